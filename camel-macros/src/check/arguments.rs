@@ -1,0 +1,115 @@
+//! Matching what a call was given to the parameters and options in the table.
+
+use proc_macro2::{Ident, Span};
+use syn::Expr;
+
+use super::{closure, value};
+use crate::diagnostics::Diagnostics;
+use crate::suggest::{advice, folded};
+use crate::syntax::{Argument, Call, unwrapped};
+use crate::table::steps::{Kind, Parameter, StepSpec};
+use crate::tree::{Closure, Step, Value};
+
+/// A step with none of its arguments.
+pub(super) fn absent(spec: &'static StepSpec, span: Span) -> Step {
+    let arguments = spec.parameters.iter().map(|_| Value::Absent).collect();
+    Step { spec, span, arguments, options: Vec::new(), block: Vec::new(), clauses: Vec::new() }
+}
+
+/// The step, and whether all its arguments were right.
+pub(super) fn check(
+    spec: &'static StepSpec,
+    call: Call,
+    strays: &mut Vec<Closure>,
+    diagnostics: &mut Diagnostics,
+) -> (Step, bool) {
+    let errors_before = diagnostics.error_count();
+    let mut step = absent(spec, call.name.span());
+    let (mut positional, mut named) = (Vec::new(), Vec::new());
+    for Argument { name, value } in call.arguments {
+        match name {
+            Some(name) => named.push((name, value)),
+            None if named.is_empty() => positional.push(value),
+            None => {
+                diagnostics.error_on(&value, "arguments go before options");
+                positional.push(value);
+            }
+        }
+    }
+
+    let has_state = named.iter().any(|(name, _)| name == "state");
+    let mut checked = |kind: Kind, given: Expr, diagnostics: &mut Diagnostics| {
+        let kept = closure::stray(&given);
+        let value = value::check(kind, given, has_state, diagnostics);
+        strays.extend(kept.filter(|_| value.is_none()));
+        value
+    };
+
+    let mut spare = positional
+        .len()
+        .saturating_sub(spec.parameters.iter().filter(|parameter| !parameter.is_optional).count());
+    let mut positional = positional.into_iter().peekable();
+    let mut missing = Vec::new();
+    for (parameter, slot) in spec.parameters.iter().zip(&mut step.arguments) {
+        let is_given =
+            |next: &Expr| !parameter.is_optional || spare > 0 || is_word_for(parameter, next);
+        match positional.next_if(is_given) {
+            Some(given) => {
+                spare = spare.saturating_sub(parameter.is_optional.into());
+                *slot = checked(parameter.kind, given, diagnostics).unwrap_or(Value::Absent);
+            }
+            None if parameter.is_optional => {}
+            None => missing.push(parameter.name),
+        }
+    }
+    // An unknown option is likely the missing argument, with a name put before it.
+    let is_known = |name: &Ident| spec.options.iter().any(|(option, _)| name == option);
+    if !missing.is_empty() && named.iter().all(|(name, _)| is_known(name)) {
+        diagnostics.error(
+            step.span,
+            format!("`{}` needs {}, as in `{}`", spec.name, missing.join(" and "), spec.example),
+        );
+    }
+    let mut unplaced: Vec<Expr> = positional.collect();
+    if let Some(extra) = unplaced.first() {
+        diagnostics
+            .error_on(extra, format!("too many arguments; write it as in `{}`", spec.example));
+    }
+
+    let mut seen: Vec<Ident> = Vec::new();
+    for (name, given) in named {
+        match spec.options.iter().find(|(option, _)| name == option) {
+            Some((_, kind)) if !seen.contains(&name) => {
+                seen.push(name.clone());
+                step.options.extend(checked(*kind, given, diagnostics).map(|value| (name, value)));
+                continue;
+            }
+            Some(_) => {
+                diagnostics.error(name.span(), format!("`{name}` is given twice; remove one"))
+            }
+            None => diagnostics.error(name.span(), unknown_option(spec, &name.to_string())),
+        }
+        unplaced.push(given);
+    }
+    strays.extend(unplaced.iter().filter_map(closure::stray));
+    (step, diagnostics.error_count() == errors_before)
+}
+
+/// Lets `log(Info)` be a level with no text, and not a text called `Info`.
+fn is_word_for(parameter: &Parameter, given: &Expr) -> bool {
+    let (Kind::Word(words), Expr::Path(path)) = (parameter.kind, unwrapped(given)) else {
+        return false;
+    };
+    words.words.iter().any(|word| path.path.is_ident(word))
+}
+
+fn unknown_option(spec: &StepSpec, name: &str) -> String {
+    let options = spec.options.iter().map(|(option, _)| *option);
+    match options.clone().find(|option| folded(option) == folded(name)) {
+        Some(ours) => format!("`{name}` is spelt `{ours}` here"),
+        None if spec.options.is_empty() => {
+            format!("`{}` has no options; write it as in `{}`", spec.name, spec.example)
+        }
+        None => format!("unknown option `{name}` of `{}`; {}", spec.name, advice(name, options)),
+    }
+}

@@ -1,0 +1,138 @@
+//! Closure literals. They are found by their syntax, because only one that is passed straight to
+//! a function with a closure bound gets its types without annotations.
+
+use proc_macro2::{TokenStream, TokenTree};
+use quote::ToTokens;
+use syn::spanned::Spanned;
+use syn::{Expr, ExprBlock, ExprClosure, ReturnType, Stmt, Token};
+
+use super::value::refuse;
+use crate::diagnostics::Diagnostics;
+use crate::tree::Closure;
+
+/// What an expression ends in, looking through blocks and parentheses.
+fn tail(expression: &mut Expr) -> &mut Expr {
+    let has_tail =
+        |block: &ExprBlock| matches!(block.block.stmts.last(), Some(Stmt::Expr(_, None)));
+    let is_wrapper = matches!(expression, Expr::Group(_) | Expr::Paren(_))
+        || matches!(expression, Expr::Block(block) if has_tail(block));
+    if !is_wrapper {
+        return expression;
+    }
+    match expression {
+        Expr::Group(group) => tail(&mut group.expr),
+        Expr::Paren(parenthesised) => tail(&mut parenthesised.expr),
+        Expr::Block(block) => match block.block.stmts.last_mut() {
+            Some(Stmt::Expr(last, None)) => tail(last),
+            _ => unreachable!("`has_tail` has seen it"),
+        },
+        other => other,
+    }
+}
+
+fn literal(expression: &mut Expr) -> Option<&mut ExprClosure> {
+    if let Expr::Closure(closure) = tail(expression) { Some(closure) } else { None }
+}
+
+pub(super) fn is_closure(expression: &Expr) -> bool {
+    literal(&mut expression.clone()).is_some()
+}
+
+/// People write `|exchange| async move { .. }`, whose future cannot borrow its argument. As an
+/// async closure it can.
+fn make_async(closure: &mut ExprClosure) {
+    let body = tail(&mut closure.body);
+    if let (None, Expr::Async(future)) = (closure.asyncness, &*body) {
+        closure.asyncness = Some(future.async_token);
+        closure.capture = closure.capture.or(future.capture);
+        *body =
+            Expr::Block(ExprBlock { attrs: Vec::new(), label: None, block: future.block.clone() });
+    }
+}
+
+/// The argument of `process`.
+pub(super) fn handler(
+    mut expression: Expr,
+    has_state: bool,
+    diagnostics: &mut Diagnostics,
+) -> Option<Closure> {
+    let closure = literal(&mut expression)?;
+    let problem = match (closure.inputs.len(), has_state) {
+        (1, false) | (2, true) => {
+            make_async(closure);
+            let is_async = closure.asyncness.is_some();
+            return Some(Closure { expression, is_async });
+        }
+        (2, false) => "a closure gets a second argument only with `state = value`",
+        (_, false) => "this closure takes the exchange: `|exchange| ..`",
+        (_, true) => "with `state`, the closure takes two arguments: `|exchange, state| ..`",
+    };
+    refuse(head(closure), problem, diagnostics)
+}
+
+/// An expression or predicate over `&Exchange`.
+pub(super) fn reader(mut expression: Expr, diagnostics: &mut Diagnostics) -> Option<Closure> {
+    let closure = literal(&mut expression)?;
+    if closure.asyncness.is_some() || matches!(tail(&mut closure.body), Expr::Async(_)) {
+        return refuse(
+            head(closure),
+            "an expression or predicate cannot be async; do that work in `.process(..)`",
+            diagnostics,
+        );
+    }
+    if closure.inputs.len() != 1 {
+        return refuse(
+            head(closure),
+            "this closure takes the exchange: `|exchange| ..`",
+            diagnostics,
+        );
+    }
+    Some(Closure { expression, is_async: false })
+}
+
+/// Names the error type of a closure that ends in `Ok(..)` and has no other clue to it, so that
+/// `?` works there as it does in `process`.
+pub(super) fn with_box_error(mut closure: Closure) -> Closure {
+    if let Some(literal) = literal(&mut closure.expression)
+        && matches!(literal.output, ReturnType::Default)
+        && !mentions(literal.body.to_token_stream(), &["Err", "return"])
+        && let Expr::Call(last) = tail(&mut literal.body)
+        && let Expr::Path(function) = &mut *last.func
+        && function.path.is_ident("Ok")
+    {
+        let span = function.span();
+        let error = quote::quote!(
+            ::std::boxed::Box<
+                dyn ::std::error::Error + ::core::marker::Send + ::core::marker::Sync,
+            >
+        );
+        *last.func = Expr::Verbatim(quote::quote_spanned!(span=> Ok::<_, #error>));
+    }
+    closure
+}
+
+/// A closure from a faulty step, if one helper can type it.
+pub(super) fn stray(expression: &Expr) -> Option<Closure> {
+    let mut expression = expression.clone();
+    let closure = literal(&mut expression).filter(|closure| closure.inputs.len() == 1)?;
+    // With an annotation it needs no help, and might not fit the helper's guess.
+    if matches!(closure.inputs.first(), Some(syn::Pat::Type(_))) {
+        return None;
+    }
+    make_async(closure);
+    let is_async = closure.asyncness.is_some();
+    Some(Closure { expression, is_async })
+}
+
+fn head(closure: &ExprClosure) -> TokenStream {
+    let (begin, end): (Token![|], Token![|]) = (closure.inputs_begin, closure.inputs_end);
+    quote::quote!(#begin #end)
+}
+
+fn mentions(tokens: TokenStream, words: &[&str]) -> bool {
+    tokens.into_iter().any(|token| match token {
+        TokenTree::Ident(word) => words.iter().any(|wanted| word == wanted),
+        TokenTree::Group(group) => mentions(group.stream(), words),
+        _ => false,
+    })
+}

@@ -1,0 +1,143 @@
+//! Endpoints: a URI against the table of schemes, or a Rust value.
+
+use proc_macro2::{Span, TokenStream};
+use syn::{Expr, Lit};
+
+use super::value::{literal, refuse, string};
+use crate::diagnostics::Diagnostics;
+use crate::grammar::uri::{self, Located, Part, Uri};
+use crate::grammar::{Fault, Parsed};
+use crate::suggest::{advice, folded};
+use crate::table::endpoints::{OptionKind, SCHEMES, SchemeSpec};
+use crate::table::java;
+use crate::tree::{Endpoint, Setting};
+
+/// The input of `endpoint!`.
+pub(crate) fn lone_endpoint(
+    tokens: TokenStream,
+    diagnostics: &mut Diagnostics,
+) -> Option<Endpoint> {
+    let parser = syn::punctuated::Punctuated::<Expr, syn::Token![,]>::parse_terminated;
+    let arguments = syn::parse::Parser::parse2(parser, tokens.clone())
+        .ok()
+        .filter(|arguments| arguments.len() == 1);
+    let Some(given) = arguments.and_then(|arguments| arguments.into_iter().next()) else {
+        return refuse(tokens, "expected one URI, as in `endpoint!(\"seda:orders\")`", diagnostics);
+    };
+    string(&given, "a URI", diagnostics)?;
+    check(given, false, diagnostics)
+}
+
+pub(super) fn check(
+    given: Expr,
+    is_source: bool,
+    diagnostics: &mut Diagnostics,
+) -> Option<Endpoint> {
+    match literal(&given) {
+        None => Some(Endpoint::Value(given)),
+        Some(Lit::Str(text)) => diagnostics
+            .parse(text, |written| resolve(&uri::parse(written)?, is_source, text.span())),
+        Some(_) => refuse(&given, "expected a URI, such as \"direct:orders\"", diagnostics),
+    }
+}
+
+fn resolve(uri: &Uri, is_source: bool, span: Span) -> Parsed<Endpoint> {
+    let scheme = uri.scheme.value.as_str();
+    let Some(spec) = SCHEMES.iter().find(|spec| spec.scheme == scheme) else {
+        let schemes = SCHEMES.iter().map(|spec| spec.scheme);
+        return Err(uri
+            .scheme
+            .fault(format!("unknown scheme `{scheme}`; {}", advice(scheme, schemes)))
+            .into());
+    };
+    let mut faults = Vec::new();
+    if is_source && !spec.is_source {
+        faults.push(uri.scheme.fault(format!("`{scheme}:` can be sent to, but not read from")));
+    }
+    let path = endpoint_name(scheme, &uri.path).map_err(|fault| faults.push(fault)).ok();
+    let mut options = Vec::new();
+    for (index, (name, value)) in uri.options.iter().enumerate() {
+        if uri.options[..index].iter().any(|(earlier, _)| earlier.value == name.value) {
+            faults.push(name.fault(format!("`{}` is given twice; remove one", name.value)));
+            continue;
+        }
+        options.extend(option(spec, name, value).map_err(|fault| faults.push(fault)));
+    }
+    match path {
+        Some(path) if faults.is_empty() => Ok(Endpoint::Uri { spec, span, path, options }),
+        _ => Err(faults),
+    }
+}
+
+fn endpoint_name(scheme: &str, path: &Located<Vec<Part>>) -> Result<Setting, Fault> {
+    let is_odd =
+        |letter: char| letter.is_whitespace() || letter.is_control() || "{}&=?".contains(letter);
+    match path.value.as_slice() {
+        [] => Err(path.fault(format!("expected a name, as in \"{scheme}:orders\""))),
+        [Part::Text(text), ..] if text.starts_with("//") => Err(path.fault(format!("leave out the `//`: \"{scheme}:{}\"", &text[2..]))),
+        parts if parts.iter().any(|part| matches!(part, Part::Text(text) if text.contains(is_odd))) => {
+            Err(path.fault("a name cannot hold a space or any of `{ } & = ?`; options start with `?`, and a placeholder is `{{name}}`"))
+        }
+        [Part::Text(text)] => Ok(Setting::Text(text.clone())),
+        parts => Ok(Setting::Parts(parts.to_vec())),
+    }
+}
+
+fn option(
+    spec: &SchemeSpec,
+    name: &Located<String>,
+    value: &Located<Vec<Part>>,
+) -> Result<(&'static str, Setting), Fault> {
+    let Some(&(known, kind)) = spec.options.iter().find(|(known, _)| *known == name.value) else {
+        return Err(name.fault(unknown_option(spec, &name.value)));
+    };
+    let read = |text: &str| {
+        option_value(kind, text)
+            .map_err(|expected| value.fault(format!("invalid `{known}`; {expected}")))
+    };
+    let setting = match value.value.as_slice() {
+        [] => read("")?,
+        [Part::Text(text)] => read(text)?,
+        parts => {
+            if let [Part::Placeholder { default: Some(default), .. }] = parts {
+                read(default)?;
+            }
+            Setting::Parts(parts.to_vec())
+        }
+    };
+    Ok((known, setting))
+}
+
+fn option_value(kind: OptionKind, text: &str) -> Result<Setting, String> {
+    match kind {
+        OptionKind::Count(most) => {
+            let count = text.parse().ok().filter(|count| (1..=most).contains(count));
+            count
+                .map(Setting::Count)
+                .ok_or_else(|| format!("expected a whole number from 1 to {most}"))
+        }
+        OptionKind::Flag => {
+            text.parse().map(Setting::Flag).map_err(|_| "expected `true` or `false`".to_owned())
+        }
+        OptionKind::Word(words) => {
+            let word = words.words.iter().find(|word| word.eq_ignore_ascii_case(text));
+            word.map(|word| Setting::Word(words, word))
+                .ok_or_else(|| advice(text, words.words.iter().copied()).to_lowercase())
+        }
+    }
+}
+
+fn unknown_option(spec: &SchemeSpec, name: &str) -> String {
+    let (scheme, options) = (spec.scheme, spec.options.iter().map(|(option, _)| *option));
+    match (
+        options.clone().find(|option| folded(option) == folded(name)),
+        java::uri_option_advice(name),
+    ) {
+        (Some(ours), _) => format!("`{name}` is spelt `{ours}` here"),
+        (None, Some(advice)) => format!("there is no `{name}`: {advice}"),
+        (None, None) if spec.options.is_empty() => format!("`{scheme}:` has no options"),
+        (None, None) => {
+            format!("unknown option `{name}` of `{scheme}:`; {}", advice(name, options))
+        }
+    }
+}

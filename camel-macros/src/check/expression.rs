@@ -1,0 +1,189 @@
+//! Arguments that are expressions or predicates.
+
+use quote::quote_spanned;
+use syn::spanned::Spanned;
+use syn::{Expr, ExprCall, Lit};
+
+use super::closure;
+use super::value::{literal, name, negated_literal, refuse, string};
+use crate::diagnostics::Diagnostics;
+use crate::grammar::json_path;
+use crate::grammar::simple::{self, Function, Template};
+use crate::suggest::folded;
+use crate::syntax::unwrapped;
+use crate::table::java;
+use crate::tree::{Condition, Expression};
+
+/// Each with its arguments, for errors.
+const FORMS: [(&str, &str); 6] = [
+    ("simple", "\"${body}\""),
+    ("body", ""),
+    ("header", "\"name\""),
+    ("property", "\"name\""),
+    ("json_path", "\"$.id\""),
+    ("constant", "value"),
+];
+
+pub(super) fn expression(given: Expr, diagnostics: &mut Diagnostics) -> Option<Expression> {
+    if let Some(Lit::Str(text)) = literal(&given) {
+        return diagnostics.parse(text, simple::parse_template).map(Expression::Template);
+    }
+    if let Some(scalar) = literal(&given).or_else(|| negated_literal(&given)) {
+        return scalar_literal(&given, scalar, diagnostics);
+    }
+    if closure::is_closure(&given) {
+        return closure::reader(given, diagnostics)
+            .map(closure::with_box_error)
+            .map(Expression::Closure);
+    }
+    if let Some((form, call)) = form_of(&given) {
+        return form_call(form, call, diagnostics);
+    }
+    if is_chained_on_form(&given) {
+        return refuse(
+            &given,
+            "an expression has no methods or operators; use Simple, as in \"${header.a}-${header.b}\", or a closure",
+            diagnostics,
+        );
+    }
+    Some(Expression::Function(given))
+}
+
+pub(super) fn message_key(given: &Expr, diagnostics: &mut Diagnostics) -> Option<Expression> {
+    let key = expression(given.clone(), diagnostics)?;
+    if !key.is_constant() {
+        return Some(key);
+    }
+    let guess = match literal(given) {
+        Some(Lit::Str(text)) if !text.value().is_empty() && !text.value().contains("${") => {
+            format!("header({:?})", text.value())
+        }
+        _ => "header(\"id\")".to_owned(),
+    };
+    refuse(
+        given,
+        format!(
+            "this key is constant, so every message would have the same one; take it from the message, as in `{guess}`"
+        ),
+        diagnostics,
+    )
+}
+
+pub(super) fn claim_key(given: &Expr, diagnostics: &mut Diagnostics) -> Option<Expression> {
+    match expression(given.clone(), diagnostics)? {
+        Expression::Function(value) => Some(Expression::KeyArgument(value)),
+        Expression::Template(key) if key.0.is_empty() || key == Template::of(Function::Null) => {
+            refuse(given, "a key cannot be empty or null", diagnostics)
+        }
+        key => Some(key),
+    }
+}
+
+pub(super) fn predicate(given: Expr, diagnostics: &mut Diagnostics) -> Option<Condition> {
+    const EXPECTED: &str = "expected a predicate: a Simple string such as \"${header.tier} == 'gold'\", or a closure that returns `bool`";
+    if closure::is_closure(&given) {
+        return closure::reader(given, diagnostics).map(Condition::Closure);
+    }
+    let text = match (literal(&given), form_of(&given)) {
+        (Some(Lit::Str(text)), _) => text,
+        (_, Some(("simple", call))) if call.args.len() == 1 && is_spelt(call, "simple") => {
+            string(&call.args[0], "a predicate", diagnostics)?
+        }
+        (None, None) if !is_chained_on_form(&given) => return Some(Condition::Function(given)),
+        _ => return refuse(&given, EXPECTED, diagnostics),
+    };
+    diagnostics.parse(text, simple::predicate::parse).map(Condition::Simple)
+}
+
+/// A call of one of our forms, or of something one slip away from one. A function of the user's
+/// own with such a name can be reached by its path.
+fn form_of(given: &Expr) -> Option<(&'static str, &ExprCall)> {
+    let Expr::Call(call) = unwrapped(given) else { return None };
+    let Expr::Path(function) = unwrapped(&call.func) else { return None };
+    let written = function.path.get_ident()?.to_string();
+    let is_near = |form: &&str| strsim::osa_distance(&folded(&written), &folded(form)) <= 1;
+    let form = java::expression_name(&written)
+        .or_else(|| FORMS.iter().map(|(form, _)| *form).find(is_near))?;
+    Some((form, call))
+}
+
+fn is_spelt(call: &ExprCall, form: &str) -> bool {
+    matches!(unwrapped(&call.func), Expr::Path(function) if function.path.is_ident(form))
+}
+
+/// Java's `header("a").isEqualTo(1)`, and its like.
+fn is_chained_on_form(given: &Expr) -> bool {
+    let receiver = match unwrapped(given) {
+        Expr::MethodCall(call) => &call.receiver,
+        Expr::Binary(binary) => &binary.left,
+        _ => return false,
+    };
+    form_of(receiver).is_some() || is_chained_on_form(receiver)
+}
+
+fn form_call(
+    form: &'static str,
+    call: &ExprCall,
+    diagnostics: &mut Diagnostics,
+) -> Option<Expression> {
+    if !is_spelt(call, form) {
+        return refuse(
+            &call.func,
+            format!("unknown expression; did you mean `{form}`?"),
+            diagnostics,
+        );
+    }
+    let arguments: Vec<&Expr> = call.args.iter().collect();
+    match (form, arguments.as_slice()) {
+        ("body", []) => Some(Expression::Template(Template::of(Function::Body(Vec::new())))),
+        ("simple", [text]) => {
+            let text = string(text, "a template", diagnostics)?;
+            diagnostics.parse(text, simple::parse_template).map(Expression::Template)
+        }
+        ("json_path", [path]) => {
+            let path = string(path, "a JSON path", diagnostics)?;
+            diagnostics.parse(path, json_path::parse).map(Expression::JsonPath)
+        }
+        ("header", [given]) => name((*given).clone(), diagnostics).map(Expression::Header),
+        ("property", [given]) => name((*given).clone(), diagnostics).map(Expression::Property),
+        ("constant", [value]) => Some(Expression::Constant((*value).clone())),
+        _ => {
+            let arguments = FORMS
+                .iter()
+                .find(|(known, _)| *known == form)
+                .map_or("", |(_, arguments)| arguments);
+            refuse(
+                call,
+                format!("wrong number of arguments; write `{form}({arguments})`"),
+                diagnostics,
+            )
+        }
+    }
+}
+
+fn scalar_literal(given: &Expr, scalar: &Lit, diagnostics: &mut Diagnostics) -> Option<Expression> {
+    match scalar {
+        Lit::Int(integer) if integer.suffix().is_empty() => {
+            let sign = if negated_literal(given).is_some() { "-" } else { "" };
+            let digits = format!("{sign}{}", integer.base10_digits());
+            // Rust would make it an `i32`, whatever its size.
+            let width = match digits.parse::<i128>() {
+                Ok(value) if i32::try_from(value).is_ok() => {
+                    return Some(Expression::Literal(given.clone()));
+                }
+                Ok(value) if i64::try_from(value).is_ok() => quote_spanned!(given.span()=> i64),
+                Ok(value) if u64::try_from(value).is_ok() => quote_spanned!(given.span()=> u64),
+                _ => return Some(Expression::Digits(digits)),
+            };
+            Some(Expression::Literal(Expr::Verbatim(
+                quote::quote!(::core::convert::identity::<#width>(#given)),
+            )))
+        }
+        Lit::Int(_) | Lit::Float(_) | Lit::Bool(_) => Some(Expression::Literal(given.clone())),
+        _ => refuse(
+            given,
+            "expected a string, a number or a bool; for any other value write `constant(..)`",
+            diagnostics,
+        ),
+    }
+}

@@ -1,0 +1,88 @@
+//! What a step's arguments must be to each other, which the table cannot say.
+
+use crate::diagnostics::Diagnostics;
+use crate::tree::{Step, Value};
+
+/// Runs only on a step whose arguments are each right.
+pub(super) fn check(step: &Step, has_braces: bool, diagnostics: &mut Diagnostics) {
+    match step.spec.name {
+        "claim_check" => claim_check(step, diagnostics),
+        "idempotent_consumer" => idempotent_consumer(step, diagnostics),
+        "choice" if has_braces => choice(step, diagnostics),
+        _ => {}
+    }
+    if !has_braces
+        && step.block.is_empty()
+        && step.spec.body == crate::table::steps::Body::BracesOrRest
+    {
+        diagnostics.error(
+            step.span,
+            format!(
+                "no step follows `{}`, so it guards nothing: `{}`",
+                step.spec.name, step.spec.example
+            ),
+        );
+    }
+}
+
+fn claim_check(step: &Step, diagnostics: &mut Diagnostics) {
+    let [operation, key] = step.arguments.as_slice() else { return };
+    let operation = operation.as_word().unwrap_or_default();
+    let is_private = step.word_option("scope") == Some("Exchange");
+    let mut refuse = |option: &str, applies: bool, message: String| {
+        if let Some((given, _)) = step.option(option).filter(|_| applies) {
+            diagnostics.error(given.span(), message);
+        }
+    };
+    refuse(
+        "filter",
+        matches!(operation, "Set" | "Push"),
+        format!(
+            "`{operation}` stores the whole message; a `filter` goes on the `Get`, `GetAndRemove` or `Pop`"
+        ),
+    );
+    refuse(
+        "repository",
+        is_private,
+        "`scope = Exchange` keeps the payload in the exchange, so it has no `repository`".into(),
+    );
+    refuse(
+        "remove_on_success",
+        operation != "Get" || is_private,
+        "`remove_on_success` goes only on a `Get` from a repository".into(),
+    );
+
+    let is_stack = matches!(operation, "Push" | "Pop");
+    if matches!(key, Value::Absent) && !(is_private && is_stack) {
+        let alternative = if is_stack {
+            ", or `scope = Exchange` for a stack that is private to the exchange"
+        } else {
+            ""
+        };
+        diagnostics.error(step.span, format!("`{operation}` needs a key, as in `.claim_check({operation}, \"order-${{header.id}}\")`{alternative}"));
+    }
+}
+
+fn idempotent_consumer(step: &Step, diagnostics: &mut Diagnostics) {
+    if let (Some((given, _)), Some(choice @ ("Fail" | "Skip"))) =
+        (step.option("max_wait"), step.word_option("in_flight"))
+    {
+        diagnostics.error(
+            given.span(),
+            format!("with `in_flight = {choice}` a twin does not wait, so there is no `max_wait`"),
+        );
+    }
+}
+
+fn choice(step: &Step, diagnostics: &mut Diagnostics) {
+    if !step.block.iter().any(|branch| branch.spec.name == "when") {
+        diagnostics.error(step.span, "a `choice` needs at least one `.when(predicate) { .. }`");
+    }
+    let mut branches = step.block.iter();
+    if branches.any(|branch| branch.spec.name == "otherwise")
+        && let Some(late) = branches.next()
+    {
+        diagnostics
+            .error(late.span, "this branch can never run, because `otherwise` comes before it");
+    }
+}

@@ -1,0 +1,187 @@
+//! Checking one argument against its kind.
+
+use quote::ToTokens;
+use syn::spanned::Spanned;
+use syn::{Expr, ExprLit, Lit, LitStr, UnOp};
+
+use super::{closure, endpoint, expression};
+use crate::diagnostics::Diagnostics;
+use crate::grammar::{duration, filter, pattern};
+use crate::suggest::advice;
+use crate::syntax::unwrapped;
+use crate::table::steps::{Kind, Words};
+use crate::tree::{Name, Value};
+
+const MOST_THREADS: usize = 1_000_000;
+
+/// `None` once its mistake has been reported.
+pub(super) fn check(
+    kind: Kind,
+    given: Expr,
+    has_state: bool,
+    diagnostics: &mut Diagnostics,
+) -> Option<Value> {
+    let given = unwrapped(&given).clone();
+    match kind {
+        Kind::Expression => expression::expression(given, diagnostics).map(Value::Expression),
+        Kind::MessageKey => expression::message_key(&given, diagnostics).map(Value::Expression),
+        Kind::ClaimKey => expression::claim_key(&given, diagnostics).map(Value::Expression),
+        Kind::Predicate => expression::predicate(given, diagnostics).map(Value::Predicate),
+        Kind::Name => name(given, diagnostics).map(Value::Name),
+        Kind::Count => count(given, diagnostics),
+        Kind::Flag => match literal(&given) {
+            None | Some(Lit::Bool(_)) => Some(Value::Flag(given)),
+            Some(_) => refuse(&given, "expected `true` or `false`", diagnostics),
+        },
+        Kind::Period | Kind::Duration => {
+            time_span(given, matches!(kind, Kind::Duration), diagnostics)
+        }
+        Kind::Word(words) => word(words, &given, diagnostics),
+        Kind::Filter => {
+            let text = string(&given, "a filter", diagnostics)?;
+            diagnostics.parse(text, filter::parse).map(Value::Filter)
+        }
+        Kind::Pattern => header_pattern(&given, diagnostics).map(Value::Pattern),
+        Kind::Patterns => {
+            let Expr::Array(list) = &given else {
+                return refuse(
+                    &given,
+                    "expected a list of patterns, as in `[\"id\", \"x-*\"]`",
+                    diagnostics,
+                );
+            };
+            let patterns: Vec<_> =
+                list.elems.iter().map(|item| header_pattern(item, diagnostics)).collect();
+            patterns.into_iter().collect::<Option<_>>().map(Value::Patterns)
+        }
+        Kind::Source | Kind::Sink => {
+            endpoint::check(given, matches!(kind, Kind::Source), diagnostics).map(Value::Endpoint)
+        }
+        Kind::Repository(function) => {
+            if literal(&given).is_some() {
+                name(given.clone(), diagnostics)?;
+            }
+            Some(Value::Repository(function, given))
+        }
+        Kind::Handler if closure::is_closure(&given) => {
+            closure::handler(given, has_state, diagnostics).map(Value::Closure)
+        }
+        Kind::Handler if literal(&given).is_some() => {
+            refuse(&given, "expected a function or closure over `&mut Exchange`", diagnostics)
+        }
+        Kind::Handler | Kind::Rust => Some(Value::Rust(given)),
+    }
+}
+
+pub(super) fn refuse<T>(
+    given: impl ToTokens,
+    message: impl std::fmt::Display,
+    diagnostics: &mut Diagnostics,
+) -> Option<T> {
+    diagnostics.error_on(given, message);
+    None
+}
+
+pub(super) fn literal(given: &Expr) -> Option<&Lit> {
+    if let Expr::Lit(ExprLit { lit, .. }) = unwrapped(given) { Some(lit) } else { None }
+}
+
+/// The literal of `-literal`.
+pub(super) fn negated_literal(given: &Expr) -> Option<&Lit> {
+    match unwrapped(given) {
+        Expr::Unary(unary) if matches!(unary.op, UnOp::Neg(_)) => literal(&unary.expr),
+        _ => None,
+    }
+}
+
+/// `what` has its article.
+pub(super) fn string<'a>(
+    given: &'a Expr,
+    what: &str,
+    diagnostics: &mut Diagnostics,
+) -> Option<&'a LitStr> {
+    match literal(given) {
+        Some(Lit::Str(text)) => Some(text),
+        _ => refuse(
+            given,
+            format!("{what} must be a string literal, because it is checked at compile time"),
+            diagnostics,
+        ),
+    }
+}
+
+pub(super) fn name(given: Expr, diagnostics: &mut Diagnostics) -> Option<Name> {
+    match literal(&given) {
+        None => Some(Name::Computed(given)),
+        Some(Lit::Str(text)) => match text.value() {
+            name if name.trim().is_empty() => refuse(text, "a name cannot be empty", diagnostics),
+            name if name.contains("${") || name.contains("{{") => refuse(
+                text,
+                "a name is not a template; write it out, or give it as a Rust expression",
+                diagnostics,
+            ),
+            name if name.contains(char::is_control) => {
+                refuse(text, "a name cannot hold a control character", diagnostics)
+            }
+            name => Some(Name::Literal(name)),
+        },
+        Some(_) => {
+            refuse(&given, "expected a name: a string literal, a `&str` or a `String`", diagnostics)
+        }
+    }
+}
+
+fn count(given: Expr, diagnostics: &mut Diagnostics) -> Option<Value> {
+    let is_good = match literal(&given) {
+        Some(Lit::Int(number)) => {
+            number.base10_parse().is_ok_and(|count: usize| (1..=MOST_THREADS).contains(&count))
+        }
+        Some(_) => false,
+        None => negated_literal(&given).is_none(),
+    };
+    if is_good {
+        Some(Value::Count(given))
+    } else {
+        refuse(&given, format!("expected a whole number from 1 to {MOST_THREADS}"), diagnostics)
+    }
+}
+
+fn time_span(given: Expr, may_be_zero: bool, diagnostics: &mut Diagnostics) -> Option<Value> {
+    match literal(&given) {
+        None => Some(Value::ComputedDuration(given)),
+        Some(Lit::Str(text)) => match diagnostics.parse(text, duration::parse)? {
+            zero if zero.is_zero() && !may_be_zero => {
+                refuse(text, "this must be at least \"1ms\"", diagnostics)
+            }
+            duration => Some(Value::Duration(duration)),
+        },
+        Some(_) => refuse(
+            &given,
+            "a duration is a string with a unit, such as \"30s\", or a `Duration`",
+            diagnostics,
+        ),
+    }
+}
+
+fn word(words: &'static Words, given: &Expr, diagnostics: &mut Diagnostics) -> Option<Value> {
+    let written = given.to_token_stream().to_string().replace(' ', "");
+    if let Some(word) = words.words.iter().find(|word| **word == written) {
+        return Some(Value::Word(words, word, given.span()));
+    }
+    // Java writes `LoggingLevel.INFO`, and a habit of Rust `Level::Info`.
+    let last = written.trim_matches('"').rsplit([':', '.']).next().unwrap_or_default();
+    refuse(
+        given,
+        format!(
+            "unknown {} `{written}`; {}",
+            words.what,
+            advice(last, words.words.iter().copied())
+        ),
+        diagnostics,
+    )
+}
+
+fn header_pattern(given: &Expr, diagnostics: &mut Diagnostics) -> Option<pattern::Pattern> {
+    let text = string(given, "a pattern", diagnostics)?;
+    diagnostics.parse(text, pattern::parse)
+}

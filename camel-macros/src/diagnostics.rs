@@ -1,0 +1,88 @@
+//! The errors and warnings of one macro call.
+
+use std::fmt::Display;
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::LitStr;
+
+use crate::grammar::Fault;
+
+#[derive(Default)]
+pub(crate) struct Diagnostics {
+    errors: Vec<syn::Error>,
+    warnings: Vec<TokenStream>,
+}
+
+impl Diagnostics {
+    pub(crate) fn error(&mut self, span: Span, message: impl Display) {
+        self.errors.push(syn::Error::new(span, message));
+    }
+
+    pub(crate) fn error_count(&self) -> usize {
+        self.errors.len()
+    }
+
+    /// Underlines all of `tokens`.
+    pub(crate) fn error_on(&mut self, tokens: impl ToTokens, message: impl Display) {
+        self.errors.push(syn::Error::new_spanned(tokens, message));
+    }
+
+    /// Parses a literal's text, and reports each fault at the literal.
+    pub(crate) fn parse<T>(
+        &mut self,
+        literal: &LitStr,
+        grammar: impl FnOnce(&str) -> Result<T, Vec<Fault>>,
+    ) -> Option<T> {
+        let text = literal.value();
+        let report = |faults: Vec<Fault>| {
+            for fault in faults {
+                self.error(literal.span(), with_caret(&text, &fault));
+            }
+        };
+        grammar(&text).map_err(report).ok()
+    }
+
+    /// Stable Rust has no warnings for macros, so this is the use of a deprecated item.
+    pub(crate) fn warning(&mut self, span: Span, name: &str, message: &str) {
+        let (declared, used) = (Ident::new(name, Span::call_site()), Ident::new(name, span));
+        let usage = quote_spanned!(span=> hazard::#used(););
+        self.warnings.push(quote!({
+            mod hazard {
+                #[deprecated(note = #message)]
+                pub(super) const fn #declared() {}
+            }
+            #usage
+        }));
+    }
+
+    /// `value` stays in the output after an error, so that nothing that uses it fails too.
+    pub(crate) fn attach_to(self, value: TokenStream) -> TokenStream {
+        if self.errors.is_empty() && self.warnings.is_empty() {
+            return value;
+        }
+        let (errors, warnings) =
+            (self.errors.iter().map(syn::Error::to_compile_error), self.warnings);
+        quote!({ #(#errors)* #(#warnings)* #value })
+    }
+}
+
+/// Stable Rust cannot underline part of a literal, so the message draws it.
+fn with_caret(text: &str, fault: &Fault) -> String {
+    const CONTEXT: usize = 40;
+    if text.is_empty() {
+        return fault.message.clone();
+    }
+    let column =
+        |offset: usize| text.char_indices().take_while(|(index, _)| *index < offset).count();
+    let start = column(fault.range.start);
+    let width = column(fault.range.end).saturating_sub(start).clamp(1, 2 * CONTEXT);
+    let skipped = start.saturating_sub(CONTEXT);
+    let mut rest =
+        text.chars().skip(skipped).map(|letter| if letter.is_control() { ' ' } else { letter });
+    let shown: String = rest.by_ref().take(start - skipped + width + CONTEXT).collect();
+    let (before, after) =
+        (if skipped > 0 { "…" } else { "" }, if rest.next().is_some() { "…" } else { "" });
+    let indent = " ".repeat(start - skipped + before.chars().count());
+    format!("{}\n  {before}{shown}{after}\n  {indent}{}", fault.message, "^".repeat(width))
+}

@@ -1,0 +1,162 @@
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{ToTokens, quote};
+use syn::Expr;
+use syn::spanned::Spanned;
+
+use super::value::{borrowed, optional};
+use super::{Built, Expander, nest_with};
+use crate::grammar::json_path::Segment;
+use crate::grammar::simple::predicate::{Operand, Predicate};
+use crate::grammar::simple::{Function, Piece, Template};
+use crate::tree::{Condition, Expression};
+
+fn tuple_tree(
+    items: impl Iterator<Item = TokenStream>,
+    wrap: impl Fn(TokenStream) -> TokenStream,
+) -> TokenStream {
+    nest_with(items.map(|code| Built { code, height: 0 }).collect(), wrap).code
+}
+
+impl Expander {
+    pub(super) fn expression(&self, expression: &Expression) -> TokenStream {
+        let private = self.private();
+        // The text lets the runtime name the expression, and see that two keys are the same one.
+        let with_text = |function: &str, argument: &Expr, written: &Expr| {
+            let (function, text) =
+                (self.item(function, written.span()), written.to_token_stream().to_string());
+            quote!(#function(#argument, #text))
+        };
+        match expression {
+            Expression::Template(template) => self.template(template),
+            Expression::JsonPath(path) => self.json_path(&quote!(#private::WholeBody), path),
+            Expression::Header(name) => {
+                let name = self.name(name);
+                quote!(#private::Header(#name))
+            }
+            Expression::Property(name) => {
+                let name = self.name(name);
+                quote!(#private::Property(#name))
+            }
+            Expression::Digits(digits) => quote!(#private::Fixed::number(#digits)),
+            Expression::Literal(value) | Expression::Constant(value) => {
+                self.call("constant", value)
+            }
+            Expression::Closure(closure) => {
+                with_text("closure", &closure.expression, &closure.expression)
+            }
+            Expression::Function(function) => with_text("function", function, function),
+            Expression::KeyArgument(key) => with_text("key_argument", &borrowed(key), key),
+        }
+    }
+
+    fn template(&self, template: &Template) -> TokenStream {
+        let private = self.private();
+        match template.0.as_slice() {
+            [] => quote!(#private::Fixed::text("")),
+            [Piece::Text(text)] => quote!(#private::Fixed::text(#text)),
+            [Piece::Function(function)] => self.function(function),
+            pieces => {
+                let pieces = pieces.iter().map(|piece| match piece {
+                    Piece::Text(text) => quote!(#private::Verbatim(#text)),
+                    Piece::Function(function) => self.function(function),
+                });
+                tuple_tree(pieces, |tuple| tuple)
+            }
+        }
+    }
+
+    fn function(&self, function: &Function) -> TokenStream {
+        let private = self.private();
+        let within = |root: TokenStream, path: &[Segment]| {
+            if path.is_empty() { root } else { self.json_path(&root, path) }
+        };
+        match function {
+            Function::Body(path) => within(quote!(#private::WholeBody), path),
+            Function::Header(name) => quote!(#private::Header(#private::Text::from_static(#name))),
+            Function::Property(name, path) => {
+                within(quote!(#private::Property(#private::Text::from_static(#name))), path)
+            }
+            Function::ExchangeId => quote!(#private::IdOfExchange),
+            Function::RouteId => quote!(#private::Fixed::route_id()),
+            Function::ErrorMessage => quote!(#private::ErrorMessage),
+            Function::Now(format) => quote!(#private::Now(#format)),
+            Function::Environment(name) => quote!(#private::Fixed::environment(#name)),
+            Function::Setting { name, default } => {
+                let default = optional(default.as_ref());
+                quote!(#private::Fixed::property(#name, #default))
+            }
+            Function::Null => quote!(#private::Fixed::null()),
+        }
+    }
+
+    fn json_path(&self, root: &TokenStream, path: &[Segment]) -> TokenStream {
+        let private = self.private();
+        let segments = path.iter().map(|segment| match segment {
+            Segment::Field(name) => quote!(Field(#name)),
+            Segment::Index(index) => quote!(Index(#index)),
+            Segment::FromEnd(back) => quote!(FromEnd(#back)),
+        });
+        quote!(#private::JsonPath(#root, &[#(#private::Segment::#segments),*]))
+    }
+
+    pub(super) fn condition(&self, condition: &Condition) -> TokenStream {
+        match condition {
+            Condition::Simple(predicate) => self.predicate(predicate),
+            Condition::Closure(closure) => self.call("predicate_closure", &closure.expression),
+            Condition::Function(function) => self.call("predicate_function", function),
+        }
+    }
+
+    fn predicate(&self, predicate: &Predicate) -> TokenStream {
+        let private = self.private();
+        let test = |name: TokenStream, value: &Operand, rest: TokenStream| {
+            let value = self.operand(value);
+            quote!(#private::#name(#value, #rest))
+        };
+        let junction = |name: TokenStream, terms: &[Predicate]| {
+            tuple_tree(
+                terms.iter().map(|term| self.predicate(term)),
+                |tuple| quote!(#private::#name(#tuple)),
+            )
+        };
+        match predicate {
+            Predicate::Truthy(value) => test(quote!(Truthy), value, quote!()),
+            Predicate::Regex(value, regex) => {
+                test(quote!(Matches), value, quote!(#private::LateRegex::new(#regex)))
+            }
+            Predicate::OneOf(value, items) => test(quote!(OneOf), value, quote!(&[#(#items),*])),
+            Predicate::Within(value, low, high) => test(quote!(Within), value, quote!(#low, #high)),
+            Predicate::Compare(left, operator, right) => {
+                let numbers_only =
+                    matches!(left, Operand::Number(_)) || matches!(right, Operand::Number(_));
+                let (left, operator, right) = (
+                    self.operand(left),
+                    Ident::new(operator, Span::call_site()),
+                    self.operand(right),
+                );
+                quote!(#private::Compare { left: #left, operator: #private::Operator::#operator, right: #right, numbers_only: #numbers_only })
+            }
+            Predicate::Not(inner) => {
+                let inner = self.predicate(inner);
+                quote!(#private::Not(#inner))
+            }
+            Predicate::All(terms) => junction(quote!(AllOf), terms),
+            Predicate::Any(terms) => junction(quote!(AnyOf), terms),
+        }
+    }
+
+    fn operand(&self, operand: &Operand) -> TokenStream {
+        let private = self.private();
+        match operand {
+            Operand::Template(template) => self.template(template),
+            Operand::Bool(value) => quote!(#private::Fixed::new(#value)),
+            // An integer compares fastest as one. Any other number compares exactly as its digits.
+            Operand::Number(digits) => match digits.parse::<i64>() {
+                Ok(integer) if integer.to_string() == *digits => {
+                    quote!(#private::Fixed::new(#integer))
+                }
+                _ => quote!(#private::Fixed::text(#digits)),
+            },
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! A checked tree to Rust. The output only builds values: the logic is in the runtime.
+
+mod endpoint;
+mod expression;
+mod process;
+mod value;
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{quote, quote_spanned};
+
+use crate::table::steps::{Body, HAZARDS, Place};
+use crate::tree::{Fragment, Route, Step, Value};
+
+/// The runtime implements its traits for tuples up to this long.
+const WIDEST_TUPLE: usize = 12;
+
+/// How many futures may nest before a block is boxed. The compiler gives up at about 25, and the
+/// steps' own futures and the user's need some of those.
+const TALLEST_BLOCK: usize = 10;
+
+/// The same for a fragment, which is placed inside a route that cannot see its height.
+const TALLEST_FRAGMENT: usize = 4;
+
+pub(crate) struct Expander {
+    runtime: TokenStream,
+}
+
+/// Code, with how deep the futures of its blocks nest.
+struct Built {
+    code: TokenStream,
+    height: usize,
+}
+
+impl Expander {
+    pub(crate) fn new(runtime: TokenStream) -> Self {
+        Self { runtime }
+    }
+
+    /// An item of the runtime's hidden module. Errors in a call of it point at `span`.
+    fn item(&self, name: &str, span: Span) -> TokenStream {
+        let place = |mut token: proc_macro2::TokenTree| {
+            token.set_span(token.span().located_at(span));
+            token
+        };
+        let (runtime, name): (TokenStream, _) =
+            (self.runtime.clone().into_iter().map(place).collect(), Ident::new(name, span));
+        quote_spanned!(span=> #runtime::__private::#name)
+    }
+
+    /// An item that stands for no token of the user's.
+    fn private(&self) -> TokenStream {
+        let runtime = &self.runtime;
+        quote!(#runtime::__private)
+    }
+
+    pub(crate) fn route(&self, route: &Route) -> TokenStream {
+        let source = self.step(&route.source).code;
+        let options = route.options.iter().map(|option| self.step(option).code);
+        let private = self.private();
+        let reported =
+            route.reported.iter().map(|hazard| self.word(&HAZARDS, hazard, Span::call_site()));
+        let steps = self.block(&route.fragment.steps).code;
+        self.with_strays(&route.fragment, quote!(#source #(.with(#options))* #(.with(#private::allow(#reported)))* .steps(#steps)))
+    }
+
+    pub(crate) fn fragment(&self, fragment: &Fragment) -> TokenStream {
+        let steps = self.boxed_above(TALLEST_FRAGMENT, self.block(&fragment.steps)).code;
+        let private = self.private();
+        self.with_strays(fragment, quote!(#private::fragment(#steps)))
+    }
+
+    fn with_strays(&self, fragment: &Fragment, value: TokenStream) -> TokenStream {
+        if fragment.stray_closures.is_empty() && fragment.stray_steps.is_empty() {
+            return value;
+        }
+        let closures = fragment.stray_closures.iter().map(|closure| {
+            let helper = self.item(
+                if closure.is_async { "salvage_async" } else { "salvage" },
+                Span::call_site(),
+            );
+            let closure = &closure.expression;
+            quote!(#helper(#closure))
+        });
+        let steps = fragment.stray_steps.iter().map(|step| self.step(step).code);
+        quote!({ #(#closures;)* #(let _ = #steps;)* #value })
+    }
+
+    fn block(&self, steps: &[Step]) -> Built {
+        let private = self.private();
+        let mut items = Vec::new();
+        for step in steps {
+            if reads_body(step) {
+                items.push(Built { code: quote!(#private::LoadBody), height: 0 });
+            }
+            items.push(self.step(step));
+        }
+        nest(items)
+    }
+
+    fn boxed_above(&self, tallest: usize, block: Built) -> Built {
+        let Built { code, height } = block;
+        let private = self.private();
+        if height > tallest {
+            Built { code: quote!(#private::Boxed::new(#code)), height: 1 }
+        } else {
+            Built { code, height }
+        }
+    }
+
+    fn step(&self, step: &Step) -> Built {
+        if step.spec.name == "process" {
+            return Built { code: self.process(step), height: 0 };
+        }
+        let inner = match step.spec.body {
+            Body::None => None,
+            Body::Branches if step.block.is_empty() => {
+                return Built { code: quote!(()), height: 0 };
+            }
+            Body::Branches => {
+                Some(nest(step.block.iter().map(|branch| self.step(branch)).collect()))
+            }
+            Body::Braces | Body::BracesOrRest => {
+                Some(self.boxed_above(TALLEST_BLOCK, self.block(&step.block)))
+            }
+        };
+        let parameters = step.spec.parameters.iter().zip(&step.arguments);
+        let mut arguments: Vec<TokenStream> =
+            parameters.map(|(parameter, value)| self.argument(parameter.kind, value)).collect();
+        // `.step(..)` may be a fragment, so one that holds another is boxed, and none grows taller.
+        let mut height = if step.spec.name == "step" { TALLEST_FRAGMENT + 2 } else { 0 };
+        if let Some(inner) = inner {
+            height = inner.height + usize::from(step.spec.place == Place::Step);
+            arguments.push(inner.code);
+        }
+
+        let name = Ident::new(step.spec.name, step.span);
+        let function = if matches!(step.spec.place, Place::ClauseOf(_)) {
+            quote!(.#name)
+        } else {
+            self.item(step.spec.name, step.span)
+        };
+        let mut code = quote_spanned!(step.span=> #function(#(#arguments),*));
+        for (option, value) in &step.options {
+            let value = self.value(value);
+            code.extend(quote!(.#option(#value)));
+        }
+        for clause in step.clauses.iter().map(|clause| self.step(clause)) {
+            height = height.max(clause.height + 1);
+            code.extend(clause.code);
+        }
+        Built { code, height }
+    }
+}
+
+/// `log` shows a stream as such, so that logging never reads a large file.
+fn reads_body(step: &Step) -> bool {
+    let in_branches = step.spec.body == Body::Branches && step.block.iter().any(reads_body);
+    in_branches || (step.spec.name != "log" && step.arguments.iter().any(Value::reads_body))
+}
+
+fn nest(items: Vec<Built>) -> Built {
+    nest_with(items, |tuple| tuple)
+}
+
+/// Items as one tuple, or as a balanced tree of them, with `wrap` around each.
+fn nest_with(mut items: Vec<Built>, wrap: impl Fn(TokenStream) -> TokenStream) -> Built {
+    let tuple = |items: &[Built]| {
+        let codes = items.iter().map(|item| &item.code);
+        Built {
+            code: wrap(quote!((#(#codes,)*))),
+            height: 1 + items.iter().map(|item| item.height).max().unwrap_or(0),
+        }
+    };
+    while items.len() > WIDEST_TUPLE {
+        items = items.chunks(WIDEST_TUPLE).map(tuple).collect();
+    }
+    tuple(&items)
+}

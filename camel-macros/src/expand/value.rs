@@ -1,0 +1,143 @@
+use proc_macro2::{Ident, Literal, Span, TokenStream};
+use quote::{quote, quote_spanned};
+use syn::Expr;
+use syn::spanned::Spanned;
+
+use super::Expander;
+use crate::grammar::filter::{Filter, Selection};
+use crate::grammar::pattern::Pattern;
+use crate::table::steps::{Kind, Words};
+use crate::tree::{Name, Value};
+
+impl Expander {
+    pub(super) fn argument(&self, kind: Kind, value: &Value) -> TokenStream {
+        if !matches!(value, Value::Absent) {
+            return self.value(value);
+        }
+        // The default of an optional argument, or a stand-in of the right type for a wrong one.
+        let private = self.private();
+        match kind {
+            Kind::Word(words) => {
+                self.word(words, words.words.first().unwrap_or(&"Unknown"), Span::call_site())
+            }
+            Kind::Expression | Kind::MessageKey | Kind::ClaimKey => {
+                quote!(#private::Fixed::text("\0"))
+            }
+            Kind::Predicate => quote!(#private::Truthy(#private::Fixed::null())),
+            Kind::Source | Kind::Sink => self.endpoint(None),
+            Kind::Rust => quote!(#private::fragment(())),
+            _ => quote!(#private::stand_in()),
+        }
+    }
+
+    pub(super) fn value(&self, value: &Value) -> TokenStream {
+        let private = self.private();
+        match value {
+            Value::Expression(expression) => self.expression(expression),
+            Value::Predicate(condition) => self.condition(condition),
+            Value::Name(name) => self.name(name),
+            Value::Count(count) => self.call("count", count),
+            Value::Flag(given) | Value::Rust(given) => quote!(#given),
+            Value::Closure(closure) => {
+                let closure = &closure.expression;
+                quote!(#closure)
+            }
+            Value::Duration(duration) => {
+                let millis = Literal::u128_unsuffixed(duration.as_millis());
+                quote!(#private::Duration::from_millis(#millis))
+            }
+            Value::ComputedDuration(duration) => self.call("duration", duration),
+            Value::Word(words, word, span) => self.word(words, word, *span),
+            Value::Filter(filter) => self.filter(filter),
+            Value::Pattern(pattern) => self.pattern(pattern),
+            Value::Patterns(patterns) => self.patterns(patterns),
+            Value::Endpoint(endpoint) => self.endpoint(Some(endpoint)),
+            Value::Repository(function, repository) => self.call(function, &borrowed(repository)),
+            Value::Absent => quote!(#private::stand_in()),
+        }
+    }
+
+    /// Passes the user's expression to one of the runtime's functions.
+    pub(super) fn call(&self, function: &str, argument: &Expr) -> TokenStream {
+        let function = self.item(function, argument.span());
+        quote!(#function(#argument))
+    }
+
+    pub(super) fn name(&self, name: &Name) -> TokenStream {
+        let private = self.private();
+        match name {
+            Name::Literal(text) => quote!(#private::Text::from_static(#text)),
+            Name::Computed(given) => self.call("name", &borrowed(given)),
+        }
+    }
+
+    /// `snake_case` words become `CamelCase` variants.
+    pub(super) fn word(&self, words: &Words, word: &str, span: Span) -> TokenStream {
+        let capitalised = |part: &str| {
+            part.chars()
+                .take(1)
+                .flat_map(char::to_uppercase)
+                .chain(part.chars().skip(1))
+                .collect::<String>()
+        };
+        let variant = Ident::new(&word.split('_').map(capitalised).collect::<String>(), span);
+        let runtime_type = self.item(words.runtime_type, Span::call_site());
+        quote!(#runtime_type::#variant)
+    }
+
+    fn filter(&self, filter: &Filter) -> TokenStream {
+        let private = self.private();
+        let body = Ident::new(&format!("{:?}", filter.body), Span::call_site());
+        let [restored, removed] = [&filter.restored, &filter.removed].map(|selection| {
+            let (variant, patterns) = match selection {
+                Selection::Only(patterns) => (quote!(Only), self.patterns(patterns)),
+                Selection::AllBut(patterns) => (quote!(AllBut), self.patterns(patterns)),
+            };
+            quote!(#private::Selection::#variant(#patterns))
+        });
+        quote!(#private::claim_check_filter(#private::BodyRule::#body, #restored, #removed))
+    }
+
+    fn patterns(&self, patterns: &[Pattern]) -> TokenStream {
+        let (private, patterns) =
+            (self.private(), patterns.iter().map(|pattern| self.pattern(pattern)));
+        quote!(#private::list([#(#patterns),*]))
+    }
+
+    fn pattern(&self, pattern: &Pattern) -> TokenStream {
+        let private = self.private();
+        match pattern {
+            Pattern::Exact(name) => quote!(#private::Pattern::Exact(#name)),
+            Pattern::Prefix(prefix) => quote!(#private::Pattern::Prefix(#prefix)),
+            Pattern::Regex(regex) => {
+                quote!(#private::Pattern::Regex(#private::LateRegex::new(#regex)))
+            }
+        }
+    }
+}
+
+/// So that the user can name one variable in several steps.
+pub(super) fn borrowed(given: &Expr) -> Expr {
+    let binds_tightly = matches!(
+        given,
+        Expr::Path(_)
+            | Expr::Lit(_)
+            | Expr::Call(_)
+            | Expr::MethodCall(_)
+            | Expr::Field(_)
+            | Expr::Macro(_)
+            | Expr::Index(_)
+    );
+    Expr::Verbatim(if binds_tightly {
+        quote_spanned!(given.span()=> &#given)
+    } else {
+        quote!(&(#given))
+    })
+}
+
+pub(super) fn optional(text: Option<&String>) -> TokenStream {
+    text.map_or_else(
+        || quote!(::core::option::Option::None),
+        |text| quote!(::core::option::Option::Some(#text)),
+    )
+}

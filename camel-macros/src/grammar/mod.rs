@@ -1,0 +1,49 @@
+//! The languages inside string literals. Each is a plain function from text to a tree, and knows
+//! nothing of tokens.
+
+mod cursor;
+mod date;
+pub(crate) mod duration;
+pub(crate) mod filter;
+pub(crate) mod json_path;
+pub(crate) mod pattern;
+pub(crate) mod simple;
+pub(crate) mod uri;
+
+use std::ops::Range;
+
+use cursor::Cursor;
+
+/// A mistake, with the bytes of the text that it concerns.
+#[derive(Debug)]
+pub(crate) struct Fault {
+    pub(crate) range: Range<usize>,
+    pub(crate) message: String,
+}
+
+pub(crate) type Parsed<T> = Result<T, Vec<Fault>>;
+
+impl Fault {
+    fn new(range: Range<usize>, message: impl Into<String>) -> Self {
+        Self { range, message: message.into() }
+    }
+}
+
+impl From<Fault> for Vec<Fault> {
+    fn from(fault: Fault) -> Self {
+        vec![fault]
+    }
+}
+
+fn unless_faulty<T>(tree: T, faults: Vec<Fault>) -> Parsed<T> {
+    if faults.is_empty() { Ok(tree) } else { Err(faults) }
+}
+
+fn is_name_letter(letter: char) -> bool {
+    letter.is_alphanumeric() || matches!(letter, '_' | '-')
+}
+
+/// A property's name may have dots too.
+fn is_property_name(text: &str) -> bool {
+    !text.is_empty() && text.chars().all(|letter| is_name_letter(letter) || letter == '.')
+}

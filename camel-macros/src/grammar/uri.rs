@@ -1,0 +1,122 @@
+//! `scheme:path?option=value&..`, with `{{placeholders}}`. What a scheme means is for the table.
+
+use std::ops::Range;
+
+use super::{Cursor, Fault, Parsed, is_property_name, unless_faulty};
+
+#[derive(Debug)]
+pub(crate) struct Uri {
+    pub(crate) scheme: Located<String>,
+    pub(crate) path: Located<Vec<Part>>,
+    pub(crate) options: Vec<(Located<String>, Located<Vec<Part>>)>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Located<T> {
+    pub(crate) value: T,
+    pub(crate) range: Range<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Part {
+    Text(String),
+    Placeholder { name: String, default: Option<String> },
+}
+
+impl<T> Located<T> {
+    pub(crate) fn fault(&self, message: impl Into<String>) -> Fault {
+        Fault::new(self.range.clone(), message)
+    }
+}
+
+pub(crate) fn parse(text: &str) -> Parsed<Uri> {
+    let mut rest = Cursor::new(text);
+    let scheme =
+        rest.take_while(|letter| letter.is_ascii_alphanumeric() || matches!(letter, '-' | '_'));
+    if rest.text.starts_with("{{") || rest.text.starts_with("${") {
+        return Err(rest
+            .fault("the scheme must be written out, because it decides the endpoint's type")
+            .into());
+    }
+    if scheme.is_empty() || !rest.eat(":") {
+        return Err(Cursor::new(text).fault("expected a URI, such as \"direct:orders\"").into());
+    }
+    let path = parts(&mut rest, '?')?;
+    let (mut options, mut faults) = (Vec::new(), Vec::new());
+    let mut has_more = rest.eat("?");
+    while has_more {
+        let name = rest.take_while(|letter| !matches!(letter, '=' | '&'));
+        if name.is_empty() || !rest.eat("=") {
+            faults.push(name.fault("expected an option, written `name=value`"));
+            rest.take_while(|letter| letter != '&');
+        } else {
+            options.push((
+                Located { value: name.text.to_owned(), range: name.range() },
+                parts(&mut rest, '&')?,
+            ));
+        }
+        has_more = rest.eat("&");
+    }
+    unless_faulty(
+        Uri {
+            scheme: Located { value: scheme.text.to_owned(), range: scheme.range() },
+            path,
+            options,
+        },
+        faults,
+    )
+}
+
+/// Reads up to `end`, which does not count inside a placeholder.
+fn parts(rest: &mut Cursor<'_>, end: char) -> Result<Located<Vec<Part>>, Fault> {
+    let (beginning, mut parts) = (*rest, Vec::new());
+    while !rest.is_empty() && !rest.text.starts_with(end) {
+        let here = *rest;
+        if rest.eat("{{") {
+            let inside = rest
+                .take_until("}}")
+                .ok_or_else(|| here.fault("this `{{` is never closed; add `}}`"))?;
+            parts.push(placeholder(inside)?);
+        } else if rest.eat("${") {
+            rest.take_until("}");
+            let problem = "this endpoint is fixed when the route starts, so it cannot hold `${..}`; use `choice` to pick \
+                           one for each message, or a `{{placeholder}}` for a setting";
+            return Err(rest.since(here).fault(problem));
+        } else {
+            let stops = [rest.text.find(end), rest.text.find("{{"), rest.text.find("${")];
+            parts.push(Part::Text(unescape(
+                rest.take(stops.into_iter().flatten().min().unwrap_or(rest.text.len())),
+            )?));
+        }
+    }
+    Ok(Located { value: parts, range: rest.since(beginning).range() })
+}
+
+fn placeholder(inside: Cursor<'_>) -> Result<Part, Fault> {
+    let (name, default) = inside
+        .text
+        .split_once(':')
+        .map_or((inside.text, None), |(name, default)| (name, Some(default)));
+    if !is_property_name(name) || inside.text.contains("{{") {
+        return Err(inside
+            .fault("expected a property's name, as in `{{in.queue}}` or `{{in.queue:default}}`"));
+    }
+    Ok(Part::Placeholder { name: name.to_owned(), default: default.map(str::to_owned) })
+}
+
+fn unescape(escaped: Cursor<'_>) -> Result<String, Fault> {
+    let (mut rest, mut bytes) = (escaped, Vec::new());
+    while let Some(plain) = rest.take_until("%") {
+        bytes.extend(plain.text.bytes());
+        let digits = rest.take(2);
+        let is_hex =
+            digits.text.len() == 2 && digits.text.bytes().all(|digit| digit.is_ascii_hexdigit());
+        let byte = u8::from_str_radix(digits.text, 16).ok().filter(|_| is_hex);
+        bytes.push(byte.ok_or_else(|| {
+            digits
+                .fault("expected two hexadecimal digits after `%`; write `%25` for the sign itself")
+        })?);
+    }
+    bytes.extend(rest.text.bytes());
+    String::from_utf8(bytes).map_err(|_| escaped.fault("these `%` escapes are not UTF-8"))
+}

@@ -1,0 +1,43 @@
+//! Did-you-mean.
+
+/// The candidate that `word` is most likely a slip for, ignoring case and underscores.
+pub(crate) fn nearest<'a>(
+    word: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
+    const LONGEST_WORD: usize = 64;
+    let word = folded(word);
+    let allowed = (word.len() / 3).clamp(1, 3);
+    candidates
+        .into_iter()
+        .filter(|_| !word.is_empty() && word.len() <= LONGEST_WORD)
+        .map(|candidate| (strsim::osa_distance(&word, &folded(candidate)), candidate))
+        .filter(|(distance, _)| *distance <= allowed)
+        .min_by_key(|(distance, _)| *distance)
+        .map(|(_, candidate)| candidate)
+}
+
+pub(crate) fn folded(word: &str) -> String {
+    word.to_lowercase().replace('_', "")
+}
+
+/// What follows "unknown .. `word`; ": the nearest candidate, or else all of them.
+pub(crate) fn advice<'a>(
+    word: &str,
+    candidates: impl IntoIterator<Item = &'a str> + Clone,
+) -> String {
+    match nearest(word, candidates.clone()) {
+        Some(meant) => format!("did you mean `{meant}`?"),
+        None => format!("expected {}", one_of(candidates)),
+    }
+}
+
+/// "`a`, `b` or `c`".
+pub(crate) fn one_of<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
+    let mut words: Vec<String> = words.into_iter().map(|word| format!("`{word}`")).collect();
+    match words.pop() {
+        None => "none".to_owned(),
+        Some(last) if words.is_empty() => last,
+        Some(last) => format!("{} or {last}", words.join(", ")),
+    }
+}

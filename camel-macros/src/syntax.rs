@@ -1,0 +1,178 @@
+//! Tokens to a chain of calls. This stage knows the shape of a step, and no step by name.
+
+use std::iter::Peekable;
+
+use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
+use quote::quote;
+use syn::ext::IdentExt;
+use syn::parse::discouraged::Speculative;
+use syn::parse::{ParseStream, Parser};
+use syn::{Expr, Token};
+
+use crate::diagnostics::Diagnostics;
+
+/// How deep blocks may nest.
+pub(crate) const DEEPEST_BLOCK: usize = 64;
+
+/// `.name(arguments) { block }`.
+pub(crate) struct Call {
+    pub(crate) has_dot: bool,
+    pub(crate) name: Ident,
+    pub(crate) arguments: Vec<Argument>,
+    /// Its arguments did not parse, so some are missing, and that has been reported.
+    pub(crate) is_broken: bool,
+    pub(crate) block: Option<Block>,
+}
+
+pub(crate) struct Argument {
+    pub(crate) name: Option<Ident>,
+    pub(crate) value: Expr,
+}
+
+pub(crate) struct Block {
+    pub(crate) span: Span,
+    pub(crate) calls: Vec<Call>,
+}
+
+/// Takes off the `$crate;` that the runtime's wrapper puts first.
+pub(crate) fn split_runtime_path(input: TokenStream) -> (TokenStream, TokenStream) {
+    let mut tokens = input.clone().into_iter();
+    match (tokens.next(), tokens.next()) {
+        (Some(runtime), Some(next)) if is_punct(&next, ';') => (runtime.into(), tokens.collect()),
+        _ => (quote!(::camel_runtime), input),
+    }
+}
+
+pub(crate) fn parse_chain(tokens: TokenStream, diagnostics: &mut Diagnostics) -> Vec<Call> {
+    parse_nested(tokens, 0, diagnostics)
+}
+
+type Tokens = Peekable<std::vec::IntoIter<TokenTree>>;
+
+fn parse_nested(tokens: TokenStream, depth: usize, diagnostics: &mut Diagnostics) -> Vec<Call> {
+    let mut tokens: Tokens = without_invisible_groups(tokens).into_iter().peekable();
+    let mut calls = Vec::new();
+    while let Some(first) = tokens.next() {
+        let has_dot = is_punct(&first, '.');
+        let name = if has_dot {
+            tokens.next_if(|next| matches!(next, TokenTree::Ident(_)))
+        } else {
+            Some(first.clone())
+        };
+        let has_parentheses =
+            tokens.peek().is_some_and(|next| is_group(next, Delimiter::Parenthesis));
+        match name {
+            Some(TokenTree::Ident(name)) if has_dot || has_parentheses => {
+                calls.push(parse_call(has_dot, name, &mut tokens, depth, diagnostics));
+            }
+            _ if is_punct(&first, ';') || is_punct(&first, ',') => {
+                diagnostics.error(
+                    first.span(),
+                    format!("remove this `{first}`: steps follow each other with nothing between"),
+                );
+            }
+            _ => {
+                diagnostics.error(first.span(), "expected a step, such as `.to(\"log:out\")`");
+                while tokens.next_if(|next| !is_punct(next, '.')).is_some() {}
+            }
+        }
+    }
+    calls
+}
+
+fn parse_call(
+    has_dot: bool,
+    name: Ident,
+    tokens: &mut Tokens,
+    depth: usize,
+    diagnostics: &mut Diagnostics,
+) -> Call {
+    let mut call = Call { has_dot, name, arguments: Vec::new(), is_broken: false, block: None };
+    let parsed = match next_group(tokens, Delimiter::Parenthesis) {
+        Some(parentheses) => (|input: ParseStream<'_>| parse_arguments(input, &mut call.arguments))
+            .parse2(parentheses.stream())
+            .map_err(|error| {
+                // The end of the input has no token of its own.
+                let at_end = error.to_string().starts_with("unexpected end of input");
+                syn::Error::new(if at_end { parentheses.span_close() } else { error.span() }, error)
+            }),
+        None => Err(syn::Error::new(
+            call.name.span(),
+            format!("expected parentheses: `.{}(..)`", call.name),
+        )),
+    };
+    if let Err(error) = parsed {
+        diagnostics.error(error.span(), &error);
+        call.is_broken = true;
+    }
+    call.block = next_group(tokens, Delimiter::Brace).map(|braces| {
+        if depth == DEEPEST_BLOCK {
+            diagnostics.error(braces.span_open(), too_deep());
+            return Block { span: braces.span(), calls: Vec::new() };
+        }
+        Block { span: braces.span(), calls: parse_nested(braces.stream(), depth + 1, diagnostics) }
+    });
+    call
+}
+
+pub(crate) fn too_deep() -> String {
+    format!("blocks nest at most {DEEPEST_BLOCK} deep; move some to a `direct:` route")
+}
+
+fn parse_arguments(input: ParseStream<'_>, arguments: &mut Vec<Argument>) -> syn::Result<()> {
+    while !input.is_empty() {
+        let ahead = input.fork();
+        let name = ahead
+            .call(Ident::parse_any)
+            .ok()
+            .filter(|_| ahead.peek(Token![=]) && !ahead.peek(Token![==]));
+        if name.is_some() {
+            ahead.parse::<Token![=]>()?;
+            input.advance_to(&ahead);
+        }
+        let value = input.parse()?;
+        if input.peek(Token![:]) {
+            return Err(input.error("an option is written `name = value`"));
+        }
+        arguments.push(Argument { name, value });
+        if !input.is_empty() {
+            input.parse::<Token![,]>()?;
+        }
+    }
+    Ok(())
+}
+
+/// What comes through a user's own macro arrives wrapped in them.
+fn without_invisible_groups(tokens: TokenStream) -> Vec<TokenTree> {
+    let open = |token| match token {
+        TokenTree::Group(group) if group.delimiter() == Delimiter::None => {
+            without_invisible_groups(group.stream())
+        }
+        other => vec![other],
+    };
+    tokens.into_iter().flat_map(open).collect()
+}
+
+/// The expression inside any parentheses and invisible groups.
+pub(crate) fn unwrapped(expression: &Expr) -> &Expr {
+    match expression {
+        Expr::Group(group) => unwrapped(&group.expr),
+        Expr::Paren(parenthesised) => unwrapped(&parenthesised.expr),
+        other => other,
+    }
+}
+
+fn next_group(tokens: &mut Tokens, delimiter: Delimiter) -> Option<Group> {
+    match tokens.next_if(|next| is_group(next, delimiter))? {
+        TokenTree::Group(group) => Some(group),
+        _ => None,
+    }
+}
+
+fn is_group(token: &TokenTree, delimiter: Delimiter) -> bool {
+    matches!(token, TokenTree::Group(group) if group.delimiter() == delimiter)
+}
+
+fn is_punct(token: &TokenTree, wanted: char) -> bool {
+    matches!(token, TokenTree::Punct(punct) if punct.as_char() == wanted)
+}

@@ -1,0 +1,45 @@
+//! Habits from Camel's Java DSL that a change of case does not mend.
+
+use crate::suggest::folded;
+
+const ENDS: &str = "a block ends at its `}`, as in `.filter(predicate) { .. }`";
+
+const STEPS: &[(&str, &str)] = &[
+    ("end", ENDS),
+    ("endchoice", ENDS),
+    ("enddotry", ENDS),
+    ("tod", "a sink is fixed when the route starts; use `choice` to pick a `.to(..)`"),
+    ("bean", "use `.process(function)`"),
+    ("transform", "use `.set_body(..)`"),
+    ("throwexception", "use `.fail(\"text\")`, or return an error from `.process(..)`"),
+    ("id", "a route is named with `.route_id(\"name\")`"),
+    ("messageidrepository", "write `.idempotent_consumer(key, repository = ..)`"),
+    ("idempotentrepository", "write `.idempotent_consumer(key, repository = ..)`"),
+    ("simple", "an expression is an argument, as in `.set_body(\"${header.id}\")`"),
+    ("constant", "an expression is an argument, as in `.set_body(constant(value))`"),
+];
+
+const URI_OPTIONS: &[(&str, &str)] = &[
+    ("concurrentconsumers", "use `.threads(n)` on the route"),
+    ("blockwhenfull", "a full queue always makes the sender wait"),
+];
+
+const EXPRESSIONS: &[(&str, &str)] = &[("exchangeproperty", "property")];
+
+pub(crate) fn step_advice(name: &str) -> Option<&'static str> {
+    look_up(STEPS, name)
+}
+
+pub(crate) fn uri_option_advice(name: &str) -> Option<&'static str> {
+    look_up(URI_OPTIONS, name)
+}
+
+/// Our name for one of Camel's expressions.
+pub(crate) fn expression_name(name: &str) -> Option<&'static str> {
+    look_up(EXPRESSIONS, name)
+}
+
+fn look_up(table: &[(&str, &'static str)], name: &str) -> Option<&'static str> {
+    let name = folded(name);
+    table.iter().find(|(java, _)| *java == name).map(|(_, ours)| *ours)
+}

@@ -1,0 +1,5 @@
+//! The language as data. Names, did-you-mean and the checks of options all come from here.
+
+pub(crate) mod endpoints;
+pub(crate) mod java;
+pub(crate) mod steps;

@@ -1,0 +1,220 @@
+//! Every step, clause and route option. Each is built by the runtime's function of the same name,
+//! and each of its options is set by the method of the same name.
+
+pub(crate) struct StepSpec {
+    pub(crate) name: &'static str,
+    /// A correct use, for errors.
+    pub(crate) example: &'static str,
+    pub(crate) place: Place,
+    pub(crate) parameters: &'static [Parameter],
+    pub(crate) options: &'static [(&'static str, Kind)],
+    pub(crate) body: Body,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Place {
+    Source,
+    RouteOption {
+        repeats: bool,
+    },
+    Step,
+    /// Directly inside `choice`.
+    Branch,
+    /// Directly after the block of this step.
+    ClauseOf(&'static str),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Body {
+    None,
+    Braces,
+    /// With no braces, the block is the rest of the enclosing one.
+    BracesOrRest,
+    Branches,
+}
+
+pub(crate) struct Parameter {
+    /// With its article, for errors.
+    pub(crate) name: &'static str,
+    pub(crate) kind: Kind,
+    pub(crate) is_optional: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Kind {
+    Expression,
+    /// An expression that must depend on the message.
+    MessageKey,
+    /// An expression, or a bare Rust value.
+    ClaimKey,
+    Predicate,
+    Name,
+    Count,
+    Flag,
+    /// Longer than zero.
+    Period,
+    Duration,
+    Word(&'static Words),
+    Filter,
+    Pattern,
+    Patterns,
+    Source,
+    Sink,
+    /// Holds the runtime's function that takes the argument.
+    Repository(&'static str),
+    Handler,
+    Rust,
+}
+
+/// The variants of one of the runtime's enums.
+pub(crate) struct Words {
+    pub(crate) what: &'static str,
+    pub(crate) runtime_type: &'static str,
+    /// The first is the default.
+    pub(crate) words: &'static [&'static str],
+}
+
+const OPERATIONS: Words = Words {
+    what: "operation",
+    runtime_type: "Operation",
+    words: &["Set", "Get", "GetAndRemove", "Push", "Pop"],
+};
+const SCOPES: Words =
+    Words { what: "scope", runtime_type: "Scope", words: &["Repository", "Exchange"] };
+const IN_FLIGHT: Words =
+    Words { what: "choice", runtime_type: "InFlight", words: &["Wait", "Fail", "Skip"] };
+pub(crate) const LEVELS: Words = Words {
+    what: "level",
+    runtime_type: "LogLevel",
+    words: &["Info", "Trace", "Debug", "Warn", "Error"],
+};
+pub(crate) const HAZARDS: Words = Words {
+    what: "hazard",
+    runtime_type: "Hazard",
+    words: &[
+        "racing_duplicates",
+        "early_completion",
+        "discarded_retry",
+        "volatile_handoff",
+        "volatile_payload",
+        "shared_constant_key",
+        "payload_lost_on_crash",
+    ],
+};
+
+const fn required(name: &'static str, kind: Kind) -> Parameter {
+    Parameter { name, kind, is_optional: false }
+}
+
+const fn optional(name: &'static str, kind: Kind) -> Parameter {
+    Parameter { name, kind, is_optional: true }
+}
+
+const fn step(
+    name: &'static str,
+    example: &'static str,
+    parameters: &'static [Parameter],
+) -> StepSpec {
+    StepSpec { name, example, place: Place::Step, parameters, options: &[], body: Body::None }
+}
+
+impl StepSpec {
+    const fn at(self, place: Place) -> Self {
+        Self { place, ..self }
+    }
+
+    const fn options(self, options: &'static [(&'static str, Kind)]) -> Self {
+        Self { options, ..self }
+    }
+
+    const fn body(self, body: Body) -> Self {
+        Self { body, ..self }
+    }
+}
+
+const ONCE: Place = Place::RouteOption { repeats: false };
+const NAME_AND_VALUE: &[Parameter] =
+    &[required("a name", Kind::Name), required("a value", Kind::Expression)];
+const PREDICATE: &[Parameter] = &[required("a predicate", Kind::Predicate)];
+
+pub(crate) const SOURCE: &StepSpec = &STEPS[0];
+
+pub(crate) const STEPS: &[StepSpec] = &[
+    step("from", r#"from("direct:in")"#, &[required("a source", Kind::Source)]).at(Place::Source),
+    step("route_id", r#".route_id("orders")"#, &[required("an id", Kind::Name)]).at(ONCE),
+    step(
+        "threads",
+        r#".threads(10, ordered_by = header("account"))"#,
+        &[required("a count", Kind::Count)],
+    )
+    .options(&[("ordered_by", Kind::MessageKey)])
+    .at(ONCE),
+    step("allow", ".allow(racing_duplicates)", &[required("a hazard", Kind::Word(&HAZARDS))])
+        .at(Place::RouteOption { repeats: true }),
+    step(
+        "claim_check",
+        r#".claim_check(Set, "order-${header.id}")"#,
+        &[required("an operation", Kind::Word(&OPERATIONS)), optional("a key", Kind::ClaimKey)],
+    )
+    .options(&[
+        ("repository", Kind::Repository("claim_check_repository")),
+        ("filter", Kind::Filter),
+        ("scope", Kind::Word(&SCOPES)),
+        ("remove_on_success", Kind::Flag),
+    ]),
+    step(
+        "idempotent_consumer",
+        r#".idempotent_consumer(header("id"), repository = "memory") { .. }"#,
+        &[required("a key", Kind::MessageKey)],
+    )
+    .options(&[
+        ("repository", Kind::Repository("idempotent_repository")),
+        ("namespace", Kind::Name),
+        ("eager", Kind::Flag),
+        ("completion_eager", Kind::Flag),
+        ("skip_duplicate", Kind::Flag),
+        ("remove_on_failure", Kind::Flag),
+        ("lease", Kind::Period),
+        ("in_flight", Kind::Word(&IN_FLIGHT)),
+        ("max_wait", Kind::Duration),
+    ])
+    .body(Body::BracesOrRest),
+    step("on_duplicate", ".idempotent_consumer(key) { .. } .on_duplicate() { .. }", &[])
+        .at(Place::ClauseOf("idempotent_consumer"))
+        .body(Body::Braces),
+    step("process", ".process(|exchange| Ok(()))", &[required("a function", Kind::Handler)])
+        .options(&[("state", Kind::Rust)]),
+    step("step", ".step(fragment)", &[required("a fragment or `Processor`", Kind::Rust)]),
+    step(
+        "log",
+        r#".log(Info, "received ${header.id}")"#,
+        &[optional("a level", Kind::Word(&LEVELS)), required("a text", Kind::Expression)],
+    ),
+    step("to", r#".to("direct:next")"#, &[required("an endpoint", Kind::Sink)]),
+    step("set_body", r#".set_body("hello ${body}")"#, &[required("a value", Kind::Expression)]),
+    step("set_header", r#".set_header("id", json_path("$.id"))"#, NAME_AND_VALUE),
+    step("set_property", r#".set_property("original", body())"#, NAME_AND_VALUE),
+    step("remove_header", r#".remove_header("token")"#, &[required("a name", Kind::Name)]),
+    step(
+        "remove_headers",
+        r#".remove_headers("x-*", except = ["x-id"])"#,
+        &[required("a pattern", Kind::Pattern)],
+    )
+    .options(&[("except", Kind::Patterns)]),
+    step("filter", r#".filter("${header.total} > 100") { .. }"#, PREDICATE)
+        .body(Body::BracesOrRest),
+    step("choice", ".choice() { .when(predicate) { .. } .otherwise() { .. } }", &[])
+        .body(Body::Branches),
+    step("when", ".choice() { .when(predicate) { .. } }", PREDICATE)
+        .at(Place::Branch)
+        .body(Body::Braces),
+    step("otherwise", ".choice() { .when(predicate) { .. } .otherwise() { .. } }", &[])
+        .at(Place::Branch)
+        .body(Body::Braces),
+    step("stop", ".stop()", &[]),
+    step("fail", r#".fail("no stock for ${header.sku}")"#, &[required("a text", Kind::Expression)]),
+];
+
+pub(crate) fn find(name: &str) -> Option<&'static StepSpec> {
+    STEPS.iter().find(|spec| spec.name == name)
+}

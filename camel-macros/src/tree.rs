@@ -1,0 +1,157 @@
+//! A checked route. Whatever was wrong has been reported and replaced, so expanding cannot fail.
+
+use std::time::Duration;
+
+use proc_macro2::{Ident, Span};
+use syn::Expr;
+
+use crate::grammar::filter::Filter;
+use crate::grammar::json_path::Segment;
+use crate::grammar::pattern::Pattern;
+use crate::grammar::simple::predicate::Predicate;
+use crate::grammar::simple::{Function, Template};
+use crate::grammar::uri::Part;
+use crate::table::endpoints::SchemeSpec;
+use crate::table::steps::{StepSpec, Words};
+
+pub(crate) struct Route {
+    pub(crate) source: Step,
+    pub(crate) options: Vec<Step>,
+    pub(crate) fragment: Fragment,
+    /// Hazards that the compiler has warned of, and that `start()` need not log again.
+    pub(crate) reported: Vec<&'static str>,
+}
+
+pub(crate) struct Fragment {
+    pub(crate) steps: Vec<Step>,
+    /// Closures and steps that a mistake left with no place. They are still type-checked.
+    pub(crate) stray_closures: Vec<Closure>,
+    pub(crate) stray_steps: Vec<Step>,
+}
+
+/// A step, clause, branch or route option.
+pub(crate) struct Step {
+    pub(crate) spec: &'static StepSpec,
+    pub(crate) span: Span,
+    /// One for each parameter of `spec`.
+    pub(crate) arguments: Vec<Value>,
+    pub(crate) options: Vec<(Ident, Value)>,
+    pub(crate) block: Vec<Step>,
+    pub(crate) clauses: Vec<Step>,
+}
+
+pub(crate) enum Value {
+    Expression(Expression),
+    Predicate(Condition),
+    Name(Name),
+    Count(Expr),
+    Flag(Expr),
+    Duration(Duration),
+    ComputedDuration(Expr),
+    Word(&'static Words, &'static str, Span),
+    Filter(Filter),
+    Pattern(Pattern),
+    Patterns(Vec<Pattern>),
+    Endpoint(Endpoint),
+    Repository(&'static str, Expr),
+    Closure(Closure),
+    Rust(Expr),
+    /// An optional argument that was left out, or one that was wrong.
+    Absent,
+}
+
+pub(crate) enum Name {
+    Literal(String),
+    Computed(Expr),
+}
+
+pub(crate) enum Expression {
+    Template(Template),
+    /// `json_path(..)`, which reads the body as JSON even if the path is only `$`.
+    JsonPath(Vec<Segment>),
+    Header(Name),
+    Property(Name),
+    /// A number or bool that Rust can hold.
+    Literal(Expr),
+    /// An integer that it cannot.
+    Digits(String),
+    Constant(Expr),
+    Closure(Closure),
+    Function(Expr),
+    /// A function or a value: only its type can tell.
+    KeyArgument(Expr),
+}
+
+pub(crate) enum Condition {
+    Simple(Predicate),
+    Closure(Closure),
+    Function(Expr),
+}
+
+/// A closure literal, perhaps as the tail of a block.
+pub(crate) struct Closure {
+    pub(crate) expression: Expr,
+    pub(crate) is_async: bool,
+}
+
+pub(crate) enum Endpoint {
+    Uri {
+        spec: &'static SchemeSpec,
+        span: Span,
+        path: Setting,
+        options: Vec<(&'static str, Setting)>,
+    },
+    Value(Expr),
+}
+
+pub(crate) enum Setting {
+    Text(String),
+    Count(usize),
+    Flag(bool),
+    Word(&'static Words, &'static str),
+    /// With placeholders, so it is known only at start.
+    Parts(Vec<Part>),
+}
+
+impl Step {
+    pub(crate) fn option(&self, name: &str) -> Option<(&Ident, &Value)> {
+        self.options.iter().find(|(given, _)| given == name).map(|(given, value)| (given, value))
+    }
+
+    pub(crate) fn word_option(&self, name: &str) -> Option<&'static str> {
+        self.option(name)?.1.as_word()
+    }
+
+    /// Where an option is given as the literal `wanted`.
+    pub(crate) fn flag_set_to(&self, name: &str, wanted: bool) -> Option<Span> {
+        let (given, Value::Flag(Expr::Lit(literal))) = self.option(name)? else { return None };
+        matches!(&literal.lit, syn::Lit::Bool(flag) if flag.value == wanted).then(|| given.span())
+    }
+}
+
+impl Value {
+    pub(crate) fn as_word(&self) -> Option<&'static str> {
+        if let Self::Word(_, word, _) = self { Some(word) } else { None }
+    }
+
+    /// Whether the macro can see that it reads the body.
+    pub(crate) fn reads_body(&self) -> bool {
+        let is_body = |function: &Function| matches!(function, Function::Body(_));
+        match self {
+            Self::Expression(Expression::Template(template)) => template.functions().any(is_body),
+            Self::Expression(Expression::JsonPath(_)) => true,
+            Self::Predicate(Condition::Simple(predicate)) => predicate.any_function(is_body),
+            _ => false,
+        }
+    }
+}
+
+impl Expression {
+    pub(crate) fn is_constant(&self) -> bool {
+        match self {
+            Self::Template(template) => template.is_constant(),
+            Self::Literal(_) | Self::Digits(_) | Self::Constant(_) => true,
+            _ => false,
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! Hazards that the macro could not see: behind variables, fragments, `direct:` calls and sources
+//! that are values.
+
+use super::wiring::Wiring;
+use crate::Hazard;
+use crate::logging::{LogLevel, log};
+use crate::setup::{Address, CheckFact, ConsumerFact, Fact, KeyShape, Operation, Outline};
+
+pub(super) fn log_hazards(wiring: &Wiring<'_>) {
+    let mut raised = Vec::new();
+    for &entry in wiring.outlines.iter().filter(|outline| !outline.is_producer) {
+        let mut walk = Walk {
+            wiring,
+            entry,
+            visited: Vec::new(),
+            stored: Vec::new(),
+            tickets: Vec::new(),
+            raised: &mut raised,
+        };
+        walk.route(entry, false);
+        for consumer in entry.consumers().filter(|consumer| !consumer.has_leases) {
+            let name = &consumer.repository_name;
+            let text = format_args!(
+                "the repository `{name}` has no leases, so twins in other processes can race"
+            );
+            log(LogLevel::Warn, Some(&entry.route_id), text);
+        }
+    }
+    for (route_id, hazard) in raised {
+        let (name, risk) = (hazard.name(), hazard.risk());
+        log(
+            LogLevel::Warn,
+            Some(route_id),
+            format_args!("hazard `{name}`: {risk}, or accept it with `.allow({name})`"),
+        );
+    }
+}
+
+/// Follows an exchange from the route `entry` through its `direct:` calls.
+struct Walk<'a, 'r> {
+    wiring: &'r Wiring<'a>,
+    entry: &'a Outline,
+    visited: Vec<&'a Outline>,
+    stored: Vec<&'a CheckFact>,
+    /// Those of `stored` that are in memory and have not been read back.
+    tickets: Vec<&'a CheckFact>,
+    raised: &'r mut Vec<(&'a str, Hazard)>,
+}
+
+impl<'a> Walk<'a, '_> {
+    fn route(&mut self, route: &'a Outline, followed: bool) {
+        if self.visited.iter().any(|seen| std::ptr::eq(*seen, route)) {
+            return;
+        }
+        self.visited.push(route);
+        for fact in &route.facts {
+            match fact {
+                Fact::Consumer(consumer) => self.consumer(route, consumer, followed),
+                Fact::ClaimCheck(check) => self.claim_check(route, check),
+                Fact::Send(send) => match &send.to {
+                    Address::Direct(_) => {
+                        if let Some(called) = self.wiring.reader_of(&send.to) {
+                            self.route(called, followed || send.followed);
+                        }
+                    }
+                    Address::Seda(_) => {
+                        self.raise_if(self.entry.redelivers, route, Hazard::VolatileHandoff)
+                    }
+                    Address::Outside => {
+                        self.raise_if(!self.tickets.is_empty(), route, Hazard::VolatilePayload)
+                    }
+                    Address::Inside => {}
+                },
+                Fact::QueueSize { .. } => {}
+            }
+        }
+    }
+
+    fn consumer(&mut self, route: &'a Outline, consumer: &ConsumerFact, followed: bool) {
+        let Outline { redelivers, threads, .. } = *self.entry;
+        let concurrent = redelivers || threads.is_some_and(|threads| threads > 1);
+        self.raise_if(!consumer.eager && concurrent, route, Hazard::RacingDuplicates);
+        self.raise_if(
+            consumer.completion_eager && (consumer.followed || followed),
+            route,
+            Hazard::EarlyCompletion,
+        );
+        self.raise_if(consumer.discards_retries && redelivers, route, Hazard::DiscardedRetry);
+    }
+
+    fn claim_check(&mut self, route: &'a Outline, check: &'a CheckFact) {
+        if check.stores() {
+            self.stored.push(check);
+            self.tickets.extend(check.in_memory.then_some(check));
+            return;
+        }
+        let is_own = |stored: &&CheckFact| {
+            check.reads_from(stored) && (check.key == stored.key || check.key == KeyShape::Body)
+        };
+        self.tickets.retain(|ticket| !check.reads_from(ticket));
+        let own = self.stored.iter().copied().rfind(is_own);
+        self.raise_if(
+            own.is_some_and(|own| matches!(own.key, KeyShape::Constant(_))),
+            route,
+            Hazard::SharedConstantKey,
+        );
+        let takes = check.operation != Operation::Get;
+        self.raise_if(
+            takes && own.is_none() && self.entry.redelivers,
+            route,
+            Hazard::PayloadLostOnCrash,
+        );
+    }
+
+    /// Either the route with the setting or the one with the source may allow it.
+    fn raise_if(&mut self, applies: bool, route: &'a Outline, hazard: Hazard) {
+        let allowed = route.allowed.contains(&hazard) || self.entry.allowed.contains(&hazard);
+        let finding = (route.route_id.as_str(), hazard);
+        if applies && !allowed && !self.raised.contains(&finding) {
+            self.raised.push(finding);
+        }
+    }
+}

@@ -1,0 +1,316 @@
+//! The context: what a program registers, starts and stops.
+
+mod builder;
+mod hazards;
+mod operation;
+mod producer;
+mod roster;
+pub(crate) mod route;
+mod signal;
+mod wiring;
+
+pub use builder::CamelContextBuilder;
+pub use producer::Producer;
+pub use route::Route;
+
+use std::any::Any;
+use std::fmt;
+use std::sync::Arc;
+
+use operation::Operation;
+use parking_lot::Mutex;
+use producer::NewProducer;
+use roster::{Additions, ReadyRoute, Roster};
+
+use crate::endpoint::Stubs;
+use crate::engine::{Activity, Phase};
+use crate::repository::MEMORY;
+use crate::setup::Resources;
+use crate::task::catch_panic;
+use crate::{
+    CamelError, ClaimCheckRepository, IdempotentRepository, Incidents, MemoryClaimCheckRepository,
+    MemoryIdempotentRepository, MockEndpoint, Sink, StepLifecycle, Stub,
+};
+
+/// Holds routes and what they name, and runs them. Clones share one context.
+///
+/// Dropping it does not stop it: call [`stop`](Self::stop), or use [`run`](Self::run).
+#[derive(Clone)]
+pub struct CamelContext(Arc<Shared>);
+
+struct Shared {
+    settings: CamelContextBuilder,
+    resources: Arc<Resources>,
+    activity: Arc<Activity>,
+    /// Never held while user code runs, since that may call the context.
+    roster: Mutex<Roster>,
+    operation: tokio::sync::Mutex<Operation>,
+}
+
+impl CamelContext {
+    /// A context with the default settings, and a repository called `"memory"` of each kind.
+    #[must_use]
+    pub fn new() -> Self {
+        Self::builder().build()
+    }
+
+    /// For a context with other settings.
+    pub fn builder() -> CamelContextBuilder {
+        CamelContextBuilder::new()
+    }
+
+    fn with_settings(settings: CamelContextBuilder) -> Self {
+        let resources = Arc::new(Resources::default());
+        resources
+            .claim_check_repositories
+            .get_or_register(MEMORY, || Arc::new(MemoryClaimCheckRepository::new()));
+        resources
+            .idempotent_repositories
+            .get_or_register(MEMORY, || Arc::new(MemoryIdempotentRepository::new()));
+        let activity = resources.shared();
+        Self(Arc::new(Shared {
+            settings,
+            resources,
+            activity,
+            roster: Mutex::default(),
+            operation: tokio::sync::Mutex::default(),
+        }))
+    }
+
+    /// Adds a route, which runs from the next [`start`](Self::start).
+    ///
+    /// # Errors
+    /// If its id is empty or taken, or the context is running.
+    pub fn add_route(&self, route: Route) -> Result<(), CamelError> {
+        self.0.roster.lock().add_route(route)
+    }
+
+    /// Sets what `{{name}}` in a URI and `${properties:name}` in a template stand for. They are
+    /// read at `start()`.
+    pub fn set_property(&self, name: impl Into<String>, value: impl fmt::Display) {
+        let (name, value) = (name.into(), value.to_string());
+        self.0.resources.properties.lock().insert(name, value);
+    }
+
+    /// Registers a repository for `claim_check(.., repository = "name")`.
+    ///
+    /// # Errors
+    /// If the name is taken.
+    pub fn register_claim_check_repository(
+        &self,
+        name: impl Into<String>,
+        repository: Arc<dyn ClaimCheckRepository>,
+    ) -> Result<(), CamelError> {
+        self.0.resources.claim_check_repositories.register(name, repository)
+    }
+
+    /// The claim-check repository registered as `name`.
+    #[must_use]
+    pub fn claim_check_repository(&self, name: &str) -> Option<Arc<dyn ClaimCheckRepository>> {
+        self.0.resources.claim_check_repositories.get(name)
+    }
+
+    /// Registers a repository for `idempotent_consumer(.., repository = "name")`.
+    ///
+    /// # Errors
+    /// If the name is taken.
+    pub fn register_idempotent_repository(
+        &self,
+        name: impl Into<String>,
+        repository: Arc<dyn IdempotentRepository>,
+    ) -> Result<(), CamelError> {
+        self.0.resources.idempotent_repositories.register(name, repository)
+    }
+
+    /// The idempotent repository registered as `name`.
+    #[must_use]
+    pub fn idempotent_repository(&self, name: &str) -> Option<Arc<dyn IdempotentRepository>> {
+        self.0.resources.idempotent_repositories.get(name)
+    }
+
+    /// Registers a connection, which endpoints find with [`Setup::connection`](crate::Setup::connection).
+    ///
+    /// # Errors
+    /// If the name is taken.
+    pub fn register_connection(
+        &self,
+        name: impl Into<String>,
+        connection: impl Any + Send + Sync,
+    ) -> Result<(), CamelError> {
+        self.0.resources.connections.register(name, Arc::new(connection))
+    }
+
+    /// Has `lifecycle` started before any source delivers, and shut down after the last exchange.
+    ///
+    /// # Errors
+    /// If the context is running.
+    pub fn register_lifecycle(&self, lifecycle: Arc<dyn StepLifecycle>) -> Result<(), CamelError> {
+        let mut roster = self.0.roster.lock();
+        roster.require_open("register a lifecycle")?;
+        roster.lifecycles.push(lifecycle);
+        Ok(())
+    }
+
+    /// A producer for an endpoint, such as `endpoint!("direct:in")`. One that is made before
+    /// `start()` is checked by it.
+    ///
+    /// # Errors
+    /// If the context is running and the endpoint is wrong, such as a queue that no route reads.
+    pub fn producer(&self, sink: impl Sink) -> Result<Producer, CamelError> {
+        let producer = NewProducer::new(sink);
+        let handle = producer.handle.clone();
+        let mut roster = self.0.roster.lock();
+        if !roster.is_closed {
+            roster.additions.producers.push(producer);
+            return Ok(handle);
+        }
+        let ready = roster.ready.clone();
+        drop(roster);
+        let mut additions = Additions { routes: Vec::new(), producers: vec![producer] };
+        let prepared = additions.prepare(&ready, &self.0.resources)?;
+        match prepared
+            .lifecycles
+            .iter()
+            .find(|needed| !self.lifecycles().iter().any(|held| Arc::ptr_eq(held, needed)))
+        {
+            None => Ok(handle),
+            Some(unstarted) => Err(CamelError::configuration(format!(
+                "the producer needs `{}`, which has not been started; make the producer before `start()`",
+                unstarted.name()
+            ))),
+        }
+    }
+
+    /// The mock behind `mock:name`.
+    #[must_use]
+    pub fn mock(&self, name: &str) -> MockEndpoint {
+        MockEndpoint::named(name.strip_prefix("mock:").unwrap_or(name), &self.0.resources)
+    }
+
+    /// Replaces an endpoint for a test, wherever a route or producer names it.
+    ///
+    /// Write the URI as the route does, with any placeholder as `{{name}}`; options are ignored.
+    /// A stub that matches nothing fails `start()`.
+    ///
+    /// # Errors
+    /// If the context has been started.
+    pub fn stub(&self, uri: &str) -> Result<Stub, CamelError> {
+        let roster = self.0.roster.lock();
+        if roster.is_closed || !roster.ready.is_empty() {
+            return Err(CamelError::configuration(
+                "cannot stub an endpoint of a context that has been started",
+            ));
+        }
+        Ok(self.0.resources.shared::<Stubs>().add(uri, &self.0.resources))
+    }
+
+    /// How often something has happened that weakens a guarantee.
+    #[must_use]
+    pub fn incidents(&self) -> Incidents {
+        self.0.resources.incidents.totals()
+    }
+
+    /// Checks every route, starts each [`StepLifecycle`], and then starts the sources. It does
+    /// nothing if the context is running. A stopped context can be started again.
+    ///
+    /// # Errors
+    /// [`CamelError::Configuration`] with every fault found, or the error of a lifecycle. No
+    /// source has delivered.
+    pub async fn start(&self) -> Result<(), CamelError> {
+        let mut operation = self.0.operation.lock().await;
+        if self.0.activity.is(Phase::Running) {
+            return Ok(());
+        }
+        // Finishes any `stop()` that was dropped or timed out.
+        if !self.0.activity.is(Phase::Stopped) {
+            operation.stop(&self.0.activity, self.0.settings.stop_timeout).await?;
+        }
+        let started = async {
+            let routes = self.prepare_additions()?;
+            operation.start_lifecycles(self.lifecycles()).await?;
+            operation.start_sources(&routes, &self.0.activity);
+            Ok(())
+        };
+        started.await.inspect_err(|_| self.0.roster.lock().is_closed = false)
+    }
+
+    /// Ends intake from outside, lets what was accepted finish, and shuts each lifecycle down.
+    ///
+    /// At the [deadline](CamelContextBuilder::stop_timeout) it cancels the steps that are left,
+    /// and gives their exchanges ten seconds to settle.
+    ///
+    /// # Errors
+    /// [`CamelError::StopTimedOut`] if it had to cancel, or the error of a lifecycle.
+    pub async fn stop(&self) -> Result<(), CamelError> {
+        if self.0.activity.is_caller_inside() {
+            return Err(CamelError::configuration(
+                "a step cannot await `stop()`, which waits for that step; spawn it",
+            ));
+        }
+        let mut operation = self.0.operation.lock().await;
+        let stopped = operation.stop(&self.0.activity, self.0.settings.stop_timeout).await;
+        self.0.roster.lock().is_closed = false;
+        stopped
+    }
+
+    /// Starts, waits for SIGINT or SIGTERM, and stops.
+    ///
+    /// # Errors
+    /// As [`start`](Self::start) and [`stop`](Self::stop).
+    pub async fn run(&self) -> Result<(), CamelError> {
+        let signal = signal::termination().map_err(|error| {
+            CamelError::from_lifecycle("cannot listen for signals".into(), error.into())
+        })?;
+        self.run_until(signal).await
+    }
+
+    /// Starts, awaits `until`, stops, and returns what `until` gave.
+    ///
+    /// # Errors
+    /// As [`start`](Self::start) and [`stop`](Self::stop).
+    pub async fn run_until<T>(&self, until: impl Future<Output = T>) -> Result<T, CamelError> {
+        self.start().await?;
+        let output = until.await;
+        self.stop().await?;
+        Ok(output)
+    }
+
+    fn prepare_additions(&self) -> Result<Vec<Arc<ReadyRoute>>, CamelError> {
+        let (mut additions, ready) = {
+            let mut roster = self.0.roster.lock();
+            roster.is_closed = true;
+            (std::mem::take(&mut roster.additions), roster.ready.clone())
+        };
+        let prepared = catch_panic(|| additions.prepare(&ready, &self.0.resources));
+        let mut roster = self.0.roster.lock();
+        roster.additions = additions;
+        let mut prepared = prepared??;
+        roster.lifecycles.append(&mut prepared.lifecycles);
+        roster.ready.append(&mut prepared.routes);
+        Ok(roster.ready.clone())
+    }
+
+    fn lifecycles(&self) -> Vec<Arc<dyn StepLifecycle>> {
+        let roster = self.0.roster.lock();
+        roster
+            .lifecycles
+            .iter()
+            .chain(roster.ready.iter().flat_map(|route| &route.outline.lifecycles))
+            .cloned()
+            .collect()
+    }
+}
+
+impl Default for CamelContext {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for CamelContext {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CamelContext")
+            .field("running", &self.0.activity.is(Phase::Running))
+            .finish_non_exhaustive()
+    }
+}

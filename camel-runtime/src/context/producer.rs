@@ -1,0 +1,82 @@
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use crate::endpoint::DirectRoutes;
+use crate::endpoint::to::to;
+use crate::engine::RunningRoute;
+use crate::setup::{Address, Outline, Resources};
+use crate::step::Step;
+use crate::step::sequence::Boxed;
+use crate::{CamelError, Exchange, Message, Setup, Sink};
+
+/// Sends messages to one endpoint from ordinary code. Made by
+/// [`CamelContext::producer`](crate::CamelContext::producer), and cheap to clone.
+#[derive(Clone)]
+pub struct Producer(Arc<Target>);
+
+struct Target {
+    uri: String,
+    route: OnceLock<Arc<RunningRoute>>,
+}
+
+impl Producer {
+    /// Sends a message. For `direct:` it returns the finished exchange; for a queue, it returns
+    /// once the message is accepted.
+    ///
+    /// Dropping the future fails the exchange, which still settles.
+    ///
+    /// # Errors
+    /// Whatever failed the exchange, or [`CamelError::NotRunning`].
+    #[inline]
+    pub async fn send(&self, message: Message) -> Result<Exchange, CamelError> {
+        match self.0.route.get() {
+            Some(route) => route.call(message).await,
+            None => Err(CamelError::NotRunning),
+        }
+    }
+}
+
+impl fmt::Debug for Producer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Producer").field(&self.0.uri).finish()
+    }
+}
+
+/// A producer that has not been connected yet. It is a route of one step, with no source.
+pub(super) struct NewProducer {
+    pub(super) handle: Producer,
+    steps: Boxed,
+}
+
+impl NewProducer {
+    pub(super) fn new(sink: impl Sink) -> Self {
+        let handle = Producer(Arc::new(Target { uri: sink.uri(), route: OnceLock::new() }));
+        Self { handle, steps: Boxed::new((to(sink),)) }
+    }
+
+    pub(super) fn prepare(
+        &mut self,
+        resources: &Arc<Resources>,
+        faults: &mut Vec<String>,
+    ) -> Outline {
+        let outline =
+            Outline { route_id: "producer".to_owned(), is_producer: true, ..Outline::default() };
+        let mut setup = Setup::new(resources, outline);
+        self.steps.prepare(&mut setup);
+        faults.append(&mut setup.faults);
+        setup.outline
+    }
+
+    pub(super) fn connect(self, outline: &Outline, resources: &Resources) {
+        // To `direct:` it skips its own step, so that the called route is the outermost.
+        let called = outline.sends().find_map(|send| match &send.to {
+            Address::Direct(name) => resources.shared::<DirectRoutes>().slot(name).get().cloned(),
+            _ => None,
+        });
+        self.handle.0.route.get_or_init(|| {
+            called.unwrap_or_else(|| {
+                Arc::new(RunningRoute::new(outline, self.steps, None, resources))
+            })
+        });
+    }
+}

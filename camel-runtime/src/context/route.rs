@@ -1,0 +1,165 @@
+use std::fmt;
+use std::sync::Arc;
+
+use crate::endpoint::{AnySource, Stubs};
+use crate::engine::{Admission, MOST_THREADS, RunningRoute};
+use crate::expression::Expression;
+use crate::setup::{Address, Outline, Resources};
+use crate::step::Step;
+use crate::step::sequence::Boxed;
+use crate::{Hazard, Setup, Source, Text};
+
+/// A route, as [`route!`](crate::route) makes it. Give it to
+/// [`CamelContext::add_route`](crate::CamelContext::add_route).
+#[must_use = "a route does nothing until it is added to a context"]
+pub struct Route {
+    pub(super) head: RouteHead,
+    steps: Boxed,
+}
+
+/// A route's source and options.
+pub struct RouteHead {
+    source: Box<dyn AnySource>,
+    pub(super) id: Option<Text>,
+    threads: Threads,
+    allowed: Vec<Hazard>,
+}
+
+#[derive(Default)]
+pub struct Threads {
+    count: Option<usize>,
+    ordered_by: Option<Box<dyn Expression>>,
+}
+
+/// Where the route's messages come from.
+pub fn from(source: impl Source) -> RouteHead {
+    RouteHead {
+        source: Box::new(source),
+        id: None,
+        threads: Threads::default(),
+        allowed: Vec::new(),
+    }
+}
+
+/// What the macro puts into a [`RouteHead`].
+pub trait RouteOption {
+    fn apply(self, head: &mut RouteHead);
+}
+
+/// Names the route in logs and errors. The default is `route1`, `route2` and so on.
+#[must_use]
+pub fn route_id(id: Text) -> impl RouteOption {
+    id
+}
+
+impl RouteOption for Text {
+    fn apply(self, head: &mut RouteHead) {
+        head.id = Some(self);
+    }
+}
+
+/// Runs at most this many exchanges at once. The default is one, which keeps them in order.
+#[must_use]
+pub fn threads(count: usize) -> Threads {
+    Threads { count: Some(count), ordered_by: None }
+}
+
+impl Threads {
+    /// Keeps exchanges with equal keys in order.
+    #[must_use]
+    pub fn ordered_by(self, key: impl Expression) -> Self {
+        Self { ordered_by: Some(Box::new(key)), ..self }
+    }
+}
+
+impl RouteOption for Threads {
+    fn apply(self, head: &mut RouteHead) {
+        head.threads = self;
+    }
+}
+
+/// Silences a hazard for this route.
+#[must_use]
+pub fn allow(hazard: Hazard) -> impl RouteOption {
+    hazard
+}
+
+impl RouteOption for Hazard {
+    fn apply(self, head: &mut RouteHead) {
+        head.allowed.push(self);
+    }
+}
+
+impl RouteHead {
+    #[must_use]
+    pub fn with(mut self, option: impl RouteOption) -> Self {
+        option.apply(&mut self);
+        self
+    }
+
+    pub fn steps(self, steps: impl Step) -> Route {
+        Route { head: self, steps: Boxed::new(steps) }
+    }
+}
+
+impl Route {
+    pub(super) fn id(&self) -> &str {
+        self.head.id.as_deref().unwrap_or_default()
+    }
+
+    pub(super) fn prepare(
+        &mut self,
+        resources: &Arc<Resources>,
+        faults: &mut Vec<String>,
+    ) -> Outline {
+        let outline = Outline {
+            route_id: self.id().to_owned(),
+            source_uri: self.head.source.uri(),
+            redelivers: self.head.source.redelivers(),
+            threads: self.head.threads.count,
+            allowed: self.head.allowed.clone(),
+            ..Outline::default()
+        };
+        let mut setup = Setup::new(resources, outline);
+        if resources.shared::<Stubs>().get(&setup.outline.source_uri).is_none() {
+            let prepared = self.head.source.prepare(&mut setup);
+            setup.outline.source = setup.check(prepared).unwrap_or_default();
+        }
+        setup.step = "threads";
+        if self.head.threads.count.is_some_and(|count| !(1..=MOST_THREADS).contains(&count)) {
+            setup.fault(format_args!("the count must be from 1 to {MOST_THREADS}"));
+        }
+        if let Some(key) = &mut self.head.threads.ordered_by {
+            key.prepare_key(&mut setup);
+        }
+        self.steps.prepare(&mut setup);
+        faults.append(&mut setup.faults);
+        setup.outline
+    }
+
+    pub(super) fn into_running(
+        self,
+        outline: &Outline,
+        resources: &Resources,
+    ) -> (RunningRoute, Arc<dyn AnySource>) {
+        let Threads { count, ordered_by } = self.head.threads;
+        let is_direct = matches!(outline.source, Address::Direct(_));
+        let count = count.or((!is_direct).then_some(1));
+        let running = RunningRoute::new(
+            outline,
+            self.steps,
+            count.map(|count| Admission::new(count, ordered_by)),
+            resources,
+        );
+        (running, self.head.source.into())
+    }
+}
+
+impl fmt::Debug for Route {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Route")
+            .field("id", &self.head.id)
+            .field("from", &self.head.source.uri())
+            .finish_non_exhaustive()
+    }
+}

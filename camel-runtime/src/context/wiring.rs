@@ -1,0 +1,171 @@
+//! How routes are connected to each other, and the faults that show only there.
+
+use std::collections::HashMap;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::endpoint::{Queues, Stubs};
+use crate::setup::{Address, Fact, Outline, Resources, SendFact, listing};
+
+pub(super) struct Wiring<'a> {
+    /// Routes and producers.
+    pub(super) outlines: Vec<&'a Outline>,
+}
+
+impl<'a> Wiring<'a> {
+    pub(super) fn reader_of(&self, address: &Address) -> Option<&'a Outline> {
+        let joins_routes = matches!(address, Address::Direct(_) | Address::Seda(_));
+        self.outlines.iter().copied().find(|route| joins_routes && route.source == *address)
+    }
+
+    pub(super) fn faults(&self, resources: &Resources) -> Vec<String> {
+        let mut faults = Vec::new();
+        for &outline in &self.outlines {
+            self.check_source(outline, &mut faults);
+            for send in outline.sends() {
+                self.check_send(outline, send, &mut faults);
+            }
+        }
+        self.check_queue_sizes(resources, &mut faults);
+        self.check_namespaces(&mut faults);
+        faults
+    }
+
+    pub(super) fn unmatched_stubs(&self, resources: &Resources) -> Vec<String> {
+        let sources = self
+            .outlines
+            .iter()
+            .filter(|outline| !outline.is_producer)
+            .map(|route| route.source_uri.as_str());
+        let sinks =
+            self.outlines.iter().flat_map(|outline| outline.sends()).map(|send| send.uri.as_str());
+        let mut endpoints: Vec<&str> = sources.chain(sinks).collect();
+        endpoints.sort_unstable();
+        endpoints.dedup();
+        let unmatched = resources.shared::<Stubs>().unmatched(&endpoints);
+        unmatched
+            .iter()
+            .map(|uri| {
+                format!("the stub `{uri}` matches no endpoint; there is {}", listing(&endpoints))
+            })
+            .collect()
+    }
+
+    /// Sizes the queues, and tells each sender whether it is in a cycle.
+    pub(super) fn open_queues(&self, resources: &Resources) {
+        let queues = resources.shared::<Queues>();
+        for (queue, _, size) in self.queue_sizes() {
+            queues.queue(queue).open(size);
+        }
+        for &outline in &self.outlines {
+            if let Address::Seda(queue) = &outline.source {
+                queues.queue(queue).open(Queues::DEFAULT_SIZE);
+            }
+            for send in outline.sends() {
+                send.in_cycle.store(self.leads_back(send, outline, |_| true), Relaxed);
+            }
+        }
+    }
+
+    fn check_source(&self, route: &Outline, faults: &mut Vec<String>) {
+        if let Some(first) =
+            self.reader_of(&route.source).filter(|first| !std::ptr::eq(*first, route))
+        {
+            let problem = format!(
+                "the route `{}` already reads from `{}`, and only one can",
+                first.route_id, route.source_uri
+            );
+            faults.push(route.fault("from", problem));
+        }
+        let is_call = |send: &SendFact| matches!(send.to, Address::Direct(_));
+        if route.threads.is_some()
+            && route.sends().any(|send| is_call(send) && self.leads_back(send, route, is_call))
+        {
+            let problem = "the route calls itself through `direct:`, so it could wait for a thread that it holds; remove `threads`";
+            faults.push(route.fault("threads", problem));
+        }
+    }
+
+    fn check_send(&self, sender: &Outline, send: &SendFact, faults: &mut Vec<String>) {
+        if matches!(send.to, Address::Direct(_) | Address::Seda(_))
+            && self.reader_of(&send.to).is_none()
+        {
+            let same_kind = |route: &&&Outline| {
+                std::mem::discriminant(&route.source) == std::mem::discriminant(&send.to)
+            };
+            let known =
+                listing(self.outlines.iter().filter(same_kind).map(|route| &route.source_uri));
+            faults.push(sender.fault(
+                "to",
+                format_args!("no route reads from `{}`; of that kind there is {known}", send.uri),
+            ));
+        }
+    }
+
+    /// Whether a message can get from `send` to `origin` by sends that `follow` accepts.
+    fn leads_back(
+        &self,
+        send: &SendFact,
+        origin: &Outline,
+        follow: impl Fn(&SendFact) -> bool,
+    ) -> bool {
+        let mut reached: Vec<&Outline> = self.reader_of(&send.to).into_iter().collect();
+        let mut explored = 0;
+        while let Some(&route) = reached.get(explored) {
+            if std::ptr::eq(route, origin) {
+                return true;
+            }
+            for next in route
+                .sends()
+                .filter(|send| follow(send))
+                .filter_map(|send| self.reader_of(&send.to))
+            {
+                if !reached.iter().any(|seen| std::ptr::eq(*seen, next)) {
+                    reached.push(next);
+                }
+            }
+            explored += 1;
+        }
+        false
+    }
+
+    fn queue_sizes(&self) -> impl Iterator<Item = (&'a str, &'a str, usize)> {
+        self.outlines.iter().flat_map(|outline| &outline.facts).filter_map(|fact| match fact {
+            Fact::QueueSize { queue, uri, size } => Some((queue.as_str(), uri.as_str(), *size)),
+            _ => None,
+        })
+    }
+
+    fn check_queue_sizes(&self, resources: &Resources, faults: &mut Vec<String>) {
+        let queues = resources.shared::<Queues>();
+        let mut agreed: HashMap<&str, usize> = HashMap::new();
+        for (queue, uri, size) in self.queue_sizes() {
+            let first =
+                *agreed.entry(queue).or_insert_with(|| queues.queue(queue).size().unwrap_or(size));
+            if first != size {
+                faults.push(format!("`{uri}` is given the sizes {first} and {size}; give it one"));
+            }
+        }
+    }
+
+    fn check_namespaces(&self, faults: &mut Vec<String>) {
+        let unnamed: Vec<_> = self
+            .outlines
+            .iter()
+            .flat_map(|route| route.consumers().map(move |consumer| (route, consumer)))
+            .filter(|(_, consumer)| consumer.namespace.is_none())
+            .collect();
+        for (index, (route, consumer)) in unnamed.iter().enumerate() {
+            if let Some((first, _)) = unnamed[..index]
+                .iter()
+                .find(|(_, earlier)| earlier.repository == consumer.repository)
+            {
+                let problem = format!(
+                    "it shares the repository `{}` with a consumer in the route `{}`, so each would discard the \
+                     other's messages; give one a `namespace`, or give both the same one to share keys on purpose",
+                    consumer.repository_name, first.route_id
+                );
+                faults.push(route.fault("idempotent_consumer", problem));
+            }
+        }
+    }
+}

@@ -1,0 +1,85 @@
+use std::sync::{Arc, OnceLock};
+
+use super::{Sink, Source, resolve_name};
+use crate::engine::RunningRoute;
+use crate::setup::{Address, Resolved};
+use crate::{BoxError, CamelError, Exchange, Intake, NamedRegistry, Setting, Setup};
+
+/// `direct:name`: a call to another route, in the caller's task and with the same exchange.
+///
+/// Calls nest at most 64 deep. Any number of callers run at once, unless the route sets `threads`.
+#[derive(Clone, Debug)]
+pub struct Direct {
+    name: Setting<String>,
+    target: Resolved<(String, Arc<Slot>)>,
+}
+
+/// Callers hold the slot, and the context fills it, so routes can be prepared in any order.
+pub(crate) type Slot = OnceLock<Arc<RunningRoute>>;
+
+#[derive(Default)]
+pub(crate) struct DirectRoutes(NamedRegistry<Slot>);
+
+impl DirectRoutes {
+    pub(crate) fn slot(&self, name: &str) -> Arc<Slot> {
+        self.0.get_or_register(name, Arc::default)
+    }
+}
+
+impl Direct {
+    /// The endpoint `direct:name`.
+    pub fn new(name: impl Into<Setting<String>>) -> Self {
+        Self { name: name.into(), target: Resolved::pending() }
+    }
+
+    fn resolve(&mut self, setup: &Setup) -> Result<(), BoxError> {
+        let name = resolve_name(&self.name, setup)?;
+        let slot = setup.resources.shared::<DirectRoutes>().slot(&name);
+        self.target.set(Some((name, slot)));
+        Ok(())
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl Source for Direct {
+    fn uri(&self) -> String {
+        Sink::uri(self)
+    }
+
+    fn redelivers(&self) -> bool {
+        false
+    }
+
+    fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
+        self.resolve(setup)
+    }
+
+    /// Callers bring the messages.
+    async fn run(&self, _: Intake) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    fn address(&self) -> Address {
+        Sink::address(self)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl Sink for Direct {
+    fn uri(&self) -> String {
+        format!("direct:{}", self.name)
+    }
+
+    fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
+        self.resolve(setup)
+    }
+
+    async fn send(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
+        let (_, slot) = self.target.get()?;
+        Ok(slot.get().ok_or(CamelError::NotRunning)?.call_nested(exchange).await?)
+    }
+
+    fn address(&self) -> Address {
+        self.target.get().map_or(Address::Inside, |(name, _)| Address::Direct(name.clone()))
+    }
+}

@@ -1,0 +1,220 @@
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+use super::{Sink, resolve_name};
+use crate::engine::Activity;
+use crate::setup::{Address, Resolved, Resources};
+use crate::{Body, BoxError, Exchange, Message, NamedRegistry, Setting, Setup};
+
+/// `mock:name`: records what it is sent, for `CamelContext::mock` to check.
+#[derive(Clone, Debug)]
+pub struct Mock {
+    name: Setting<String>,
+    endpoint: Resolved<MockEndpoint>,
+}
+
+impl Mock {
+    /// The endpoint `mock:name`.
+    pub fn new(name: impl Into<Setting<String>>) -> Self {
+        Self { name: name.into(), endpoint: Resolved::pending() }
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl Sink for Mock {
+    fn uri(&self) -> String {
+        format!("mock:{}", self.name)
+    }
+
+    fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
+        self.endpoint
+            .set(Some(MockEndpoint::named(&resolve_name(&self.name, setup)?, &setup.resources)));
+        Ok(())
+    }
+
+    async fn send(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
+        self.endpoint.get()?.receive(exchange)
+    }
+
+    fn address(&self) -> Address {
+        Address::Inside
+    }
+}
+
+/// What a `mock:` endpoint or a stubbed sink has received, and what a test expects of it.
+///
+/// It keeps every message, so it is for tests only. Clones share their state.
+#[derive(Clone)]
+pub struct MockEndpoint(Arc<Shared>);
+
+struct Shared {
+    uri: String,
+    activity: Arc<Activity>,
+    state: Mutex<State>,
+    arrived: Notify,
+}
+
+type Reply = Arc<dyn Fn(&mut Exchange) -> Result<(), BoxError> + Send + Sync>;
+
+#[derive(Default)]
+struct State {
+    received: Vec<Message>,
+    expected_count: Option<usize>,
+    expected_bodies: Option<Vec<Body>>,
+    timeout: Option<Duration>,
+    failures: Option<(usize, String)>,
+    reply: Option<Reply>,
+}
+
+#[derive(Default)]
+struct Mocks(NamedRegistry<Shared>);
+
+impl MockEndpoint {
+    const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+
+    pub(crate) fn named(name: &str, resources: &Resources) -> Self {
+        let make = || Self::new(format!("mock:{name}"), resources).0;
+        Self(resources.shared::<Mocks>().0.get_or_register(name, make))
+    }
+
+    pub(super) fn new(uri: String, resources: &Resources) -> Self {
+        Self(Arc::new(Shared {
+            uri,
+            activity: resources.shared(),
+            state: Mutex::default(),
+            arrived: Notify::new(),
+        }))
+    }
+
+    /// Expects exactly `count` messages.
+    pub fn expected_message_count(&self, count: usize) {
+        self.0.state.lock().expected_count = Some(count);
+    }
+
+    /// Expects exactly these bodies, in this order. Bodies are compared by their bytes, and as
+    /// JSON if either is JSON.
+    pub fn expected_bodies_received(&self, bodies: impl IntoIterator<Item = impl Into<Body>>) {
+        let bodies = bodies.into_iter().map(Into::into).collect();
+        self.0.state.lock().expected_bodies = Some(bodies);
+    }
+
+    /// How long [`assert_is_satisfied`](Self::assert_is_satisfied) waits. The default is 10 seconds.
+    pub fn set_timeout(&self, timeout: Duration) {
+        self.0.state.lock().timeout = Some(timeout);
+    }
+
+    /// Refuses the next `count` messages with this error. They do not count as received.
+    pub fn fail_next(&self, count: usize, error: impl Into<String>) {
+        self.0.state.lock().failures = Some((count, error.into()));
+    }
+
+    /// Runs `reply` on each exchange, after recording it. It may change the message, or fail.
+    pub fn reply_with(
+        &self,
+        reply: impl Fn(&mut Exchange) -> Result<(), BoxError> + Send + Sync + 'static,
+    ) {
+        self.0.state.lock().reply = Some(Arc::new(reply));
+    }
+
+    /// The messages so far, in the order of their arrival.
+    #[must_use]
+    pub fn received(&self) -> Vec<Message> {
+        self.0.state.lock().received.clone()
+    }
+
+    /// Waits for the expected messages, and then until the context has nothing queued or in
+    /// flight, so that a late duplicate is seen too.
+    ///
+    /// # Panics
+    /// If the expectations are not met, or the context is still busy at the timeout.
+    pub async fn assert_is_satisfied(&self) {
+        let timeout = self.0.state.lock().timeout.unwrap_or(Self::DEFAULT_TIMEOUT);
+        let timed_out = tokio::time::timeout(timeout, self.quiet()).await.is_err();
+        let (state, uri) = (self.0.state.lock(), &self.0.uri);
+        let busy = if timed_out { self.0.activity.in_flight() } else { 0 };
+        let report = state.report();
+        assert!(
+            busy == 0,
+            "{uri}: {busy} exchanges are still queued or in flight after {timeout:?}\n{report}"
+        );
+        assert!(state.is_satisfied(), "{uri} is not satisfied\n{report}");
+    }
+
+    async fn quiet(&self) {
+        loop {
+            let arrived = self.0.arrived.notified();
+            if self.0.state.lock().has_enough() {
+                return self.0.activity.idle().await;
+            }
+            arrived.await;
+        }
+    }
+
+    pub(super) fn receive(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
+        let mut state = self.0.state.lock();
+        if let Some((left @ 1.., error)) = &mut state.failures {
+            *left -= 1;
+            return Err(error.as_str().into());
+        }
+        state.received.push(exchange.input.clone());
+        let reply = state.reply.clone();
+        drop(state);
+        self.0.arrived.notify_waiters();
+        reply.map_or(Ok(()), |reply| reply(exchange))
+    }
+}
+
+impl State {
+    fn expected_counts(&self) -> impl Iterator<Item = usize> {
+        self.expected_count.into_iter().chain(self.expected_bodies.as_ref().map(Vec::len))
+    }
+
+    fn has_enough(&self) -> bool {
+        self.expected_counts().all(|count| self.received.len() >= count)
+    }
+
+    fn is_satisfied(&self) -> bool {
+        let mut pairs = self.expected_bodies.iter().flatten().zip(&self.received);
+        self.expected_counts().all(|count| self.received.len() == count)
+            && pairs.all(|(expected, received)| same_content(expected, &received.body))
+    }
+
+    fn report(&self) -> String {
+        let expected = match (self.expected_count, &self.expected_bodies) {
+            (Some(count), Some(bodies)) => format!("{count} {}", list(bodies.iter())),
+            (None, Some(bodies)) => format!("{} {}", bodies.len(), list(bodies.iter())),
+            (Some(count), None) => count.to_string(),
+            (None, None) => "any number".to_owned(),
+        };
+        let received = list(self.received.iter().map(|message| &message.body));
+        format!("  expected: {expected}\n  received: {} {received}", self.received.len())
+    }
+}
+
+fn same_content(expected: &Body, received: &Body) -> bool {
+    let as_json = |body: &Body| body.to_text().ok()?.parse::<crate::Json>().ok();
+    let either_is_json = matches!(expected, Body::Json(_)) || matches!(received, Body::Json(_));
+    expected == received
+        || matches!((expected.as_slice(), received.as_slice()), (Ok(expected), Ok(received)) if expected == received)
+        || (either_is_json && as_json(expected) == as_json(received))
+}
+
+fn list<'a>(mut bodies: impl Iterator<Item = &'a Body>) -> String {
+    const MOST_SHOWN: usize = 50;
+    let show = |body: &Body| {
+        crate::logging::quoted(&String::from_utf8_lossy(body.as_slice().unwrap_or(b"<stream>")))
+    };
+    let mut shown: Vec<String> = bodies.by_ref().take(MOST_SHOWN).map(show).collect();
+    shown.extend(bodies.next().map(|_| "…".to_owned()));
+    format!("[{}]", shown.join(", "))
+}
+
+impl fmt::Debug for MockEndpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("MockEndpoint").field(&self.0.uri).finish()
+    }
+}

@@ -1,0 +1,34 @@
+//! Where messages come from and go to.
+//!
+//! A URI in a route expands to one of the builders here, so a builder can do all that its URI can.
+
+mod direct;
+mod log;
+mod mock;
+mod seda;
+mod sink;
+mod source;
+mod stub;
+pub(crate) mod to;
+
+pub use direct::Direct;
+pub(crate) use direct::DirectRoutes;
+pub use log::Log;
+pub use mock::{Mock, MockEndpoint};
+pub(crate) use seda::Queues;
+pub use seda::Seda;
+pub use sink::Sink;
+pub use source::Source;
+pub(crate) use source::{AnySource, supervise};
+pub(crate) use stub::Stubs;
+pub use stub::{Settlement, Stub};
+
+use crate::{CamelError, Setting, Setup};
+
+fn resolve_name(name: &Setting<String>, setup: &Setup) -> Result<String, CamelError> {
+    let resolved = name.resolve(setup)?;
+    if resolved.is_empty() {
+        return Err(CamelError::configuration("the endpoint's name is empty"));
+    }
+    Ok(resolved)
+}

@@ -1,0 +1,36 @@
+use crate::setup::Address;
+use crate::{BoxError, Exchange, Setup};
+
+/// Where a route sends messages: a value for `.to(..)` or a producer.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a sink",
+    label = "expected an endpoint that a route can send to",
+    note = "a URI is checked at compile time, so it must be a literal; to keep one in a variable, use `endpoint!(\"seda:orders\")`",
+    note = "for a name that is known only at run time, use a builder such as `endpoint::Seda::new(name)`, or a `{{{{placeholder}}}}` in the URI"
+)]
+pub trait Sink: Send + Sync + 'static {
+    /// What logs, errors and `stub` call it. Leave out options and secrets.
+    fn uri(&self) -> String;
+
+    /// Resolves what the sink names, at `start()`. A stubbed sink is not prepared.
+    ///
+    /// # Errors
+    /// An error becomes one of the faults that `start()` reports.
+    fn prepare(&mut self, _setup: &mut Setup) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    /// Sends the exchange's message. Succeed only once it is safe on the other side, because the
+    /// source may then be acknowledged.
+    fn send(&self, exchange: &mut Exchange) -> impl Future<Output = Result<(), BoxError>> + Send;
+
+    /// Notes where the sink leads, once it is prepared.
+    #[doc(hidden)]
+    fn address(&self) -> Address {
+        Address::Outside
+    }
+
+    /// Tells the sink where to read whether its messages can come back to it.
+    #[doc(hidden)]
+    fn watch_cycle(&mut self, _in_cycle: &std::sync::Arc<std::sync::atomic::AtomicBool>) {}
+}

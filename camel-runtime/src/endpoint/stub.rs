@@ -1,0 +1,136 @@
+use std::fmt;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use tokio::sync::oneshot;
+
+use super::MockEndpoint;
+use crate::setup::Resources;
+use crate::{Acknowledgement, BoxError, CamelError, HandBack, Intake, Message, NamedRegistry};
+
+/// Stands in for an endpoint in a test. Made by `CamelContext::stub`.
+///
+/// Where routes send to the endpoint it is a [`MockEndpoint`], to which it derefs. Where a route
+/// reads from it, [`send`](Self::send) delivers a message.
+#[derive(Clone)]
+pub struct Stub(Arc<Shared>);
+
+struct Shared {
+    uri: String,
+    sink: MockEndpoint,
+    /// Several routes may read one topic.
+    readers: Mutex<Vec<Intake>>,
+}
+
+/// How a message from a stubbed source was settled.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Settlement {
+    /// The source would forget the message.
+    Acknowledged,
+    /// The source would deliver the message again.
+    HandedBack(HandBack),
+}
+
+impl Settlement {
+    /// Whether this is [`Settlement::Acknowledged`].
+    #[must_use]
+    pub fn is_acknowledged(&self) -> bool {
+        matches!(self, Self::Acknowledged)
+    }
+}
+
+impl Stub {
+    /// Delivers a message to each route that reads from the endpoint, and waits until it has
+    /// settled. It is acknowledged if every one of them acknowledges it.
+    ///
+    /// # Errors
+    /// If no started route reads from the endpoint, or the context is stopping.
+    pub async fn send(&self, message: Message) -> Result<Settlement, CamelError> {
+        let readers = self.0.readers.lock().clone();
+        if readers.is_empty() {
+            return Err(CamelError::configuration(format!(
+                "no started route reads from the stub `{}`",
+                self.0.uri
+            )));
+        }
+        let mut overall = Settlement::Acknowledged;
+        for intake in readers {
+            let (report, settled) = oneshot::channel();
+            intake.deliver(message.clone(), Report(report)).await?;
+            let settlement = settled.await.map_err(|_| CamelError::Cancelled)?;
+            if overall.is_acknowledged() {
+                overall = settlement;
+            }
+        }
+        Ok(overall)
+    }
+
+    pub(crate) fn feed(&self, reader: Intake) {
+        self.0.readers.lock().push(reader);
+    }
+}
+
+impl Deref for Stub {
+    type Target = MockEndpoint;
+
+    fn deref(&self) -> &MockEndpoint {
+        &self.0.sink
+    }
+}
+
+impl fmt::Debug for Stub {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Stub").field(&self.0.uri).finish()
+    }
+}
+
+struct Report(oneshot::Sender<Settlement>);
+
+#[async_trait]
+impl Acknowledgement for Report {
+    async fn acknowledge(self: Box<Self>) -> Result<(), BoxError> {
+        // A test may stop waiting.
+        _ = self.0.send(Settlement::Acknowledged);
+        Ok(())
+    }
+
+    async fn hand_back(self: Box<Self>, reason: HandBack) -> Result<(), BoxError> {
+        _ = self.0.send(Settlement::HandedBack(reason));
+        Ok(())
+    }
+}
+
+/// By URI, with no options.
+#[derive(Default)]
+pub(crate) struct Stubs(NamedRegistry<Shared>);
+
+impl Stubs {
+    pub(crate) fn add(&self, uri: &str, resources: &Resources) -> Stub {
+        let uri = without_options(uri);
+        Stub(self.0.get_or_register(uri, || {
+            let sink = MockEndpoint::new(uri.to_owned(), resources);
+            Arc::new(Shared { uri: uri.to_owned(), sink, readers: Mutex::default() })
+        }))
+    }
+
+    pub(crate) fn get(&self, uri: &str) -> Option<Stub> {
+        self.0.get(without_options(uri)).map(Stub)
+    }
+
+    pub(super) fn as_sink(&self, uri: &str) -> Option<MockEndpoint> {
+        self.get(uri).map(|stub| stub.0.sink.clone())
+    }
+
+    pub(crate) fn unmatched(&self, endpoints: &[&str]) -> Vec<String> {
+        let mut uris = self.0.names();
+        uris.retain(|uri| endpoints.iter().all(|endpoint| without_options(endpoint) != uri));
+        uris
+    }
+}
+
+fn without_options(uri: &str) -> &str {
+    uri.split_once('?').map_or(uri, |(address, _)| address)
+}

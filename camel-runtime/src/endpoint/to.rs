@@ -1,0 +1,58 @@
+use std::sync::Arc;
+
+use super::{MockEndpoint, Sink, Stubs};
+use crate::setup::{Address, Fact, SendFact};
+use crate::step::{Step, StepResult};
+use crate::{CamelError, Exchange, Setup};
+
+/// Sends the message to an endpoint, and goes on once it is accepted.
+///
+/// ```
+/// # camel_runtime::doc_route! { "a" => "a",
+/// .to("log:accepted")
+/// # }
+/// ```
+pub fn to(sink: impl Sink) -> impl Step {
+    To { uri: sink.uri(), sink, stub: None }
+}
+
+struct To<S> {
+    sink: S,
+    uri: String,
+    stub: Option<MockEndpoint>,
+}
+
+impl<S: Sink> Step for To<S> {
+    const NAME: &'static str = "to";
+
+    fn prepare(&mut self, setup: &mut Setup) {
+        let in_cycle = Arc::default();
+        self.stub = setup.resources.shared::<Stubs>().as_sink(&self.uri);
+        let mut to = Address::Inside;
+        if self.stub.is_none() {
+            let prepared = self.sink.prepare(setup);
+            if setup.check(prepared).is_none() {
+                return;
+            }
+            self.sink.watch_cycle(&in_cycle);
+            to = self.sink.address();
+        }
+        setup.note(Fact::Send(SendFact {
+            uri: self.uri.clone(),
+            to,
+            followed: setup.followed,
+            in_cycle,
+        }));
+    }
+
+    #[inline]
+    async fn run(&self, exchange: &mut Exchange) -> StepResult {
+        let id = exchange.id();
+        let sent = match &self.stub {
+            None => self.sink.send(exchange).await,
+            Some(stub) => stub.receive(exchange),
+        };
+        exchange
+            .after_user_code(id, sent.map_err(|error| CamelError::from_endpoint(&self.uri, error)))
+    }
+}

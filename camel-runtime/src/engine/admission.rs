@@ -1,0 +1,79 @@
+//! `threads(n)`: how many exchanges of a route run at once, and in what order.
+
+use std::sync::Arc;
+
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
+
+use super::lanes::{Lanes, Turn};
+use crate::expression::Expression;
+use crate::task::catch_panic;
+use crate::{CamelError, Exchange};
+
+pub(crate) const MOST_THREADS: usize = 1_000_000;
+
+/// How many exchanges may wait for their key's turn. They take no thread, so a burst on one key
+/// does not hold up the others until it is longer than this.
+const LOOKAHEAD: usize = 256;
+
+pub(crate) struct Admission {
+    /// What a source waits for: a thread or, with an order, room to wait for one.
+    room: Arc<Semaphore>,
+    order: Option<Order>,
+}
+
+struct Order {
+    key: Box<dyn Expression>,
+    lanes: Arc<Lanes>,
+    threads: Arc<Semaphore>,
+}
+
+/// An exchange's place in line.
+pub(super) struct Place {
+    room: OwnedSemaphorePermit,
+    turn: Option<Result<oneshot::Receiver<Turn>, CamelError>>,
+}
+
+/// Held until the exchange has settled.
+pub(super) struct Pass {
+    _room: OwnedSemaphorePermit,
+    _ordered: Option<(OwnedSemaphorePermit, Turn)>,
+}
+
+impl Admission {
+    pub(crate) fn new(threads: usize, ordered_by: Option<Box<dyn Expression>>) -> Self {
+        let order = ordered_by.map(|key| Order {
+            key,
+            lanes: Arc::default(),
+            threads: Arc::new(Semaphore::new(threads)),
+        });
+        let room = threads + if order.is_some() { LOOKAHEAD } else { 0 };
+        Self { room: Arc::new(Semaphore::new(room)), order }
+    }
+
+    /// Waits for room. This is the backpressure on a source.
+    pub(super) async fn line_up(&self, exchange: &Exchange) -> Result<Place, CamelError> {
+        let room = acquire(&self.room).await?;
+        let turn = self.order.as_ref().map(|order| {
+            let key = catch_panic(|| order.key.key(exchange))??;
+            Ok(order.lanes.join(key.into_text()))
+        });
+        Ok(Place { room, turn })
+    }
+
+    pub(super) async fn await_turn(&self, place: Place) -> Result<Pass, CamelError> {
+        let mut ordered = None;
+        if let (Some(turn), Some(order)) = (place.turn, &self.order) {
+            let turn = turn?.await.map_err(|_| CamelError::Cancelled)?;
+            ordered = Some((acquire(&order.threads).await?, turn));
+        }
+        Ok(Pass { _room: place.room, _ordered: ordered })
+    }
+
+    pub(super) async fn pass(&self, exchange: &Exchange) -> Result<Pass, CamelError> {
+        self.await_turn(self.line_up(exchange).await?).await
+    }
+}
+
+async fn acquire(semaphore: &Arc<Semaphore>) -> Result<OwnedSemaphorePermit, CamelError> {
+    Arc::clone(semaphore).acquire_owned().await.map_err(|_| CamelError::Cancelled)
+}

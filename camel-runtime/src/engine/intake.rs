@@ -1,0 +1,131 @@
+use std::fmt;
+use std::sync::Arc;
+
+use super::admission::Place;
+use super::{Phase, RunningRoute, Work};
+use crate::exchange::Receipt;
+use crate::logging::{LogLevel, log};
+use crate::{Acknowledgement, CamelError, Exchange, Message};
+
+/// A source's way into its route.
+#[derive(Clone)]
+pub struct Intake(pub(crate) Arc<RunningRoute>);
+
+impl Intake {
+    /// Hands a message to the route, waiting until the route has room for it. It returns once
+    /// the message is accepted; `acknowledgement` hears how the exchange ends.
+    ///
+    /// Dropping the future hands the message back.
+    ///
+    /// # Errors
+    /// [`CamelError::NotRunning`] if the context is stopping. The message has been handed back.
+    pub async fn deliver(
+        &self,
+        message: Message,
+        acknowledgement: impl Acknowledgement,
+    ) -> Result<(), CamelError> {
+        self.deliver_with_receipt(
+            message,
+            Receipt::new(Box::new(acknowledgement), &self.0.incidents),
+        )
+        .await
+    }
+
+    /// Ends when the context begins to stop, after which `deliver` refuses every message.
+    pub async fn stopping(&self) {
+        self.0.activity.until(|activity| !activity.is(Phase::Running)).await;
+    }
+
+    async fn deliver_with_receipt(
+        &self,
+        message: Message,
+        receipt: Receipt,
+    ) -> Result<(), CamelError> {
+        let work = Work::admit(Arc::clone(&self.0.activity));
+        let exchange = Exchange::new(message);
+        let place = tokio::select! {
+            biased;
+            place = self.line_up(&exchange), if work.is_ok() => place,
+            () = self.stopping(), if work.is_ok() => Err(CamelError::NotRunning),
+            else => Err(CamelError::NotRunning),
+        };
+        match (place, work) {
+            (Ok(place), Ok(work)) => {
+                self.spawn(exchange, place, Some(receipt), work);
+                Ok(())
+            }
+            // Any work is held until the source has heard, so that `stop()` waits for that.
+            (_, _work) => {
+                receipt.hand_back(CamelError::NotRunning).await;
+                Err(CamelError::NotRunning)
+            }
+        }
+    }
+
+    /// Takes on an exchange from inside the context, which goes on while it drains.
+    pub(crate) async fn continue_with(
+        &self,
+        exchange: Exchange,
+        work: Work,
+    ) -> Result<(), CamelError> {
+        let place = self.line_up(&exchange).await?;
+        self.spawn(exchange, place, None, work);
+        Ok(())
+    }
+
+    async fn line_up(&self, exchange: &Exchange) -> Result<Option<Place>, CamelError> {
+        match &self.0.admission {
+            Some(admission) => admission.line_up(exchange).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    /// The task is not joined by handle: `stop()` waits for its `work`.
+    fn spawn(
+        &self,
+        mut exchange: Exchange,
+        place: Option<Place>,
+        receipt: Option<Receipt>,
+        work: Work,
+    ) {
+        let route = Arc::clone(&self.0);
+        tokio::spawn(async move {
+            let fate = if receipt.is_some() {
+                "is handed back"
+            } else {
+                "is dropped, since `seda:` cannot redeliver"
+            };
+            let pass = match (&route.admission, place) {
+                (Some(admission), Some(place)) => admission.await_turn(place).await.map(Some),
+                _ => Ok(None),
+            };
+            let result = match &pass {
+                Ok(_) => route.run_and_settle(&mut exchange, receipt).await,
+                Err(error) => {
+                    exchange.step = "threads";
+                    if let Some(receipt) = receipt {
+                        receipt.hand_back(error.clone()).await;
+                    }
+                    Err(error.clone())
+                }
+            };
+            if let Err(error) = result {
+                let (id, step) = (exchange.id(), exchange.step);
+                log(
+                    LogLevel::Error,
+                    Some(&route.id),
+                    format_args!(
+                        "exchange {id} failed at `{step}`, and its message {fate}: {error}"
+                    ),
+                );
+            }
+            drop((pass, work));
+        });
+    }
+}
+
+impl fmt::Debug for Intake {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Intake").field("route", &self.0.id).finish()
+    }
+}

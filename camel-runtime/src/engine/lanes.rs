@@ -1,0 +1,58 @@
+//! `ordered_by`: exchanges with equal keys take turns, in the order of their arrival.
+
+use std::collections::hash_map::Entry;
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::sync::oneshot;
+
+use crate::Text;
+
+/// For each key that has a turn running, those who wait for one.
+#[derive(Default)]
+pub(super) struct Lanes(Mutex<HashMap<Text, VecDeque<oneshot::Sender<Turn>>>>);
+
+/// The right to run. Dropping it passes it on.
+pub(super) struct Turn {
+    lanes: Option<Arc<Lanes>>,
+    key: Text,
+}
+
+impl Lanes {
+    /// Takes a place in the key's lane now. The turn comes through the receiver.
+    pub(super) fn join(self: &Arc<Self>, key: Text) -> oneshot::Receiver<Turn> {
+        let (sender, receiver) = oneshot::channel();
+        match self.0.lock().entry(key) {
+            Entry::Occupied(lane) => lane.into_mut().push_back(sender),
+            Entry::Vacant(lane) => {
+                // The receiver is alive, so the turn is not dropped under the lock.
+                _ = sender.send(Turn { lanes: Some(Arc::clone(self)), key: lane.key().clone() });
+                lane.insert(VecDeque::new());
+            }
+        }
+        receiver
+    }
+
+    fn next_in_line(&self, key: &str) -> Option<oneshot::Sender<Turn>> {
+        let mut lanes = self.0.lock();
+        let next = lanes.get_mut(key)?.pop_front();
+        if next.is_none() {
+            lanes.remove(key);
+        }
+        next
+    }
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        let Some(lanes) = self.lanes.take() else { return };
+        while let Some(next) = lanes.next_in_line(&self.key) {
+            match next.send(Self { lanes: Some(Arc::clone(&lanes)), key: self.key.clone() }) {
+                Ok(()) => return,
+                // That waiter was cancelled. Disarming its turn makes this a loop, not a recursion.
+                Err(mut unclaimed) => unclaimed.lanes = None,
+            }
+        }
+    }
+}

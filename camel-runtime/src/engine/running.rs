@@ -1,0 +1,188 @@
+//! A prepared route, and the ways into it.
+
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::{Context, Poll};
+
+use super::admission::Pass;
+use super::{Activity, Admission, Phase, Work};
+use crate::exchange::{Outcome, Receipt, settle};
+use crate::incidents::IncidentLog;
+use crate::setup::{Outline, Resources};
+use crate::step::StepResult;
+use crate::step::sequence::Boxed;
+use crate::task::{BoxFuture, catch_panic, spawn_cleanup};
+use crate::{CamelError, Exchange, Message};
+
+const DEEPEST_CALL: u8 = 64;
+
+pub(crate) struct RunningRoute {
+    pub(crate) id: String,
+    steps: Boxed,
+    /// `None` for a `direct:` route with no limit on its callers.
+    pub(super) admission: Option<Admission>,
+    pub(crate) activity: Arc<Activity>,
+    pub(super) incidents: Arc<IncidentLog>,
+}
+
+impl RunningRoute {
+    pub(crate) fn new(
+        outline: &Outline,
+        steps: Boxed,
+        admission: Option<Admission>,
+        resources: &Resources,
+    ) -> Self {
+        let (activity, incidents) = (resources.shared(), Arc::clone(&resources.incidents));
+        Self { id: outline.route_id.clone(), steps, admission, activity, incidents }
+    }
+
+    /// Runs a new exchange in the caller's task.
+    #[inline]
+    pub(crate) async fn call(&self, message: Message) -> Result<Exchange, CamelError> {
+        let _work = Work::admit(&*self.activity)?;
+        let mut exchange = Exchange::new(message);
+        let _pass = match &self.admission {
+            Some(admission) => Some(Box::new(Box::pin(admission.pass(&exchange)).await?)),
+            None => None,
+        };
+        self.run_and_settle(&mut exchange, None).await?;
+        Ok(exchange)
+    }
+
+    /// Runs another route's exchange, which settles with that route.
+    pub(crate) async fn call_nested(&self, exchange: &mut Exchange) -> StepResult {
+        struct Nested<'a>(&'a mut Exchange);
+        impl Drop for Nested<'_> {
+            fn drop(&mut self) {
+                self.0.depth = self.0.depth.saturating_sub(1);
+            }
+        }
+
+        if exchange.depth == DEEPEST_CALL {
+            return Err(CamelError::LimitExceeded(format!(
+                "`direct:` calls are nested more than {DEEPEST_CALL} deep, at the route `{}`; is there a loop?",
+                self.id
+            )));
+        }
+        let _pass: Option<Box<Pass>> = match &self.admission {
+            Some(admission) => Some(Box::new(Box::pin(admission.pass(exchange)).await?)),
+            None => None,
+        };
+        exchange.depth += 1;
+        let nested = Nested(exchange);
+        self.steps.start(nested.0).await
+    }
+
+    /// However this ends, also by being dropped, the exchange settles exactly once.
+    #[inline]
+    pub(super) async fn run_and_settle(
+        &self,
+        exchange: &mut Exchange,
+        receipt: Option<Receipt>,
+    ) -> StepResult {
+        let mut unsettled = Unsettled { exchange, receipt, activity: &self.activity };
+        let result = {
+            let mut steps = Supervised {
+                steps: self.steps.start(unsettled.exchange),
+                activity: &self.activity,
+                deadline: None,
+            };
+            poll_fn(|context| steps.poll(context)).await
+        };
+        if let Some(mut settling) = unsettled.begin_settling(result.as_ref().err()) {
+            poll_fn(|context| settling.poll(context)).await;
+        }
+        result
+    }
+}
+
+/// Steps that end in an error if they panic, or if `stop()` reaches its deadline.
+struct Supervised<'a> {
+    steps: BoxFuture<'a, StepResult>,
+    activity: &'a Activity,
+    /// Made only once the steps have to wait.
+    deadline: Option<BoxFuture<'a, ()>>,
+}
+
+impl Supervised<'_> {
+    #[inline]
+    fn poll(&mut self, context: &mut Context<'_>) -> Poll<StepResult> {
+        let activity = self.activity;
+        if !activity.is(Phase::Cancelling) {
+            let polled =
+                activity.run_inside(|| catch_panic(|| self.steps.as_mut().poll(context)))?;
+            if polled.is_ready() {
+                return polled;
+            }
+            let deadline = self
+                .deadline
+                .get_or_insert_with(|| Box::pin(activity.until(|now| now.is(Phase::Cancelling))));
+            std::task::ready!(deadline.as_mut().poll(context));
+        }
+        activity.cancelled.fetch_add(1, Relaxed);
+        Poll::Ready(Err(CamelError::Cancelled))
+    }
+}
+
+/// Settles the exchange as cancelled if it is dropped first.
+struct Unsettled<'a> {
+    exchange: &'a mut Exchange,
+    receipt: Option<Receipt>,
+    activity: &'a Arc<Activity>,
+}
+
+impl<'a> Unsettled<'a> {
+    /// `None` if nothing is owed to anyone.
+    #[inline]
+    fn begin_settling(&mut self, error: Option<&CamelError>) -> Option<Settling<'a>> {
+        let debts = self.exchange.ledger.close(&self.exchange.input);
+        if debts.is_none() && self.receipt.is_none() {
+            return None;
+        }
+        let outcome = error.cloned().map_or(Outcome::Succeeded, Outcome::Failed);
+        Some(Settling {
+            rest: Some(Box::pin(settle(debts, outcome, self.receipt.take()))),
+            activity: self.activity,
+        })
+    }
+}
+
+impl Drop for Unsettled<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        drop(self.begin_settling(Some(&CamelError::Cancelled)));
+    }
+}
+
+/// Settling that goes on in a task of its own if its caller goes away.
+struct Settling<'a> {
+    rest: Option<BoxFuture<'static, ()>>,
+    activity: &'a Arc<Activity>,
+}
+
+impl Settling<'_> {
+    #[inline]
+    fn poll(&mut self, context: &mut Context<'_>) -> Poll<()> {
+        if let Some(mut rest) = self.rest.take()
+            && rest.as_mut().poll(context).is_pending()
+        {
+            self.rest = Some(rest);
+            return Poll::Pending;
+        }
+        Poll::Ready(())
+    }
+}
+
+impl Drop for Settling<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(rest) = self.rest.take() {
+            let work = Work::begin(Arc::clone(self.activity));
+            spawn_cleanup(async move {
+                rest.await;
+                drop(work);
+            });
+        }
+    }
+}

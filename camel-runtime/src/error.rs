@@ -1,0 +1,192 @@
+//! The one error type of the library.
+
+use std::any::Any;
+use std::error::Error;
+use std::fmt;
+use std::sync::Arc;
+
+/// Any error. Processors, sources and sinks return it so that `?` works on everything.
+pub type BoxError = Box<dyn Error + Send + Sync + 'static>;
+
+/// Why an exchange, a repository or the context failed.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum CamelError {
+    /// A claim-check key or stack holds no payload. It never stands for an outage.
+    RouteError(String),
+    /// A repository could not be reached, or failed. Made by [`CamelError::repository`].
+    Repository(Cause),
+    /// A repository is at its limit, and stored nothing.
+    RepositoryFull(String),
+    /// A source or sink failed.
+    Endpoint(Cause),
+    /// A processor or closure returned an error. [`CamelError::find`] gets it back.
+    Processor(Cause),
+    /// The route ran a `fail` step.
+    Failed(String),
+    /// A step panicked.
+    Panicked(String),
+    /// The message is not what a step needs: a missing key, or a body that does not parse.
+    InvalidMessage(String),
+    /// Another exchange holds this idempotent key, and has not finished.
+    KeyInFlight(String),
+    /// The lease on this idempotent key lapsed while the exchange was working.
+    LeaseLost(String),
+    /// A stated limit was passed, such as the depth of `direct:` calls.
+    LimitExceeded(String),
+    /// The exchange's future was dropped, or `stop()` reached its deadline.
+    Cancelled,
+    /// The context has not started, or is stopping.
+    NotRunning,
+    /// The routes or registries are set up wrongly. Holds every fault that was found.
+    Configuration(Vec<String>),
+    /// A [`StepLifecycle`](crate::StepLifecycle) failed to start or to shut down.
+    Lifecycle(Cause),
+    /// `stop()` reached its deadline with work left.
+    #[non_exhaustive]
+    StopTimedOut {
+        /// Exchanges, queued or running, that were cancelled.
+        cancelled: u64,
+        /// Exchanges that had still not settled when `stop()` returned.
+        unsettled: u64,
+    },
+}
+
+impl CamelError {
+    /// The error for a repository that failed with `cause`.
+    pub fn repository(name: &str, cause: impl Into<BoxError>) -> Self {
+        Self::Repository(Cause::new(format!("repository `{name}`"), cause.into()))
+    }
+
+    /// The first error of type `E` along the source chain, starting with this one.
+    ///
+    /// It looks inside `io::Error`, which leaves what it wraps out of the chain. A bare
+    /// `anyhow::Error` hides its own error too, and cannot be looked into.
+    #[must_use]
+    pub fn find<E: Error + 'static>(&self) -> Option<&E> {
+        // A faulty `source()` can form a loop.
+        const LONGEST_CHAIN: usize = 64;
+        let first: &(dyn Error + 'static) = self;
+        std::iter::successors(Some(first), |error| next_in_chain(*error))
+            .take(LONGEST_CHAIN)
+            .find_map(|error| error.downcast_ref())
+    }
+
+    pub(crate) fn configuration(fault: impl Into<String>) -> Self {
+        Self::Configuration(vec![fault.into()])
+    }
+
+    pub(crate) fn from_processor(error: BoxError) -> Self {
+        Self::unbox_or(error, |other| Self::Processor(Cause::new(String::new(), other)))
+    }
+
+    pub(crate) fn from_endpoint(uri: &str, error: BoxError) -> Self {
+        Self::unbox_or(error, |other| {
+            Self::Endpoint(Cause::new(format!("endpoint `{uri}`"), other))
+        })
+    }
+
+    pub(crate) fn from_lifecycle(doing: String, error: BoxError) -> Self {
+        Self::Lifecycle(Cause::new(doing, error))
+    }
+
+    pub(crate) fn from_panic(payload: &(dyn Any + Send)) -> Self {
+        let text = payload
+            .downcast_ref::<String>()
+            .map(String::as_str)
+            .or_else(|| payload.downcast_ref::<&str>().copied());
+        Self::Panicked(text.unwrap_or("no message").to_owned())
+    }
+
+    /// One of our own errors keeps its variant when it passes through user code.
+    fn unbox_or(error: BoxError, wrap: impl FnOnce(BoxError) -> Self) -> Self {
+        error.downcast::<Self>().map_or_else(wrap, |ours| *ours)
+    }
+}
+
+fn next_in_chain<'e>(error: &'e (dyn Error + 'static)) -> Option<&'e (dyn Error + 'static)> {
+    match error.downcast_ref().and_then(std::io::Error::get_ref) {
+        Some(wrapped) => Some(wrapped),
+        None => error.source(),
+    }
+}
+
+impl fmt::Display for CamelError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::RouteError(text)
+            | Self::RepositoryFull(text)
+            | Self::Failed(text)
+            | Self::InvalidMessage(text)
+            | Self::LimitExceeded(text) => f.write_str(text),
+            Self::Repository(cause)
+            | Self::Endpoint(cause)
+            | Self::Processor(cause)
+            | Self::Lifecycle(cause) => cause.fmt(f),
+            Self::Panicked(text) => write!(f, "panicked: {text}"),
+            Self::KeyInFlight(key) => {
+                write!(f, "the key {key:?} is in flight in another exchange; try again later")
+            }
+            Self::LeaseLost(key) => write!(
+                f,
+                "the lease on the key {key:?} was lost, so another worker may hold it; check the \
+                 repository, or raise `lease`"
+            ),
+            Self::Cancelled => f.write_str("the exchange was cancelled"),
+            Self::NotRunning => {
+                f.write_str("the context is not running: it has not started, or is stopping")
+            }
+            Self::Configuration(faults) => match faults.as_slice() {
+                [only] => f.write_str(only),
+                _ => write!(f, "{} faults:\n- {}", faults.len(), faults.join("\n- ")),
+            },
+            Self::StopTimedOut { cancelled, unsettled } => write!(
+                f,
+                "stop() reached its deadline: {cancelled} exchanges were cancelled, and \
+                 {unsettled} have not settled"
+            ),
+        }
+    }
+}
+
+impl Error for CamelError {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        match self {
+            Self::Repository(cause)
+            | Self::Endpoint(cause)
+            | Self::Processor(cause)
+            | Self::Lifecycle(cause) => Some(&*cause.0.error),
+            _ => None,
+        }
+    }
+}
+
+/// An error from outside the library, with what it happened on.
+#[derive(Clone)]
+pub struct Cause(Arc<Located>);
+
+struct Located {
+    subject: String,
+    error: BoxError,
+}
+
+impl Cause {
+    fn new(subject: String, error: BoxError) -> Self {
+        Self(Arc::new(Located { subject, error }))
+    }
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.0.subject.is_empty() {
+            write!(f, "{}: ", self.0.subject)?;
+        }
+        self.0.error.fmt(f)
+    }
+}
+
+impl fmt::Debug for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(&self.to_string(), f)
+    }
+}

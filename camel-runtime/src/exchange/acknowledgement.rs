@@ -1,0 +1,97 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use crate::incidents::IncidentLog;
+use crate::task::{contain_panic, spawn_cleanup};
+use crate::{BoxError, CamelError};
+
+/// A source's handle on one delivered message. The runtime calls exactly one of its methods,
+/// after the exchange's payloads and keys have settled.
+///
+/// If the process or its runtime ends first, neither is called. So a source must treat a dropped
+/// handle as handed back.
+#[async_trait]
+pub trait Acknowledgement: Send + 'static {
+    /// The message is finished with, and must not come again.
+    async fn acknowledge(self: Box<Self>) -> Result<(), BoxError>;
+
+    /// The message was not processed, and should come again.
+    async fn hand_back(self: Box<Self>, reason: HandBack) -> Result<(), BoxError>;
+}
+
+/// Why a message is handed back.
+#[derive(Clone, Debug)]
+pub struct HandBack(pub(crate) CamelError);
+
+impl HandBack {
+    /// What failed the exchange.
+    #[must_use]
+    pub fn error(&self) -> &CamelError {
+        &self.0
+    }
+
+    /// False if the message is not at fault: an outage, a shutdown or a waiting twin. Brokers
+    /// drop a message after some attempts, so these must count as none.
+    #[must_use]
+    pub fn counts_as_attempt(&self) -> bool {
+        !matches!(
+            self.0,
+            CamelError::Repository(_)
+                | CamelError::RepositoryFull(_)
+                | CamelError::KeyInFlight(_)
+                | CamelError::LeaseLost(_)
+                | CamelError::Cancelled
+                | CamelError::NotRunning
+        )
+    }
+}
+
+/// Holds an [`Acknowledgement`], and hands its message back if it is dropped.
+pub(crate) struct Receipt {
+    handle: Option<Box<dyn Acknowledgement>>,
+    incidents: Arc<IncidentLog>,
+}
+
+impl Receipt {
+    pub(crate) fn new(handle: Box<dyn Acknowledgement>, incidents: &Arc<IncidentLog>) -> Self {
+        Self { handle: Some(handle), incidents: Arc::clone(incidents) }
+    }
+
+    /// True if the source accepted the acknowledgement.
+    pub(crate) async fn acknowledge(mut self) -> bool {
+        let Some(handle) = self.handle.take() else { return false };
+        accepted(contain_panic(handle.acknowledge()).await, "acknowledge", &self.incidents)
+    }
+
+    pub(crate) async fn hand_back(mut self, error: CamelError) {
+        if let Some(handle) = self.handle.take() {
+            hand_back(handle, error, &self.incidents).await;
+        }
+    }
+}
+
+impl Drop for Receipt {
+    fn drop(&mut self) {
+        if let Some(handle) = self.handle.take() {
+            let incidents = Arc::clone(&self.incidents);
+            spawn_cleanup(
+                async move { hand_back(handle, CamelError::Cancelled, &incidents).await },
+            );
+        }
+    }
+}
+
+async fn hand_back(handle: Box<dyn Acknowledgement>, error: CamelError, incidents: &IncidentLog) {
+    accepted(contain_panic(handle.hand_back(HandBack(error))).await, "hand back", incidents);
+}
+
+fn accepted(answer: Result<(), BoxError>, action: &str, incidents: &IncidentLog) -> bool {
+    if let Err(error) = &answer {
+        incidents.record(
+            |count| &mut count.failed_acknowledgements,
+            format_args!("cannot {action} a message, so its source may deliver it again: {error}"),
+        );
+    }
+    answer.is_ok()
+}

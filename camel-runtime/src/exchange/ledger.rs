@@ -1,0 +1,109 @@
+//! What an exchange owes, and the one order in which it pays.
+
+use smallvec::SmallVec;
+
+use super::Receipt;
+use super::keys::HeldKey;
+use super::payloads::Payloads;
+use crate::task::spawn_cleanup;
+use crate::{CamelError, Message};
+
+/// Empty, and unallocated, until a step touches a repository.
+#[derive(Default)]
+pub(crate) struct Ledger(Option<Box<Debts>>);
+
+#[derive(Default)]
+pub(crate) struct Debts {
+    pub(crate) keys: SmallVec<[HeldKey; 1]>,
+    pub(crate) payloads: Payloads,
+}
+
+/// How an exchange ended.
+pub(crate) enum Outcome {
+    Succeeded,
+    Failed(CamelError),
+}
+
+impl Ledger {
+    #[inline]
+    pub(crate) fn debts(&mut self) -> &mut Debts {
+        self.0.get_or_insert_default()
+    }
+
+    #[inline]
+    pub(crate) fn keys(&self) -> &[HeldKey] {
+        self.0.as_ref().map_or(&[], |debts| &debts.keys)
+    }
+
+    #[inline]
+    pub(super) fn check_leases(&self) -> Result<(), CamelError> {
+        self.keys().iter().try_for_each(HeldKey::check_lease)
+    }
+
+    /// Empties the ledger, returning what is owed, if anything.
+    #[inline]
+    pub(crate) fn close(&mut self, final_message: &Message) -> Option<Box<Debts>> {
+        let mut debts = self.take()?;
+        debts.payloads.note_final_body(final_message);
+        Some(debts)
+    }
+
+    #[inline]
+    fn take(&mut self) -> Option<Box<Debts>> {
+        self.0.take().filter(|debts| !debts.keys.is_empty() || !debts.payloads.is_empty())
+    }
+}
+
+/// Only an exchange that user code has replaced is dropped with debts.
+impl Drop for Ledger {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(debts) = self.take() {
+            spawn_cleanup(settle(Some(debts), Outcome::Failed(CamelError::Cancelled), None));
+        }
+    }
+}
+
+/// Settles an exchange: payloads, then keys, then the source, then deletions.
+///
+/// Each stage makes the next safe. A payload is back before its key lets a twin in. A key is done
+/// before the source forgets the message. A payload is deleted only when no redelivery can need it.
+pub(crate) async fn settle(
+    mut debts: Option<Box<Debts>>,
+    outcome: Outcome,
+    receipt: Option<Receipt>,
+) {
+    let succeeded = matches!(outcome, Outcome::Succeeded);
+    let mut may_delete = succeeded;
+    if let Some(debts) = &mut debts {
+        if !succeeded {
+            Box::pin(debts.payloads.undo()).await;
+        }
+        may_delete &= settle_keys(&mut debts.keys, succeeded).await;
+        // A key that could not be confirmed must lapse, however long the source takes.
+        debts.keys.clear();
+    }
+    match (receipt, outcome) {
+        (Some(receipt), Outcome::Succeeded) => may_delete &= receipt.acknowledge().await,
+        (Some(receipt), Outcome::Failed(error)) => receipt.hand_back(error).await,
+        (None, _) => {}
+    }
+    if let Some(debts) = debts.filter(|debts| may_delete && !debts.payloads.is_empty()) {
+        Box::pin(debts.payloads.delete_those_read()).await;
+    }
+}
+
+/// False if a key that should be done is not.
+async fn settle_keys(keys: &mut [HeldKey], succeeded: bool) -> bool {
+    let mut all_confirmed = true;
+    // Innermost first, so that a twin let in by the outer key does not wait again.
+    for key in keys.iter_mut().rev() {
+        if !key.is_to_be_confirmed(succeeded) {
+            key.release().await;
+        } else if let Err(error) = key.confirm().await {
+            key.report_unconfirmed(&error);
+            all_confirmed = false;
+        }
+    }
+    all_confirmed
+}

@@ -1,0 +1,147 @@
+//! One message's trip through a route, and what it owes the repositories when it ends.
+
+mod acknowledgement;
+pub(crate) mod keys;
+mod ledger;
+pub(crate) mod payloads;
+mod retry;
+mod stash;
+
+pub(crate) use acknowledgement::Receipt;
+pub use acknowledgement::{Acknowledgement, HandBack};
+pub(crate) use ledger::{Ledger, Outcome, settle};
+pub(crate) use stash::Stash;
+
+use std::fmt;
+
+use crate::{CamelError, LeaseOwner, Message, Text, Value};
+
+/// A message on its way through a route, with properties that stay behind when it is sent on.
+pub struct Exchange {
+    /// The message as the steps so far have left it.
+    pub input: Message,
+    properties: Vec<(Text, Value)>,
+    id: ExchangeId,
+    pub(crate) error: Option<Box<CamelError>>,
+    pub(crate) ledger: Ledger,
+    pub(crate) stash: Option<Box<Stash>>,
+    /// The step that is running, or that ran last.
+    pub(crate) step: &'static str,
+    /// How many `direct:` calls deep it is.
+    pub(crate) depth: u8,
+    pub(crate) stopped: bool,
+}
+
+/// Tells an exchange from every other, in any process. It displays as 32 hexadecimal digits.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct ExchangeId(pub(crate) LeaseOwner);
+
+impl Exchange {
+    /// An exchange outside any route, for testing a processor.
+    #[must_use]
+    #[inline]
+    pub fn new(input: Message) -> Self {
+        Self {
+            input,
+            properties: Vec::new(),
+            id: ExchangeId(LeaseOwner::unique()),
+            error: None,
+            ledger: Ledger::default(),
+            stash: None,
+            step: "from",
+            depth: 0,
+            stopped: false,
+        }
+    }
+
+    /// The exchange's id. A redelivered message gets a new one.
+    #[must_use]
+    #[inline]
+    pub fn id(&self) -> ExchangeId {
+        self.id
+    }
+
+    /// The error that is being handled, and `None` outside a handler.
+    #[must_use]
+    pub fn error(&self) -> Option<&CamelError> {
+        self.error.as_deref()
+    }
+
+    /// A property. Unlike those of headers, the names of properties are case-sensitive.
+    #[must_use]
+    #[inline]
+    pub fn property(&self, name: &str) -> Option<&Value> {
+        self.properties.iter().find(|(held, _)| held.as_str() == name).map(|(_, value)| value)
+    }
+
+    /// Sets a property.
+    pub fn set_property(&mut self, name: impl Into<Text>, value: impl Into<Value>) {
+        let name = name.into();
+        match self.properties.iter_mut().find(|(held, _)| *held == name) {
+            Some((_, held)) => *held = value.into(),
+            None => self.properties.push((name, value.into())),
+        }
+    }
+
+    /// Removes a property, and returns it.
+    pub fn remove_property(&mut self, name: &str) -> Option<Value> {
+        let index = self.properties.iter().position(|(held, _)| held.as_str() == name)?;
+        Some(self.properties.remove(index).1)
+    }
+
+    /// A new exchange with this one's message and properties, which owes nothing.
+    pub(crate) fn fork(&self) -> Self {
+        Self { properties: self.properties.clone(), ..Self::new(self.input.clone()) }
+    }
+
+    /// Called before every step. False once the route has stopped.
+    #[inline]
+    pub(crate) fn begin_step(&mut self, step: &'static str) -> Result<bool, CamelError> {
+        if self.stopped {
+            return Ok(false);
+        }
+        self.step = step;
+        self.ledger.check_leases()?;
+        Ok(true)
+    }
+
+    /// Turns what user code returned into a step's result. `id` is the exchange that it was lent.
+    #[inline]
+    pub(crate) fn after_user_code(
+        &self,
+        id: ExchangeId,
+        result: Result<(), CamelError>,
+    ) -> Result<(), CamelError> {
+        if self.id == id { result } else { Err(replaced()) }
+    }
+}
+
+/// The keys and payloads of the old exchange have been rolled back, so the route cannot go on.
+#[cold]
+fn replaced() -> CamelError {
+    CamelError::from_processor(
+        "a step replaced the whole exchange; assign to `exchange.input` instead".into(),
+    )
+}
+
+impl fmt::Debug for Exchange {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Exchange")
+            .field("id", &self.id)
+            .field("input", &self.input)
+            .field("properties", &self.properties)
+            .finish_non_exhaustive()
+    }
+}
+
+impl fmt::Display for ExchangeId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl fmt::Debug for ExchangeId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

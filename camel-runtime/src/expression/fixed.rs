@@ -1,0 +1,129 @@
+//! Expressions whose value is known by the time the route starts.
+
+use std::borrow::Cow;
+
+use super::Expression;
+use super::function::Output;
+use crate::setup::{KeyShape, Resources};
+use crate::{Body, CamelError, Exchange, Json, Setup, Text, Value};
+
+pub struct Fixed {
+    value: Value,
+    /// Set if the body is not just the value.
+    body: Option<Body>,
+    origin: Origin,
+}
+
+enum Origin {
+    Given,
+    Failed(CamelError),
+    RouteId,
+    Environment(&'static str),
+    Property { name: &'static str, default: Option<&'static str> },
+}
+
+impl Fixed {
+    #[must_use]
+    pub fn new(value: impl Into<Value>) -> Self {
+        Self { value: value.into(), body: None, origin: Origin::Given }
+    }
+
+    #[must_use]
+    pub fn text(text: &'static str) -> Self {
+        Self::new(Text::from_static(text))
+    }
+
+    #[must_use]
+    pub fn null() -> Self {
+        Self::new(Value::Null)
+    }
+
+    /// A number of any length, which the macro has checked is valid JSON.
+    #[must_use]
+    pub fn number(digits: &'static str) -> Self {
+        Self::from_output(digits.parse::<Json>())
+    }
+
+    #[must_use]
+    pub fn route_id() -> Self {
+        Self { origin: Origin::RouteId, ..Self::null() }
+    }
+
+    #[must_use]
+    pub fn environment(name: &'static str) -> Self {
+        Self { origin: Origin::Environment(name), ..Self::null() }
+    }
+
+    #[must_use]
+    pub fn property(name: &'static str, default: Option<&'static str>) -> Self {
+        Self { origin: Origin::Property { name, default }, ..Self::null() }
+    }
+
+    pub(super) fn from_output(output: impl Output) -> Self {
+        match output.into_output() {
+            Ok(Ok(value)) => Self::new(value),
+            // A stream has no value until it is loaded, but is still a good body.
+            Ok(Err(body)) => Self {
+                value: body.to_value().unwrap_or_default(),
+                body: Some(body),
+                origin: Origin::Given,
+            },
+            Err(error) => Self { origin: Origin::Failed(error), ..Self::null() },
+        }
+    }
+}
+
+impl Expression for Fixed {
+    fn prepare(&mut self, setup: &mut Setup) {
+        match self.origin {
+            Origin::Given => {}
+            Origin::Failed(ref error) => {
+                setup.fault(format_args!("the constant is an error: {error}"))
+            }
+            Origin::RouteId => self.value = setup.route_id().into(),
+            Origin::Environment(name) => {
+                self.value = std::env::var(name)
+                    .or_else(|_| std::env::var(name.to_ascii_uppercase()))
+                    .ok()
+                    .into();
+            }
+            Origin::Property { name, default } => {
+                let value = setup.property(name).or(default.map(str::to_owned));
+                self.value =
+                    setup.check(value.ok_or_else(|| Resources::missing_property(name))).into();
+            }
+        }
+    }
+
+    fn prepare_key(&mut self, setup: &mut Setup) {
+        self.prepare(setup);
+        match self.origin {
+            Origin::Environment(name) if self.value.is_null() => {
+                setup.fault(format_args!(
+                    "the key needs the environment variable {name}, which is not set"
+                ));
+            }
+            Origin::Given if self.value.is_null() => setup.fault("the key is null"),
+            _ => {}
+        }
+    }
+
+    fn shape(&self) -> KeyShape {
+        KeyShape::Constant(match self.origin {
+            // These may be secrets, and a shape is shown in errors.
+            Origin::Environment(name) => format!("${{env.{name}}}"),
+            Origin::Property { name, .. } => format!("${{properties:{name}}}"),
+            _ => self.value.to_string(),
+        })
+    }
+
+    #[inline]
+    fn value<'a>(&'a self, _: &'a Exchange) -> Result<Cow<'a, Value>, CamelError> {
+        Ok(Cow::Borrowed(&self.value))
+    }
+
+    #[inline]
+    fn body(&self, _: &Exchange) -> Result<Body, CamelError> {
+        Ok(self.body.clone().unwrap_or_else(|| self.value.clone().into()))
+    }
+}

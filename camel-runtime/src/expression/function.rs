@@ -1,0 +1,193 @@
+//! Expressions and predicates that are the user's own Rust.
+//!
+//! Each argument goes through one function whose only bound is a trait with a message of ours,
+//! and whose result hides the argument's type. That makes a wrong type one short error.
+
+use std::borrow::Cow;
+use std::marker::PhantomData;
+
+use bytes::Bytes;
+
+use super::fixed::Fixed;
+use super::{Expression, Predicate};
+use crate::setup::KeyShape;
+use crate::{Binary, Body, BodyStream, BoxError, CamelError, Exchange, Json, Text, Value};
+
+#[diagnostic::on_unimplemented(
+    message = "an expression cannot yield `{Self}`",
+    label = "this is not a value that a message can hold",
+    note = "use text, bytes, a number, a bool, `Value`, `Body` or `serde_json::Value`, or an `Option` or `Result` of one",
+    note = "for a type of your own, use `Body::from_json(&value)`"
+)]
+pub trait Output {
+    /// A value, or else a body.
+    fn into_output(self) -> Result<Result<Value, Body>, CamelError>;
+}
+
+macro_rules! outputs {
+    ($side:ident: $($output:ty),+) => {$(
+        #[diagnostic::do_not_recommend]
+        impl Output for $output {
+            #[inline]
+            fn into_output(self) -> Result<Result<Value, Body>, CamelError> {
+                Ok($side(self.into()))
+            }
+        }
+    )+};
+}
+
+outputs!(Ok: Value, &str, String, &String, Cow<'_, str>, Text, &[u8], Vec<u8>, Bytes, Binary);
+outputs!(Ok: bool, i8, i16, i32, i64, isize, u8, u16, u32, u64, usize, f32, f64);
+outputs!(Err: Body, BodyStream, Json, serde_json::Value);
+
+#[diagnostic::do_not_recommend]
+impl<T: Output> Output for Option<T> {
+    #[inline]
+    fn into_output(self) -> Result<Result<Value, Body>, CamelError> {
+        self.map_or(Ok(Ok(Value::Null)), T::into_output)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Output, E: Into<BoxError>> Output for Result<T, E> {
+    #[inline]
+    fn into_output(self) -> Result<Result<Value, Body>, CamelError> {
+        self.map_err(|error| CamelError::from_processor(error.into()))?.into_output()
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "this is not an expression",
+    label = "expected a function over `&Exchange` that returns an owned value",
+    note = "for a fixed value write `constant(..)`; to read the message write a closure, `|exchange| ..`",
+    note = "the value may be text, bytes, a number, a bool, `Value` or `Body`, or an `Option` or `Result` of one"
+)]
+pub trait ExpressionFn<R>: Send + Sync + 'static {
+    fn evaluate(&self, exchange: &Exchange) -> Result<Result<Value, Body>, CamelError>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<F: Fn(&Exchange) -> R + Send + Sync + 'static, R: Output> ExpressionFn<R> for F {
+    #[inline]
+    fn evaluate(&self, exchange: &Exchange) -> Result<Result<Value, Body>, CamelError> {
+        self(exchange).into_output()
+    }
+}
+
+pub struct Function<F, R> {
+    function: F,
+    source_text: &'static str,
+    output: PhantomData<fn() -> R>,
+}
+
+impl<F: ExpressionFn<R>, R: 'static> Expression for Function<F, R> {
+    fn shape(&self) -> KeyShape {
+        KeyShape::Computed(self.source_text.to_owned())
+    }
+
+    #[inline]
+    fn value<'a>(&'a self, exchange: &'a Exchange) -> Result<Cow<'a, Value>, CamelError> {
+        self.function.evaluate(exchange)?.or_else(|body| body.to_value()).map(Cow::Owned)
+    }
+
+    #[inline]
+    fn body(&self, exchange: &Exchange) -> Result<Body, CamelError> {
+        Ok(self.function.evaluate(exchange)?.map_or_else(|body| body, Body::from))
+    }
+}
+
+pub fn function<R: 'static, F: ExpressionFn<R>>(
+    function: F,
+    source_text: &'static str,
+) -> impl Expression {
+    Function { function, source_text, output: PhantomData }
+}
+
+/// Gives a closure its signature, so that it needs no annotations.
+pub fn closure<R: Output + 'static, F>(closure: F, source_text: &'static str) -> impl Expression
+where
+    F: Fn(&Exchange) -> R + Send + Sync + 'static,
+{
+    function(closure, source_text)
+}
+
+pub fn constant(value: impl Output) -> Fixed {
+    Fixed::from_output(value)
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a claim-check key",
+    label = "expected text, a number, or a function over `&Exchange`"
+)]
+pub trait KeyArgument<Kind> {
+    type Key: Expression;
+
+    fn to_key(&self, source_text: &'static str) -> Self::Key;
+}
+
+pub struct IsValue;
+pub struct IsFunction<R>(PhantomData<R>);
+
+#[diagnostic::do_not_recommend]
+impl<T: Output + Clone> KeyArgument<IsValue> for T {
+    type Key = Fixed;
+
+    fn to_key(&self, _: &'static str) -> Fixed {
+        Fixed::from_output(self.clone())
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<F: ExpressionFn<R> + Clone, R: 'static> KeyArgument<IsFunction<R>> for F {
+    type Key = Function<F, R>;
+
+    fn to_key(&self, source_text: &'static str) -> Self::Key {
+        Function { function: self.clone(), source_text, output: PhantomData }
+    }
+}
+
+/// Borrows, because one key is named by two steps.
+pub fn key_argument<Kind, K: KeyArgument<Kind>>(
+    key: &K,
+    source_text: &'static str,
+) -> impl Expression + use<Kind, K> {
+    key.to_key(source_text)
+}
+
+#[diagnostic::on_unimplemented(
+    message = "this is not a predicate",
+    label = "expected a function over `&Exchange` that returns `bool`",
+    note = "a Simple predicate must be a string literal, such as \"${{header.total}} > 100\""
+)]
+pub trait PredicateFn: Send + Sync + 'static {
+    fn test(&self, exchange: &Exchange) -> bool;
+}
+
+#[diagnostic::do_not_recommend]
+impl<F: Fn(&Exchange) -> bool + Send + Sync + 'static> PredicateFn for F {
+    #[inline]
+    fn test(&self, exchange: &Exchange) -> bool {
+        self(exchange)
+    }
+}
+
+struct Test<F>(F);
+
+impl<F: PredicateFn> Predicate for Test<F> {
+    fn prepare(&mut self, _: &mut crate::Setup) {}
+
+    #[inline]
+    fn matches(&self, exchange: &Exchange) -> Result<bool, CamelError> {
+        Ok(self.0.test(exchange))
+    }
+}
+
+pub fn predicate_function(function: impl PredicateFn) -> impl Predicate {
+    Test(function)
+}
+
+pub fn predicate_closure(
+    closure: impl Fn(&Exchange) -> bool + Send + Sync + 'static,
+) -> impl Predicate {
+    Test(closure)
+}

@@ -1,0 +1,114 @@
+//! Expressions that read the exchange.
+
+use std::borrow::Cow;
+
+use super::Expression;
+use crate::message::json_path::{Segment, select};
+use crate::setup::KeyShape;
+use crate::{Body, CamelError, Exchange, Setup, Text, Value};
+
+#[inline]
+fn or_null(value: Option<&Value>) -> Cow<'_, Value> {
+    Cow::Borrowed(value.unwrap_or(&Value::Null))
+}
+
+pub struct WholeBody;
+
+impl Expression for WholeBody {
+    fn shape(&self) -> KeyShape {
+        KeyShape::Body
+    }
+
+    #[inline]
+    fn value<'a>(&'a self, exchange: &'a Exchange) -> Result<Cow<'a, Value>, CamelError> {
+        exchange.input.body.to_value().map(Cow::Owned)
+    }
+
+    fn body(&self, exchange: &Exchange) -> Result<Body, CamelError> {
+        Ok(exchange.input.body.clone())
+    }
+}
+
+pub struct Header(pub Text);
+
+impl Expression for Header {
+    fn prepare(&mut self, setup: &mut Setup) {
+        require_name(&self.0, setup);
+    }
+
+    fn shape(&self) -> KeyShape {
+        KeyShape::Computed(format!("${{header.{}}}", self.0.to_ascii_lowercase()))
+    }
+
+    #[inline]
+    fn value<'a>(&'a self, exchange: &'a Exchange) -> Result<Cow<'a, Value>, CamelError> {
+        Ok(or_null(exchange.input.headers.get(&self.0)))
+    }
+}
+
+pub struct Property(pub Text);
+
+impl Expression for Property {
+    fn prepare(&mut self, setup: &mut Setup) {
+        require_name(&self.0, setup);
+    }
+
+    fn shape(&self) -> KeyShape {
+        KeyShape::Computed(format!("${{exchangeProperty.{}}}", self.0))
+    }
+
+    #[inline]
+    fn value<'a>(&'a self, exchange: &'a Exchange) -> Result<Cow<'a, Value>, CamelError> {
+        Ok(or_null(exchange.property(&self.0)))
+    }
+}
+
+pub(crate) fn require_name(name: &str, setup: &mut Setup) {
+    if name.is_empty() {
+        setup.fault("the name of a header or property is empty");
+    }
+}
+
+/// A path into the JSON of the body or a property.
+pub struct JsonPath<E>(pub E, pub &'static [Segment]);
+
+impl<E: Expression> Expression for JsonPath<E> {
+    fn shape(&self) -> KeyShape {
+        let path: String = self.1.iter().map(ToString::to_string).collect();
+        KeyShape::Computed(format!("{}{path}}}", self.0.shape().to_string().trim_end_matches('}')))
+    }
+
+    fn value<'a>(&'a self, exchange: &'a Exchange) -> Result<Cow<'a, Value>, CamelError> {
+        let found = match self.0.body(exchange)? {
+            Body::Empty => Ok(Value::Null),
+            json => select(json.as_slice()?, self.1),
+        };
+        found.map(Cow::Owned).map_err(|error| {
+            CamelError::InvalidMessage(format!("cannot read `{}`: {error}", self.shape()))
+        })
+    }
+}
+
+pub struct IdOfExchange;
+
+impl Expression for IdOfExchange {
+    fn shape(&self) -> KeyShape {
+        KeyShape::Computed("${exchangeId}".into())
+    }
+
+    fn value<'a>(&'a self, exchange: &'a Exchange) -> Result<Cow<'a, Value>, CamelError> {
+        Ok(Cow::Owned(exchange.id().to_string().into()))
+    }
+}
+
+pub struct ErrorMessage;
+
+impl Expression for ErrorMessage {
+    fn shape(&self) -> KeyShape {
+        KeyShape::Computed("${exception.message}".into())
+    }
+
+    fn value<'a>(&'a self, exchange: &'a Exchange) -> Result<Cow<'a, Value>, CamelError> {
+        Ok(Cow::Owned(exchange.error().map(ToString::to_string).into()))
+    }
+}

@@ -1,0 +1,71 @@
+//! Expressions and predicates, as the typed values that the macro builds from Simple.
+
+pub(crate) mod compare;
+pub(crate) mod date;
+mod decimal;
+pub(crate) mod fixed;
+pub(crate) mod function;
+pub(crate) mod lookup;
+pub(crate) mod pattern;
+pub(crate) mod predicate;
+mod rendering;
+pub(crate) mod template;
+
+pub use predicate::Predicate;
+pub use rendering::{Key, Purpose, Rendering};
+
+use std::borrow::Cow;
+
+use crate::setup::KeyShape;
+use crate::{Body, CamelError, Exchange, Setup, Value};
+
+pub trait Expression: Send + Sync + 'static {
+    fn prepare(&mut self, _setup: &mut Setup) {}
+
+    /// Meaningful once it has been prepared.
+    fn shape(&self) -> KeyShape;
+
+    fn value<'a>(&'a self, exchange: &'a Exchange) -> Result<Cow<'a, Value>, CamelError>;
+
+    /// Differs from the value for bodies that no value can hold: XML and streams.
+    #[inline]
+    fn body(&self, exchange: &Exchange) -> Result<Body, CamelError> {
+        Ok(self.value(exchange)?.into_owned().into())
+    }
+
+    #[inline]
+    fn render(&self, exchange: &Exchange, out: &mut Rendering) -> Result<(), CamelError> {
+        out.push_value(self.value(exchange).as_deref(), || self.shape())
+    }
+
+    /// Never empty.
+    #[inline]
+    fn key(&self, exchange: &Exchange) -> Result<Key, CamelError> {
+        match &*self.value(exchange)? {
+            Value::Text(text) if !text.is_empty() => Ok(Key::Text(text.clone())),
+            other => {
+                let mut out = Rendering::new(Purpose::Key);
+                out.push_value(Ok(other), || self.shape())?;
+                out.into_key(|| self.shape())
+            }
+        }
+    }
+
+    /// Prepares an expression that is a key, in which nothing may be missing.
+    fn prepare_key(&mut self, setup: &mut Setup) {
+        self.prepare(setup);
+    }
+}
+
+/// Implements a trait for tuples of 1 to 12 items. The macro nests longer lists.
+macro_rules! for_tuples {
+    ($implement:ident) => {
+        $crate::expression::for_tuples!(@next $implement [] A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9 K 10 L 11);
+    };
+    (@next $implement:ident [$($done:tt)*] $item:ident $index:tt $($rest:tt)*) => {
+        $implement!($($done)* $item $index);
+        $crate::expression::for_tuples!(@next $implement [$($done)* $item $index] $($rest)*);
+    };
+    (@next $implement:ident [$($done:tt)*]) => {};
+}
+pub(crate) use for_tuples;

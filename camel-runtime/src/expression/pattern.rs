@@ -1,0 +1,88 @@
+//! Regexes and header patterns. The macro has checked each; it is built once, at start.
+
+use regex::Regex;
+
+use super::{Expression, Predicate};
+use crate::{CamelError, Exchange, Setup};
+
+#[derive(Clone, Debug)]
+pub struct LateRegex {
+    /// With its anchors and flags.
+    source: &'static str,
+    built: Option<Regex>,
+    /// A pointer, so that a program with no regex in its routes links no regex engine.
+    engine: &'static Engine,
+}
+
+#[derive(Debug)]
+struct Engine {
+    build: fn(&str) -> Result<Regex, regex::Error>,
+    is_match: fn(&Regex, &str) -> bool,
+}
+
+impl LateRegex {
+    #[must_use]
+    pub fn new(source: &'static str) -> Self {
+        Self {
+            source,
+            built: None,
+            engine: &Engine { build: Regex::new, is_match: Regex::is_match },
+        }
+    }
+
+    fn prepare(&mut self, setup: &mut Setup) {
+        self.built = setup.check((self.engine.build)(self.source));
+    }
+
+    fn is_match(&self, text: &str) -> bool {
+        self.built.as_ref().is_some_and(|regex| (self.engine.is_match)(regex, text))
+    }
+}
+
+/// The `regex` operator.
+pub struct Matches<E>(pub E, pub LateRegex);
+
+impl<E: Expression> Predicate for Matches<E> {
+    fn prepare(&mut self, setup: &mut Setup) {
+        self.0.prepare(setup);
+        self.1.prepare(setup);
+    }
+
+    fn matches(&self, exchange: &Exchange) -> Result<bool, CamelError> {
+        let value = self.0.value(exchange)?;
+        Ok(!value.is_null() && self.1.is_match(&value.displayed()))
+    }
+}
+
+/// Matches whole header names, ignoring case.
+#[derive(Clone, Debug)]
+pub enum Pattern {
+    Exact(&'static str),
+    Prefix(&'static str),
+    Regex(LateRegex),
+}
+
+impl Pattern {
+    pub(crate) fn prepare(&mut self, setup: &mut Setup) {
+        if let Self::Regex(regex) = self {
+            regex.prepare(setup);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn matches(&self, name: &str) -> bool {
+        match self {
+            Self::Exact(exact) => name.eq_ignore_ascii_case(exact),
+            Self::Prefix(prefix) => name
+                .as_bytes()
+                .get(..prefix.len())
+                .is_some_and(|start| start.eq_ignore_ascii_case(prefix.as_bytes())),
+            Self::Regex(regex) => regex.is_match(name),
+        }
+    }
+}
+
+#[inline]
+pub(crate) fn any_matches(patterns: &[Pattern], name: &str) -> bool {
+    patterns.iter().any(|pattern| pattern.matches(name))
+}

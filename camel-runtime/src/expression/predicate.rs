@@ -1,0 +1,76 @@
+use super::{Expression, for_tuples};
+use crate::{CamelError, Exchange, Setup, Value};
+
+pub trait Predicate: Send + Sync + 'static {
+    fn prepare(&mut self, setup: &mut Setup);
+
+    fn matches(&self, exchange: &Exchange) -> Result<bool, CamelError>;
+}
+
+/// A value alone: true unless it is null, false or empty.
+pub struct Truthy<E>(pub E);
+
+impl<E: Expression> Predicate for Truthy<E> {
+    fn prepare(&mut self, setup: &mut Setup) {
+        self.0.prepare(setup);
+    }
+
+    #[inline]
+    fn matches(&self, exchange: &Exchange) -> Result<bool, CamelError> {
+        // Some transports have only text or bytes for a header.
+        let is_true = |spelt: &[u8]| !spelt.is_empty() && !spelt.eq_ignore_ascii_case(b"false");
+        Ok(match &*self.0.value(exchange)? {
+            Value::Null => false,
+            Value::Bool(value) => *value,
+            Value::Text(text) => is_true(text.as_bytes()),
+            Value::Bytes(bytes) => is_true(bytes),
+            Value::Json(json) => !json.is_empty_collection(),
+            Value::Integer(_) | Value::Float(_) => true,
+        })
+    }
+}
+
+pub struct Not<P>(pub P);
+
+impl<P: Predicate> Predicate for Not<P> {
+    fn prepare(&mut self, setup: &mut Setup) {
+        self.0.prepare(setup);
+    }
+
+    #[inline]
+    fn matches(&self, exchange: &Exchange) -> Result<bool, CamelError> {
+        Ok(!self.0.matches(exchange)?)
+    }
+}
+
+/// `&&` over a tuple.
+pub struct AllOf<T>(pub T);
+
+/// `||` over a tuple.
+pub struct AnyOf<T>(pub T);
+
+macro_rules! junctions {
+    ($($terms:tt)+) => {
+        junction!(AllOf decided_by false: $($terms)+);
+        junction!(AnyOf decided_by true: $($terms)+);
+    };
+}
+
+macro_rules! junction {
+    ($name:ident decided_by $decisive:literal: $($term:ident $index:tt)+) => {
+        impl<$($term: Predicate),+> Predicate for $name<($($term,)+)> {
+            fn prepare(&mut self, setup: &mut Setup) {
+                $(self.0.$index.prepare(setup);)+
+            }
+
+            #[inline]
+            fn matches(&self, exchange: &Exchange) -> Result<bool, CamelError> {
+                $(if self.0.$index.matches(exchange)? == $decisive {
+                    return Ok($decisive);
+                })+
+                Ok(!$decisive)
+            }
+        }
+    };
+}
+for_tuples!(junctions);

@@ -1,0 +1,142 @@
+//! Turning values into text: for a message, for a key, or for a log line.
+
+use std::fmt::{self, Write as _};
+
+use sha2::{Digest, Sha256};
+use smallvec::SmallVec;
+
+use crate::logging::LONGEST_LINE;
+use crate::setup::KeyShape;
+use crate::{CamelError, Text, Value};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// A missing value is empty.
+    Text,
+    /// A missing value is an error, and JSON takes its canonical form.
+    Key,
+    /// Nothing is an error, so that the log level cannot decide whether an exchange fails.
+    Log,
+}
+
+pub struct Rendering {
+    purpose: Purpose,
+    bytes: SmallVec<[u8; 128]>,
+}
+
+/// A key as it was evaluated.
+pub enum Key {
+    Text(Text),
+    NotUtf8(Vec<u8>),
+}
+
+impl Rendering {
+    #[inline]
+    pub(crate) fn new(purpose: Purpose) -> Self {
+        Self { purpose, bytes: SmallVec::new() }
+    }
+
+    #[inline]
+    pub(super) fn push(&mut self, bytes: &[u8]) {
+        // The logger cuts the line; this only keeps a large body from being copied first.
+        let kept = if self.purpose == Purpose::Log {
+            bytes.len().min(LONGEST_LINE + 1)
+        } else {
+            bytes.len()
+        };
+        self.bytes.extend_from_slice(&bytes[..kept]);
+    }
+
+    #[inline]
+    pub(super) fn push_value(
+        &mut self,
+        value: Result<&Value, &CamelError>,
+        shape: impl FnOnce() -> KeyShape,
+    ) -> Result<(), CamelError> {
+        match value {
+            Ok(Value::Text(text)) => self.push(text.as_bytes()),
+            Ok(Value::Null) if self.purpose == Purpose::Key => {
+                return Err(unusable_key(&shape(), "missing"));
+            }
+            other => self.push_other(other)?,
+        }
+        Ok(())
+    }
+
+    fn push_other(&mut self, value: Result<&Value, &CamelError>) -> Result<(), CamelError> {
+        // Writing to memory cannot fail.
+        match value {
+            Ok(Value::Bytes(bytes)) => self.push(bytes),
+            Ok(Value::Json(json)) if self.purpose == Purpose::Key => {
+                self.push(json.canonical()?.as_bytes())
+            }
+            Ok(value) => _ = write!(self, "{value}"),
+            Err(error) if self.purpose == Purpose::Log => _ = write!(self, "<{error}>"),
+            Err(error) => return Err(error.clone()),
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn into_text(self) -> Result<Text, CamelError> {
+        self.decode().map_err(|_| {
+            CamelError::InvalidMessage("a template was given bytes that are not UTF-8 text".into())
+        })
+    }
+
+    #[inline]
+    pub(super) fn into_key(self, shape: impl FnOnce() -> KeyShape) -> Result<Key, CamelError> {
+        if self.bytes.is_empty() {
+            return Err(unusable_key(&shape(), "empty"));
+        }
+        Ok(self.decode().map_or_else(Key::NotUtf8, Key::Text))
+    }
+
+    pub(crate) fn to_log_line(&self) -> std::borrow::Cow<'_, str> {
+        String::from_utf8_lossy(&self.bytes)
+    }
+
+    #[inline]
+    fn decode(self) -> Result<Text, Vec<u8>> {
+        if self.bytes.spilled() {
+            return String::from_utf8(self.bytes.into_vec())
+                .map(Text::from)
+                .map_err(std::string::FromUtf8Error::into_bytes);
+        }
+        std::str::from_utf8(&self.bytes).map(Text::from).map_err(|_| self.bytes.to_vec())
+    }
+}
+
+impl fmt::Write for Rendering {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.push(text.as_bytes());
+        Ok(())
+    }
+}
+
+#[cold]
+fn unusable_key(shape: &KeyShape, problem: &str) -> CamelError {
+    CamelError::InvalidMessage(format!("the key needs `{shape}`, which is {problem}"))
+}
+
+impl Key {
+    pub(crate) const DIGEST_PREFIX: &str = "sha256:";
+
+    /// The text, or the digest of what is not text.
+    #[inline]
+    pub(crate) fn into_text(self) -> Text {
+        match self {
+            Self::Text(text) => text,
+            Self::NotUtf8(bytes) => Self::digest(&bytes),
+        }
+    }
+
+    /// A stored format.
+    pub(crate) fn digest(bytes: &[u8]) -> Text {
+        let mut text = Self::DIGEST_PREFIX.to_owned();
+        for byte in Sha256::digest(bytes) {
+            _ = write!(text, "{byte:02x}");
+        }
+        text.into()
+    }
+}

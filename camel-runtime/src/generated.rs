@@ -1,0 +1,67 @@
+//! All that the macros' output names, under one hidden path. None of it is public API.
+
+#![allow(
+    missing_docs,
+    missing_debug_implementations,
+    clippy::missing_errors_doc,
+    clippy::must_use_candidate
+)]
+
+pub use std::time::Duration;
+
+pub use camel_macros::{endpoint as endpoint_macro, route as route_macro, steps as steps_macro};
+
+pub use crate::context::route::{allow, from, route_id, threads};
+pub use crate::endpoint::to::to;
+pub use crate::expression::compare::{Compare, OneOf, Operator, Within};
+pub use crate::expression::date::Now;
+pub use crate::expression::fixed::Fixed;
+pub use crate::expression::function::{
+    closure, constant, function, key_argument, predicate_closure, predicate_function,
+};
+pub use crate::expression::lookup::{
+    ErrorMessage, Header, IdOfExchange, JsonPath, Property, WholeBody,
+};
+pub use crate::expression::pattern::{LateRegex, Matches, Pattern};
+pub use crate::expression::predicate::{AllOf, AnyOf, Not, Truthy};
+pub use crate::expression::template::Verbatim;
+pub use crate::hazard::Hazard;
+pub use crate::message::json_path::Segment;
+pub use crate::setup::{Operation, UriPart};
+pub use crate::step::argument::{
+    claim_check_repository, count, duration, idempotent_repository, name,
+};
+pub use crate::step::choice::{choice, otherwise, when};
+pub use crate::step::claim_check::filter::{BodyRule, Selection, claim_check_filter};
+pub use crate::step::claim_check::{Scope, claim_check};
+pub use crate::step::custom::{fragment, step};
+pub use crate::step::fail::fail;
+pub use crate::step::filter::filter;
+pub use crate::step::idempotent_consumer::{InFlight, idempotent_consumer};
+pub use crate::step::log::log;
+pub use crate::step::process::{
+    Handler, async_closure, async_closure_with_state, handler, handler_with_state, process,
+    process_closure, process_closure_with_state,
+};
+pub use crate::step::remove::{remove_header, remove_headers};
+pub use crate::step::sequence::{Boxed, LoadBody};
+pub use crate::step::set::{set_body, set_header, set_property};
+pub use crate::step::stop::stop;
+pub use crate::{BoxError, LogLevel, Setting, Text};
+
+use crate::Exchange;
+
+pub fn list<T, const N: usize>(items: [T; N]) -> Vec<T> {
+    items.into()
+}
+
+/// Keeps a closure from a faulty step in the output, typed, so that an editor still completes in it.
+pub fn salvage<R>(_closure: impl FnOnce(&mut Exchange) -> R) {}
+
+pub fn salvage_async<R>(_closure: impl AsyncFnOnce(&mut Exchange) -> R) {}
+
+/// Stands for an argument that was wrong. It comes with a compile error, so it never runs.
+#[allow(clippy::missing_panics_doc)]
+pub fn stand_in<T>() -> T {
+    unreachable!("the route did not compile")
+}

@@ -1,0 +1,60 @@
+//! Settings that are legal but give up a guarantee.
+
+/// What `.allow(name)` silences. The macro spells the variants in `snake_case`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Hazard {
+    RacingDuplicates,
+    EarlyCompletion,
+    DiscardedRetry,
+    VolatileHandoff,
+    VolatilePayload,
+    SharedConstantKey,
+    PayloadLostOnCrash,
+}
+
+impl Hazard {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::RacingDuplicates => "racing_duplicates",
+            Self::EarlyCompletion => "early_completion",
+            Self::DiscardedRetry => "discarded_retry",
+            Self::VolatileHandoff => "volatile_handoff",
+            Self::VolatilePayload => "volatile_payload",
+            Self::SharedConstantKey => "shared_constant_key",
+            Self::PayloadLostOnCrash => "payload_lost_on_crash",
+        }
+    }
+
+    pub(crate) fn risk(self) -> &'static str {
+        match self {
+            Self::RacingDuplicates => {
+                "with `eager = false`, twins that arrive together both run the block; remove `eager = false`"
+            }
+            Self::EarlyCompletion => {
+                "with `completion_eager = true` the key stays done when a later step fails, so a retry or \
+                 redelivery is discarded; remove the option, or move those steps into the block"
+            }
+            Self::DiscardedRetry => {
+                "with `remove_on_failure = false` or `in_flight = Skip`, the redelivery of a failed message is \
+                 discarded as a duplicate; use the defaults"
+            }
+            Self::VolatileHandoff => {
+                "the source is acknowledged once the message is in a `seda:` queue, which a crash empties; use \
+                 `direct:` or `threads`"
+            }
+            Self::VolatilePayload => {
+                "a ticket leaves the process while its payload stays in memory, where no other process, and no \
+                 restart, can reach it; name a durable `repository`"
+            }
+            Self::SharedConstantKey => {
+                "exchanges in flight together share a constant claim-check key, and would swap payloads; use a \
+                 key such as \"${exchangeId}\", or `scope = Exchange`"
+            }
+            Self::PayloadLostOnCrash => {
+                "a crash after `GetAndRemove` or `Pop` leaves the redelivered ticket with no payload; use `Get` \
+                 with `remove_on_success = true`"
+            }
+        }
+    }
+}

@@ -1,0 +1,41 @@
+//! Events that weaken a guarantee. Each is logged and counted.
+
+use std::fmt;
+
+use parking_lot::Mutex;
+
+use crate::logging::{LogLevel, log};
+
+/// How often, since the context was made, something happened that an operator should look at.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Incidents {
+    /// Keys whose work was done but could not be confirmed. A duplicate may run the block again.
+    pub unconfirmed_keys: u64,
+    /// Keys that could not be released. They stay in flight until their lease lapses.
+    pub unreleased_keys: u64,
+    /// Exchanges that stopped because their lease had lapsed.
+    pub lost_leases: u64,
+    /// `Push`, `Pop` and `GetAndRemove` calls that may or may not have taken effect.
+    pub unknown_outcomes: u64,
+    /// Payloads that a failed exchange took and could not put back.
+    pub failed_put_backs: u64,
+    /// Payloads that could not be deleted. They stay until their retention ends.
+    pub undeleted_payloads: u64,
+    /// Acknowledgements and hand-backs that a source refused.
+    pub failed_acknowledgements: u64,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct IncidentLog(Mutex<Incidents>);
+
+impl IncidentLog {
+    pub(crate) fn record(&self, counter: fn(&mut Incidents) -> &mut u64, text: fmt::Arguments<'_>) {
+        *counter(&mut self.0.lock()) += 1;
+        log(LogLevel::Error, None, text);
+    }
+
+    pub(crate) fn totals(&self) -> Incidents {
+        *self.0.lock()
+    }
+}

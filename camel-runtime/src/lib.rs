@@ -1,0 +1,88 @@
+//! Apache Camel-style integration routes, checked at compile time.
+//!
+//! [`route!`] turns a route into typed steps, and a [`CamelContext`] runs it.
+//!
+//! ```
+//! use camel_runtime::prelude::*;
+//!
+//! #[tokio::main]
+//! async fn main() -> Result<(), BoxError> {
+//!     let context = CamelContext::new();
+//!     context.add_route(route! {
+//!         from("direct:orders").idempotent_consumer(header("id")) { .to("mock:accepted") }
+//!     })?;
+//!     context.start().await?;
+//!
+//!     let orders = context.producer(endpoint!("direct:orders"))?;
+//!     for id in [1, 2, 1] {
+//!         orders.send(Message::new("an order").with_header("id", id)).await?;
+//!     }
+//!     assert_eq!(context.mock("accepted").received().len(), 2);
+//!     Ok(context.stop().await?)
+//! }
+//! ```
+
+#![warn(missing_docs)]
+
+// Each module uses only those above it.
+mod error;
+mod hazard;
+mod logging;
+mod task;
+
+mod incidents;
+mod message;
+
+mod repository;
+
+mod exchange;
+
+mod setup;
+
+#[allow(missing_docs, reason = "public for generated code only")]
+mod expression;
+
+#[allow(missing_docs, reason = "public for generated code only")]
+mod step;
+
+mod engine;
+
+pub mod endpoint;
+
+mod context;
+
+#[doc(hidden)]
+#[path = "generated.rs"]
+pub mod __private;
+mod macros;
+
+pub use async_trait::async_trait;
+pub use context::{CamelContext, CamelContextBuilder, Producer, Route};
+pub use endpoint::{MockEndpoint, Settlement, Sink, Source, Stub};
+pub use engine::Intake;
+pub use error::{BoxError, CamelError, Cause};
+pub use exchange::{Acknowledgement, Exchange, ExchangeId, HandBack};
+use hazard::Hazard;
+pub use incidents::Incidents;
+pub use logging::LogLevel;
+pub use message::{Binary, Body, BodyStream, Float, Headers, Integer, Json, Message, Text, Value};
+pub use repository::{
+    Claim, ClaimCheckRegistry, ClaimCheckRepository, IdempotentRegistry, IdempotentRepository,
+    KeyState, LeaseOwner, Leases, MemoryClaimCheckRepository, MemoryIdempotentRepository,
+    NamedRegistry, SharedClaimCheckRegistry, SharedIdempotentRegistry,
+};
+pub use setup::{Setting, Setup, StepLifecycle};
+pub use step::claim_check::ClaimCheckFilter;
+pub use step::custom::Processor;
+/// The runtime that routes run on, so that `#[tokio::main]` needs no second dependency.
+pub use tokio;
+
+/// What most programs need: `use camel_runtime::prelude::*;`.
+pub mod prelude {
+    pub use crate::{
+        Body, BoxError, CamelContext, CamelError, ClaimCheckRepository, Exchange, Headers,
+        IdempotentRepository, MemoryClaimCheckRepository, MemoryIdempotentRepository, Message,
+        MockEndpoint, Processor, Producer, Route, StepLifecycle, Value, async_trait, endpoint,
+        route, steps, tokio,
+    };
+}

@@ -1,0 +1,168 @@
+use std::borrow::Cow;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use super::{Binary, BodyStream, Json, Text, Value, json};
+use crate::CamelError;
+
+/// The payload of a message. Cloning it never copies the payload.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub enum Body {
+    /// No body. In Simple it is `null`.
+    #[default]
+    Empty,
+    /// Bytes of any kind.
+    Bytes(Binary),
+    /// Text.
+    Text(Text),
+    /// Text that is known to be XML.
+    Xml(Text),
+    /// Valid JSON. Numbers and booleans become this.
+    Json(Json),
+    /// Bytes that are read when they are needed.
+    Stream(BodyStream),
+}
+
+impl Body {
+    /// The JSON form of `value`.
+    ///
+    /// # Errors
+    /// If `value` has none, such as a map whose keys are not strings.
+    pub fn from_json<T: Serialize + ?Sized>(value: &T) -> Result<Self, CamelError> {
+        Json::serialize(value).map(Self::Json)
+    }
+
+    /// The body as text. An empty body is `""`.
+    ///
+    /// # Errors
+    /// If the bytes are not UTF-8, or are a stream that has not been [loaded](Self::load).
+    pub fn to_text(&self) -> Result<Cow<'_, str>, CamelError> {
+        Ok(Cow::Borrowed(match self {
+            Self::Text(text) | Self::Xml(text) => text,
+            Self::Json(json) => json.as_str(),
+            _ => std::str::from_utf8(self.as_slice()?).map_err(|error| {
+                CamelError::InvalidMessage(format!("the body is not UTF-8 text: {error}"))
+            })?,
+        }))
+    }
+
+    /// The body as bytes, not copied.
+    ///
+    /// # Errors
+    /// If it is a stream that has not been [loaded](Self::load).
+    pub fn to_bytes(&self) -> Result<Bytes, CamelError> {
+        Ok(match self {
+            Self::Empty => Bytes::new(),
+            Self::Bytes(bytes) => bytes.to_bytes(),
+            Self::Text(text) | Self::Xml(text) => Bytes::from_owner(text.clone()),
+            Self::Json(json) => Bytes::from_owner(json.clone()),
+            Self::Stream(stream) => loaded(stream)?.to_bytes(),
+        })
+    }
+
+    /// Reads the body, of any kind, as JSON for a `T`.
+    ///
+    /// # Errors
+    /// If it is not JSON of that shape, or is a stream that has not been [loaded](Self::load).
+    pub fn json<'a, T: Deserialize<'a>>(&'a self) -> Result<T, CamelError> {
+        json::deserialize(self.as_slice()?)
+    }
+
+    /// Reads a stream into memory, up to its limit. Other bodies are there already.
+    ///
+    /// # Errors
+    /// As [`BodyStream::load`].
+    pub async fn load(&self) -> Result<(), CamelError> {
+        if let Self::Stream(stream) = self {
+            // Boxed to keep the future small for every other body.
+            Box::pin(stream.load()).await?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn as_slice(&self) -> Result<&[u8], CamelError> {
+        Ok(match self {
+            Self::Empty => &[],
+            Self::Bytes(bytes) => bytes,
+            Self::Text(text) | Self::Xml(text) => text.as_bytes(),
+            Self::Json(json) => json.as_str().as_bytes(),
+            Self::Stream(stream) => loaded(stream)?,
+        })
+    }
+
+    #[inline]
+    pub(crate) fn to_value(&self) -> Result<Value, CamelError> {
+        Ok(match self {
+            Self::Empty => Value::Null,
+            Self::Bytes(bytes) => Value::Bytes(bytes.clone()),
+            Self::Text(text) | Self::Xml(text) => Value::Text(text.clone()),
+            Self::Json(json) => json.clone().into(),
+            Self::Stream(stream) => Value::Bytes(loaded(stream)?.clone()),
+        })
+    }
+}
+
+fn loaded(stream: &BodyStream) -> Result<&Binary, CamelError> {
+    stream.loaded().ok_or_else(|| {
+        CamelError::InvalidMessage(
+            "the body is a stream that has not been read; call `body.load().await` first".into(),
+        )
+    })
+}
+
+impl From<Value> for Body {
+    #[inline]
+    fn from(value: Value) -> Self {
+        match value {
+            Value::Null => Self::Empty,
+            Value::Text(text) => Self::Text(text),
+            Value::Bytes(bytes) => Self::Bytes(bytes),
+            Value::Json(json) => Self::Json(json),
+            scalar => {
+                // NaN and the infinities have no JSON form.
+                let text = scalar.to_string();
+                text.parse().map_or_else(|_| text.into(), Self::Json)
+            }
+        }
+    }
+}
+
+macro_rules! body_from_value {
+    ($($source:ty),+) => {$(
+        impl From<$source> for Body {
+            #[inline]
+            fn from(value: $source) -> Self {
+                Value::from(value).into()
+            }
+        }
+    )+};
+}
+
+body_from_value!(&str, String, &String, Cow<'_, str>, Text, &[u8], Vec<u8>, Bytes, Binary);
+body_from_value!(bool, i8, i16, i32, i64, isize, u8, u16, u32, u64, usize, f32, f64);
+
+impl<const N: usize> From<&[u8; N]> for Body {
+    fn from(bytes: &[u8; N]) -> Self {
+        bytes.as_slice().into()
+    }
+}
+
+impl From<Json> for Body {
+    fn from(json: Json) -> Self {
+        Self::Json(json)
+    }
+}
+
+impl From<serde_json::Value> for Body {
+    fn from(value: serde_json::Value) -> Self {
+        Self::Json(value.into())
+    }
+}
+
+impl From<BodyStream> for Body {
+    fn from(stream: BodyStream) -> Self {
+        Self::Stream(stream)
+    }
+}

@@ -1,0 +1,159 @@
+use std::fmt;
+use std::str::FromStr;
+
+use super::{Text, Value};
+use crate::CamelError;
+
+/// The headers of a message, in the order in which they were added.
+///
+/// Names ignore ASCII case and keep their first spelling. A name may repeat.
+#[derive(Clone, Default)]
+pub struct Headers {
+    // Messages have few headers, so a scan beats hashing, and a clone is one allocation.
+    entries: Vec<(Text, Value)>,
+    /// False lets a write stop at the first match.
+    may_repeat: bool,
+}
+
+#[inline]
+fn same_name(left: &str, right: &str) -> bool {
+    left.eq_ignore_ascii_case(right)
+}
+
+impl Headers {
+    /// No headers.
+    #[must_use]
+    pub const fn new() -> Self {
+        Self { entries: Vec::new(), may_repeat: false }
+    }
+
+    /// The value of a header; the last, if the name repeats.
+    #[must_use]
+    #[inline]
+    pub fn get(&self, name: &str) -> Option<&Value> {
+        self.position(name).map(|index| &self.entries[index].1)
+    }
+
+    /// Every value of a header, in order.
+    pub fn get_all(&self, name: &str) -> impl Iterator<Item = &Value> {
+        self.iter().filter(move |(held, _)| same_name(held, name)).map(|(_, value)| value)
+    }
+
+    /// Reads a header as a `T`, whether it came as text or as a number.
+    ///
+    /// # Errors
+    /// [`CamelError::InvalidMessage`] if the header is missing or does not parse.
+    pub fn parse<T: FromStr<Err: fmt::Display>>(&self, name: &str) -> Result<T, CamelError> {
+        let invalid =
+            |problem: String| CamelError::InvalidMessage(format!("the header `{name}` {problem}"));
+        let value = self
+            .get(name)
+            .filter(|value| !value.is_null())
+            .ok_or_else(|| invalid("is missing".into()))?;
+        value.displayed().parse().map_err(|error| {
+            invalid(format!("cannot be read as {}: {error}", std::any::type_name::<T>()))
+        })
+    }
+
+    /// Sets a header, replacing every value of that name. Returns what [`get`](Self::get) gave.
+    #[inline]
+    pub fn insert(&mut self, name: impl Into<Text>, value: impl Into<Value>) -> Option<Value> {
+        self.set(&name.into(), value.into())
+    }
+
+    /// Adds a value, keeping those that the name already has.
+    pub fn append(&mut self, name: impl Into<Text>, value: impl Into<Value>) {
+        let mut name = name.into();
+        if let Some(index) = self.position(&name) {
+            name = self.entries[index].0.clone();
+            self.may_repeat = true;
+        }
+        self.entries.push((name, value.into()));
+    }
+
+    /// Removes every value of a header. Returns what [`get`](Self::get) gave.
+    pub fn remove(&mut self, name: &str) -> Option<Value> {
+        let (_, last) = self.entries.remove(self.position(name)?);
+        if self.may_repeat {
+            self.retain(|held, _| !same_name(held, name));
+        }
+        Some(last)
+    }
+
+    /// Keeps only the headers for which `keep` is true.
+    pub fn retain(&mut self, mut keep: impl FnMut(&str, &Value) -> bool) {
+        self.entries.retain(|(name, value)| keep(name, value));
+    }
+
+    /// How many values there are, counting each of a repeated name.
+    #[must_use]
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    /// Whether there are no headers.
+    #[must_use]
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    /// Every name and value, in order.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &Value)> {
+        self.entries.iter().map(|(name, value)| (name.as_str(), value))
+    }
+
+    /// [`insert`](Self::insert), cloning the name only if it is new.
+    #[inline]
+    pub(crate) fn set(&mut self, name: &Text, value: Value) -> Option<Value> {
+        let Some(index) = self.position(name) else {
+            self.entries.push((name.clone(), value));
+            return None;
+        };
+        let replaced = std::mem::replace(&mut self.entries[index].1, value);
+        if self.may_repeat {
+            self.entries.extract_if(..index, |(held, _)| same_name(held, name)).for_each(drop);
+        }
+        Some(replaced)
+    }
+
+    /// Lays the chosen headers of `other` over these: each name takes all its values from there.
+    pub(crate) fn overlay(&mut self, other: &Self, chosen: impl Fn(&str) -> bool) {
+        for (index, (name, value)) in other.entries.iter().enumerate() {
+            if !chosen(name) {
+                continue;
+            }
+            if other.may_repeat
+                && other.entries[..index].iter().any(|(earlier, _)| same_name(earlier, name))
+            {
+                self.append(name.clone(), value);
+            } else {
+                self.set(name, value.clone());
+            }
+        }
+    }
+
+    /// Takes entries as they are, with no scan for each.
+    #[cfg(feature = "codec")]
+    pub(super) fn from_entries(entries: Vec<(Text, Value)>) -> Self {
+        Self { entries, may_repeat: true }
+    }
+
+    #[inline]
+    fn position(&self, name: &str) -> Option<usize> {
+        self.entries.iter().rposition(|(held, _)| same_name(held, name))
+    }
+}
+
+/// Equal if each name has the same values in the same order.
+impl PartialEq for Headers {
+    fn eq(&self, other: &Self) -> bool {
+        self.len() == other.len()
+            && self.iter().all(|(name, _)| self.get_all(name).eq(other.get_all(name)))
+    }
+}
+
+impl fmt::Debug for Headers {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_map().entries(self.iter()).finish()
+    }
+}

@@ -1,0 +1,181 @@
+use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::{Float, Value};
+use crate::CamelError;
+
+/// The deepest JSON that can be a key. It is also `serde_json`'s own limit.
+const DEEPEST: usize = 128;
+
+/// Valid JSON, kept as text so that numbers of any length pass through unchanged.
+///
+/// Two are equal if they differ only in white space, escapes and the order of fields.
+///
+/// ```
+/// use camel_runtime::Json;
+///
+/// let json: Json = r#"{"id": 1234567890123456789012345}"#.parse()?;
+/// assert!(json.as_str().contains("1234567890123456789012345"));
+/// # Ok::<(), camel_runtime::CamelError>(())
+/// ```
+#[derive(Clone)]
+pub struct Json(Arc<str>);
+
+impl Json {
+    /// The JSON text.
+    #[must_use]
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// Reads the JSON as a `T`.
+    ///
+    /// # Errors
+    /// [`CamelError::InvalidMessage`] if it does not have that shape.
+    pub fn deserialize<'a, T: Deserialize<'a>>(&'a self) -> Result<T, CamelError> {
+        deserialize(self.0.as_bytes())
+    }
+
+    pub(super) fn serialize<T: Serialize + ?Sized>(value: &T) -> Result<Self, CamelError> {
+        serde_json::to_string(value).map(|text| Self(text.into())).map_err(|error| {
+            CamelError::InvalidMessage(format!("the value cannot be written as JSON: {error}"))
+        })
+    }
+
+    pub(super) fn from_raw(raw: &RawValue) -> Self {
+        Self(raw.get().into())
+    }
+
+    pub(super) fn into_value(self) -> Value {
+        scalar(&self.0).unwrap_or(Value::Json(self))
+    }
+
+    /// Whether this is `{}` or `[]`.
+    pub(crate) fn is_empty_collection(&self) -> bool {
+        let inside = self.0.strip_prefix(['{', '[']);
+        inside.is_some_and(|rest| matches!(rest.trim_start(), "}" | "]"))
+    }
+
+    /// The form that keys use, and so a stored format: no white space, fields sorted by their
+    /// UTF-8 bytes, strings escaped one way, and numbers as they were written.
+    pub(crate) fn canonical(&self) -> Result<String, CamelError> {
+        let mut text = String::with_capacity(self.0.len());
+        write_canonical(&self.0, 0, &mut text)?;
+        Ok(text)
+    }
+}
+
+pub(super) fn deserialize<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, CamelError> {
+    serde_json::from_slice(json).map_err(|error| unreadable(&error))
+}
+
+pub(super) fn unreadable(error: &serde_json::Error) -> CamelError {
+    let problem = if error.is_data() { "the JSON has the wrong shape" } else { "not valid JSON" };
+    CamelError::InvalidMessage(format!("{problem}: {error}"))
+}
+
+/// The value of valid JSON, if a plain variant holds it with nothing lost.
+pub(super) fn scalar(json: &str) -> Option<Value> {
+    match json.as_bytes().first()? {
+        b'{' | b'[' => None,
+        b'n' => Some(Value::Null),
+        b't' => Some(Value::Bool(true)),
+        b'f' => Some(Value::Bool(false)),
+        b'"' => match serde_json::from_str::<&str>(json) {
+            Ok(unescaped) => Some(unescaped.into()),
+            Err(_) => serde_json::from_str::<String>(json).ok().map(Value::from),
+        },
+        _ if json == "-0" => None,
+        _ => {
+            let integer = json
+                .parse::<i64>()
+                .map(Value::from)
+                .or_else(|_| json.parse::<u64>().map(Value::from));
+            integer.ok().or_else(|| {
+                let float = Float::F64(json.parse().ok()?);
+                (float.to_string() == json).then_some(Value::Float(float))
+            })
+        }
+    }
+}
+
+fn write_canonical(json: &str, depth: usize, out: &mut String) -> Result<(), CamelError> {
+    if depth > DEEPEST {
+        return Err(CamelError::InvalidMessage(format!(
+            "JSON in a key may nest at most {DEEPEST} deep"
+        )));
+    }
+    match json.as_bytes().first() {
+        Some(b'{') => {
+            let fields: BTreeMap<String, &RawValue> = deserialize(json.as_bytes())?;
+            out.push('{');
+            for (index, (name, value)) in fields.into_iter().enumerate() {
+                out.push_str(if index == 0 { "" } else { "," });
+                write_string(name, out);
+                out.push(':');
+                write_canonical(value.get(), depth + 1, out)?;
+            }
+            out.push('}');
+        }
+        Some(b'[') => {
+            let items: Vec<&RawValue> = deserialize(json.as_bytes())?;
+            out.push('[');
+            for (index, item) in items.into_iter().enumerate() {
+                out.push_str(if index == 0 { "" } else { "," });
+                write_canonical(item.get(), depth + 1, out)?;
+            }
+            out.push(']');
+        }
+        Some(b'"') if json.contains('\\') => write_string(deserialize(json.as_bytes())?, out),
+        _ => out.push_str(json),
+    }
+    Ok(())
+}
+
+fn write_string(text: String, out: &mut String) {
+    out.push_str(&serde_json::Value::String(text).to_string());
+}
+
+impl FromStr for Json {
+    type Err = CamelError;
+
+    fn from_str(text: &str) -> Result<Self, CamelError> {
+        deserialize(text.as_bytes()).map(Self::from_raw)
+    }
+}
+
+impl From<serde_json::Value> for Json {
+    fn from(value: serde_json::Value) -> Self {
+        Self(value.to_string().into())
+    }
+}
+
+impl AsRef<[u8]> for Json {
+    fn as_ref(&self) -> &[u8] {
+        self.0.as_bytes()
+    }
+}
+
+impl PartialEq for Json {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0
+            || matches!((self.canonical(), other.canonical()), (Ok(ours), Ok(theirs)) if ours == theirs)
+    }
+}
+
+impl fmt::Display for Json {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&self.0, f)
+    }
+}
+
+impl fmt::Debug for Json {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}

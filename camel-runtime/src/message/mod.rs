@@ -1,0 +1,55 @@
+//! What travels through a route: a body and headers.
+
+mod binary;
+mod body;
+#[cfg(feature = "codec")]
+mod codec;
+mod headers;
+mod json;
+pub(crate) mod json_path;
+mod number;
+mod stream;
+mod text;
+mod value;
+
+pub use binary::Binary;
+pub use body::Body;
+pub use headers::Headers;
+pub use json::Json;
+pub use number::{Float, Integer};
+pub use stream::BodyStream;
+pub use text::Text;
+pub use value::Value;
+
+/// A body and its headers. Cloning it never copies the payload.
+///
+/// ```
+/// use camel_runtime::Message;
+///
+/// let message = Message::new("two pallets").with_header("Id", 7);
+/// assert_eq!(message.headers.parse::<u32>("id")?, 7);
+/// assert_eq!(message.body.to_text()?, "two pallets");
+/// # Ok::<(), camel_runtime::CamelError>(())
+/// ```
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Message {
+    /// The payload.
+    pub body: Body,
+    /// What is known about the payload.
+    pub headers: Headers,
+}
+
+impl Message {
+    /// A message with this body and no headers.
+    pub fn new(body: impl Into<Body>) -> Self {
+        Self { body: body.into(), headers: Headers::new() }
+    }
+
+    /// Sets a header, replacing any of that name.
+    #[must_use]
+    pub fn with_header(mut self, name: impl Into<Text>, value: impl Into<Value>) -> Self {
+        self.headers.insert(name, value);
+        self
+    }
+}

@@ -1,0 +1,89 @@
+//! Numbers that remember their width, so that they leave for a broker as they came.
+
+use std::fmt;
+
+/// An integer with its width on the wire. Two are equal if their values are.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Integer {
+    I8(i8),
+    I16(i16),
+    I32(i32),
+    I64(i64),
+    U8(u8),
+    U16(u16),
+    U32(u32),
+    U64(u64),
+}
+
+impl Integer {
+    /// The value, in a type that holds every width.
+    #[must_use]
+    #[inline]
+    pub fn get(self) -> i128 {
+        match self {
+            Self::I8(value) => value.into(),
+            Self::I16(value) => value.into(),
+            Self::I32(value) => value.into(),
+            Self::I64(value) => value.into(),
+            Self::U8(value) => value.into(),
+            Self::U16(value) => value.into(),
+            Self::U32(value) => value.into(),
+            Self::U64(value) => value.into(),
+        }
+    }
+}
+
+impl PartialEq for Integer {
+    fn eq(&self, other: &Self) -> bool {
+        self.get() == other.get()
+    }
+}
+
+impl fmt::Display for Integer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // Formatting 128 bits is several times slower.
+        match i64::try_from(self.get()) {
+            Ok(narrow) => narrow.fmt(f),
+            Err(_) => self.get().fmt(f),
+        }
+    }
+}
+
+/// A floating-point number with its width on the wire. Two are equal if their values are.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Float {
+    F32(f32),
+    F64(f64),
+}
+
+impl Float {
+    /// The value.
+    #[must_use]
+    pub fn get(self) -> f64 {
+        match self {
+            Self::F32(value) => value.into(),
+            Self::F64(value) => value,
+        }
+    }
+}
+
+impl PartialEq for Float {
+    fn eq(&self, other: &Self) -> bool {
+        self.get() == other.get()
+    }
+}
+
+/// The shortest decimal that reads back the same, with no exponent: `1.0`, `0.02`.
+impl fmt::Display for Float {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::F32(value) => write!(f, "{value}")?,
+            Self::F64(value) => write!(f, "{value}")?,
+        }
+        if self.get().fract() == 0.0 { f.write_str(".0") } else { Ok(()) }
+    }
+}

@@ -1,0 +1,33 @@
+use async_trait::async_trait;
+
+use crate::{CamelError, Message};
+
+/// Keeps whole messages by key, so that a route can carry the key alone.
+///
+/// Single values and stacks are separate: one key may name both. A missing key or an empty stack
+/// is [`CamelError::RouteError`], and nothing else is; report an outage with
+/// [`CamelError::repository`]. A repository never evicts a payload to make room, but refuses with
+/// [`CamelError::RepositoryFull`]. Every call must return in bounded time.
+#[async_trait]
+pub trait ClaimCheckRepository: Send + Sync + std::fmt::Debug + 'static {
+    /// The name that logs and errors use.
+    fn name(&self) -> &str;
+
+    /// Stores a payload, replacing any under that key.
+    async fn set(&self, key: &str, payload: Message) -> Result<(), CamelError>;
+
+    /// The payload under a key, which stays stored.
+    async fn get(&self, key: &str) -> Result<Message, CamelError>;
+
+    /// Returns and deletes a payload in one atomic step: of racing callers, one gets it.
+    async fn get_and_remove(&self, key: &str) -> Result<Message, CamelError>;
+
+    /// Deletes a payload. A missing key is not an error.
+    async fn remove(&self, key: &str) -> Result<(), CamelError>;
+
+    /// Puts a payload on top of the key's stack.
+    async fn push(&self, key: &str, payload: Message) -> Result<(), CamelError>;
+
+    /// Takes the top payload off the key's stack, atomically.
+    async fn pop(&self, key: &str) -> Result<Message, CamelError>;
+}

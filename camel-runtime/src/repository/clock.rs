@@ -1,0 +1,27 @@
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+/// The time of a memory repository. It follows `tokio::time::pause`.
+#[derive(Debug)]
+pub(super) struct Clock(Instant);
+
+/// Nanoseconds since the clock was made: half the size of an `Instant`, and it cannot overflow.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Moment(pub(super) u64);
+
+impl Clock {
+    pub(super) fn new() -> Self {
+        Self(Instant::now())
+    }
+
+    pub(super) fn now(&self) -> Moment {
+        Moment(0).after(self.0.elapsed())
+    }
+}
+
+impl Moment {
+    pub(super) fn after(self, duration: Duration) -> Self {
+        Self(self.0.saturating_add(duration.as_nanos().try_into().unwrap_or(u64::MAX)))
+    }
+}

@@ -1,0 +1,124 @@
+use std::cell::Cell;
+use std::fmt;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, SystemTime};
+
+use async_trait::async_trait;
+
+use crate::CamelError;
+
+/// Remembers which keys have been seen.
+///
+/// Report an outage with [`CamelError::repository`]. Every call must return in bounded time.
+#[async_trait]
+pub trait IdempotentRepository: Send + Sync + fmt::Debug + 'static {
+    /// The name that logs and errors use.
+    fn name(&self) -> &str;
+
+    /// Whether the key is done or in flight.
+    async fn contains(&self, key: &str) -> Result<bool, CamelError>;
+
+    /// Marks an absent key done, atomically. True if it was absent.
+    async fn add(&self, key: &str) -> Result<bool, CamelError>;
+
+    /// Forgets a key, whatever its state. A missing key is not an error.
+    async fn remove(&self, key: &str) -> Result<(), CamelError>;
+
+    /// Forgets every key.
+    async fn clear(&self) -> Result<(), CamelError>;
+
+    /// The repository's leases, if it has them. Without them keys in flight are known only within
+    /// one process, so twins in two processes can both run.
+    fn leases(&self) -> Option<&dyn Leases> {
+        None
+    }
+}
+
+/// Knows a key as absent, in flight or done, so that a crash does not turn a redelivery into a
+/// duplicate. Each operation is atomic, and time is the store's own.
+#[async_trait]
+pub trait Leases: Send + Sync {
+    /// Takes an absent key for `lease`. A lapsed lease counts as absent. An owner that already
+    /// holds the key acquires it again, so a lost reply can be retried.
+    async fn claim(
+        &self,
+        key: &str,
+        owner: LeaseOwner,
+        lease: Duration,
+    ) -> Result<Claim, CamelError>;
+
+    /// Makes the lease last `lease` from now. False if `owner` does not hold it, or it has lapsed.
+    async fn renew(
+        &self,
+        key: &str,
+        owner: LeaseOwner,
+        lease: Duration,
+    ) -> Result<bool, CamelError>;
+
+    /// Marks the key done, whoever holds it. Confirming a done key changes nothing.
+    async fn confirm(&self, key: &str) -> Result<(), CamelError>;
+
+    /// Makes the key absent. False, with no change, if `owner` does not hold it.
+    async fn release(&self, key: &str, owner: LeaseOwner) -> Result<bool, CamelError>;
+
+    /// The state of a key.
+    async fn inspect(&self, key: &str) -> Result<KeyState, CamelError>;
+}
+
+/// The answer to [`Leases::claim`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Claim {
+    /// The caller now holds the key.
+    Acquired,
+    /// Another owner holds it.
+    InFlight,
+    /// Its work has been confirmed.
+    Done,
+}
+
+/// The answer to [`Leases::inspect`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KeyState {
+    /// Never seen, released, lapsed or expired.
+    Absent,
+    /// Leased.
+    InFlight,
+    /// Confirmed.
+    Done,
+}
+
+/// Who holds a lease. It displays as 32 hexadecimal digits, which is how a store should keep it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct LeaseOwner {
+    process: u64,
+    serial: u64,
+}
+
+impl LeaseOwner {
+    /// An owner that no other call, in any process, returns.
+    #[must_use]
+    #[inline]
+    pub fn unique() -> Self {
+        // Threads take serials in blocks, so that they rarely touch the shared counter.
+        const BLOCK: u64 = 1 << 16;
+        static BLOCKS: AtomicU64 = AtomicU64::new(0);
+        static PROCESS: LazyLock<u64> =
+            LazyLock::new(|| RandomState::new().hash_one((std::process::id(), SystemTime::now())));
+        thread_local!(static NEXT: Cell<u64> = const { Cell::new(0) });
+
+        let mut serial = NEXT.get();
+        if serial.is_multiple_of(BLOCK) {
+            serial = BLOCKS.fetch_add(BLOCK, Ordering::Relaxed);
+        }
+        NEXT.set(serial + 1);
+        Self { process: *PROCESS, serial }
+    }
+}
+
+impl fmt::Display for LeaseOwner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:016x}{:016x}", self.process, self.serial)
+    }
+}

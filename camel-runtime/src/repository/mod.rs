@@ -1,0 +1,38 @@
+//! Where payloads and idempotent keys are kept.
+
+mod claim_check;
+mod clock;
+mod idempotent;
+mod key_store;
+mod lease_keeper;
+mod local_leases;
+mod memory_claim_check;
+mod memory_idempotent;
+mod registry;
+
+pub use claim_check::ClaimCheckRepository;
+pub use idempotent::{Claim, IdempotentRepository, KeyState, LeaseOwner, Leases};
+pub(crate) use key_store::KeyStore;
+pub(crate) use lease_keeper::{KeptLease, LeaseKeeper};
+pub use memory_claim_check::MemoryClaimCheckRepository;
+pub use memory_idempotent::MemoryIdempotentRepository;
+pub use registry::{
+    ClaimCheckRegistry, IdempotentRegistry, NamedRegistry, SharedClaimCheckRegistry,
+    SharedIdempotentRegistry,
+};
+
+use std::sync::Arc;
+
+/// The name of the memory repositories, and the one that a step uses by default.
+pub(crate) const MEMORY: &str = "memory";
+
+/// Tells repositories apart. Names cannot: one may be registered under several, or under none.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct RepositoryId(usize);
+
+impl RepositoryId {
+    #[inline]
+    pub(crate) fn of<R: ?Sized>(repository: &Arc<R>) -> Self {
+        Self(Arc::as_ptr(repository).addr())
+    }
+}

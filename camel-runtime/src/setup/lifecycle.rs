@@ -1,0 +1,20 @@
+use async_trait::async_trait;
+
+use crate::BoxError;
+
+/// Something that runs as long as the context does, such as a back end's client.
+///
+/// Register it with `CamelContext::register_lifecycle` or [`Setup::register_lifecycle`](crate::Setup::register_lifecycle).
+#[async_trait]
+pub trait StepLifecycle: Send + Sync + 'static {
+    /// The name that errors use.
+    fn name(&self) -> &str;
+
+    /// Runs before any source delivers, in the order of registration. An error fails `start()`.
+    async fn start(&self) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    /// Runs after the last exchange has settled, in the reverse order. It gets ten seconds.
+    async fn shutdown(&self) -> Result<(), BoxError>;
+}

@@ -1,0 +1,152 @@
+//! Start-up: where steps and endpoints resolve what they name, and say what they do.
+
+mod facts;
+mod lifecycle;
+mod resources;
+mod setting;
+
+pub use facts::{Address, KeyShape, Operation};
+pub(crate) use facts::{CheckFact, ConsumerFact, Fact, Outline, SendFact};
+pub use lifecycle::StepLifecycle;
+pub(crate) use resources::Resources;
+pub use setting::{Setting, UriPart};
+
+use std::any::Any;
+use std::fmt;
+use std::sync::Arc;
+
+use crate::{BoxError, CamelError, NamedRegistry};
+
+/// What a source, sink or processor can ask while `start()` prepares its route.
+///
+/// Resolve every name here, so that no message pays for it and no fault waits for a message. If
+/// `start()` fails and is called again, everything is prepared again.
+pub struct Setup {
+    pub(crate) resources: Arc<Resources>,
+    pub(crate) outline: Outline,
+    pub(crate) faults: Vec<String>,
+    /// What is being prepared, for faults.
+    pub(crate) step: &'static str,
+    /// Whether any step comes after it.
+    pub(crate) followed: bool,
+}
+
+impl Setup {
+    pub(crate) fn new(resources: &Arc<Resources>, outline: Outline) -> Self {
+        Self {
+            resources: Arc::clone(resources),
+            outline,
+            faults: Vec::new(),
+            step: "from",
+            followed: false,
+        }
+    }
+
+    /// The id of the route that is being prepared.
+    #[must_use]
+    pub fn route_id(&self) -> &str {
+        &self.outline.route_id
+    }
+
+    /// A property of the context or, failing that, the environment: `in.queue` is `IN_QUEUE`.
+    #[must_use]
+    pub fn property(&self, name: &str) -> Option<String> {
+        self.resources.property(name)
+    }
+
+    /// The connection registered as `name`.
+    ///
+    /// # Errors
+    /// If there is none, or it is not a `C`.
+    pub fn connection<C: Any + Send + Sync>(&self, name: &str) -> Result<Arc<C>, CamelError> {
+        look_up(&self.resources.connections, "connection", name)?.downcast().map_err(|_| {
+            CamelError::configuration(format!(
+                "the connection `{name}` is not a {}",
+                std::any::type_name::<C>()
+            ))
+        })
+    }
+
+    /// Has the context start `lifecycle` before any source delivers, and shut it down after the
+    /// last exchange has settled. One that is registered twice runs once.
+    pub fn register_lifecycle(&mut self, lifecycle: Arc<dyn StepLifecycle>) {
+        self.outline.lifecycles.push(lifecycle);
+    }
+
+    pub(crate) fn fault(&mut self, problem: impl fmt::Display) {
+        self.faults.push(self.outline.fault(self.step, problem));
+    }
+
+    /// The value, or `None` once its error has been noted as a fault.
+    pub(crate) fn check<T>(&mut self, result: Result<T, impl Into<BoxError>>) -> Option<T> {
+        result.map_err(|error| self.fault(error.into())).ok()
+    }
+
+    pub(crate) fn note(&mut self, fact: Fact) {
+        self.outline.facts.push(fact);
+    }
+}
+
+pub(crate) fn look_up<T: ?Sized>(
+    registry: &NamedRegistry<T>,
+    kind: &str,
+    name: &str,
+) -> Result<Arc<T>, CamelError> {
+    registry.get(name).ok_or_else(|| {
+        CamelError::configuration(format!(
+            "no {kind} is registered as `{name}`; there is {}",
+            listing(registry.names())
+        ))
+    })
+}
+
+/// "`a`, `b`", or "none".
+pub(crate) fn listing(names: impl IntoIterator<Item = impl fmt::Display>) -> String {
+    let names: Vec<String> = names.into_iter().map(|name| format!("`{name}`")).collect();
+    if names.is_empty() { "none".to_owned() } else { names.join(", ") }
+}
+
+/// What a step resolves at start.
+pub(crate) struct Resolved<T>(Option<T>);
+
+impl<T> Resolved<T> {
+    pub(crate) const fn pending() -> Self {
+        Self(None)
+    }
+
+    pub(crate) fn set(&mut self, value: Option<T>) {
+        self.0 = value;
+    }
+
+    /// Fails only for a step that user code runs without having prepared it.
+    #[inline]
+    pub(crate) fn get(&self) -> Result<&T, CamelError> {
+        self.0.as_ref().ok_or_else(unprepared)
+    }
+}
+
+/// A clone may go to another context, so it resolves for itself.
+impl<T> Clone for Resolved<T> {
+    fn clone(&self) -> Self {
+        Self::pending()
+    }
+}
+
+impl<T> fmt::Debug for Resolved<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if self.0.is_some() { "resolved" } else { "pending" })
+    }
+}
+
+#[cold]
+fn unprepared() -> CamelError {
+    CamelError::configuration(
+        "a step or endpoint ran without being prepared; whatever wraps it must call its `prepare`",
+    )
+}
+
+impl fmt::Debug for Setup {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Setup").field("route_id", &self.route_id()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,48 @@
+use std::any::{Any, TypeId};
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use crate::incidents::IncidentLog;
+use crate::{ClaimCheckRegistry, IdempotentRegistry, NamedRegistry};
+
+/// Everything in a context that a route can name.
+#[derive(Default)]
+pub(crate) struct Resources {
+    pub(crate) claim_check_repositories: ClaimCheckRegistry,
+    pub(crate) idempotent_repositories: IdempotentRegistry,
+    pub(crate) connections: NamedRegistry<dyn Any + Send + Sync>,
+    pub(crate) properties: Mutex<HashMap<String, String>>,
+    pub(crate) incidents: Arc<IncidentLog>,
+    shared: Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
+}
+
+impl Resources {
+    pub(crate) fn property(&self, name: &str) -> Option<String> {
+        let set = self.properties.lock().get(name).cloned();
+        set.or_else(|| std::env::var(Self::variable_for(name)).ok())
+    }
+
+    pub(crate) fn missing_property(name: &str) -> String {
+        format!(
+            "the property `{name}` is not set; call `context.set_property`, or set the environment variable {}",
+            Self::variable_for(name)
+        )
+    }
+
+    fn variable_for(property: &str) -> String {
+        let spell = |letter: char| {
+            if letter.is_ascii_alphanumeric() { letter.to_ascii_uppercase() } else { '_' }
+        };
+        property.chars().map(spell).collect()
+    }
+
+    /// The context's one `T`. Endpoints keep their tables here, so that this layer need not know
+    /// of them.
+    pub(crate) fn shared<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
+        let mut shared = self.shared.lock();
+        let value = shared.entry(TypeId::of::<T>()).or_insert_with(|| Arc::new(T::default()));
+        Arc::clone(value).downcast().unwrap_or_default()
+    }
+}

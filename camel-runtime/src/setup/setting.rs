@@ -1,0 +1,89 @@
+use std::fmt;
+use std::str::FromStr;
+
+use super::{Resources, Setup};
+use crate::CamelError;
+
+/// A part of an endpoint's address or options: a value, or in a URI, text with `{{placeholders}}`.
+///
+/// It displays the placeholders, never their values.
+#[derive(Clone, Debug)]
+pub struct Setting<T>(Form<T>);
+
+#[derive(Clone, Debug)]
+enum Form<T> {
+    Value(T),
+    Parts(&'static [UriPart]),
+}
+
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs)]
+pub enum UriPart {
+    Text(&'static str),
+    Placeholder { name: &'static str, default: Option<&'static str> },
+}
+
+impl<T> Setting<T> {
+    #[doc(hidden)]
+    #[must_use]
+    pub const fn from_parts(parts: &'static [UriPart]) -> Self {
+        Self(Form::Parts(parts))
+    }
+}
+
+impl<T: Clone + FromStr<Err: fmt::Display>> Setting<T> {
+    /// The value, with its placeholders filled.
+    ///
+    /// # Errors
+    /// If a property is not set, or the result is not a `T`.
+    pub fn resolve(&self, setup: &Setup) -> Result<T, CamelError> {
+        let parts = match &self.0 {
+            Form::Value(value) => return Ok(value.clone()),
+            Form::Parts(parts) => *parts,
+        };
+        let fill = |part: &UriPart| match *part {
+            UriPart::Text(text) => Ok(text.to_owned()),
+            UriPart::Placeholder { name, default } => setup
+                .property(name)
+                .or(default.map(str::to_owned))
+                .ok_or_else(|| CamelError::configuration(Resources::missing_property(name))),
+        };
+        let text: String = parts.iter().map(fill).collect::<Result<_, _>>()?;
+        text.parse().map_err(|error| {
+            CamelError::configuration(format!(
+                "the value of `{}` is not valid here: {error}",
+                Setting::<u8>::from_parts(parts)
+            ))
+        })
+    }
+}
+
+impl<T> From<T> for Setting<T> {
+    fn from(value: T) -> Self {
+        Self(Form::Value(value))
+    }
+}
+
+impl From<&str> for Setting<String> {
+    fn from(value: &str) -> Self {
+        value.to_owned().into()
+    }
+}
+
+impl From<&String> for Setting<String> {
+    fn from(value: &String) -> Self {
+        value.clone().into()
+    }
+}
+
+impl<T: fmt::Display> fmt::Display for Setting<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Form::Value(value) => value.fmt(f),
+            Form::Parts(parts) => parts.iter().try_for_each(|part| match part {
+                UriPart::Text(text) => f.write_str(text),
+                UriPart::Placeholder { name, .. } => write!(f, "{{{{{name}}}}}"),
+            }),
+        }
+    }
+}

@@ -1,0 +1,135 @@
+mod exchange_scope;
+pub(crate) mod filter;
+mod repository_scope;
+
+pub use filter::ClaimCheckFilter;
+use repository_scope::InRepository;
+
+use super::argument::RepositoryChoice;
+use super::{Step, StepResult};
+use crate::expression::Expression;
+use crate::setup::{KeyShape, Operation, Resolved};
+use crate::{ClaimCheckRepository, Exchange, Setup};
+
+/// Stores the message and leaves its key as the body (`Set`, `Push`), or restores a stored one
+/// (`Get`, `GetAndRemove`, `Pop`).
+///
+/// ```
+/// # camel_runtime::doc_route! { "payload" => "payload", .set_header("id", 1)
+/// .claim_check(Set, "order-${header.id}")
+/// .log("working on the ticket ${body}")
+/// .claim_check(GetAndRemove, "order-${header.id}", filter = "body,header:foo*")
+/// # }
+/// ```
+pub fn claim_check<K: Expression>(operation: Operation, key: K) -> ClaimCheck<K> {
+    ClaimCheck {
+        key,
+        options: Options {
+            operation,
+            scope: Scope::Repository,
+            repository: RepositoryChoice::MEMORY,
+            filter: ClaimCheckFilter::default(),
+            has_filter: false,
+            remove_on_success: false,
+        },
+        in_repository: Resolved::pending(),
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scope {
+    Repository,
+    Exchange,
+}
+
+pub struct ClaimCheck<K> {
+    key: K,
+    options: Options,
+    in_repository: Resolved<InRepository>,
+}
+
+/// Apart from the key, so that its code is compiled once and not for each route.
+struct Options {
+    operation: Operation,
+    scope: Scope,
+    repository: RepositoryChoice<dyn ClaimCheckRepository>,
+    filter: ClaimCheckFilter,
+    has_filter: bool,
+    remove_on_success: bool,
+}
+
+impl<K> ClaimCheck<K> {
+    /// A registered name, or an `Arc` of a repository. The default is `"memory"`.
+    #[must_use]
+    pub fn repository(mut self, repository: RepositoryChoice<dyn ClaimCheckRepository>) -> Self {
+        self.options.repository = repository;
+        self
+    }
+
+    /// What to restore, such as `"body,header:foo*"`. The default is the body alone.
+    #[must_use]
+    pub fn filter(mut self, filter: ClaimCheckFilter) -> Self {
+        self.options.filter = filter;
+        self.options.has_filter = true;
+        self
+    }
+
+    /// `Exchange` keeps the payload private to the exchange, as Apache Camel does.
+    #[must_use]
+    pub fn scope(mut self, scope: Scope) -> Self {
+        self.options.scope = scope;
+        self
+    }
+
+    /// With `Get`: deletes the payload once the exchange has succeeded and been acknowledged.
+    #[must_use]
+    pub fn remove_on_success(mut self, remove_on_success: bool) -> Self {
+        self.options.remove_on_success = remove_on_success;
+        self
+    }
+}
+
+impl Options {
+    fn prepare(&mut self, key: KeyShape, setup: &mut Setup) -> Option<InRepository> {
+        if key == KeyShape::Constant(String::new()) {
+            setup.fault("the key is empty");
+        }
+        self.filter.prepare(setup);
+        if self.scope == Scope::Exchange {
+            if !self.has_filter {
+                self.filter = ClaimCheckFilter::everything();
+            }
+            return None;
+        }
+        let repository = self
+            .repository
+            .resolve(&setup.resources.claim_check_repositories, "claim-check repository");
+        Some(InRepository::new(
+            setup.check(repository)?,
+            self.operation,
+            key,
+            self.remove_on_success,
+            setup,
+        ))
+    }
+}
+
+impl<K: Expression> Step for ClaimCheck<K> {
+    const NAME: &'static str = "claim_check";
+
+    fn prepare(&mut self, setup: &mut Setup) {
+        self.key.prepare_key(setup);
+        self.in_repository.set(self.options.prepare(self.key.shape(), setup));
+    }
+
+    #[inline]
+    async fn run(&self, exchange: &mut Exchange) -> StepResult {
+        let key = self.key.key(exchange)?.into_text();
+        let Options { operation, scope, filter, .. } = &self.options;
+        if *scope == Scope::Exchange {
+            exchange_scope::apply(*operation, key, filter, exchange);
+            return Ok(());
+        }
+        self.in_repository.get()?.apply(key, filter, exchange).await
+    }
+}

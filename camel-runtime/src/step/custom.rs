@@ -1,0 +1,90 @@
+//! Steps that are values: a user's `Processor`, and a `steps!` fragment.
+
+use super::{Step, StepResult};
+use crate::{BoxError, CamelError, Exchange, Setup};
+
+/// A step of your own, placed with `.step(value)`. What `steps!` makes is one too.
+///
+/// ```
+/// use camel_runtime::prelude::*;
+///
+/// struct Shout;
+///
+/// impl Processor for Shout {
+///     async fn process(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
+///         exchange.input.body = exchange.input.body.to_text()?.to_uppercase().into();
+///         Ok(())
+///     }
+/// }
+/// # camel_runtime::doc_route! { "a" => "A", .step(Shout) }
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a step",
+    label = "expected a `steps!` fragment, or a value that implements `Processor`",
+    note = "a function or closure goes in `.process(..)`"
+)]
+pub trait Processor: Send + Sync + 'static {
+    /// Resolves what the step names, at `start()`.
+    ///
+    /// # Errors
+    /// An error becomes one of the faults that `start()` reports.
+    fn prepare(&mut self, _setup: &mut Setup) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    /// Works on one exchange. An error or a panic fails that exchange only.
+    fn process(&self, exchange: &mut Exchange)
+    -> impl Future<Output = Result<(), BoxError>> + Send;
+}
+
+/// Runs a `steps!` fragment, or a value that implements [`Processor`].
+///
+/// ```
+/// # use camel_runtime::prelude::*;
+/// fn bracket() -> impl Processor {
+///     steps! { .set_body("[${body}]") }
+/// }
+/// # camel_runtime::doc_route! { "a" => "[a]",
+/// .step(bracket())
+/// # }
+/// ```
+pub fn step(processor: impl Processor) -> impl Step {
+    Custom(processor)
+}
+
+struct Custom<P>(P);
+
+impl<P: Processor> Step for Custom<P> {
+    const NAME: &'static str = "step";
+
+    fn prepare(&mut self, setup: &mut Setup) {
+        let prepared = self.0.prepare(setup);
+        setup.check(prepared);
+    }
+
+    #[inline]
+    async fn run(&self, exchange: &mut Exchange) -> StepResult {
+        let id = exchange.id();
+        let result = self.0.process(exchange).await;
+        exchange.after_user_code(id, result.map_err(CamelError::from_processor))
+    }
+}
+
+pub fn fragment(block: impl Step) -> impl Processor {
+    Fragment(block)
+}
+
+struct Fragment<S>(S);
+
+#[diagnostic::do_not_recommend]
+impl<S: Step> Processor for Fragment<S> {
+    fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
+        self.0.prepare(setup);
+        Ok(())
+    }
+
+    #[inline]
+    async fn process(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
+        Ok(self.0.run(exchange).await?)
+    }
+}

@@ -1,0 +1,36 @@
+use std::future::ready;
+
+use super::{Step, StepResult};
+use crate::expression::{Expression, Purpose, Rendering};
+use crate::{CamelError, Exchange, Setup};
+
+/// Fails the exchange with [`CamelError::Failed`] and this text.
+///
+/// ```
+/// # camel_runtime::doc_route! { "a" => "a",
+/// .filter("${header.total} < 0") { .fail("order ${header.id} has a negative total") }
+/// # }
+/// ```
+pub fn fail<E: Expression>(text: E) -> Fail<E> {
+    Fail(text)
+}
+
+pub struct Fail<E>(E);
+
+impl<E: Expression> Step for Fail<E> {
+    const NAME: &'static str = "fail";
+
+    fn prepare(&mut self, setup: &mut Setup) {
+        self.0.prepare(setup);
+    }
+
+    fn run(&self, exchange: &mut Exchange) -> impl Future<Output = StepResult> + Send {
+        // As for a log, so that a fault in the text does not take the place of this error.
+        let mut text = Rendering::new(Purpose::Log);
+        ready(
+            self.0
+                .render(exchange, &mut text)
+                .and_then(|()| Err(CamelError::Failed(text.to_log_line().into()))),
+        )
+    }
+}

@@ -1,0 +1,43 @@
+//! The text under which a key is kept. This is a stored format.
+
+use crate::Text;
+use crate::expression::Key;
+
+/// Keys longer than this many bytes are kept as their digest.
+const LONGEST_KEY: usize = 256;
+const LONGEST_NAMESPACE: usize = 128;
+
+/// Between the namespace and the key. Neither can hold it, so no two pairs give one text.
+const SEPARATOR: u8 = 0x1f;
+
+#[inline]
+pub(super) fn stored_key(namespace: Option<&Text>, key: Key) -> Text {
+    let key = match key {
+        Key::Text(text) if !is_kept_as_written(&text) => Key::digest(text.as_bytes()),
+        other => other.into_text(),
+    };
+    match namespace {
+        None => key,
+        Some(namespace) => format!("{namespace}{}{key}", char::from(SEPARATOR)).into(),
+    }
+}
+
+/// A key that looks like a digest is hashed too, or a sender could pose as another's long key.
+#[inline]
+fn is_kept_as_written(key: &str) -> bool {
+    key.len() <= LONGEST_KEY
+        && !key.starts_with(Key::DIGEST_PREFIX)
+        && !key.as_bytes().contains(&SEPARATOR)
+}
+
+pub(super) fn check_namespace(namespace: &str) -> Result<(), String> {
+    if namespace.is_empty()
+        || namespace.len() > LONGEST_NAMESPACE
+        || namespace.contains(char::is_control)
+    {
+        return Err(format!(
+            "a `namespace` is 1 to {LONGEST_NAMESPACE} bytes, with no control characters"
+        ));
+    }
+    Ok(())
+}

@@ -1,0 +1,102 @@
+//! A block is a tuple of its steps. Tuples are wide so that long routes stay shallow: the
+//! compiler limits how deep futures nest.
+
+use std::future::ready;
+
+use super::{Step, StepResult};
+use crate::expression::for_tuples;
+use crate::task::BoxFuture;
+use crate::{Exchange, Setup};
+
+impl Step for () {
+    const NAME: &'static str = "block";
+
+    fn run(&self, _: &mut Exchange) -> impl Future<Output = StepResult> + Send {
+        ready(Ok(()))
+    }
+}
+
+macro_rules! sequence {
+    ($($step:ident $index:tt)+) => {
+        impl<$($step: Step),+> Step for ($($step,)+) {
+            const NAME: &'static str = "block";
+
+            fn prepare(&mut self, setup: &mut Setup) {
+                let (owner, followed) = (setup.step, setup.followed);
+                let last = [$($index),+].len() - 1;
+                $(
+                    (setup.step, setup.followed) = ($step::NAME, followed || $index != last);
+                    self.$index.prepare(setup);
+                )+
+                (setup.step, setup.followed) = (owner, followed);
+            }
+
+            #[inline]
+            async fn run(&self, exchange: &mut Exchange) -> StepResult {
+                $(
+                    if !exchange.begin_step($step::NAME)? {
+                        return Ok(());
+                    }
+                    self.$index.run(exchange).await?;
+                )+
+                Ok(())
+            }
+        }
+    };
+}
+for_tuples!(sequence);
+
+/// A block with its type erased, at the price of one allocation a run. Each route is one, and the
+/// macro adds more where blocks nest too deep for the compiler.
+pub struct Boxed(Box<dyn ErasedStep>);
+
+trait ErasedStep: Send + Sync {
+    fn prepare(&mut self, setup: &mut Setup);
+
+    fn run<'a>(&'a self, exchange: &'a mut Exchange) -> BoxFuture<'a, StepResult>;
+}
+
+impl<S: Step> ErasedStep for S {
+    fn prepare(&mut self, setup: &mut Setup) {
+        Step::prepare(self, setup);
+    }
+
+    fn run<'a>(&'a self, exchange: &'a mut Exchange) -> BoxFuture<'a, StepResult> {
+        Box::pin(Step::run(self, exchange))
+    }
+}
+
+impl Boxed {
+    pub fn new(block: impl Step) -> Self {
+        Self(Box::new(block))
+    }
+
+    #[inline]
+    pub(crate) fn start<'a>(&'a self, exchange: &'a mut Exchange) -> BoxFuture<'a, StepResult> {
+        self.0.run(exchange)
+    }
+}
+
+impl Step for Boxed {
+    const NAME: &'static str = "block";
+
+    fn prepare(&mut self, setup: &mut Setup) {
+        self.0.prepare(setup);
+    }
+
+    async fn run(&self, exchange: &mut Exchange) -> StepResult {
+        self.start(exchange).await
+    }
+}
+
+/// Placed by the macro before a step whose expressions read the body, in case it is a stream.
+pub struct LoadBody;
+
+impl Step for LoadBody {
+    const NAME: &'static str = "body";
+
+    #[inline]
+    async fn run(&self, exchange: &mut Exchange) -> StepResult {
+        exchange.input.body.load().await
+    }
+}

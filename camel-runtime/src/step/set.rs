@@ -1,0 +1,88 @@
+use std::future::ready;
+
+use super::{Step, StepResult};
+use crate::expression::Expression;
+use crate::expression::lookup::require_name;
+use crate::{Exchange, Setup, Text};
+
+/// Replaces the body.
+///
+/// ```
+/// # camel_runtime::doc_route! { "a" => "<a>",
+/// .set_body("<${body}>")
+/// # }
+/// ```
+pub fn set_body<E: Expression>(value: E) -> SetBody<E> {
+    SetBody(value)
+}
+
+pub struct SetBody<E>(E);
+
+impl<E: Expression> Step for SetBody<E> {
+    const NAME: &'static str = "set_body";
+
+    fn prepare(&mut self, setup: &mut Setup) {
+        self.0.prepare(setup);
+    }
+
+    #[inline]
+    fn run(&self, exchange: &mut Exchange) -> impl Future<Output = StepResult> + Send {
+        ready(self.0.body(exchange).map(|body| exchange.input.body = body))
+    }
+}
+
+/// Sets a header, replacing every value of that name.
+///
+/// ```
+/// # camel_runtime::doc_route! { r#"{"id":7}"# => "7",
+/// .set_header("id", json_path("$.id"))
+/// # .set_body("${header.id}") }
+/// ```
+pub fn set_header<E: Expression>(name: Text, value: E) -> SetHeader<E> {
+    SetHeader(name, value)
+}
+
+pub struct SetHeader<E>(Text, E);
+
+impl<E: Expression> Step for SetHeader<E> {
+    const NAME: &'static str = "set_header";
+
+    fn prepare(&mut self, setup: &mut Setup) {
+        require_name(&self.0, setup);
+        self.1.prepare(setup);
+    }
+
+    #[inline]
+    fn run(&self, exchange: &mut Exchange) -> impl Future<Output = StepResult> + Send {
+        let value = self.1.value(exchange).map(std::borrow::Cow::into_owned);
+        ready(value.map(|value| _ = exchange.input.headers.set(&self.0, value)))
+    }
+}
+
+/// Sets a property of the exchange, which no sink sends on.
+///
+/// ```
+/// # camel_runtime::doc_route! { "a" => "a",
+/// .set_property("original", body())
+/// # .set_body("b").set_body(property("original")) }
+/// ```
+pub fn set_property<E: Expression>(name: Text, value: E) -> SetProperty<E> {
+    SetProperty(name, value)
+}
+
+pub struct SetProperty<E>(Text, E);
+
+impl<E: Expression> Step for SetProperty<E> {
+    const NAME: &'static str = "set_property";
+
+    fn prepare(&mut self, setup: &mut Setup) {
+        require_name(&self.0, setup);
+        self.1.prepare(setup);
+    }
+
+    #[inline]
+    fn run(&self, exchange: &mut Exchange) -> impl Future<Output = StepResult> + Send {
+        let value = self.1.value(exchange).map(std::borrow::Cow::into_owned);
+        ready(value.map(|value| exchange.set_property(self.0.clone(), value)))
+    }
+}

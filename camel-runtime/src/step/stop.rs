@@ -1,0 +1,27 @@
+use std::future::ready;
+
+use super::{Step, StepResult};
+use crate::Exchange;
+
+/// Ends the exchange here, as a success. Behind `direct:` the calling routes end too.
+///
+/// ```
+/// # camel_runtime::doc_route! { "ping" => "ping",
+/// .filter("${body} == 'ping'") { .stop() }
+/// # .set_body("not reached") }
+/// ```
+#[must_use]
+pub fn stop() -> Stop {
+    Stop
+}
+
+pub struct Stop;
+
+impl Step for Stop {
+    const NAME: &'static str = "stop";
+
+    fn run(&self, exchange: &mut Exchange) -> impl Future<Output = StepResult> + Send {
+        exchange.stopped = true;
+        ready(Ok(()))
+    }
+}

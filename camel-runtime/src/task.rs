@@ -1,0 +1,46 @@
+//! Running futures that may panic or be dropped, and spreading counters over threads.
+
+use std::future::poll_fn;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::Pin;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::task::Poll;
+
+use crate::CamelError;
+
+pub(crate) type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
+
+/// Calls `function`, turning a panic into an error.
+#[inline]
+pub(crate) fn catch_panic<T>(function: impl FnOnce() -> T) -> Result<T, CamelError> {
+    catch_unwind(AssertUnwindSafe(function)).map_err(|payload| CamelError::from_panic(&*payload))
+}
+
+/// Awaits `future`, turning a panic into an error.
+pub(crate) fn contain_panic<T, E: From<CamelError>>(
+    mut future: BoxFuture<'_, Result<T, E>>,
+) -> impl Future<Output = Result<T, E>> {
+    poll_fn(move |context| {
+        catch_panic(|| future.as_mut().poll(context))
+            .unwrap_or_else(|panic| Poll::Ready(Err(panic.into())))
+    })
+}
+
+/// Spawns clean-up from a `Drop`. With no runtime there is nothing to run it on: the process is
+/// ending, and leases lapse as they do after a crash.
+pub(crate) fn spawn_cleanup(future: impl Future<Output = ()> + Send + 'static) {
+    if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+        runtime.spawn(future);
+    }
+}
+
+pub(crate) const STRIPES: usize = 16;
+
+/// This thread's stripe, below [`STRIPES`]. State that every message touches is striped so that
+/// cores do not fight over one cache line.
+#[inline]
+pub(crate) fn stripe() -> usize {
+    static THREADS: AtomicUsize = AtomicUsize::new(0);
+    thread_local!(static STRIPE: usize = THREADS.fetch_add(1, Ordering::Relaxed));
+    STRIPE.with(|stripe| stripe % STRIPES)
+}
