@@ -169,7 +169,7 @@ fn tokens() -> impl Strategy<Value = TokenStream> {
 }
 
 fn assert_expands(input: TokenStream, stages: crate::Stages) {
-    let output = compile(input, stages);
+    let output = compile(quote!(runtime; #input), stages);
     if let Err(error) = syn::parse2::<syn::Expr>(output.clone()) {
         panic!("the output is not an expression ({error}): {output}");
     }
