@@ -168,7 +168,7 @@ fn tokens() -> impl Strategy<Value = TokenStream> {
     })
 }
 
-fn assert_expands(input: TokenStream, stages: crate::Stages) {
+fn assert_expands(input: &TokenStream, stages: crate::Stages) {
     let output = compile(quote!(runtime; #input), stages);
     if let Err(error) = syn::parse2::<syn::Expr>(output.clone()) {
         panic!("the output is not an expression ({error}): {output}");
@@ -182,7 +182,7 @@ proptest! {
     fn no_string_panics_any_grammar(text in text()) {
         let (function, compared, uri) = (format!("${{{text}}}"), format!("${{body}} {text}"), format!("seda:{text}"));
         assert_expands(
-            quote! {
+            &quote! {
                 from(#text).to(#uri)
                     .set_body(#text).set_body(#function).set_body(json_path(#text))
                     .filter(#text) {} .filter(#compared) {}
@@ -195,10 +195,10 @@ proptest! {
 
     #[test]
     fn no_token_stream_panics_any_macro(tokens in prop::collection::vec(tokens(), 0..5)) {
-        assert_expands(quote!(#(#tokens)*), compile_route);
-        assert_expands(quote!(from("direct:a") #(#tokens)*), compile_route);
-        assert_expands(quote!(#(#tokens)*), compile_steps);
-        assert_expands(quote!(#(#tokens)*), compile_endpoint);
+        assert_expands(&quote!(#(#tokens)*), compile_route);
+        assert_expands(&quote!(from("direct:a") #(#tokens)*), compile_route);
+        assert_expands(&quote!(#(#tokens)*), compile_steps);
+        assert_expands(&quote!(#(#tokens)*), compile_endpoint);
     }
 }
 

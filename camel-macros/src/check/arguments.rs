@@ -40,7 +40,7 @@ pub(super) fn check(
     let has_state = named.iter().any(|(name, _)| name == "state");
     let mut checked = |kind: Kind, given: Expr, diagnostics: &mut Diagnostics| {
         let kept = closure::stray(&given);
-        let value = value::check(kind, given, has_state, diagnostics);
+        let value = value::check(kind, &given, has_state, diagnostics);
         strays.extend(kept.filter(|_| value.is_none()));
         value
     };
@@ -85,7 +85,7 @@ pub(super) fn check(
                 continue;
             }
             Some(_) => {
-                diagnostics.error(name.span(), format!("`{name}` is given twice; remove one"))
+                diagnostics.error(name.span(), format!("`{name}` is given twice; remove one"));
             }
             None => diagnostics.error(name.span(), unknown_option(spec, &name.to_string())),
         }
@@ -100,7 +100,7 @@ fn is_word_for(parameter: &Parameter, given: &Expr) -> bool {
     let (Kind::Word(words), Expr::Path(path)) = (parameter.kind, unwrapped(given)) else {
         return false;
     };
-    words.words.iter().any(|word| path.path.is_ident(word))
+    words.names.iter().any(|word| path.path.is_ident(word))
 }
 
 fn unknown_option(spec: &StepSpec, name: &str) -> String {

@@ -120,9 +120,9 @@ fn option_value(kind: OptionKind, text: &str) -> Result<Setting, String> {
             text.parse().map(Setting::Flag).map_err(|_| "expected `true` or `false`".to_owned())
         }
         OptionKind::Word(words) => {
-            let word = words.words.iter().find(|word| word.eq_ignore_ascii_case(text));
+            let word = words.names.iter().find(|word| word.eq_ignore_ascii_case(text));
             word.map(|word| Setting::Word(words, word))
-                .ok_or_else(|| advice(text, words.words.iter().copied()).to_lowercase())
+                .ok_or_else(|| advice(text, words.names.iter().copied()).to_lowercase())
         }
     }
 }

@@ -227,10 +227,10 @@ impl<'d> Checker<'d> {
         let (mut step, is_whole) = arguments::check(spec, call, &mut self.stray_closures, judge);
         match (spec.body, block.as_ref(), &rest) {
             (Body::None, Some(block), _) => {
-                judge.error(block.span, format!("`{}` takes no block", spec.name))
+                judge.error(block.span, format!("`{}` takes no block", spec.name));
             }
             (Body::Braces | Body::Branches, None, _) => {
-                judge.error(step.span, format!("`{}` needs braces: `{}`", spec.name, spec.example))
+                judge.error(step.span, format!("`{}` needs braces: `{}`", spec.name, spec.example));
             }
             _ => {}
         }

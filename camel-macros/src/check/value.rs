@@ -17,11 +17,11 @@ const MOST_THREADS: usize = 1_000_000;
 /// `None` once its mistake has been reported.
 pub(super) fn check(
     kind: Kind,
-    given: Expr,
+    given: &Expr,
     has_state: bool,
     diagnostics: &mut Diagnostics,
 ) -> Option<Value> {
-    let given = unwrapped(&given).clone();
+    let given = unwrapped(given).clone();
     match kind {
         Kind::Expression => expression::expression(given, diagnostics).map(Value::Expression),
         Kind::MessageKey => expression::message_key(&given, diagnostics).map(Value::Expression),
@@ -165,7 +165,7 @@ fn time_span(given: Expr, may_be_zero: bool, diagnostics: &mut Diagnostics) -> O
 
 fn word(words: &'static Words, given: &Expr, diagnostics: &mut Diagnostics) -> Option<Value> {
     let written = given.to_token_stream().to_string().replace(' ', "");
-    if let Some(word) = words.words.iter().find(|word| **word == written) {
+    if let Some(word) = words.names.iter().find(|word| **word == written) {
         return Some(Value::Word(words, word, given.span()));
     }
     // Java writes `LoggingLevel.INFO`, and a habit of Rust `Level::Info`.
@@ -175,7 +175,7 @@ fn word(words: &'static Words, given: &Expr, diagnostics: &mut Diagnostics) -> O
         format!(
             "unknown {} `{written}`; {}",
             words.what,
-            advice(last, words.words.iter().copied())
+            advice(last, words.names.iter().copied())
         ),
         diagnostics,
     )

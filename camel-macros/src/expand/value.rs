@@ -18,7 +18,7 @@ impl Expander {
         let private = self.private();
         match kind {
             Kind::Word(words) => {
-                self.word(words, words.words.first().unwrap_or(&"Unknown"), Span::call_site())
+                self.word(words, words.names.first().unwrap_or(&"Unknown"), Span::call_site())
             }
             Kind::Expression | Kind::MessageKey | Kind::ClaimKey => {
                 quote!(#private::Fixed::text("\0"))

@@ -71,27 +71,27 @@ pub(crate) struct Words {
     pub(crate) what: &'static str,
     pub(crate) runtime_type: &'static str,
     /// The first is the default.
-    pub(crate) words: &'static [&'static str],
+    pub(crate) names: &'static [&'static str],
 }
 
 const OPERATIONS: Words = Words {
     what: "operation",
     runtime_type: "Operation",
-    words: &["Set", "Get", "GetAndRemove", "Push", "Pop"],
+    names: &["Set", "Get", "GetAndRemove", "Push", "Pop"],
 };
 const SCOPES: Words =
-    Words { what: "scope", runtime_type: "Scope", words: &["Repository", "Exchange"] };
+    Words { what: "scope", runtime_type: "Scope", names: &["Repository", "Exchange"] };
 const IN_FLIGHT: Words =
-    Words { what: "choice", runtime_type: "InFlight", words: &["Wait", "Fail", "Skip"] };
+    Words { what: "choice", runtime_type: "InFlight", names: &["Wait", "Fail", "Skip"] };
 pub(crate) const LEVELS: Words = Words {
     what: "level",
     runtime_type: "LogLevel",
-    words: &["Info", "Trace", "Debug", "Warn", "Error"],
+    names: &["Info", "Trace", "Debug", "Warn", "Error"],
 };
 pub(crate) const HAZARDS: Words = Words {
     what: "hazard",
     runtime_type: "Hazard",
-    words: &[
+    names: &[
         "racing_duplicates",
         "early_completion",
         "discarded_retry",

@@ -87,11 +87,10 @@ async fn hand_back(handle: Box<dyn Acknowledgement>, error: CamelError, incident
 }
 
 fn accepted(answer: Result<(), BoxError>, action: &str, incidents: &IncidentLog) -> bool {
-    if let Err(error) = &answer {
-        incidents.record(
-            |count| &mut count.failed_acknowledgements,
-            format_args!("cannot {action} a message, so its source may deliver it again: {error}"),
-        );
-    }
-    answer.is_ok()
+    let Err(error) = answer else { return true };
+    incidents.record(
+        |count| &mut count.failed_acknowledgements,
+        format_args!("cannot {action} a message, so its source may deliver it again: {error}"),
+    );
+    false
 }

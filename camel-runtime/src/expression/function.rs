@@ -75,7 +75,7 @@ impl<F: Fn(&Exchange) -> R + Send + Sync + 'static, R: Output> ExpressionFn<R> f
 }
 
 pub struct Function<F, R> {
-    function: F,
+    callable: F,
     source_text: &'static str,
     output: PhantomData<fn() -> R>,
 }
@@ -87,12 +87,12 @@ impl<F: ExpressionFn<R>, R: 'static> Expression for Function<F, R> {
 
     #[inline]
     fn value<'a>(&'a self, exchange: &'a Exchange) -> Result<Cow<'a, Value>, CamelError> {
-        self.function.evaluate(exchange)?.or_else(|body| body.to_value()).map(Cow::Owned)
+        self.callable.evaluate(exchange)?.or_else(|body| body.to_value()).map(Cow::Owned)
     }
 
     #[inline]
     fn body(&self, exchange: &Exchange) -> Result<Body, CamelError> {
-        Ok(self.function.evaluate(exchange)?.map_or_else(|body| body, Body::from))
+        Ok(self.callable.evaluate(exchange)?.map_or_else(|body| body, Body::from))
     }
 }
 
@@ -100,7 +100,7 @@ pub fn function<R: 'static, F: ExpressionFn<R>>(
     function: F,
     source_text: &'static str,
 ) -> impl Expression {
-    Function { function, source_text, output: PhantomData }
+    Function { callable: function, source_text, output: PhantomData }
 }
 
 /// Gives a closure its signature, so that it needs no annotations.
@@ -142,7 +142,7 @@ impl<F: ExpressionFn<R> + Clone, R: 'static> KeyArgument<IsFunction<R>> for F {
     type Key = Function<F, R>;
 
     fn to_key(&self, source_text: &'static str) -> Self::Key {
-        Function { function: self.clone(), source_text, output: PhantomData }
+        Function { callable: self.clone(), source_text, output: PhantomData }
     }
 }
 

@@ -147,8 +147,8 @@ impl<Kind: 'static, S: Send + Sync + 'static, F: StatefulFn<S, Kind>> Handler
     }
 }
 
-pub struct IsSync<E>(E);
-pub struct IsAsync<E>(E);
+pub struct IsSync;
+pub struct IsAsync;
 
 #[diagnostic::on_unimplemented(
     message = "this is not a processor",
@@ -162,7 +162,7 @@ pub trait ProcessorFn<Kind>: Send + Sync + 'static {
 
 #[diagnostic::do_not_recommend]
 impl<F: Fn(&mut Exchange) -> Result<(), E> + Send + Sync + 'static, E: Into<BoxError>>
-    ProcessorFn<IsSync<E>> for F
+    ProcessorFn<IsSync> for F
 {
     #[inline]
     fn call(&self, exchange: &mut Exchange) -> impl Future<Output = Result<(), BoxError>> {
@@ -172,7 +172,7 @@ impl<F: Fn(&mut Exchange) -> Result<(), E> + Send + Sync + 'static, E: Into<BoxE
 
 #[diagnostic::do_not_recommend]
 impl<F: AsyncFn(&mut Exchange) -> Result<(), E> + Send + Sync + 'static, E: Into<BoxError>>
-    ProcessorFn<IsAsync<E>> for F
+    ProcessorFn<IsAsync> for F
 {
     #[inline]
     async fn call(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
@@ -195,7 +195,7 @@ pub trait StatefulFn<S, Kind>: Send + Sync + 'static {
 
 #[diagnostic::do_not_recommend]
 impl<S, F: Fn(&mut Exchange, &S) -> Result<(), E> + Send + Sync + 'static, E: Into<BoxError>>
-    StatefulFn<S, IsSync<E>> for F
+    StatefulFn<S, IsSync> for F
 {
     #[inline]
     fn call(
@@ -209,7 +209,7 @@ impl<S, F: Fn(&mut Exchange, &S) -> Result<(), E> + Send + Sync + 'static, E: In
 
 #[diagnostic::do_not_recommend]
 impl<S, F: AsyncFn(&mut Exchange, &S) -> Result<(), E> + Send + Sync + 'static, E: Into<BoxError>>
-    StatefulFn<S, IsAsync<E>> for F
+    StatefulFn<S, IsAsync> for F
 {
     #[inline]
     async fn call(&self, exchange: &mut Exchange, state: &S) -> Result<(), BoxError> {

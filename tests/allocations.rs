@@ -1,0 +1,51 @@
+//! A binary of its own, because it replaces the allocator.
+
+use allocation_counter::AllocationInfo;
+use camel_runtime::prelude::*;
+use support::{Running, with_id};
+
+/// What one send allocates, once the route is warm.
+fn allocations(route: Route, message: &Message) -> AllocationInfo {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+    let running = runtime.block_on(Running::route(route));
+    let send = || drop(runtime.block_on(running.send(message.clone())).unwrap());
+    send();
+    allocation_counter::measure(send)
+}
+
+macro_rules! times {
+    (2, $($step:tt)+) => { route! { from("direct:in") $($step)+ $($step)+ } };
+    (20, $($step:tt)+) => { times!(2, $($step)+ $($step)+ $($step)+ $($step)+ $($step)+ $($step)+ $($step)+ $($step)+ $($step)+ $($step)+) };
+}
+
+async fn nothing(_: &mut Exchange) -> Result<(), BoxError> {
+    std::future::ready(Ok(())).await
+}
+
+#[test]
+fn twenty_steps_allocate_no_more_than_two() {
+    let message = with_id(1, "body");
+    for (two, twenty) in [
+        (times!(2, .set_header("id", "a constant too long to be held inline")), times!(20, .set_header("id", "a constant too long to be held inline"))),
+        (times!(2, .process(nothing)), times!(20, .process(nothing))),
+        (times!(2, .filter("${header.id} == 1") { .process(async |_| Ok(())) }), times!(20, .filter("${header.id} == 1") { .process(async |_| Ok(())) })),
+    ] {
+        let (two, twenty) = (allocations(two, &message), allocations(twenty, &message));
+        assert!(two.count_total > 0, "the allocator is not counting");
+        assert_eq!(twenty.count_total, two.count_total);
+    }
+}
+
+#[test]
+fn a_large_body_is_never_copied() {
+    let [small, large] = [1 << 10, 10 << 20].map(|size| {
+        let route = route! {
+            from("direct:in").idempotent_consumer(header("id"), skip_duplicate = false)
+                .set_property("original", body())
+                .claim_check(Set, header("id")).set_body("small").claim_check(GetAndRemove, header("id"))
+                .set_body(property("original"))
+        };
+        allocations(route, &with_id(1, &"x".repeat(size))).bytes_total
+    });
+    assert_eq!(large, small);
+}

@@ -1,0 +1,13 @@
+//! What the test suites share.
+
+#![allow(clippy::missing_panics_doc, clippy::missing_errors_doc, clippy::must_use_candidate)]
+
+mod faulty;
+mod latch;
+mod logs;
+mod running;
+
+pub use faulty::{Fault, Faulty};
+pub use latch::Latch;
+pub use logs::Logs;
+pub use running::{Running, bodies, start_faults, text, with_id};

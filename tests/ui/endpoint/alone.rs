@@ -1,0 +1,5 @@
+use camel_runtime::prelude::*;
+
+fn main() {
+    let _ = endpoint!("sead:orders");
+}

@@ -1,0 +1,9 @@
+use camel_runtime::prelude::*;
+
+fn main() {
+    let _: Route = route! {
+        from("direct:in")
+            .idempotent_consumer(body()).skipDuplicate(false)
+            .to("log:a")
+    };
+}

@@ -1,0 +1,26 @@
+//! What the compiler says of each mistake. After a change, run with `TRYBUILD=overwrite`, and read
+//! each new `.stderr` as a user would.
+
+#[test]
+fn each_mistake_is_explained() {
+    let cases = trybuild::TestCases::new();
+    for topic in ["endpoint", "filter", "hazard", "java", "key", "option", "predicate", "step", "template"] {
+        cases.compile_fail(format!("ui/{topic}/*.rs"));
+    }
+}
+
+/// The compiler words these, so they are kept apart: another version of it may differ.
+#[test]
+fn each_wrong_type_is_reported_at_the_argument() {
+    if rustversion::cfg!(stable(1.95)) {
+        trybuild::TestCases::new().compile_fail("ui/types/*.rs");
+    } else {
+        assert!(std::env::var_os("CI").is_none(), "CI must use the Rust that `ui/types` was written for");
+        eprintln!("SKIPPED ui/types: its output is that of Rust 1.95");
+    }
+}
+
+#[test]
+fn what_is_right_compiles_with_no_warning() {
+    trybuild::TestCases::new().pass("ui/pass/*.rs");
+}

@@ -1,0 +1,7 @@
+use camel_runtime::prelude::*;
+
+fn main() {
+    let _: Route = route! {
+        .to("log:a")
+    };
+}
