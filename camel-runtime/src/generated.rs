@@ -17,7 +17,7 @@ pub use crate::expression::compare::{Compare, OneOf, Operator, Within};
 pub use crate::expression::date::Now;
 pub use crate::expression::fixed::Fixed;
 pub use crate::expression::function::{
-    closure, constant, function, key_argument, predicate_closure, predicate_function,
+    constant, function, key_argument, predicate_closure, predicate_function,
 };
 pub use crate::expression::lookup::{
     ErrorMessage, Header, IdOfExchange, JsonPath, Property, WholeBody,
@@ -50,6 +50,10 @@ pub use crate::step::stop::stop;
 pub use crate::{BoxError, LogLevel, Setting, Text};
 
 use crate::Exchange;
+
+pub mod given {
+    pub use crate::given::*;
+}
 
 pub fn list<T, const N: usize>(items: [T; N]) -> Vec<T> {
     items.into()

@@ -51,6 +51,9 @@ pub mod endpoint;
 
 mod context;
 
+#[allow(missing_docs, reason = "public for generated code only")]
+mod given;
+
 #[doc(hidden)]
 #[path = "generated.rs"]
 pub mod __private;

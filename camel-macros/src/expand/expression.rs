@@ -21,7 +21,8 @@ impl Expander {
     pub(super) fn expression(&self, expression: &Expression) -> TokenStream {
         let private = self.private();
         // The text lets the runtime name the expression, and see that two keys are the same one.
-        let with_text = |function: &str, argument: &Expr, written: &Expr| {
+        let with_text = |function: &str, check: &str, argument: &Expr, written: &Expr| {
+ let argument = self.checked(check, argument, written.span());
             let (function, text) =
                 (self.item(function, written.span()), written.to_token_stream().to_string());
             quote!(#function(#argument, #text))
@@ -39,13 +40,13 @@ impl Expander {
             }
             Expression::Digits(digits) => quote!(#private::Fixed::number(#digits)),
             Expression::Literal(value) | Expression::Constant(value) => {
-                self.call("constant", value)
+                self.call_checked("constant", "constant", value)
             }
             Expression::Closure(closure) => {
-                with_text("closure", &closure.expression, &closure.expression)
+                with_text("function", "closure", &closure.expression, &closure.expression)
             }
-            Expression::Function(function) => with_text("function", function, function),
-            Expression::KeyArgument(key) => with_text("key_argument", &borrowed(key), key),
+            Expression::Function(function) => with_text("function", "expression", function, function),
+            Expression::KeyArgument(key) => with_text("key_argument", "key", &borrowed(key), key),
         }
     }
 
@@ -103,7 +104,7 @@ impl Expander {
         match condition {
             Condition::Simple(predicate) => self.predicate(predicate),
             Condition::Closure(closure) => self.call("predicate_closure", &closure.expression),
-            Condition::Function(function) => self.call("predicate_function", function),
+            Condition::Function(function) => self.call_checked("predicate_function", "predicate", function),
         }
     }
 

@@ -1,5 +1,5 @@
 use proc_macro2::{Ident, Literal, Span, TokenStream};
-use quote::{quote, quote_spanned};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::Expr;
 use syn::spanned::Spanned;
 
@@ -7,14 +7,20 @@ use super::Expander;
 use crate::grammar::filter::{Filter, Selection};
 use crate::grammar::pattern::Pattern;
 use crate::table::steps::{Kind, Words};
-use crate::tree::{Name, Value};
+use crate::tree::{Endpoint, Name, Value};
 
 impl Expander {
     pub(super) fn argument(&self, kind: Kind, value: &Value) -> TokenStream {
-        if !matches!(value, Value::Absent) {
-            return self.value(value);
+        match (kind, value) {
+            (Kind::Sink, Value::Endpoint(Endpoint::Value(sink))) => self.checked("sink", sink, sink.span()),
+            (Kind::Rust, Value::Rust(step)) => self.checked("step", step, step.span()),
+            (_, Value::Absent) => self.absent(kind),
+            _ => self.value(value),
         }
-        // The default of an optional argument, or a stand-in of the right type for a wrong one.
+    }
+
+    /// The default of an optional argument, or a stand-in of the right type for a wrong one.
+    fn absent(&self, kind: Kind) -> TokenStream {
         let private = self.private();
         match kind {
             Kind::Word(words) => {
@@ -61,6 +67,19 @@ impl Expander {
     pub(super) fn call(&self, function: &str, argument: &Expr) -> TokenStream {
         let function = self.item(function, argument.span());
         quote!(#function(#argument))
+    }
+
+    /// The user's value, after the runtime's function `given::check` has accepted its type.
+    pub(super) fn checked(&self, check: &str, value: &impl ToTokens, span: Span) -> TokenStream {
+        let (given, check) = (self.item("given", span), Ident::new(check, span));
+        quote_spanned!(span=> #given::#check(#value).0)
+    }
+
+    /// [`Self::call`] with a value that has been [`Self::checked`].
+    pub(super) fn call_checked(&self, function: &str, check: &str, value: &Expr) -> TokenStream {
+        let (function, value) =
+            (self.item(function, value.span()), self.checked(check, value, value.span()));
+        quote!(#function(#value))
     }
 
     pub(super) fn name(&self, name: &Name) -> TokenStream {
@@ -131,7 +150,7 @@ pub(super) fn borrowed(given: &Expr) -> Expr {
     Expr::Verbatim(if binds_tightly {
         quote_spanned!(given.span()=> &#given)
     } else {
-        quote!(&(#given))
+        quote_spanned!(given.span()=> &(#given))
     })
 }
 

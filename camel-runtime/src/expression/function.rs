@@ -1,7 +1,4 @@
 //! Expressions and predicates that are the user's own Rust.
-//!
-//! Each argument goes through one function whose only bound is a trait with a message of ours,
-//! and whose result hides the argument's type. That makes a wrong type one short error.
 
 use std::borrow::Cow;
 use std::marker::PhantomData;
@@ -13,12 +10,6 @@ use super::{Expression, Predicate};
 use crate::setup::KeyShape;
 use crate::{Binary, Body, BodyStream, BoxError, CamelError, Exchange, Json, Text, Value};
 
-#[diagnostic::on_unimplemented(
-    message = "an expression cannot yield `{Self}`",
-    label = "this is not a value that a message can hold",
-    note = "use text, bytes, a number, a bool, `Value`, `Body` or `serde_json::Value`, or an `Option` or `Result` of one",
-    note = "for a type of your own, use `Body::from_json(&value)`"
-)]
 pub trait Output {
     /// A value, or else a body.
     fn into_output(self) -> Result<Result<Value, Body>, CamelError>;
@@ -26,7 +17,6 @@ pub trait Output {
 
 macro_rules! outputs {
     ($side:ident: $($output:ty),+) => {$(
-        #[diagnostic::do_not_recommend]
         impl Output for $output {
             #[inline]
             fn into_output(self) -> Result<Result<Value, Body>, CamelError> {
@@ -40,7 +30,6 @@ outputs!(Ok: Value, &str, String, &String, Cow<'_, str>, Text, &[u8], Vec<u8>, B
 outputs!(Ok: bool, i8, i16, i32, i64, isize, u8, u16, u32, u64, usize, f32, f64);
 outputs!(Err: Body, BodyStream, Json, serde_json::Value);
 
-#[diagnostic::do_not_recommend]
 impl<T: Output> Output for Option<T> {
     #[inline]
     fn into_output(self) -> Result<Result<Value, Body>, CamelError> {
@@ -48,7 +37,6 @@ impl<T: Output> Output for Option<T> {
     }
 }
 
-#[diagnostic::do_not_recommend]
 impl<T: Output, E: Into<BoxError>> Output for Result<T, E> {
     #[inline]
     fn into_output(self) -> Result<Result<Value, Body>, CamelError> {
@@ -56,17 +44,10 @@ impl<T: Output, E: Into<BoxError>> Output for Result<T, E> {
     }
 }
 
-#[diagnostic::on_unimplemented(
-    message = "this is not an expression",
-    label = "expected a function over `&Exchange` that returns an owned value",
-    note = "for a fixed value write `constant(..)`; to read the message write a closure, `|exchange| ..`",
-    note = "the value may be text, bytes, a number, a bool, `Value` or `Body`, or an `Option` or `Result` of one"
-)]
 pub trait ExpressionFn<R>: Send + Sync + 'static {
     fn evaluate(&self, exchange: &Exchange) -> Result<Result<Value, Body>, CamelError>;
 }
 
-#[diagnostic::do_not_recommend]
 impl<F: Fn(&Exchange) -> R + Send + Sync + 'static, R: Output> ExpressionFn<R> for F {
     #[inline]
     fn evaluate(&self, exchange: &Exchange) -> Result<Result<Value, Body>, CamelError> {
@@ -103,22 +84,10 @@ pub fn function<R: 'static, F: ExpressionFn<R>>(
     Function { callable: function, source_text, output: PhantomData }
 }
 
-/// Gives a closure its signature, so that it needs no annotations.
-pub fn closure<R: Output + 'static, F>(closure: F, source_text: &'static str) -> impl Expression
-where
-    F: Fn(&Exchange) -> R + Send + Sync + 'static,
-{
-    function(closure, source_text)
-}
-
 pub fn constant(value: impl Output) -> Fixed {
     Fixed::from_output(value)
 }
 
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is not a claim-check key",
-    label = "expected text, a number, or a function over `&Exchange`"
-)]
 pub trait KeyArgument<Kind> {
     type Key: Expression;
 
@@ -128,7 +97,6 @@ pub trait KeyArgument<Kind> {
 pub struct IsValue;
 pub struct IsFunction<R>(PhantomData<R>);
 
-#[diagnostic::do_not_recommend]
 impl<T: Output + Clone> KeyArgument<IsValue> for T {
     type Key = Fixed;
 
@@ -137,7 +105,6 @@ impl<T: Output + Clone> KeyArgument<IsValue> for T {
     }
 }
 
-#[diagnostic::do_not_recommend]
 impl<F: ExpressionFn<R> + Clone, R: 'static> KeyArgument<IsFunction<R>> for F {
     type Key = Function<F, R>;
 
@@ -154,16 +121,10 @@ pub fn key_argument<Kind, K: KeyArgument<Kind>>(
     key.to_key(source_text)
 }
 
-#[diagnostic::on_unimplemented(
-    message = "this is not a predicate",
-    label = "expected a function over `&Exchange` that returns `bool`",
-    note = "a Simple predicate must be a string literal, such as \"${{header.total}} > 100\""
-)]
 pub trait PredicateFn: Send + Sync + 'static {
     fn test(&self, exchange: &Exchange) -> bool;
 }
 
-#[diagnostic::do_not_recommend]
 impl<F: Fn(&Exchange) -> bool + Send + Sync + 'static> PredicateFn for F {
     #[inline]
     fn test(&self, exchange: &Exchange) -> bool {

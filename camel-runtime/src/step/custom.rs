@@ -18,11 +18,6 @@ use crate::{BoxError, CamelError, Exchange, Setup};
 /// }
 /// # camel_runtime::doc_route! { "a" => "A", .step(Shout) }
 /// ```
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is not a step",
-    label = "expected a `steps!` fragment, or a value that implements `Processor`",
-    note = "a function or closure goes in `.process(..)`"
-)]
 pub trait Processor: Send + Sync + 'static {
     /// Resolves what the step names, at `start()`.
     ///
@@ -76,7 +71,6 @@ pub fn fragment(block: impl Step) -> impl Processor {
 
 struct Fragment<S>(S);
 
-#[diagnostic::do_not_recommend]
 impl<S: Step> Processor for Fragment<S> {
     fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
         self.0.prepare(setup);

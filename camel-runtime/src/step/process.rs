@@ -119,7 +119,7 @@ pub fn handler<Kind: 'static, F: ProcessorFn<Kind>>(function: F) -> Plain<F, Kin
     Plain(function, PhantomData)
 }
 
-pub fn handler_with_state<Kind: 'static, S, F>(state: S, function: F) -> Stateful<F, S, Kind>
+pub fn handler_with_state<Kind: 'static, S, F>((state, function): (S, F)) -> Stateful<F, S, Kind>
 where
     S: Send + Sync + 'static,
     F: StatefulFn<S, Kind>,
@@ -150,17 +150,10 @@ impl<Kind: 'static, S: Send + Sync + 'static, F: StatefulFn<S, Kind>> Handler
 pub struct IsSync;
 pub struct IsAsync;
 
-#[diagnostic::on_unimplemented(
-    message = "this is not a processor",
-    label = "expected `fn(&mut Exchange) -> Result<(), E>`, sync or async",
-    note = "`E` is any error that converts into `BoxError`",
-    note = "a function that also takes `&State` needs `state = value`; a `Processor` or `steps!` goes in `.step(..)`"
-)]
 pub trait ProcessorFn<Kind>: Send + Sync + 'static {
     fn call(&self, exchange: &mut Exchange) -> impl Future<Output = Result<(), BoxError>>;
 }
 
-#[diagnostic::do_not_recommend]
 impl<F: Fn(&mut Exchange) -> Result<(), E> + Send + Sync + 'static, E: Into<BoxError>>
     ProcessorFn<IsSync> for F
 {
@@ -170,7 +163,6 @@ impl<F: Fn(&mut Exchange) -> Result<(), E> + Send + Sync + 'static, E: Into<BoxE
     }
 }
 
-#[diagnostic::do_not_recommend]
 impl<F: AsyncFn(&mut Exchange) -> Result<(), E> + Send + Sync + 'static, E: Into<BoxError>>
     ProcessorFn<IsAsync> for F
 {
@@ -180,11 +172,6 @@ impl<F: AsyncFn(&mut Exchange) -> Result<(), E> + Send + Sync + 'static, E: Into
     }
 }
 
-#[diagnostic::on_unimplemented(
-    message = "this is not a processor with state",
-    label = "expected `fn(&mut Exchange, &{S}) -> Result<(), E>`, sync or async",
-    note = "`E` is any error that converts into `BoxError`"
-)]
 pub trait StatefulFn<S, Kind>: Send + Sync + 'static {
     fn call(
         &self,
@@ -193,7 +180,6 @@ pub trait StatefulFn<S, Kind>: Send + Sync + 'static {
     ) -> impl Future<Output = Result<(), BoxError>>;
 }
 
-#[diagnostic::do_not_recommend]
 impl<S, F: Fn(&mut Exchange, &S) -> Result<(), E> + Send + Sync + 'static, E: Into<BoxError>>
     StatefulFn<S, IsSync> for F
 {
@@ -207,7 +193,6 @@ impl<S, F: Fn(&mut Exchange, &S) -> Result<(), E> + Send + Sync + 'static, E: In
     }
 }
 
-#[diagnostic::do_not_recommend]
 impl<S, F: AsyncFn(&mut Exchange, &S) -> Result<(), E> + Send + Sync + 'static, E: Into<BoxError>>
     StatefulFn<S, IsAsync> for F
 {

@@ -1,0 +1,73 @@
+//! What each route does, as a plain async function on the same types and repositories.
+
+#![allow(clippy::unused_async, reason = "each is called as the route is")]
+
+use std::time::Duration;
+
+use camel_runtime::prelude::*;
+use camel_runtime::{Claim, LeaseOwner};
+
+pub async fn headers(message: Message) -> Result<Exchange, CamelError> {
+    let mut exchange = Exchange::new(message);
+    let headers = &mut exchange.input.headers;
+    headers.insert("h0", "v0");
+    headers.insert("h1", "v1");
+    headers.insert("h2", "v2");
+    headers.insert("h3", "v3");
+    headers.insert("h4", "v4");
+    headers.insert("h5", "v5");
+    headers.insert("h6", "v6");
+    headers.insert("h7", "v7");
+    headers.insert("h8", "v8");
+    headers.insert("h9", "v9");
+    Ok(exchange)
+}
+
+pub async fn dedupe(message: Message, keys: &dyn IdempotentRepository) -> Result<Exchange, CamelError> {
+    let mut exchange = Exchange::new(message);
+    let key = id_of(&exchange)?;
+    let leases = keys.leases().ok_or_else(|| CamelError::Failed("no leases".into()))?;
+    match leases.claim(&key, LeaseOwner::unique(), Duration::from_secs(30)).await? {
+        Claim::Acquired => {
+            exchange.input.headers.insert("new", true);
+            leases.confirm(&key).await?;
+        }
+        Claim::Done => exchange.set_property("CamelDuplicateMessage", true),
+        Claim::InFlight => return Err(CamelError::KeyInFlight(key)),
+    }
+    Ok(exchange)
+}
+
+pub async fn claim(message: Message, payloads: &dyn ClaimCheckRepository) -> Result<Exchange, CamelError> {
+    let mut exchange = Exchange::new(message);
+    let key = id_of(&exchange)?;
+    payloads.set(&key, exchange.input.clone()).await?;
+    exchange.input.body = "working".into();
+    let stored = payloads.get_and_remove(&key).await?;
+    for (name, value) in stored.headers.iter() {
+        if name.get(..3).is_some_and(|start| start.eq_ignore_ascii_case("foo")) {
+            exchange.input.headers.insert(name, value);
+        }
+    }
+    exchange.input.body = stored.body;
+    Ok(exchange)
+}
+
+pub async fn choice(message: Message) -> Result<Exchange, CamelError> {
+    let mut exchange = Exchange::new(message);
+    let text = |name: &str| exchange.input.headers.get(name).and_then(Value::as_str).unwrap_or("");
+    let (id, source) = (text("id"), text("source"));
+    let body = match text("tier") {
+        "gold" => format!("gold {id} from {source}"),
+        "silver" => format!("silver {id} from {source}"),
+        "bronze" => format!("bronze {id} from {source}"),
+        _ => format!("other {id} from {source}"),
+    };
+    exchange.input.body = body.into();
+    Ok(exchange)
+}
+
+fn id_of(exchange: &Exchange) -> Result<String, CamelError> {
+    let id = exchange.input.headers.get("id").and_then(Value::as_str);
+    id.map(str::to_owned).ok_or_else(|| CamelError::InvalidMessage("no id".into()))
+}
