@@ -26,9 +26,15 @@ async fn nothing(_: &mut Exchange) -> Result<(), BoxError> {
 fn twenty_steps_allocate_no_more_than_two() {
     let message = with_id(1, "body");
     for (two, twenty) in [
-        (times!(2, .set_header("id", "a constant too long to be held inline")), times!(20, .set_header("id", "a constant too long to be held inline"))),
+        (
+            times!(2, .set_header("id", "a constant too long to be held inline")),
+            times!(20, .set_header("id", "a constant too long to be held inline")),
+        ),
         (times!(2, .process(nothing)), times!(20, .process(nothing))),
-        (times!(2, .filter("${header.id} == 1") { .process(async |_| Ok(())) }), times!(20, .filter("${header.id} == 1") { .process(async |_| Ok(())) })),
+        (
+            times!(2, .filter("${header.id} == 1") { .process(async |_| Ok(())) }),
+            times!(20, .filter("${header.id} == 1") { .process(async |_| Ok(())) }),
+        ),
     ] {
         let (two, twenty) = (allocations(two, &message), allocations(twenty, &message));
         assert!(two.count_total > 0, "the allocator is not counting");

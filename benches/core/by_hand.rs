@@ -5,44 +5,50 @@
 use std::time::Duration;
 
 use camel_runtime::prelude::*;
-use camel_runtime::{Claim, LeaseOwner};
+use camel_runtime::{Claim, LeaseOwner, Text};
 
 pub async fn headers(message: Message) -> Result<Exchange, CamelError> {
     let mut exchange = Exchange::new(message);
     let headers = &mut exchange.input.headers;
-    headers.insert("h0", "v0");
-    headers.insert("h1", "v1");
-    headers.insert("h2", "v2");
-    headers.insert("h3", "v3");
-    headers.insert("h4", "v4");
-    headers.insert("h5", "v5");
-    headers.insert("h6", "v6");
-    headers.insert("h7", "v7");
-    headers.insert("h8", "v8");
-    headers.insert("h9", "v9");
+    headers.insert(fixed("h0"), fixed("v0"));
+    headers.insert(fixed("h1"), fixed("v1"));
+    headers.insert(fixed("h2"), fixed("v2"));
+    headers.insert(fixed("h3"), fixed("v3"));
+    headers.insert(fixed("h4"), fixed("v4"));
+    headers.insert(fixed("h5"), fixed("v5"));
+    headers.insert(fixed("h6"), fixed("v6"));
+    headers.insert(fixed("h7"), fixed("v7"));
+    headers.insert(fixed("h8"), fixed("v8"));
+    headers.insert(fixed("h9"), fixed("v9"));
     Ok(exchange)
 }
 
-pub async fn dedupe(message: Message, keys: &dyn IdempotentRepository) -> Result<Exchange, CamelError> {
+pub async fn dedupe(
+    message: Message,
+    keys: &dyn IdempotentRepository,
+) -> Result<Exchange, CamelError> {
     let mut exchange = Exchange::new(message);
     let key = id_of(&exchange)?;
     let leases = keys.leases().ok_or_else(|| CamelError::Failed("no leases".into()))?;
     match leases.claim(&key, LeaseOwner::unique(), Duration::from_secs(30)).await? {
         Claim::Acquired => {
-            exchange.input.headers.insert("new", true);
+            exchange.input.headers.insert(fixed("new"), true);
             leases.confirm(&key).await?;
         }
-        Claim::Done => exchange.set_property("CamelDuplicateMessage", true),
+        Claim::Done => exchange.set_property(fixed("CamelDuplicateMessage"), true),
         Claim::InFlight => return Err(CamelError::KeyInFlight(key)),
     }
     Ok(exchange)
 }
 
-pub async fn claim(message: Message, payloads: &dyn ClaimCheckRepository) -> Result<Exchange, CamelError> {
+pub async fn claim(
+    message: Message,
+    payloads: &dyn ClaimCheckRepository,
+) -> Result<Exchange, CamelError> {
     let mut exchange = Exchange::new(message);
     let key = id_of(&exchange)?;
     payloads.set(&key, exchange.input.clone()).await?;
-    exchange.input.body = "working".into();
+    exchange.input.body = fixed("working").into();
     let stored = payloads.get_and_remove(&key).await?;
     for (name, value) in stored.headers.iter() {
         if name.get(..3).is_some_and(|start| start.eq_ignore_ascii_case("foo")) {
@@ -70,4 +76,9 @@ pub async fn choice(message: Message) -> Result<Exchange, CamelError> {
 fn id_of(exchange: &Exchange) -> Result<String, CamelError> {
     let id = exchange.input.headers.get("id").and_then(Value::as_str);
     id.map(str::to_owned).ok_or_else(|| CamelError::InvalidMessage("no id".into()))
+}
+
+/// Text that is not copied, as a route's constants are not.
+const fn fixed(text: &'static str) -> Text {
+    Text::from_static(text)
 }

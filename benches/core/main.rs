@@ -30,8 +30,10 @@ async fn main() -> Result<(), BoxError> {
     }
     if runs("claim") {
         let payloads: Arc<dyn ClaimCheckRepository> = Arc::new(MemoryClaimCheckRepository::new());
-        beside_hand("claim", routes::claim(), async |message| by_hand::claim(message, &*payloads).await)
-            .await?;
+        beside_hand("claim", routes::claim(), async |message| {
+            by_hand::claim(message, &*payloads).await
+        })
+        .await?;
     }
     if runs("choice") {
         beside_hand("choice", routes::choice(), by_hand::choice).await?;

@@ -23,6 +23,7 @@
 //! ```
 
 #![warn(missing_docs)]
+#![allow(clippy::inline_always, reason = "each use was measured by `cargo bench`")]
 
 // Each module uses only those above it.
 mod error;

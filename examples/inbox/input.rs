@@ -17,7 +17,7 @@ const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// Raw, so that long numbers and the order of fields pass through unchanged.
 #[derive(Deserialize)]
-struct Delivery<'a> {
+struct Fields<'a> {
     #[serde(borrow)]
     delivery: Option<&'a RawValue>,
     event: Option<&'a RawValue>,
@@ -61,7 +61,11 @@ impl Source for Lines {
     }
 }
 
-fn deliver_all(mut input: impl BufRead, intake: &Intake, progress: &Arc<Progress>) -> io::Result<()> {
+fn deliver_all(
+    mut input: impl BufRead,
+    intake: &Intake,
+    progress: &Arc<Progress>,
+) -> io::Result<()> {
     let (runtime, mut line) = (tokio::runtime::Handle::current(), Vec::new());
     for number in 1_u64.. {
         line.clear();
@@ -94,7 +98,7 @@ fn parse(line: &[u8]) -> Result<Message, String> {
     if !line.trim_ascii_start().starts_with(b"{") {
         return Err("not a JSON object".into());
     }
-    let fields: Delivery = serde_json::from_slice(line)
+    let fields: Fields = serde_json::from_slice(line)
         .map_err(|error| format!("not JSON: {}", error.to_string().replace("line 1 ", "")))?;
     let [delivery, event, payload] = [fields.delivery, fields.event, fields.payload]
         .map(|raw| raw.map_or("null", RawValue::get));

@@ -73,7 +73,8 @@ fn open(input: &Path, output: &Path) -> Result<(BufReader<File>, File), String> 
     let cannot = |verb: &str, path: &Path, error: io::Error| {
         format!("cannot {verb} {}: {error}", path.display())
     };
-    let mut reader = BufReader::new(File::open(input).map_err(|error| cannot("read", input, error))?);
+    let mut reader =
+        BufReader::new(File::open(input).map_err(|error| cannot("read", input, error))?);
     // Before the output is emptied.
     let start = reader.fill_buf().map_err(|error| cannot("read", input, error))?;
     if start.starts_with(&[0xff, 0xfe]) || start.starts_with(&[0xfe, 0xff]) {

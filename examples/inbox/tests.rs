@@ -62,7 +62,8 @@ async fn each_distinct_delivery_is_written_once_however_the_file_was_saved() {
 async fn a_bad_line_is_reported_by_its_number_and_the_rest_go_on() {
     let good = r#"{"delivery":7,"event":"a","payload":null}"#;
     let long = "x".repeat(LONGEST_LINE + 5);
-    let lines = ["{oops", "", r#"{"event":"a"}"#, r#"["d","e",{}]"#, r#"{"delivery":""}"#, &long, good];
+    let lines =
+        ["{oops", "", r#"{"event":"a"}"#, r#"["d","e",{}]"#, r#"{"delivery":""}"#, &long, good];
     let (written, screen, tally) = inbox(lines.join("\n"), false).await;
     assert_eq!(written, [good]);
     let numbers: Vec<&str> = screen.lines().filter_map(|line| line.split(':').next()).collect();

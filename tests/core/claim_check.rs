@@ -65,12 +65,18 @@ async fn a_dangling_ticket_is_a_route_error_and_an_outage_is_not() {
     payloads.set("known", Message::new("payload")).await.unwrap();
     for (call, route) in [
         ("get", route! { from("direct:in").claim_check(Get, body(), repository = payloads) }),
-        ("get_and_remove", route! { from("direct:in").claim_check(GetAndRemove, body(), repository = payloads) }),
+        (
+            "get_and_remove",
+            route! { from("direct:in").claim_check(GetAndRemove, body(), repository = payloads) },
+        ),
         ("pop", route! { from("direct:in").claim_check(Pop, body(), repository = payloads) }),
     ] {
         let running = Running::route(route).await;
         let error = running.send(Message::new("unknown")).await.unwrap_err();
-        assert!(matches!(&error, CamelError::RouteError(text) if text.contains("unknown")), "{error:?}");
+        assert!(
+            matches!(&error, CamelError::RouteError(text) if text.contains("unknown")),
+            "{error:?}"
+        );
         payloads.fail(call, Fault::Outage, 1);
         let error = running.send(Message::new("known")).await.unwrap_err();
         assert!(matches!(error, CamelError::Repository(_)), "{error:?}");

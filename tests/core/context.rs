@@ -22,8 +22,14 @@ async fn start_reports_every_fault_at_once() {
         route! { from("direct:in").route_id("rival").to("mock:out") },
     ])
     .await;
-    let expected =
-        ["no-payloads", "no-keys", "direct:nowhere", "seda:unread", "NO_SUCH_PROPERTY", "already reads"];
+    let expected = [
+        "no-payloads",
+        "no-keys",
+        "direct:nowhere",
+        "seda:unread",
+        "NO_SUCH_PROPERTY",
+        "already reads",
+    ];
     assert_eq!(faults.len(), expected.len(), "{faults:#?}");
     for part in expected {
         let is_it = |fault: &String| fault.contains(part) && fault.contains("`orders`");
@@ -64,7 +70,9 @@ async fn a_producer_works_only_while_the_context_runs_and_again_after_a_restart(
 async fn a_running_context_refuses_a_route_and_a_producer_for_nothing() {
     let running = Running::route(route! { from("direct:in").stop() }).await;
     assert!(running.add_route(route! { from("direct:late").stop() }).is_err());
-    assert!(running.producer(endpoint!("direct:typo")).unwrap_err().to_string().contains("direct:in"));
+    assert!(
+        running.producer(endpoint!("direct:typo")).unwrap_err().to_string().contains("direct:in")
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -100,7 +108,10 @@ async fn at_its_deadline_stop_cancels_settles_and_counts() {
     work.reached_by(2).await;
 
     let error = running.stop().await.unwrap_err();
-    assert!(matches!(error, CamelError::StopTimedOut { cancelled: 2, unsettled: 0, .. }), "{error:?}");
+    assert!(
+        matches!(error, CamelError::StopTimedOut { cancelled: 2, unsettled: 0, .. }),
+        "{error:?}"
+    );
     for send in sends {
         assert!(matches!(send.await.unwrap(), Err(CamelError::Cancelled)));
     }

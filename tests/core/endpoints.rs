@@ -124,7 +124,8 @@ async fn errors_show_the_placeholder_and_never_its_value() {
 async fn the_log_endpoint_masks_headers_that_look_secret() {
     let logs = Logs::capture();
     let running =
-        Running::route(route! { from("direct:in").to("log:audit?level=warn&show_headers=true") }).await;
+        Running::route(route! { from("direct:in").to("log:audit?level=warn&show_headers=true") })
+            .await;
     running.send(with_id(7, "order").with_header("Authorization", "hunter2")).await.unwrap();
     let line = &logs.lines_with("audit")[0];
     assert!(line.contains("WARN") && line.contains("order") && line.contains('7'), "{line}");
@@ -165,10 +166,14 @@ impl Source for Broken {
 
 #[tokio::test(start_paused = true)]
 async fn a_source_that_fails_is_run_again_with_growing_waits() {
-    let ((attempt, mut attempts), context) = (tokio::sync::mpsc::unbounded_channel(), CamelContext::new());
+    let ((attempt, mut attempts), context) =
+        (tokio::sync::mpsc::unbounded_channel(), CamelContext::new());
     context.add_route(route! { from(Broken(attempt)).to("mock:out") }).unwrap();
     let began = Instant::now();
     context.run_until(sleep(Duration::from_secs(1))).await.unwrap();
     let times = std::iter::from_fn(|| attempts.try_recv().ok());
-    assert_eq!(times.map(|time| (time - began).as_millis()).collect::<Vec<_>>(), [0, 100, 300, 700]);
+    assert_eq!(
+        times.map(|time| (time - began).as_millis()).collect::<Vec<_>>(),
+        [0, 100, 300, 700]
+    );
 }

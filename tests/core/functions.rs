@@ -109,7 +109,8 @@ async fn expressions_and_predicates_take_functions_and_closures() {
 async fn a_constant_is_evaluated_once() {
     let calls = Arc::new(AtomicU32::new(0));
     let running =
-        Running::route(route! { from("direct:in").set_body(constant(calls.fetch_add(1, SeqCst))) }).await;
+        Running::route(route! { from("direct:in").set_body(constant(calls.fetch_add(1, SeqCst))) })
+            .await;
     for _ in 0..2 {
         assert_eq!(running.reply(Message::default()).await, "0");
     }

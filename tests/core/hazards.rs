@@ -52,8 +52,12 @@ async fn racing_duplicates() {
 
 #[tokio::test]
 async fn early_completion() {
-    assert_raised_unless_allowed!(early_completion,
-        from("seda:in").step(steps! { .idempotent_consumer(body(), completion_eager = true) {} }).to("mock:out"));
+    assert_raised_unless_allowed!(
+        early_completion,
+        from("seda:in")
+            .step(steps! { .idempotent_consumer(body(), completion_eager = true) {} })
+            .to("mock:out")
+    );
 }
 
 #[tokio::test]
@@ -71,19 +75,27 @@ async fn volatile_handoff() {
 
 #[tokio::test]
 async fn volatile_payload() {
-    assert_raised_unless_allowed!(volatile_payload, from("seda:in").claim_check(Set, header("id")).to(Broker));
+    assert_raised_unless_allowed!(
+        volatile_payload,
+        from("seda:in").claim_check(Set, header("id")).to(Broker)
+    );
 }
 
 #[tokio::test]
 async fn shared_constant_key() {
     let key = "one-for-all";
-    assert_raised_unless_allowed!(shared_constant_key,
-        from("seda:in").claim_check(Set, key).claim_check(Get, key));
+    assert_raised_unless_allowed!(
+        shared_constant_key,
+        from("seda:in").claim_check(Set, key).claim_check(Get, key)
+    );
 }
 
 #[tokio::test]
 async fn payload_lost_on_crash() {
-    assert_raised_unless_allowed!(payload_lost_on_crash, from(Broker).claim_check(GetAndRemove, body()));
+    assert_raised_unless_allowed!(
+        payload_lost_on_crash,
+        from(Broker).claim_check(GetAndRemove, body())
+    );
     assert_raised_unless_allowed!(payload_lost_on_crash, from(Broker).claim_check(Pop, body()));
 }
 

@@ -203,7 +203,8 @@ async fn ten_senders_of_the_same_hundred_ids_give_a_hundred_runs() {
 #[tokio::test(flavor = "multi_thread", worker_threads = 4)]
 async fn of_a_thousand_racing_tasks_one_wins_each_key() {
     let running =
-        Running::route(route! { from("direct:in").idempotent_consumer(body()).to("mock:out") }).await;
+        Running::route(route! { from("direct:in").idempotent_consumer(body()).to("mock:out") })
+            .await;
     let keys = ["a", "b", "c", "d", "e"];
     for key in keys {
         let sends: Vec<_> = (0..1000).map(|_| running.spawn(Message::new(key))).collect();

@@ -19,9 +19,10 @@ async fn is_stored_as(message: Message, stored: &str) -> bool {
 
 #[tokio::test]
 async fn a_number_and_its_text_are_one_key() {
-    let running =
-        Running::route(route! { from("direct:in").idempotent_consumer(header("id")).to("mock:out") })
-            .await;
+    let running = Running::route(
+        route! { from("direct:in").idempotent_consumer(header("id")).to("mock:out") },
+    )
+    .await;
     for message in [with_id(1, "i32"), with_id("1", "text"), with_id(1_u64, "u64")] {
         running.send(message).await.unwrap();
     }
@@ -40,7 +41,10 @@ async fn ids_of_25_digits_that_differ_in_the_last_are_two_keys() {
     ] {
         let running = Running::route(route).await;
         for last in [1, 2, 1] {
-            running.send(json(&format!(r#"{{"id":123456789012345678901234{last}}}"#))).await.unwrap();
+            running
+                .send(json(&format!(r#"{{"id":123456789012345678901234{last}}}"#)))
+                .await
+                .unwrap();
         }
         assert_eq!(running.bodies("out").len(), 2);
     }
@@ -55,8 +59,20 @@ async fn json_is_stored_with_sorted_fields_and_its_numbers_as_written() {
 #[tokio::test]
 async fn a_long_or_binary_key_is_stored_as_its_sha_256() {
     assert!(is_stored_as(Message::new("k".repeat(256)), &"k".repeat(256)).await);
-    assert!(is_stored_as(Message::new("k".repeat(257)), "sha256:a5de0e3c93b4322bf1d2e6cc13119219d665142374de7f2b06bae237759c73e2").await);
-    assert!(is_stored_as(Message::new(&[0xff, 0xfe]), "sha256:b3d510ef04275ca8e698e5b3cbb0ece3949ef9252f0cdc839e9ee347409a2209").await);
+    assert!(
+        is_stored_as(
+            Message::new("k".repeat(257)),
+            "sha256:a5de0e3c93b4322bf1d2e6cc13119219d665142374de7f2b06bae237759c73e2"
+        )
+        .await
+    );
+    assert!(
+        is_stored_as(
+            Message::new(&[0xff, 0xfe]),
+            "sha256:b3d510ef04275ca8e698e5b3cbb0ece3949ef9252f0cdc839e9ee347409a2209"
+        )
+        .await
+    );
 }
 
 #[tokio::test]

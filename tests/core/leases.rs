@@ -80,7 +80,8 @@ async fn the_lease_of_a_dead_worker_lapses_and_the_redelivery_runs() {
 async fn a_twin_gives_up_after_twice_the_lease_or_as_in_flight_says() {
     let keys = keys();
     keys.claim("1", LeaseOwner::unique(), SECOND * 3600).await.unwrap();
-    let waits = route! { from("direct:in").idempotent_consumer(body(), repository = keys).to("mock:out") };
+    let waits =
+        route! { from("direct:in").idempotent_consumer(body(), repository = keys).to("mock:out") };
     let fails = route! {
         from("direct:in").idempotent_consumer(body(), repository = keys, in_flight = Fail).to("mock:out")
     };

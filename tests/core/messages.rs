@@ -12,7 +12,8 @@ use tokio::io::AsyncReadExt;
 
 #[test]
 fn headers_ignore_case_and_keep_the_first_spelling() {
-    let mut headers = Message::default().with_header("Order-Id", 1).with_header("ORDER-ID", 2).headers;
+    let mut headers =
+        Message::default().with_header("Order-Id", 1).with_header("ORDER-ID", 2).headers;
     assert_eq!(headers.iter().collect::<Vec<_>>(), [("Order-Id", &Value::from(2))]);
     assert_eq!(headers.remove("order-id"), Some(2.into()));
     assert!(headers.is_empty());
@@ -51,7 +52,12 @@ fn a_number_remembers_its_width_and_equals_its_value() {
 fn cloning_a_body_shares_its_payload() {
     let long = "7".repeat(4096);
     let xml = Body::Xml(long.clone().into());
-    for body in [long.clone().into(), long.clone().into_bytes().into(), xml, long.parse::<Json>().unwrap().into()] {
+    for body in [
+        long.clone().into(),
+        long.clone().into_bytes().into(),
+        xml,
+        long.parse::<Json>().unwrap().into(),
+    ] {
         let clone: Body = Body::clone(&body);
         assert_eq!(clone.to_bytes().unwrap().as_ptr(), body.to_bytes().unwrap().as_ptr());
     }
@@ -87,7 +93,10 @@ async fn a_stream_over_its_limit_is_a_clear_error_each_time() {
     let body = Body::from(BodyStream::once(Cursor::new("payload"), 6));
     for _ in 0..2 {
         let error = body.load().await.unwrap_err();
-        assert!(matches!(&error, CamelError::LimitExceeded(text) if text.contains('6')), "{error:?}");
+        assert!(
+            matches!(&error, CamelError::LimitExceeded(text) if text.contains('6')),
+            "{error:?}"
+        );
     }
 }
 
@@ -124,13 +133,15 @@ fn value() -> impl Strategy<Value = Value> {
 }
 
 fn message() -> impl Strategy<Value = Message> {
-    (value(), prop::collection::vec(("[a-cA-C]{1,2}", value()), 0..6)).prop_map(|(body, headers)| {
-        let mut message = Message::new(body);
-        for (name, value) in headers {
-            message.headers.append(name, value);
-        }
-        message
-    })
+    (value(), prop::collection::vec(("[a-cA-C]{1,2}", value()), 0..6)).prop_map(
+        |(body, headers)| {
+            let mut message = Message::new(body);
+            for (name, value) in headers {
+                message.headers.append(name, value);
+            }
+            message
+        },
+    )
 }
 
 proptest! {

@@ -80,7 +80,9 @@ async fn a_full_repository_refuses_and_evicts_nothing_until_payloads_expire() {
     let payloads = MemoryClaimCheckRepository::new().max_payloads(2).retention(SECOND * 60);
     payloads.set("a", Message::new("a")).await.unwrap();
     payloads.push("b", Message::new("b")).await.unwrap();
-    for refused in [payloads.set("c", Message::default()).await, payloads.push("b", Message::default()).await] {
+    for refused in
+        [payloads.set("c", Message::default()).await, payloads.push("b", Message::default()).await]
+    {
         assert!(matches!(refused, Err(CamelError::RepositoryFull(_))), "{refused:?}");
     }
     payloads.set("a", Message::new("replaced")).await.unwrap();

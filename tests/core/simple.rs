@@ -68,7 +68,8 @@ async fn order_is_numeric_between_numbers_and_otherwise_by_text() {
 
 #[tokio::test]
 async fn numbers_compare_exactly_at_any_length() {
-    let body = r#"{"id": 1234567890123456789012341, "price": 0.30000000000000000001, "whole": 1.50e1}"#;
+    let body =
+        r#"{"id": 1234567890123456789012341, "price": 0.30000000000000000001, "whole": 1.50e1}"#;
     assert_predicates!(Message::new(body);
         true: "${body.id} == 1234567890123456789012341", "${body.id} < 1234567890123456789012342",
             "${body.price} > 0.3", "${body.whole} == 15";
@@ -146,7 +147,8 @@ async fn a_lone_function_keeps_its_type() {
 #[tokio::test]
 async fn paths_reach_into_json_bodies_and_properties() {
     let order = r#"{"items": [{"sku": "a\"1"}, {"sku": "b"}], "a b": true}"#;
-    for body in [Body::from(order), order.as_bytes().into(), order.parse::<Json>().unwrap().into()] {
+    for body in [Body::from(order), order.as_bytes().into(), order.parse::<Json>().unwrap().into()]
+    {
         assert_renders!(Message::new(body);
             "${body.items[0].sku}" => "a\"1", "${body.items[1]}" => r#"{"sku": "b"}"#,
             "${body['a b']}" => "true", "${body.items[2].sku}" => "", "${body.items.sku}" => "",

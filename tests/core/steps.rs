@@ -83,7 +83,8 @@ async fn stop_ends_the_exchange_well_from_any_depth() {
 
 #[tokio::test]
 async fn fail_raises_its_text() {
-    let running = Running::route(route! { from("direct:in").fail("no stock for ${header.id}") }).await;
+    let running =
+        Running::route(route! { from("direct:in").fail("no stock for ${header.id}") }).await;
     let error = running.send(with_id(7, "")).await.unwrap_err();
     assert!(matches!(&error, CamelError::Failed(text) if text == "no stock for 7"), "{error:?}");
 }
@@ -109,10 +110,15 @@ async fn message_text_stays_on_one_bounded_log_line() {
         from("direct:in").route_id("orders").log(Warn, "got ${body}").log(Debug, "hidden")
     })
     .await;
-    running.send(Message::new(format!("a\nERROR forged \u{1b}[2J{}", "x".repeat(9000)))).await.unwrap();
+    running
+        .send(Message::new(format!("a\nERROR forged \u{1b}[2J{}", "x".repeat(9000))))
+        .await
+        .unwrap();
     let text = logs.text();
     assert_eq!(text.lines().count(), 1, "{text}");
-    assert!(text.contains("WARN") && text.contains("orders") && text.contains(r"got a\nERROR forged"));
+    assert!(
+        text.contains("WARN") && text.contains("orders") && text.contains(r"got a\nERROR forged")
+    );
     assert!(!text.contains('\u{1b}') && text.len() < 4300);
 }
 

@@ -37,7 +37,8 @@ async fn a_failed_assertion_prints_expected_beside_received() {
     running.mock("out").expected_bodies_received(["apple", "pear"]);
     running.send(Message::new("plum")).await.unwrap();
     let failure = failure_of(running.mock("out")).await;
-    let expected = "mock:out is not satisfied\n  expected: 2 [`apple`, `pear`]\n  received: 1 [`plum`]";
+    let expected =
+        "mock:out is not satisfied\n  expected: 2 [`apple`, `pear`]\n  received: 1 [`plum`]";
     assert_eq!(failure, expected);
 }
 
@@ -57,7 +58,8 @@ async fn a_mock_can_fail_and_reply() {
 #[tokio::test]
 async fn stubs_stand_in_for_a_source_and_a_sink_and_tell_how_a_message_settled() {
     let context = CamelContext::new();
-    let route = route! { from("seda:{{unset.queue}}?size=5").set_body("${body}!").to("direct:elsewhere") };
+    let route =
+        route! { from("seda:{{unset.queue}}?size=5").set_body("${body}!").to("direct:elsewhere") };
     context.add_route(route).unwrap();
     let source = context.stub("seda:{{unset.queue}}").unwrap();
     let sink = context.stub("direct:elsewhere").unwrap();

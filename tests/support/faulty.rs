@@ -127,11 +127,21 @@ impl<R: IdempotentRepository + Leases> IdempotentRepository for Faulty<R> {
 
 #[async_trait]
 impl<R: Leases> Leases for Faulty<R> {
-    async fn claim(&self, key: &str, owner: LeaseOwner, lease: Duration) -> Result<Claim, CamelError> {
+    async fn claim(
+        &self,
+        key: &str,
+        owner: LeaseOwner,
+        lease: Duration,
+    ) -> Result<Claim, CamelError> {
         self.call("claim", self.inner.claim(key, owner, lease)).await
     }
 
-    async fn renew(&self, key: &str, owner: LeaseOwner, lease: Duration) -> Result<bool, CamelError> {
+    async fn renew(
+        &self,
+        key: &str,
+        owner: LeaseOwner,
+        lease: Duration,
+    ) -> Result<bool, CamelError> {
         self.call("renew", self.inner.renew(key, owner, lease)).await
     }
 

@@ -5,6 +5,8 @@
 mod faulty;
 mod latch;
 mod logs;
+#[cfg(doctest)]
+mod manual;
 mod running;
 
 pub use faulty::{Fault, Faulty};

@@ -4,7 +4,9 @@
 #[test]
 fn each_mistake_is_explained() {
     let cases = trybuild::TestCases::new();
-    for topic in ["endpoint", "filter", "hazard", "java", "key", "option", "predicate", "step", "template"] {
+    for topic in
+        ["endpoint", "filter", "hazard", "java", "key", "option", "predicate", "step", "template"]
+    {
         cases.compile_fail(format!("ui/{topic}/*.rs"));
     }
 }
@@ -15,7 +17,10 @@ fn each_wrong_type_is_reported_at_the_argument() {
     if rustversion::cfg!(stable(1.95)) {
         trybuild::TestCases::new().compile_fail("ui/types/*.rs");
     } else {
-        assert!(std::env::var_os("CI").is_none(), "CI must use the Rust that `ui/types` was written for");
+        assert!(
+            std::env::var_os("CI").is_none(),
+            "CI must use the Rust that `ui/types` was written for"
+        );
         eprintln!("SKIPPED ui/types: its output is that of Rust 1.95");
     }
 }

@@ -22,7 +22,7 @@ impl Expander {
         let private = self.private();
         // The text lets the runtime name the expression, and see that two keys are the same one.
         let with_text = |function: &str, check: &str, argument: &Expr, written: &Expr| {
- let argument = self.checked(check, argument, written.span());
+            let argument = self.checked(check, argument, written.span());
             let (function, text) =
                 (self.item(function, written.span()), written.to_token_stream().to_string());
             quote!(#function(#argument, #text))
@@ -32,7 +32,7 @@ impl Expander {
             Expression::JsonPath(path) => self.json_path(&quote!(#private::WholeBody), path),
             Expression::Header(name) => {
                 let name = self.name(name);
-                quote!(#private::Header(#name))
+                quote!(#private::Header::new(#name))
             }
             Expression::Property(name) => {
                 let name = self.name(name);
@@ -45,7 +45,9 @@ impl Expander {
             Expression::Closure(closure) => {
                 with_text("function", "closure", &closure.expression, &closure.expression)
             }
-            Expression::Function(function) => with_text("function", "expression", function, function),
+            Expression::Function(function) => {
+                with_text("function", "expression", function, function)
+            }
             Expression::KeyArgument(key) => with_text("key_argument", "key", &borrowed(key), key),
         }
     }
@@ -73,7 +75,9 @@ impl Expander {
         };
         match function {
             Function::Body(path) => within(quote!(#private::WholeBody), path),
-            Function::Header(name) => quote!(#private::Header(#private::Text::from_static(#name))),
+            Function::Header(name) => {
+                quote!(#private::Header::new(#private::Text::from_static(#name)))
+            }
             Function::Property(name, path) => {
                 within(quote!(#private::Property(#private::Text::from_static(#name))), path)
             }
@@ -104,7 +108,9 @@ impl Expander {
         match condition {
             Condition::Simple(predicate) => self.predicate(predicate),
             Condition::Closure(closure) => self.call("predicate_closure", &closure.expression),
-            Condition::Function(function) => self.call_checked("predicate_function", "predicate", function),
+            Condition::Function(function) => {
+                self.call_checked("predicate_function", "predicate", function)
+            }
         }
     }
 

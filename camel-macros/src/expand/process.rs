@@ -36,12 +36,15 @@ impl Expander {
             }
             (None, false) => {
                 let handle = helper("Handler");
-                (self.call_checked("handler", "processor", function), quote!(#handle::handle(#held, #exchange)))
+                (
+                    self.call_checked("handler", "processor", function),
+                    quote!(#handle::handle(#held, #exchange)),
+                )
             }
             (Some(state), false) => {
                 let (handler, handle) = (helper("handler_with_state"), helper("Handler"));
                 let both = self.checked("stateful", &quote!(#state, #function), span);
-(quote!(#handler(#both)), quote!(#handle::handle(#held, #exchange)))
+                (quote!(#handler(#both)), quote!(#handle::handle(#held, #exchange)))
             }
         };
         let process = self.item("process", step.span);

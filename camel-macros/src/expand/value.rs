@@ -12,7 +12,9 @@ use crate::tree::{Endpoint, Name, Value};
 impl Expander {
     pub(super) fn argument(&self, kind: Kind, value: &Value) -> TokenStream {
         match (kind, value) {
-            (Kind::Sink, Value::Endpoint(Endpoint::Value(sink))) => self.checked("sink", sink, sink.span()),
+            (Kind::Sink, Value::Endpoint(Endpoint::Value(sink))) => {
+                self.checked("sink", sink, sink.span())
+            }
             (Kind::Rust, Value::Rust(step)) => self.checked("step", step, step.span()),
             (_, Value::Absent) => self.absent(kind),
             _ => self.value(value),

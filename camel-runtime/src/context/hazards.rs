@@ -64,10 +64,10 @@ impl<'a> Walk<'a, '_> {
                         }
                     }
                     Address::Seda(_) => {
-                        self.raise_if(self.entry.redelivers, route, Hazard::VolatileHandoff)
+                        self.raise_if(self.entry.redelivers, route, Hazard::VolatileHandoff);
                     }
                     Address::Outside => {
-                        self.raise_if(!self.tickets.is_empty(), route, Hazard::VolatilePayload)
+                        self.raise_if(!self.tickets.is_empty(), route, Hazard::VolatilePayload);
                     }
                     Address::Inside => {}
                 },

@@ -28,11 +28,11 @@ impl Producer {
     /// # Errors
     /// Whatever failed the exchange, or [`CamelError::NotRunning`].
     #[inline]
-    pub async fn send(&self, message: Message) -> Result<Exchange, CamelError> {
-        match self.0.route.get() {
-            Some(route) => route.call(message).await,
-            None => Err(CamelError::NotRunning),
-        }
+    pub fn send(
+        &self,
+        message: Message,
+    ) -> impl Future<Output = Result<Exchange, CamelError>> + Send {
+        RunningRoute::call(&self.0.route, message)
     }
 }
 

@@ -76,7 +76,11 @@ impl Sink for Direct {
 
     async fn send(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
         let (_, slot) = self.target.get()?;
-        Ok(slot.get().ok_or(CamelError::NotRunning)?.call_nested(exchange).await?)
+        slot.get()
+            .ok_or(CamelError::NotRunning)?
+            .call_nested(exchange)
+            .await
+            .map_err(|error| error as BoxError)
     }
 
     fn address(&self) -> Address {

@@ -99,10 +99,10 @@ impl Seda {
         if let Some(size) = &self.size {
             match size.resolve(setup) {
                 Ok(size @ 1..=LARGEST_SIZE) => {
-                    setup.note(Fact::QueueSize { queue: name.clone(), uri: Sink::uri(self), size })
+                    setup.note(Fact::QueueSize { queue: name.clone(), uri: Sink::uri(self), size });
                 }
                 Ok(_) => {
-                    setup.fault(format_args!("the `size` of a queue is from 1 to {LARGEST_SIZE}"))
+                    setup.fault(format_args!("the `size` of a queue is from 1 to {LARGEST_SIZE}"));
                 }
                 Err(error) => setup.fault(error),
             }

@@ -102,11 +102,11 @@ impl Intake {
             let result = match &pass {
                 Ok(_) => route.run_and_settle(&mut exchange, receipt).await,
                 Err(error) => {
-                    exchange.step = "threads";
+                    exchange.step = &"threads";
                     if let Some(receipt) = receipt {
                         receipt.hand_back(error.clone()).await;
                     }
-                    Err(error.clone())
+                    Err(error.clone().into())
                 }
             };
             if let Err(error) = result {

@@ -1,8 +1,8 @@
 //! A prepared route, and the ways into it.
 
 use std::future::poll_fn;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll};
 
 use super::admission::Pass;
@@ -37,16 +37,28 @@ impl RunningRoute {
         Self { id: outline.route_id.clone(), steps, admission, activity, incidents }
     }
 
-    /// Runs a new exchange in the caller's task.
+    /// Runs a new exchange in the caller's task. `route` is `None` until the context starts.
     #[inline]
-    pub(crate) async fn call(&self, message: Message) -> Result<Exchange, CamelError> {
-        let _work = Work::admit(&*self.activity)?;
+    pub(crate) async fn call(
+        route: &OnceLock<Arc<Self>>,
+        message: Message,
+    ) -> Result<Exchange, CamelError> {
+        let route = route.get().ok_or(CamelError::NotRunning)?;
+        let _work = Work::admit(&*route.activity)?;
         let mut exchange = Exchange::new(message);
-        let _pass = match &self.admission {
+        let _pass = match &route.admission {
             Some(admission) => Some(Box::new(Box::pin(admission.pass(&exchange)).await?)),
+            // Steps that never wait touch no repository, so there is nothing to settle.
+            None if route.steps.never_waits => {
+                route
+                    .activity
+                    .run_inside(|| catch_panic(|| route.steps.run_now(&mut exchange)))?
+                    .map_err(|error| *error)?;
+                return Ok(exchange);
+            }
             None => None,
         };
-        self.run_and_settle(&mut exchange, None).await?;
+        route.run_and_settle(&mut exchange, None).await.map_err(|error| *error)?;
         Ok(exchange)
     }
 
@@ -63,7 +75,7 @@ impl RunningRoute {
             return Err(CamelError::LimitExceeded(format!(
                 "`direct:` calls are nested more than {DEEPEST_CALL} deep, at the route `{}`; is there a loop?",
                 self.id
-            )));
+            )).into());
         }
         let _pass: Option<Box<Pass>> = match &self.admission {
             Some(admission) => Some(Box::new(Box::pin(admission.pass(exchange)).await?)),
@@ -81,7 +93,8 @@ impl RunningRoute {
         exchange: &mut Exchange,
         receipt: Option<Receipt>,
     ) -> StepResult {
-        let mut unsettled = Unsettled { exchange, receipt, activity: &self.activity };
+        let mut unsettled =
+            Unsettled { exchange, receipt, activity: &self.activity, has_succeeded: false };
         let result = {
             let mut steps = Supervised {
                 steps: self.steps.start(unsettled.exchange),
@@ -90,7 +103,13 @@ impl RunningRoute {
             };
             poll_fn(|context| steps.poll(context)).await
         };
-        if let Some(mut settling) = unsettled.begin_settling(result.as_ref().err()) {
+        unsettled.has_succeeded = result.is_ok();
+        if result.is_ok() && unsettled.exchange.ledger.holds_keys() {
+            unsettled.exchange.ledger.try_to_confirm_keys().await;
+        }
+        if let Some(mut settling) =
+            unsettled.begin_settling(result.as_ref().err().map(|error| &**error))
+        {
             poll_fn(|context| settling.poll(context)).await;
         }
         result
@@ -121,15 +140,16 @@ impl Supervised<'_> {
             std::task::ready!(deadline.as_mut().poll(context));
         }
         activity.cancelled.fetch_add(1, Relaxed);
-        Poll::Ready(Err(CamelError::Cancelled))
+        Poll::Ready(Err(CamelError::Cancelled.into()))
     }
 }
 
-/// Settles the exchange as cancelled if it is dropped first.
+/// Settles the exchange if it is dropped first: as cancelled, unless its steps had all succeeded.
 struct Unsettled<'a> {
     exchange: &'a mut Exchange,
     receipt: Option<Receipt>,
     activity: &'a Arc<Activity>,
+    has_succeeded: bool,
 }
 
 impl<'a> Unsettled<'a> {
@@ -151,7 +171,7 @@ impl<'a> Unsettled<'a> {
 impl Drop for Unsettled<'_> {
     #[inline]
     fn drop(&mut self) {
-        drop(self.begin_settling(Some(&CamelError::Cancelled)));
+        drop(self.begin_settling((!self.has_succeeded).then_some(&CamelError::Cancelled)));
     }
 }
 

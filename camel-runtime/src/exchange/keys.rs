@@ -2,7 +2,7 @@
 
 use super::retry::with_retries;
 use crate::logging::quoted;
-use crate::repository::KeptLease;
+use crate::repository::{KeptLease, KeyStore};
 use crate::{CamelError, LeaseOwner, Text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,9 +32,14 @@ pub(crate) struct HeldKey {
 
 impl HeldKey {
     #[inline]
-    pub(super) fn check_lease(&self) -> Result<(), CamelError> {
+    pub(crate) fn is(&self, store: &KeyStore, key: &Text) -> bool {
+        self.key == *key && std::ptr::eq(self.lease.store(), store)
+    }
+
+    #[inline]
+    pub(super) fn check_lease(&self) -> Result<(), Box<CamelError>> {
         if self.lease.is_lost() && matches!(self.progress, Progress::Working | Progress::Finished) {
-            return Err(self.report_loss());
+            return Err(self.report_loss().into());
         }
         Ok(())
     }

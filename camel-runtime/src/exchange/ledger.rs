@@ -1,11 +1,11 @@
 //! What an exchange owes, and the one order in which it pays.
 
-use smallvec::SmallVec;
+use std::cell::Cell;
 
 use super::Receipt;
-use super::keys::HeldKey;
+use super::keys::{HeldKey, Progress};
 use super::payloads::Payloads;
-use crate::task::spawn_cleanup;
+use crate::task::{contain_panic, spawn_cleanup};
 use crate::{CamelError, Message};
 
 /// Empty, and unallocated, until a step touches a repository.
@@ -14,8 +14,13 @@ pub(crate) struct Ledger(Option<Box<Debts>>);
 
 #[derive(Default)]
 pub(crate) struct Debts {
-    pub(crate) keys: SmallVec<[HeldKey; 1]>,
+    pub(crate) keys: Vec<HeldKey>,
     pub(crate) payloads: Payloads,
+}
+
+thread_local! {
+    /// Empty debts, kept for their memory.
+    static SPARE: Cell<Option<Box<Debts>>> = const { Cell::new(None) };
 }
 
 /// How an exchange ended.
@@ -24,10 +29,16 @@ pub(crate) enum Outcome {
     Failed(CamelError),
 }
 
+impl Debts {
+    fn check_leases(&self) -> Result<(), Box<CamelError>> {
+        self.keys.iter().try_for_each(HeldKey::check_lease)
+    }
+}
+
 impl Ledger {
     #[inline]
     pub(crate) fn debts(&mut self) -> &mut Debts {
-        self.0.get_or_insert_default()
+        self.0.get_or_insert_with(|| SPARE.try_with(Cell::take).ok().flatten().unwrap_or_default())
     }
 
     #[inline]
@@ -35,9 +46,28 @@ impl Ledger {
         self.0.as_ref().map_or(&[], |debts| &debts.keys)
     }
 
+    #[inline(always)]
+    pub(super) fn check_leases(&self) -> Result<(), Box<CamelError>> {
+        self.0.as_deref().map_or(Ok(()), Debts::check_leases)
+    }
+
     #[inline]
-    pub(super) fn check_leases(&self) -> Result<(), CamelError> {
-        self.keys().iter().try_for_each(HeldKey::check_lease)
+    pub(crate) fn holds_keys(&self) -> bool {
+        !self.keys().is_empty()
+    }
+
+    /// The usual end of a success, with no future to store. Confirming can be repeated, so
+    /// whatever this leaves, by an error or by being dropped, is left to [`settle`].
+    #[inline]
+    pub(crate) async fn try_to_confirm_keys(&mut self) {
+        let keys = &mut self.debts().keys;
+        while let Some(key) = keys.last_mut().filter(|key| key.progress == Progress::Finished) {
+            if contain_panic(key.lease.store().leases().confirm(&key.key)).await.is_err() {
+                return;
+            }
+            key.lease.store().wake_twins(&key.key);
+            keys.truncate(keys.len() - 1);
+        }
     }
 
     /// Empties the ledger, returning what is owed, if anything.
@@ -50,7 +80,12 @@ impl Ledger {
 
     #[inline]
     fn take(&mut self) -> Option<Box<Debts>> {
-        self.0.take().filter(|debts| !debts.keys.is_empty() || !debts.payloads.is_empty())
+        let debts = self.0.take()?;
+        if debts.keys.is_empty() && debts.payloads.is_empty() {
+            _ = SPARE.try_with(|spare| spare.set(Some(debts)));
+            return None;
+        }
+        Some(debts)
     }
 }
 

@@ -26,11 +26,14 @@ pub struct Exchange {
     pub(crate) ledger: Ledger,
     pub(crate) stash: Option<Box<Stash>>,
     /// The step that is running, or that ran last.
-    pub(crate) step: &'static str,
+    pub(crate) step: &'static &'static str,
     /// How many `direct:` calls deep it is.
     pub(crate) depth: u8,
     pub(crate) stopped: bool,
 }
+
+// Past this, each move of an exchange is a call of `memcpy`.
+const _: () = assert!(size_of::<Exchange>() <= 128);
 
 /// Tells an exchange from every other, in any process. It displays as 32 hexadecimal digits.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -48,7 +51,7 @@ impl Exchange {
             error: None,
             ledger: Ledger::default(),
             stash: None,
-            step: "from",
+            step: &"from",
             depth: 0,
             stopped: false,
         }
@@ -95,8 +98,11 @@ impl Exchange {
     }
 
     /// Called before every step. False once the route has stopped.
-    #[inline]
-    pub(crate) fn begin_step(&mut self, step: &'static str) -> Result<bool, CamelError> {
+    #[inline(always)]
+    pub(crate) fn begin_step(
+        &mut self,
+        step: &'static &'static str,
+    ) -> Result<bool, Box<CamelError>> {
         if self.stopped {
             return Ok(false);
         }
@@ -111,8 +117,8 @@ impl Exchange {
         &self,
         id: ExchangeId,
         result: Result<(), CamelError>,
-    ) -> Result<(), CamelError> {
-        if self.id == id { result } else { Err(replaced()) }
+    ) -> Result<(), Box<CamelError>> {
+        if self.id == id { Ok(result?) } else { Err(replaced().into()) }
     }
 }
 

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use smallvec::SmallVec;
-
 use super::retry::with_retries;
 use crate::incidents::IncidentLog;
 use crate::logging::quoted;
@@ -20,8 +18,8 @@ pub(crate) struct PayloadStore {
 pub(crate) enum Effect {
     Set(OnFailure),
     Pushed,
-    Removed(Message),
-    Popped(Message),
+    Removed(Box<Message>),
+    Popped(Box<Message>),
     /// `remove_on_success`.
     Read,
 }
@@ -45,30 +43,39 @@ struct Record {
 
 /// Oldest first.
 #[derive(Default)]
-pub(crate) struct Payloads(SmallVec<[Record; 1]>);
+pub(crate) struct Payloads(Vec<Record>);
 
 impl Payloads {
+    #[inline]
     pub(super) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    pub(crate) fn record(&mut self, store: &Arc<PayloadStore>, key: Text, effect: Effect) {
+    #[inline]
+    pub(crate) fn record(&mut self, store: &Arc<PayloadStore>, key: &Text, effect: Effect) {
+        if !self.is_empty() {
+            self.forget_superseded(store, key, &effect);
+        }
+        self.0.push(Record { store: Arc::clone(store), key: key.clone(), effect });
+    }
+
+    fn forget_superseded(&mut self, store: &PayloadStore, key: &Text, effect: &Effect) {
         if matches!(effect, Effect::Set(_) | Effect::Read) {
             // An earlier `remove_on_success` would delete the new payload, or delete twice.
-            self.forget(store, &key, |earlier| matches!(earlier, Effect::Read));
+            self.forget(store, key, |earlier| matches!(earlier, Effect::Read));
         }
         if matches!(effect, Effect::Set(_)) {
-            self.forget(store, &key, |earlier| matches!(earlier, Effect::Set(_)));
+            self.forget(store, key, |earlier| matches!(earlier, Effect::Set(_)));
         }
-        self.0.push(Record { store: Arc::clone(store), key, effect });
     }
 
     /// Drops the newest matching record, and says whether there was one.
+    #[inline]
     pub(crate) fn forget(
         &mut self,
         store: &PayloadStore,
         key: &Text,
-        matching: fn(&Effect) -> bool,
+        matching: impl Fn(&Effect) -> bool,
     ) -> bool {
         let repository = RepositoryId::of(&store.repository);
         let index = self.0.iter().rposition(|record| {
@@ -76,7 +83,12 @@ impl Payloads {
                 && record.key == *key
                 && RepositoryId::of(&record.store.repository) == repository
         });
-        index.map(|index| self.0.remove(index)).is_some()
+        match index {
+            Some(newest) if newest + 1 == self.0.len() => self.0.truncate(newest),
+            Some(earlier) => _ = self.0.remove(earlier),
+            None => return false,
+        }
+        true
     }
 
     /// Decides the cases that depend on the message, while it is still at hand.
@@ -95,11 +107,11 @@ impl Payloads {
         while let Some(Record { store, key, effect }) = self.0.pop() {
             let put_back = match effect {
                 Effect::Removed(payload) => {
-                    with_retries(|| store.repository.set(&key, payload.clone())).await
+                    with_retries(|| store.repository.set(&key, Message::clone(&payload))).await
                 }
                 // Not retried: after a lost reply that would stack it twice.
                 Effect::Popped(payload) => {
-                    contain_panic(store.repository.push(&key, payload)).await
+                    contain_panic(store.repository.push(&key, *payload)).await
                 }
                 Effect::Set(OnFailure::Remove) => {
                     store.delete(&key).await;

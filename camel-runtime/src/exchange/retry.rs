@@ -16,7 +16,7 @@ pub(super) async fn with_retries<'a, T>(
         match contain_panic(call()).await.map(drop) {
             // Boxed to keep the timer out of the future of every exchange.
             Err(_) if retries < RETRIES => {
-                Box::pin(tokio::time::sleep(FIRST_WAIT * (1 << retries))).await
+                Box::pin(tokio::time::sleep(FIRST_WAIT * (1 << retries))).await;
             }
             result => return result,
         }

@@ -37,14 +37,26 @@ impl<L: Expression, R: Expression> Predicate for Compare<L, R> {
         self.right.prepare(setup);
     }
 
-    #[inline]
+    #[inline(always)]
     fn matches(&self, exchange: &Exchange) -> Result<bool, CamelError> {
         let (left, right) = (self.left.value(exchange)?, self.right.value(exchange)?);
-        let (left, right) = (&*left, &*right);
-        let ordered = |wanted: fn(Ordering) -> bool| {
-            order(left, right, self.numbers_only).is_some_and(wanted)
-        };
-        Ok(match self.operator {
+        match (self.operator, &*left, &*right) {
+            // The usual case: a word on the right cannot equal any number.
+            (Operator::Equal, Value::Text(left), Value::Text(right))
+                if right.as_bytes().first().is_some_and(u8::is_ascii_alphabetic) =>
+            {
+                Ok(left == right)
+            }
+            (operator, left, right) => operator.apply(left, right, self.numbers_only),
+        }
+    }
+}
+
+impl Operator {
+    fn apply(self, left: &Value, right: &Value, numbers_only: bool) -> Result<bool, CamelError> {
+        let ordered =
+            |wanted: fn(Ordering) -> bool| order(left, right, numbers_only).is_some_and(wanted);
+        Ok(match self {
             Operator::Equal => equal(left, right),
             Operator::EqualIgnoringCase => {
                 equal(left, right) || folded(left, right, |left, right| left == right)
@@ -96,12 +108,6 @@ impl<E: Expression> Predicate for Within<E> {
 fn equal(left: &Value, right: &Value) -> bool {
     match (left, right) {
         (Value::Null, other) | (other, Value::Null) => other.is_null(),
-        // The usual case: a word on the right cannot equal any number.
-        (Value::Text(left), Value::Text(right))
-            if right.starts_with(|first: char| first.is_ascii_alphabetic()) =>
-        {
-            left == right
-        }
         (Value::Bytes(left), Value::Bytes(right)) if left == right => true,
         (Value::Json(left), Value::Json(right)) if left == right => true,
         // Bytes that are not UTF-8 would display alike.

@@ -78,7 +78,7 @@ impl Expression for Fixed {
         match self.origin {
             Origin::Given => {}
             Origin::Failed(ref error) => {
-                setup.fault(format_args!("the constant is an error: {error}"))
+                setup.fault(format_args!("the constant is an error: {error}"));
             }
             Origin::RouteId => self.value = setup.route_id().into(),
             Origin::Environment(name) => {
@@ -118,12 +118,21 @@ impl Expression for Fixed {
     }
 
     #[inline]
+    fn fixed(&self) -> Option<&Value> {
+        Some(&self.value)
+    }
+
+    #[inline]
     fn value<'a>(&'a self, _: &'a Exchange) -> Result<Cow<'a, Value>, CamelError> {
         Ok(Cow::Borrowed(&self.value))
     }
 
     #[inline]
     fn body(&self, _: &Exchange) -> Result<Body, CamelError> {
-        Ok(self.body.clone().unwrap_or_else(|| self.value.clone().into()))
+        Ok(match (&self.body, &self.value) {
+            (Some(body), _) => body.clone(),
+            (None, Value::Text(text)) => Body::Text(text.clone()),
+            (None, other) => other.clone().into(),
+        })
     }
 }

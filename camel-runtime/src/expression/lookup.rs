@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::Expression;
+use super::{Expression, Rendering};
+use crate::message::HeaderName;
 use crate::message::json_path::{Segment, select};
 use crate::setup::KeyShape;
 use crate::{Body, CamelError, Exchange, Setup, Text, Value};
@@ -29,20 +30,33 @@ impl Expression for WholeBody {
     }
 }
 
-pub struct Header(pub Text);
+pub struct Header(HeaderName);
+
+impl Header {
+    #[must_use]
+    pub fn new(name: Text) -> Self {
+        Self(HeaderName::new(name))
+    }
+}
 
 impl Expression for Header {
     fn prepare(&mut self, setup: &mut Setup) {
-        require_name(&self.0, setup);
+        require_name(&self.0.text, setup);
     }
 
     fn shape(&self) -> KeyShape {
-        KeyShape::Computed(format!("${{header.{}}}", self.0.to_ascii_lowercase()))
+        KeyShape::Computed(format!("${{header.{}}}", self.0.text.to_ascii_lowercase()))
+    }
+
+    #[inline(always)]
+    fn value<'a>(&'a self, exchange: &'a Exchange) -> Result<Cow<'a, Value>, CamelError> {
+        Ok(or_null(exchange.input.headers.find(self.0.sought())))
     }
 
     #[inline]
-    fn value<'a>(&'a self, exchange: &'a Exchange) -> Result<Cow<'a, Value>, CamelError> {
-        Ok(or_null(exchange.input.headers.get(&self.0)))
+    fn render(&self, exchange: &Exchange, out: &mut Rendering) -> Result<(), CamelError> {
+        let value = exchange.input.headers.find(self.0.sought());
+        out.push_value(Ok(value.unwrap_or(&Value::Null)), || self.shape())
     }
 }
 

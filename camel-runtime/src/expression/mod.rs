@@ -25,6 +25,12 @@ pub trait Expression: Send + Sync + 'static {
     /// Meaningful once it has been prepared.
     fn shape(&self) -> KeyShape;
 
+    /// The value, if it is the same for every exchange.
+    #[inline]
+    fn fixed(&self) -> Option<&Value> {
+        None
+    }
+
     fn value<'a>(&'a self, exchange: &'a Exchange) -> Result<Cow<'a, Value>, CamelError>;
 
     /// Differs from the value for bodies that no value can hold: XML and streams.
@@ -39,7 +45,7 @@ pub trait Expression: Send + Sync + 'static {
     }
 
     /// Never empty.
-    #[inline]
+    #[inline(always)]
     fn key(&self, exchange: &Exchange) -> Result<Key, CamelError> {
         match &*self.value(exchange)? {
             Value::Text(text) if !text.is_empty() => Ok(Key::Text(text.clone())),

@@ -69,20 +69,30 @@ impl Pattern {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn matches(&self, name: &str) -> bool {
+        // Most names differ in their first letter.
+        let starts_like = |text: &str| match (name.as_bytes().first(), text.as_bytes().first()) {
+            (Some(left), Some(right)) => left | 0x20 == right | 0x20,
+            _ => true,
+        };
         match self {
             Self::Exact(exact) => name.eq_ignore_ascii_case(exact),
-            Self::Prefix(prefix) => name
-                .as_bytes()
-                .get(..prefix.len())
-                .is_some_and(|start| start.eq_ignore_ascii_case(prefix.as_bytes())),
+            Self::Prefix(prefix) => {
+                starts_like(prefix)
+                    && name
+                        .get(..prefix.len())
+                        .is_some_and(|start| start.eq_ignore_ascii_case(prefix))
+            }
             Self::Regex(regex) => regex.is_match(name),
         }
     }
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn any_matches(patterns: &[Pattern], name: &str) -> bool {
-    patterns.iter().any(|pattern| pattern.matches(name))
+    match patterns {
+        [only] => only.matches(name),
+        _ => patterns.iter().any(|pattern| pattern.matches(name)),
+    }
 }

@@ -68,7 +68,7 @@ impl Rendering {
         match value {
             Ok(Value::Bytes(bytes)) => self.push(bytes),
             Ok(Value::Json(json)) if self.purpose == Purpose::Key => {
-                self.push(json.canonical()?.as_bytes())
+                self.push(json.canonical()?.as_bytes());
             }
             Ok(value) => _ = write!(self, "{value}"),
             Err(error) if self.purpose == Purpose::Log => _ = write!(self, "<{error}>"),
@@ -98,11 +98,6 @@ impl Rendering {
 
     #[inline]
     fn decode(self) -> Result<Text, Vec<u8>> {
-        if self.bytes.spilled() {
-            return String::from_utf8(self.bytes.into_vec())
-                .map(Text::from)
-                .map_err(std::string::FromUtf8Error::into_bytes);
-        }
         std::str::from_utf8(&self.bytes).map(Text::from).map_err(|_| self.bytes.to_vec())
     }
 }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::{Expression, Key, Purpose, Rendering, for_tuples};
 use crate::setup::KeyShape;
-use crate::{CamelError, Exchange, Setup, Value};
+use crate::{Body, CamelError, Exchange, Setup, Value};
 
 macro_rules! template {
     ($($part:ident $index:tt)+) => {
@@ -26,6 +26,13 @@ macro_rules! template {
                 let mut out = Rendering::new(Purpose::Text);
                 self.render(exchange, &mut out)?;
                 Ok(Cow::Owned(Value::Text(out.into_text()?)))
+            }
+
+            #[inline]
+            fn body(&self, exchange: &Exchange) -> Result<Body, CamelError> {
+                let mut out = Rendering::new(Purpose::Text);
+                self.render(exchange, &mut out)?;
+                Ok(Body::Text(out.into_text()?))
             }
 
             #[inline]

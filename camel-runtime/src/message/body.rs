@@ -9,6 +9,8 @@ use crate::CamelError;
 /// The payload of a message. Cloning it never copies the payload.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
+// A whole word for the tag, or each move is split at odd offsets and stalls the processor.
+#[repr(u64)]
 pub enum Body {
     /// No body. In Simple it is `null`.
     #[default]

@@ -1,6 +1,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use super::header_name::{HeaderName, Sought};
 use super::{Text, Value};
 use crate::CamelError;
 
@@ -10,14 +11,9 @@ use crate::CamelError;
 #[derive(Clone, Default)]
 pub struct Headers {
     // Messages have few headers, so a scan beats hashing, and a clone is one allocation.
-    entries: Vec<(Text, Value)>,
+    entries: Vec<(HeaderName, Value)>,
     /// False lets a write stop at the first match.
     may_repeat: bool,
-}
-
-#[inline]
-fn same_name(left: &str, right: &str) -> bool {
-    left.eq_ignore_ascii_case(right)
 }
 
 impl Headers {
@@ -31,12 +27,18 @@ impl Headers {
     #[must_use]
     #[inline]
     pub fn get(&self, name: &str) -> Option<&Value> {
-        self.position(name).map(|index| &self.entries[index].1)
+        self.find(name.into())
+    }
+
+    #[inline]
+    pub(crate) fn find(&self, name: Sought<'_>) -> Option<&Value> {
+        self.entries.iter().rfind(|(held, _)| held.is(name)).map(|(_, value)| value)
     }
 
     /// Every value of a header, in order.
     pub fn get_all(&self, name: &str) -> impl Iterator<Item = &Value> {
-        self.iter().filter(move |(held, _)| same_name(held, name)).map(|(_, value)| value)
+        let name = Sought::from(name);
+        self.entries.iter().filter(move |(held, _)| held.is(name)).map(|(_, value)| value)
     }
 
     /// Reads a header as a `T`, whether it came as text or as a number.
@@ -58,13 +60,18 @@ impl Headers {
     /// Sets a header, replacing every value of that name. Returns what [`get`](Self::get) gave.
     #[inline]
     pub fn insert(&mut self, name: impl Into<Text>, value: impl Into<Value>) -> Option<Value> {
-        self.set(&name.into(), value.into())
+        let name = HeaderName::new(name.into());
+        if let Some(index) = self.only_position(name.sought()) {
+            return Some(std::mem::replace(&mut self.entries[index].1, value.into()));
+        }
+        self.entries.push((name, value.into()));
+        None
     }
 
     /// Adds a value, keeping those that the name already has.
     pub fn append(&mut self, name: impl Into<Text>, value: impl Into<Value>) {
-        let mut name = name.into();
-        if let Some(index) = self.position(&name) {
+        let mut name = HeaderName::new(name.into());
+        if let Some(index) = self.position(name.sought()) {
             name = self.entries[index].0.clone();
             self.may_repeat = true;
         }
@@ -73,16 +80,17 @@ impl Headers {
 
     /// Removes every value of a header. Returns what [`get`](Self::get) gave.
     pub fn remove(&mut self, name: &str) -> Option<Value> {
+        let name = Sought::from(name);
         let (_, last) = self.entries.remove(self.position(name)?);
         if self.may_repeat {
-            self.retain(|held, _| !same_name(held, name));
+            self.entries.retain(|(held, _)| !held.is(name));
         }
         Some(last)
     }
 
     /// Keeps only the headers for which `keep` is true.
     pub fn retain(&mut self, mut keep: impl FnMut(&str, &Value) -> bool) {
-        self.entries.retain(|(name, value)| keep(name, value));
+        self.entries.retain(|(name, value)| keep(&name.text, value));
     }
 
     /// How many values there are, counting each of a repeated name.
@@ -99,33 +107,42 @@ impl Headers {
 
     /// Every name and value, in order.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Value)> {
-        self.entries.iter().map(|(name, value)| (name.as_str(), value))
+        self.entries.iter().map(|(name, value)| (name.text.as_str(), value))
     }
 
     /// [`insert`](Self::insert), cloning the name only if it is new.
-    #[inline]
-    pub(crate) fn set(&mut self, name: &Text, value: Value) -> Option<Value> {
-        let Some(index) = self.position(name) else {
+    #[inline(always)]
+    pub(crate) fn set(&mut self, name: &HeaderName, value: Value) {
+        if let Some(index) = self.only_position(name.sought()) {
+            self.entries[index].1 = value;
+        } else {
             self.entries.push((name.clone(), value));
-            return None;
-        };
-        let replaced = std::mem::replace(&mut self.entries[index].1, value);
-        if self.may_repeat {
-            self.entries.extract_if(..index, |(held, _)| same_name(held, name)).for_each(drop);
         }
-        Some(replaced)
+    }
+
+    /// Where the name's last value is, once any others have been removed.
+    #[inline]
+    fn only_position(&mut self, name: Sought<'_>) -> Option<usize> {
+        let index = self.position(name)?;
+        Some(if self.may_repeat { self.remove_before(index, name) } else { index })
+    }
+
+    #[cold]
+    fn remove_before(&mut self, index: usize, name: Sought<'_>) -> usize {
+        index - self.entries.extract_if(..index, |(held, _)| held.is(name)).count()
     }
 
     /// Lays the chosen headers of `other` over these: each name takes all its values from there.
+    #[inline]
     pub(crate) fn overlay(&mut self, other: &Self, chosen: impl Fn(&str) -> bool) {
         for (index, (name, value)) in other.entries.iter().enumerate() {
-            if !chosen(name) {
+            if !chosen(&name.text) {
                 continue;
             }
             if other.may_repeat
-                && other.entries[..index].iter().any(|(earlier, _)| same_name(earlier, name))
+                && other.entries[..index].iter().any(|(earlier, _)| earlier.is(name.sought()))
             {
-                self.append(name.clone(), value);
+                self.append(name.text.clone(), value);
             } else {
                 self.set(name, value.clone());
             }
@@ -135,12 +152,13 @@ impl Headers {
     /// Takes entries as they are, with no scan for each.
     #[cfg(feature = "codec")]
     pub(super) fn from_entries(entries: Vec<(Text, Value)>) -> Self {
-        Self { entries, may_repeat: true }
+        let entries = entries.into_iter().map(|(name, value)| (HeaderName::new(name), value));
+        Self { entries: entries.collect(), may_repeat: true }
     }
 
     #[inline]
-    fn position(&self, name: &str) -> Option<usize> {
-        self.entries.iter().rposition(|(held, _)| same_name(held, name))
+    fn position(&self, name: Sought<'_>) -> Option<usize> {
+        self.entries.iter().rposition(|(held, _)| held.is(name))
     }
 }
 

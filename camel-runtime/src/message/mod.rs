@@ -4,6 +4,7 @@ mod binary;
 mod body;
 #[cfg(feature = "codec")]
 mod codec;
+mod header_name;
 mod headers;
 mod json;
 pub(crate) mod json_path;
@@ -14,6 +15,7 @@ mod value;
 
 pub use binary::Binary;
 pub use body::Body;
+pub(crate) use header_name::HeaderName;
 pub use headers::Headers;
 pub use json::Json;
 pub use number::{Float, Integer};

@@ -2,56 +2,42 @@ use std::borrow::{Borrow, Cow};
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::ops::Deref;
-use std::sync::Arc;
 
-use smol_str::SmolStr;
-
-/// Above this many bytes a `String` is kept rather than copied.
-const LONGEST_COPIED: usize = 256;
+use lean_string::LeanString;
 
 /// Immutable text that is cheap to clone. It derefs to `str`.
+///
+/// Making it copies the text once, unless it is [static](Self::from_static). Up to 16 bytes need
+/// no allocation.
 #[derive(Clone)]
-pub struct Text(Storage);
-
-#[derive(Clone)]
-enum Storage {
-    Compact(SmolStr),
-    Adopted(Arc<String>),
-}
+pub struct Text(LeanString);
 
 impl Text {
     /// Wraps a literal without copying it.
     #[must_use]
     #[inline]
     pub const fn from_static(text: &'static str) -> Self {
-        Self(Storage::Compact(SmolStr::new_static(text)))
+        Self(LeanString::from_static_str(text))
     }
 
     /// The text.
     #[must_use]
     #[inline]
     pub fn as_str(&self) -> &str {
-        match &self.0 {
-            Storage::Compact(text) => text,
-            Storage::Adopted(text) => text,
-        }
+        &self.0
     }
 }
 
 impl From<&str> for Text {
     #[inline]
     fn from(text: &str) -> Self {
-        Self(Storage::Compact(SmolStr::new(text)))
+        Self(LeanString::from(text))
     }
 }
 
 impl From<String> for Text {
     fn from(text: String) -> Self {
-        if text.len() <= LONGEST_COPIED {
-            text.as_str().into()
-        } else {
-            Self(Storage::Adopted(Arc::new(text)))
-        }
+        text.as_str().into()
     }
 }
 
@@ -63,10 +49,7 @@ impl From<&String> for Text {
 
 impl From<Cow<'_, str>> for Text {
     fn from(text: Cow<'_, str>) -> Self {
-        match text {
-            Cow::Borrowed(text) => text.into(),
-            Cow::Owned(text) => text.into(),
-        }
+        (*text).into()
     }
 }
 

@@ -8,6 +8,8 @@ use super::{Binary, Float, Integer, Json, Text};
 /// The value of a header, a property or an expression.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
+// A whole word for the tag, or each move is split at odd offsets and stalls the processor.
+#[repr(u64)]
 pub enum Value {
     /// No value. It displays as nothing.
     #[default]

@@ -92,7 +92,6 @@ pub enum KeyState {
 /// Who holds a lease. It displays as 32 hexadecimal digits, which is how a store should keep it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct LeaseOwner {
-    process: u64,
     serial: u64,
 }
 
@@ -104,8 +103,6 @@ impl LeaseOwner {
         // Threads take serials in blocks, so that they rarely touch the shared counter.
         const BLOCK: u64 = 1 << 16;
         static BLOCKS: AtomicU64 = AtomicU64::new(0);
-        static PROCESS: LazyLock<u64> =
-            LazyLock::new(|| RandomState::new().hash_one((std::process::id(), SystemTime::now())));
         thread_local!(static NEXT: Cell<u64> = const { Cell::new(0) });
 
         let mut serial = NEXT.get();
@@ -113,12 +110,14 @@ impl LeaseOwner {
             serial = BLOCKS.fetch_add(BLOCK, Ordering::Relaxed);
         }
         NEXT.set(serial + 1);
-        Self { process: *PROCESS, serial }
+        Self { serial }
     }
 }
 
 impl fmt::Display for LeaseOwner {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:016x}{:016x}", self.process, self.serial)
+        static PROCESS: LazyLock<u64> =
+            LazyLock::new(|| RandomState::new().hash_one((std::process::id(), SystemTime::now())));
+        write!(f, "{:016x}{:016x}", *PROCESS, self.serial)
     }
 }

@@ -32,9 +32,15 @@ pub struct Choice<B>(B);
 
 impl<B: Branch> Step for Choice<B> {
     const NAME: &'static str = "choice";
+    const NEVER_WAITS: bool = B::NEVER_WAITS;
 
     fn prepare(&mut self, setup: &mut Setup) {
         self.0.prepare(setup);
+    }
+
+    #[inline]
+    fn run_now(&self, exchange: &mut Exchange) -> StepResult {
+        self.0.select(exchange)?.map_or(Ok(()), |index| self.0.run_branch_now(index, exchange))
     }
 
     #[inline]
@@ -50,10 +56,13 @@ impl<B: Branch> Step for Choice<B> {
 /// passed over costs only its predicate.
 pub trait Branch: Send + Sync + 'static {
     const COUNT: usize;
+    const NEVER_WAITS: bool;
 
     fn prepare(&mut self, setup: &mut Setup);
 
     fn select(&self, exchange: &Exchange) -> Result<Option<usize>, CamelError>;
+
+    fn run_branch_now(&self, index: usize, exchange: &mut Exchange) -> StepResult;
 
     fn run_branch(
         &self,
@@ -64,14 +73,20 @@ pub trait Branch: Send + Sync + 'static {
 
 impl<P: Predicate, S: Step> Branch for Filter<P, S> {
     const COUNT: usize = 1;
+    const NEVER_WAITS: bool = S::NEVER_WAITS;
 
     fn prepare(&mut self, setup: &mut Setup) {
         Step::prepare(self, setup);
     }
 
-    #[inline]
+    #[inline(always)]
     fn select(&self, exchange: &Exchange) -> Result<Option<usize>, CamelError> {
         Ok(self.predicate.matches(exchange)?.then_some(0))
+    }
+
+    #[inline]
+    fn run_branch_now(&self, _: usize, exchange: &mut Exchange) -> StepResult {
+        self.block.run_now(exchange)
     }
 
     #[inline]
@@ -89,6 +104,7 @@ macro_rules! branches {
         #[allow(unused_assignments)]
         impl<$($branch: Branch),+> Branch for ($($branch,)+) {
             const COUNT: usize = 0 $(+ $branch::COUNT)+;
+            const NEVER_WAITS: bool = true $(&& $branch::NEVER_WAITS)+;
 
             fn prepare(&mut self, setup: &mut Setup) {
                 $(self.$index.prepare(setup);)+
@@ -104,6 +120,17 @@ macro_rules! branches {
                     passed += $branch::COUNT;
                 )+
                 Ok(None)
+            }
+
+            #[inline]
+            fn run_branch_now(&self, mut index: usize, exchange: &mut Exchange) -> StepResult {
+                $(
+                    if index < $branch::COUNT {
+                        return self.$index.run_branch_now(index, exchange);
+                    }
+                    index -= $branch::COUNT;
+                )+
+                Ok(())
             }
 
             #[inline]

@@ -79,6 +79,6 @@ impl<S: Step> Processor for Fragment<S> {
 
     #[inline]
     async fn process(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
-        Ok(self.0.run(exchange).await?)
+        self.0.run(exchange).await.map_err(|error| error as BoxError)
     }
 }

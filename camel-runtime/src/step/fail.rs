@@ -1,5 +1,3 @@
-use std::future::ready;
-
 use super::{Step, StepResult};
 use crate::expression::{Expression, Purpose, Rendering};
 use crate::{CamelError, Exchange, Setup};
@@ -19,18 +17,16 @@ pub struct Fail<E>(E);
 
 impl<E: Expression> Step for Fail<E> {
     const NAME: &'static str = "fail";
+    const NEVER_WAITS: bool = true;
 
     fn prepare(&mut self, setup: &mut Setup) {
         self.0.prepare(setup);
     }
 
-    fn run(&self, exchange: &mut Exchange) -> impl Future<Output = StepResult> + Send {
+    fn run_now(&self, exchange: &mut Exchange) -> StepResult {
         // As for a log, so that a fault in the text does not take the place of this error.
         let mut text = Rendering::new(Purpose::Log);
-        ready(
-            self.0
-                .render(exchange, &mut text)
-                .and_then(|()| Err(CamelError::Failed(text.to_log_line().into()))),
-        )
+        self.0.render(exchange, &mut text)?;
+        Err(CamelError::Failed(text.to_log_line().into()).into())
     }
 }

@@ -20,10 +20,16 @@ pub struct Filter<P, S> {
 
 impl<P: Predicate, S: Step> Step for Filter<P, S> {
     const NAME: &'static str = "filter";
+    const NEVER_WAITS: bool = S::NEVER_WAITS;
 
     fn prepare(&mut self, setup: &mut Setup) {
         self.predicate.prepare(setup);
         self.block.prepare(setup);
+    }
+
+    #[inline]
+    fn run_now(&self, exchange: &mut Exchange) -> StepResult {
+        if self.predicate.matches(exchange)? { self.block.run_now(exchange) } else { Ok(()) }
     }
 
     #[inline]

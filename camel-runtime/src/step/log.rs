@@ -1,5 +1,3 @@
-use std::future::ready;
-
 use super::{Step, StepResult};
 use crate::expression::{Expression, Purpose, Rendering};
 use crate::{Exchange, LogLevel, Setup, logging};
@@ -25,19 +23,20 @@ pub struct LogLine<E> {
 
 impl<E: Expression> Step for LogLine<E> {
     const NAME: &'static str = "log";
+    const NEVER_WAITS: bool = true;
 
     fn prepare(&mut self, setup: &mut Setup) {
         setup.route_id().clone_into(&mut self.route_id);
         self.text.prepare(setup);
     }
 
-    fn run(&self, exchange: &mut Exchange) -> impl Future<Output = StepResult> + Send {
+    fn run_now(&self, exchange: &mut Exchange) -> StepResult {
         if !logging::enabled(self.level) {
-            return ready(Ok(()));
+            return Ok(());
         }
         let mut line = Rendering::new(Purpose::Log);
         let rendered = self.text.render(exchange, &mut line);
         logging::log(self.level, Some(&self.route_id), format_args!("{}", line.to_log_line()));
-        ready(rendered)
+        Ok(rendered?)
     }
 }

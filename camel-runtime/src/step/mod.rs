@@ -17,15 +17,24 @@ pub(crate) mod stop;
 
 use crate::{CamelError, Exchange, Setup};
 
-pub type StepResult = Result<(), CamelError>;
+/// Boxed, so that a step's result fits in a register.
+pub type StepResult = Result<(), Box<CamelError>>;
 
-/// Steps that never wait do their work in `run` itself and return a ready future, which spares
-/// the compiler a state machine for each.
+/// A step that never waits says so and has `run_now`; any other has `run`. A block has both.
 pub trait Step: Send + Sync + 'static {
     /// As it is spelt in a route.
     const NAME: &'static str;
 
+    const NEVER_WAITS: bool = false;
+
     fn prepare(&mut self, _setup: &mut Setup) {}
 
-    fn run(&self, exchange: &mut Exchange) -> impl Future<Output = StepResult> + Send;
+    fn run_now(&self, _exchange: &mut Exchange) -> StepResult {
+        Err(CamelError::configuration(format!("`{}` has to be awaited", Self::NAME)).into())
+    }
+
+    #[inline]
+    fn run(&self, exchange: &mut Exchange) -> impl Future<Output = StepResult> + Send {
+        std::future::ready(self.run_now(exchange))
+    }
 }

@@ -89,12 +89,13 @@ struct ProcessNow<F>(F);
 
 impl<F: Fn(&mut Exchange) -> Result<(), BoxError> + Send + Sync + 'static> Step for ProcessNow<F> {
     const NAME: &'static str = "process";
+    const NEVER_WAITS: bool = true;
 
     #[inline]
-    fn run(&self, exchange: &mut Exchange) -> impl Future<Output = StepResult> + Send {
+    fn run_now(&self, exchange: &mut Exchange) -> StepResult {
         let id = exchange.id();
         let result = self.0(exchange);
-        ready(exchange.after_user_code(id, result.map_err(CamelError::from_processor)))
+        exchange.after_user_code(id, result.map_err(CamelError::from_processor))
     }
 }
 

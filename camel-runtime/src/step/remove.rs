@@ -1,5 +1,3 @@
-use std::future::ready;
-
 use super::{Step, StepResult};
 use crate::expression::lookup::require_name;
 use crate::expression::pattern::{Pattern, any_matches};
@@ -21,15 +19,16 @@ pub struct RemoveHeader(Text);
 
 impl Step for RemoveHeader {
     const NAME: &'static str = "remove_header";
+    const NEVER_WAITS: bool = true;
 
     fn prepare(&mut self, setup: &mut Setup) {
         require_name(&self.0, setup);
     }
 
     #[inline]
-    fn run(&self, exchange: &mut Exchange) -> impl Future<Output = StepResult> + Send {
+    fn run_now(&self, exchange: &mut Exchange) -> StepResult {
         exchange.input.headers.remove(&self.0);
-        ready(Ok(()))
+        Ok(())
     }
 }
 
@@ -60,6 +59,7 @@ impl RemoveHeaders {
 
 impl Step for RemoveHeaders {
     const NAME: &'static str = "remove_headers";
+    const NEVER_WAITS: bool = true;
 
     fn prepare(&mut self, setup: &mut Setup) {
         for pattern in self.except.iter_mut().chain([&mut self.pattern]) {
@@ -67,11 +67,11 @@ impl Step for RemoveHeaders {
         }
     }
 
-    fn run(&self, exchange: &mut Exchange) -> impl Future<Output = StepResult> + Send {
+    fn run_now(&self, exchange: &mut Exchange) -> StepResult {
         exchange
             .input
             .headers
             .retain(|name, _| !self.pattern.matches(name) || any_matches(&self.except, name));
-        ready(Ok(()))
+        Ok(())
     }
 }

@@ -1,8 +1,6 @@
 //! A block is a tuple of its steps. Tuples are wide so that long routes stay shallow: the
 //! compiler limits how deep futures nest.
 
-use std::future::ready;
-
 use super::{Step, StepResult};
 use crate::expression::for_tuples;
 use crate::task::BoxFuture;
@@ -10,9 +8,10 @@ use crate::{Exchange, Setup};
 
 impl Step for () {
     const NAME: &'static str = "block";
+    const NEVER_WAITS: bool = true;
 
-    fn run(&self, _: &mut Exchange) -> impl Future<Output = StepResult> + Send {
-        ready(Ok(()))
+    fn run_now(&self, _: &mut Exchange) -> StepResult {
+        Ok(())
     }
 }
 
@@ -20,6 +19,7 @@ macro_rules! sequence {
     ($($step:ident $index:tt)+) => {
         impl<$($step: Step),+> Step for ($($step,)+) {
             const NAME: &'static str = "block";
+            const NEVER_WAITS: bool = true $(&& $step::NEVER_WAITS)+;
 
             fn prepare(&mut self, setup: &mut Setup) {
                 let (owner, followed) = (setup.step, setup.followed);
@@ -32,12 +32,27 @@ macro_rules! sequence {
             }
 
             #[inline]
-            async fn run(&self, exchange: &mut Exchange) -> StepResult {
+            fn run_now(&self, exchange: &mut Exchange) -> StepResult {
                 $(
-                    if !exchange.begin_step($step::NAME)? {
+                    if !exchange.begin_step(&$step::NAME)? {
                         return Ok(());
                     }
-                    self.$index.run(exchange).await?;
+                    self.$index.run_now(exchange)?;
+                )+
+                Ok(())
+            }
+
+            #[inline]
+            async fn run(&self, exchange: &mut Exchange) -> StepResult {
+                $(
+                    if !exchange.begin_step(&$step::NAME)? {
+                        return Ok(());
+                    }
+                    if $step::NEVER_WAITS {
+                        self.$index.run_now(exchange)?;
+                    } else {
+                        self.$index.run(exchange).await?;
+                    }
                 )+
                 Ok(())
             }
@@ -48,12 +63,17 @@ for_tuples!(sequence);
 
 /// A block with its type erased, at the price of one allocation a run. Each route is one, and the
 /// macro adds more where blocks nest too deep for the compiler.
-pub struct Boxed(Box<dyn ErasedStep>);
+pub struct Boxed {
+    block: Box<dyn ErasedStep>,
+    pub(crate) never_waits: bool,
+}
 
 trait ErasedStep: Send + Sync {
     fn prepare(&mut self, setup: &mut Setup);
 
     fn run<'a>(&'a self, exchange: &'a mut Exchange) -> BoxFuture<'a, StepResult>;
+
+    fn run_now(&self, exchange: &mut Exchange) -> StepResult;
 }
 
 impl<S: Step> ErasedStep for S {
@@ -64,16 +84,27 @@ impl<S: Step> ErasedStep for S {
     fn run<'a>(&'a self, exchange: &'a mut Exchange) -> BoxFuture<'a, StepResult> {
         Box::pin(Step::run(self, exchange))
     }
+
+    fn run_now(&self, exchange: &mut Exchange) -> StepResult {
+        // The constant keeps a second copy of the block out of routes that do wait.
+        if S::NEVER_WAITS { Step::run_now(self, exchange) } else { Ok(()) }
+    }
 }
 
 impl Boxed {
-    pub fn new(block: impl Step) -> Self {
-        Self(Box::new(block))
+    pub fn new<S: Step>(block: S) -> Self {
+        Self { block: Box::new(block), never_waits: S::NEVER_WAITS }
+    }
+
+    /// Only for a block that never waits.
+    #[inline]
+    pub(crate) fn run_now(&self, exchange: &mut Exchange) -> StepResult {
+        self.block.run_now(exchange)
     }
 
     #[inline]
     pub(crate) fn start<'a>(&'a self, exchange: &'a mut Exchange) -> BoxFuture<'a, StepResult> {
-        self.0.run(exchange)
+        self.block.run(exchange)
     }
 }
 
@@ -81,7 +112,7 @@ impl Step for Boxed {
     const NAME: &'static str = "block";
 
     fn prepare(&mut self, setup: &mut Setup) {
-        self.0.prepare(setup);
+        self.block.prepare(setup);
     }
 
     async fn run(&self, exchange: &mut Exchange) -> StepResult {
@@ -97,6 +128,6 @@ impl Step for LoadBody {
 
     #[inline]
     async fn run(&self, exchange: &mut Exchange) -> StepResult {
-        exchange.input.body.load().await
+        Ok(exchange.input.body.load().await?)
     }
 }

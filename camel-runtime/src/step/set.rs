@@ -1,8 +1,7 @@
-use std::future::ready;
-
 use super::{Step, StepResult};
 use crate::expression::Expression;
 use crate::expression::lookup::require_name;
+use crate::message::HeaderName;
 use crate::{Exchange, Setup, Text};
 
 /// Replaces the body.
@@ -20,14 +19,16 @@ pub struct SetBody<E>(E);
 
 impl<E: Expression> Step for SetBody<E> {
     const NAME: &'static str = "set_body";
+    const NEVER_WAITS: bool = true;
 
     fn prepare(&mut self, setup: &mut Setup) {
         self.0.prepare(setup);
     }
 
-    #[inline]
-    fn run(&self, exchange: &mut Exchange) -> impl Future<Output = StepResult> + Send {
-        ready(self.0.body(exchange).map(|body| exchange.input.body = body))
+    #[inline(always)]
+    fn run_now(&self, exchange: &mut Exchange) -> StepResult {
+        exchange.input.body = self.0.body(exchange)?;
+        Ok(())
     }
 }
 
@@ -39,23 +40,29 @@ impl<E: Expression> Step for SetBody<E> {
 /// # .set_body("${header.id}") }
 /// ```
 pub fn set_header<E: Expression>(name: Text, value: E) -> SetHeader<E> {
-    SetHeader(name, value)
+    SetHeader(HeaderName::new(name), value)
 }
 
-pub struct SetHeader<E>(Text, E);
+pub struct SetHeader<E>(HeaderName, E);
 
 impl<E: Expression> Step for SetHeader<E> {
     const NAME: &'static str = "set_header";
+    const NEVER_WAITS: bool = true;
 
     fn prepare(&mut self, setup: &mut Setup) {
-        require_name(&self.0, setup);
+        require_name(&self.0.text, setup);
         self.1.prepare(setup);
     }
 
-    #[inline]
-    fn run(&self, exchange: &mut Exchange) -> impl Future<Output = StepResult> + Send {
-        let value = self.1.value(exchange).map(std::borrow::Cow::into_owned);
-        ready(value.map(|value| _ = exchange.input.headers.set(&self.0, value)))
+    #[inline(always)]
+    fn run_now(&self, exchange: &mut Exchange) -> StepResult {
+        if let Some(value) = self.1.fixed() {
+            exchange.input.headers.set(&self.0, value.clone());
+            return Ok(());
+        }
+        let value = self.1.value(exchange)?.into_owned();
+        exchange.input.headers.set(&self.0, value);
+        Ok(())
     }
 }
 
@@ -74,15 +81,17 @@ pub struct SetProperty<E>(Text, E);
 
 impl<E: Expression> Step for SetProperty<E> {
     const NAME: &'static str = "set_property";
+    const NEVER_WAITS: bool = true;
 
     fn prepare(&mut self, setup: &mut Setup) {
         require_name(&self.0, setup);
         self.1.prepare(setup);
     }
 
-    #[inline]
-    fn run(&self, exchange: &mut Exchange) -> impl Future<Output = StepResult> + Send {
-        let value = self.1.value(exchange).map(std::borrow::Cow::into_owned);
-        ready(value.map(|value| exchange.set_property(self.0.clone(), value)))
+    #[inline(always)]
+    fn run_now(&self, exchange: &mut Exchange) -> StepResult {
+        let value = self.1.value(exchange)?.into_owned();
+        exchange.set_property(self.0.clone(), value);
+        Ok(())
     }
 }

@@ -1,5 +1,3 @@
-use std::future::ready;
-
 use super::{Step, StepResult};
 use crate::Exchange;
 
@@ -19,9 +17,10 @@ pub struct Stop;
 
 impl Step for Stop {
     const NAME: &'static str = "stop";
+    const NEVER_WAITS: bool = true;
 
-    fn run(&self, exchange: &mut Exchange) -> impl Future<Output = StepResult> + Send {
+    fn run_now(&self, exchange: &mut Exchange) -> StepResult {
         exchange.stopped = true;
-        ready(Ok(()))
+        Ok(())
     }
 }

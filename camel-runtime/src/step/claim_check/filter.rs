@@ -27,7 +27,7 @@ pub enum Selection {
 impl Selection {
     const NOTHING: Self = Self::Only(Vec::new());
 
-    #[inline]
+    #[inline(always)]
     fn includes(&self, name: &str) -> bool {
         match self {
             Self::Only(patterns) => any_matches(patterns, name),
@@ -41,6 +41,7 @@ impl Selection {
     }
 }
 
+#[must_use]
 pub fn claim_check_filter(
     body: BodyRule,
     restored: Selection,
@@ -65,6 +66,7 @@ impl ClaimCheckFilter {
     }
 
     /// Lays the chosen parts of `stashed` over `current`, then applies the `--` rules.
+    #[inline]
     pub fn merge(&self, stashed: Message, current: &mut Message) {
         match self.body {
             BodyRule::Restore => current.body = stashed.body,

@@ -130,6 +130,6 @@ impl<K: Expression> Step for ClaimCheck<K> {
             exchange_scope::apply(*operation, key, filter, exchange);
             return Ok(());
         }
-        self.in_repository.get()?.apply(key, filter, exchange).await
+        self.in_repository.get()?.apply(&key, filter, exchange).await
     }
 }

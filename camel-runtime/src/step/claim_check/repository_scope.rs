@@ -8,7 +8,7 @@ use crate::logging::quoted;
 use crate::repository::{MEMORY, RepositoryId};
 use crate::setup::{CheckFact, Fact, KeyShape, Operation};
 use crate::step::StepResult;
-use crate::{CamelError, ClaimCheckRepository, Exchange, Setup, Text};
+use crate::{Body, CamelError, ClaimCheckRepository, Exchange, Setup, Text};
 
 pub(super) struct InRepository {
     store: Arc<PayloadStore>,
@@ -44,51 +44,56 @@ impl InRepository {
         Self { store, operation, remove_on_success, on_failure }
     }
 
+    #[inline]
     pub(super) async fn apply(
         &self,
-        key: Text,
+        key: &Text,
         filter: &ClaimCheckFilter,
         exchange: &mut Exchange,
     ) -> StepResult {
         let (store, repository) = (&self.store, &self.store.repository);
-        let effect = match self.operation {
+        let Exchange { input, ledger, .. } = exchange;
+        match self.operation {
             Operation::Set => {
-                repository.set(&key, exchange.input.clone()).await?;
-                exchange.input.body = key.clone().into();
-                Effect::Set(self.on_failure.get().copied().unwrap_or(OnFailure::Keep))
+                repository.set(key, input.clone()).await?;
+                input.body = Body::Text(key.clone());
+                let on_failure = self.on_failure.get().copied().unwrap_or(OnFailure::Keep);
+                ledger.debts().payloads.record(store, key, Effect::Set(on_failure));
             }
             Operation::Push => {
-                self.unrepeatable(&key)
-                    .answered(repository.push(&key, exchange.input.clone()).await)?;
-                exchange.input.body = key.clone().into();
-                Effect::Pushed
+                self.unrepeatable(key).answered(repository.push(key, input.clone()).await)?;
+                input.body = Body::Text(key.clone());
+                ledger.debts().payloads.record(store, key, Effect::Pushed);
             }
             Operation::Get => {
-                filter.merge(repository.get(&key).await?, &mut exchange.input);
-                if !self.remove_on_success {
-                    return Ok(());
+                filter.merge(repository.get(key).await?, input);
+                if self.remove_on_success {
+                    ledger.debts().payloads.record(store, key, Effect::Read);
                 }
-                Effect::Read
             }
             Operation::GetAndRemove | Operation::Pop => {
                 let is_pop = self.operation == Operation::Pop;
                 let taking =
-                    if is_pop { repository.pop(&key) } else { repository.get_and_remove(&key) };
-                let payload = self.unrepeatable(&key).answered(taking.await)?;
-                let stored_by: fn(&Effect) -> bool = if is_pop {
-                    |effect| matches!(effect, Effect::Pushed)
-                } else {
-                    |effect| matches!(effect, Effect::Set(_))
+                    if is_pop { repository.pop(key) } else { repository.get_and_remove(key) };
+                let unanswered = self.unrepeatable(key);
+                let payload = match taking.await {
+                    Ok(payload) => payload,
+                    Err(error) => return Ok(unanswered.answered(Err(error))?),
                 };
-                if exchange.ledger.debts().payloads.forget(store, &key, stored_by) {
-                    filter.merge(payload, &mut exchange.input);
-                    return Ok(());
+                std::mem::forget(unanswered);
+                let stored_it = |effect: &Effect| match effect {
+                    Effect::Pushed => is_pop,
+                    Effect::Set(_) => !is_pop,
+                    _ => false,
+                };
+                let payloads = &mut ledger.debts().payloads;
+                if !payloads.forget(store, key, stored_it) {
+                    let taken = if is_pop { Effect::Popped } else { Effect::Removed };
+                    payloads.record(store, key, taken(Box::new(payload.clone())));
                 }
-                filter.merge(payload.clone(), &mut exchange.input);
-                if is_pop { Effect::Popped(payload) } else { Effect::Removed(payload) }
+                filter.merge(payload, input);
             }
-        };
-        exchange.ledger.debts().payloads.record(store, key, effect);
+        }
         Ok(())
     }
 

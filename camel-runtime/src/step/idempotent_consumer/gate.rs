@@ -10,10 +10,12 @@ use tokio::time::Instant;
 
 use super::stored_key::{check_namespace, stored_key};
 use super::{InFlight, Options};
+use crate::exchange::Ledger;
 use crate::exchange::keys::{HeldKey, Progress};
 use crate::expression::Key;
 use crate::repository::{KeyStore, LeaseKeeper, RepositoryId};
 use crate::setup::{ConsumerFact, Fact};
+use crate::task::BoxFuture;
 use crate::{
     BoxError, CamelError, Claim, Exchange, KeyState, LeaseOwner, Setup, StepLifecycle, Text,
 };
@@ -64,73 +66,78 @@ impl Gate {
     }
 
     /// Where the exchange now holds the key, or `None` for a duplicate.
+    #[inline]
     pub(super) async fn enter(
         &self,
         options: &Options,
         key: Key,
         exchange: &mut Exchange,
-    ) -> Result<Option<usize>, CamelError> {
+    ) -> Result<Option<usize>, Box<CamelError>> {
         let key = stored_key(options.namespace.as_ref(), key);
-        let owner = exchange.id().0;
-        let keys = &mut exchange.ledger.debts().keys;
-        let already = keys
-            .iter()
-            .position(|held| held.key == key && std::ptr::eq(held.lease.store(), &*self.store));
-        let index = already.unwrap_or_else(|| {
-            // Noted before the store is asked, so that a lost reply or a dropped future releases it.
-            keys.push(HeldKey {
-                key,
-                owner,
-                lease: self.keeper.handle(),
-                progress: Progress::Claiming,
-                leased: options.eager,
-                remove_on_failure: options.remove_on_failure,
-            });
-            keys.len() - 1
-        });
-
-        let held = &mut keys[index];
-        match held.progress {
-            Progress::Claiming => {
-                let mut answer = self.ask(options, &held.key, owner).await?;
-                if answer == Claim::InFlight && options.in_flight == InFlight::Wait {
-                    answer = Box::pin(self.wait_for_twin(options, &held.key, owner)).await?;
-                }
-                if answer != Claim::Acquired {
-                    let refused = keys.remove(index);
-                    let is_duplicate = answer == Claim::Done || options.in_flight == InFlight::Skip;
-                    return if is_duplicate {
-                        Ok(None)
-                    } else {
-                        Err(CamelError::KeyInFlight(refused.key.to_string()))
-                    };
-                }
-                if options.eager {
-                    held.leased = true;
-                    held.lease.keep(held.key.clone(), owner);
-                }
+        let (owner, ledger) = (exchange.id().0, &mut exchange.ledger);
+        let entered =
+            |held: &HeldKey| held.is(&self.store, &key) && held.progress != Progress::Claiming;
+        if let Some(index) = ledger.keys().iter().position(entered) {
+            let held = &mut ledger.debts().keys[index];
+            if held.progress != Progress::Failed || !held.remove_on_failure {
+                return Ok(None);
             }
-            Progress::Failed if held.remove_on_failure => {}
-            _ => return Ok(None),
+            held.progress = Progress::Working;
+            return Ok(Some(index));
         }
-        held.progress = Progress::Working;
-        Ok(Some(index))
+
+        let unanswered = Unanswered { gate: self, options, key: &key, owner, ledger };
+        let mut answer = self.ask(options, &key, owner).await?;
+        if answer == Claim::InFlight && options.in_flight == InFlight::Wait {
+            answer = Box::pin(self.wait_for_twin(options, &key, owner)).await?;
+        }
+        std::mem::forget(unanswered);
+
+        match answer {
+            Claim::Acquired => Ok(Some(self.hold(options, key, owner, Progress::Working, ledger))),
+            Claim::InFlight if options.in_flight != InFlight::Skip => {
+                Err(CamelError::KeyInFlight(key.to_string()).into())
+            }
+            Claim::InFlight | Claim::Done => Ok(None),
+        }
     }
 
-    async fn ask(
+    #[inline]
+    fn hold(
         &self,
         options: &Options,
-        key: &str,
+        key: Text,
         owner: LeaseOwner,
-    ) -> Result<Claim, CamelError> {
+        progress: Progress,
+        ledger: &mut Ledger,
+    ) -> usize {
+        let mut lease = self.keeper.handle();
+        if options.eager && progress == Progress::Working {
+            lease.keep(key.clone(), owner);
+        }
+        let (leased, remove_on_failure) = (options.eager, options.remove_on_failure);
+        let keys = &mut ledger.debts().keys;
+        keys.push(HeldKey { key, owner, lease, progress, leased, remove_on_failure });
+        keys.len() - 1
+    }
+
+    #[inline]
+    fn ask<'a>(
+        &'a self,
+        options: &Options,
+        key: &'a str,
+        owner: LeaseOwner,
+    ) -> BoxFuture<'a, Result<Claim, CamelError>> {
         if options.eager {
-            return self.store.leases().claim(key, owner, options.lease).await;
+            return self.store.leases().claim(key, owner, options.lease);
         }
         // Not `contains`: a key that another consumer has leased may yet be released.
-        Ok(match self.store.leases().inspect(key).await? {
-            KeyState::Absent => Claim::Acquired,
-            KeyState::InFlight => Claim::InFlight,
-            KeyState::Done => Claim::Done,
+        Box::pin(async {
+            Ok(match self.store.leases().inspect(key).await? {
+                KeyState::Absent => Claim::Acquired,
+                KeyState::InFlight => Claim::InFlight,
+                KeyState::Done => Claim::Done,
+            })
         })
     }
 
@@ -153,6 +160,25 @@ impl Gate {
             }
             _ = tokio::time::timeout(poll.min(left), settled).await;
             poll = (poll * 2).min(LONGEST_POLL).min(options.lease);
+        }
+    }
+}
+
+/// A claim that may have taken effect. Dropping this, after an error, a panic or a cancellation,
+/// leaves the key for settling to release.
+struct Unanswered<'a> {
+    gate: &'a Gate,
+    options: &'a Options,
+    key: &'a Text,
+    owner: LeaseOwner,
+    ledger: &'a mut Ledger,
+}
+
+impl Drop for Unanswered<'_> {
+    fn drop(&mut self) {
+        let Self { gate, options, key, owner, ledger } = self;
+        if !ledger.keys().iter().any(|held| held.is(&gate.store, key)) {
+            gate.hold(options, key.clone(), *owner, Progress::Claiming, ledger);
         }
     }
 }

@@ -128,13 +128,21 @@ impl<K: Expression, S: Step, D: Step> Step for IdempotentConsumer<K, S, D> {
             if !self.options.skip_duplicate {
                 exchange.input.headers.insert(DUPLICATE, true);
             }
-            self.on_duplicate.run(exchange).await?;
+            if D::NEVER_WAITS {
+                self.on_duplicate.run_now(exchange)?;
+            } else {
+                self.on_duplicate.run(exchange).await?;
+            }
             if self.options.skip_duplicate {
                 return Ok(());
             }
         }
         let mut inside = InsideBlock { exchange, index };
-        self.block.run(inside.exchange).await?;
+        if S::NEVER_WAITS {
+            self.block.run_now(inside.exchange)?;
+        } else {
+            self.block.run(inside.exchange).await?;
+        }
         if let Some(held) = inside.held() {
             held.progress =
                 if self.options.completion_eager { Progress::Due } else { Progress::Finished };

@@ -10,7 +10,7 @@ const LONGEST_NAMESPACE: usize = 128;
 /// Between the namespace and the key. Neither can hold it, so no two pairs give one text.
 const SEPARATOR: u8 = 0x1f;
 
-#[inline]
+#[inline(always)]
 pub(super) fn stored_key(namespace: Option<&Text>, key: Key) -> Text {
     let key = match key {
         Key::Text(text) if !is_kept_as_written(&text) => Key::digest(text.as_bytes()),

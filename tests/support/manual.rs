@@ -1,0 +1,19 @@
+//! Makes each example in the README and the manual a test.
+
+#[doc = include_str!("../../README.md")]
+struct Readme;
+
+#[doc = include_str!("../../docs/claim-check.md")]
+struct ClaimCheck;
+
+#[doc = include_str!("../../docs/idempotent-consumer.md")]
+struct IdempotentConsumer;
+
+#[doc = include_str!("../../docs/simple.md")]
+struct Simple;
+
+#[doc = include_str!("../../docs/syntax.md")]
+struct Syntax;
+
+#[doc = include_str!("../../docs/testing.md")]
+struct Testing;
