@@ -37,6 +37,12 @@ pub fn endpoint(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
     compile(input.into(), compile_endpoint).into()
 }
 
+#[doc(hidden)]
+#[proc_macro]
+pub fn error_handler(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    compile(input.into(), compile_policy).into()
+}
+
 type Stages = fn(TokenStream, &Expander, &mut Diagnostics) -> TokenStream;
 
 fn compile(input: TokenStream, stages: Stages) -> TokenStream {
@@ -62,6 +68,15 @@ fn compile_steps(
 ) -> TokenStream {
     let calls = syntax::parse_chain(tokens, diagnostics);
     expander.fragment(&check::fragment(calls, diagnostics))
+}
+
+fn compile_policy(
+    tokens: TokenStream,
+    expander: &Expander,
+    diagnostics: &mut Diagnostics,
+) -> TokenStream {
+    let calls = syntax::parse_chain(tokens, diagnostics);
+    expander.policy(&check::policy(calls, diagnostics))
 }
 
 fn compile_endpoint(

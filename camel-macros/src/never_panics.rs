@@ -8,7 +8,7 @@ use proptest::test_runner::{Config, RngSeed};
 use quote::quote;
 
 use crate::table::steps::STEPS;
-use crate::{compile, compile_endpoint, compile_route, compile_steps};
+use crate::{compile, compile_endpoint, compile_policy, compile_route, compile_steps};
 
 const TEXT_PIECES: &[&str] = &[
     "${",
@@ -198,6 +198,7 @@ proptest! {
         assert_expands(&quote!(#(#tokens)*), compile_route);
         assert_expands(&quote!(from("direct:a") #(#tokens)*), compile_route);
         assert_expands(&quote!(#(#tokens)*), compile_steps);
+        assert_expands(&quote!(#(#tokens)*), compile_policy);
         assert_expands(&quote!(#(#tokens)*), compile_endpoint);
     }
 }

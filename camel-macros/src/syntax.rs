@@ -1,4 +1,5 @@
-//! Tokens to a chain of calls. This stage knows the shape of a step, and no step by name.
+//! Tokens to a chain of calls. This stage knows the shape of a step, and of the table only which
+//! steps take a type.
 
 use std::iter::Peekable;
 
@@ -10,6 +11,7 @@ use syn::parse::{ParseStream, Parser};
 use syn::{Expr, Token};
 
 use crate::diagnostics::Diagnostics;
+use crate::table::steps::{self, StepSpec};
 
 /// How deep blocks may nest.
 pub(crate) const DEEPEST_BLOCK: usize = 64;
@@ -87,15 +89,21 @@ fn parse_call(
     depth: usize,
     diagnostics: &mut Diagnostics,
 ) -> Call {
+    let takes_type = steps::find(&name.to_string()).is_some_and(StepSpec::selects_errors);
     let mut call = Call { has_dot, name, arguments: Vec::new(), is_broken: false, block: None };
     let parsed = match next_group(tokens, Delimiter::Parenthesis) {
-        Some(parentheses) => (|input: ParseStream<'_>| parse_arguments(input, &mut call.arguments))
-            .parse2(parentheses.stream())
-            .map_err(|error| {
-                // The end of the input has no token of its own.
-                let at_end = error.to_string().starts_with("unexpected end of input");
-                syn::Error::new(if at_end { parentheses.span_close() } else { error.span() }, error)
-            }),
+        Some(parentheses) => {
+            (|input: ParseStream<'_>| parse_arguments(input, takes_type, &mut call.arguments))
+                .parse2(parentheses.stream())
+                .map_err(|error| {
+                    // The end of the input has no token of its own.
+                    let at_end = error.to_string().starts_with("unexpected end of input");
+                    syn::Error::new(
+                        if at_end { parentheses.span_close() } else { error.span() },
+                        error,
+                    )
+                })
+        }
         None => Err(syn::Error::new(
             call.name.span(),
             format!("expected parentheses: `.{}(..)`", call.name),
@@ -119,7 +127,11 @@ pub(crate) fn too_deep() -> String {
     format!("blocks nest at most {DEEPEST_BLOCK} deep; move some to a `direct:` route")
 }
 
-fn parse_arguments(input: ParseStream<'_>, arguments: &mut Vec<Argument>) -> syn::Result<()> {
+fn parse_arguments(
+    input: ParseStream<'_>,
+    takes_type: bool,
+    arguments: &mut Vec<Argument>,
+) -> syn::Result<()> {
     while !input.is_empty() {
         let ahead = input.fork();
         let name = ahead
@@ -130,7 +142,11 @@ fn parse_arguments(input: ParseStream<'_>, arguments: &mut Vec<Argument>) -> syn
             ahead.parse::<Token![=]>()?;
             input.advance_to(&ahead);
         }
-        let value = input.parse()?;
+        let value = match &name {
+            None if takes_type => error_type(input)?,
+            Some(name) if takes_type && name == "matches" => pattern_and_guard(input)?,
+            _ => input.parse()?,
+        };
         if input.peek(Token![:]) {
             return Err(input.error("an option is written `name = value`"));
         }
@@ -140,6 +156,25 @@ fn parse_arguments(input: ParseStream<'_>, arguments: &mut Vec<Argument>) -> syn
         }
     }
     Ok(())
+}
+
+/// What is not a type is left as an expression, for the check to explain.
+fn error_type(input: ParseStream<'_>) -> syn::Result<Expr> {
+    let ahead = input.fork();
+    match ahead.parse::<syn::Type>() {
+        Ok(named) if ahead.is_empty() || ahead.peek(Token![,]) => {
+            input.advance_to(&ahead);
+            Ok(Expr::Verbatim(quote!(#named)))
+        }
+        _ => input.parse(),
+    }
+}
+
+fn pattern_and_guard(input: ParseStream<'_>) -> syn::Result<Expr> {
+    let pattern = syn::Pat::parse_multi_with_leading_vert(input)?;
+    let word: Option<Token![if]> = input.parse()?;
+    let guard: Option<Expr> = word.map(|_| input.parse()).transpose()?;
+    Ok(Expr::Verbatim(quote!(#pattern #word #guard)))
 }
 
 /// What comes through a user's own macro arrives wrapped in them.

@@ -44,7 +44,8 @@ pub(crate) enum Value {
     Expression(Expression),
     Predicate(Condition),
     Name(Name),
-    Count(Expr),
+    /// With the runtime's function that takes it.
+    Number(&'static str, Expr),
     Flag(Expr),
     Duration(Duration),
     ComputedDuration(Expr),

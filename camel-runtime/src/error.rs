@@ -9,7 +9,7 @@ use std::sync::Arc;
 pub type BoxError = Box<dyn Error + Send + Sync + 'static>;
 
 /// Why an exchange, a repository or the context failed.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 #[non_exhaustive]
 pub enum CamelError {
     /// A claim-check key or stack holds no payload. It never stands for an outage.
@@ -20,6 +20,8 @@ pub enum CamelError {
     RepositoryFull(String),
     /// A source or sink failed.
     Endpoint(Cause),
+    /// An endpoint is out of reach, whatever the message. Made by [`CamelError::unavailable`].
+    Unavailable(Cause),
     /// A processor or closure returned an error. [`CamelError::find`] gets it back.
     Processor(Cause),
     /// The route ran a `fail` step.
@@ -58,18 +60,64 @@ impl CamelError {
         Self::Repository(Cause::new(format!("repository `{name}`"), cause.into()))
     }
 
+    /// The error for an endpoint that is out of reach. The message is handed back with no attempt
+    /// counted, and is not made a dead letter while its source can keep it.
+    pub fn unavailable(uri: &str, cause: impl Into<BoxError>) -> Self {
+        Self::Unavailable(Cause::new(format!("endpoint `{uri}`"), cause.into()))
+    }
+
     /// The first error of type `E` along the source chain, starting with this one.
     ///
     /// It looks inside `io::Error`, which leaves what it wraps out of the chain. A bare
     /// `anyhow::Error` hides its own error too, and cannot be looked into.
     #[must_use]
     pub fn find<E: Error + 'static>(&self) -> Option<&E> {
+        self.chain().find_map(|error| error.downcast_ref())
+    }
+
+    pub(crate) fn chain(&self) -> impl Iterator<Item = &(dyn Error + 'static)> {
         // A faulty `source()` can form a loop.
         const LONGEST_CHAIN: usize = 64;
         let first: &(dyn Error + 'static) = self;
-        std::iter::successors(Some(first), |error| next_in_chain(*error))
-            .take(LONGEST_CHAIN)
-            .find_map(|error| error.downcast_ref())
+        std::iter::successors(Some(first), |error| next_in_chain(*error)).take(LONGEST_CHAIN)
+    }
+
+    pub(crate) fn is_outage(&self) -> bool {
+        matches!(self, Self::Repository(_) | Self::RepositoryFull(_) | Self::Unavailable(_))
+    }
+
+    /// Its text, short enough for a header.
+    pub(crate) fn summary(&self) -> String {
+        const LONGEST_SUMMARY: usize = 1024;
+        crate::logging::cut(&self.to_string(), LONGEST_SUMMARY).to_owned()
+    }
+
+    fn variant(&self) -> &'static str {
+        match self {
+            Self::RouteError(_) => "RouteError",
+            Self::Repository(_) => "Repository",
+            Self::RepositoryFull(_) => "RepositoryFull",
+            Self::Endpoint(_) => "Endpoint",
+            Self::Unavailable(_) => "Unavailable",
+            Self::Processor(_) => "Processor",
+            Self::Failed(_) => "Failed",
+            Self::Panicked(_) => "Panicked",
+            Self::InvalidMessage(_) => "InvalidMessage",
+            Self::KeyInFlight(_) => "KeyInFlight",
+            Self::LeaseLost(_) => "LeaseLost",
+            Self::LimitExceeded(_) => "LimitExceeded",
+            Self::Configuration(_) => "Configuration",
+            Self::Lifecycle(_) => "Lifecycle",
+            Self::Cancelled => "Cancelled",
+            Self::NotRunning => "NotRunning",
+            Self::StopTimedOut { .. } => "StopTimedOut",
+        }
+    }
+
+    /// It counts as an outage, or the broker would in the end drop the message.
+    pub(crate) fn unsent_dead_letter(uri: &str, cause: &Self, original: Self) -> Self {
+        let doing = format!("cannot send the dead letter to `{uri}` ({})", cause.summary());
+        Self::Unavailable(Cause::new(doing, original.into()))
     }
 
     pub(crate) fn configuration(fault: impl Into<String>) -> Self {
@@ -121,6 +169,7 @@ impl fmt::Display for CamelError {
             | Self::LimitExceeded(text) => f.write_str(text),
             Self::Repository(cause)
             | Self::Endpoint(cause)
+            | Self::Unavailable(cause)
             | Self::Processor(cause)
             | Self::Lifecycle(cause) => cause.fmt(f),
             Self::Panicked(text) => write!(f, "panicked: {text}"),
@@ -149,11 +198,19 @@ impl fmt::Display for CamelError {
     }
 }
 
+/// As `Display`, because this is what a `main` that returns the error prints.
+impl fmt::Debug for CamelError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {self}", self.variant())
+    }
+}
+
 impl Error for CamelError {
     fn source(&self) -> Option<&(dyn Error + 'static)> {
         match self {
             Self::Repository(cause)
             | Self::Endpoint(cause)
+            | Self::Unavailable(cause)
             | Self::Processor(cause)
             | Self::Lifecycle(cause) => Some(&*cause.0.error),
             _ => None,

@@ -9,7 +9,10 @@
 
 pub use std::time::Duration;
 
-pub use camel_macros::{endpoint as endpoint_macro, route as route_macro, steps as steps_macro};
+pub use camel_macros::{
+    endpoint as endpoint_macro, error_handler as error_handler_macro, route as route_macro,
+    steps as steps_macro,
+};
 
 pub use crate::context::route::{allow, from, route_id, threads};
 pub use crate::endpoint::to::to;
@@ -25,11 +28,18 @@ pub use crate::expression::lookup::{
 pub use crate::expression::pattern::{LateRegex, Matches, Pattern};
 pub use crate::expression::predicate::{AllOf, AnyOf, Not, Truthy};
 pub use crate::expression::template::Verbatim;
+pub use crate::failure::dead_letter::dead_letter;
+pub use crate::failure::do_try::do_try;
+pub use crate::failure::guard::guarded;
+pub use crate::failure::on_exception::on_exception;
+pub use crate::failure::policy::{Policy, error_handler, shared_policy};
+pub use crate::failure::redelivery::redelivery;
+pub use crate::failure::selector::errors;
 pub use crate::hazard::Hazard;
 pub use crate::message::json_path::Segment;
 pub use crate::setup::{Operation, UriPart};
 pub use crate::step::argument::{
-    claim_check_repository, count, duration, idempotent_repository, name,
+    claim_check_repository, count, duration, factor, idempotent_repository, name, retries,
 };
 pub use crate::step::choice::{choice, otherwise, when};
 pub use crate::step::claim_check::filter::{BodyRule, Selection, claim_check_filter};
@@ -40,14 +50,14 @@ pub use crate::step::filter::filter;
 pub use crate::step::idempotent_consumer::{InFlight, idempotent_consumer};
 pub use crate::step::log::log;
 pub use crate::step::process::{
-    Handler, async_closure, async_closure_with_state, handler, handler_with_state, process,
-    process_closure, process_closure_with_state,
+    async_closure, async_closure_with_state, finish, outcome, process, process_closure,
+    process_closure_with_state,
 };
 pub use crate::step::remove::{remove_header, remove_headers};
 pub use crate::step::sequence::{Boxed, LoadBody};
 pub use crate::step::set::{set_body, set_header, set_property};
 pub use crate::step::stop::stop;
-pub use crate::{BoxError, LogLevel, Setting, Text};
+pub use crate::{AckMode, BoxError, CamelError, LogLevel, Setting, Text};
 
 use crate::Exchange;
 

@@ -6,6 +6,8 @@
 pub enum Hazard {
     RacingDuplicates,
     EarlyCompletion,
+    PoisonMessage,
+    AckOnReceipt,
     DiscardedRetry,
     VolatileHandoff,
     VolatilePayload,
@@ -18,6 +20,8 @@ impl Hazard {
         match self {
             Self::RacingDuplicates => "racing_duplicates",
             Self::EarlyCompletion => "early_completion",
+            Self::PoisonMessage => "poison_message",
+            Self::AckOnReceipt => "ack_on_receipt",
             Self::DiscardedRetry => "discarded_retry",
             Self::VolatileHandoff => "volatile_handoff",
             Self::VolatilePayload => "volatile_payload",
@@ -34,6 +38,12 @@ impl Hazard {
             Self::EarlyCompletion => {
                 "with `completion_eager = true` the key stays done when a later step fails, so a retry or \
                  redelivery is discarded; remove the option, or move those steps into the block"
+            }
+            Self::PoisonMessage => {
+                "a message that always fails comes back until the broker gives up, and may then be dropped; add a `dead_letter`"
+            }
+            Self::AckOnReceipt => {
+                "with `ack=auto` the broker forgets a message on receipt, so a failure or a crash loses it; remove the option"
             }
             Self::DiscardedRetry => {
                 "with `remove_on_failure = false` or `in_flight = Skip`, the redelivery of a failed message is \

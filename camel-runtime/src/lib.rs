@@ -28,6 +28,7 @@
 // Each module uses only those above it.
 mod error;
 mod hazard;
+mod lifecycle;
 mod logging;
 mod task;
 
@@ -50,6 +51,9 @@ mod engine;
 
 pub mod endpoint;
 
+#[allow(missing_docs, reason = "public for generated code only")]
+mod failure;
+
 mod context;
 
 #[allow(missing_docs, reason = "public for generated code only")]
@@ -65,9 +69,11 @@ pub use context::{CamelContext, CamelContextBuilder, Producer, Route};
 pub use endpoint::{MockEndpoint, Settlement, Sink, Source, Stub};
 pub use engine::Intake;
 pub use error::{BoxError, CamelError, Cause};
-pub use exchange::{Acknowledgement, Exchange, ExchangeId, HandBack};
+pub use exchange::{AckMode, Acknowledgement, Exchange, ExchangeId, HandBack};
+pub use failure::ErrorHandler;
 use hazard::Hazard;
 pub use incidents::Incidents;
+pub use lifecycle::StepLifecycle;
 pub use logging::LogLevel;
 pub use message::{Binary, Body, BodyStream, Float, Headers, Integer, Json, Message, Text, Value};
 pub use repository::{
@@ -75,7 +81,7 @@ pub use repository::{
     KeyState, LeaseOwner, Leases, MemoryClaimCheckRepository, MemoryIdempotentRepository,
     NamedRegistry, SharedClaimCheckRegistry, SharedIdempotentRegistry,
 };
-pub use setup::{Setting, Setup, StepLifecycle};
+pub use setup::{Setting, Setup};
 pub use step::claim_check::ClaimCheckFilter;
 pub use step::custom::Processor;
 /// The runtime that routes run on, so that `#[tokio::main]` needs no second dependency.
@@ -84,9 +90,9 @@ pub use tokio;
 /// What most programs need: `use camel_runtime::prelude::*;`.
 pub mod prelude {
     pub use crate::{
-        Body, BoxError, CamelContext, CamelError, ClaimCheckRepository, Exchange, Headers,
-        IdempotentRepository, MemoryClaimCheckRepository, MemoryIdempotentRepository, Message,
-        MockEndpoint, Processor, Producer, Route, StepLifecycle, Value, async_trait, endpoint,
-        route, steps, tokio,
+        Body, BoxError, CamelContext, CamelError, ClaimCheckRepository, ErrorHandler, Exchange,
+        Headers, IdempotentRepository, MemoryClaimCheckRepository, MemoryIdempotentRepository,
+        Message, MockEndpoint, Processor, Producer, Route, StepLifecycle, Value, async_trait,
+        endpoint, error_handler, route, steps, tokio,
     };
 }

@@ -93,3 +93,8 @@ fn one_line(text: &str, limit: usize) -> String {
 pub(crate) fn quoted(text: &str) -> String {
     format!("`{}`", one_line(text, 128))
 }
+
+/// At most `limit` bytes of the text.
+pub(crate) fn cut(text: &str, limit: usize) -> &str {
+    &text[..text.floor_char_boundary(limit)]
+}

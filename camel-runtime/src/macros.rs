@@ -48,6 +48,24 @@ macro_rules! steps {
     };
 }
 
+/// Makes an [`ErrorHandler`](crate::ErrorHandler) from `redelivery`, `on_exception` and
+/// `dead_letter`, for routes to share. It takes the variables that it names by value, and they must
+/// be `Clone`.
+///
+/// ```
+/// use camel_runtime::prelude::*;
+///
+/// let policy = error_handler! { .redelivery(max = 5).dead_letter("log:dead") };
+/// let orders = route! { from("seda:orders").error_handler(policy).to("log:orders") };
+/// let refunds = route! { from("seda:refunds").error_handler(policy).to("log:refunds") };
+/// ```
+#[macro_export]
+macro_rules! error_handler {
+    ($($policy:tt)*) => {
+        $crate::__private::error_handler_macro! { $crate; $($policy)* }
+    };
+}
+
 /// Makes an endpoint from a URI, checking it at compile time. The value is `Clone`, and serves
 /// `from`, `to` and [`producer`](crate::CamelContext::producer).
 ///

@@ -1,6 +1,7 @@
 //! Running futures that may panic or be dropped, and spreading counters over threads.
 
 use std::future::poll_fn;
+use std::ops::DerefMut;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -18,7 +19,7 @@ pub(crate) fn catch_panic<T>(function: impl FnOnce() -> T) -> Result<T, CamelErr
 
 /// Awaits `future`, turning a panic into an error.
 pub(crate) fn contain_panic<T, E: From<CamelError>>(
-    mut future: BoxFuture<'_, Result<T, E>>,
+    mut future: Pin<impl DerefMut<Target: Future<Output = Result<T, E>>>>,
 ) -> impl Future<Output = Result<T, E>> {
     poll_fn(move |context| {
         catch_panic(|| future.as_mut().poll(context))

@@ -29,7 +29,7 @@ fn inbox(lines: Lines, output: Output, progress: &Arc<Progress>) -> Route {
     route! {
         from(lines)
             .route_id("inbox")
-            .threads(10)
+            .threads(10, ordered_by = header("delivery")) // so that the first copy is the one kept
             .idempotent_consumer(header("delivery"), repository = seen) {
                 .claim_check(Set, "delivery-${header.delivery}")
                 .remove_headers("json-*")

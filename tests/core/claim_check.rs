@@ -138,6 +138,40 @@ async fn a_payload_whose_ticket_may_be_out_survives_a_failure() {
     assert_eq!(text(&payloads.get("1").await.unwrap()), "payload");
 }
 
+#[tokio::test]
+async fn a_ticket_sent_from_a_branch_that_will_not_take_it_back_stays_good() {
+    let payloads = memory();
+    let running = Running::route(route! {
+        from("direct:in").claim_check(Set, header("id"), repository = payloads)
+            .filter("${header.id} == 1") { .to("mock:queue") }
+            .fail("later")
+            .filter("${header.id} != 1") { .claim_check(GetAndRemove, header("id"), repository = payloads) }
+    })
+    .await;
+    for id in [1, 2] {
+        running.send(with_id(id, "payload")).await.unwrap_err();
+    }
+    assert_eq!(text(&payloads.get("1").await.unwrap()), "payload");
+    assert_eq!(payloads.len(), 1);
+}
+
+#[tokio::test]
+async fn a_payload_that_was_read_for_removal_and_then_overwritten_is_put_back() {
+    let payloads = memory();
+    payloads.set("1", Message::new("original")).await.unwrap();
+    let running = Running::route(route! {
+        from("direct:in")
+            .claim_check(Get, header("id"), repository = payloads, remove_on_success = true)
+            .set_body("changed")
+            .claim_check(Set, header("id"), repository = payloads)
+            .claim_check(GetAndRemove, header("id"), repository = payloads)
+            .fail("later")
+    })
+    .await;
+    running.send(with_id(1, "")).await.unwrap_err();
+    assert_eq!(text(&payloads.get("1").await.unwrap()), "original");
+}
+
 /// Delivers one ticket until an acknowledgement gets through, and refuses the first.
 struct Forgetful(tokio::sync::mpsc::Sender<()>, Arc<AtomicBool>);
 

@@ -157,3 +157,58 @@ async fn a_processor_resolves_its_names_at_start_inside_any_fragment() {
     assert_eq!(Running::on(context, [route()]).await.reply(Message::default()).await, "((hello))");
     assert!(start_faults([route()]).await[0].contains("`greeting`"));
 }
+
+trait Greeting: Send + Sync {
+    fn word(&self) -> &'static str;
+}
+
+impl Greeting for Suffix {
+    fn word(&self) -> &'static str {
+        self.0
+    }
+}
+
+async fn greet(exchange: &mut Exchange, greeting: &Arc<dyn Greeting>) -> Result<(), BoxError> {
+    yield_now().await;
+    Ok(append(exchange, greeting.word())?)
+}
+
+fn greet_now(exchange: &mut Exchange, greeting: &Arc<dyn Greeting>) -> Result<(), BoxError> {
+    Ok(append(exchange, greeting.word())?)
+}
+
+type Callback = dyn Fn(&mut Exchange) -> Result<(), BoxError> + Send + Sync;
+
+#[tokio::test]
+async fn functions_and_state_may_be_trait_objects() {
+    let greeting: Arc<dyn Greeting> = Arc::new(Suffix("a"));
+    let boxed: Box<Callback> = Box::new(|exchange| Ok(append(exchange, "b")?));
+    let pointer: fn(&mut Exchange) -> Result<(), BoxError> = |exchange| Ok(append(exchange, "c")?);
+    let named =
+        async |exchange: &mut Exchange| -> Result<(), BoxError> { Ok(append(exchange, "d")?) };
+    let running = Running::route(route! {
+        from("direct:in")
+            .process(greet, state = greeting.clone())
+            .process(greet_now, state = greeting.clone())
+            .process(async |exchange, greeting| greet(exchange, greeting).await, state = greeting)
+            .process(boxed)
+            .process(pointer)
+            .process(named)
+    })
+    .await;
+    assert_eq!(running.reply(Message::default()).await, "aaabcd");
+}
+
+#[tokio::test]
+async fn an_expression_closure_can_use_the_question_mark_in_any_branch() {
+    let running = Running::route(route! {
+        from("direct:in").set_body(|exchange| match id_of(exchange)? {
+            0 => Err("no such order".into()),
+            id if id < 10 => Ok(exchange.input.body.to_text()?.len()),
+            _ => Ok(0),
+        })
+    })
+    .await;
+    assert_eq!(running.reply(with_id(1, "four")).await, "4");
+    assert_eq!(running.send(with_id(0, "")).await.unwrap_err().to_string(), "no such order");
+}

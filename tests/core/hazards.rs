@@ -1,14 +1,31 @@
 //! Hazards that only `start()` can see. Those that the compiler sees are in `ui/hazard/`.
 
 use camel_runtime::prelude::*;
-use camel_runtime::{Intake, Sink, Source};
+use camel_runtime::{AckMode, Intake, Sink, Source};
 use support::Logs;
 
+#[derive(Clone)]
 struct Broker;
 
 impl Source for Broker {
     fn uri(&self) -> String {
         "broker:in".into()
+    }
+
+    async fn run(&self, _: Intake) -> Result<(), BoxError> {
+        Ok(())
+    }
+}
+
+struct Queue(AckMode);
+
+impl Source for Queue {
+    fn uri(&self) -> String {
+        "queue:in".into()
+    }
+
+    fn ack_mode(&self) -> Option<AckMode> {
+        Some(self.0)
     }
 
     async fn run(&self, _: Intake) -> Result<(), BoxError> {
@@ -58,6 +75,27 @@ async fn early_completion() {
             .step(steps! { .idempotent_consumer(body(), completion_eager = true) {} })
             .to("mock:out")
     );
+}
+
+#[tokio::test]
+async fn poison_message() {
+    let (without, with) =
+        (error_handler! { .redelivery() }, error_handler! { .dead_letter(Broker) });
+    assert_raised_unless_allowed!(
+        poison_message,
+        from(Queue(AckMode::Manual)).error_handler(without).stop()
+    );
+    assert!(
+        hazards_of(route! { from(Queue(AckMode::Manual)).error_handler(with).stop() })
+            .await
+            .is_empty()
+    );
+}
+
+#[tokio::test]
+async fn ack_on_receipt() {
+    assert_raised_unless_allowed!(ack_on_receipt,
+        from(Queue(AckMode::Auto)).idempotent_consumer(body(), remove_on_failure = false) {});
 }
 
 #[tokio::test]

@@ -274,3 +274,16 @@ async fn a_key_taken_in_a_called_route_settles_with_the_caller() {
     }
     assert_eq!(running.bodies("block"), ["1", "1"]);
 }
+
+#[tokio::test]
+async fn a_new_key_is_not_flagged_by_an_earlier_consumer() {
+    let running = Running::route(route! {
+        from("direct:in")
+            .idempotent_consumer(header("id"), namespace = "customers") {}
+            .idempotent_consumer(body()) { .set_body("[${exchangeProperty.CamelDuplicateMessage}]") }
+    })
+    .await;
+    for order in ["first", "second"] {
+        assert_eq!(running.reply(with_id(1, order)).await, "[]");
+    }
+}

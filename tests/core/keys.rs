@@ -99,7 +99,7 @@ async fn a_missing_or_empty_key_fails_the_exchange() {
         route! { from("direct:in").claim_check(Set, "order-${header.id}").to("mock:out") },
     ] {
         let running = Running::route(route).await;
-        for message in [Message::new(""), with_id(Value::Null, "")] {
+        for message in [Message::new(""), with_id(Value::Null, ""), with_id("", "")] {
             let error = running.send(message).await.unwrap_err();
             assert!(matches!(error, CamelError::InvalidMessage(_)), "{error:?}");
             assert!(error.to_string().contains("key"), "{error}");

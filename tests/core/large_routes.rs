@@ -9,9 +9,15 @@ async fn count(exchange: &mut Exchange) -> Result<(), BoxError> {
     Ok(())
 }
 
+macro_rules! with_and_without_a_policy {
+    ($($steps:tt)*) => {
+        [route! { from("direct:in") $($steps)* }, route! { from("direct:in").redelivery() $($steps)* }]
+    };
+}
+
 /// Repeats some steps once for each `x`.
 macro_rules! repeated {
-    ([] $steps:tt $($done:tt)*) => { route! { from("direct:in") $($done)* } };
+    ([] $steps:tt $($done:tt)*) => { with_and_without_a_policy!($($done)*) };
     ([x $($more:tt)*] { $($steps:tt)* } $($done:tt)*) => {
         repeated!([$($more)*] { $($steps)* } $($done)* $($steps)*)
     };
@@ -19,7 +25,7 @@ macro_rules! repeated {
 
 #[tokio::test]
 async fn three_hundred_steps() {
-    let route = repeated!([x x x x x x x x x x x x x x x x x x x x x x x x x x x x x x] {
+    let routes = repeated!([x x x x x x x x x x x x x x x x x x x x x x x x x x x x x x] {
         .set_header("a", "${body}-${header.id}")
         .process(count)
         .claim_check(Set, "${exchangeId}")
@@ -31,12 +37,14 @@ async fn three_hundred_steps() {
         .remove_header("a")
         .to("mock:out")
     });
-    assert_eq!(Running::route(route).await.reply(with_id(1, "0")).await, "30");
+    for route in routes {
+        assert_eq!(Running::route(route).await.reply(with_id(1, "0")).await, "30");
+    }
 }
 
 /// Wraps some steps in three blocks for each name.
 macro_rules! nested {
-    ([] $($inner:tt)*) => { route! { from("direct:in") $($inner)* } };
+    ([] $($inner:tt)*) => { with_and_without_a_policy!($($inner)*) };
     ([$name:literal $($more:tt)*] $($inner:tt)*) => {
         nested!([$($more)*]
             .idempotent_consumer(header("id"), namespace = $name) {
@@ -50,10 +58,12 @@ macro_rules! nested {
 
 #[tokio::test]
 async fn blocks_nested_24_deep() {
-    let route = nested!(["a" "b" "c" "d" "e" "f" "g" "h"]
+    let routes = nested!(["a" "b" "c" "d" "e" "f" "g" "h"]
         .claim_check(Set, "${exchangeId}").claim_check(Get, body()).to("mock:out")
     );
-    assert_eq!(Running::route(route).await.reply(with_id(1, "0")).await, "8");
+    for route in routes {
+        assert_eq!(Running::route(route).await.reply(with_id(1, "0")).await, "8");
+    }
 }
 
 fn around(inner: impl Processor) -> impl Processor {

@@ -202,3 +202,25 @@ async fn with_no_leases_twins_wait_in_the_process_and_the_key_is_added_at_the_en
     assert_eq!(work.arrivals(), 1);
     assert!(keys.contains("1").await.unwrap());
 }
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_step_that_blocks_its_thread_is_still_renewed() {
+    let keys = keys();
+    let running = Running::route(route! {
+        from("direct:in").idempotent_consumer(body(), repository = keys, lease = "2s")
+            .process(async |_| {
+                sleep(SECOND / 100).await;
+                Ok(())
+            })
+            .process(|_, keys| {
+                let began = std::time::Instant::now();
+                while !keys.calls().contains(&"renew") {
+                    assert!(began.elapsed() < SECOND * 30, "no renewal came");
+                    std::thread::sleep(SECOND / 100);
+                }
+                Ok(())
+            }, state = keys.clone())
+    })
+    .await;
+    running.spawn(one()).await.unwrap().unwrap();
+}

@@ -3,6 +3,8 @@
 mod article;
 mod claim_check;
 mod context;
+mod dead_letter;
+mod do_try;
 mod endpoints;
 mod faults;
 mod filters;
@@ -13,6 +15,9 @@ mod keys;
 mod large_routes;
 mod leases;
 mod messages;
+mod on_exception;
+mod outcomes;
+mod redelivery;
 mod repositories;
 mod simple;
 mod steps;

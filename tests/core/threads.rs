@@ -68,3 +68,13 @@ async fn a_computed_count_of_zero_is_refused_at_start() {
     let faults = start_faults([route! { from("seda:work").threads(workers).to("mock:out") }]).await;
     assert!(faults[0].contains("`threads`"), "{faults:?}");
 }
+
+#[tokio::test]
+async fn ordered_by_reads_a_stream_that_its_key_needs() {
+    let route =
+        route! { from("direct:in").threads(2, ordered_by = json_path("$.account")).to("mock:out") };
+    let stream = camel_runtime::BodyStream::once(std::io::Cursor::new(r#"{"account": 1}"#), 100);
+    let running = Running::route(route).await;
+    running.send(Message::new(stream)).await.unwrap();
+    assert_eq!(running.bodies("out").len(), 1);
+}

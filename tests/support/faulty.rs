@@ -1,5 +1,6 @@
 use std::collections::HashMap;
 use std::future::pending;
+use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,32 +19,54 @@ pub enum Fault {
     Silence,
 }
 
-/// A repository whose calls can be made to fail, by name.
+/// Calls that can be made to fail, by name, and a record of them.
+#[derive(Debug, Default)]
+pub struct Faults {
+    planned: Mutex<HashMap<&'static str, (Fault, usize)>>,
+    calls: Mutex<Vec<&'static str>>,
+    answered: Mutex<Vec<&'static str>>,
+}
+
+/// A repository behind [`Faults`].
 #[derive(Debug)]
 pub struct Faulty<R> {
     pub inner: R,
-    planned: Mutex<HashMap<&'static str, (Fault, usize)>>,
-    calls: Mutex<Vec<&'static str>>,
+    faults: Arc<Faults>,
 }
 
 impl<R> Faulty<R> {
     pub fn over(inner: R) -> Arc<Self> {
-        Arc::new(Self { inner, planned: Mutex::default(), calls: Mutex::default() })
+        Self::sharing(inner, &Arc::default())
     }
 
+    pub fn sharing(inner: R, faults: &Arc<Faults>) -> Arc<Self> {
+        Arc::new(Self { inner, faults: Arc::clone(faults) })
+    }
+}
+
+impl<R> Deref for Faulty<R> {
+    type Target = Faults;
+
+    fn deref(&self) -> &Faults {
+        &self.faults
+    }
+}
+
+impl Faults {
     pub fn fail(&self, call: &'static str, fault: Fault, times: usize) {
         self.planned.lock().insert(call, (fault, times));
     }
 
-    pub fn recover(&self) {
-        self.planned.lock().clear();
+    /// The calls that returned well.
+    pub fn answered(&self) -> Vec<&'static str> {
+        self.answered.lock().clone()
     }
 
     pub fn calls(&self) -> Vec<&'static str> {
         self.calls.lock().clone()
     }
 
-    async fn call<T>(
+    pub async fn call<T>(
         &self,
         name: &'static str,
         real: impl Future<Output = Result<T, CamelError>>,
@@ -54,7 +77,7 @@ impl<R> Faulty<R> {
             Some(*fault)
         });
         match fault {
-            None => return real.await,
+            None => return real.await.inspect(|_| self.answered.lock().push(name)),
             Some(Fault::Outage) => {}
             Some(Fault::LostReply) => drop(real.await),
             Some(Fault::Panic) => panic!("the repository panics in `{name}`"),

@@ -3,13 +3,15 @@
 #![allow(clippy::missing_panics_doc, clippy::missing_errors_doc, clippy::must_use_candidate)]
 
 mod faulty;
+mod flaky;
 mod latch;
 mod logs;
 #[cfg(doctest)]
 mod manual;
 mod running;
 
-pub use faulty::{Fault, Faulty};
+pub use faulty::{Fault, Faults, Faulty};
+pub use flaky::Flaky;
 pub use latch::Latch;
 pub use logs::Logs;
 pub use running::{Running, bodies, start_faults, text, with_id};

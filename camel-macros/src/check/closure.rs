@@ -3,7 +3,6 @@
 
 use proc_macro2::{TokenStream, TokenTree};
 use quote::ToTokens;
-use syn::spanned::Spanned;
 use syn::{Expr, ExprBlock, ExprClosure, ReturnType, Stmt, Token};
 
 use super::value::refuse;
@@ -90,25 +89,42 @@ pub(super) fn reader(mut expression: Expr, diagnostics: &mut Diagnostics) -> Opt
     Some(Closure { expression, is_async: false })
 }
 
-/// Names the error type of a closure that ends in `Ok(..)` and has no other clue to it, so that
-/// `?` works there as it does in `process`.
+/// Names the error type of a closure that returns `Ok(..)` and has no `Err` that names it, so that
+/// `?` works as it does in `process`.
 pub(super) fn with_box_error(mut closure: Closure) -> Closure {
     if let Some(literal) = literal(&mut closure.expression)
         && matches!(literal.output, ReturnType::Default)
-        && !mentions(literal.body.to_token_stream(), &["Err", "return"])
-        && let Expr::Call(last) = tail(&mut literal.body)
-        && let Expr::Path(function) = &mut *last.func
-        && function.path.is_ident("Ok")
+        && ends_in_ok(&mut literal.body)
+        && (mentions(literal.body.to_token_stream(), "into")
+            || !mentions(literal.body.to_token_stream(), "Err"))
     {
-        let span = function.span();
-        let error = quote::quote!(
-            ::std::boxed::Box<
-                dyn ::std::error::Error + ::core::marker::Send + ::core::marker::Sync,
-            >
+        let body = &literal.body;
+        literal.output = syn::parse_quote!(
+            -> ::core::result::Result<_, ::std::boxed::Box<dyn ::std::error::Error + ::core::marker::Send + ::core::marker::Sync>>
         );
-        *last.func = Expr::Verbatim(quote::quote_spanned!(span=> Ok::<_, #error>));
+        if !matches!(&**body, Expr::Block(block) if block.label.is_none()) {
+            *literal.body = Expr::Verbatim(quote::quote!({ #body }));
+        }
     }
     closure
+}
+
+/// Whether any of its branches does.
+fn ends_in_ok(expression: &mut Expr) -> bool {
+    match tail(expression) {
+        Expr::Call(last) => {
+            matches!(&*last.func, Expr::Path(function) if function.path.is_ident("Ok"))
+        }
+        Expr::Match(choice) => choice.arms.iter_mut().any(|arm| ends_in_ok(&mut arm.body)),
+        Expr::If(choice) => {
+            let first = match choice.then_branch.stmts.last_mut() {
+                Some(Stmt::Expr(last, None)) => ends_in_ok(last),
+                _ => false,
+            };
+            first || choice.else_branch.as_mut().is_some_and(|(_, other)| ends_in_ok(other))
+        }
+        _ => false,
+    }
 }
 
 /// A closure from a faulty step, if one helper can type it.
@@ -129,10 +145,9 @@ fn head(closure: &ExprClosure) -> TokenStream {
     quote::quote!(#begin #end)
 }
 
-fn mentions(tokens: TokenStream, words: &[&str]) -> bool {
+fn mentions(tokens: TokenStream, wanted: &str) -> bool {
     tokens.into_iter().any(|token| match token {
-        TokenTree::Ident(word) => words.iter().any(|wanted| word == wanted),
-        TokenTree::Group(group) => mentions(group.stream(), words),
-        _ => false,
+        TokenTree::Group(group) => mentions(group.stream(), wanted),
+        other => other.to_string() == wanted,
     })
 }

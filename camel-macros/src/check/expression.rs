@@ -1,5 +1,6 @@
 //! Arguments that are expressions or predicates.
 
+use quote::ToTokens;
 use quote::quote_spanned;
 use syn::spanned::Spanned;
 use syn::{Expr, ExprCall, Lit};
@@ -89,6 +90,9 @@ pub(super) fn predicate(given: Expr, diagnostics: &mut Diagnostics) -> Option<Co
         (_, Some(("simple", call))) if call.args.len() == 1 && is_spelt(call, "simple") => {
             string(&call.args[0], "a predicate", diagnostics)?
         }
+        (None, Some((form, call))) if !is_spelt(call, form) => {
+            return Some(Condition::Function(given));
+        }
         (None, None) if !is_chained_on_form(&given) => return Some(Condition::Function(given)),
         _ => return refuse(&given, EXPECTED, diagnostics),
     };
@@ -129,7 +133,10 @@ fn form_call(
     if !is_spelt(call, form) {
         return refuse(
             &call.func,
-            format!("unknown expression; did you mean `{form}`?"),
+            format!(
+                "unknown expression; did you mean `{form}`? For a function of your own, write `self::{}`",
+                call.func.to_token_stream()
+            ),
             diagnostics,
         );
     }

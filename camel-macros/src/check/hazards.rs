@@ -53,7 +53,7 @@ pub(super) fn warn(route: &Route, diagnostics: &mut Diagnostics) -> Vec<&'static
 }
 
 fn is_above_one(count: &Value) -> bool {
-    matches!(count, Value::Count(Expr::Lit(ExprLit { lit: Lit::Int(count), .. })) if count.base10_digits() != "1")
+    matches!(count, Value::Number(_, Expr::Lit(ExprLit { lit: Lit::Int(count), .. })) if count.base10_digits() != "1")
 }
 
 struct Search {

@@ -40,6 +40,27 @@ pub(crate) fn fragment(calls: Vec<Call>, diagnostics: &mut Diagnostics) -> Fragm
     checker.finish(steps)
 }
 
+/// The input of `error_handler!`, with its parts as the steps.
+pub(crate) fn policy(calls: Vec<Call>, diagnostics: &mut Diagnostics) -> Fragment {
+    let mut checker = Checker::new(diagnostics);
+    let (parts, others): (Vec<Resolved>, Vec<Resolved>) = calls
+        .into_iter()
+        .map(Resolved::new)
+        .partition(|call| matches!(call.place(), Some(Place::Policy { .. })));
+    for Resolved { call, .. } in others {
+        let name = call.name.to_string();
+        let message = match java::step_advice(&name) {
+            Some(_) => unknown_step(&name, None),
+            None => "an error handler holds only `redelivery`, `on_exception` and `dead_letter`"
+                .to_owned(),
+        };
+        checker.diagnostics.error(call.name.span(), message);
+        checker.salvage(call, 0);
+    }
+    let parts = checker.route_options(&mut parts.into_iter().peekable());
+    checker.finish(parts)
+}
+
 /// A call with its entry in the table. A misspelt call gets the entry that it is nearest to, so
 /// that what surrounds it is judged as its author meant it.
 struct Resolved {
@@ -119,12 +140,12 @@ impl<'d> Checker<'d> {
         let mut options: Vec<Step> = Vec::new();
         // A call that is unknown may have been meant as an option, so it does not end them.
         while let Some(next) = calls.next_if(|next| match next.place() {
-            Some(place) => matches!(place, Place::RouteOption { .. }),
+            Some(place) => place.is_before_steps(),
             None => next.call.block.is_none(),
         }) {
             let Some(option) = self.step(next, None, 0) else { continue };
             let name = option.spec.name;
-            if option.spec.place == (Place::RouteOption { repeats: false })
+            if option.spec.place.is_once_a_route()
                 && options.iter().any(|given| given.spec.name == name)
             {
                 self.diagnostics.error(option.span, format!("`{name}` is given twice; remove one"));
@@ -174,13 +195,26 @@ impl<'d> Checker<'d> {
             calls.next_if(|next| next.place() == Some(Place::ClauseOf(owner.spec.name)))
         {
             let Some(clause) = self.step(next, None, depth) else { continue };
-            if owner.clauses.iter().any(|given| given.spec.name == clause.spec.name) {
+            let follows = |name: &str| owner.clauses.iter().any(|given| given.spec.name == name);
+            if clause.spec.name == "do_catch" && follows("do_finally") {
+                self.diagnostics.error(clause.span, "`do_catch` goes before `do_finally`");
+            } else if clause.spec.name != "do_catch" && follows(clause.spec.name) {
                 self.diagnostics.error(
                     clause.span,
                     format!("`{}` is given twice; join the two blocks", clause.spec.name),
                 );
             }
             owner.clauses.push(clause);
+        }
+        // A call that is unknown may have been meant as its clause.
+        let is_alone =
+            owner.clauses.is_empty() && calls.peek().is_none_or(|next| next.spec.is_some());
+        if owner.spec.name == "do_try" && is_alone && !owner.block.is_empty() {
+            let example = owner.spec.example;
+            self.diagnostics.error(
+                owner.span,
+                format!("`do_try` needs a `do_catch` or a `do_finally`: `{example}`"),
+            );
         }
     }
 
@@ -262,7 +296,7 @@ impl<'d> Checker<'d> {
         let (name, example) = (spec.name, spec.example);
         let message = match spec.place {
             _ if call.name != name => unknown_step(&call.name.to_string(), Some(spec)),
-            Place::RouteOption { .. } => format!(
+            Place::RouteOption { .. } | Place::Policy { .. } => format!(
                 "`{name}` is an option of the whole route, so it goes straight after `from(..)`, before any step"
             ),
             Place::Branch => {

@@ -1,13 +1,16 @@
 //! What a step's arguments must be to each other, which the table cannot say.
 
 use crate::diagnostics::Diagnostics;
-use crate::tree::{Step, Value};
+use crate::grammar::simple::Function;
+use crate::tree::{Expression, Name, Step, Value};
 
 /// Runs only on a step whose arguments are each right.
 pub(super) fn check(step: &Step, has_braces: bool, diagnostics: &mut Diagnostics) {
     match step.spec.name {
         "claim_check" => claim_check(step, diagnostics),
         "idempotent_consumer" => idempotent_consumer(step, diagnostics),
+        "on_exception" => on_exception(step, diagnostics),
+        "remove_header" => remove_header(step, diagnostics),
         "choice" if has_braces => choice(step, diagnostics),
         _ => {}
     }
@@ -64,12 +67,36 @@ fn claim_check(step: &Step, diagnostics: &mut Diagnostics) {
 }
 
 fn idempotent_consumer(step: &Step, diagnostics: &mut Diagnostics) {
+    if let [Value::Expression(Expression::Template(key))] = step.arguments.as_slice()
+        && key.functions().any(|function| *function == Function::ExchangeId)
+    {
+        diagnostics.error(step.span, "a duplicate gets a new `${exchangeId}`, so this key would never find one; take it from the message");
+    }
     if let (Some((given, _)), Some(choice @ ("Fail" | "Skip"))) =
         (step.option("max_wait"), step.word_option("in_flight"))
     {
         diagnostics.error(
             given.span(),
             format!("with `in_flight = {choice}` a twin does not wait, so there is no `max_wait`"),
+        );
+    }
+}
+
+fn on_exception(step: &Step, diagnostics: &mut Diagnostics) {
+    if let (Some(_), Some(span)) =
+        (step.flag_set_to("handled", true), step.flag_set_to("continued", true))
+    {
+        diagnostics
+            .error(span, "`handled` ends the exchange and `continued` goes on with it; choose one");
+    }
+}
+
+fn remove_header(step: &Step, diagnostics: &mut Diagnostics) {
+    if matches!(step.arguments.as_slice(), [Value::Name(Name::Literal(name))] if name.ends_with('*'))
+    {
+        diagnostics.error(
+            step.span,
+            "`remove_header` takes one name; for a pattern, use `remove_headers`",
         );
     }
 }

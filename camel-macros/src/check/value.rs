@@ -13,6 +13,7 @@ use crate::table::steps::{Kind, Words};
 use crate::tree::{Name, Value};
 
 const MOST_THREADS: usize = 1_000_000;
+const MOST_RETRIES: usize = 1_000_000;
 
 /// `None` once its mistake has been reported.
 pub(super) fn check(
@@ -29,6 +30,24 @@ pub(super) fn check(
         Kind::Predicate => expression::predicate(given, diagnostics).map(Value::Predicate),
         Kind::Name => name(given, diagnostics).map(Value::Name),
         Kind::Count => count(given, diagnostics),
+        Kind::Retries => {
+            let is_good = |number: &Lit| matches!(number, Lit::Int(count) if count.base10_parse().is_ok_and(|count: usize| count <= MOST_RETRIES));
+            number(
+                given,
+                "retries",
+                is_good,
+                &format!("a whole number from 0 to {MOST_RETRIES}"),
+                diagnostics,
+            )
+        }
+        Kind::Factor => {
+            number(given, "factor", is_at_least_one, "a number of at least 1", diagnostics)
+        }
+        Kind::ErrorType if !matches!(given, Expr::Verbatim(_)) => refuse(
+            &given,
+            "expected an error type, such as `io::Error`; `CamelError` selects every error, and `matches = ..` a variant",
+            diagnostics,
+        ),
         Kind::Flag => match literal(&given) {
             None | Some(Lit::Bool(_)) => Some(Value::Flag(given)),
             Some(_) => refuse(&given, "expected `true` or `false`", diagnostics),
@@ -69,7 +88,12 @@ pub(super) fn check(
         Kind::Handler if literal(&given).is_some() => {
             refuse(&given, "expected a function or closure over `&mut Exchange`", diagnostics)
         }
-        Kind::Handler | Kind::Rust => Some(Value::Rust(given)),
+        Kind::Handler
+        | Kind::Processor
+        | Kind::ErrorHandler
+        | Kind::ErrorType
+        | Kind::RustPattern
+        | Kind::Rust => Some(Value::Rust(given)),
     }
 }
 
@@ -132,17 +156,37 @@ pub(super) fn name(given: Expr, diagnostics: &mut Diagnostics) -> Option<Name> {
 }
 
 fn count(given: Expr, diagnostics: &mut Diagnostics) -> Option<Value> {
-    let is_good = match literal(&given) {
-        Some(Lit::Int(number)) => {
-            number.base10_parse().is_ok_and(|count: usize| (1..=MOST_THREADS).contains(&count))
-        }
-        Some(_) => false,
-        None => negated_literal(&given).is_none(),
+    let is_good = |number: &Lit| matches!(number, Lit::Int(count) if count.base10_parse().is_ok_and(|count: usize| (1..=MOST_THREADS).contains(&count)));
+    number(
+        given,
+        "count",
+        is_good,
+        &format!("a whole number from 1 to {MOST_THREADS}"),
+        diagnostics,
+    )
+}
+
+fn is_at_least_one(number: &Lit) -> bool {
+    let value: syn::Result<f64> = match number {
+        Lit::Int(whole) => whole.base10_parse(),
+        Lit::Float(fraction) => fraction.base10_parse(),
+        _ => return false,
     };
-    if is_good {
-        Some(Value::Count(given))
+    value.is_ok_and(|value| value >= 1.0)
+}
+
+/// A literal must be good; anything else is for the runtime's `function` and `start()` to check.
+fn number(
+    given: Expr,
+    function: &'static str,
+    is_good: impl Fn(&Lit) -> bool,
+    expected: &str,
+    diagnostics: &mut Diagnostics,
+) -> Option<Value> {
+    if literal(&given).is_none_or(is_good) && negated_literal(&given).is_none() {
+        Some(Value::Number(function, given))
     } else {
-        refuse(&given, format!("expected a whole number from 1 to {MOST_THREADS}"), diagnostics)
+        refuse(&given, format!("expected {expected}"), diagnostics)
     }
 }
 

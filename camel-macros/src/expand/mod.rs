@@ -25,6 +25,13 @@ pub(crate) struct Expander {
     runtime: TokenStream,
 }
 
+/// Whether steps are wrapped, so that an error policy can act on them.
+#[derive(Clone, Copy, PartialEq)]
+enum Guards {
+    On,
+    Off,
+}
+
 /// Code, with how deep the futures of its blocks nest.
 struct Built {
     code: TokenStream,
@@ -54,19 +61,34 @@ impl Expander {
     }
 
     pub(crate) fn route(&self, route: &Route) -> TokenStream {
-        let source = self.step(&route.source).code;
-        let options = route.options.iter().map(|option| self.step(option).code);
+        let source = self.step(&route.source, Guards::Off).code;
+        let options = route.options.iter().map(|option| self.step(option, Guards::Off).code);
+        let acts_at_steps = |option: &Step| {
+            matches!(option.spec.name, "redelivery" | "on_exception" | "error_handler")
+        };
+        let guards = if route.options.iter().any(acts_at_steps) { Guards::On } else { Guards::Off };
         let private = self.private();
         let reported =
             route.reported.iter().map(|hazard| self.word(&HAZARDS, hazard, Span::call_site()));
-        let steps = self.block(&route.fragment.steps).code;
+        let steps = self.block(&route.fragment.steps, guards).code;
         self.with_strays(&route.fragment, quote!(#source #(.with(#options))* #(.with(#private::allow(#reported)))* .steps(#steps)))
     }
 
     pub(crate) fn fragment(&self, fragment: &Fragment) -> TokenStream {
-        let steps = self.boxed_above(TALLEST_FRAGMENT, self.block(&fragment.steps)).code;
+        let steps =
+            self.boxed_above(TALLEST_FRAGMENT, self.block(&fragment.steps, Guards::On)).code;
         let private = self.private();
         self.with_strays(fragment, quote!(#private::fragment(#steps)))
+    }
+
+    pub(crate) fn policy(&self, policy: &Fragment) -> TokenStream {
+        let (private, parts) =
+            (self.private(), policy.steps.iter().map(|part| self.step(part, Guards::Off).code));
+        let parts = self.with_strays(
+            policy,
+            quote!(<#private::Policy as ::core::default::Default>::default() #(.with(#parts))*),
+        );
+        quote!(#private::shared_policy(move || #parts))
     }
 
     fn with_strays(&self, fragment: &Fragment, value: TokenStream) -> TokenStream {
@@ -81,18 +103,23 @@ impl Expander {
             let closure = &closure.expression;
             quote!(#helper(#closure))
         });
-        let steps = fragment.stray_steps.iter().map(|step| self.step(step).code);
+        let steps = fragment.stray_steps.iter().map(|step| self.step(step, Guards::Off).code);
         quote!({ #(#closures;)* #(let _ = #steps;)* #value })
     }
 
-    fn block(&self, steps: &[Step]) -> Built {
+    fn block(&self, steps: &[Step], guards: Guards) -> Built {
         let private = self.private();
         let mut items = Vec::new();
         for step in steps {
             if reads_body(step) {
                 items.push(Built { code: quote!(#private::LoadBody), height: 0 });
             }
-            items.push(self.step(step));
+            items.push(self.step(step, guards));
+        }
+        if guards == Guards::On {
+            for Built { code, height } in &mut items {
+                (*code, *height) = (quote!(#private::guarded(#code)), *height + 1);
+            }
         }
         nest(items)
     }
@@ -107,7 +134,8 @@ impl Expander {
         }
     }
 
-    fn step(&self, step: &Step) -> Built {
+    fn step(&self, step: &Step, guards: Guards) -> Built {
+        let guards = if step.spec.name == "do_try" { Guards::Off } else { guards };
         if step.spec.name == "process" {
             return Built { code: self.process(step), height: 0 };
         }
@@ -117,15 +145,18 @@ impl Expander {
                 return Built { code: quote!(()), height: 0 };
             }
             Body::Branches => {
-                Some(nest(step.block.iter().map(|branch| self.step(branch)).collect()))
+                Some(nest(step.block.iter().map(|branch| self.step(branch, guards)).collect()))
             }
             Body::Braces | Body::BracesOrRest => {
-                Some(self.boxed_above(TALLEST_BLOCK, self.block(&step.block)))
+                Some(self.boxed_above(TALLEST_BLOCK, self.block(&step.block, guards)))
             }
         };
         let parameters = step.spec.parameters.iter().zip(&step.arguments);
         let mut arguments: Vec<TokenStream> =
             parameters.map(|(parameter, value)| self.argument(parameter.kind, value)).collect();
+        if step.spec.selects_errors() {
+            arguments = vec![self.selector(step)];
+        }
         // `.step(..)` may be a fragment, so one that holds another is boxed, and none grows taller.
         let mut height = if step.spec.name == "step" { TALLEST_FRAGMENT + 2 } else { 0 };
         if let Some(inner) = inner {
@@ -140,11 +171,11 @@ impl Expander {
             self.item(step.spec.name, step.span)
         };
         let mut code = quote_spanned!(step.span=> #function(#(#arguments),*));
-        for (option, value) in &step.options {
+        for (option, value) in step.options.iter().filter(|(option, _)| option != "matches") {
             let value = self.value(value);
             code.extend(quote!(.#option(#value)));
         }
-        for clause in step.clauses.iter().map(|clause| self.step(clause)) {
+        for clause in step.clauses.iter().map(|clause| self.step(clause, guards)) {
             height = height.max(clause.height + 1);
             code.extend(clause.code);
         }

@@ -28,27 +28,25 @@ impl Expander {
         let local = |name| Ident::new(name, Span::mixed_site().located_at(span));
         let (held, exchange) = (local("held"), local("exchange"));
         let helper = |name| self.item(name, span);
-        let (handler, call) = match (state, is_literal) {
+        let (handler, call) = match (&state, is_literal) {
             (None, true) => (self.call("async_closure", function), quote!(#held(#exchange))),
-            (Some(state), true) => {
-                let typed = helper("async_closure_with_state");
-                (quote!(#typed(#state, #function)), quote!((#held.1)(#exchange, &#held.0)))
-            }
-            (None, false) => {
-                let handle = helper("Handler");
-                (
-                    self.call_checked("handler", "processor", function),
-                    quote!(#handle::handle(#held, #exchange)),
-                )
-            }
-            (Some(state), false) => {
-                let (handler, handle) = (helper("handler_with_state"), helper("Handler"));
-                let both = self.checked("stateful", &quote!(#state, #function), span);
-                (quote!(#handler(#both)), quote!(#handle::handle(#held, #exchange)))
+            (None, false) => (self.checked("processor", function, span), quote!(#held(#exchange))),
+            (Some(state), _) => {
+                let (both, typed) = (quote!(#state, #function), helper("async_closure_with_state"));
+                let handler = if is_literal {
+                    quote!(#typed(#both))
+                } else {
+                    self.checked("stateful", &both, span)
+                };
+                (handler, quote!((#held.1)(#exchange, &#held.0)))
             }
         };
+        let (outcome, finish) = (helper("outcome"), helper("finish"));
+        let result =
+            if is_literal { quote!(#call.await) } else { quote!(#finish(#outcome(#call).await)) };
         let process = self.item("process", step.span);
-        let invoke = quote_spanned!(Span::mixed_site().located_at(span)=> async |#held, #exchange| #call.await);
+        let invoke =
+            quote_spanned!(Span::mixed_site().located_at(span)=> async |#held, #exchange| #result);
         quote!(#process(#handler, #invoke))
     }
 }

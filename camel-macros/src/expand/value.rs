@@ -7,7 +7,7 @@ use super::Expander;
 use crate::grammar::filter::{Filter, Selection};
 use crate::grammar::pattern::Pattern;
 use crate::table::steps::{Kind, Words};
-use crate::tree::{Endpoint, Name, Value};
+use crate::tree::{Endpoint, Name, Step, Value};
 
 impl Expander {
     pub(super) fn argument(&self, kind: Kind, value: &Value) -> TokenStream {
@@ -15,7 +15,8 @@ impl Expander {
             (Kind::Sink, Value::Endpoint(Endpoint::Value(sink))) => {
                 self.checked("sink", sink, sink.span())
             }
-            (Kind::Rust, Value::Rust(step)) => self.checked("step", step, step.span()),
+            (Kind::Processor, Value::Rust(step)) => self.checked("step", step, step.span()),
+            (Kind::ErrorHandler, Value::Rust(handler)) => borrowed(handler).into_token_stream(),
             (_, Value::Absent) => self.absent(kind),
             _ => self.value(value),
         }
@@ -33,7 +34,7 @@ impl Expander {
             }
             Kind::Predicate => quote!(#private::Truthy(#private::Fixed::null())),
             Kind::Source | Kind::Sink => self.endpoint(None),
-            Kind::Rust => quote!(#private::fragment(())),
+            Kind::Processor => quote!(#private::fragment(())),
             _ => quote!(#private::stand_in()),
         }
     }
@@ -44,7 +45,7 @@ impl Expander {
             Value::Expression(expression) => self.expression(expression),
             Value::Predicate(condition) => self.condition(condition),
             Value::Name(name) => self.name(name),
-            Value::Count(count) => self.call("count", count),
+            Value::Number(function, number) => self.call(function, number),
             Value::Flag(given) | Value::Rust(given) => quote!(#given),
             Value::Closure(closure) => {
                 let closure = &closure.expression;
@@ -82,6 +83,21 @@ impl Expander {
         let (function, value) =
             (self.item(function, value.span()), self.checked(check, value, value.span()));
         quote!(#function(#value))
+    }
+
+    /// The type and the `matches` of an `on_exception` or `do_catch`, as one argument.
+    pub(super) fn selector(&self, step: &Step) -> TokenStream {
+        let Some(Value::Rust(kind)) = step.arguments.first() else {
+            let private = self.private();
+            return quote!(#private::stand_in());
+        };
+        let errors = self.item("errors", kind.span());
+        if let Some((_, Value::Rust(pattern))) = step.option("matches") {
+            let error = Ident::new("error", Span::mixed_site());
+            quote!(#errors::<#kind>(move |#error| ::core::matches!(#error, #pattern)))
+        } else {
+            quote!(#errors::<#kind>(|_| true))
+        }
     }
 
     pub(super) fn name(&self, name: &Name) -> TokenStream {

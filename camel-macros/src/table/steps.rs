@@ -17,6 +17,10 @@ pub(crate) enum Place {
     RouteOption {
         repeats: bool,
     },
+    /// A route option that `error_handler!` can hold too.
+    Policy {
+        repeats: bool,
+    },
     Step,
     /// Directly inside `choice`.
     Branch,
@@ -50,6 +54,12 @@ pub(crate) enum Kind {
     Predicate,
     Name,
     Count,
+    /// A count that may be zero.
+    Retries,
+    /// A number of at least one.
+    Factor,
+    ErrorType,
+    RustPattern,
     Flag,
     /// Longer than zero.
     Period,
@@ -63,6 +73,9 @@ pub(crate) enum Kind {
     /// Holds the runtime's function that takes the argument.
     Repository(&'static str),
     Handler,
+    /// A fragment or `Processor`.
+    Processor,
+    ErrorHandler,
     Rust,
 }
 
@@ -94,6 +107,8 @@ pub(crate) const HAZARDS: Words = Words {
     names: &[
         "racing_duplicates",
         "early_completion",
+        "poison_message",
+        "ack_on_receipt",
         "discarded_retry",
         "volatile_handoff",
         "volatile_payload",
@@ -118,7 +133,21 @@ const fn step(
     StepSpec { name, example, place: Place::Step, parameters, options: &[], body: Body::None }
 }
 
+impl Place {
+    pub(crate) fn is_before_steps(self) -> bool {
+        matches!(self, Self::RouteOption { .. } | Self::Policy { .. })
+    }
+
+    pub(crate) fn is_once_a_route(self) -> bool {
+        matches!(self, Self::RouteOption { repeats: false } | Self::Policy { repeats: false })
+    }
+}
+
 impl StepSpec {
+    pub(crate) fn selects_errors(&self) -> bool {
+        matches!(self.parameters, [Parameter { kind: Kind::ErrorType, .. }])
+    }
+
     const fn at(self, place: Place) -> Self {
         Self { place, ..self }
     }
@@ -137,6 +166,9 @@ const NAME_AND_VALUE: &[Parameter] =
     &[required("a name", Kind::Name), required("a value", Kind::Expression)];
 const PREDICATE: &[Parameter] = &[required("a predicate", Kind::Predicate)];
 
+const ERROR_TYPE: &[Parameter] = &[required("an error type", Kind::ErrorType)];
+const TRY: &str = ".do_try() { .. } .do_catch(io::Error) { .. } .do_finally() { .. }";
+
 pub(crate) const SOURCE: &StepSpec = &STEPS[0];
 
 pub(crate) const STEPS: &[StepSpec] = &[
@@ -151,6 +183,35 @@ pub(crate) const STEPS: &[StepSpec] = &[
     .at(ONCE),
     step("allow", ".allow(racing_duplicates)", &[required("a hazard", Kind::Word(&HAZARDS))])
         .at(Place::RouteOption { repeats: true }),
+    step(
+        "error_handler",
+        ".error_handler(policy)",
+        &[required("an `error_handler!`", Kind::ErrorHandler)],
+    )
+    .at(ONCE),
+    step("redelivery", r#".redelivery(max = 3, delay = "1s")"#, &[])
+        .options(&[
+            ("max", Kind::Retries),
+            ("delay", Kind::Duration),
+            ("backoff", Kind::Factor),
+            ("max_delay", Kind::Duration),
+        ])
+        .at(Place::Policy { repeats: false }),
+    step("on_exception", ".on_exception(io::Error, handled = true) { .. }", ERROR_TYPE)
+        .options(&[
+            ("matches", Kind::RustPattern),
+            ("when", Kind::Predicate),
+            ("handled", Kind::Flag),
+            ("continued", Kind::Flag),
+            ("max", Kind::Retries),
+            ("delay", Kind::Duration),
+            ("backoff", Kind::Factor),
+            ("max_delay", Kind::Duration),
+        ])
+        .at(Place::Policy { repeats: true })
+        .body(Body::Braces),
+    step("dead_letter", r#".dead_letter("log:dead")"#, &[required("an endpoint", Kind::Sink)])
+        .at(Place::Policy { repeats: false }),
     step(
         "claim_check",
         r#".claim_check(Set, "order-${header.id}")"#,
@@ -184,7 +245,7 @@ pub(crate) const STEPS: &[StepSpec] = &[
         .body(Body::Braces),
     step("process", ".process(|exchange| Ok(()))", &[required("a function", Kind::Handler)])
         .options(&[("state", Kind::Rust)]),
-    step("step", ".step(fragment)", &[required("a fragment or `Processor`", Kind::Rust)]),
+    step("step", ".step(fragment)", &[required("a fragment or `Processor`", Kind::Processor)]),
     step(
         "log",
         r#".log(Info, "received ${header.id}")"#,
@@ -211,6 +272,12 @@ pub(crate) const STEPS: &[StepSpec] = &[
     step("otherwise", ".choice() { .when(predicate) { .. } .otherwise() { .. } }", &[])
         .at(Place::Branch)
         .body(Body::Braces),
+    step("do_try", TRY, &[]).body(Body::Braces),
+    step("do_catch", TRY, ERROR_TYPE)
+        .options(&[("matches", Kind::RustPattern), ("when", Kind::Predicate)])
+        .at(Place::ClauseOf("do_try"))
+        .body(Body::Braces),
+    step("do_finally", TRY, &[]).at(Place::ClauseOf("do_try")).body(Body::Braces),
     step("stop", ".stop()", &[]),
     step("fail", r#".fail("no stock for ${header.sku}")"#, &[required("a text", Kind::Expression)]),
 ];

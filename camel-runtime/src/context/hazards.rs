@@ -2,9 +2,9 @@
 //! that are values.
 
 use super::wiring::Wiring;
-use crate::Hazard;
 use crate::logging::{LogLevel, log};
 use crate::setup::{Address, CheckFact, ConsumerFact, Fact, KeyShape, Operation, Outline};
+use crate::{AckMode, Hazard};
 
 pub(super) fn log_hazards(wiring: &Wiring<'_>) {
     let mut raised = Vec::new();
@@ -17,6 +17,9 @@ pub(super) fn log_hazards(wiring: &Wiring<'_>) {
             tickets: Vec::new(),
             raised: &mut raised,
         };
+        let is_manual = entry.ack_mode == Some(AckMode::Manual);
+        walk.raise_if(is_manual && !entry.has_dead_letter, entry, Hazard::PoisonMessage);
+        walk.raise_if(entry.ack_mode == Some(AckMode::Auto), entry, Hazard::AckOnReceipt);
         walk.route(entry, false);
         for consumer in entry.consumers().filter(|consumer| !consumer.has_leases) {
             let name = &consumer.repository_name;
@@ -77,8 +80,9 @@ impl<'a> Walk<'a, '_> {
     }
 
     fn consumer(&mut self, route: &'a Outline, consumer: &ConsumerFact, followed: bool) {
-        let Outline { redelivers, threads, .. } = *self.entry;
-        let concurrent = redelivers || threads.is_some_and(|threads| threads > 1);
+        let Outline { redelivers, ack_mode, threads, .. } = *self.entry;
+        let concurrent =
+            redelivers || ack_mode.is_some() || threads.is_some_and(|threads| threads > 1);
         self.raise_if(!consumer.eager && concurrent, route, Hazard::RacingDuplicates);
         self.raise_if(
             consumer.completion_eager && (consumer.followed || followed),

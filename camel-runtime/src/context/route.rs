@@ -4,10 +4,11 @@ use std::sync::Arc;
 use crate::endpoint::{AnySource, Stubs};
 use crate::engine::{Admission, MOST_THREADS, RunningRoute};
 use crate::expression::Expression;
+use crate::failure::policy::{Policy, PolicyPart, PolicySlot};
 use crate::setup::{Address, Outline, Resources};
 use crate::step::Step;
 use crate::step::sequence::Boxed;
-use crate::{Hazard, Setup, Source, Text};
+use crate::{AckMode, Hazard, Setup, Source, Text};
 
 /// A route, as [`route!`](crate::route) makes it. Give it to
 /// [`CamelContext::add_route`](crate::CamelContext::add_route).
@@ -15,6 +16,7 @@ use crate::{Hazard, Setup, Source, Text};
 pub struct Route {
     pub(super) head: RouteHead,
     steps: Boxed,
+    policy_slot: Arc<PolicySlot>,
 }
 
 /// A route's source and options.
@@ -23,6 +25,8 @@ pub struct RouteHead {
     pub(super) id: Option<Text>,
     threads: Threads,
     allowed: Vec<Hazard>,
+    policy: Policy,
+    shared_policy: Policy,
 }
 
 #[derive(Default)]
@@ -38,6 +42,8 @@ pub fn from(source: impl Source) -> RouteHead {
         id: None,
         threads: Threads::default(),
         allowed: Vec::new(),
+        policy: Policy::default(),
+        shared_policy: Policy::default(),
     }
 }
 
@@ -90,6 +96,18 @@ impl RouteOption for Hazard {
     }
 }
 
+impl<P: PolicyPart> RouteOption for P {
+    fn apply(self, head: &mut RouteHead) {
+        self.add_to(&mut head.policy);
+    }
+}
+
+impl RouteOption for Policy {
+    fn apply(self, head: &mut RouteHead) {
+        head.shared_policy = self;
+    }
+}
+
 impl RouteHead {
     #[must_use]
     pub fn with(mut self, option: impl RouteOption) -> Self {
@@ -97,8 +115,9 @@ impl RouteHead {
         self
     }
 
-    pub fn steps(self, steps: impl Step) -> Route {
-        Route { head: self, steps: Boxed::new(steps) }
+    pub fn steps(mut self, steps: impl Step) -> Route {
+        self.policy = self.policy.over(std::mem::take(&mut self.shared_policy));
+        Route { head: self, steps: Boxed::new(steps), policy_slot: Arc::default() }
     }
 }
 
@@ -115,7 +134,6 @@ impl Route {
         let outline = Outline {
             route_id: self.id().to_owned(),
             source_uri: self.head.source.uri(),
-            redelivers: self.head.source.redelivers(),
             threads: self.head.threads.count,
             allowed: self.head.allowed.clone(),
             ..Outline::default()
@@ -125,6 +143,9 @@ impl Route {
             let prepared = self.head.source.prepare(&mut setup);
             setup.outline.source = setup.check(prepared).unwrap_or_default();
         }
+        setup.outline.ack_mode = self.head.source.ack_mode();
+        setup.outline.redelivers =
+            self.head.source.redelivers() && setup.outline.ack_mode != Some(AckMode::Auto);
         setup.step = "threads";
         if self.head.threads.count.is_some_and(|count| !(1..=MOST_THREADS).contains(&count)) {
             setup.fault(format_args!("the count must be from 1 to {MOST_THREADS}"));
@@ -132,7 +153,7 @@ impl Route {
         if let Some(key) = &mut self.head.threads.ordered_by {
             key.prepare_key(&mut setup);
         }
-        self.steps.prepare(&mut setup);
+        self.policy_slot = self.head.policy.prepare(&mut self.steps, &mut setup);
         faults.append(&mut setup.faults);
         setup.outline
     }
@@ -147,7 +168,7 @@ impl Route {
         let count = count.or((!is_direct).then_some(1));
         let running = RunningRoute::new(
             outline,
-            self.steps,
+            self.head.policy.install(&self.policy_slot, self.steps),
             count.map(|count| Admission::new(count, ordered_by)),
             resources,
         );

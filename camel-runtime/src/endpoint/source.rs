@@ -7,7 +7,7 @@ use crate::engine::Phase;
 use crate::logging::{LogLevel, log};
 use crate::setup::Address;
 use crate::task::{BoxFuture, contain_panic};
-use crate::{BoxError, Intake, Setup};
+use crate::{AckMode, BoxError, Intake, Setup};
 
 /// Where a route's messages come from: a value for `from(..)`.
 #[diagnostic::on_unimplemented(
@@ -23,6 +23,11 @@ pub trait Source: Send + Sync + 'static {
     /// Whether a message that is handed back comes again. Hazards depend on it.
     fn redelivers(&self) -> bool {
         true
+    }
+
+    /// For a queue or topic: when its messages are acknowledged. The runtime does as it says.
+    fn ack_mode(&self) -> Option<AckMode> {
+        None
     }
 
     /// Resolves what the source names, at `start()`. A stubbed source is not prepared.
@@ -52,6 +57,8 @@ pub(crate) trait AnySource: Send + Sync {
 
     fn redelivers(&self) -> bool;
 
+    fn ack_mode(&self) -> Option<AckMode>;
+
     fn prepare(&mut self, setup: &mut Setup) -> Result<Address, BoxError>;
 
     fn run(&self, intake: Intake) -> BoxFuture<'_, Result<(), BoxError>>;
@@ -64,6 +71,10 @@ impl<S: Source> AnySource for S {
 
     fn redelivers(&self) -> bool {
         Source::redelivers(self)
+    }
+
+    fn ack_mode(&self) -> Option<AckMode> {
+        Source::ack_mode(self)
     }
 
     fn prepare(&mut self, setup: &mut Setup) -> Result<Address, BoxError> {

@@ -24,6 +24,7 @@ struct To<S> {
 
 impl<S: Sink> Step for To<S> {
     const NAME: &'static str = "to";
+    const RUNS_USER_CODE: bool = true;
 
     fn prepare(&mut self, setup: &mut Setup) {
         let in_cycle = Arc::default();
@@ -48,6 +49,9 @@ impl<S: Sink> Step for To<S> {
     #[inline]
     async fn run(&self, exchange: &mut Exchange) -> StepResult {
         let id = exchange.id();
+        if exchange.may_not_return {
+            exchange.ledger.note_sent(&exchange.input);
+        }
         let sent = match &self.stub {
             None => self.sink.send(exchange).await,
             Some(stub) => stub.receive(exchange),

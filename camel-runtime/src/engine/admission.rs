@@ -7,7 +7,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 use super::lanes::{Lanes, Turn};
 use crate::expression::Expression;
 use crate::task::catch_panic;
-use crate::{CamelError, Exchange};
+use crate::{Body, CamelError, Exchange};
 
 pub(crate) const MOST_THREADS: usize = 1_000_000;
 
@@ -53,10 +53,14 @@ impl Admission {
     /// Waits for room. This is the backpressure on a source.
     pub(super) async fn line_up(&self, exchange: &Exchange) -> Result<Place, CamelError> {
         let room = acquire(&self.room).await?;
-        let turn = self.order.as_ref().map(|order| {
-            let key = catch_panic(|| order.key.key(exchange))??;
-            Ok(order.lanes.join(key.into_text()))
-        });
+        let Some(order) = &self.order else { return Ok(Place { room, turn: None }) };
+        let read_key = || catch_panic(|| order.key.key(exchange)).flatten();
+        let mut key = read_key();
+        // A stream is read only for a key that needs it.
+        if key.is_err() && matches!(exchange.input.body, Body::Stream(_)) {
+            key = exchange.input.body.load().await.and_then(|()| read_key());
+        }
+        let turn = Some(key.map(|key| order.lanes.join(key.into_text())));
         Ok(Place { room, turn })
     }
 

@@ -5,7 +5,7 @@ use super::admission::Place;
 use super::{Phase, RunningRoute, Work};
 use crate::exchange::Receipt;
 use crate::logging::{LogLevel, log};
-use crate::{Acknowledgement, CamelError, Exchange, Message};
+use crate::{AckMode, Acknowledgement, CamelError, Exchange, Message};
 
 /// A source's way into its route.
 #[derive(Clone)]
@@ -24,11 +24,23 @@ impl Intake {
         message: Message,
         acknowledgement: impl Acknowledgement,
     ) -> Result<(), CamelError> {
-        self.deliver_with_receipt(
-            message,
-            Receipt::new(Box::new(acknowledgement), &self.0.incidents),
-        )
-        .await
+        self.accept(Exchange::new(message), self.receipt(acknowledgement)).await
+    }
+
+    /// Hands over what could not be decoded, with its bytes as the body. No step runs: it goes to
+    /// the route's `dead_letter`, or is handed back as an attempt that failed.
+    ///
+    /// # Errors
+    /// As [`deliver`](Self::deliver).
+    pub async fn deliver_unreadable(
+        &self,
+        message: Message,
+        problem: impl fmt::Display,
+        acknowledgement: impl Acknowledgement,
+    ) -> Result<(), CamelError> {
+        let mut exchange = Exchange::new(message);
+        exchange.trouble().refusal = Some(CamelError::InvalidMessage(problem.to_string()));
+        self.accept(exchange, self.receipt(acknowledgement)).await
     }
 
     /// Ends when the context begins to stop, after which `deliver` refuses every message.
@@ -36,13 +48,13 @@ impl Intake {
         self.0.activity.until(|activity| !activity.is(Phase::Running)).await;
     }
 
-    async fn deliver_with_receipt(
-        &self,
-        message: Message,
-        receipt: Receipt,
-    ) -> Result<(), CamelError> {
+    fn receipt(&self, acknowledgement: impl Acknowledgement) -> Receipt {
+        Receipt::new(Box::new(acknowledgement), &self.0.incidents)
+    }
+
+    async fn accept(&self, mut exchange: Exchange, receipt: Receipt) -> Result<(), CamelError> {
+        exchange.is_redeliverable = self.0.redelivers;
         let work = Work::admit(Arc::clone(&self.0.activity));
-        let exchange = Exchange::new(message);
         let place = tokio::select! {
             biased;
             place = self.line_up(&exchange), if work.is_ok() => place,
@@ -85,28 +97,33 @@ impl Intake {
         &self,
         mut exchange: Exchange,
         place: Option<Place>,
-        receipt: Option<Receipt>,
+        mut receipt: Option<Receipt>,
         work: Work,
     ) {
         let route = Arc::clone(&self.0);
         tokio::spawn(async move {
+            let refusal = exchange.take_refusal();
+            if let Some(receipt) =
+                receipt.take_if(|_| route.ack_mode == Some(AckMode::Auto) && refusal.is_none())
+            {
+                exchange.is_redeliverable = false;
+                receipt.acknowledge().await;
+            }
             let fate = if receipt.is_some() {
                 "is handed back"
             } else {
-                "is dropped, since `seda:` cannot redeliver"
+                "is dropped, since its source cannot redeliver"
             };
             let pass = match (&route.admission, place) {
                 (Some(admission), Some(place)) => admission.await_turn(place).await.map(Some),
                 _ => Ok(None),
             };
-            let result = match &pass {
-                Ok(_) => route.run_and_settle(&mut exchange, receipt).await,
-                Err(error) => {
+            let result = match (refusal, &pass) {
+                (None, Ok(_)) => route.run_and_settle(&mut exchange, receipt).await,
+                (Some(error), _) => route.refuse(&mut exchange, error, receipt).await,
+                (None, Err(error)) => {
                     exchange.step = &"threads";
-                    if let Some(receipt) = receipt {
-                        receipt.hand_back(error.clone()).await;
-                    }
-                    Err(error.clone().into())
+                    route.refuse(&mut exchange, error.clone(), receipt).await
                 }
             };
             if let Err(error) = result {

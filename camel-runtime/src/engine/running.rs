@@ -13,7 +13,7 @@ use crate::setup::{Outline, Resources};
 use crate::step::StepResult;
 use crate::step::sequence::Boxed;
 use crate::task::{BoxFuture, catch_panic, spawn_cleanup};
-use crate::{CamelError, Exchange, Message};
+use crate::{AckMode, CamelError, Exchange, Message};
 
 const DEEPEST_CALL: u8 = 64;
 
@@ -24,6 +24,9 @@ pub(crate) struct RunningRoute {
     pub(super) admission: Option<Admission>,
     pub(crate) activity: Arc<Activity>,
     pub(super) incidents: Arc<IncidentLog>,
+    pub(super) redelivers: bool,
+    pub(super) ack_mode: Option<AckMode>,
+    has_dead_letter: bool,
 }
 
 impl RunningRoute {
@@ -33,8 +36,23 @@ impl RunningRoute {
         admission: Option<Admission>,
         resources: &Resources,
     ) -> Self {
+        let Outline { redelivers, ack_mode, has_dead_letter, .. } = *outline;
+        let plain = Self::without_source(outline.route_id.clone(), steps, resources);
+        Self { admission, redelivers, ack_mode, has_dead_letter, ..plain }
+    }
+
+    pub(crate) fn without_source(id: String, steps: Boxed, resources: &Resources) -> Self {
         let (activity, incidents) = (resources.shared(), Arc::clone(&resources.incidents));
-        Self { id: outline.route_id.clone(), steps, admission, activity, incidents }
+        Self {
+            id,
+            steps,
+            admission: None,
+            activity,
+            incidents,
+            redelivers: false,
+            ack_mode: None,
+            has_dead_letter: false,
+        }
     }
 
     /// Runs a new exchange in the caller's task. `route` is `None` until the context starts.
@@ -47,7 +65,13 @@ impl RunningRoute {
         let _work = Work::admit(&*route.activity)?;
         let mut exchange = Exchange::new(message);
         let _pass = match &route.admission {
-            Some(admission) => Some(Box::new(Box::pin(admission.pass(&exchange)).await?)),
+            Some(admission) => match Box::pin(admission.pass(&exchange)).await {
+                Ok(pass) => Some(Box::new(pass)),
+                Err(error) => {
+                    route.refuse(&mut exchange, error, None).await.map_err(|error| *error)?;
+                    return Ok(exchange);
+                }
+            },
             // Steps that never wait touch no repository, so there is nothing to settle.
             None if route.steps.never_waits => {
                 route
@@ -71,7 +95,7 @@ impl RunningRoute {
             }
         }
 
-        if exchange.depth == DEEPEST_CALL {
+        if exchange.depth >= DEEPEST_CALL {
             return Err(CamelError::LimitExceeded(format!(
                 "`direct:` calls are nested more than {DEEPEST_CALL} deep, at the route `{}`; is there a loop?",
                 self.id
@@ -86,9 +110,25 @@ impl RunningRoute {
         self.steps.start(nested.0).await
     }
 
+    /// Settles an exchange that cannot enter the route: as a dead letter, if the route has those.
+    pub(super) fn refuse<'a>(
+        &'a self,
+        exchange: &'a mut Exchange,
+        error: CamelError,
+        receipt: Option<Receipt>,
+    ) -> BoxFuture<'a, StepResult> {
+        Box::pin(async move {
+            if !self.has_dead_letter {
+                return settle(None, Outcome::Failed(error), receipt).await;
+            }
+            exchange.trouble().refusal = Some(error);
+            self.run_and_settle(exchange, receipt).await
+        })
+    }
+
     /// However this ends, also by being dropped, the exchange settles exactly once.
     #[inline]
-    pub(super) async fn run_and_settle(
+    pub(crate) async fn run_and_settle(
         &self,
         exchange: &mut Exchange,
         receipt: Option<Receipt>,
@@ -103,16 +143,14 @@ impl RunningRoute {
             };
             poll_fn(|context| steps.poll(context)).await
         };
-        unsettled.has_succeeded = result.is_ok();
-        if result.is_ok() && unsettled.exchange.ledger.holds_keys() {
+        unsettled.has_succeeded = result.is_ok() && !unsettled.exchange.is_handled();
+        if unsettled.has_succeeded && unsettled.exchange.ledger.holds_keys() {
             unsettled.exchange.ledger.try_to_confirm_keys().await;
         }
-        if let Some(mut settling) =
-            unsettled.begin_settling(result.as_ref().err().map(|error| &**error))
-        {
-            poll_fn(|context| settling.poll(context)).await;
+        match unsettled.begin_settling(result.as_ref().err().map(|error| &**error)) {
+            Some(mut settling) => poll_fn(|context| settling.poll(context)).await,
+            None => result,
         }
-        result
     }
 }
 
@@ -157,10 +195,10 @@ impl<'a> Unsettled<'a> {
     #[inline]
     fn begin_settling(&mut self, error: Option<&CamelError>) -> Option<Settling<'a>> {
         let debts = self.exchange.ledger.close(&self.exchange.input);
-        if debts.is_none() && self.receipt.is_none() {
+        if debts.is_none() && self.receipt.is_none() && !self.exchange.is_handled() {
             return None;
         }
-        let outcome = error.cloned().map_or(Outcome::Succeeded, Outcome::Failed);
+        let outcome = self.exchange.outcome(error);
         Some(Settling {
             rest: Some(Box::pin(settle(debts, outcome, self.receipt.take()))),
             activity: self.activity,
@@ -177,20 +215,19 @@ impl Drop for Unsettled<'_> {
 
 /// Settling that goes on in a task of its own if its caller goes away.
 struct Settling<'a> {
-    rest: Option<BoxFuture<'static, ()>>,
+    rest: Option<BoxFuture<'static, StepResult>>,
     activity: &'a Arc<Activity>,
 }
 
 impl Settling<'_> {
     #[inline]
-    fn poll(&mut self, context: &mut Context<'_>) -> Poll<()> {
-        if let Some(mut rest) = self.rest.take()
-            && rest.as_mut().poll(context).is_pending()
-        {
+    fn poll(&mut self, context: &mut Context<'_>) -> Poll<StepResult> {
+        let Some(mut rest) = self.rest.take() else { return Poll::Ready(Ok(())) };
+        let polled = rest.as_mut().poll(context);
+        if polled.is_pending() {
             self.rest = Some(rest);
-            return Poll::Pending;
         }
-        Poll::Ready(())
+        polled
     }
 }
 
@@ -200,7 +237,7 @@ impl Drop for Settling<'_> {
         if let Some(rest) = self.rest.take() {
             let work = Work::begin(Arc::clone(self.activity));
             spawn_cleanup(async move {
-                rest.await;
+                _ = rest.await;
                 drop(work);
             });
         }

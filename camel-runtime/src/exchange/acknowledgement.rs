@@ -20,6 +20,28 @@ pub trait Acknowledgement: Send + 'static {
     async fn hand_back(self: Box<Self>, reason: HandBack) -> Result<(), BoxError>;
 }
 
+/// When the message of a queue or topic is acknowledged.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum AckMode {
+    /// When its exchange has succeeded. Otherwise it is handed back.
+    Manual,
+    /// When its route accepts it, so a failure or a crash loses it.
+    Auto,
+}
+
+impl std::str::FromStr for AckMode {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.to_ascii_lowercase().as_str() {
+            "manual" => Ok(Self::Manual),
+            "auto" => Ok(Self::Auto),
+            _ => Err("expected manual or auto"),
+        }
+    }
+}
+
 /// Why a message is handed back.
 #[derive(Clone, Debug)]
 pub struct HandBack(pub(crate) CamelError);
@@ -35,15 +57,14 @@ impl HandBack {
     /// drop a message after some attempts, so these must count as none.
     #[must_use]
     pub fn counts_as_attempt(&self) -> bool {
-        !matches!(
-            self.0,
-            CamelError::Repository(_)
-                | CamelError::RepositoryFull(_)
-                | CamelError::KeyInFlight(_)
-                | CamelError::LeaseLost(_)
-                | CamelError::Cancelled
-                | CamelError::NotRunning
-        )
+        !self.0.is_outage()
+            && !matches!(
+                self.0,
+                CamelError::KeyInFlight(_)
+                    | CamelError::LeaseLost(_)
+                    | CamelError::Cancelled
+                    | CamelError::NotRunning
+            )
     }
 }
 

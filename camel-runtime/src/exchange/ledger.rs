@@ -2,9 +2,9 @@
 
 use std::cell::Cell;
 
-use super::Receipt;
 use super::keys::{HeldKey, Progress};
-use super::payloads::Payloads;
+use super::payloads::{Payloads, Savepoint};
+use super::{Handled, Receipt};
 use crate::task::{contain_panic, spawn_cleanup};
 use crate::{CamelError, Message};
 
@@ -26,6 +26,7 @@ thread_local! {
 /// How an exchange ended.
 pub(crate) enum Outcome {
     Succeeded,
+    Handled(Handled),
     Failed(CamelError),
 }
 
@@ -70,6 +71,26 @@ impl Ledger {
         }
     }
 
+    #[inline]
+    pub(crate) fn savepoint(&mut self) -> Savepoint {
+        self.0.as_mut().map(|debts| debts.payloads.savepoint()).unwrap_or_default()
+    }
+
+    #[inline]
+    pub(crate) fn release(&mut self, savepoint: Savepoint) {
+        if let Some(debts) = &mut self.0 {
+            debts.payloads.release(savepoint);
+        }
+    }
+
+    pub(crate) fn keep_tickets_of(&mut self, savepoint: Savepoint) {
+        self.debts().payloads.keep_tickets_of(savepoint);
+    }
+
+    pub(crate) fn note_sent(&mut self, message: &Message) {
+        self.debts().payloads.note_sent(message);
+    }
+
     /// Empties the ledger, returning what is owed, if anything.
     #[inline]
     pub(crate) fn close(&mut self, final_message: &Message) -> Option<Box<Debts>> {
@@ -80,8 +101,9 @@ impl Ledger {
 
     #[inline]
     fn take(&mut self) -> Option<Box<Debts>> {
-        let debts = self.0.take()?;
+        let mut debts = self.0.take()?;
         if debts.keys.is_empty() && debts.payloads.is_empty() {
+            debts.payloads.reset();
             _ = SPARE.try_with(|spare| spare.set(Some(debts)));
             return None;
         }
@@ -94,38 +116,48 @@ impl Drop for Ledger {
     #[inline]
     fn drop(&mut self) {
         if let Some(debts) = self.take() {
-            spawn_cleanup(settle(Some(debts), Outcome::Failed(CamelError::Cancelled), None));
+            spawn_cleanup(async {
+                _ = settle(Some(debts), Outcome::Failed(CamelError::Cancelled), None).await;
+            });
         }
     }
 }
 
-/// Settles an exchange: payloads, then keys, then the source, then deletions.
+/// Settles an exchange: payloads, dead letter, keys, source, deletions. It returns the error with
+/// which the message was handed back.
 ///
-/// Each stage makes the next safe. A payload is back before its key lets a twin in. A key is done
-/// before the source forgets the message. A payload is deleted only when no redelivery can need it.
+/// Each stage makes the next safe. A payload is back before a dead letter or a twin can ask for it.
+/// A key is done, or a dead letter is sent, before the source forgets the message. A payload is
+/// deleted only when no redelivery can need it.
 pub(crate) async fn settle(
     mut debts: Option<Box<Debts>>,
     outcome: Outcome,
     receipt: Option<Receipt>,
-) {
+) -> Result<(), Box<CamelError>> {
     let succeeded = matches!(outcome, Outcome::Succeeded);
+    if let Some(debts) = debts.as_mut().filter(|_| !succeeded) {
+        Box::pin(debts.payloads.undo()).await;
+    }
+    let result = match outcome {
+        Outcome::Succeeded | Outcome::Handled(Handled { dead_letter: None }) => Ok(()),
+        Outcome::Handled(Handled { dead_letter: Some(send) }) => send().await,
+        Outcome::Failed(error) => Err(error),
+    };
     let mut may_delete = succeeded;
     if let Some(debts) = &mut debts {
-        if !succeeded {
-            Box::pin(debts.payloads.undo()).await;
-        }
         may_delete &= settle_keys(&mut debts.keys, succeeded).await;
         // A key that could not be confirmed must lapse, however long the source takes.
         debts.keys.clear();
     }
-    match (receipt, outcome) {
-        (Some(receipt), Outcome::Succeeded) => may_delete &= receipt.acknowledge().await,
-        (Some(receipt), Outcome::Failed(error)) => receipt.hand_back(error).await,
+    match (receipt, &result) {
+        (Some(receipt), Ok(())) => may_delete &= receipt.acknowledge().await,
+        (Some(receipt), Err(error)) => receipt.hand_back(error.clone()).await,
         (None, _) => {}
     }
     if let Some(debts) = debts.filter(|debts| may_delete && !debts.payloads.is_empty()) {
         Box::pin(debts.payloads.delete_those_read()).await;
     }
+    Ok(result?)
 }
 
 /// False if a key that should be done is not.

@@ -1,16 +1,20 @@
 //! One message's trip through a route, and what it owes the repositories when it ends.
 
 mod acknowledgement;
+mod checkpoint;
 pub(crate) mod keys;
 mod ledger;
 pub(crate) mod payloads;
 mod retry;
 mod stash;
+mod trouble;
 
 pub(crate) use acknowledgement::Receipt;
-pub use acknowledgement::{Acknowledgement, HandBack};
+pub use acknowledgement::{AckMode, Acknowledgement, HandBack};
+pub(crate) use checkpoint::Checkpoint;
 pub(crate) use ledger::{Ledger, Outcome, settle};
 pub(crate) use stash::Stash;
+pub(crate) use trouble::{Handled, Remedies, SendDeadLetter, Trouble};
 
 use std::fmt;
 
@@ -22,7 +26,7 @@ pub struct Exchange {
     pub input: Message,
     properties: Vec<(Text, Value)>,
     id: ExchangeId,
-    pub(crate) error: Option<Box<CamelError>>,
+    trouble: Option<Box<Trouble>>,
     pub(crate) ledger: Ledger,
     pub(crate) stash: Option<Box<Stash>>,
     /// The step that is running, or that ran last.
@@ -30,6 +34,10 @@ pub struct Exchange {
     /// How many `direct:` calls deep it is.
     pub(crate) depth: u8,
     pub(crate) stopped: bool,
+    /// Whether its source will deliver it again if it is handed back.
+    pub(crate) is_redeliverable: bool,
+    /// Whether it is on a path that may never take back a ticket that it sends.
+    pub(crate) may_not_return: bool,
 }
 
 // Past this, each move of an exchange is a call of `memcpy`.
@@ -48,12 +56,14 @@ impl Exchange {
             input,
             properties: Vec::new(),
             id: ExchangeId(LeaseOwner::unique()),
-            error: None,
+            trouble: None,
             ledger: Ledger::default(),
             stash: None,
             step: &"from",
             depth: 0,
             stopped: false,
+            is_redeliverable: false,
+            may_not_return: false,
         }
     }
 
@@ -67,7 +77,7 @@ impl Exchange {
     /// The error that is being handled, and `None` outside a handler.
     #[must_use]
     pub fn error(&self) -> Option<&CamelError> {
-        self.error.as_deref()
+        self.trouble.as_ref()?.handling.as_ref()
     }
 
     /// A property. Unlike those of headers, the names of properties are case-sensitive.
@@ -90,6 +100,43 @@ impl Exchange {
     pub fn remove_property(&mut self, name: &str) -> Option<Value> {
         let index = self.properties.iter().position(|(held, _)| held.as_str() == name)?;
         Some(self.properties.remove(index).1)
+    }
+
+    pub(crate) fn trouble(&mut self) -> &mut Trouble {
+        self.trouble.get_or_insert_default()
+    }
+
+    #[inline]
+    pub(crate) fn forget_remedies(&mut self) {
+        if let Some(trouble) = &mut self.trouble {
+            trouble.remedies = Remedies::default();
+        }
+    }
+
+    #[inline]
+    pub(crate) fn take_refusal(&mut self) -> Option<CamelError> {
+        self.trouble.as_mut()?.refusal.take()
+    }
+
+    /// Ends the whole exchange as handled. No further step starts, whatever becomes of the error.
+    pub(crate) fn end(&mut self, ending: Handled) {
+        self.trouble().ending = Some(ending);
+        self.stopped = true;
+    }
+
+    #[inline]
+    pub(crate) fn is_handled(&self) -> bool {
+        self.trouble.as_ref().is_some_and(|trouble| trouble.ending.is_some())
+    }
+
+    /// How it ends, given what its steps returned.
+    #[inline]
+    pub(crate) fn outcome(&mut self, error: Option<&CamelError>) -> Outcome {
+        match (self.trouble.as_mut().and_then(|trouble| trouble.ending.take()), error) {
+            (Some(handled), _) => Outcome::Handled(handled),
+            (None, Some(error)) => Outcome::Failed(error.clone()),
+            (None, None) => Outcome::Succeeded,
+        }
     }
 
     /// A new exchange with this one's message and properties, which owes nothing.

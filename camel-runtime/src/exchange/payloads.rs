@@ -7,7 +7,7 @@ use crate::incidents::IncidentLog;
 use crate::logging::quoted;
 use crate::repository::RepositoryId;
 use crate::task::contain_panic;
-use crate::{ClaimCheckRepository, Message, Text};
+use crate::{CamelError, ClaimCheckRepository, Message, Text};
 
 /// A repository, with where to report what goes wrong on it.
 pub(crate) struct PayloadStore {
@@ -18,10 +18,16 @@ pub(crate) struct PayloadStore {
 pub(crate) enum Effect {
     Set(OnFailure),
     Pushed,
-    Removed(Box<Message>),
-    Popped(Box<Message>),
+    Taken(Box<Taken>),
     /// `remove_on_success`.
-    Read,
+    Read(Box<Message>),
+}
+
+pub(crate) struct Taken {
+    payload: Message,
+    from_stack: bool,
+    /// The record by which this exchange had stored it. Only a retry needs such a payload back.
+    own: Option<usize>,
 }
 
 /// What becomes of a payload that was `Set` if the exchange fails.
@@ -39,101 +45,233 @@ struct Record {
     store: Arc<PayloadStore>,
     key: Text,
     effect: Effect,
+    /// A later step has cancelled it. It keeps its place, since savepoints are places.
+    is_void: bool,
 }
 
-/// Oldest first.
 #[derive(Default)]
-pub(crate) struct Payloads(Vec<Record>);
+pub(crate) struct Payloads {
+    /// Oldest first.
+    records: Vec<Record>,
+    /// The newest savepoint: how many records a retry would keep.
+    floor: usize,
+    /// A call that cannot be repeated has had no answer.
+    pub(crate) is_in_doubt: bool,
+}
+
+/// A point that a retry can go back to.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Savepoint {
+    place: usize,
+    outer: usize,
+}
 
 impl Payloads {
     #[inline]
     pub(super) fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.records.is_empty()
+    }
+
+    /// For the next exchange, once it is empty.
+    #[inline]
+    pub(super) fn reset(&mut self) {
+        (self.floor, self.is_in_doubt) = (0, false);
     }
 
     #[inline]
     pub(crate) fn record(&mut self, store: &Arc<PayloadStore>, key: &Text, effect: Effect) {
-        if !self.is_empty() {
-            self.forget_superseded(store, key, &effect);
+        if !self.is_empty() && matches!(effect, Effect::Set(_)) {
+            self.note_overwrite(store, key);
         }
-        self.0.push(Record { store: Arc::clone(store), key: key.clone(), effect });
-    }
-
-    fn forget_superseded(&mut self, store: &PayloadStore, key: &Text, effect: &Effect) {
-        if matches!(effect, Effect::Set(_) | Effect::Read) {
-            // An earlier `remove_on_success` would delete the new payload, or delete twice.
-            self.forget(store, key, |earlier| matches!(earlier, Effect::Read));
-        }
-        if matches!(effect, Effect::Set(_)) {
-            self.forget(store, key, |earlier| matches!(earlier, Effect::Set(_)));
-        }
-    }
-
-    /// Drops the newest matching record, and says whether there was one.
-    #[inline]
-    pub(crate) fn forget(
-        &mut self,
-        store: &PayloadStore,
-        key: &Text,
-        matching: impl Fn(&Effect) -> bool,
-    ) -> bool {
-        let repository = RepositoryId::of(&store.repository);
-        let index = self.0.iter().rposition(|record| {
-            matching(&record.effect)
-                && record.key == *key
-                && RepositoryId::of(&record.store.repository) == repository
+        self.records.push(Record {
+            store: Arc::clone(store),
+            key: key.clone(),
+            effect,
+            is_void: false,
         });
-        match index {
-            Some(newest) if newest + 1 == self.0.len() => self.0.truncate(newest),
-            Some(earlier) => _ = self.0.remove(earlier),
-            None => return false,
-        }
-        true
     }
 
-    /// Decides the cases that depend on the message, while it is still at hand.
-    pub(super) fn note_final_body(&mut self, message: &Message) {
-        for Record { key, effect, .. } in &mut self.0 {
-            if matches!(effect, Effect::Set(OnFailure::RemoveIfBodyIsTicket))
-                && message.body.as_slice().is_ok_and(|body| body == key.as_bytes())
-            {
-                *effect = Effect::Set(OnFailure::Remove);
+    fn note_overwrite(&mut self, store: &PayloadStore, key: &Text) {
+        let mut was_own = false;
+        for record in self.records.iter_mut().filter(|record| record.is_about(store, key)) {
+            was_own |= matches!(record.effect, Effect::Set(_));
+            match &mut record.effect {
+                Effect::Set(_) | Effect::Read(_) if was_own => record.is_void = true,
+                // It must not delete the new payload, and a retry will need the old one.
+                Effect::Read(payload) => {
+                    let payload = std::mem::take(&mut **payload);
+                    record.effect =
+                        Effect::Taken(Box::new(Taken { payload, from_stack: false, own: None }));
+                }
+                _ => {}
             }
         }
     }
 
+    #[inline]
+    pub(crate) fn record_take(
+        &mut self,
+        store: &Arc<PayloadStore>,
+        key: &Text,
+        payload: &Message,
+        from_stack: bool,
+    ) {
+        let own = self.records.iter().rposition(|record| {
+            let stored_it = match record.effect {
+                Effect::Pushed => from_stack,
+                Effect::Set(_) => !from_stack,
+                _ => false,
+            };
+            stored_it && record.is_about(store, key)
+        });
+        if let Some(own) = own {
+            self.records[own].is_void = true;
+            if own >= self.floor {
+                if own + 1 == self.records.len() {
+                    self.records.truncate(own);
+                }
+                return;
+            }
+        }
+        let taken = Taken { payload: payload.clone(), from_stack, own };
+        self.record(store, key, Effect::Taken(Box::new(taken)));
+    }
+
+    pub(super) fn savepoint(&mut self) -> Savepoint {
+        let place = self.records.len();
+        Savepoint { place, outer: std::mem::replace(&mut self.floor, place) }
+    }
+
+    pub(super) fn release(&mut self, savepoint: Savepoint) {
+        self.floor = savepoint.outer;
+    }
+
+    /// A message from the time of `savepoint` is going out, so its ticket must stay good.
+    pub(super) fn keep_tickets_of(&mut self, savepoint: Savepoint) {
+        for (index, record) in self.records.iter_mut().enumerate() {
+            match &mut record.effect {
+                Effect::Set(on_failure) if index < savepoint.place => *on_failure = OnFailure::Keep,
+                Effect::Taken(taken) if index >= savepoint.place => {
+                    taken.own.take_if(|own| *own < savepoint.place);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// `message` is being sent. If it is a ticket, someone else may now need the payload.
+    pub(super) fn note_sent(&mut self, message: &Message) {
+        self.for_ticket(message, |on_failure| *on_failure = OnFailure::Keep);
+    }
+
+    /// Decides the cases that depend on the message, while it is still at hand.
+    pub(super) fn note_final_body(&mut self, message: &Message) {
+        self.for_ticket(message, |on_failure| {
+            if *on_failure == OnFailure::RemoveIfBodyIsTicket {
+                *on_failure = OnFailure::Remove;
+            }
+        });
+    }
+
+    fn for_ticket(&mut self, message: &Message, change: impl Fn(&mut OnFailure)) {
+        for Record { key, effect, .. } in &mut self.records {
+            if let Effect::Set(on_failure) = effect
+                && message.body.as_slice().is_ok_and(|body| body == key.as_bytes())
+            {
+                change(on_failure);
+            }
+        }
+    }
+
+    /// Undoes what was done since `savepoint`, for a retry. False if something is not back.
+    pub(super) async fn roll_back(&mut self, savepoint: Savepoint) -> bool {
+        while self.records.len() > savepoint.place {
+            let Some(record) = self.records.last_mut() else { break };
+            let mut own = None;
+            if let Effect::Taken(taken) = &record.effect {
+                own = taken.own;
+            }
+            // One that was also stored since the savepoint will be stored again.
+            if own.is_none_or(|own| own < savepoint.place) {
+                if !record.undo().await {
+                    return false;
+                }
+                if let Some(own) = own {
+                    self.records[own].is_void = false;
+                }
+            }
+            self.records.pop();
+        }
+        true
+    }
+
     /// Newest first, so that stacks regain their order.
     pub(super) async fn undo(&mut self) {
-        while let Some(Record { store, key, effect }) = self.0.pop() {
-            let put_back = match effect {
-                Effect::Removed(payload) => {
-                    with_retries(|| store.repository.set(&key, Message::clone(&payload))).await
-                }
-                // Not retried: after a lost reply that would stack it twice.
-                Effect::Popped(payload) => {
-                    contain_panic(store.repository.push(&key, *payload)).await
-                }
-                Effect::Set(OnFailure::Remove) => {
-                    store.delete(&key).await;
-                    continue;
-                }
-                Effect::Set(_) | Effect::Pushed | Effect::Read => continue,
-            };
-            if let Err(error) = put_back {
-                store.incidents.record(
-                    |count| &mut count.failed_put_backs,
-                    format_args!(
-                        "cannot put back the payload under the key {}, which may be lost: {error}",
-                        quoted(&key)
-                    ),
-                );
+        while let Some(mut record) = self.records.pop() {
+            if !matches!(&record.effect, Effect::Taken(taken) if taken.own.is_some()) {
+                record.undo().await;
             }
         }
     }
 
     pub(super) async fn delete_those_read(&self) {
-        for record in self.0.iter().filter(|record| matches!(record.effect, Effect::Read)) {
-            record.store.delete(&record.key).await;
+        for record in &self.records {
+            if matches!(record.effect, Effect::Read(_)) && !record.is_void {
+                record.store.delete(&record.key).await;
+            }
+        }
+    }
+}
+
+impl Record {
+    #[inline]
+    fn is_about(&self, store: &PayloadStore, key: &Text) -> bool {
+        !self.is_void
+            && self.key == *key
+            && RepositoryId::of(&self.store.repository) == RepositoryId::of(&store.repository)
+    }
+
+    /// False if a payload is not back.
+    async fn undo(&mut self) -> bool {
+        let Self { store, key, effect, is_void } = self;
+        let taken = match effect {
+            _ if *is_void => return true,
+            Effect::Taken(taken) => taken,
+            Effect::Set(OnFailure::Remove) => {
+                store.delete(key).await;
+                return true;
+            }
+            Effect::Set(_) | Effect::Pushed | Effect::Read(_) => return true,
+        };
+        let mut put_back = PutBack { store, key, outcome: Err(CamelError::Cancelled) };
+        put_back.outcome = if taken.from_stack {
+            // Never tried again: after a lost reply that would stack it twice.
+            *is_void = true;
+            contain_panic(store.repository.push(key, taken.payload.clone())).await
+        } else {
+            with_retries(|| store.repository.set(key, taken.payload.clone())).await
+        };
+        put_back.outcome.is_ok()
+    }
+}
+
+/// Reports a put-back that fails, or is dropped before it has an answer.
+struct PutBack<'a> {
+    store: &'a PayloadStore,
+    key: &'a str,
+    outcome: Result<(), CamelError>,
+}
+
+impl Drop for PutBack<'_> {
+    fn drop(&mut self) {
+        if let Err(error) = &self.outcome {
+            self.store.incidents.record(
+                |count| &mut count.failed_put_backs,
+                format_args!(
+                    "cannot put back the payload under the key {}, which may be lost: {error}",
+                    quoted(self.key)
+                ),
+            );
         }
     }
 }
@@ -143,7 +281,10 @@ impl PayloadStore {
         if let Err(error) = with_retries(|| self.repository.remove(key)).await {
             self.incidents.record(
                 |count| &mut count.undeleted_payloads,
-                format_args!("cannot delete the payload under the key {}, which stays until it expires: {error}", quoted(key)),
+                format_args!(
+                    "cannot delete the payload under the key {}, which stays until it expires: {error}",
+                    quoted(key)
+                ),
             );
         }
     }

@@ -18,9 +18,12 @@ impl Expression for Now {
     }
 
     fn value<'a>(&'a self, _: &'a Exchange) -> Result<Cow<'a, Value>, CamelError> {
-        // `Timestamp::now` panics if the system clock is absurd.
-        let now = Timestamp::try_from(std::time::SystemTime::now());
-        let text = now.and_then(|now| strtime::format(self.0, now));
+        let text = now().and_then(|now| strtime::format(self.0, now));
         Ok(Cow::Owned(text.map_err(|error| CamelError::from_processor(error.into()))?.into()))
     }
+}
+
+/// `Timestamp::now` panics if the system clock is absurd.
+pub(crate) fn now() -> Result<Timestamp, jiff::Error> {
+    std::time::SystemTime::now().try_into()
 }

@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::Expression;
 use super::function::Output;
+use super::{Expression, Rendering};
 use crate::setup::{KeyShape, Resources};
 use crate::{Body, CamelError, Exchange, Json, Setup, Text, Value};
 
@@ -125,6 +125,11 @@ impl Expression for Fixed {
     #[inline]
     fn value<'a>(&'a self, _: &'a Exchange) -> Result<Cow<'a, Value>, CamelError> {
         Ok(Cow::Borrowed(&self.value))
+    }
+
+    #[inline]
+    fn render(&self, _: &Exchange, out: &mut Rendering) -> Result<(), CamelError> {
+        out.push_fixed(|out| out.push_value(Ok(&self.value), || self.shape()))
     }
 
     #[inline]

@@ -22,6 +22,8 @@ pub enum Purpose {
 pub struct Rendering {
     purpose: Purpose,
     bytes: SmallVec<[u8; 128]>,
+    /// How many of the bytes are the same for every message.
+    fixed: usize,
 }
 
 /// A key as it was evaluated.
@@ -33,7 +35,7 @@ pub enum Key {
 impl Rendering {
     #[inline]
     pub(crate) fn new(purpose: Purpose) -> Self {
-        Self { purpose, bytes: SmallVec::new() }
+        Self { purpose, bytes: SmallVec::new(), fixed: 0 }
     }
 
     #[inline]
@@ -45,6 +47,21 @@ impl Rendering {
             bytes.len()
         };
         self.bytes.extend_from_slice(&bytes[..kept]);
+    }
+
+    /// Adds what does not come from the message.
+    #[inline]
+    pub(super) fn push_fixed<T>(&mut self, push: impl FnOnce(&mut Self) -> T) -> T {
+        let before = self.bytes.len();
+        let result = push(self);
+        self.fixed += self.bytes.len() - before;
+        result
+    }
+
+    /// Whether nothing in it comes from the message.
+    #[inline]
+    pub(super) fn is_all_fixed(&self) -> bool {
+        self.fixed == self.bytes.len()
     }
 
     #[inline]
@@ -110,7 +127,7 @@ impl fmt::Write for Rendering {
 }
 
 #[cold]
-fn unusable_key(shape: &KeyShape, problem: &str) -> CamelError {
+pub(super) fn unusable_key(shape: &KeyShape, problem: &str) -> CamelError {
     CamelError::InvalidMessage(format!("the key needs `{shape}`, which is {problem}"))
 }
 

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::rendering::unusable_key;
 use super::{Expression, Key, Purpose, Rendering, for_tuples};
 use crate::setup::KeyShape;
 use crate::{Body, CamelError, Exchange, Setup, Value};
@@ -45,6 +46,10 @@ macro_rules! template {
             fn key(&self, exchange: &Exchange) -> Result<Key, CamelError> {
                 let mut out = Rendering::new(Purpose::Key);
                 self.render(exchange, &mut out)?;
+                // Every message whose values are empty would have this same key.
+                if out.is_all_fixed() && !matches!(self.shape(), KeyShape::Constant(_)) {
+                    return Err(unusable_key(&self.shape(), "empty but for its fixed text"));
+                }
                 out.into_key(|| self.shape())
             }
         }
@@ -76,7 +81,7 @@ impl Expression for Verbatim {
 
     #[inline]
     fn render(&self, _: &Exchange, out: &mut Rendering) -> Result<(), CamelError> {
-        out.push(self.0.as_bytes());
+        out.push_fixed(|out| out.push(self.0.as_bytes()));
         Ok(())
     }
 }

@@ -1,6 +1,8 @@
+use std::sync::Arc;
+
 use async_trait::async_trait;
 
-use crate::{CamelError, Message};
+use crate::{CamelError, Message, StepLifecycle};
 
 /// Keeps whole messages by key, so that a route can carry the key alone.
 ///
@@ -30,4 +32,9 @@ pub trait ClaimCheckRepository: Send + Sync + std::fmt::Debug + 'static {
 
     /// Takes the top payload off the key's stack, atomically.
     async fn pop(&self, key: &str) -> Result<Message, CamelError>;
+
+    /// What the context starts and shuts down for a route that uses this repository.
+    fn lifecycle(&self) -> Option<Arc<dyn StepLifecycle>> {
+        None
+    }
 }

@@ -1,13 +1,13 @@
 use std::cell::Cell;
 use std::fmt;
 use std::hash::{BuildHasher, RandomState};
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 
-use crate::CamelError;
+use crate::{CamelError, StepLifecycle};
 
 /// Remembers which keys have been seen.
 ///
@@ -32,6 +32,11 @@ pub trait IdempotentRepository: Send + Sync + fmt::Debug + 'static {
     /// The repository's leases, if it has them. Without them keys in flight are known only within
     /// one process, so twins in two processes can both run.
     fn leases(&self) -> Option<&dyn Leases> {
+        None
+    }
+
+    /// What the context starts and shuts down for a route that uses this repository.
+    fn lifecycle(&self) -> Option<Arc<dyn StepLifecycle>> {
         None
     }
 }

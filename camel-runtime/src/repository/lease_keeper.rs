@@ -1,7 +1,7 @@
 //! Renews the leases of one consumer from a task of its own.
 //!
 //! A message pays for a slot in a table, not for a timer, and a step that blocks its thread does
-//! not hold up its own renewal.
+//! not hold up its own renewal while the runtime has another.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -74,11 +74,19 @@ impl LeaseKeeper {
         KeptLease { stripe: Arc::clone(&self.stripes[stripe()]), slot: None }
     }
 
+    pub(super) fn tick(&self) -> Duration {
+        self.lease / TICKS_PER_LEASE
+    }
+
+    pub(super) fn holds_any(&self) -> bool {
+        self.stripes.iter().any(|stripe| !stripe.slots.lock().is_empty())
+    }
+
     /// Renews until it is dropped.
     pub(crate) async fn run(&self) {
         let mut renewals = JoinSet::new();
         loop {
-            tokio::time::sleep(self.lease / TICKS_PER_LEASE).await;
+            tokio::time::sleep(self.tick()).await;
             while renewals.try_join_next().is_some() {}
             for stripe in &self.stripes {
                 for (index, key, owner) in stripe.tick() {

@@ -9,6 +9,7 @@ mod local_leases;
 mod memory_claim_check;
 mod memory_idempotent;
 mod registry;
+mod renewals;
 
 pub use claim_check::ClaimCheckRepository;
 pub use idempotent::{Claim, IdempotentRepository, KeyState, LeaseOwner, Leases};
@@ -20,6 +21,7 @@ pub use registry::{
     ClaimCheckRegistry, IdempotentRegistry, NamedRegistry, SharedClaimCheckRegistry,
     SharedIdempotentRegistry,
 };
+pub(crate) use renewals::Renewals;
 
 use std::sync::Arc;
 

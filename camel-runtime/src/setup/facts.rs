@@ -4,10 +4,9 @@ use std::fmt;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
-use super::StepLifecycle;
-use crate::Hazard;
 use crate::exchange::payloads::OnFailure;
 use crate::repository::RepositoryId;
+use crate::{AckMode, Hazard, StepLifecycle};
 
 #[derive(Default)]
 pub(crate) struct Outline {
@@ -17,6 +16,8 @@ pub(crate) struct Outline {
     pub(crate) source_uri: String,
     pub(crate) source: Address,
     pub(crate) redelivers: bool,
+    pub(crate) ack_mode: Option<AckMode>,
+    pub(crate) has_dead_letter: bool,
     pub(crate) threads: Option<usize>,
     pub(crate) allowed: Vec<Hazard>,
     /// In the order of the route's text.
@@ -69,7 +70,15 @@ pub(crate) struct CheckFact {
     pub(crate) in_memory: bool,
     pub(crate) key: KeyShape,
     /// Of a `Set`: filled in by the `GetAndRemove` that would take its payload.
-    pub(crate) on_failure: Arc<OnceLock<OnFailure>>,
+    pub(crate) cleanup: Arc<OnceLock<Cleanup>>,
+    pub(crate) branches: Vec<usize>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Cleanup {
+    pub(crate) on_failure: OnFailure,
+    /// The `GetAndRemove` is in a branch that may not run.
+    pub(crate) is_uncertain: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,13 +1,11 @@
 //! Start-up: where steps and endpoints resolve what they name, and say what they do.
 
 mod facts;
-mod lifecycle;
 mod resources;
 mod setting;
 
 pub use facts::{Address, KeyShape, Operation};
-pub(crate) use facts::{CheckFact, ConsumerFact, Fact, Outline, SendFact};
-pub use lifecycle::StepLifecycle;
+pub(crate) use facts::{CheckFact, Cleanup, ConsumerFact, Fact, Outline, SendFact};
 pub(crate) use resources::Resources;
 pub use setting::{Setting, UriPart};
 
@@ -15,7 +13,7 @@ use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
-use crate::{BoxError, CamelError, NamedRegistry};
+use crate::{BoxError, CamelError, NamedRegistry, StepLifecycle};
 
 /// What a source, sink or processor can ask while `start()` prepares its route.
 ///
@@ -29,6 +27,11 @@ pub struct Setup {
     pub(crate) step: &'static str,
     /// Whether any step comes after it.
     pub(crate) followed: bool,
+    /// The blocks around it that may not run, outermost first.
+    pub(crate) branches: Vec<usize>,
+    branches_so_far: usize,
+    /// The error policy that it is under.
+    pub(crate) policy: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 impl Setup {
@@ -39,6 +42,9 @@ impl Setup {
             faults: Vec::new(),
             step: "from",
             followed: false,
+            branches: Vec::new(),
+            branches_so_far: 0,
+            policy: None,
         }
     }
 
@@ -71,6 +77,14 @@ impl Setup {
     /// last exchange has settled. One that is registered twice runs once.
     pub fn register_lifecycle(&mut self, lifecycle: Arc<dyn StepLifecycle>) {
         self.outline.lifecycles.push(lifecycle);
+    }
+
+    /// Prepares a block that may not run.
+    pub(crate) fn branch(&mut self, prepare: impl FnOnce(&mut Self)) {
+        self.branches_so_far += 1;
+        self.branches.push(self.branches_so_far);
+        prepare(self);
+        self.branches.pop();
     }
 
     pub(crate) fn fault(&mut self, problem: impl fmt::Display) {

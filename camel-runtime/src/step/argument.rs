@@ -42,6 +42,15 @@ pub fn count(count: impl Count) -> usize {
     count.to_count()
 }
 
+/// What does not fit becomes too many, which `start()` refuses.
+pub fn retries(count: impl TryInto<u32>) -> u32 {
+    count.try_into().unwrap_or(u32::MAX)
+}
+
+pub fn factor(factor: impl Into<f64>) -> f64 {
+    factor.into()
+}
+
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a duration",
     label = "expected a `std::time::Duration`, or a literal such as \"30s\""

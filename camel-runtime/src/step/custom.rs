@@ -51,6 +51,7 @@ struct Custom<P>(P);
 
 impl<P: Processor> Step for Custom<P> {
     const NAME: &'static str = "step";
+    const RUNS_USER_CODE: bool = true;
 
     fn prepare(&mut self, setup: &mut Setup) {
         let prepared = self.0.prepare(setup);

@@ -24,7 +24,7 @@ impl<P: Predicate, S: Step> Step for Filter<P, S> {
 
     fn prepare(&mut self, setup: &mut Setup) {
         self.predicate.prepare(setup);
-        self.block.prepare(setup);
+        setup.branch(|setup| self.block.prepare(setup));
     }
 
     #[inline]

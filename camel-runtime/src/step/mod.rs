@@ -27,6 +27,9 @@ pub trait Step: Send + Sync + 'static {
 
     const NEVER_WAITS: bool = false;
 
+    /// Such a step may have changed the exchange by the time that it fails.
+    const RUNS_USER_CODE: bool = false;
+
     fn prepare(&mut self, _setup: &mut Setup) {}
 
     fn run_now(&self, _exchange: &mut Exchange) -> StepResult {

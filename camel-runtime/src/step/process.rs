@@ -4,8 +4,7 @@
 //! the macro passes a second closure that captures nothing and awaits the first. Being written
 //! where the types are known, its future can be proved `Send`, and [`Invoke`] carries the proof.
 
-use std::future::ready;
-use std::marker::PhantomData;
+use std::future::{Ready, ready};
 
 use super::{Step, StepResult};
 use crate::{BoxError, CamelError, Exchange};
@@ -62,6 +61,7 @@ impl<H: Send + Sync + 'static, I: for<'a> Invoke<'a, H> + Send + Sync + 'static>
     for Process<H, I>
 {
     const NAME: &'static str = "process";
+    const RUNS_USER_CODE: bool = true;
 
     #[inline]
     async fn run(&self, exchange: &mut Exchange) -> StepResult {
@@ -89,6 +89,7 @@ struct ProcessNow<F>(F);
 
 impl<F: Fn(&mut Exchange) -> Result<(), BoxError> + Send + Sync + 'static> Step for ProcessNow<F> {
     const NAME: &'static str = "process";
+    const RUNS_USER_CODE: bool = true;
     const NEVER_WAITS: bool = true;
 
     #[inline]
@@ -111,94 +112,58 @@ where
     (state, closure)
 }
 
-/// A function or closure that was not written in place, whichever kind it turned out to be.
-pub trait Handler: Send + Sync + 'static {
-    fn handle(&self, exchange: &mut Exchange) -> impl Future<Output = Result<(), BoxError>>;
-}
-
-pub fn handler<Kind: 'static, F: ProcessorFn<Kind>>(function: F) -> Plain<F, Kind> {
-    Plain(function, PhantomData)
-}
-
-pub fn handler_with_state<Kind: 'static, S, F>((state, function): (S, F)) -> Stateful<F, S, Kind>
-where
-    S: Send + Sync + 'static,
-    F: StatefulFn<S, Kind>,
-{
-    Stateful(function, state, PhantomData)
-}
-
-pub struct Plain<F, Kind>(F, PhantomData<fn(Kind)>);
-
-impl<Kind: 'static, F: ProcessorFn<Kind>> Handler for Plain<F, Kind> {
-    #[inline]
-    fn handle(&self, exchange: &mut Exchange) -> impl Future<Output = Result<(), BoxError>> {
-        self.0.call(exchange)
-    }
-}
-
-pub struct Stateful<F, S, Kind>(F, S, PhantomData<fn(Kind)>);
-
-impl<Kind: 'static, S: Send + Sync + 'static, F: StatefulFn<S, Kind>> Handler
-    for Stateful<F, S, Kind>
-{
-    #[inline]
-    fn handle(&self, exchange: &mut Exchange) -> impl Future<Output = Result<(), BoxError>> {
-        self.0.call(exchange, &self.1)
-    }
-}
-
 pub struct IsSync;
 pub struct IsAsync;
 
-pub trait ProcessorFn<Kind>: Send + Sync + 'static {
-    fn call(&self, exchange: &mut Exchange) -> impl Future<Output = Result<(), BoxError>>;
+/// What a function that was not written in place returned, whichever kind it turned out to be.
+///
+/// The dispatch is on this and not on the function, so that the future names no type that is
+/// projected from the function's. The compiler cannot prove those `Send` if they hold a `dyn`.
+pub trait Returned<Kind> {
+    type Future: Future;
+
+    fn into_future(self) -> Self::Future;
 }
 
-impl<F: Fn(&mut Exchange) -> Result<(), E> + Send + Sync + 'static, E: Into<BoxError>>
-    ProcessorFn<IsSync> for F
-{
+impl<E: Into<BoxError>> Returned<IsSync> for Result<(), E> {
+    type Future = Ready<Result<(), BoxError>>;
+
     #[inline]
-    fn call(&self, exchange: &mut Exchange) -> impl Future<Output = Result<(), BoxError>> {
-        ready(self(exchange).map_err(Into::into))
+    fn into_future(self) -> Self::Future {
+        ready(finish(self))
     }
 }
 
-impl<F: AsyncFn(&mut Exchange) -> Result<(), E> + Send + Sync + 'static, E: Into<BoxError>>
-    ProcessorFn<IsAsync> for F
-{
+impl<F: Future> Returned<IsAsync> for F {
+    type Future = F;
+
     #[inline]
-    async fn call(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
-        self(exchange).await.map_err(Into::into)
+    fn into_future(self) -> F {
+        self
     }
 }
 
-pub trait StatefulFn<S, Kind>: Send + Sync + 'static {
-    fn call(
-        &self,
-        exchange: &mut Exchange,
-        state: &S,
-    ) -> impl Future<Output = Result<(), BoxError>>;
+#[inline]
+pub fn outcome<Kind, R: Returned<Kind>>(returned: R) -> R::Future {
+    returned.into_future()
 }
 
-impl<S, F: Fn(&mut Exchange, &S) -> Result<(), E> + Send + Sync + 'static, E: Into<BoxError>>
-    StatefulFn<S, IsSync> for F
-{
-    #[inline]
-    fn call(
-        &self,
-        exchange: &mut Exchange,
-        state: &S,
-    ) -> impl Future<Output = Result<(), BoxError>> {
-        ready(self(exchange, state).map_err(Into::into))
-    }
+#[inline]
+pub fn finish(result: Result<(), impl Into<BoxError>>) -> Result<(), BoxError> {
+    result.map_err(Into::into)
 }
 
-impl<S, F: AsyncFn(&mut Exchange, &S) -> Result<(), E> + Send + Sync + 'static, E: Into<BoxError>>
-    StatefulFn<S, IsAsync> for F
+pub trait ProcessorFn<Kind> {}
+
+impl<F: Fn(&mut Exchange) -> Result<(), E>, E: Into<BoxError>> ProcessorFn<IsSync> for F {}
+
+impl<F: AsyncFn(&mut Exchange) -> Result<(), E>, E: Into<BoxError>> ProcessorFn<IsAsync> for F {}
+
+pub trait StatefulFn<S, Kind> {}
+
+impl<S, F: Fn(&mut Exchange, &S) -> Result<(), E>, E: Into<BoxError>> StatefulFn<S, IsSync> for F {}
+
+impl<S, F: AsyncFn(&mut Exchange, &S) -> Result<(), E>, E: Into<BoxError>> StatefulFn<S, IsAsync>
+    for F
 {
-    #[inline]
-    async fn call(&self, exchange: &mut Exchange, state: &S) -> Result<(), BoxError> {
-        self(exchange, state).await.map_err(Into::into)
-    }
 }

@@ -3,10 +3,11 @@
 use std::sync::{Arc, OnceLock};
 
 use super::ClaimCheckFilter;
+use crate::exchange::Ledger;
 use crate::exchange::payloads::{Effect, OnFailure, PayloadStore};
 use crate::logging::quoted;
 use crate::repository::{MEMORY, RepositoryId};
-use crate::setup::{CheckFact, Fact, KeyShape, Operation};
+use crate::setup::{CheckFact, Cleanup, Fact, KeyShape, Operation};
 use crate::step::StepResult;
 use crate::{Body, CamelError, ClaimCheckRepository, Exchange, Setup, Text};
 
@@ -14,7 +15,7 @@ pub(super) struct InRepository {
     store: Arc<PayloadStore>,
     operation: Operation,
     remove_on_success: bool,
-    on_failure: Arc<OnceLock<OnFailure>>,
+    cleanup: Arc<OnceLock<Cleanup>>,
 }
 
 impl InRepository {
@@ -25,13 +26,17 @@ impl InRepository {
         remove_on_success: bool,
         setup: &mut Setup,
     ) -> Self {
-        let on_failure = Arc::default();
+        if let Some(lifecycle) = repository.lifecycle() {
+            setup.register_lifecycle(lifecycle);
+        }
+        let cleanup = Arc::default();
         let fact = CheckFact {
             operation,
             repository: RepositoryId::of(&repository),
             in_memory: repository.name() == MEMORY,
             key,
-            on_failure: Arc::clone(&on_failure),
+            cleanup: Arc::clone(&cleanup),
+            branches: setup.branches.clone(),
         };
         if operation == Operation::GetAndRemove {
             tell_earlier_sets(&fact, setup);
@@ -41,7 +46,7 @@ impl InRepository {
             repository,
             incidents: Arc::clone(&setup.resources.incidents),
         });
-        Self { store, operation, remove_on_success, on_failure }
+        Self { store, operation, remove_on_success, cleanup }
     }
 
     #[inline]
@@ -52,64 +57,61 @@ impl InRepository {
         exchange: &mut Exchange,
     ) -> StepResult {
         let (store, repository) = (&self.store, &self.store.repository);
-        let Exchange { input, ledger, .. } = exchange;
+        let Exchange { input, ledger, may_not_return, .. } = exchange;
         match self.operation {
             Operation::Set => {
                 repository.set(key, input.clone()).await?;
                 input.body = Body::Text(key.clone());
-                let on_failure = self.on_failure.get().copied().unwrap_or(OnFailure::Keep);
+                let cleanup = self.cleanup.get();
+                *may_not_return |= cleanup.is_some_and(|cleanup| cleanup.is_uncertain);
+                let on_failure = cleanup.map_or(OnFailure::Keep, |cleanup| cleanup.on_failure);
                 ledger.debts().payloads.record(store, key, Effect::Set(on_failure));
             }
             Operation::Push => {
-                self.unrepeatable(key).answered(repository.push(key, input.clone()).await)?;
+                let unanswered = Unanswered { step: self, key, ledger };
+                unanswered.answered(repository.push(key, input.clone()).await)?;
                 input.body = Body::Text(key.clone());
                 ledger.debts().payloads.record(store, key, Effect::Pushed);
             }
             Operation::Get => {
-                filter.merge(repository.get(key).await?, input);
+                let payload = repository.get(key).await?;
                 if self.remove_on_success {
-                    ledger.debts().payloads.record(store, key, Effect::Read);
+                    ledger.debts().payloads.record(
+                        store,
+                        key,
+                        Effect::Read(Box::new(payload.clone())),
+                    );
                 }
+                filter.merge(payload, input);
             }
             Operation::GetAndRemove | Operation::Pop => {
                 let is_pop = self.operation == Operation::Pop;
                 let taking =
                     if is_pop { repository.pop(key) } else { repository.get_and_remove(key) };
-                let unanswered = self.unrepeatable(key);
+                let unanswered = Unanswered { step: self, key, ledger };
                 let payload = match taking.await {
                     Ok(payload) => payload,
                     Err(error) => return Ok(unanswered.answered(Err(error))?),
                 };
                 std::mem::forget(unanswered);
-                let stored_it = |effect: &Effect| match effect {
-                    Effect::Pushed => is_pop,
-                    Effect::Set(_) => !is_pop,
-                    _ => false,
-                };
-                let payloads = &mut ledger.debts().payloads;
-                if !payloads.forget(store, key, stored_it) {
-                    let taken = if is_pop { Effect::Popped } else { Effect::Removed };
-                    payloads.record(store, key, taken(Box::new(payload.clone())));
-                }
+                ledger.debts().payloads.record_take(store, key, &payload, is_pop);
                 filter.merge(payload, input);
             }
         }
         Ok(())
-    }
-
-    fn unrepeatable<'a>(&'a self, key: &'a Text) -> Unanswered<'a> {
-        Unanswered { step: self, key }
     }
 }
 
 /// A `Set` whose payload this `GetAndRemove` would take must clean up if the exchange fails first.
 fn tell_earlier_sets(take: &CheckFact, setup: &Setup) {
     for set in setup.outline.claim_checks().filter(|earlier| take.reads_from(earlier)) {
-        if take.key == KeyShape::Body {
-            set.on_failure.get_or_init(|| OnFailure::RemoveIfBodyIsTicket);
-        } else if take.key == set.key {
-            set.on_failure.get_or_init(|| OnFailure::Remove);
-        }
+        let on_failure = match &take.key {
+            KeyShape::Body => OnFailure::RemoveIfBodyIsTicket,
+            key if *key == set.key => OnFailure::Remove,
+            _ => continue,
+        };
+        let is_uncertain = !set.branches.starts_with(&take.branches);
+        set.cleanup.get_or_init(|| Cleanup { on_failure, is_uncertain });
     }
 }
 
@@ -118,6 +120,7 @@ fn tell_earlier_sets(take: &CheckFact, setup: &Setup) {
 struct Unanswered<'a> {
     step: &'a InRepository,
     key: &'a Text,
+    ledger: &'a mut Ledger,
 }
 
 impl Unanswered<'_> {
@@ -132,6 +135,7 @@ impl Unanswered<'_> {
 
 impl Drop for Unanswered<'_> {
     fn drop(&mut self) {
+        self.ledger.debts().payloads.is_in_doubt = true;
         let InRepository { store, operation, .. } = self.step;
         store.incidents.record(
             |count| &mut count.unknown_outcomes,

@@ -3,9 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use async_trait::async_trait;
-use parking_lot::Mutex;
-use tokio::task::JoinHandle;
 use tokio::time::Instant;
 
 use super::stored_key::{check_namespace, stored_key};
@@ -13,12 +10,10 @@ use super::{InFlight, Options};
 use crate::exchange::Ledger;
 use crate::exchange::keys::{HeldKey, Progress};
 use crate::expression::Key;
-use crate::repository::{KeyStore, LeaseKeeper, RepositoryId};
+use crate::repository::{KeyStore, LeaseKeeper, Renewals, RepositoryId};
 use crate::setup::{ConsumerFact, Fact};
 use crate::task::BoxFuture;
-use crate::{
-    BoxError, CamelError, Claim, Exchange, KeyState, LeaseOwner, Setup, StepLifecycle, Text,
-};
+use crate::{CamelError, Claim, Exchange, KeyState, LeaseOwner, Setup, Text};
 
 const SHORTEST_LEASE: Duration = Duration::from_millis(1);
 
@@ -56,12 +51,12 @@ impl Gate {
             discards_retries: !options.remove_on_failure || options.in_flight == InFlight::Skip,
             followed: setup.followed,
         }));
+        if let Some(lifecycle) = repository.lifecycle() {
+            setup.register_lifecycle(lifecycle);
+        }
         let store = KeyStore::of(&repository);
         let keeper = Arc::new(LeaseKeeper::new(&store, &setup.resources.incidents, options.lease));
-        setup.register_lifecycle(Arc::new(Renewals {
-            keeper: Arc::clone(&keeper),
-            task: Mutex::default(),
-        }));
+        setup.register_lifecycle(Arc::new(Renewals::of(&keeper)));
         Some(Self { store, keeper })
     }
 
@@ -180,33 +175,5 @@ impl Drop for Unanswered<'_> {
         if !ledger.keys().iter().any(|held| held.is(&gate.store, key)) {
             gate.hold(options, key.clone(), *owner, Progress::Claiming, ledger);
         }
-    }
-}
-
-/// Runs a consumer's keeper for as long as the context runs.
-struct Renewals {
-    keeper: Arc<LeaseKeeper>,
-    task: Mutex<Option<JoinHandle<()>>>,
-}
-
-#[async_trait]
-impl StepLifecycle for Renewals {
-    fn name(&self) -> &'static str {
-        "lease renewal"
-    }
-
-    async fn start(&self) -> Result<(), BoxError> {
-        let keeper = Arc::clone(&self.keeper);
-        *self.task.lock() = Some(tokio::spawn(async move { keeper.run().await }));
-        Ok(())
-    }
-
-    async fn shutdown(&self) -> Result<(), BoxError> {
-        let task = self.task.lock().take();
-        if let Some(task) = task {
-            task.abort();
-            _ = task.await;
-        }
-        Ok(())
     }
 }

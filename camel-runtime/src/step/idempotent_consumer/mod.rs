@@ -137,6 +137,10 @@ impl<K: Expression, S: Step, D: Step> Step for IdempotentConsumer<K, S, D> {
                 return Ok(());
             }
         }
+        if index.is_some() {
+            // An earlier consumer's verdict is not this one's.
+            exchange.remove_property(&DUPLICATE);
+        }
         let mut inside = InsideBlock { exchange, index };
         if S::NEVER_WAITS {
             self.block.run_now(inside.exchange)?;

@@ -1,0 +1,129 @@
+use std::sync::Arc;
+
+use super::{is_past_handling, note_caught};
+use crate::endpoint::to::to;
+use crate::engine::RunningRoute;
+use crate::exchange::{Handled, SendDeadLetter};
+use crate::expression::date::now;
+use crate::logging::{LogLevel, cut, log};
+use crate::setup::Resources;
+use crate::step::sequence::Boxed;
+use crate::step::{Step, StepResult};
+use crate::task::contain_panic;
+use crate::{CamelError, Exchange, Message, Setup, Sink};
+
+/// The header that marks a dead letter.
+pub(crate) const FAILURE_ERROR: &str = "CamelFailureError";
+
+const LONGEST_NAME: usize = 256;
+
+/// Sends a message that has failed, as it entered the route, to this endpoint.
+///
+/// ```
+/// # camel_runtime::doc_route! { "a" => "a",
+/// .dead_letter("log:dead")
+/// .fail("no stock")
+/// # }
+/// ```
+pub fn dead_letter(sink: impl Sink) -> DeadLetter {
+    DeadLetter { uri: sink.uri(), send: Boxed::new((to(sink),)), origin: None }
+}
+
+pub struct DeadLetter {
+    uri: String,
+    send: Boxed,
+    origin: Option<Origin>,
+}
+
+struct Origin {
+    route_id: String,
+    source_uri: String,
+    resources: Arc<Resources>,
+}
+
+impl DeadLetter {
+    pub(super) fn prepare(&mut self, setup: &mut Setup) {
+        setup.outline.has_dead_letter = true;
+        self.send.prepare(setup);
+        self.origin = Some(Origin {
+            route_id: setup.route_id().to_owned(),
+            source_uri: setup.outline.source_uri.clone(),
+            resources: Arc::clone(&setup.resources),
+        });
+    }
+
+    pub(super) fn around(self, steps: Boxed) -> Boxed {
+        let Some(Origin { route_id, source_uri, resources }) = self.origin else { return steps };
+        let sender = Arc::new(RunningRoute::without_source(route_id, self.send, &resources));
+        Boxed::new(WithDeadLetter { steps, sender, uri: self.uri.into(), source_uri })
+    }
+}
+
+struct WithDeadLetter {
+    steps: Boxed,
+    sender: Arc<RunningRoute>,
+    uri: Arc<str>,
+    source_uri: String,
+}
+
+impl Step for WithDeadLetter {
+    const NAME: &'static str = "dead_letter";
+
+    async fn run(&self, exchange: &mut Exchange) -> StepResult {
+        let (original, entry) = (exchange.input.clone(), exchange.ledger.savepoint());
+        exchange.forget_remedies();
+        let result = match exchange.take_refusal() {
+            Some(error) => Err(error.into()),
+            None => contain_panic(self.steps.start(exchange)).await,
+        };
+        exchange.ledger.release(entry);
+        let Err(error) = result else { return Ok(()) };
+        // An outage would move a whole queue of healthy messages to the dead letters.
+        if is_past_handling(&error, exchange) || (error.is_outage() && exchange.is_redeliverable) {
+            return Err(error);
+        }
+        exchange.ledger.keep_tickets_of(entry);
+        let letter = self.letter(original, &error, exchange);
+        note_caught(&error, exchange);
+        exchange.end(Handled { dead_letter: Some(letter) });
+        Err(error)
+    }
+}
+
+impl WithDeadLetter {
+    fn letter(
+        &self,
+        original: Message,
+        error: &CamelError,
+        failed: &mut Exchange,
+    ) -> SendDeadLetter {
+        let remedies = failed.trouble().remedies;
+        let (id, step) = (failed.id(), *remedies.step.unwrap_or(failed.step));
+        let message = original
+            .with_header("CamelFailureRouteId", cut(&self.sender.id, LONGEST_NAME))
+            .with_header("CamelFailureStep", step)
+            .with_header(FAILURE_ERROR, error.summary())
+            .with_header(
+                "CamelFailureAttempts",
+                i32::try_from(remedies.retries + 1).unwrap_or(i32::MAX),
+            )
+            .with_header("CamelFailureTime", now().ok().map(|now| format!("{now:.3}")))
+            .with_header("CamelFailureSource", cut(&self.source_uri, LONGEST_NAME));
+        let mut letter = Exchange::new(message);
+        // So that dead letters that lead back to their own route reach the limit on depth.
+        letter.depth = failed.depth.saturating_add(1);
+        letter.trouble().handling = Some(error.clone());
+
+        let (sender, uri, error) = (Arc::clone(&self.sender), Arc::clone(&self.uri), error.clone());
+        Box::new(move || {
+            Box::pin(async move {
+                let sent = sender.run_and_settle(&mut letter, None).await;
+                sent.map_err(|cause| CamelError::unsent_dead_letter(&uri, &cause, error.clone()))?;
+                let text =
+                    format_args!("exchange {id} failed at `{step}`, and went to `{uri}`: {error}");
+                log(LogLevel::Warn, Some(&sender.id), text);
+                Ok(())
+            })
+        })
+    }
+}

@@ -1,0 +1,188 @@
+//! Applies a route's retries and clauses at the step that failed.
+
+use std::pin::pin;
+use std::sync::Arc;
+
+use super::on_exception::OnException;
+use super::policy::{Policy, PolicySlot};
+use super::redelivery::{Redelivery, may_be_cured};
+use super::{is_past_handling, note_caught, run_handler};
+use crate::exchange::{Checkpoint, Handled, Remedies};
+use crate::logging::{LogLevel, log};
+use crate::step::{Step, StepResult};
+use crate::task::{catch_panic, contain_panic};
+use crate::{CamelError, Exchange, Setup, Text};
+
+const RETRIES: Text = Text::from_static("CamelRedeliveryCounter");
+
+/// A fragment's steps are guarded too, since it cannot know which route it is for.
+pub fn guarded<S: Step>(step: S) -> Guarded<S> {
+    Guarded { step, policy: None, route_id: Text::from_static("") }
+}
+
+pub struct Guarded<S> {
+    step: S,
+    policy: Option<Arc<PolicySlot>>,
+    route_id: Text,
+}
+
+impl<S: Step> Step for Guarded<S> {
+    const NAME: &'static str = S::NAME;
+
+    fn prepare(&mut self, setup: &mut Setup) {
+        self.policy = setup.policy.clone().and_then(|policy| policy.downcast().ok());
+        self.route_id = setup.route_id().into();
+        self.step.prepare(setup);
+    }
+
+    #[inline]
+    async fn run(&self, exchange: &mut Exchange) -> StepResult {
+        let policy = self.policy.as_deref().and_then(PolicySlot::get);
+        let mut attempt = Attempt::first(policy, S::RUNS_USER_CODE, exchange);
+        loop {
+            let result = if S::NEVER_WAITS {
+                catch_panic(|| self.step.run_now(exchange))
+                    .unwrap_or_else(|panic| Err(panic.into()))
+            } else {
+                contain_panic(pin!(self.step.run(exchange))).await
+            };
+            let result = match (result, policy) {
+                (Err(error), Some(policy)) => {
+                    let site = Site { policy, route_id: &self.route_id, step: &S::NAME };
+                    let Some(result) = Box::pin(attempt.failed(error, site, exchange)).await else {
+                        continue;
+                    };
+                    result
+                }
+                (result, _) => result,
+            };
+            if let Some(before) = &attempt.before {
+                exchange.ledger.release(before.payloads);
+            }
+            return result;
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Site<'a> {
+    policy: &'a Policy,
+    route_id: &'a str,
+    step: &'static &'static str,
+}
+
+struct Attempt {
+    retries: u32,
+    /// Our own steps change nothing before they fail, and need none.
+    before: Option<Checkpoint>,
+}
+
+impl Attempt {
+    #[inline]
+    fn first(policy: Option<&Policy>, runs_user_code: bool, exchange: &mut Exchange) -> Self {
+        exchange.forget_remedies();
+        let may_go_back = runs_user_code && policy.is_some_and(Policy::may_retry);
+        Self { retries: 0, before: may_go_back.then(|| exchange.checkpoint()) }
+    }
+
+    /// The step's result, or `None` to run it again.
+    async fn failed(
+        &mut self,
+        error: Box<CamelError>,
+        site: Site<'_>,
+        exchange: &mut Exchange,
+    ) -> Option<StepResult> {
+        let (policy, remedies) = (site.policy, exchange.trouble().remedies);
+        let address = std::ptr::from_ref(policy).addr();
+        if is_past_handling(&error, exchange)
+            || remedies.seen_by == address
+            || remedies.a_clause_ran
+        {
+            return Some(Err(error));
+        }
+        let clause = policy.clauses.iter().find(|clause| clause.selector.selects(&error, exchange));
+        let own =
+            clause.map(|clause| clause.redelivery).filter(|own| *own != Redelivery::default());
+        let redelivery =
+            own.map(|own| own.or(policy.redelivery.unwrap_or_default())).or(policy.redelivery);
+
+        if let Some(redelivery) = redelivery.filter(|_| !remedies.retries_are_over)
+            && self.wait_to_retry(redelivery, &error, site, exchange).await
+        {
+            exchange.forget_remedies();
+            return exchange.begin_step(site.step).err().map(Err);
+        }
+
+        exchange.trouble().remedies = Remedies {
+            step: remedies.step.or(Some(exchange.step)),
+            retries: remedies.retries.max(self.retries),
+            retries_are_over: remedies.retries_are_over || redelivery.is_some(),
+            a_clause_ran: clause.is_some(),
+            seen_by: address,
+        };
+        match clause {
+            Some(clause) => Some(run_clause(clause, error, site, exchange).await),
+            None => Some(Err(error)),
+        }
+    }
+
+    async fn wait_to_retry(
+        &mut self,
+        redelivery: Redelivery,
+        error: &CamelError,
+        site: Site<'_>,
+        exchange: &mut Exchange,
+    ) -> bool {
+        let may_retry = may_be_cured(error) && !exchange.ledger.debts().payloads.is_in_doubt;
+        let Some(wait) = redelivery.wait(self.retries).filter(|_| may_retry) else { return false };
+        if let Some(before) = &self.before
+            && !exchange.go_back_to(before).await
+        {
+            return false;
+        }
+        self.retries += 1;
+        let (id, step, retry) = (exchange.id(), exchange.step, self.retries);
+        log(
+            LogLevel::Warn,
+            Some(site.route_id),
+            format_args!("exchange {id} failed at `{step}`; retry {retry} is in {wait:?}: {error}"),
+        );
+        tokio::time::sleep(wait).await;
+        exchange.set_property(RETRIES, retry);
+        true
+    }
+}
+
+async fn run_clause(
+    clause: &OnException,
+    error: Box<CamelError>,
+    site: Site<'_>,
+    exchange: &mut Exchange,
+) -> StepResult {
+    let step = exchange.step;
+    // The route will not go on to take a payload whose ticket the block sends out.
+    let was_open = std::mem::replace(&mut exchange.may_not_return, true);
+    let handled = run_handler(&clause.block, &error, exchange).await;
+    (exchange.step, exchange.may_not_return) = (step, was_open);
+    match handled {
+        Err(second) if is_past_handling(&second, exchange) => return Err(second),
+        Err(second) => {
+            let text = format_args!("`on_exception` failed, so its error is not handled: {second}");
+            log(LogLevel::Error, Some(site.route_id), text);
+            // The message is not at fault if its handler is out of reach.
+            return Err(if second.is_outage() { second } else { error });
+        }
+        Ok(()) if clause.continued => {
+            note_caught(&error, exchange);
+            exchange.forget_remedies();
+            return Ok(());
+        }
+        Ok(()) if clause.handled => {
+            note_caught(&error, exchange);
+            exchange.end(Handled::default());
+        }
+        // `stop()` ends the block, and does not make the error go away.
+        Ok(()) => exchange.stopped = false,
+    }
+    Err(error)
+}

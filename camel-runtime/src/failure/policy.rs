@@ -1,0 +1,119 @@
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use super::dead_letter::DeadLetter;
+use super::on_exception::OnException;
+use super::redelivery::Redelivery;
+use crate::Setup;
+use crate::step::Step;
+use crate::step::sequence::Boxed;
+
+/// A route's `redelivery`, `on_exception` and `dead_letter`.
+#[derive(Default)]
+pub struct Policy {
+    pub(super) redelivery: Option<Redelivery>,
+    pub(super) clauses: Vec<OnException>,
+    dead_letter: Option<DeadLetter>,
+}
+
+/// Where the guards of a route find its policy, which is there once the route is ready to run.
+pub(crate) type PolicySlot = OnceLock<Policy>;
+
+pub trait PolicyPart {
+    fn add_to(self, policy: &mut Policy);
+}
+
+impl PolicyPart for Redelivery {
+    fn add_to(self, policy: &mut Policy) {
+        policy.redelivery = Some(self);
+    }
+}
+
+impl PolicyPart for OnException {
+    fn add_to(self, policy: &mut Policy) {
+        policy.clauses.push(self);
+    }
+}
+
+impl PolicyPart for DeadLetter {
+    fn add_to(self, policy: &mut Policy) {
+        policy.dead_letter = Some(self);
+    }
+}
+
+impl Policy {
+    #[must_use]
+    pub fn with(mut self, part: impl PolicyPart) -> Self {
+        part.add_to(&mut self);
+        self
+    }
+
+    /// This policy, with whatever it lacks taken from a shared one.
+    pub(crate) fn over(mut self, shared: Self) -> Self {
+        self.clauses.extend(shared.clauses);
+        Self {
+            redelivery: self.redelivery.or(shared.redelivery),
+            clauses: self.clauses,
+            dead_letter: self.dead_letter.or(shared.dead_letter),
+        }
+    }
+
+    pub(super) fn may_retry(&self) -> bool {
+        self.redelivery.is_some()
+            || self.clauses.iter().any(|clause| clause.redelivery != Redelivery::default())
+    }
+
+    /// Prepares the policy and the steps under it. Handlers run under none.
+    pub(crate) fn prepare(&mut self, steps: &mut Boxed, setup: &mut Setup) -> Arc<PolicySlot> {
+        if let Some(redelivery) = self.redelivery {
+            setup.step = "redelivery";
+            redelivery.check(setup);
+        }
+        if let Some(dead_letter) = &mut self.dead_letter {
+            dead_letter.prepare(setup);
+        }
+        let slot = Arc::new(PolicySlot::new());
+        if self.redelivery.is_some() || !self.clauses.is_empty() {
+            setup.policy = Some(Arc::<PolicySlot>::clone(&slot));
+        }
+        steps.prepare(setup);
+        setup.policy = None;
+        for clause in &mut self.clauses {
+            clause.prepare(setup);
+        }
+        slot
+    }
+
+    /// Puts the policy in force, and returns the route's steps under it.
+    pub(crate) fn install(mut self, slot: &PolicySlot, steps: Boxed) -> Boxed {
+        let dead_letter = self.dead_letter.take();
+        slot.get_or_init(|| self);
+        match dead_letter {
+            Some(dead_letter) => dead_letter.around(steps),
+            None => steps,
+        }
+    }
+}
+
+/// An error policy that routes share, as [`error_handler!`](crate::error_handler) makes it. Each
+/// route that names it in `.error_handler(..)` gets a copy of its own.
+#[derive(Clone)]
+pub struct ErrorHandler(Arc<dyn Fn() -> Policy + Send + Sync>);
+
+pub fn shared_policy(
+    make: impl FnOnce() -> Policy + Clone + Send + Sync + 'static,
+) -> ErrorHandler {
+    ErrorHandler(Arc::new(move || make.clone()()))
+}
+
+/// Uses a policy that `error_handler!` made. The route's own options come before it.
+#[must_use]
+pub fn error_handler(handler: &ErrorHandler) -> Policy {
+    handler.0()
+}
+
+impl fmt::Debug for ErrorHandler {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ErrorHandler").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,61 @@
+use std::error::Error;
+
+use crate::expression::Predicate;
+use crate::logging::{LogLevel, log};
+use crate::{CamelError, Exchange, Setup};
+
+/// Which errors an `on_exception` or `do_catch` is for.
+pub struct Selector {
+    is_of_kind: Box<dyn Fn(&CamelError) -> bool + Send + Sync>,
+    pub(super) when: Option<Box<dyn Predicate>>,
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an error type",
+    label = "expected a type that implements `std::error::Error`",
+    note = "`CamelError` selects every error"
+)]
+pub trait ErrorType: 'static {
+    fn from_dyn<'e>(error: &'e (dyn Error + 'static)) -> Option<&'e Self>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<E: Error + 'static> ErrorType for E {
+    fn from_dyn<'e>(error: &'e (dyn Error + 'static)) -> Option<&'e Self> {
+        error.downcast_ref()
+    }
+}
+
+/// Errors that have, anywhere along their sources, an `E` that `matches`.
+#[must_use]
+pub fn errors<E: ErrorType>(matches: impl Fn(&E) -> bool + Send + Sync + 'static) -> Selector {
+    let is_of_kind = move |error: &CamelError| error.chain().filter_map(E::from_dyn).any(&matches);
+    Selector { is_of_kind: Box::new(is_of_kind), when: None }
+}
+
+impl Selector {
+    pub(super) fn prepare(&mut self, setup: &mut Setup) {
+        if let Some(when) = &mut self.when {
+            when.prepare(setup);
+        }
+    }
+
+    /// A `when` that fails selects nothing, so that the first error is the one that goes on.
+    pub(super) fn selects(&self, error: &CamelError, exchange: &mut Exchange) -> bool {
+        if !(self.is_of_kind)(error) {
+            return false;
+        }
+        let Some(when) = &self.when else { return true };
+        let outer = exchange.trouble().handling.replace(error.clone());
+        let holds = crate::task::catch_panic(|| when.matches(exchange)).flatten();
+        exchange.trouble().handling = outer;
+        holds.unwrap_or_else(|fault| {
+            log(
+                LogLevel::Warn,
+                None,
+                format_args!("the `when` of an error handler failed: {fault}"),
+            );
+            false
+        })
+    }
+}
