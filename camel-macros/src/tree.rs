@@ -99,6 +99,8 @@ pub(crate) enum Endpoint {
     Uri {
         spec: &'static SchemeSpec,
         span: Span,
+        /// Its kind, or `new`.
+        constructor: &'static str,
         path: Setting,
         options: Vec<(&'static str, Setting)>,
     },
@@ -108,9 +110,10 @@ pub(crate) enum Endpoint {
 pub(crate) enum Setting {
     Text(String),
     Count(usize),
+    Duration(Duration),
     Flag(bool),
     Word(&'static Words, &'static str),
-    /// With placeholders, so it is known only at start.
+    /// With placeholders or functions, so it is known only at start or for each message.
     Parts(Vec<Part>),
 }
 

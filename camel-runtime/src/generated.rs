@@ -15,6 +15,8 @@ pub use camel_macros::{
 };
 
 pub use crate::context::route::{allow, from, route_id, threads};
+#[cfg(feature = "jms")]
+pub use crate::endpoint::template::Piece;
 pub use crate::endpoint::to::to;
 pub use crate::expression::compare::{Compare, OneOf, Operator, Within};
 pub use crate::expression::date::Now;
@@ -60,6 +62,7 @@ pub use crate::step::stop::stop;
 pub use crate::{AckMode, BoxError, CamelError, LogLevel, Setting, Text};
 
 use crate::Exchange;
+use crate::expression::Expression;
 
 pub mod given {
     pub use crate::given::*;
@@ -67,6 +70,10 @@ pub mod given {
 
 pub fn list<T, const N: usize>(items: [T; N]) -> Vec<T> {
     items.into()
+}
+
+pub fn boxed_expression(expression: impl Expression) -> Box<dyn Expression> {
+    Box::new(expression)
 }
 
 /// Keeps a closure from a faulty step in the output, typed, so that an editor still completes in it.

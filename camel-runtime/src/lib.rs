@@ -56,6 +56,19 @@ mod failure;
 
 mod context;
 
+#[cfg(any(feature = "jms", feature = "redis"))]
+mod net;
+
+#[cfg(feature = "jms")]
+mod broker;
+
+#[cfg(feature = "testing")]
+pub mod contract;
+#[cfg(feature = "jms")]
+mod jms;
+#[cfg(feature = "redis")]
+mod redis;
+
 #[allow(missing_docs, reason = "public for generated code only")]
 mod given;
 
@@ -64,6 +77,8 @@ mod given;
 pub mod __private;
 mod macros;
 
+#[cfg(feature = "redis")]
+pub use self::redis::{RedisBuilder, RedisClaimCheckRepository, RedisIdempotentRepository};
 pub use async_trait::async_trait;
 pub use context::{CamelContext, CamelContextBuilder, Producer, Route};
 pub use endpoint::{MockEndpoint, Settlement, Sink, Source, Stub};
@@ -73,9 +88,13 @@ pub use exchange::{AckMode, Acknowledgement, Exchange, ExchangeId, HandBack};
 pub use failure::ErrorHandler;
 use hazard::Hazard;
 pub use incidents::Incidents;
+#[cfg(feature = "jms")]
+pub use jms::JmsConnection;
 pub use lifecycle::StepLifecycle;
 pub use logging::LogLevel;
 pub use message::{Binary, Body, BodyStream, Float, Headers, Integer, Json, Message, Text, Value};
+#[cfg(any(feature = "jms", feature = "redis"))]
+pub use net::Tls;
 pub use repository::{
     Claim, ClaimCheckRegistry, ClaimCheckRepository, IdempotentRegistry, IdempotentRepository,
     KeyState, LeaseOwner, Leases, MemoryClaimCheckRepository, MemoryIdempotentRepository,
@@ -89,10 +108,14 @@ pub use tokio;
 
 /// What most programs need: `use camel_runtime::prelude::*;`.
 pub mod prelude {
+    #[cfg(feature = "jms")]
+    pub use crate::JmsConnection;
     pub use crate::{
         Body, BoxError, CamelContext, CamelError, ClaimCheckRepository, ErrorHandler, Exchange,
         Headers, IdempotentRepository, MemoryClaimCheckRepository, MemoryIdempotentRepository,
         Message, MockEndpoint, Processor, Producer, Route, StepLifecycle, Value, async_trait,
         endpoint, error_handler, route, steps, tokio,
     };
+    #[cfg(feature = "redis")]
+    pub use crate::{RedisClaimCheckRepository, RedisIdempotentRepository};
 }

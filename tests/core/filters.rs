@@ -31,7 +31,7 @@ async fn assert_merges(filter: &str, route: Route, (body, restored, kept): (&str
 
 macro_rules! cases {
     ($payloads:ident; $($filter:literal => $expected:expr,)+) => {
-        [$((
+        vec![$((
             $filter,
             route! { from("direct:in").claim_check(Get, "k", repository = $payloads, filter = $filter) },
             $expected,

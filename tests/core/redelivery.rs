@@ -168,8 +168,8 @@ mod of_a_called_consumer {
     }
 
     /// How many results and dead letters one message gives, and whether its key is kept.
-    async fn outcome(caller: Route, called: Route) -> (usize, usize, bool) {
-        let running = Running::routes([caller, called]).await;
+    async fn outcome(caller: Route, consumer: Route) -> (usize, usize, bool) {
+        let running = Running::routes([caller, consumer]).await;
         running.send(with_id(1, "one")).await.unwrap();
         let is_kept = running.idempotent_repository("memory").unwrap().contains("1").await.unwrap();
         let results = running.mock("result").received();

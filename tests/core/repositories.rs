@@ -5,58 +5,16 @@ use std::time::Duration;
 
 use camel_runtime::prelude::*;
 use camel_runtime::{
-    Claim, ClaimCheckRegistry, IdempotentRegistry, KeyState, LeaseOwner, Leases, NamedRegistry,
-    SharedClaimCheckRegistry, SharedIdempotentRegistry,
+    ClaimCheckRegistry, IdempotentRegistry, KeyState, LeaseOwner, Leases, NamedRegistry,
+    SharedClaimCheckRegistry, SharedIdempotentRegistry, contract,
 };
-use support::{Logs, text, with_id};
+use support::Logs;
 use tokio::time::advance;
 
 const SECOND: Duration = Duration::from_secs(1);
 
 fn is_missing(read: &Result<Message, CamelError>) -> bool {
     matches!(read, Err(CamelError::RouteError(_)))
-}
-
-#[tokio::test]
-async fn a_payload_keeps_its_headers_and_set_replaces_it() {
-    let payloads = MemoryClaimCheckRepository::new();
-    assert_eq!(payloads.name(), "memory");
-    for id in [1, 2] {
-        payloads.set("k", with_id(id, "body")).await.unwrap();
-        assert_eq!(payloads.get("k").await.unwrap(), with_id(id, "body"));
-    }
-    assert_eq!(payloads.get_and_remove("k").await.unwrap(), with_id(2, "body"));
-    assert!(is_missing(&payloads.get("k").await));
-    assert!(is_missing(&payloads.get_and_remove("k").await));
-}
-
-#[tokio::test]
-async fn removing_what_is_not_there_succeeds() {
-    let (payloads, keys) = (MemoryClaimCheckRepository::new(), MemoryIdempotentRepository::new());
-    payloads.set("k", Message::default()).await.unwrap();
-    keys.add("k").await.unwrap();
-    for _ in 0..2 {
-        payloads.remove("k").await.unwrap();
-        keys.remove("k").await.unwrap();
-    }
-    assert!(is_missing(&payloads.get("k").await));
-    assert!(!keys.contains("k").await.unwrap());
-}
-
-#[tokio::test]
-async fn stacks_are_per_key_and_apart_from_single_values() {
-    let payloads = MemoryClaimCheckRepository::new();
-    for (key, body) in [("a", "a1"), ("b", "b1"), ("a", "a2")] {
-        payloads.push(key, Message::new(body)).await.unwrap();
-    }
-    assert!(is_missing(&payloads.get("a").await));
-    payloads.set("a", Message::new("single")).await.unwrap();
-    payloads.remove("b").await.unwrap();
-    for (key, body) in [("a", "a2"), ("a", "a1"), ("b", "b1")] {
-        assert_eq!(text(&payloads.pop(key).await.unwrap()), body);
-    }
-    assert!(is_missing(&payloads.pop("a").await));
-    assert_eq!(text(&payloads.get("a").await.unwrap()), "single");
 }
 
 #[tokio::test(start_paused = true)]
@@ -91,28 +49,6 @@ async fn a_full_repository_refuses_and_evicts_nothing_until_payloads_expire() {
     advance(SECOND * 60).await;
     payloads.set("c", Message::default()).await.unwrap();
     assert_eq!(payloads.len(), 1);
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_lease_is_its_owners_until_it_lapses() {
-    let (keys, lease) = (MemoryIdempotentRepository::new(), SECOND / 2);
-    let (first, second) = (LeaseOwner::unique(), LeaseOwner::unique());
-    assert_eq!(keys.claim("k", first, lease).await.unwrap(), Claim::Acquired);
-    advance(SECOND / 10).await;
-    assert_eq!(keys.claim("k", second, lease).await.unwrap(), Claim::InFlight);
-    assert!(keys.contains("k").await.unwrap());
-    assert!(!keys.add("k").await.unwrap());
-    assert!(!keys.renew("k", second, lease).await.unwrap());
-    assert!(!keys.release("k", second).await.unwrap());
-
-    advance(SECOND).await;
-    assert!(!keys.renew("k", first, lease).await.unwrap());
-    assert_eq!(keys.claim("k", second, lease).await.unwrap(), Claim::Acquired);
-    for _ in 0..2 {
-        keys.confirm("k").await.unwrap();
-    }
-    assert!(!keys.release("k", second).await.unwrap());
-    assert_eq!(keys.claim("k", first, lease).await.unwrap(), Claim::Done);
 }
 
 #[tokio::test(start_paused = true)]
@@ -175,4 +111,30 @@ fn a_context_starts_with_memory_repositories_and_refuses_a_name_twice() {
 
     context.register_connection("broker", 1).unwrap();
     assert!(context.register_connection("broker", 2).is_err());
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 4)]
+async fn both_keep_their_contracts() {
+    contract::claim_check_repository(Arc::new(MemoryClaimCheckRepository::new())).await;
+    contract::idempotent_repository(Arc::new(MemoryIdempotentRepository::new())).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn both_forget_by_their_retention() {
+    contract::claim_check_retention(
+        Arc::new(MemoryClaimCheckRepository::new().retention(SECOND)),
+        SECOND,
+    )
+    .await;
+    contract::idempotent_retention(
+        Arc::new(MemoryIdempotentRepository::new().retention(SECOND)),
+        SECOND,
+    )
+    .await;
+}
+
+#[tokio::test(start_paused = true)]
+#[should_panic(expected = "`remove` must remove no other key")]
+async fn the_contract_catches_a_repository_that_forgets_too_soon() {
+    contract::idempotent_repository(Arc::new(MemoryIdempotentRepository::new().max_keys(3))).await;
 }

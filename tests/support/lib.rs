@@ -9,6 +9,8 @@ mod logs;
 #[cfg(doctest)]
 mod manual;
 mod running;
+#[cfg(feature = "redis")]
+pub mod servers;
 
 pub use faulty::{Fault, Faults, Faulty};
 pub use flaky::Flaky;

@@ -17,3 +17,14 @@ struct Syntax;
 
 #[doc = include_str!("../../docs/testing.md")]
 struct Testing;
+
+#[doc = include_str!("../../docs/failure-handling.md")]
+struct FailureHandling;
+
+#[cfg(feature = "jms")]
+#[doc = include_str!("../../docs/jms.md")]
+struct Jms;
+
+#[cfg(feature = "redis")]
+#[doc = include_str!("../../docs/redis.md")]
+struct Redis;

@@ -4,11 +4,21 @@
 #[test]
 fn each_mistake_is_explained() {
     let cases = trybuild::TestCases::new();
-    for topic in
-        ["endpoint", "filter", "hazard", "java", "key", "option", "predicate", "step", "template"]
-    {
+    for topic in [
+        "endpoint",
+        "failure",
+        "filter",
+        "hazard",
+        "java",
+        "key",
+        "option",
+        "predicate",
+        "step",
+        "template",
+    ] {
         cases.compile_fail(format!("ui/{topic}/*.rs"));
     }
+    cases.compile_fail(if cfg!(feature = "jms") { "ui/jms/*.rs" } else { "ui/no_jms/*.rs" });
 }
 
 /// The compiler words these, so they are kept apart: another version of it may differ.
@@ -18,14 +28,21 @@ fn each_wrong_type_is_reported_at_the_argument() {
         trybuild::TestCases::new().compile_fail("ui/types/*.rs");
     } else {
         assert!(
-            std::env::var_os("CI").is_none(),
+            std::env::var("CI").as_deref() != Ok("true"),
             "CI must use the Rust that `ui/types` was written for"
         );
-        eprintln!("SKIPPED ui/types: its output is that of Rust 1.95");
+        _ = std::io::Write::write_all(
+            &mut std::io::stderr(),
+            b"SKIPPED ui/types: its output is that of Rust 1.95\n",
+        );
     }
 }
 
 #[test]
 fn what_is_right_compiles_with_no_warning() {
-    trybuild::TestCases::new().pass("ui/pass/*.rs");
+    let cases = trybuild::TestCases::new();
+    cases.pass("ui/pass/*.rs");
+    if cfg!(feature = "jms") {
+        cases.pass("ui/jms/pass/*.rs");
+    }
 }

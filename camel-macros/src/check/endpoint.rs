@@ -6,9 +6,9 @@ use syn::{Expr, Lit};
 use super::value::{literal, refuse, string};
 use crate::diagnostics::Diagnostics;
 use crate::grammar::uri::{self, Located, Part, Uri};
-use crate::grammar::{Fault, Parsed};
+use crate::grammar::{Fault, Parsed, duration};
 use crate::suggest::{advice, folded};
-use crate::table::endpoints::{OptionKind, SCHEMES, SchemeSpec};
+use crate::table::endpoints::{OptionKind, SCHEMES, SchemeSpec, Side};
 use crate::table::java;
 use crate::tree::{Endpoint, Setting};
 
@@ -25,23 +25,20 @@ pub(crate) fn lone_endpoint(
         return refuse(tokens, "expected one URI, as in `endpoint!(\"seda:orders\")`", diagnostics);
     };
     string(&given, "a URI", diagnostics)?;
-    check(given, false, diagnostics)
+    check(given, Side::Either, diagnostics)
 }
 
-pub(super) fn check(
-    given: Expr,
-    is_source: bool,
-    diagnostics: &mut Diagnostics,
-) -> Option<Endpoint> {
+pub(super) fn check(given: Expr, side: Side, diagnostics: &mut Diagnostics) -> Option<Endpoint> {
     match literal(&given) {
         None => Some(Endpoint::Value(given)),
-        Some(Lit::Str(text)) => diagnostics
-            .parse(text, |written| resolve(&uri::parse(written)?, is_source, text.span())),
+        Some(Lit::Str(text)) => {
+            diagnostics.parse(text, |written| resolve(&uri::parse(written)?, side, text.span()))
+        }
         Some(_) => refuse(&given, "expected a URI, such as \"direct:orders\"", diagnostics),
     }
 }
 
-fn resolve(uri: &Uri, is_source: bool, span: Span) -> Parsed<Endpoint> {
+fn resolve(uri: &Uri, side: Side, span: Span) -> Parsed<Endpoint> {
     let scheme = uri.scheme.value.as_str();
     let Some(spec) = SCHEMES.iter().find(|spec| spec.scheme == scheme) else {
         let schemes = SCHEMES.iter().map(|spec| spec.scheme);
@@ -50,23 +47,77 @@ fn resolve(uri: &Uri, is_source: bool, span: Span) -> Parsed<Endpoint> {
             .fault(format!("unknown scheme `{scheme}`; {}", advice(scheme, schemes)))
             .into());
     };
-    let mut faults = Vec::new();
-    if is_source && !spec.is_source {
+    if let Some(feature) = spec.missing_feature {
+        let advice = format!(
+            "`{scheme}:` needs the cargo feature `{feature}`: add `features = [\"{feature}\"]` to camel-runtime in Cargo.toml"
+        );
+        return Err(uri.scheme.fault(advice).into());
+    }
+    let mut faults = misplaced_functions(uri, spec.is_broker && side != Side::Source);
+    if side == Side::Source && !spec.is_source {
         faults.push(uri.scheme.fault(format!("`{scheme}:` can be sent to, but not read from")));
     }
-    let path = endpoint_name(scheme, &uri.path).map_err(|fault| faults.push(fault)).ok();
+    let path = split_kind(spec, &uri.path).and_then(|(kind, name)| {
+        let start =
+            if spec.kinds.is_empty() { scheme.to_owned() } else { format!("{scheme}:{kind}") };
+        Ok((kind, endpoint_name(&start, &name)?))
+    });
+    let path = path.map_err(|fault| faults.push(fault)).ok();
     let mut options = Vec::new();
     for (index, (name, value)) in uri.options.iter().enumerate() {
         if uri.options[..index].iter().any(|(earlier, _)| earlier.value == name.value) {
             faults.push(name.fault(format!("`{}` is given twice; remove one", name.value)));
             continue;
         }
-        options.extend(option(spec, name, value).map_err(|fault| faults.push(fault)));
+        if name.value == "durable" && matches!(path, Some(("queue", _))) {
+            faults.push(name.fault("`durable` is for a topic; a queue always keeps its messages"));
+            continue;
+        }
+        options.extend(option(spec, side, name, value).map_err(|fault| faults.push(fault)));
     }
     match path {
-        Some(path) if faults.is_empty() => Ok(Endpoint::Uri { spec, span, path, options }),
+        Some((constructor, path)) if faults.is_empty() => {
+            Ok(Endpoint::Uri { spec, span, constructor, path, options })
+        }
         _ => Err(faults),
     }
+}
+
+fn misplaced_functions(uri: &Uri, path_may_vary: bool) -> Vec<Fault> {
+    const FIXED: &str = "this is fixed when the route starts, so it cannot hold `${..}`; use `choice` to pick an endpoint for each message, or a `{{placeholder}}` for a setting";
+    let path = Some(&uri.path).filter(|_| !path_may_vary);
+    let parts = path
+        .into_iter()
+        .chain(uri.options.iter().map(|(_, value)| value))
+        .flat_map(|parts| &parts.value);
+    parts
+        .filter_map(|part| {
+            if let Part::Function(_, written) = part { Some(written.fault(FIXED)) } else { None }
+        })
+        .collect()
+}
+
+/// The builder's constructor, and the rest of the path.
+fn split_kind(
+    spec: &SchemeSpec,
+    path: &Located<Vec<Part>>,
+) -> Result<(&'static str, Located<Vec<Part>>), Fault> {
+    let mut name = path.clone();
+    if spec.kinds.is_empty() {
+        return Ok(("new", name));
+    }
+    if let Some(Part::Text(text)) = name.value.first_mut()
+        && let Some((written, rest)) = text.split_once(':')
+        && let Some(kind) = spec.kinds.iter().find(|kind| **kind == written)
+    {
+        *text = rest.to_owned();
+        name.range.start += kind.len() + 1;
+        name.value.retain(|part| *part != Part::Text(String::new()));
+        return Ok((kind, name));
+    }
+    let forms: Vec<String> =
+        spec.kinds.iter().map(|kind| format!("\"{}:{kind}:NAME\"", spec.scheme)).collect();
+    Err(path.fault(format!("expected {}", forms.join(" or "))))
 }
 
 fn endpoint_name(scheme: &str, path: &Located<Vec<Part>>) -> Result<Setting, Fault> {
@@ -85,12 +136,24 @@ fn endpoint_name(scheme: &str, path: &Located<Vec<Part>>) -> Result<Setting, Fau
 
 fn option(
     spec: &SchemeSpec,
+    side: Side,
     name: &Located<String>,
     value: &Located<Vec<Part>>,
 ) -> Result<(&'static str, Setting), Fault> {
-    let Some(&(known, kind)) = spec.options.iter().find(|(known, _)| *known == name.value) else {
+    let Some(&(known, kind, meant_for)) =
+        spec.options.iter().find(|(known, ..)| *known == name.value)
+    else {
         return Err(name.fault(unknown_option(spec, &name.value)));
     };
+    match (meant_for, side) {
+        (Side::Source, Side::Sink) => {
+            return Err(name.fault(format!("`{known}` is for reading, in `from(..)`")));
+        }
+        (Side::Sink, Side::Source) => {
+            return Err(name.fault(format!("`{known}` is for sending, in `.to(..)`")));
+        }
+        _ => {}
+    }
     let read = |text: &str| {
         option_value(kind, text)
             .map_err(|expected| value.fault(format!("invalid `{known}`; {expected}")))
@@ -116,6 +179,11 @@ fn option_value(kind: OptionKind, text: &str) -> Result<Setting, String> {
                 .map(Setting::Count)
                 .ok_or_else(|| format!("expected a whole number from 1 to {most}"))
         }
+        OptionKind::Text if text.trim().is_empty() => Err("expected some text".to_owned()),
+        OptionKind::Text => Ok(Setting::Text(text.to_owned())),
+        OptionKind::Duration => duration::parse(text)
+            .map(Setting::Duration)
+            .map_err(|_| "expected a duration with a unit, such as 250ms or 30s".to_owned()),
         OptionKind::Flag => {
             text.parse().map(Setting::Flag).map_err(|_| "expected `true` or `false`".to_owned())
         }
@@ -128,7 +196,7 @@ fn option_value(kind: OptionKind, text: &str) -> Result<Setting, String> {
 }
 
 fn unknown_option(spec: &SchemeSpec, name: &str) -> String {
-    let (scheme, options) = (spec.scheme, spec.options.iter().map(|(option, _)| *option));
+    let (scheme, options) = (spec.scheme, spec.options.iter().map(|(option, ..)| *option));
     match (
         options.clone().find(|option| folded(option) == folded(name)),
         java::uri_option_advice(name),

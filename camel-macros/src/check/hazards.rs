@@ -5,25 +5,65 @@ use quote::ToTokens;
 use syn::{Expr, ExprLit, Lit};
 
 use crate::diagnostics::Diagnostics;
-use crate::tree::{Expression, Route, Step, Value};
+use crate::table::endpoints::SchemeSpec;
+use crate::tree::{Endpoint, Expression, Route, Setting, Step, Value};
 
-const RACING_DUPLICATES: (&str, &str) = (
+/// Its name, and its risk and remedy.
+type Hazard = (&'static str, &'static str);
+
+const RACING_DUPLICATES: Hazard = (
     "racing_duplicates",
     "with `eager = false`, twins that arrive together are both taken for new, and both run the block. Remove `eager = false`",
 );
-const EARLY_COMPLETION: (&str, &str) = (
+const EARLY_COMPLETION: Hazard = (
     "early_completion",
     "with `completion_eager = true` the key stays done when a later step fails, so a retry is discarded as a \
      duplicate. Remove the option, or move those steps into the block",
 );
-const SHARED_CONSTANT_KEY: (&str, &str) = (
+const DISCARDED_REDELIVERY: Hazard = (
+    "early_completion",
+    "with `completion_eager = true` the key stays done when a later step fails. The message is handed back, and its \
+     redelivery will be discarded as a duplicate. Remove the option, or move those steps into the block",
+);
+const POISON_MESSAGE: Hazard = (
+    "poison_message",
+    "a message that always fails comes back until the broker gives up, and may then be dropped. Add a `.dead_letter(..)`",
+);
+const ACK_ON_RECEIPT: Hazard = (
+    "ack_on_receipt",
+    "with `ack=auto` the broker forgets a message on receipt, so a failure or a crash loses it. Remove the option",
+);
+const DISCARDED_RETRY: Hazard = (
+    "discarded_retry",
+    "with this option the redelivery of a message that failed can be discarded as a duplicate. Remove it",
+);
+const VOLATILE_HANDOFF: Hazard = (
+    "volatile_handoff",
+    "the broker is acknowledged once the message is in this queue, which a crash empties. Use `direct:` or `threads`",
+);
+const VOLATILE_PAYLOAD: Hazard = (
+    "volatile_payload",
+    "a ticket leaves the process while its payload stays in memory, where no other process and no restart can reach \
+     it. Give the claim check a durable `repository`",
+);
+const SHARED_CONSTANT_KEY: Hazard = (
     "shared_constant_key",
     "this key is the same for every message, so exchanges in flight together would swap payloads. Use a key such \
      as \"${exchangeId}\", or `scope = Exchange`",
 );
+const PAYLOAD_LOST_ON_CRASH: Hazard = (
+    "payload_lost_on_crash",
+    "a crash after this step leaves the redelivered ticket with no payload. Use `Get` with `remove_on_success = true`",
+);
+
+const MEMORY: &str = "\"memory\"";
 
 /// Warns of each hazard that the route does not allow, and returns their names.
 pub(super) fn warn(route: &Route, diagnostics: &mut Diagnostics) -> Vec<&'static str> {
+    // After a mistake the tree has gaps, which could look like hazards.
+    if diagnostics.error_count() > 0 {
+        return Vec::new();
+    }
     let arguments_of = |name: &'static str| {
         route
             .options
@@ -31,11 +71,28 @@ pub(super) fn warn(route: &Route, diagnostics: &mut Diagnostics) -> Vec<&'static
             .filter(move |option| option.spec.name == name)
             .flat_map(|option| &option.arguments)
     };
+    let broker = uri_of(&route.source).filter(|(spec, ..)| spec.is_broker);
+    let ack =
+        broker.and_then(|(_, _, options)| match options.iter().find(|(name, _)| *name == "ack") {
+            None => Some("Manual"),
+            Some((_, Setting::Word(_, mode))) => Some(*mode),
+            Some(_) => None,
+        });
     let mut search = Search {
-        is_concurrent: arguments_of("threads").any(is_above_one),
-        stored: Vec::new(),
-        found: Vec::new(),
+        is_concurrent: broker.is_some() || arguments_of("threads").any(is_above_one),
+        redelivers: ack == Some("Manual"),
+        ..Search::default()
     };
+    let source = broker.map(|(_, span, _)| span);
+    let may_have_dead_letter =
+        arguments_of("dead_letter").chain(arguments_of("error_handler")).next().is_some();
+    search.raise(source, search.redelivers && !may_have_dead_letter, POISON_MESSAGE);
+    search.raise(source, ack == Some("Auto"), ACK_ON_RECEIPT);
+    route
+        .options
+        .iter()
+        .filter(|option| option.spec.name == "dead_letter")
+        .for_each(|option| search.send(option));
     search.block(&route.fragment.steps, false);
 
     let mut reported = Vec::new();
@@ -56,10 +113,26 @@ fn is_above_one(count: &Value) -> bool {
     matches!(count, Value::Number(_, Expr::Lit(ExprLit { lit: Lit::Int(count), .. })) if count.base10_digits() != "1")
 }
 
+type UriOptions = [(&'static str, Setting)];
+
+fn uri_of(step: &Step) -> Option<(&'static SchemeSpec, Span, &UriOptions)> {
+    let [Value::Endpoint(Endpoint::Uri { spec, span, options, .. })] = step.arguments.as_slice()
+    else {
+        return None;
+    };
+    Some((spec, *span, options))
+}
+
+#[derive(Default)]
+#[allow(clippy::struct_excessive_bools)]
 struct Search {
     is_concurrent: bool,
-    stored: Vec<ConstantSlot>,
-    found: Vec<(Span, (&'static str, &'static str))>,
+    redelivers: bool,
+    constants: Vec<ConstantSlot>,
+    /// Whether an earlier step has stored a payload, or could have out of our sight.
+    may_have_stored: bool,
+    holds_memory_ticket: bool,
+    found: Vec<(Span, Hazard)>,
 }
 
 /// A place in a repository that every exchange shares.
@@ -71,6 +144,10 @@ struct ConstantSlot {
 }
 
 impl Search {
+    fn raise(&mut self, place: Option<Span>, applies: bool, hazard: Hazard) {
+        self.found.extend(place.filter(|_| applies).zip(Some(hazard)));
+    }
+
     fn block(&mut self, steps: &[Step], followed: bool) {
         for (index, step) in steps.iter().enumerate() {
             self.step(step, followed || index + 1 < steps.len());
@@ -79,19 +156,10 @@ impl Search {
 
     fn step(&mut self, step: &Step, followed: bool) {
         match step.spec.name {
-            "idempotent_consumer" => {
-                self.found.extend(
-                    step.flag_set_to("eager", false)
-                        .filter(|_| self.is_concurrent)
-                        .zip(Some(RACING_DUPLICATES)),
-                );
-                self.found.extend(
-                    step.flag_set_to("completion_eager", true)
-                        .filter(|_| followed)
-                        .zip(Some(EARLY_COMPLETION)),
-                );
-            }
+            "idempotent_consumer" => self.consumer(step, followed),
             "claim_check" => self.claim_check(step),
+            "to" => self.send(step),
+            "step" => self.lose_sight(),
             _ => {}
         }
         if step.spec.name == "choice" {
@@ -103,28 +171,71 @@ impl Search {
         step.clauses.iter().for_each(|clause| self.step(clause, followed));
     }
 
+    fn lose_sight(&mut self) {
+        (self.may_have_stored, self.holds_memory_ticket) = (true, false);
+    }
+
+    fn consumer(&mut self, step: &Step, followed: bool) {
+        self.raise(step.flag_set_to("eager", false), self.is_concurrent, RACING_DUPLICATES);
+        let early = if self.redelivers { DISCARDED_REDELIVERY } else { EARLY_COMPLETION };
+        self.raise(step.flag_set_to("completion_eager", true), followed, early);
+        let skips = step.option("in_flight").filter(|(_, choice)| choice.as_word() == Some("Skip"));
+        let discards =
+            step.flag_set_to("remove_on_failure", false).or(skips.map(|(option, _)| option.span()));
+        self.raise(discards, self.redelivers, DISCARDED_RETRY);
+    }
+
+    fn send(&mut self, step: &Step) {
+        match uri_of(step) {
+            Some((spec, span, _)) if spec.scheme != "direct" => {
+                self.raise(Some(span), spec.scheme == "seda" && self.redelivers, VOLATILE_HANDOFF);
+                self.raise(
+                    Some(span),
+                    spec.is_broker && self.holds_memory_ticket,
+                    VOLATILE_PAYLOAD,
+                );
+            }
+            _ if step.spec.name == "to" => self.lose_sight(),
+            _ => {}
+        }
+    }
+
     fn claim_check(&mut self, step: &Step) {
         let [Value::Word(_, operation, _), Value::Expression(key)] = step.arguments.as_slice()
         else {
             return;
         };
+        if step.word_option("scope") == Some("Exchange") {
+            return;
+        }
+        let repository = match step.option("repository") {
+            Some((_, Value::Repository(_, repository))) => repository.to_token_stream().to_string(),
+            _ => MEMORY.to_owned(),
+        };
+        let stores = matches!(*operation, "Set" | "Push");
+        let takes = matches!(*operation, "GetAndRemove" | "Pop");
+        self.raise(
+            Some(step.span),
+            takes && self.redelivers && !self.may_have_stored,
+            PAYLOAD_LOST_ON_CRASH,
+        );
+        self.may_have_stored |= stores;
+        if repository == MEMORY {
+            self.holds_memory_ticket = stores;
+        }
+
         let key = match key {
-            _ if step.word_option("scope") == Some("Exchange") => return,
             Expression::Template(template) if template.is_constant() => format!("{template:?}"),
             Expression::Literal(value) | Expression::Constant(value) => {
                 value.to_token_stream().to_string()
             }
             _ => return,
         };
-        let repository = match step.option("repository") {
-            Some((_, Value::Repository(_, repository))) => repository.to_token_stream().to_string(),
-            _ => "\"memory\"".to_owned(),
-        };
         let slot = ConstantSlot { repository, key, is_stack: matches!(*operation, "Push" | "Pop") };
-        if matches!(*operation, "Set" | "Push") {
-            self.stored.push(slot);
-        } else if self.stored.contains(&slot) {
-            self.stored.retain(|stored| *stored != slot);
+        if stores {
+            self.constants.push(slot);
+        } else if self.constants.contains(&slot) {
+            self.constants.retain(|stored| *stored != slot);
             self.found.push((step.span, SHARED_CONSTANT_KEY));
         }
     }

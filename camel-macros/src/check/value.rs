@@ -9,6 +9,7 @@ use crate::diagnostics::Diagnostics;
 use crate::grammar::{duration, filter, pattern};
 use crate::suggest::advice;
 use crate::syntax::unwrapped;
+use crate::table::endpoints::Side;
 use crate::table::steps::{Kind, Words};
 use crate::tree::{Name, Value};
 
@@ -73,9 +74,8 @@ pub(super) fn check(
                 list.elems.iter().map(|item| header_pattern(item, diagnostics)).collect();
             patterns.into_iter().collect::<Option<_>>().map(Value::Patterns)
         }
-        Kind::Source | Kind::Sink => {
-            endpoint::check(given, matches!(kind, Kind::Source), diagnostics).map(Value::Endpoint)
-        }
+        Kind::Source => endpoint::check(given, Side::Source, diagnostics).map(Value::Endpoint),
+        Kind::Sink => endpoint::check(given, Side::Sink, diagnostics).map(Value::Endpoint),
         Kind::Repository(function) => {
             if literal(&given).is_some() {
                 name(given.clone(), diagnostics)?;

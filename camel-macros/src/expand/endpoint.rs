@@ -3,8 +3,8 @@ use quote::quote;
 
 use super::Expander;
 use super::value::optional;
-use crate::grammar::uri::Part;
-use crate::tree::{Endpoint, Setting};
+use crate::grammar::uri::{Located, Part};
+use crate::tree::{Endpoint, Setting, Value};
 
 impl Expander {
     /// For a wrong endpoint, a stand-in that serves as source and sink.
@@ -13,13 +13,14 @@ impl Expander {
         match endpoint {
             None => quote!(#runtime::endpoint::Direct::new("")),
             Some(Endpoint::Value(value)) => quote!(#value),
-            Some(Endpoint::Uri { spec, span, path, options }) => {
+            Some(Endpoint::Uri { spec, span, constructor, path, options }) => {
                 let (builder, path) = (Ident::new(spec.builder, *span), self.setting(path));
                 let options = options.iter().map(|(name, value)| {
                     let (name, value) = (Ident::new(name, Span::call_site()), self.setting(value));
                     quote!(.#name(#value))
                 });
-                quote!(#runtime::endpoint::#builder::new(#path) #(#options)*)
+                let constructor = Ident::new(constructor, *span);
+                quote!(#runtime::endpoint::#builder::#constructor(#path) #(#options)*)
             }
         }
     }
@@ -31,16 +32,37 @@ impl Expander {
             Setting::Count(count) => quote!(#count),
             Setting::Flag(flag) => quote!(#flag),
             Setting::Word(words, word) => self.word(words, word, Span::call_site()),
-            Setting::Parts(parts) => {
-                let parts = parts.iter().map(|part| match part {
-                    Part::Text(text) => quote!(Text(#text)),
-                    Part::Placeholder { name, default } => {
-                        let default = optional(default.as_ref());
-                        quote!(Placeholder { name: #name, default: #default })
-                    }
-                });
-                quote!(#private::Setting::from_parts(&[#(#private::UriPart::#parts),*]))
+            Setting::Duration(duration) => self.value(&Value::Duration(*duration)),
+            Setting::Parts(parts)
+                if parts.iter().any(|part| matches!(part, Part::Function(..))) =>
+            {
+                let (runtime, pieces) = (&self.runtime, parts.iter().map(|part| self.piece(part)));
+                quote!(#runtime::endpoint::Template::from_pieces(#private::list([#(#pieces),*])))
             }
+            Setting::Parts(parts) => self.fixed_parts(parts),
         }
+    }
+
+    fn piece(&self, part: &Part) -> TokenStream {
+        let private = self.private();
+        if let Part::Function(function, Located { value: written, .. }) = part {
+            let function = self.function(function);
+            return quote!(#private::Piece::Function(#written, || #private::boxed_expression(#function)));
+        }
+        let text = self.fixed_parts(std::slice::from_ref(part));
+        quote!(#private::Piece::Fixed(#text))
+    }
+
+    fn fixed_parts(&self, parts: &[Part]) -> TokenStream {
+        let private = self.private();
+        let parts = parts.iter().filter_map(|part| match part {
+            Part::Text(text) => Some(quote!(Text(#text))),
+            Part::Placeholder { name, default } => {
+                let default = optional(default.as_ref());
+                Some(quote!(Placeholder { name: #name, default: #default }))
+            }
+            Part::Function(..) => None,
+        });
+        quote!(#private::Setting::from_parts(&[#(#private::UriPart::#parts),*]))
     }
 }

@@ -68,7 +68,7 @@ impl Expander {
         }
     }
 
-    fn function(&self, function: &Function) -> TokenStream {
+    pub(super) fn function(&self, function: &Function) -> TokenStream {
         let private = self.private();
         let within = |root: TokenStream, path: &[Segment]| {
             if path.is_empty() { root } else { self.json_path(&root, path) }

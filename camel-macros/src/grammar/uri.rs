@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::simple::{self, Function};
 use super::{Cursor, Fault, Parsed, is_property_name, unless_faulty};
 
 #[derive(Debug)]
@@ -11,7 +12,7 @@ pub(crate) struct Uri {
     pub(crate) options: Vec<(Located<String>, Located<Vec<Part>>)>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Located<T> {
     pub(crate) value: T,
     pub(crate) range: Range<usize>,
@@ -20,7 +21,12 @@ pub(crate) struct Located<T> {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Part {
     Text(String),
-    Placeholder { name: String, default: Option<String> },
+    Placeholder {
+        name: String,
+        default: Option<String>,
+    },
+    /// `${..}`, with how it was written.
+    Function(Function, Located<String>),
 }
 
 impl<T> Located<T> {
@@ -77,11 +83,13 @@ fn parts(rest: &mut Cursor<'_>, end: char) -> Result<Located<Vec<Part>>, Fault> 
                 .take_until("}}")
                 .ok_or_else(|| here.fault("this `{{` is never closed; add `}}`"))?;
             parts.push(placeholder(inside)?);
-        } else if rest.eat("${") {
-            rest.take_until("}");
-            let problem = "this endpoint is fixed when the route starts, so it cannot hold `${..}`; use `choice` to pick \
-                           one for each message, or a `{{placeholder}}` for a setting";
-            return Err(rest.since(here).fault(problem));
+        } else if rest.text.starts_with("${") {
+            let function = simple::take_function(rest)?;
+            let written = rest.since(here);
+            parts.push(Part::Function(
+                function,
+                Located { value: written.text.to_owned(), range: written.range() },
+            ));
         } else {
             let stops = [rest.text.find(end), rest.text.find("{{"), rest.text.find("${")];
             parts.push(Part::Text(unescape(

@@ -25,6 +25,15 @@ const STEPS: &[(&str, &str)] = &[
 
 const URI_OPTIONS: &[(&str, &str)] = &[
     ("concurrentconsumers", "use `.threads(n)` on the route"),
+    ("acknowledgementmodename", "write `ack=manual` or `ack=auto`"),
+    (
+        "transacted",
+        "with the default `ack=manual`, a message is acknowledged only once it has succeeded",
+    ),
+    ("durablesubscriptionname", "write `durable=name`"),
+    ("clientid", "a `durable` subscription is shared, and needs no client id"),
+    ("deliverypersistent", "write `persistent=false`"),
+    ("connectionfactory", "register a `JmsConnection`, and name it with `connection=`"),
     ("blockwhenfull", "a full queue always makes the sender wait"),
 ];
 

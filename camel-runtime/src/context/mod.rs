@@ -86,7 +86,7 @@ impl CamelContext {
     }
 
     /// Sets what `{{name}}` in a URI and `${properties:name}` in a template stand for. They are
-    /// read at `start()`.
+    /// read when a route first starts.
     pub fn set_property(&self, name: impl Into<String>, value: impl fmt::Display) {
         let (name, value) = (name.into(), value.to_string());
         self.0.resources.properties.lock().insert(name, value);

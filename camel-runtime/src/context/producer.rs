@@ -3,7 +3,7 @@ use std::sync::{Arc, OnceLock};
 
 use crate::endpoint::DirectRoutes;
 use crate::endpoint::to::to;
-use crate::engine::RunningRoute;
+use crate::engine::{Activity, Phase, RunningRoute};
 use crate::setup::{Address, Outline, Resources};
 use crate::step::Step;
 use crate::step::sequence::Boxed;
@@ -62,6 +62,7 @@ impl NewProducer {
         let outline =
             Outline { route_id: "producer".to_owned(), is_producer: true, ..Outline::default() };
         let mut setup = Setup::new(resources, outline);
+        setup.is_running = !resources.shared::<Activity>().is(Phase::Stopped);
         self.steps.prepare(&mut setup);
         faults.append(&mut setup.faults);
         setup.outline

@@ -9,6 +9,9 @@ mod seda;
 mod sink;
 mod source;
 mod stub;
+#[cfg(feature = "jms")]
+#[allow(missing_docs, reason = "`Piece` is public for generated code only")]
+pub(crate) mod template;
 pub(crate) mod to;
 
 pub use direct::Direct;
@@ -22,6 +25,8 @@ pub use source::Source;
 pub(crate) use source::{AnySource, supervise};
 pub(crate) use stub::Stubs;
 pub use stub::{Settlement, Stub};
+#[cfg(feature = "jms")]
+pub use {crate::jms::Jms, template::Template};
 
 use crate::{CamelError, Setting, Setup};
 

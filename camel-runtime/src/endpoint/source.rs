@@ -39,7 +39,7 @@ pub trait Source: Send + Sync + 'static {
     }
 
     /// Delivers messages to `intake`. `Ok` means that there are no more. After an error or a
-    /// panic it is run again, with waits that grow from 100 ms to 30 s.
+    /// panic it is run again, with waits that grow from 100 ms to 10 s.
     ///
     /// When the context stops, the future lives on until every exchange has settled, and is then
     /// dropped.
@@ -89,7 +89,7 @@ impl<S: Source> AnySource for S {
 /// Keeps a source running until it has no more, or the context stops.
 pub(crate) async fn supervise(source: Arc<dyn AnySource>, intake: Intake) {
     const FIRST_WAIT: Duration = Duration::from_millis(100);
-    const LONGEST_WAIT: Duration = Duration::from_secs(30);
+    const LONGEST_WAIT: Duration = Duration::from_secs(10);
 
     let mut wait = FIRST_WAIT;
     loop {

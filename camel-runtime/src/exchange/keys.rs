@@ -3,6 +3,7 @@
 use super::retry::with_retries;
 use crate::logging::quoted;
 use crate::repository::{KeptLease, KeyStore};
+use crate::task::contain_panic;
 use crate::{CamelError, LeaseOwner, Text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,7 +90,14 @@ impl HeldKey {
         }
         self.lease.stop_renewing();
         let store = self.lease.store();
-        match with_retries(|| store.leases().release(&self.key, self.owner)).await {
+        let release = || store.leases().release(&self.key, self.owner);
+        // A store that did not answer the claim is likely down, and the message should not wait for it.
+        let released = if self.progress == Progress::Claiming {
+            contain_panic(release()).await.map(drop)
+        } else {
+            with_retries(release).await
+        };
+        match released {
             Ok(()) => store.wake_twins(&self.key),
             Err(error) => self.lease.incidents().record(
                 |count| &mut count.unreleased_keys,

@@ -2,6 +2,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+use crate::logging::quoted;
 use crate::{CamelError, Message, StepLifecycle};
 
 /// Keeps whole messages by key, so that a route can carry the key alone.
@@ -37,4 +38,15 @@ pub trait ClaimCheckRepository: Send + Sync + std::fmt::Debug + 'static {
     fn lifecycle(&self) -> Option<Arc<dyn StepLifecycle>> {
         None
     }
+}
+
+pub(crate) fn no_payload(key: &str) -> CamelError {
+    CamelError::RouteError(format!(
+        "no payload is checked in under the key {}: it was never stored, was taken, or has expired",
+        quoted(key)
+    ))
+}
+
+pub(crate) fn empty_stack(key: &str) -> CamelError {
+    CamelError::RouteError(format!("the stack under the key {} is empty", quoted(key)))
 }

@@ -7,8 +7,7 @@ use async_trait::async_trait;
 use dashmap::{DashMap, Entry};
 
 use super::clock::{Clock, Moment};
-use super::{ClaimCheckRepository, MEMORY};
-use crate::logging::quoted;
+use super::{ClaimCheckRepository, MEMORY, empty_stack, no_payload};
 use crate::{CamelError, Message, Text};
 
 /// Keeps payloads in this process, so they are gone when it ends.
@@ -121,13 +120,6 @@ impl MemoryClaimCheckRepository {
     }
 }
 
-fn no_payload(key: &str) -> CamelError {
-    CamelError::RouteError(format!(
-        "no payload is checked in under the key {}: it was never stored, was taken, or has expired",
-        quoted(key)
-    ))
-}
-
 #[async_trait]
 impl ClaimCheckRepository for MemoryClaimCheckRepository {
     fn name(&self) -> &str {
@@ -174,9 +166,7 @@ impl ClaimCheckRepository for MemoryClaimCheckRepository {
             top = stack.pop_back();
             stack.is_empty()
         });
-        top.and_then(|stored| self.hand_out(stored)).ok_or_else(|| {
-            CamelError::RouteError(format!("the stack under the key {} is empty", quoted(key)))
-        })
+        top.and_then(|stored| self.hand_out(stored)).ok_or_else(|| empty_stack(key))
     }
 }
 

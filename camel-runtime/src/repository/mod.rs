@@ -12,6 +12,7 @@ mod registry;
 mod renewals;
 
 pub use claim_check::ClaimCheckRepository;
+pub(crate) use claim_check::{empty_stack, no_payload};
 pub use idempotent::{Claim, IdempotentRepository, KeyState, LeaseOwner, Leases};
 pub(crate) use key_store::KeyStore;
 pub(crate) use lease_keeper::{KeptLease, LeaseKeeper};

@@ -30,6 +30,7 @@ pub struct Setup {
     /// The blocks around it that may not run, outermost first.
     pub(crate) branches: Vec<usize>,
     branches_so_far: usize,
+    pub(crate) is_running: bool,
     /// The error policy that it is under.
     pub(crate) policy: Option<Arc<dyn Any + Send + Sync>>,
 }
@@ -44,6 +45,7 @@ impl Setup {
             followed: false,
             branches: Vec::new(),
             branches_so_far: 0,
+            is_running: false,
             policy: None,
         }
     }
@@ -52,6 +54,12 @@ impl Setup {
     #[must_use]
     pub fn route_id(&self) -> &str {
         &self.outline.route_id
+    }
+
+    /// Whether this is for a producer that is made after `start()`, when no lifecycle can start.
+    #[must_use]
+    pub fn is_running(&self) -> bool {
+        self.is_running
     }
 
     /// A property of the context or, failing that, the environment: `in.queue` is `IN_QUEUE`.

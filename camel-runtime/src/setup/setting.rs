@@ -1,5 +1,6 @@
 use std::fmt;
 use std::str::FromStr;
+use std::time::Duration;
 
 use super::{Resources, Setup};
 use crate::CamelError;
@@ -31,12 +32,29 @@ impl<T> Setting<T> {
     }
 }
 
-impl<T: Clone + FromStr<Err: fmt::Display>> Setting<T> {
+impl<T: Clone> Setting<T> {
+    /// The value, unless it has placeholders.
+    #[must_use]
+    pub fn literal(&self) -> Option<&T> {
+        if let Form::Value(value) = &self.0 { Some(value) } else { None }
+    }
+
     /// The value, with its placeholders filled.
     ///
     /// # Errors
     /// If a property is not set, or the result is not a `T`.
-    pub fn resolve(&self, setup: &Setup) -> Result<T, CamelError> {
+    pub fn resolve(&self, setup: &Setup) -> Result<T, CamelError>
+    where
+        T: FromStr<Err: fmt::Display>,
+    {
+        self.resolve_with(setup, str::parse)
+    }
+
+    fn resolve_with<E: fmt::Display>(
+        &self,
+        setup: &Setup,
+        parse: fn(&str) -> Result<T, E>,
+    ) -> Result<T, CamelError> {
         let parts = match &self.0 {
             Form::Value(value) => return Ok(value.clone()),
             Form::Parts(parts) => *parts,
@@ -49,12 +67,39 @@ impl<T: Clone + FromStr<Err: fmt::Display>> Setting<T> {
                 .ok_or_else(|| CamelError::configuration(Resources::missing_property(name))),
         };
         let text: String = parts.iter().map(fill).collect::<Result<_, _>>()?;
-        text.parse().map_err(|error| {
+        parse(&text).map_err(|error| {
             CamelError::configuration(format!(
                 "the value of `{}` is not valid here: {error}",
                 Setting::<u8>::from_parts(parts)
             ))
         })
+    }
+}
+
+impl Setting<Duration> {
+    /// As [`resolve`](Self::resolve), for text such as `30s`.
+    ///
+    /// # Errors
+    /// If a property is not set, the result is not a duration, or it is longer than ten years.
+    pub fn resolve_duration(&self, setup: &Setup) -> Result<Duration, CamelError> {
+        const UNITS: [(&str, u64); 5] =
+            [("ms", 1), ("s", 1000), ("m", 60_000), ("h", 3_600_000), ("d", 86_400_000)];
+        let duration = self.resolve_with(setup, |text| {
+            let in_unit = |(unit, size): (&str, u64)| {
+                text.strip_suffix(unit)?.parse::<u64>().ok()?.checked_mul(size)
+            };
+            UNITS
+                .into_iter()
+                .find_map(in_unit)
+                .map(Duration::from_millis)
+                .ok_or("expected a duration such as 250ms or 30s")
+        })?;
+        if duration > Duration::from_hours(10 * 366 * 24) {
+            return Err(CamelError::configuration(
+                "a duration in an endpoint is at most ten years",
+            ));
+        }
+        Ok(duration)
     }
 }
 

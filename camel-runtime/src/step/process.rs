@@ -149,6 +149,7 @@ pub fn outcome<Kind, R: Returned<Kind>>(returned: R) -> R::Future {
 }
 
 #[inline]
+#[allow(clippy::missing_errors_doc)]
 pub fn finish(result: Result<(), impl Into<BoxError>>) -> Result<(), BoxError> {
     result.map_err(Into::into)
 }

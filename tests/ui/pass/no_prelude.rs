@@ -9,6 +9,8 @@ fn main() {
     let (held, exchange) = ("names that", "the macro uses");
     let _ = ::camel_runtime::route! {
         from("seda:{{queue:in}}?size=5").route_id(held).threads(2, ordered_by = header(exchange))
+            .error_handler(::camel_runtime::error_handler! { .redelivery(max = 1).dead_letter("log:dead") })
+            .on_exception(::std::io::Error, matches = _, max = 2) { .do_try() { .stop() }.do_finally() {} }
             .idempotent_consumer("${body.id}-${date:now:yyyy}", lease = "1s") {
                 .claim_check(Get, held, filter = "body,header:a+")
                 .process(work)

@@ -43,7 +43,7 @@ impl Function {
 }
 
 /// Takes one `${..}` off the front of `rest`, also when it is wrong.
-pub(super) fn take(rest: &mut Cursor<'_>) -> Result<Function, Fault> {
+pub(in crate::grammar) fn take(rest: &mut Cursor<'_>) -> Result<Function, Fault> {
     let opening = *rest;
     rest.eat("${");
     let Some(inside) = rest.take_until("}") else {

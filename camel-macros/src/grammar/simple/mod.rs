@@ -5,6 +5,7 @@ mod function;
 pub(crate) mod predicate;
 
 pub(crate) use function::Function;
+pub(super) use function::take as take_function;
 
 use super::{Cursor, Fault, Parsed, is_property_name, unless_faulty};
 

@@ -1,0 +1,55 @@
+use async_trait::async_trait;
+use tokio::sync::mpsc::UnboundedSender;
+use tokio::sync::oneshot;
+
+use super::Verdict;
+use crate::{Acknowledgement, BoxError, CamelError, HandBack};
+
+/// What a handle asks of its consumer. There are no more of them than the prefetch.
+pub(super) enum Request<T> {
+    Acknowledge(T, oneshot::Sender<()>),
+    HandBackNow(T),
+    HandBackLater(T, Verdict),
+}
+
+pub(super) struct Handle<T> {
+    tag: Option<T>,
+    requests: UnboundedSender<Request<T>>,
+}
+
+impl<T> Handle<T> {
+    pub(super) fn new(tag: T, requests: &UnboundedSender<Request<T>>) -> Self {
+        Self { tag: Some(tag), requests: requests.clone() }
+    }
+
+    /// If the subscription has gone, the broker has taken the message back.
+    fn request(&mut self, request: impl FnOnce(T) -> Request<T>) {
+        if let Some(tag) = self.tag.take() {
+            _ = self.requests.send(request(tag));
+        }
+    }
+}
+
+#[async_trait]
+impl<T: Send + 'static> Acknowledgement for Handle<T> {
+    async fn acknowledge(mut self: Box<Self>) -> Result<(), BoxError> {
+        let (done, sent) = oneshot::channel();
+        self.request(|tag| Request::Acknowledge(tag, done));
+        Ok(sent.await.map_err(|_| "the connection to the broker was lost")?)
+    }
+
+    async fn hand_back(mut self: Box<Self>, reason: HandBack) -> Result<(), BoxError> {
+        self.request(|tag| match reason.error() {
+            CamelError::Cancelled => Request::HandBackNow(tag),
+            _ if reason.counts_as_attempt() => Request::HandBackLater(tag, Verdict::Failed),
+            _ => Request::HandBackLater(tag, Verdict::Release),
+        });
+        Ok(())
+    }
+}
+
+impl<T> Drop for Handle<T> {
+    fn drop(&mut self) {
+        self.request(Request::HandBackNow);
+    }
+}

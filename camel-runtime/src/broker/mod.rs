@@ -1,0 +1,55 @@
+//! What the sources of all brokers share: prefetch, settling, delayed hand-backs and stopping.
+//!
+//! A broker supplies a [`Subscription`]. Reconnecting, with backoff, is what the context does for
+//! any source that fails.
+
+mod consumer;
+mod handle;
+
+pub(crate) use consumer::Consumer;
+
+use crate::{BoxError, Message};
+
+pub(crate) trait Subscribe: Send + Sync + 'static {
+    type Subscription: Subscription;
+
+    /// Nothing is delivered until [`Subscription::allow`]. It must end in bounded time.
+    fn subscribe(&self) -> impl Future<Output = Result<Self::Subscription, BoxError>> + Send;
+}
+
+/// One live link to a queue. After any error it is closed, and the broker takes back whatever is
+/// unsettled.
+pub(crate) trait Subscription: Send + 'static {
+    type Tag: Send + 'static;
+
+    /// Lets the broker send this many more messages, in place of any earlier allowance. With zero,
+    /// what was allowed may still come.
+    fn allow(&mut self, count: u32) -> impl Future<Output = Result<(), BoxError>> + Send;
+
+    /// It must be safe to cancel.
+    fn receive(&mut self) -> impl Future<Output = Result<(Self::Tag, Content), BoxError>> + Send;
+
+    fn settle(
+        &mut self,
+        tag: Self::Tag,
+        verdict: Verdict,
+    ) -> impl Future<Output = Result<(), BoxError>> + Send;
+
+    /// Returns once the broker has what was settled. It must end in bounded time.
+    fn close(self) -> impl Future<Output = Result<(), BoxError>> + Send;
+}
+
+pub(crate) enum Content {
+    Message(Message),
+    /// With its bytes as the body, and what is wrong with them.
+    Unreadable(Message, String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Verdict {
+    Accept,
+    /// To be delivered again, with an attempt counted.
+    Failed,
+    /// To be delivered again, with none counted.
+    Release,
+}

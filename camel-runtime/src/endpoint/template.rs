@@ -1,0 +1,76 @@
+use std::fmt;
+
+use crate::expression::Expression;
+use crate::{CamelError, Exchange, Setting, Setup};
+
+/// A part of a sink's address that may differ for each message: in a URI, text with `${..}`. It
+/// converts from text, which is taken as it stands.
+#[derive(Clone, Debug)]
+pub struct Template(Vec<Piece>);
+
+#[derive(Clone, Debug)]
+pub enum Piece {
+    Fixed(Setting<String>),
+    /// As it was written, and how to make it.
+    Function(&'static str, fn() -> Box<dyn Expression>),
+}
+
+pub(crate) struct Filled(Vec<Result<String, Box<dyn Expression>>>);
+
+impl Template {
+    #[doc(hidden)]
+    #[must_use]
+    pub fn from_pieces(pieces: Vec<Piece>) -> Self {
+        Self(pieces)
+    }
+
+    pub(crate) fn resolve(&self, setup: &mut Setup) -> Result<Filled, CamelError> {
+        let fill = |piece: &Piece| match piece {
+            Piece::Fixed(text) => text.resolve(setup).map(Ok),
+            Piece::Function(_, make) => {
+                let mut function = make();
+                function.prepare_key(setup);
+                Ok(Err(function))
+            }
+        };
+        self.0.iter().map(fill).collect::<Result<_, _>>().map(Filled)
+    }
+}
+
+impl Filled {
+    /// The text, if it is the same for every message.
+    pub(crate) fn fixed(&self) -> Option<String> {
+        self.0.iter().map(|piece| piece.as_deref().ok()).collect()
+    }
+
+    /// `append` adds each value from the message, escaped or checked as its place needs.
+    pub(crate) fn render(
+        &self,
+        exchange: &Exchange,
+        append: fn(&str, &mut String) -> Result<(), CamelError>,
+    ) -> Result<String, CamelError> {
+        let mut text = String::new();
+        for piece in &self.0 {
+            match piece {
+                Ok(fixed) => text.push_str(fixed),
+                Err(function) => append(&function.key(exchange)?.into_text(), &mut text)?,
+            }
+        }
+        Ok(text)
+    }
+}
+
+impl<T: Into<Setting<String>>> From<T> for Template {
+    fn from(text: T) -> Self {
+        Self(vec![Piece::Fixed(text.into())])
+    }
+}
+
+impl fmt::Display for Template {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|piece| match piece {
+            Piece::Fixed(text) => text.fmt(f),
+            Piece::Function(written, _) => f.write_str(written),
+        })
+    }
+}

@@ -1,0 +1,60 @@
+use fe2o3_amqp::types::primitives::Symbol;
+
+use crate::CamelError;
+use crate::logging::quoted;
+
+/// The numbers are those of the annotations `x-opt-jms-dest` and `x-opt-jms-reply-to`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Kind {
+    Queue = 0,
+    Topic = 1,
+    TemporaryQueue = 2,
+    TemporaryTopic = 3,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Destination {
+    pub(super) kind: Kind,
+    pub(super) name: String,
+}
+
+impl Kind {
+    pub(super) const ALL: [Self; 4] =
+        [Self::Queue, Self::Topic, Self::TemporaryQueue, Self::TemporaryTopic];
+
+    pub(super) fn word(self) -> &'static str {
+        ["queue", "topic", "temp-queue", "temp-topic"][self as usize]
+    }
+
+    /// Without it Artemis takes every new address for a topic.
+    pub(super) fn capability(self) -> Symbol {
+        self.word().into()
+    }
+}
+
+impl Destination {
+    /// `queue:name`, `queue://name`, or a name alone, which is of the kind `otherwise`.
+    pub(super) fn parse(text: &str, otherwise: Kind) -> Self {
+        let with_kind = Kind::ALL.into_iter().find_map(|kind| {
+            let name = text.strip_prefix(kind.word())?.strip_prefix(':')?;
+            Some((kind, name.strip_prefix("//").unwrap_or(name)))
+        });
+        let (kind, name) = with_kind.unwrap_or((otherwise, text));
+        Self { kind, name: name.to_owned() }
+    }
+}
+
+/// Names have no escapes, and to a broker `.`, `*`, `#` and `:` mean more than themselves.
+pub(super) fn append_word(word: &str, name: &mut String) -> Result<(), CamelError> {
+    const LONGEST_WORD: usize = 128;
+    if word.len() > LONGEST_WORD
+        || !word.chars().all(|letter| letter.is_alphanumeric() || matches!(letter, '-' | '_'))
+    {
+        return Err(CamelError::InvalidMessage(format!(
+            "{} cannot be part of a destination's name, which takes up to {LONGEST_WORD} bytes of letters, digits, `-` and `_`",
+            quoted(word)
+        )));
+    }
+    name.push_str(word);
+    Ok(())
+}

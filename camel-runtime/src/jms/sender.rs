@@ -1,0 +1,225 @@
+//! The connection that sinks share, with a link for each destination.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use fe2o3_amqp::Sender;
+use fe2o3_amqp::connection::ConnectionHandle;
+use fe2o3_amqp::link::SendError;
+use fe2o3_amqp::link::delivery::DeliveryFut;
+use fe2o3_amqp::session::SessionHandle;
+use fe2o3_amqp::types::definitions::{AmqpError, ErrorCondition, SenderSettleMode};
+use fe2o3_amqp::types::messaging::{Outcome, Target};
+use tokio::sync::{Mutex, mpsc, oneshot};
+use tokio::task::AbortHandle;
+use tokio::time::timeout;
+
+use super::connection::Dialer;
+use super::destination::Destination;
+use super::errors;
+use super::outbound::Outbound;
+use crate::net::{Connect, Reconnecting};
+use crate::{BoxError, LeaseOwner};
+
+/// Past this many destinations, the oldest link is closed.
+const MOST_LINKS: usize = 256;
+const QUEUED_FOR_A_LINK: usize = 256;
+
+pub(super) enum Refusal {
+    OfMessage(BoxError),
+    OfDestination(BoxError),
+    Outage(BoxError),
+}
+
+pub(super) struct Senders(Reconnecting<Dialer>);
+
+pub(super) struct Shared {
+    connection: ConnectionHandle<()>,
+    session: Mutex<SessionHandle<()>>,
+    links: parking_lot::Mutex<VecDeque<Arc<Link>>>,
+}
+
+/// A task does the writing, since a send that is dropped halfway would leave a torn message.
+struct Link {
+    destination: Destination,
+    queue: mpsc::Sender<(Box<Outbound>, oneshot::Sender<Written>)>,
+    writer: AbortHandle,
+}
+
+type Written = Result<DeliveryFut<Result<Outcome, SendError>>, SendError>;
+
+impl Connect for Dialer {
+    type Connection = Shared;
+
+    async fn connect(&self) -> Result<Shared, BoxError> {
+        let (connection, session) = self.dial(None).await?;
+        Ok(Shared {
+            connection,
+            session: Mutex::new(session),
+            links: parking_lot::Mutex::default(),
+        })
+    }
+}
+
+impl Senders {
+    pub(super) fn new(dialer: Dialer) -> Self {
+        Self(Reconnecting::new(dialer))
+    }
+
+    pub(super) async fn open(&self, destination: Option<&Destination>) -> Result<(), BoxError> {
+        let opened = async {
+            let shared = self.shared().await?;
+            match destination {
+                Some(destination) => self.link(&shared, destination).await.map(drop),
+                None => Ok(()),
+            }
+        };
+        opened.await.map_err(
+            |(Refusal::OfMessage(cause)
+             | Refusal::OfDestination(cause)
+             | Refusal::Outage(cause))| cause,
+        )
+    }
+
+    /// The connection closes once no send is using it.
+    pub(super) fn disconnect(&self) {
+        if let Some(shared) = self.0.current() {
+            self.0.discard(&shared);
+        }
+    }
+
+    /// Returns once the broker has accepted the message.
+    pub(super) async fn send(
+        &self,
+        destination: &Destination,
+        message: Box<Outbound>,
+    ) -> Result<(), Refusal> {
+        let shared = self.shared().await?;
+        let link = self.link(&shared, destination).await?;
+        let outcome = timeout(self.timeout(), link.send(message)).await;
+        let result = outcome.unwrap_or_else(|_| Err(self.silence()));
+        if matches!(result, Err(Refusal::Outage(_))) {
+            shared.links.lock().retain(|held| !Arc::ptr_eq(held, &link));
+        }
+        judge(result?)
+    }
+
+    async fn shared(&self) -> Result<Arc<Shared>, Refusal> {
+        if let Some(dead) = self.0.current().filter(|shared| shared.connection.is_closed()) {
+            self.0.discard(&dead);
+        }
+        self.0.get().await.map_err(Refusal::Outage)
+    }
+
+    async fn link(
+        &self,
+        shared: &Arc<Shared>,
+        destination: &Destination,
+    ) -> Result<Arc<Link>, Refusal> {
+        if let Some(link) = shared.find(destination) {
+            return Ok(link);
+        }
+        let attached = timeout(self.timeout(), Box::pin(shared.attach(destination))).await;
+        let link = attached.unwrap_or_else(|_| Err(self.silence()));
+        link.inspect_err(|refusal| {
+            if matches!(refusal, Refusal::Outage(_)) {
+                self.0.discard(shared);
+            }
+        })
+    }
+
+    fn timeout(&self) -> Duration {
+        self.0.connector.timeout
+    }
+
+    fn silence(&self) -> Refusal {
+        Refusal::Outage(format!("the broker did not answer within {:?}", self.timeout()).into())
+    }
+}
+
+fn judge(outcome: Outcome) -> Result<(), Refusal> {
+    let error = match outcome {
+        Outcome::Accepted(_) => return Ok(()),
+        Outcome::Rejected(rejected) => rejected.error,
+        _ => return Err(Refusal::Outage("the broker did not take the message".into())),
+    };
+    let is_full = error.as_ref().is_some_and(|error| {
+        error.condition == ErrorCondition::AmqpError(AmqpError::ResourceLimitExceeded)
+    });
+    let reason = error.and_then(|error| error.description).unwrap_or_default();
+    let cause = format!("the broker rejected the message: {reason}").into();
+    Err(if is_full { Refusal::Outage(cause) } else { Refusal::OfMessage(cause) })
+}
+
+impl Shared {
+    fn find(&self, destination: &Destination) -> Option<Arc<Link>> {
+        let is_it = |link: &&Arc<Link>| link.destination == *destination && !link.queue.is_closed();
+        self.links.lock().iter().find(is_it).cloned()
+    }
+
+    async fn attach(&self, destination: &Destination) -> Result<Arc<Link>, Refusal> {
+        let mut session = self.session.lock().await;
+        if let Some(link) = self.find(destination) {
+            return Ok(link);
+        }
+        let target = Target {
+            address: Some(destination.name.clone()),
+            capabilities: Some(vec![destination.kind.capability()].into()),
+            ..Target::default()
+        };
+        let attaching = Sender::builder()
+            .name(LeaseOwner::unique().to_string())
+            .target(target)
+            .sender_settle_mode(SenderSettleMode::Unsettled)
+            .attach(&mut session);
+        let sender = attaching.await.map_err(|error| {
+            errors::of_destination(&error)
+                .map_or_else(|| Refusal::Outage(error.into()), Refusal::OfDestination)
+        })?;
+        let link = Arc::new(Link::new(destination.clone(), sender));
+        let mut links = self.links.lock();
+        links.push_front(Arc::clone(&link));
+        links.truncate(MOST_LINKS);
+        Ok(link)
+    }
+}
+
+impl Link {
+    fn new(destination: Destination, mut sender: Sender) -> Self {
+        let (queue, mut queued) =
+            mpsc::channel::<(Box<Outbound>, oneshot::Sender<Written>)>(QUEUED_FOR_A_LINK);
+        let writer = tokio::spawn(async move {
+            loop {
+                let (message, written) = tokio::select! {
+                    biased;
+                    _ = sender.on_detach() => return,
+                    Some(next) = queued.recv() => next,
+                };
+                if !written.is_closed() {
+                    _ = written.send(sender.send_batchable(*message).await);
+                }
+            }
+        });
+        Self { destination, queue, writer: writer.abort_handle() }
+    }
+
+    async fn send(&self, message: Box<Outbound>) -> Result<Outcome, Refusal> {
+        let lost = || Refusal::Outage("the link to the broker was lost".into());
+        let refusal = |error: SendError| match error {
+            SendError::MessageSizeExceeded(_) | SendError::MessageEncodeError => {
+                Refusal::OfMessage(error.into())
+            }
+            _ => Refusal::Outage(errors::of_link(error)),
+        };
+        let (written, confirmation) = oneshot::channel();
+        self.queue.send((message, written)).await.map_err(|_| lost())?;
+        confirmation.await.map_err(|_| lost())?.map_err(refusal)?.await.map_err(refusal)
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        self.writer.abort();
+    }
+}

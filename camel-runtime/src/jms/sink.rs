@@ -1,0 +1,89 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use super::Jms;
+use super::destination::{Destination, append_word};
+use super::outbound::{SendOptions, encode};
+use super::sender::{Refusal, Senders};
+use crate::endpoint::template::Filled;
+use crate::{BoxError, CamelError, Exchange, Setting, Setup, Sink, StepLifecycle};
+
+pub(super) struct Publisher {
+    senders: Arc<Senders>,
+    name: Filled,
+    is_fixed: bool,
+    options: SendOptions,
+}
+
+#[diagnostic::do_not_recommend]
+impl Sink for Jms {
+    fn uri(&self) -> String {
+        self.address()
+    }
+
+    fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
+        let name = self.name.resolve(setup)?;
+        let fixed = name.fixed().map(|name| Destination { kind: self.kind, name });
+        if fixed.as_ref().is_some_and(|fixed| fixed.name.is_empty()) {
+            return Err("the name of the queue or topic is empty".into());
+        }
+        let duration = |given: &Option<Setting<Duration>>| {
+            given.as_ref().map(|wait| wait.resolve_duration(setup)).transpose()
+        };
+        let options = SendOptions {
+            persistent: self.persistent.resolve(setup)?,
+            delivery_delay: duration(&self.delivery_delay)?,
+            time_to_live: duration(&self.time_to_live)?,
+        };
+        let (senders, is_fixed) = (self.resolve_connection(setup)?.senders(), fixed.is_some());
+        if !setup.is_running() {
+            setup.register_lifecycle(Arc::new(Opening {
+                uri: self.address(),
+                senders: Arc::clone(&senders),
+                fixed,
+            }));
+        }
+        self.publisher.set(Some(Publisher { senders, name, is_fixed, options }));
+        Ok(())
+    }
+
+    async fn send(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
+        let Publisher { senders, name, is_fixed, options } = self.publisher.get()?;
+        exchange.input.body.load().await?;
+        let destination =
+            Destination { kind: self.kind, name: name.render(exchange, append_word)? };
+        let message = Box::new(encode(&exchange.input, &destination, options)?);
+        Box::pin(senders.send(&destination, message)).await.map_err(|refusal| match refusal {
+            Refusal::OfMessage(cause) => cause,
+            Refusal::OfDestination(cause) if !is_fixed => cause,
+            Refusal::OfDestination(cause) | Refusal::Outage(cause) => {
+                CamelError::unavailable(&self.address(), cause).into()
+            }
+        })
+    }
+}
+
+/// Finds out at `start()` whether the broker takes messages for the destination.
+struct Opening {
+    uri: String,
+    senders: Arc<Senders>,
+    fixed: Option<Destination>,
+}
+
+#[async_trait]
+impl StepLifecycle for Opening {
+    fn name(&self) -> &str {
+        &self.uri
+    }
+
+    async fn start(&self) -> Result<(), BoxError> {
+        self.senders.open(self.fixed.as_ref()).await
+    }
+
+    async fn shutdown(&self) -> Result<(), BoxError> {
+        self.senders.disconnect();
+        Ok(())
+    }
+}

@@ -1,0 +1,155 @@
+use std::time::Duration;
+
+use fe2o3_amqp::Receiver;
+use fe2o3_amqp::connection::ConnectionHandle;
+use fe2o3_amqp::link::RecvError;
+use fe2o3_amqp::link::delivery::DeliveryInfo;
+use fe2o3_amqp::link::receiver::CreditMode;
+use fe2o3_amqp::session::SessionHandle;
+use fe2o3_amqp::types::messaging::{
+    Modified, Outcome, Released, Source, TerminusDurability, TerminusExpiryPolicy,
+};
+use fe2o3_amqp::types::primitives::{Symbol, Value};
+use serde_amqp::described::Described;
+use serde_amqp::descriptor::Descriptor;
+
+use super::connection::Dialer;
+use super::destination::Destination;
+use super::recording::Deliveries;
+use super::{errors, inbound};
+use crate::broker::{Content, Subscribe, Subscription, Verdict};
+use crate::net::within;
+use crate::{BoxError, LeaseOwner, Message};
+
+/// `apache.org:selector-filter:string`.
+const SELECTOR_FILTER: u64 = 0x0000_468c_0000_0004;
+
+/// Shorter than the time that `stop()` gives a shutdown.
+const CLOSING: Duration = Duration::from_secs(5);
+
+pub(super) struct Terms {
+    pub(super) dialer: Dialer,
+    pub(super) destination: Destination,
+    pub(super) selector: Option<String>,
+    pub(super) durable: Option<String>,
+}
+
+pub(super) struct Link {
+    /// Dropped first: a receiver that is dropped on an open connection ends a durable subscription.
+    connection: ConnectionHandle<()>,
+    _session: SessionHandle<()>,
+    receiver: Receiver,
+    deliveries: Deliveries,
+}
+
+impl Terms {
+    fn source(&self) -> Source {
+        let mut capabilities = vec![self.destination.kind.capability()];
+        let mut source = Source {
+            address: Some(self.destination.name.clone()),
+            // So that what was only prefetched when a connection ends is not counted as an attempt.
+            default_outcome: Some(Outcome::Released(Released {})),
+            ..Source::default()
+        };
+        if let Some(selector) = &self.selector {
+            let filter = Described {
+                descriptor: Descriptor::Code(SELECTOR_FILTER),
+                value: Value::String(selector.clone()),
+            };
+            source.filter = Some(
+                [(Symbol::from("jms-selector"), Value::Described(Box::new(filter)))]
+                    .into_iter()
+                    .collect(),
+            );
+        }
+        if self.durable.is_some() {
+            (source.durable, source.expiry_policy) =
+                (TerminusDurability::UnsettledState, TerminusExpiryPolicy::Never);
+            capabilities.extend(["shared", "global"].map(Symbol::from));
+        }
+        Source { capabilities: Some(capabilities.into()), ..source }
+    }
+}
+
+impl Subscribe for Terms {
+    type Subscription = Link;
+
+    async fn subscribe(&self) -> Result<Link, BoxError> {
+        let deliveries = Deliveries::default();
+        let (connection, mut session) = self.dialer.dial(Some(&deliveries)).await?;
+        let name = self
+            .durable
+            .as_ref()
+            .map_or_else(|| LeaseOwner::unique().to_string(), |name| format!("{name}|global"));
+        let attaching = Receiver::builder()
+            .name(name)
+            .source(self.source())
+            .credit_mode(CreditMode::Manual)
+            .auto_accept(false)
+            .attach(&mut session);
+        let receiver = within(
+            self.dialer.timeout,
+            Box::pin(async { attaching.await.map_err(errors::of_subscribing) }),
+        )
+        .await?;
+        Ok(Link { connection, _session: session, receiver, deliveries })
+    }
+}
+
+impl Subscription for Link {
+    type Tag = DeliveryInfo;
+
+    async fn allow(&mut self, count: u32) -> Result<(), BoxError> {
+        // Credit that is taken away would make an error of the messages already on their way.
+        if count > 0 {
+            self.receiver.set_credit(count).await?;
+        }
+        Ok(())
+    }
+
+    async fn receive(&mut self) -> Result<(DeliveryInfo, Content), BoxError> {
+        match self.receiver.recv().await {
+            Ok(delivery) => {
+                self.deliveries.take(*delivery.delivery_id());
+                let (tag, message) = delivery.into_parts();
+                Ok((tag, inbound::content(message)))
+            }
+            Err(RecvError::MessageDecode(error)) => {
+                let problem = format!(
+                    "the JMS message cannot be read, so the body is all of its AMQP encoding: {}",
+                    error.source
+                );
+                let encoded = self
+                    .deliveries
+                    .take(error.info.delivery_id())
+                    .ok_or("a message cannot be read, and its bytes are not at hand")?;
+                Ok((error.info, Content::Unreadable(Message::new(encoded), problem)))
+            }
+            Err(error) => Err(errors::of_link(error)),
+        }
+    }
+
+    async fn settle(&mut self, tag: DeliveryInfo, verdict: Verdict) -> Result<(), BoxError> {
+        let failed = Modified {
+            delivery_failed: Some(true),
+            undeliverable_here: None,
+            message_annotations: None,
+        };
+        Ok(match verdict {
+            Verdict::Accept => self.receiver.accept(tag).await,
+            Verdict::Failed => self.receiver.modify(tag, failed).await,
+            Verdict::Release => self.receiver.release(tag).await,
+        }?)
+    }
+
+    async fn close(self) -> Result<(), BoxError> {
+        let Self { mut connection, _session: session, receiver, .. } = self;
+        // The detach follows the dispositions, which a close of the connection would overtake.
+        let detached =
+            within(CLOSING / 2, async { receiver.detach().await.map_err(|(_, error)| error) })
+                .await;
+        let closed = within(CLOSING / 2, connection.close()).await;
+        drop(session);
+        detached.map(drop).or(closed)
+    }
+}

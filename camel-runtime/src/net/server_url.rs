@@ -1,0 +1,118 @@
+//! `scheme://user:password@host:port,host:port/path`. No error quotes the URL, for its password.
+
+use std::fmt;
+
+use percent_encoding::percent_decode_str;
+
+#[derive(Clone)]
+pub(crate) struct ServerUrl {
+    pub(crate) scheme: String,
+    pub(crate) credentials: Option<Credentials>,
+    pub(crate) hosts: Vec<Host>,
+    pub(crate) path: Vec<String>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Credentials {
+    pub(crate) user: String,
+    pub(crate) password: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Host {
+    pub(crate) name: String,
+    pub(crate) port: u16,
+}
+
+impl ServerUrl {
+    /// Each scheme comes with its default port. The `url` crate has no lists of hosts.
+    pub(crate) fn parse(url: &str, schemes: &[(&str, u16)]) -> Result<Self, String> {
+        let (scheme, rest) = url.trim().split_once("://").unwrap_or_default();
+        let Some((_, default_port)) = schemes.iter().find(|(known, _)| *known == scheme) else {
+            let known: Vec<String> =
+                schemes.iter().map(|(known, _)| format!("`{known}://`")).collect();
+            return Err(format!("the URL must start with one of {}", known.join(", ")));
+        };
+        let (user_info, rest) =
+            rest.rsplit_once('@').map_or((None, rest), |(user, rest)| (Some(user), rest));
+        if rest.contains(['?', '#']) {
+            return Err("the URL takes no options; set them on the builder".into());
+        }
+        let credentials = user_info.map(|user_info| {
+            let (user, password) = user_info.split_once(':').unwrap_or((user_info, ""));
+            Credentials { user: decoded(user), password: decoded(password) }
+        });
+        let mut parts = rest.split('/');
+        let hosts = parts.next().unwrap_or_default().split(',');
+        Ok(Self {
+            scheme: scheme.to_owned(),
+            credentials,
+            hosts: hosts.map(|host| Host::parse(host, *default_port)).collect::<Result<_, _>>()?,
+            path: parts.filter(|part| !part.is_empty()).map(decoded).collect(),
+        })
+    }
+}
+
+fn decoded(text: &str) -> String {
+    percent_decode_str(text).decode_utf8_lossy().into_owned()
+}
+
+impl Host {
+    fn parse(text: &str, default_port: u16) -> Result<Self, String> {
+        let (name, port) = match text.rsplit_once(':').filter(|_| !text.ends_with(']')) {
+            Some((name, port)) => {
+                (name, port.parse().map_err(|_| "the URL's port is not a number up to 65535")?)
+            }
+            None => (text, default_port),
+        };
+        let name = name.trim_matches(['[', ']']);
+        if name.is_empty() || name.contains(char::is_whitespace) {
+            return Err("the URL needs a host".into());
+        }
+        Ok(Self { name: name.to_owned(), port })
+    }
+}
+
+impl fmt::Display for Host {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { name, port } = self;
+        if name.contains(':') { write!(f, "[{name}]:{port}") } else { write!(f, "{name}:{port}") }
+    }
+}
+
+/// Without its credentials.
+impl fmt::Display for ServerUrl {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let hosts: Vec<String> = self.hosts.iter().map(Host::to_string).collect();
+        write!(f, "{}://{}", self.scheme, hosts.join(","))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SCHEMES: &[(&str, u16)] = &[("a", 1)];
+
+    #[test]
+    fn it_has_credentials_several_hosts_and_a_path_and_shows_no_password() {
+        let url = ServerUrl::parse("a://me:p%25/a@ss@one,[::1]:3,[::2]/x/0", SCHEMES).unwrap();
+        assert_eq!(url.to_string(), "a://one:1,[::1]:3,[::2]:1");
+        assert_eq!(url.path, ["x", "0"]);
+        assert_eq!(url.credentials.unwrap().password, "p%/a@ss");
+    }
+
+    #[test]
+    fn no_error_quotes_the_url() {
+        for url in [
+            "b://me:secret@host",
+            "me:secret@host",
+            "a://me:secret",
+            "a://me:secret@",
+            "a://host?password=secret",
+        ] {
+            let error = ServerUrl::parse(url, SCHEMES).err().unwrap();
+            assert!(!error.contains("secret"), "{error}");
+        }
+    }
+}

@@ -1,0 +1,184 @@
+use std::fmt;
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use redis::cmd;
+
+use super::client::{Client, Repeat, Script};
+use super::{RedisBuilder, millis};
+use crate::logging::quoted;
+use crate::repository::{empty_stack, no_payload};
+use crate::{CamelError, ClaimCheckRepository, Message, StepLifecycle};
+
+const PAYLOAD: &str = "payload";
+const STACK: &str = "stack";
+
+/// Each entry starts with when it expires, in 15 digits of milliseconds, and the newest is last. A
+/// few that have expired go with each push, so a stack that is never popped stays bounded.
+static PUSH: LazyLock<Script> = LazyLock::new(|| {
+    Script::new(
+        "local time = redis.call('TIME')
+         local now = time[1] * 1000 + math.floor(time[2] / 1000)
+         redis.call('RPUSH', KEYS[1], string.format('%015.0f', now + ARGV[2]) .. ARGV[1])
+         if redis.call('PTTL', KEYS[1]) < tonumber(ARGV[2]) then redis.call('PEXPIRE', KEYS[1], ARGV[2]) end
+         for _ = 1, 2 do
+           local expiry = tonumber(string.sub(redis.call('LINDEX', KEYS[1], 0), 1, 15))
+           if not expiry or expiry > now then break end
+           redis.call('LPOP', KEYS[1])
+         end",
+    )
+});
+
+static POP: LazyLock<Script> = LazyLock::new(|| {
+    Script::new(
+        "local time = redis.call('TIME')
+         local now = time[1] * 1000 + math.floor(time[2] / 1000)
+         for _ = 1, 1000 do
+           local entry = redis.call('RPOP', KEYS[1])
+           if not entry then return nil end
+           local expiry = tonumber(string.sub(entry, 1, 15))
+           if not expiry then return entry end
+           if expiry > now then return string.sub(entry, 16) end
+         end",
+    )
+});
+
+/// Keeps payloads in Redis, for 14 days by default. Redis takes at most 512 MB for one.
+///
+/// ```no_run
+/// # use camel_runtime::{RedisClaimCheckRepository, prelude::*};
+/// # async fn register(context: CamelContext) -> Result<(), CamelError> {
+/// let payloads = RedisClaimCheckRepository::connect("redis://localhost", "orders").await?;
+/// context.register_claim_check_repository("redis", std::sync::Arc::new(payloads))
+/// # }
+/// ```
+#[derive(Clone)]
+pub struct RedisClaimCheckRepository {
+    client: Arc<Client>,
+    retention: Duration,
+}
+
+impl RedisClaimCheckRepository {
+    /// Connects with the default settings. `namespace` keeps this service's payloads apart.
+    ///
+    /// # Errors
+    /// As [`RedisBuilder`]'s `connect`.
+    pub async fn connect(url: &str, namespace: &str) -> Result<Self, CamelError> {
+        Self::builder(url, namespace).connect().await
+    }
+
+    /// `url` is as for [`RedisIdempotentRepository::builder`](crate::RedisIdempotentRepository::builder).
+    pub fn builder(url: &str, namespace: &str) -> RedisBuilder<Self> {
+        RedisBuilder::new(url, namespace, Duration::from_hours(14 * 24))
+    }
+
+    async fn set_bytes(&self, key: &str, stored: &[u8]) -> Result<(), CamelError> {
+        let mut set = cmd("SET");
+        set.arg(self.client.key(PAYLOAD, key)).arg(stored).arg("PX").arg(millis(self.retention));
+        self.client.run(&set, Repeat::Safe).await
+    }
+
+    async fn push_bytes(&self, key: &str, stored: &[u8]) -> Result<(), CamelError> {
+        self.client
+            .eval(
+                &PUSH,
+                &self.client.key(STACK, key),
+                (stored, millis(self.retention)),
+                Repeat::Never,
+            )
+            .await
+    }
+
+    async fn read(&self, command: &str, key: &str, repeat: Repeat) -> Result<Vec<u8>, CamelError> {
+        let stored: Option<Vec<u8>> =
+            self.client.run(cmd(command).arg(self.client.key(PAYLOAD, key)), repeat).await?;
+        stored.ok_or_else(|| no_payload(key))
+    }
+}
+
+impl RedisBuilder<RedisClaimCheckRepository> {
+    /// Connects.
+    ///
+    /// # Errors
+    /// If a setting is wrong, or the server cannot be reached or refuses the credentials.
+    pub async fn connect(self) -> Result<RedisClaimCheckRepository, CamelError> {
+        Ok(RedisClaimCheckRepository { retention: self.retention, client: self.client().await? })
+    }
+}
+
+async fn encode(payload: &Message) -> Result<Vec<u8>, CamelError> {
+    // Redis answers a longer one by closing the connection, which would look like an outage.
+    const LARGEST: usize = 512 * 1024 * 1024 - 16;
+    payload.body.load().await?;
+    let stored = payload.encode()?;
+    if stored.len() > LARGEST {
+        return Err(CamelError::LimitExceeded(format!(
+            "the payload has {} bytes, and Redis takes {LARGEST}",
+            stored.len()
+        )));
+    }
+    Ok(stored)
+}
+
+fn decode(key: &str, stored: &[u8]) -> Result<Message, CamelError> {
+    Message::decode(stored).map_err(|error| {
+        CamelError::InvalidMessage(format!(
+            "cannot read the payload under the key {}, which stays stored: {error}",
+            quoted(key)
+        ))
+    })
+}
+
+#[async_trait]
+impl ClaimCheckRepository for RedisClaimCheckRepository {
+    fn name(&self) -> &str {
+        &self.client.name
+    }
+
+    async fn set(&self, key: &str, payload: Message) -> Result<(), CamelError> {
+        self.set_bytes(key, &encode(&payload).await?).await
+    }
+
+    async fn get(&self, key: &str) -> Result<Message, CamelError> {
+        decode(key, &self.read("GET", key, Repeat::Safe).await?)
+    }
+
+    async fn get_and_remove(&self, key: &str) -> Result<Message, CamelError> {
+        let stored = self.read("GETDEL", key, Repeat::Never).await?;
+        let payload = decode(key, &stored);
+        if payload.is_err() {
+            self.set_bytes(key, &stored).await?;
+        }
+        payload
+    }
+
+    async fn remove(&self, key: &str) -> Result<(), CamelError> {
+        self.client.run(cmd("UNLINK").arg(self.client.key(PAYLOAD, key)), Repeat::Safe).await
+    }
+
+    async fn push(&self, key: &str, payload: Message) -> Result<(), CamelError> {
+        self.push_bytes(key, &encode(&payload).await?).await
+    }
+
+    async fn pop(&self, key: &str) -> Result<Message, CamelError> {
+        let top: Option<Vec<u8>> =
+            self.client.eval(&POP, &self.client.key(STACK, key), None::<u8>, Repeat::Never).await?;
+        let stored = top.ok_or_else(|| empty_stack(key))?;
+        let payload = decode(key, &stored);
+        if payload.is_err() {
+            self.push_bytes(key, &stored).await?;
+        }
+        payload
+    }
+
+    fn lifecycle(&self) -> Option<Arc<dyn StepLifecycle>> {
+        Some(Arc::<Client>::clone(&self.client))
+    }
+}
+
+impl fmt::Debug for RedisClaimCheckRepository {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("RedisClaimCheckRepository").field(&self.name()).finish()
+    }
+}

@@ -1,0 +1,36 @@
+use std::process::Command;
+
+use camel_runtime::Tls;
+use tempfile::TempDir;
+
+use super::skip;
+
+/// `ca.pem`, and `leaf.pem` with `leaf.key`, which serve a server on 127.0.0.1 and its client.
+pub struct Certificates(TempDir);
+
+const MAKE: &str = "
+    new='openssl req -x509 -days 2 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256'
+    $new -subj /CN=ca -keyout ca.key -out ca.pem
+    $new -subj /CN=leaf -keyout leaf.key -out leaf.pem -CA ca.pem -CAkey ca.key \
+        -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:false
+    openssl pkcs12 -export -in leaf.pem -inkey leaf.key -certfile ca.pem -passout pass:secret -out store.p12";
+
+impl Certificates {
+    pub fn make() -> Option<Self> {
+        let folder = TempDir::new().unwrap();
+        let made =
+            Command::new("sh").args(["-ec", MAKE]).current_dir(folder.path()).output().unwrap();
+        if made.status.success() { Some(Self(folder)) } else { skip("`openssl` 3 is missing") }
+    }
+
+    pub fn path(&self, name: &str) -> String {
+        self.0.path().join(name).display().to_string()
+    }
+
+    pub fn tls(&self) -> Tls {
+        let read = |name| std::fs::read(self.path(name)).unwrap();
+        Tls::new()
+            .root_certificates(read("ca.pem"))
+            .client_certificate(read("leaf.pem"), read("leaf.key"))
+    }
+}

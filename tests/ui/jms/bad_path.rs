@@ -1,0 +1,10 @@
+use camel_runtime::prelude::*;
+
+fn main() {
+    let _: Route = route! {
+        from("jms:queue:${header.id}")
+            .to("jms:orders")
+            .to("jms:queue:")
+            .to("jms:queue:${heder.id}")
+    };
+}

@@ -1,0 +1,12 @@
+#![deny(deprecated)]
+
+use camel_runtime::prelude::*;
+
+fn main() {
+    let _: Route = route! {
+        from("jms:queue:in")
+            .dead_letter("jms:queue:dead")
+            .claim_check(Set, header("id"))
+            .to("jms:queue:out")
+    };
+}

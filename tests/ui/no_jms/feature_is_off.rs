@@ -1,0 +1,8 @@
+use camel_runtime::prelude::*;
+
+fn main() {
+    let _: Route = route! {
+        from("direct:in")
+            .to("jms:queue:orders")
+    };
+}
