@@ -56,9 +56,33 @@ pub(crate) enum Value {
     Endpoint(Endpoint),
     Repository(&'static str, Expr),
     Closure(Closure),
+    /// With how it was written.
+    Assertion(Condition, String),
+    Endpoints(Vec<Endpoint>),
+    Splitter(Splitter),
+    Format(Box<Step>),
+    Combine(Combine),
+    Size(usize),
+    Text(String),
+    Names(Vec<String>),
+    Letter(u8),
     Rust(Expr),
     /// An optional argument that was left out, or one that was wrong.
     Absent,
+}
+
+pub(crate) enum Splitter {
+    Form(Box<Step>),
+    /// Gives a JSON array.
+    Items(Expression),
+    Rust(Expr),
+}
+
+pub(crate) enum Combine {
+    Nothing,
+    /// A variant of the runtime's enum.
+    Named(&'static str),
+    Rust(Expr),
 }
 
 pub(crate) enum Name {
@@ -144,7 +168,8 @@ impl Value {
         match self {
             Self::Expression(Expression::Template(template)) => template.functions().any(is_body),
             Self::Expression(Expression::JsonPath(_)) => true,
-            Self::Predicate(Condition::Simple(predicate)) => predicate.any_function(is_body),
+            Self::Predicate(Condition::Simple(predicate))
+            | Self::Assertion(Condition::Simple(predicate), _) => predicate.any_function(is_body),
             _ => false,
         }
     }

@@ -36,6 +36,8 @@ pub enum CamelError {
     LeaseLost(String),
     /// A stated limit was passed, such as the depth of `direct:` calls.
     LimitExceeded(String),
+    /// The block of a `timeout` took longer than this.
+    TimedOut(std::time::Duration),
     /// The exchange's future was dropped, or `stop()` reached its deadline.
     Cancelled,
     /// The context has not started, or is stopping.
@@ -108,6 +110,7 @@ impl CamelError {
             Self::LimitExceeded(_) => "LimitExceeded",
             Self::Configuration(_) => "Configuration",
             Self::Lifecycle(_) => "Lifecycle",
+            Self::TimedOut(_) => "TimedOut",
             Self::Cancelled => "Cancelled",
             Self::NotRunning => "NotRunning",
             Self::StopTimedOut { .. } => "StopTimedOut",
@@ -181,6 +184,9 @@ impl fmt::Display for CamelError {
                 "the lease on the key {key:?} was lost, so another worker may hold it; check the \
                  repository, or raise `lease`"
             ),
+            Self::TimedOut(limit) => {
+                write!(f, "the block took longer than its `timeout` of {limit:?}")
+            }
             Self::Cancelled => f.write_str("the exchange was cancelled"),
             Self::NotRunning => {
                 f.write_str("the context is not running: it has not started, or is stopping")

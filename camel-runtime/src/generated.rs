@@ -15,6 +15,9 @@ pub use camel_macros::{
 };
 
 pub use crate::context::route::{allow, from, route_id, threads};
+pub use crate::data::csv::format::{DecimalMark, csv_records};
+pub use crate::data::map_body::{Checked, convert, map_body, mapped, read_body};
+pub use crate::data::marshal::{Format, marshal, unmarshal};
 #[cfg(feature = "jms")]
 pub use crate::endpoint::template::Piece;
 pub use crate::endpoint::to::to;
@@ -36,7 +39,19 @@ pub use crate::failure::guard::guarded;
 pub use crate::failure::on_exception::on_exception;
 pub use crate::failure::policy::{Policy, error_handler, shared_policy};
 pub use crate::failure::redelivery::redelivery;
-pub use crate::failure::selector::errors;
+pub use crate::failure::selector::{all_errors, errors};
+pub use crate::flow::aggregate::aggregate;
+pub use crate::flow::circuit_breaker::circuit_breaker;
+pub use crate::flow::combine::{Combine, combine};
+pub use crate::flow::enrich::enrich;
+pub use crate::flow::multicast::{multicast, pipeline, recipient, recipient_list};
+pub use crate::flow::pacing::{delay, throttle, timeout};
+pub use crate::flow::repeat::{r#loop, loop_while};
+pub use crate::flow::split::items::{json_items, parts_function};
+pub use crate::flow::split::text::{delimiter, lines};
+pub use crate::flow::split::{CheckPart, split};
+pub use crate::flow::validate::validate;
+pub use crate::flow::wire_tap::wire_tap;
 pub use crate::hazard::Hazard;
 pub use crate::message::json_path::Segment;
 pub use crate::setup::{Operation, UriPart};

@@ -54,6 +54,12 @@ pub mod endpoint;
 #[allow(missing_docs, reason = "public for generated code only")]
 mod failure;
 
+#[allow(missing_docs, reason = "public for generated code only")]
+mod data;
+
+#[allow(missing_docs, reason = "public for generated code only")]
+mod flow;
+
 mod context;
 
 #[cfg(any(feature = "jms", feature = "redis"))]

@@ -114,6 +114,26 @@ async fn a_dangling_ticket_is_one_and_an_outage_only_if_the_source_cannot_keep_t
     assert_eq!(bodies(&context.mock("dead")), ["dangling", "direct"]);
 }
 
+#[tokio::test]
+async fn a_clause_that_handles_everything_leaves_an_outage_to_the_source() {
+    let (context, payloads) =
+        (CamelContext::new(), Faulty::over(MemoryClaimCheckRepository::new()));
+    let route = route! {
+        from(Redelivering)
+            .on_exception(CamelError, matches = CamelError::Repository(_), when = "${body} == 'named'", handled = true) {}
+            .on_exception(CamelError, handled = true) {}
+            .claim_check(Get, body(), repository = payloads)
+    };
+    let source = stubbed(&context, route).await;
+    payloads.fail("get", Fault::Outage, 2);
+    for (ticket, is_acknowledged) in [("healthy", false), ("named", true), ("dangling", true)] {
+        assert_eq!(
+            source.send(Message::new(ticket)).await.unwrap().is_acknowledged(),
+            is_acknowledged
+        );
+    }
+}
+
 struct Redelivering;
 
 impl camel_runtime::Source for Redelivering {

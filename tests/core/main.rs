@@ -1,8 +1,10 @@
 //! The core, through its public API, with no server.
 
+mod aggregate;
 mod article;
 mod claim_check;
 mod context;
+mod csv;
 mod dead_letter;
 mod do_try;
 mod endpoints;
@@ -15,11 +17,15 @@ mod keys;
 mod large_routes;
 mod leases;
 mod messages;
+mod multicast;
 mod on_exception;
 mod outcomes;
+mod pacing;
 mod redelivery;
 mod repositories;
 mod simple;
+mod split;
 mod steps;
 mod testing;
 mod threads;
+mod typed_bodies;

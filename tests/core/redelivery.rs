@@ -240,6 +240,22 @@ mod of_a_called_consumer {
     }
 
     #[tokio::test(start_paused = true)]
+    async fn and_what_it_did_stands_and_is_not_taken_for_a_duplicate() {
+        let payloads = Arc::new(MemoryClaimCheckRepository::new());
+        payloads.set("ticket", Message::new("payload")).await.unwrap();
+        let called = route! {
+            from("direct:once")
+                .idempotent_consumer(body()) { .claim_check(GetAndRemove, body(), repository = payloads) }
+                .on_duplicate() { .stop() }
+                .step(Flaky::failing(2)).to("mock:result")
+        };
+        let running = Running::routes([caller(), called]).await;
+        running.send(Message::new("ticket")).await.unwrap();
+        assert_eq!(running.bodies("result"), ["payload"]);
+        assert!(payloads.is_empty());
+    }
+
+    #[tokio::test(start_paused = true)]
     async fn between_tries_the_key_is_still_in_flight_for_a_twin() {
         let work = Flaky::failing(1);
         let called = route! {

@@ -73,7 +73,8 @@ async fn messages_cross_intact_to_and_from_the_artemis_client() {
 async fn every_kind_of_body_arrives_and_so_does_a_large_one() {
     let broker = or_skip!(Artemis::shared());
     let large: Vec<u8> = (0..=u8::MAX).cycle().take(3 << 20).collect();
-    let same = [Body::Empty, "".into(), Vec::new().into(), "x".repeat(300).into(), large.into()];
+    let same =
+        [Body::Empty, "".into(), Vec::new().into(), "é".repeat(400_000).into(), large.into()];
     let as_text = [Body::from(serde_json::json!({"a": 1})), Body::Xml("<a/>".into())];
     broker.send("bodies", same.iter().chain(&as_text).cloned().map(Message::new)).await;
     let received: Vec<Body> =
@@ -89,11 +90,13 @@ async fn no_header_steers_the_broker() {
         .with_header("_AMQ_DUPL_ID", "same")
         .with_header("_AMQ_SCHED_DELIVERY", i64::MAX)
         .with_header("JMSDestination", "elsewhere")
+        .with_header("jms_origin", "kept")
         .with_header("count", usize::from(7_u8));
     broker.send("steering", [message.clone(), message]).await;
     let received = broker.drain("steering").await;
     assert_eq!(texts(&received), ["a", "a"]);
     assert!(matches!(received[0].headers.get("count"), Some(Value::Integer(Integer::I64(7)))));
+    assert_eq!(received[0].headers.get("jms_origin"), Some(&"kept".into()));
     assert_ne!(received[0].headers.get("JMSMessageID"), received[1].headers.get("JMSMessageID"));
 }
 

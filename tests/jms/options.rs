@@ -74,17 +74,16 @@ async fn delivery_delay_holds_a_message_back_and_time_to_live_ends_one() {
     let context = broker.context();
     context.set_property("delay", "1500ms");
     let delayed = context.producer(endpoint!("jms:queue:timed?delivery_delay={{delay}}")).unwrap();
-    let expiring = context
-        .producer(endpoint!("jms:queue:timed?delivery_delay=500ms&time_to_live=1ms"))
-        .unwrap();
-    context
-        .add_route(route! { from("jms:queue:timed").allow(poison_message).to("mock:out") })
-        .unwrap();
+    let expiring = context.producer(endpoint!("jms:queue:timed?time_to_live=1ms")).unwrap();
+
     context.start().await.unwrap();
     let began = Instant::now();
     delayed.send(Message::new("delayed")).await.unwrap();
     expiring.send(Message::new("expired")).await.unwrap();
     broker.send("timed", [Message::new("at once")]).await;
+    tokio::time::sleep(Duration::from_millis(5)).await;
+    let context =
+        broker.run([route! { from("jms:queue:timed").allow(poison_message).to("mock:out") }]).await;
     assert!(arrived(&context, "out", 2).await.iter().all(|body| body != "expired"));
     assert!(began.elapsed() >= Duration::from_millis(1490));
 }
@@ -134,10 +133,21 @@ async fn a_missing_connection_or_a_bad_builder_is_a_fault() {
         route! { from(endpoint::Jms::queue("in").durable("a")).stop() },
         route! { from(endpoint::Jms::queue("in").prefetch(0)).stop() },
         route! { from(endpoint!("jms:queue:${body}")).stop() },
+        route! { from("direct:a").to("jms:queue:out?time_to_live=0s") },
+        route! { from("jms:topic:a?durable=one").allow(poison_message).stop() },
+        route! { from("jms:topic:b?durable=one").allow(poison_message).stop() },
     ])
     .await;
-    for (fault, part) in faults.iter().zip(["`other`", "`durable`", "`prefetch`", "`${..}`"]) {
+    for (fault, part) in faults.iter().zip([
+        "`other`",
+        "`durable`",
+        "`prefetch`",
+        "`${..}`",
+        "`time_to_live`",
+        "`jms`",
+        "another topic",
+    ]) {
         assert!(fault.contains(part), "{fault}");
     }
-    assert_eq!(faults.len(), 4);
+    assert_eq!(faults.len(), 7);
 }

@@ -101,12 +101,16 @@ async fn clear_touches_its_own_namespace_only() {
 }
 
 #[tokio::test]
-async fn a_full_server_refuses_new_work_and_still_confirms_what_is_done() {
+async fn a_full_server_refuses_new_work_and_still_confirms_and_takes_back() {
     let redis = or_skip!(Redis::start());
     let (keys, payloads, owner) =
         (keys(&redis.url()).await, payloads(&redis.url()).await, LeaseOwner::unique());
     keys.claim("working", owner, HOUR).await.unwrap();
+    payloads.set("taken", Message::default()).await.unwrap();
+    payloads.push("popped", Message::default()).await.unwrap();
     redis.ask::<()>("CONFIG SET maxmemory 1");
+    payloads.set("taken", payloads.get_and_remove("taken").await.unwrap()).await.unwrap();
+    payloads.push("popped", payloads.pop("popped").await.unwrap()).await.unwrap();
     for refused in [
         keys.claim("new", owner, HOUR).await.map(drop),
         payloads.set("a", Message::default()).await,

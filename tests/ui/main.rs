@@ -8,6 +8,7 @@ fn each_mistake_is_explained() {
         "endpoint",
         "failure",
         "filter",
+        "flow",
         "hazard",
         "java",
         "key",

@@ -69,6 +69,24 @@ pub(super) fn handler(
     refuse(head(closure), problem, diagnostics)
 }
 
+/// The argument of `map_body`.
+pub(super) fn mapper(mut expression: Expr, diagnostics: &mut Diagnostics) -> Option<Expr> {
+    const EXPECTED: &str =
+        "expected a function or closure over the body, with its type: `|order: Order| ..`";
+    let Some(closure) = literal(&mut expression) else {
+        return if matches!(expression, Expr::Lit(_)) {
+            refuse(expression, EXPECTED, diagnostics)
+        } else {
+            Some(expression)
+        };
+    };
+    if !matches!(closure.inputs.iter().collect::<Vec<_>>()[..], [syn::Pat::Type(_)]) {
+        return refuse(head(closure), EXPECTED, diagnostics);
+    }
+    make_async(closure);
+    Some(with_box_error(Closure { expression, is_async: false }).expression)
+}
+
 /// An expression or predicate over `&Exchange`.
 pub(super) fn reader(mut expression: Expr, diagnostics: &mut Diagnostics) -> Option<Closure> {
     let closure = literal(&mut expression)?;

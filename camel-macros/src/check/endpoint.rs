@@ -38,6 +38,24 @@ pub(super) fn check(given: Expr, side: Side, diagnostics: &mut Diagnostics) -> O
     }
 }
 
+pub(super) fn list(given: &Expr, diagnostics: &mut Diagnostics) -> Option<Vec<Endpoint>> {
+    match given {
+        Expr::Array(list) if !list.elems.is_empty() => {
+            let checked: Vec<_> = list
+                .elems
+                .iter()
+                .map(|item| check(item.clone(), Side::Sink, diagnostics))
+                .collect();
+            checked.into_iter().collect()
+        }
+        _ => refuse(
+            given,
+            "expected the endpoints that a message may name, as in `[\"direct:a\", \"direct:b\"]`",
+            diagnostics,
+        ),
+    }
+}
+
 fn resolve(uri: &Uri, side: Side, span: Span) -> Parsed<Endpoint> {
     let scheme = uri.scheme.value.as_str();
     let Some(spec) = SCHEMES.iter().find(|spec| spec.scheme == scheme) else {

@@ -158,8 +158,8 @@ impl Search {
         match step.spec.name {
             "idempotent_consumer" => self.consumer(step, followed),
             "claim_check" => self.claim_check(step),
-            "to" => self.send(step),
-            "step" => self.lose_sight(),
+            "to" | "wire_tap" | "enrich" => self.send(step),
+            "step" | "recipient_list" => self.lose_sight(),
             _ => {}
         }
         if step.spec.name == "choice" {
@@ -195,7 +195,7 @@ impl Search {
                     VOLATILE_PAYLOAD,
                 );
             }
-            _ if step.spec.name == "to" => self.lose_sight(),
+            _ if step.spec.name != "dead_letter" => self.lose_sight(),
             _ => {}
         }
     }

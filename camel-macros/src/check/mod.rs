@@ -4,6 +4,7 @@ mod arguments;
 mod closure;
 mod endpoint;
 mod expression;
+mod forms;
 mod hazards;
 mod rules;
 mod value;
@@ -263,7 +264,7 @@ impl<'d> Checker<'d> {
             (Body::None, Some(block), _) => {
                 judge.error(block.span, format!("`{}` takes no block", spec.name));
             }
-            (Body::Braces | Body::Branches, None, _) => {
+            (Body::Braces | Body::Branches | Body::Copies, None, _) => {
                 judge.error(step.span, format!("`{}` needs braces: `{}`", spec.name, spec.example));
             }
             _ => {}

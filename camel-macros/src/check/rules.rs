@@ -2,7 +2,8 @@
 
 use crate::diagnostics::Diagnostics;
 use crate::grammar::simple::Function;
-use crate::tree::{Expression, Name, Step, Value};
+use crate::grammar::uri::Part;
+use crate::tree::{Endpoint, Expression, Name, Setting, Step, Value};
 
 /// Runs only on a step whose arguments are each right.
 pub(super) fn check(step: &Step, has_braces: bool, diagnostics: &mut Diagnostics) {
@@ -11,6 +12,7 @@ pub(super) fn check(step: &Step, has_braces: bool, diagnostics: &mut Diagnostics
         "idempotent_consumer" => idempotent_consumer(step, diagnostics),
         "on_exception" => on_exception(step, diagnostics),
         "remove_header" => remove_header(step, diagnostics),
+        "dead_letter" => dead_letter(step, diagnostics),
         "choice" if has_braces => choice(step, diagnostics),
         _ => {}
     }
@@ -98,6 +100,15 @@ fn remove_header(step: &Step, diagnostics: &mut Diagnostics) {
             step.span,
             "`remove_header` takes one name; for a pattern, use `remove_headers`",
         );
+    }
+}
+
+fn dead_letter(step: &Step, diagnostics: &mut Diagnostics) {
+    if let [Value::Endpoint(Endpoint::Uri { path: Setting::Parts(parts), span, .. })] =
+        step.arguments.as_slice()
+        && parts.iter().any(|part| matches!(part, Part::Function(..)))
+    {
+        diagnostics.error(*span, "a dead letter cannot go where its message says, since that message is faulty; take out the `${..}`");
     }
 }
 

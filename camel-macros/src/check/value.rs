@@ -4,7 +4,7 @@ use quote::ToTokens;
 use syn::spanned::Spanned;
 use syn::{Expr, ExprLit, Lit, LitStr, UnOp};
 
-use super::{closure, endpoint, expression};
+use super::{closure, endpoint, expression, forms};
 use crate::diagnostics::Diagnostics;
 use crate::grammar::{duration, filter, pattern};
 use crate::suggest::advice;
@@ -76,6 +76,24 @@ pub(super) fn check(
         }
         Kind::Source => endpoint::check(given, Side::Source, diagnostics).map(Value::Endpoint),
         Kind::Sink => endpoint::check(given, Side::Sink, diagnostics).map(Value::Endpoint),
+        Kind::Sinks => endpoint::list(&given, diagnostics).map(Value::Endpoints),
+        Kind::Assertion => {
+            let written = match literal(&given) {
+                Some(Lit::Str(text)) => text.value(),
+                _ => given.to_token_stream().to_string(),
+            };
+            expression::predicate(given, diagnostics)
+                .map(|condition| Value::Assertion(condition, written))
+        }
+        Kind::Splitter => forms::splitter(given, diagnostics).map(Value::Splitter),
+        Kind::Format(formats) => forms::form(&given, formats, diagnostics).map(Value::Format),
+        Kind::Combine => forms::combine(given, diagnostics).map(Value::Combine),
+        Kind::Mapper => closure::mapper(given, diagnostics).map(Value::Rust),
+        Kind::Size => forms::byte_count(given, diagnostics),
+        Kind::Text => forms::text(&given, diagnostics).map(Value::Text),
+        Kind::Names => forms::names(&given, diagnostics).map(Value::Names),
+        Kind::Letter => forms::letter(&given, diagnostics).map(Value::Letter),
+        Kind::Encoding => forms::encoding(&given, diagnostics).map(Value::Text),
         Kind::Repository(function) => {
             if literal(&given).is_some() {
                 name(given.clone(), diagnostics)?;

@@ -2,6 +2,7 @@
 
 mod endpoint;
 mod expression;
+mod flow;
 mod process;
 mod value;
 
@@ -49,8 +50,10 @@ impl Expander {
             token.set_span(token.span().located_at(span));
             token
         };
-        let (runtime, name): (TokenStream, _) =
-            (self.runtime.clone().into_iter().map(place).collect(), Ident::new(name, span));
+        let (runtime, name): (TokenStream, _) = (
+            self.runtime.clone().into_iter().map(place).collect(),
+            if name == "loop" { Ident::new_raw(name, span) } else { Ident::new(name, span) },
+        );
         quote_spanned!(span=> #runtime::__private::#name)
     }
 
@@ -108,8 +111,13 @@ impl Expander {
     }
 
     fn block(&self, steps: &[Step], guards: Guards) -> Built {
+        self.block_after(None, steps, guards)
+    }
+
+    fn block_after(&self, first: Option<TokenStream>, steps: &[Step], guards: Guards) -> Built {
         let private = self.private();
-        let mut items = Vec::new();
+        let mut items: Vec<Built> =
+            first.into_iter().map(|code| Built { code, height: 0 }).collect();
         for step in steps {
             if reads_body(step) {
                 items.push(Built { code: quote!(#private::LoadBody), height: 0 });
@@ -136,8 +144,11 @@ impl Expander {
 
     fn step(&self, step: &Step, guards: Guards) -> Built {
         let guards = if step.spec.name == "do_try" { Guards::Off } else { guards };
-        if step.spec.name == "process" {
-            return Built { code: self.process(step), height: 0 };
+        let private = self.private();
+        match step.spec.name {
+            "process" => return Built { code: self.process(step), height: 0 },
+            "map_body" => return Built { code: self.map_body(step), height: 0 },
+            _ => {}
         }
         let inner = match step.spec.body {
             Body::None => None,
@@ -146,6 +157,18 @@ impl Expander {
             }
             Body::Branches => {
                 Some(nest(step.block.iter().map(|branch| self.step(branch, guards)).collect()))
+            }
+            Body::Copies => {
+                let copies = step.block.chunks(1).map(|copy| self.block(copy, guards).code);
+                Some(Built {
+                    code: quote!(#private::list([#(#private::Boxed::new(#copies)),*])),
+                    height: 1,
+                })
+            }
+            // These box their blocks.
+            _ if matches!(step.spec.name, "split" | "aggregate") => {
+                let first = (step.spec.name == "split").then(|| quote!(#private::CheckPart));
+                Some(Built { height: 1, ..self.block_after(first, &step.block, guards) })
             }
             Body::Braces | Body::BracesOrRest => {
                 Some(self.boxed_above(TALLEST_BLOCK, self.block(&step.block, guards)))
@@ -171,22 +194,31 @@ impl Expander {
             self.item(step.spec.name, step.span)
         };
         let mut code = quote_spanned!(step.span=> #function(#(#arguments),*));
-        for (option, value) in step.options.iter().filter(|(option, _)| option != "matches") {
-            let value = self.value(value);
-            code.extend(quote!(.#option(#value)));
-        }
+        code.extend(self.options(step));
         for clause in step.clauses.iter().map(|clause| self.step(clause, guards)) {
             height = height.max(clause.height + 1);
             code.extend(clause.code);
         }
         Built { code, height }
     }
+
+    /// `matches` is part of a selector.
+    fn options(&self, step: &Step) -> TokenStream {
+        let options =
+            step.options.iter().filter(|(option, _)| option != "matches").map(|(option, value)| {
+                let value = self.value(value);
+                quote!(.#option(#value))
+            });
+        options.collect()
+    }
 }
 
 /// `log` shows a stream as such, so that logging never reads a large file.
 fn reads_body(step: &Step) -> bool {
     let in_branches = step.spec.body == Body::Branches && step.block.iter().any(reads_body);
-    in_branches || (step.spec.name != "log" && step.arguments.iter().any(Value::reads_body))
+    in_branches
+        || step.spec.name == "map_body"
+        || (step.spec.name != "log" && step.arguments.iter().any(Value::reads_body))
 }
 
 fn nest(items: Vec<Built>) -> Built {

@@ -12,13 +12,18 @@ use crate::tree::{Endpoint, Name, Step, Value};
 impl Expander {
     pub(super) fn argument(&self, kind: Kind, value: &Value) -> TokenStream {
         match (kind, value) {
-            (Kind::Sink, Value::Endpoint(Endpoint::Value(sink))) => {
-                self.checked("sink", sink, sink.span())
-            }
+            (Kind::Sink, Value::Endpoint(sink)) => self.sink(sink),
             (Kind::Processor, Value::Rust(step)) => self.checked("step", step, step.span()),
             (Kind::ErrorHandler, Value::Rust(handler)) => borrowed(handler).into_token_stream(),
             (_, Value::Absent) => self.absent(kind),
             _ => self.value(value),
+        }
+    }
+
+    fn sink(&self, sink: &Endpoint) -> TokenStream {
+        match sink {
+            Endpoint::Value(sink) => self.checked("sink", sink, sink.span()),
+            uri @ Endpoint::Uri { .. } => self.endpoint(Some(uri)),
         }
     }
 
@@ -33,6 +38,8 @@ impl Expander {
                 quote!(#private::Fixed::text("\0"))
             }
             Kind::Predicate => quote!(#private::Truthy(#private::Fixed::null())),
+            Kind::Assertion => quote!((#private::Truthy(#private::Fixed::null()), "")),
+            Kind::Splitter => quote!(#private::lines()),
             Kind::Source | Kind::Sink => self.endpoint(None),
             Kind::Processor => quote!(#private::fragment(())),
             _ => quote!(#private::stand_in()),
@@ -62,6 +69,21 @@ impl Expander {
             Value::Patterns(patterns) => self.patterns(patterns),
             Value::Endpoint(endpoint) => self.endpoint(Some(endpoint)),
             Value::Repository(function, repository) => self.call(function, &borrowed(repository)),
+            Value::Assertion(condition, written) => {
+                let condition = self.condition(condition);
+                quote!((#condition, #written))
+            }
+            Value::Endpoints(sinks) => {
+                let sinks = sinks.iter().map(|sink| self.sink(sink));
+                quote!(#private::list([#(#private::recipient(#sinks)),*]))
+            }
+            Value::Splitter(splitter) => self.splitter(splitter),
+            Value::Format(format) => self.format(format),
+            Value::Combine(combine) => self.combine(combine),
+            Value::Size(bytes) => Literal::usize_unsuffixed(*bytes).into_token_stream(),
+            Value::Text(text) => quote!(#text),
+            Value::Names(names) => quote!(&[#(#names),*]),
+            Value::Letter(letter) => quote!(#letter),
             Value::Absent => quote!(#private::stand_in()),
         }
     }
@@ -96,7 +118,8 @@ impl Expander {
             let error = Ident::new("error", Span::mixed_site());
             quote!(#errors::<#kind>(move |#error| ::core::matches!(#error, #pattern)))
         } else {
-            quote!(#errors::<#kind>(|_| true))
+            let all_errors = self.item("all_errors", kind.span());
+            quote!(#all_errors::<#kind>())
         }
     }
 

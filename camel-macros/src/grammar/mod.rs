@@ -8,6 +8,7 @@ pub(crate) mod filter;
 pub(crate) mod json_path;
 pub(crate) mod pattern;
 pub(crate) mod simple;
+pub(crate) mod size;
 pub(crate) mod uri;
 
 use std::ops::Range;
@@ -24,7 +25,7 @@ pub(crate) struct Fault {
 pub(crate) type Parsed<T> = Result<T, Vec<Fault>>;
 
 impl Fault {
-    fn new(range: Range<usize>, message: impl Into<String>) -> Self {
+    pub(crate) fn new(range: Range<usize>, message: impl Into<String>) -> Self {
         Self { range, message: message.into() }
     }
 }

@@ -1,6 +1,8 @@
 //! Every step, clause and route option. Each is built by the runtime's function of the same name,
 //! and each of its options is set by the method of the same name.
 
+use super::forms::{READ_FORMATS, WRITTEN_FORMATS};
+
 pub(crate) struct StepSpec {
     pub(crate) name: &'static str,
     /// A correct use, for errors.
@@ -35,6 +37,8 @@ pub(crate) enum Body {
     /// With no braces, the block is the rest of the enclosing one.
     BracesOrRest,
     Branches,
+    /// Each step runs on a copy of its own.
+    Copies,
 }
 
 pub(crate) struct Parameter {
@@ -73,6 +77,20 @@ pub(crate) enum Kind {
     /// Holds the runtime's function that takes the argument.
     Repository(&'static str),
     Handler,
+    /// A predicate that is quoted in its error.
+    Assertion,
+    Sinks,
+    Splitter,
+    Format(&'static [StepSpec]),
+    Combine,
+    /// A function over a typed body.
+    Mapper,
+    Size,
+    /// Literals that only forms take.
+    Text,
+    Names,
+    Letter,
+    Encoding,
     /// A fragment or `Processor`.
     Processor,
     ErrorHandler,
@@ -117,7 +135,7 @@ pub(crate) const HAZARDS: Words = Words {
     ],
 };
 
-const fn required(name: &'static str, kind: Kind) -> Parameter {
+pub(super) const fn required(name: &'static str, kind: Kind) -> Parameter {
     Parameter { name, kind, is_optional: false }
 }
 
@@ -125,7 +143,7 @@ const fn optional(name: &'static str, kind: Kind) -> Parameter {
     Parameter { name, kind, is_optional: true }
 }
 
-const fn step(
+pub(super) const fn step(
     name: &'static str,
     example: &'static str,
     parameters: &'static [Parameter],
@@ -152,7 +170,7 @@ impl StepSpec {
         Self { place, ..self }
     }
 
-    const fn options(self, options: &'static [(&'static str, Kind)]) -> Self {
+    pub(super) const fn options(self, options: &'static [(&'static str, Kind)]) -> Self {
         Self { options, ..self }
     }
 
@@ -168,6 +186,10 @@ const PREDICATE: &[Parameter] = &[required("a predicate", Kind::Predicate)];
 
 const ERROR_TYPE: &[Parameter] = &[required("an error type", Kind::ErrorType)];
 const TRY: &str = ".do_try() { .. } .do_catch(io::Error) { .. } .do_finally() { .. }";
+
+const COPY_OPTIONS: &[(&str, Kind)] =
+    &[("parallel", Kind::Flag), ("stop_on_error", Kind::Flag), ("collect", Kind::Combine)];
+const ENDPOINT: &[Parameter] = &[required("an endpoint", Kind::Sink)];
 
 pub(crate) const SOURCE: &StepSpec = &STEPS[0];
 
@@ -278,6 +300,72 @@ pub(crate) const STEPS: &[StepSpec] = &[
         .at(Place::ClauseOf("do_try"))
         .body(Body::Braces),
     step("do_finally", TRY, &[]).at(Place::ClauseOf("do_try")).body(Body::Braces),
+    step("split", ".split(lines()) { .. }", &[required("a splitter", Kind::Splitter)])
+        .options(&[
+            ("threads", Kind::Count),
+            ("stop_on_error", Kind::Flag),
+            ("collect", Kind::Combine),
+        ])
+        .body(Body::BracesOrRest),
+    step(
+        "aggregate",
+        r#".aggregate(header("account"), completion_size = 100) { .. }"#,
+        &[required("a key", Kind::Expression)],
+    )
+    .options(&[
+        ("completion_size", Kind::Count),
+        ("completion_timeout", Kind::Period),
+        ("completion", Kind::Predicate),
+        ("combine", Kind::Combine),
+        ("max_groups", Kind::Count),
+    ])
+    .body(Body::Braces),
+    step("multicast", r#".multicast() { .to("direct:a").to("direct:b") }"#, &[])
+        .options(COPY_OPTIONS)
+        .body(Body::Copies),
+    step("pipeline", ".multicast() { .pipeline() { .. } .pipeline() { .. } }", &[])
+        .body(Body::Braces),
+    step(
+        "recipient_list",
+        r#".recipient_list(header("to"), ["direct:a", "direct:b"])"#,
+        &[
+            required("an expression", Kind::Expression),
+            required("a list of endpoints", Kind::Sinks),
+        ],
+    )
+    .options(COPY_OPTIONS),
+    step("wire_tap", r#".wire_tap("direct:audit")"#, ENDPOINT)
+        .options(&[("max_pending", Kind::Count)]),
+    step("enrich", r#".enrich("direct:prices", combine = |original, reply| Ok(()))"#, ENDPOINT)
+        .options(&[("combine", Kind::Rust)]),
+    step("throttle", r#".throttle(100, per = "1s")"#, &[required("a count", Kind::Count)])
+        .options(&[("per", Kind::Period)]),
+    step("delay", r#".delay("1s")"#, &[required("a duration", Kind::Duration)]),
+    step("timeout", r#".timeout("5s") { .. }"#, &[required("a duration", Kind::Period)])
+        .body(Body::Braces),
+    step("circuit_breaker", ".circuit_breaker(failures = 5) { .. } .on_fallback() { .. }", &[])
+        .options(&[("failures", Kind::Count), ("reset_after", Kind::Period)])
+        .body(Body::Braces),
+    step("on_fallback", ".circuit_breaker() { .. } .on_fallback() { .. }", &[])
+        .at(Place::ClauseOf("circuit_breaker"))
+        .body(Body::Braces),
+    step(
+        "validate",
+        r#".validate("${body.total} > 0")"#,
+        &[required("a predicate", Kind::Assertion)],
+    )
+    .options(&[("message", Kind::Expression)]),
+    step("loop", ".loop(3) { .. }", &[required("a count", Kind::Retries)]).body(Body::Braces),
+    step("loop_while", r#".loop_while("${header.more}", max = 100) { .. }"#, PREDICATE)
+        .options(&[("max", Kind::Count)])
+        .body(Body::Braces),
+    step(
+        "map_body",
+        ".map_body(|order: Order| order.total)",
+        &[required("a function", Kind::Mapper)],
+    ),
+    step("marshal", ".marshal(csv())", &[required("a format", Kind::Format(WRITTEN_FORMATS))]),
+    step("unmarshal", ".unmarshal(json())", &[required("a format", Kind::Format(READ_FORMATS))]),
     step("stop", ".stop()", &[]),
     step("fail", r#".fail("no stock for ${header.sku}")"#, &[required("a text", Kind::Expression)]),
 ];

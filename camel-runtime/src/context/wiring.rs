@@ -21,6 +21,7 @@ impl<'a> Wiring<'a> {
         let mut faults = Vec::new();
         for &outline in &self.outlines {
             self.check_source(outline, &mut faults);
+            self.check_prefetch(outline, &mut faults);
             for send in outline.sends() {
                 self.check_send(outline, send, &mut faults);
             }
@@ -82,6 +83,27 @@ impl<'a> Wiring<'a> {
         {
             let problem = "the route calls itself through `direct:`, so it could wait for a thread that it holds; remove `threads`";
             faults.push(route.fault("threads", problem));
+        }
+    }
+
+    fn check_prefetch(&self, entry: &'a Outline, faults: &mut Vec<String>) {
+        let Some(prefetch) = entry.prefetch.filter(|_| entry.redelivers) else { return };
+        let (mut reached, mut explored) = (vec![entry], 0);
+        while let Some(&route) = reached.get(explored) {
+            explored += 1;
+            for fact in &route.facts {
+                match fact {
+                    Fact::Batch(size) if *size > prefetch => faults.push(route.fault("aggregate", format_args!(
+                        "a batch of {size} can never fill, because `{}` has a `prefetch` of {prefetch} and its messages are acknowledged with their batch; raise that",
+                        entry.source_uri
+                    ))),
+                    Fact::Send(send @ SendFact { to: Address::Direct(_), is_repeated: false, .. }) => {
+                        let called = self.reader_of(&send.to).filter(|called| !reached.iter().any(|seen| std::ptr::eq(*seen, *called)));
+                        reached.extend(called);
+                    }
+                    _ => {}
+                }
+            }
         }
     }
 

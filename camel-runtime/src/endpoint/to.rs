@@ -42,6 +42,7 @@ impl<S: Sink> Step for To<S> {
             uri: self.uri.clone(),
             to,
             followed: setup.followed,
+            is_repeated: setup.is_repeated,
             in_cycle,
         }));
     }

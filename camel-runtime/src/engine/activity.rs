@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize, Ordering::SeqCst};
 use tokio::sync::Notify;
 
 use crate::CamelError;
-use crate::task::{STRIPES, stripe};
+use crate::task::{BoxFuture, STRIPES, stripe};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Phase {
@@ -135,6 +135,13 @@ impl<A: Borrow<Activity>> Work<A> {
             }
         }
         Err(CamelError::NotRunning)
+    }
+}
+
+impl Work {
+    /// Polls steps that contain their panics, marked as the context's own work.
+    pub(crate) fn inside<T>(&self, mut steps: BoxFuture<'_, T>) -> impl Future<Output = T> {
+        std::future::poll_fn(move |context| self.0.run_inside(|| steps.as_mut().poll(context)))
     }
 }
 

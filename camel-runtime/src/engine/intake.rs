@@ -118,12 +118,12 @@ impl Intake {
                 (Some(admission), Some(place)) => admission.await_turn(place).await.map(Some),
                 _ => Ok(None),
             };
-            let result = match (refusal, &pass) {
-                (None, Ok(_)) => route.run_and_settle(&mut exchange, receipt).await,
-                (Some(error), _) => route.refuse(&mut exchange, error, receipt).await,
+            let result = match (refusal, pass) {
+                (None, Ok(pass)) => route.run_and_settle(&mut exchange, receipt, pass).await,
+                (Some(error), _pass) => route.refuse(&mut exchange, error, receipt).await,
                 (None, Err(error)) => {
                     exchange.step = &"threads";
-                    route.refuse(&mut exchange, error.clone(), receipt).await
+                    route.refuse(&mut exchange, error, receipt).await
                 }
             };
             if let Err(error) = result {
@@ -136,7 +136,7 @@ impl Intake {
                     ),
                 );
             }
-            drop((pass, work));
+            drop(work);
         });
     }
 }

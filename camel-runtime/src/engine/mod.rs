@@ -2,11 +2,15 @@
 
 mod activity;
 mod admission;
+mod family;
 mod intake;
 mod lanes;
 mod running;
+mod settling;
 
 pub(crate) use activity::{Activity, Phase, Work};
 pub(crate) use admission::{Admission, MOST_THREADS};
+pub(crate) use family::Parent;
 pub use intake::Intake;
 pub(crate) use running::RunningRoute;
+pub(crate) use settling::run_and_settle;

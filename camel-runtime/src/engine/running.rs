@@ -1,18 +1,15 @@
 //! A prepared route, and the ways into it.
 
-use std::future::poll_fn;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
-use std::task::{Context, Poll};
 
 use super::admission::Pass;
-use super::{Activity, Admission, Phase, Work};
+use super::{Activity, Admission, Work, run_and_settle};
 use crate::exchange::{Outcome, Receipt, settle};
 use crate::incidents::IncidentLog;
 use crate::setup::{Outline, Resources};
 use crate::step::StepResult;
 use crate::step::sequence::Boxed;
-use crate::task::{BoxFuture, catch_panic, spawn_cleanup};
+use crate::task::{BoxFuture, catch_panic};
 use crate::{AckMode, CamelError, Exchange, Message};
 
 const DEEPEST_CALL: u8 = 64;
@@ -64,7 +61,7 @@ impl RunningRoute {
         let route = route.get().ok_or(CamelError::NotRunning)?;
         let _work = Work::admit(&*route.activity)?;
         let mut exchange = Exchange::new(message);
-        let _pass = match &route.admission {
+        let pass = match &route.admission {
             Some(admission) => match Box::pin(admission.pass(&exchange)).await {
                 Ok(pass) => Some(Box::new(pass)),
                 Err(error) => {
@@ -82,7 +79,7 @@ impl RunningRoute {
             }
             None => None,
         };
-        route.run_and_settle(&mut exchange, None).await.map_err(|error| *error)?;
+        route.run_and_settle(&mut exchange, None, pass).await.map_err(|error| *error)?;
         Ok(exchange)
     }
 
@@ -122,124 +119,17 @@ impl RunningRoute {
                 return settle(None, Outcome::Failed(error), receipt).await;
             }
             exchange.trouble().refusal = Some(error);
-            self.run_and_settle(exchange, receipt).await
+            self.run_and_settle(exchange, receipt, ()).await
         })
     }
 
-    /// However this ends, also by being dropped, the exchange settles exactly once.
     #[inline]
-    pub(crate) async fn run_and_settle(
-        &self,
-        exchange: &mut Exchange,
+    pub(crate) fn run_and_settle<'a>(
+        &'a self,
+        exchange: &'a mut Exchange,
         receipt: Option<Receipt>,
-    ) -> StepResult {
-        let mut unsettled =
-            Unsettled { exchange, receipt, activity: &self.activity, has_succeeded: false };
-        let result = {
-            let mut steps = Supervised {
-                steps: self.steps.start(unsettled.exchange),
-                activity: &self.activity,
-                deadline: None,
-            };
-            poll_fn(|context| steps.poll(context)).await
-        };
-        unsettled.has_succeeded = result.is_ok() && !unsettled.exchange.is_handled();
-        if unsettled.has_succeeded && unsettled.exchange.ledger.holds_keys() {
-            unsettled.exchange.ledger.try_to_confirm_keys().await;
-        }
-        match unsettled.begin_settling(result.as_ref().err().map(|error| &**error)) {
-            Some(mut settling) => poll_fn(|context| settling.poll(context)).await,
-            None => result,
-        }
-    }
-}
-
-/// Steps that end in an error if they panic, or if `stop()` reaches its deadline.
-struct Supervised<'a> {
-    steps: BoxFuture<'a, StepResult>,
-    activity: &'a Activity,
-    /// Made only once the steps have to wait.
-    deadline: Option<BoxFuture<'a, ()>>,
-}
-
-impl Supervised<'_> {
-    #[inline]
-    fn poll(&mut self, context: &mut Context<'_>) -> Poll<StepResult> {
-        let activity = self.activity;
-        if !activity.is(Phase::Cancelling) {
-            let polled =
-                activity.run_inside(|| catch_panic(|| self.steps.as_mut().poll(context)))?;
-            if polled.is_ready() {
-                return polled;
-            }
-            let deadline = self
-                .deadline
-                .get_or_insert_with(|| Box::pin(activity.until(|now| now.is(Phase::Cancelling))));
-            std::task::ready!(deadline.as_mut().poll(context));
-        }
-        activity.cancelled.fetch_add(1, Relaxed);
-        Poll::Ready(Err(CamelError::Cancelled.into()))
-    }
-}
-
-/// Settles the exchange if it is dropped first: as cancelled, unless its steps had all succeeded.
-struct Unsettled<'a> {
-    exchange: &'a mut Exchange,
-    receipt: Option<Receipt>,
-    activity: &'a Arc<Activity>,
-    has_succeeded: bool,
-}
-
-impl<'a> Unsettled<'a> {
-    /// `None` if nothing is owed to anyone.
-    #[inline]
-    fn begin_settling(&mut self, error: Option<&CamelError>) -> Option<Settling<'a>> {
-        let debts = self.exchange.ledger.close(&self.exchange.input);
-        if debts.is_none() && self.receipt.is_none() && !self.exchange.is_handled() {
-            return None;
-        }
-        let outcome = self.exchange.outcome(error);
-        Some(Settling {
-            rest: Some(Box::pin(settle(debts, outcome, self.receipt.take()))),
-            activity: self.activity,
-        })
-    }
-}
-
-impl Drop for Unsettled<'_> {
-    #[inline]
-    fn drop(&mut self) {
-        drop(self.begin_settling((!self.has_succeeded).then_some(&CamelError::Cancelled)));
-    }
-}
-
-/// Settling that goes on in a task of its own if its caller goes away.
-struct Settling<'a> {
-    rest: Option<BoxFuture<'static, StepResult>>,
-    activity: &'a Arc<Activity>,
-}
-
-impl Settling<'_> {
-    #[inline]
-    fn poll(&mut self, context: &mut Context<'_>) -> Poll<StepResult> {
-        let Some(mut rest) = self.rest.take() else { return Poll::Ready(Ok(())) };
-        let polled = rest.as_mut().poll(context);
-        if polled.is_pending() {
-            self.rest = Some(rest);
-        }
-        polled
-    }
-}
-
-impl Drop for Settling<'_> {
-    #[inline]
-    fn drop(&mut self) {
-        if let Some(rest) = self.rest.take() {
-            let work = Work::begin(Arc::clone(self.activity));
-            spawn_cleanup(async move {
-                _ = rest.await;
-                drop(work);
-            });
-        }
+        thread: impl Send,
+    ) -> impl Future<Output = StepResult> {
+        run_and_settle(&self.steps, &self.activity, exchange, receipt, thread)
     }
 }

@@ -1,5 +1,8 @@
 //! The idempotent keys that an exchange holds, and how each is settled.
 
+use std::sync::Arc;
+
+use super::Checkpoint;
 use super::retry::with_retries;
 use crate::logging::quoted;
 use crate::repository::{KeptLease, KeyStore};
@@ -29,9 +32,20 @@ pub(crate) struct HeldKey {
     /// False under `eager = false`, which leaves nothing to release.
     pub(crate) leased: bool,
     pub(crate) remove_on_failure: bool,
+    /// The exchange as the block left it, if a retry may come by again.
+    pub(crate) result: Option<Arc<Checkpoint>>,
+    pub(crate) is_to_be_replayed: bool,
 }
 
+/// A key, with the address of its store.
+pub(crate) type KeyId = (usize, Text);
+
 impl HeldKey {
+    #[inline]
+    pub(crate) fn id(&self) -> KeyId {
+        (std::ptr::from_ref(self.lease.store()).addr(), self.key.clone())
+    }
+
     #[inline]
     pub(crate) fn is(&self, store: &KeyStore, key: &Text) -> bool {
         self.key == *key && std::ptr::eq(self.lease.store(), store)

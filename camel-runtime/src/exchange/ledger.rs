@@ -1,10 +1,11 @@
 //! What an exchange owes, and the one order in which it pays.
 
 use std::cell::Cell;
+use std::sync::Arc;
 
-use super::keys::{HeldKey, Progress};
+use super::keys::{HeldKey, KeyId, Progress};
 use super::payloads::{Payloads, Savepoint};
-use super::{Handled, Receipt};
+use super::{Batch, Fate, Handled, Receipt};
 use crate::task::{contain_panic, spawn_cleanup};
 use crate::{CamelError, Message};
 
@@ -16,6 +17,10 @@ pub(crate) struct Ledger(Option<Box<Debts>>);
 pub(crate) struct Debts {
     pub(crate) keys: Vec<HeldKey>,
     pub(crate) payloads: Payloads,
+    /// The batches that its message is in. It settles only when they have.
+    pub(crate) batches: Vec<Arc<Batch>>,
+    /// The keys that its parents hold.
+    pub(crate) inherited: Option<Arc<[KeyId]>>,
 }
 
 thread_local! {
@@ -48,7 +53,7 @@ impl Ledger {
     }
 
     #[inline(always)]
-    pub(super) fn check_leases(&self) -> Result<(), Box<CamelError>> {
+    pub(crate) fn check_leases(&self) -> Result<(), Box<CamelError>> {
         self.0.as_deref().map_or(Ok(()), Debts::check_leases)
     }
 
@@ -91,6 +96,57 @@ impl Ledger {
         self.debts().payloads.note_sent(message);
     }
 
+    #[inline]
+    pub(crate) fn awaits_batches(&self) -> bool {
+        self.0.as_ref().is_some_and(|debts| !debts.batches.is_empty())
+    }
+
+    pub(crate) fn await_batch(&mut self, batch: Arc<Batch>) {
+        let batches = &mut self.debts().batches;
+        // Few are open at a time, unless the keys of an aggregator take turns.
+        if batches.iter().rev().take(64).any(|held| Arc::ptr_eq(held, &batch)) {
+            return;
+        }
+        if batches.len() == batches.capacity() {
+            batches.retain(|held| !matches!(held.fate_so_far(), Some(Fate::Succeeded)));
+            batches.sort_unstable_by_key(Arc::as_ptr);
+            batches.dedup_by_key(|held| Arc::as_ptr(held));
+            batches.reserve(batches.len());
+        }
+        batches.push(batch);
+    }
+
+    #[inline]
+    pub(crate) fn inherits(&self, store: usize, key: &str) -> bool {
+        let inherited = self.0.as_ref().and_then(|debts| debts.inherited.as_deref());
+        inherited.is_some_and(|keys| keys.iter().any(|held| held.0 == store && *held.1 == *key))
+    }
+
+    pub(crate) fn keys_for_children(&self) -> Option<Arc<[KeyId]>> {
+        let debts = self.0.as_ref()?;
+        let own =
+            debts.keys.iter().filter(|key| key.progress != Progress::Claiming).map(HeldKey::id);
+        let all: Arc<[KeyId]> =
+            debts.inherited.iter().flat_map(|keys| keys.iter().cloned()).chain(own).collect();
+        Some(all).filter(|all| !all.is_empty())
+    }
+
+    #[inline]
+    pub(crate) fn has_bequest(&self) -> bool {
+        self.0.as_ref().is_some_and(|debts| !debts.batches.is_empty() || !debts.payloads.is_empty())
+    }
+
+    /// Takes over a child's batches, and the payloads that it took or read.
+    pub(crate) fn inherit(&mut self, child: &mut Self) {
+        let Some(left) = &mut child.0 else { return };
+        for batch in left.batches.drain(..) {
+            self.await_batch(batch);
+        }
+        if !left.payloads.is_empty() {
+            self.debts().payloads.inherit(&mut left.payloads);
+        }
+    }
+
     /// Empties the ledger, returning what is owed, if anything.
     #[inline]
     pub(crate) fn close(&mut self, final_message: &Message) -> Option<Box<Debts>> {
@@ -104,6 +160,8 @@ impl Ledger {
         let mut debts = self.0.take()?;
         if debts.keys.is_empty() && debts.payloads.is_empty() {
             debts.payloads.reset();
+            debts.batches.clear();
+            debts.inherited = None;
             _ = SPARE.try_with(|spare| spare.set(Some(debts)));
             return None;
         }
@@ -161,7 +219,7 @@ pub(crate) async fn settle(
 }
 
 /// False if a key that should be done is not.
-async fn settle_keys(keys: &mut [HeldKey], succeeded: bool) -> bool {
+pub(crate) async fn settle_keys(keys: &mut [HeldKey], succeeded: bool) -> bool {
     let mut all_confirmed = true;
     // Innermost first, so that a twin let in by the outer key does not wait again.
     for key in keys.iter_mut().rev() {
@@ -173,4 +231,17 @@ async fn settle_keys(keys: &mut [HeldKey], succeeded: bool) -> bool {
         }
     }
     all_confirmed
+}
+
+/// The worst of their fates.
+pub(crate) async fn await_batches(batches: &[Arc<Batch>]) -> Fate {
+    let mut worst = Fate::Succeeded;
+    for batch in batches {
+        match batch.fate().await {
+            Fate::Succeeded => {}
+            Fate::Handled => worst = Fate::Handled,
+            failed @ Fate::Failed(_) => return failed.clone(),
+        }
+    }
+    worst
 }

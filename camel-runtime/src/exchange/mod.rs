@@ -1,6 +1,7 @@
 //! One message's trip through a route, and what it owes the repositories when it ends.
 
 mod acknowledgement;
+mod batch;
 mod checkpoint;
 pub(crate) mod keys;
 mod ledger;
@@ -11,8 +12,9 @@ mod trouble;
 
 pub(crate) use acknowledgement::Receipt;
 pub use acknowledgement::{AckMode, Acknowledgement, HandBack};
+pub(crate) use batch::{Batch, Fate, OpenBatches};
 pub(crate) use checkpoint::Checkpoint;
-pub(crate) use ledger::{Ledger, Outcome, settle};
+pub(crate) use ledger::{Ledger, Outcome, await_batches, settle, settle_keys};
 pub(crate) use stash::Stash;
 pub(crate) use trouble::{Handled, Remedies, SendDeadLetter, Trouble};
 
@@ -21,6 +23,7 @@ use std::fmt;
 use crate::{CamelError, LeaseOwner, Message, Text, Value};
 
 /// A message on its way through a route, with properties that stay behind when it is sent on.
+#[allow(clippy::struct_excessive_bools)]
 pub struct Exchange {
     /// The message as the steps so far have left it.
     pub input: Message,
@@ -38,6 +41,10 @@ pub struct Exchange {
     pub(crate) is_redeliverable: bool,
     /// Whether it is on a path that may never take back a ticket that it sends.
     pub(crate) may_not_return: bool,
+    /// Whether it has settled as handled.
+    pub(crate) was_handled: bool,
+    /// Whether it is inside a step that may be retried.
+    pub(crate) may_go_back: bool,
 }
 
 // Past this, each move of an exchange is a call of `memcpy`.
@@ -64,6 +71,8 @@ impl Exchange {
             stopped: false,
             is_redeliverable: false,
             may_not_return: false,
+            was_handled: false,
+            may_go_back: false,
         }
     }
 
@@ -133,7 +142,10 @@ impl Exchange {
     #[inline]
     pub(crate) fn outcome(&mut self, error: Option<&CamelError>) -> Outcome {
         match (self.trouble.as_mut().and_then(|trouble| trouble.ending.take()), error) {
-            (Some(handled), _) => Outcome::Handled(handled),
+            (Some(handled), _) => {
+                self.was_handled = true;
+                Outcome::Handled(handled)
+            }
             (None, Some(error)) => Outcome::Failed(error.clone()),
             (None, None) => Outcome::Succeeded,
         }
@@ -142,6 +154,26 @@ impl Exchange {
     /// A new exchange with this one's message and properties, which owes nothing.
     pub(crate) fn fork(&self) -> Self {
         Self { properties: self.properties.clone(), ..Self::new(self.input.clone()) }
+    }
+
+    /// A part or copy, with a snapshot of this one's properties and private claim checks.
+    #[inline]
+    pub(crate) fn child(&self, message: Message) -> Self {
+        // Room for what a splitter adds.
+        let mut properties = Vec::with_capacity(self.properties.len() + 3);
+        properties.extend_from_slice(&self.properties);
+        let mut child = Self { properties, stash: self.stash.clone(), ..Self::new(message) };
+        (child.depth, child.is_redeliverable) = (self.depth, self.is_redeliverable);
+        if let Some(error) = self.error() {
+            child.trouble().handling = Some(error.clone());
+        }
+        child
+    }
+
+    /// Goes on with a child's error, and what has been tried for it.
+    pub(crate) fn take_over_failure(&mut self, child: &mut Self) {
+        self.step = child.step;
+        self.trouble().remedies = child.trouble().remedies;
     }
 
     /// Called before every step. False once the route has stopped.

@@ -47,6 +47,8 @@ struct Record {
     effect: Effect,
     /// A later step has cancelled it. It keeps its place, since savepoints are places.
     is_void: bool,
+    /// Made in an idempotent block that has finished, which a retry does not undo.
+    is_pinned: bool,
 }
 
 #[derive(Default)]
@@ -88,6 +90,7 @@ impl Payloads {
             key: key.clone(),
             effect,
             is_void: false,
+            is_pinned: false,
         });
     }
 
@@ -126,7 +129,7 @@ impl Payloads {
         });
         if let Some(own) = own {
             self.records[own].is_void = true;
-            if own >= self.floor {
+            if own >= self.floor && !self.records[own].is_pinned {
                 if own + 1 == self.records.len() {
                     self.records.truncate(own);
                 }
@@ -135,6 +138,24 @@ impl Payloads {
         }
         let taken = Taken { payload: payload.clone(), from_stack, own };
         self.record(store, key, Effect::Taken(Box::new(taken)));
+    }
+
+    /// What a child stored stays stored, since that child has succeeded.
+    pub(super) fn inherit(&mut self, child: &mut Self) {
+        self.is_in_doubt |= child.is_in_doubt;
+        self.records.extend(child.records.drain(..).filter(|record| match &record.effect {
+            Effect::Taken(taken) => taken.own.is_none(),
+            Effect::Read(_) => !record.is_void,
+            Effect::Set(_) | Effect::Pushed => false,
+        }));
+    }
+
+    pub(crate) fn count(&self) -> usize {
+        self.records.len()
+    }
+
+    pub(super) fn pin_from(&mut self, first: usize) {
+        self.records.iter_mut().skip(first).for_each(|record| record.is_pinned = true);
     }
 
     pub(super) fn savepoint(&mut self) -> Savepoint {
@@ -185,23 +206,26 @@ impl Payloads {
 
     /// Undoes what was done since `savepoint`, for a retry. False if something is not back.
     pub(super) async fn roll_back(&mut self, savepoint: Savepoint) -> bool {
-        while self.records.len() > savepoint.place {
-            let Some(record) = self.records.last_mut() else { break };
-            let mut own = None;
-            if let Effect::Taken(taken) = &record.effect {
-                own = taken.own;
+        for index in (savepoint.place..self.records.len()).rev() {
+            let record = &self.records[index];
+            if record.is_pinned || record.is_void {
+                continue;
             }
+            let own = if let Effect::Taken(taken) = &record.effect { taken.own } else { None };
             // One that was also stored since the savepoint will be stored again.
-            if own.is_none_or(|own| own < savepoint.place) {
-                if !record.undo().await {
-                    return false;
-                }
-                if let Some(own) = own {
-                    self.records[own].is_void = false;
-                }
+            let is_needed =
+                own.is_none_or(|own| own < savepoint.place || self.records[own].is_pinned);
+            if is_needed && !self.records[index].undo().await {
+                return false;
             }
-            self.records.pop();
+            self.records[index].is_void = true;
+            if let Some(own) = own.filter(|_| is_needed) {
+                self.records[own].is_void = false;
+            }
         }
+        while self.records.len() > savepoint.place
+            && self.records.pop_if(|record| record.is_void).is_some()
+        {}
         true
     }
 
@@ -233,7 +257,7 @@ impl Record {
 
     /// False if a payload is not back.
     async fn undo(&mut self) -> bool {
-        let Self { store, key, effect, is_void } = self;
+        let Self { store, key, effect, is_void, .. } = self;
         let taken = match effect {
             _ if *is_void => return true,
             Effect::Taken(taken) => taken,

@@ -1,7 +1,7 @@
 //! What an exchange knows of its failure. It is allocated only once there is one.
 
-use crate::CamelError;
 use crate::task::BoxFuture;
+use crate::{CamelError, Exchange};
 
 #[derive(Default)]
 pub(crate) struct Trouble {
@@ -12,7 +12,11 @@ pub(crate) struct Trouble {
     pub(crate) remedies: Remedies,
     /// A policy has ended the whole exchange. The error still unwinds the steps.
     pub(crate) ending: Option<Handled>,
+    /// Makes a dead letter of a held input, if its batch fails after its steps have ended.
+    pub(crate) last_resort: Option<LastResort>,
 }
+
+type LastResort = Box<dyn FnOnce(&CamelError, &mut Exchange) + Send + Sync>;
 
 /// What has been tried for the error that is unwinding, so that nothing is tried twice.
 #[derive(Clone, Copy, Default)]

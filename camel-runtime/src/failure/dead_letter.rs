@@ -3,6 +3,7 @@ use std::sync::Arc;
 use super::{is_past_handling, note_caught};
 use crate::endpoint::to::to;
 use crate::engine::RunningRoute;
+use crate::exchange::payloads::Savepoint;
 use crate::exchange::{Handled, SendDeadLetter};
 use crate::expression::date::now;
 use crate::logging::{LogLevel, cut, log};
@@ -55,12 +56,19 @@ impl DeadLetter {
     pub(super) fn around(self, steps: Boxed) -> Boxed {
         let Some(Origin { route_id, source_uri, resources }) = self.origin else { return steps };
         let sender = Arc::new(RunningRoute::without_source(route_id, self.send, &resources));
-        Boxed::new(WithDeadLetter { steps, sender, uri: self.uri.into(), source_uri })
+        Boxed::new(WithDeadLetter {
+            steps,
+            office: Arc::new(Office { sender, uri: self.uri.into(), source_uri }),
+        })
     }
 }
 
 struct WithDeadLetter {
     steps: Boxed,
+    office: Arc<Office>,
+}
+
+struct Office {
     sender: Arc<RunningRoute>,
     uri: Arc<str>,
     source_uri: String,
@@ -77,20 +85,38 @@ impl Step for WithDeadLetter {
             None => contain_panic(self.steps.start(exchange)).await,
         };
         exchange.ledger.release(entry);
-        let Err(error) = result else { return Ok(()) };
-        // An outage would move a whole queue of healthy messages to the dead letters.
-        if is_past_handling(&error, exchange) || (error.is_outage() && exchange.is_redeliverable) {
-            return Err(error);
+        match &result {
+            Err(error) => self.office.take(original, entry, error, exchange),
+            Ok(()) if exchange.ledger.awaits_batches() => {
+                let office = Arc::clone(&self.office);
+                exchange.trouble().last_resort.get_or_insert_with(|| {
+                    Box::new(move |error, exchange| office.take(original, entry, error, exchange))
+                });
+            }
+            Ok(()) => {}
         }
-        exchange.ledger.keep_tickets_of(entry);
-        let letter = self.letter(original, &error, exchange);
-        note_caught(&error, exchange);
-        exchange.end(Handled { dead_letter: Some(letter) });
-        Err(error)
+        result
     }
 }
 
-impl WithDeadLetter {
+impl Office {
+    fn take(
+        &self,
+        original: Message,
+        entry: Savepoint,
+        error: &CamelError,
+        exchange: &mut Exchange,
+    ) {
+        // An outage would move a whole queue of healthy messages to the dead letters.
+        if is_past_handling(error, exchange) || (error.is_outage() && exchange.is_redeliverable) {
+            return;
+        }
+        exchange.ledger.keep_tickets_of(entry);
+        let letter = self.letter(original, error, exchange);
+        note_caught(error, exchange);
+        exchange.end(Handled { dead_letter: Some(letter) });
+    }
+
     fn letter(
         &self,
         original: Message,
@@ -117,7 +143,7 @@ impl WithDeadLetter {
         let (sender, uri, error) = (Arc::clone(&self.sender), Arc::clone(&self.uri), error.clone());
         Box::new(move || {
             Box::pin(async move {
-                let sent = sender.run_and_settle(&mut letter, None).await;
+                let sent = sender.run_and_settle(&mut letter, None, ()).await;
                 sent.map_err(|cause| CamelError::unsent_dead_letter(&uri, &cause, error.clone()))?;
                 let text =
                     format_args!("exchange {id} failed at `{step}`, and went to `{uri}`: {error}");

@@ -57,7 +57,7 @@ impl<S: Step> Step for Guarded<S> {
                 (result, _) => result,
             };
             if let Some(before) = &attempt.before {
-                exchange.ledger.release(before.payloads);
+                exchange.release(before);
             }
             return result;
         }
@@ -100,7 +100,12 @@ impl Attempt {
         {
             return Some(Err(error));
         }
-        let clause = policy.clauses.iter().find(|clause| clause.selector.selects(&error, exchange));
+        // A clause that handles everything would empty a queue of healthy messages in an outage.
+        let must_be_kept = error.is_outage() && exchange.is_redeliverable;
+        let clause = policy.clauses.iter().find(|clause| {
+            !(must_be_kept && clause.handled && clause.selector.is_catch_all)
+                && clause.selector.selects(&error, exchange)
+        });
         let own =
             clause.map(|clause| clause.redelivery).filter(|own| *own != Redelivery::default());
         let redelivery =

@@ -21,7 +21,7 @@ use crate::{CamelError, Exchange, Text};
 const CAUGHT: Text = Text::from_static("CamelExceptionCaught");
 
 /// Whether no handler may see the error: the exchange is over, or may not go on.
-fn is_past_handling(error: &CamelError, exchange: &Exchange) -> bool {
+pub(crate) fn is_past_handling(error: &CamelError, exchange: &Exchange) -> bool {
     exchange.is_handled()
         || matches!(
             error,
@@ -33,7 +33,11 @@ fn is_past_handling(error: &CamelError, exchange: &Exchange) -> bool {
 }
 
 /// Runs a handler's block with `error` as [`Exchange::error`], and what is known of it kept aside.
-async fn run_handler(block: &Boxed, error: &CamelError, exchange: &mut Exchange) -> StepResult {
+pub(crate) async fn run_handler(
+    block: &Boxed,
+    error: &CamelError,
+    exchange: &mut Exchange,
+) -> StepResult {
     let trouble = exchange.trouble();
     let (outer, remedies) = (trouble.handling.replace(error.clone()), trouble.remedies);
     let result = contain_panic(block.start(exchange)).await;

@@ -91,7 +91,7 @@ impl Redelivery {
     }
 }
 
-pub(super) fn may_be_cured(error: &CamelError) -> bool {
+pub(crate) fn may_be_cured(error: &CamelError) -> bool {
     !matches!(
         error,
         CamelError::InvalidMessage(_)

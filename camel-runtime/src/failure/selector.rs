@@ -1,3 +1,4 @@
+use std::any::TypeId;
 use std::error::Error;
 
 use crate::expression::Predicate;
@@ -7,6 +8,7 @@ use crate::{CamelError, Exchange, Setup};
 /// Which errors an `on_exception` or `do_catch` is for.
 pub struct Selector {
     is_of_kind: Box<dyn Fn(&CamelError) -> bool + Send + Sync>,
+    pub(super) is_catch_all: bool,
     pub(super) when: Option<Box<dyn Predicate>>,
 }
 
@@ -30,7 +32,15 @@ impl<E: Error + 'static> ErrorType for E {
 #[must_use]
 pub fn errors<E: ErrorType>(matches: impl Fn(&E) -> bool + Send + Sync + 'static) -> Selector {
     let is_of_kind = move |error: &CamelError| error.chain().filter_map(E::from_dyn).any(&matches);
-    Selector { is_of_kind: Box::new(is_of_kind), when: None }
+    Selector { is_of_kind: Box::new(is_of_kind), is_catch_all: false, when: None }
+}
+
+#[must_use]
+pub fn all_errors<E: ErrorType>() -> Selector {
+    Selector {
+        is_catch_all: TypeId::of::<E>() == TypeId::of::<CamelError>(),
+        ..errors::<E>(|_| true)
+    }
 }
 
 impl Selector {

@@ -6,10 +6,25 @@ use fe2o3_amqp::types::messaging::{
 };
 use fe2o3_amqp::types::primitives::{LazyValue, SimpleValue, Value as AmqpField};
 
+use fe2o3_amqp::types::messaging::message::DecodeIntoMessage;
+use serde_amqp::read::SliceReader;
+
 use super::destination::{Destination, Kind};
 use super::identifiers;
 use crate::broker::Content;
 use crate::{Body, Headers, Message, Text, Value};
+
+pub(super) fn decode(encoded: Vec<u8>) -> Content {
+    match AmqpBody::<LazyValue>::decode_message_from_reader(SliceReader::new(&encoded)) {
+        Ok(message) => content(message),
+        Err(error) => {
+            let problem = format!(
+                "the JMS message cannot be read, so the body is all of its AMQP encoding: {error}"
+            );
+            Content::Unreadable(Message::new(encoded), problem)
+        }
+    }
+}
 
 /// The body is decoded here and not by the client, so that one that cannot be still has its bytes.
 pub(super) fn content(message: AmqpMessage<AmqpBody<LazyValue>>) -> Content {
@@ -54,7 +69,7 @@ fn add_jms_headers(
     });
     let expiry =
         properties.absolute_expiry_time.map(|time| time.milliseconds()).filter(|time| *time != 0);
-    let all: [(&'static str, Value); 11] = [
+    let all: [(&'static str, Value); 12] = [
         ("JMSMessageID", properties.message_id.map(identifiers::to_text).into()),
         ("JMSCorrelationID", properties.correlation_id.map(identifiers::to_text).into()),
         ("JMSReplyTo", reply_to.into()),
@@ -68,6 +83,7 @@ fn add_jms_headers(
             i32::try_from(header.delivery_count).unwrap_or(i32::MAX).saturating_add(1).into(),
         ),
         ("JMSXGroupID", properties.group_id.into()),
+        ("JMSXGroupSeq", properties.group_sequence.map(u32::cast_signed).into()),
         ("JMSContentType", properties.content_type.map(|name| name.0).into()),
     ];
     for (name, value) in all.into_iter().filter(|(_, value)| !value.is_null()) {

@@ -13,7 +13,8 @@ use super::destination::{Destination, Kind};
 use super::identifiers;
 use crate::expression::date::now;
 use crate::failure::dead_letter::FAILURE_ERROR;
-use crate::{Body, CamelError, Float, Headers, Integer, LeaseOwner, Message, Value};
+use crate::flow::split::SPLIT_INDEX;
+use crate::{Body, CamelError, Exchange, Float, Headers, Integer, LeaseOwner, Value};
 
 pub(super) type Outbound = AmqpMessage<AmqpBody<AmqpField>>;
 
@@ -29,11 +30,11 @@ const BYTES: i8 = 3;
 const TEXT: i8 = 5;
 
 pub(super) fn encode(
-    message: &Message,
+    exchange: &Exchange,
     to: &Destination,
     options: &SendOptions,
 ) -> Result<Outbound, CamelError> {
-    let headers = &message.headers;
+    let (message, headers) = (&exchange.input, &exchange.input.headers);
     let text =
         |name: &str| headers.get(name).filter(|value| !value.is_null()).map(Value::to_string);
     let now = now().map_or(0, jiff::Timestamp::as_millisecond);
@@ -69,13 +70,16 @@ pub(super) fn encode(
         annotations.into_iter().filter_map(|(name, value)| Some((OwnedKey::from(name), value?)));
 
     // A dead letter must wait to be read, and must not fail for the header that made it one.
-    let is_dead_letter = headers.get(FAILURE_ERROR).is_some();
+    let is_dead_letter = exchange.error().is_some() && headers.get(FAILURE_ERROR).is_some();
     let inherited_expiry = if is_dead_letter { None } else { number(headers, "JMSExpiration")? };
     let expiry = options.time_to_live.map(after).or(inherited_expiry).filter(|time| *time != 0);
     let priority = number(headers, "JMSPriority")
         .or_else(|error| if is_dead_letter { Ok(None) } else { Err(error) })?;
 
-    let id = text("JMSMessageID").unwrap_or_else(|| format!("ID:{}", LeaseOwner::unique()));
+    // The parts of one message must not look like copies of each other.
+    let part = exchange.property(SPLIT_INDEX).map(|index| format!("-{index}")).unwrap_or_default();
+    let id = text("JMSMessageID")
+        .map_or_else(|| format!("ID:{}", LeaseOwner::unique()), |id| id + &part);
     Ok(AmqpMessage {
         header: Some(Header {
             durable: options.persistent,
@@ -93,6 +97,7 @@ pub(super) fn encode(
             content_type: content_type.map(Into::into),
             absolute_expiry_time: expiry.map(Timestamp::from),
             creation_time: Some(now.into()),
+            group_sequence: headers.parse("JMSXGroupSeq").ok().map(i32::cast_unsigned),
             group_id: text("JMSXGroupID"),
             ..Properties::default()
         }),
@@ -121,7 +126,7 @@ fn is_property(name: &str) -> bool {
     let starts_with = |prefix: &str| {
         name.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix))
     };
-    !["JMS", "_AMQ", "__AMQ", "AMQ_SCHEDULED"].into_iter().any(starts_with)
+    !name.starts_with("JMS") && !["_AMQ", "__AMQ", "AMQ_SCHEDULED"].into_iter().any(starts_with)
 }
 
 /// Java has no unsigned numbers, so each becomes the signed type that holds it.

@@ -37,6 +37,12 @@ impl Sink for Jms {
             delivery_delay: duration(&self.delivery_delay)?,
             time_to_live: duration(&self.time_to_live)?,
         };
+        if options
+            .time_to_live
+            .is_some_and(|life| life <= options.delivery_delay.unwrap_or_default())
+        {
+            return Err("every message would expire before it is delivered; `time_to_live` must be longer than zero and than `delivery_delay`".into());
+        }
         let (senders, is_fixed) = (self.resolve_connection(setup)?.senders(), fixed.is_some());
         if !setup.is_running() {
             setup.register_lifecycle(Arc::new(Opening {
@@ -54,7 +60,7 @@ impl Sink for Jms {
         exchange.input.body.load().await?;
         let destination =
             Destination { kind: self.kind, name: name.render(exchange, append_word)? };
-        let message = Box::new(encode(&exchange.input, &destination, options)?);
+        let message = Box::new(encode(exchange, &destination, options)?);
         Box::pin(senders.send(&destination, message)).await.map_err(|refusal| match refusal {
             Refusal::OfMessage(cause) => cause,
             Refusal::OfDestination(cause) if !is_fixed => cause,

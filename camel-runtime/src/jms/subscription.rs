@@ -19,7 +19,7 @@ use super::recording::Deliveries;
 use super::{errors, inbound};
 use crate::broker::{Content, Subscribe, Subscription, Verdict};
 use crate::net::within;
-use crate::{BoxError, LeaseOwner, Message};
+use crate::{BoxError, LeaseOwner};
 
 /// `apache.org:selector-filter:string`.
 const SELECTOR_FILTER: u64 = 0x0000_468c_0000_0004;
@@ -114,16 +114,13 @@ impl Subscription for Link {
                 let (tag, message) = delivery.into_parts();
                 Ok((tag, inbound::content(message)))
             }
+            // Which includes any text of several frames: the client reads a lazy value only from one.
             Err(RecvError::MessageDecode(error)) => {
-                let problem = format!(
-                    "the JMS message cannot be read, so the body is all of its AMQP encoding: {}",
-                    error.source
-                );
                 let encoded = self
                     .deliveries
                     .take(error.info.delivery_id())
                     .ok_or("a message cannot be read, and its bytes are not at hand")?;
-                Ok((error.info, Content::Unreadable(Message::new(encoded), problem)))
+                Ok((error.info, inbound::decode(encoded)))
             }
             Err(error) => Err(errors::of_link(error)),
         }

@@ -132,6 +132,11 @@ impl Headers {
         index - self.entries.extract_if(..index, |(held, _)| held.is(name)).count()
     }
 
+    /// Keeps only the headers that `other` has too, with the same value.
+    pub(crate) fn keep_shared_with(&mut self, other: &Self) {
+        self.entries.retain(|(name, value)| other.find(name.sought()) == Some(value));
+    }
+
     /// Lays the chosen headers of `other` over these: each name takes all its values from there.
     #[inline]
     pub(crate) fn overlay(&mut self, other: &Self, chosen: impl Fn(&str) -> bool) {

@@ -41,7 +41,7 @@ impl Json {
         deserialize(self.0.as_bytes())
     }
 
-    pub(super) fn serialize<T: Serialize + ?Sized>(value: &T) -> Result<Self, CamelError> {
+    pub(crate) fn serialize<T: Serialize + ?Sized>(value: &T) -> Result<Self, CamelError> {
         serde_json::to_string(value).map(|text| Self(text.into())).map_err(|error| {
             CamelError::InvalidMessage(format!("the value cannot be written as JSON: {error}"))
         })
@@ -49,6 +49,11 @@ impl Json {
 
     pub(super) fn from_raw(raw: &RawValue) -> Self {
         Self(raw.get().into())
+    }
+
+    /// For text that we have written ourselves, and know to be valid.
+    pub(crate) fn from_valid(text: &str) -> Self {
+        Self(text.into())
     }
 
     pub(super) fn into_value(self) -> Value {

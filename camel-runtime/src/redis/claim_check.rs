@@ -1,15 +1,17 @@
+use std::collections::VecDeque;
 use std::fmt;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use redis::cmd;
 
 use super::client::{Client, Repeat, Script};
 use super::{RedisBuilder, millis};
 use crate::logging::quoted;
 use crate::repository::{empty_stack, no_payload};
-use crate::{CamelError, ClaimCheckRepository, Message, StepLifecycle};
+use crate::{CamelError, ClaimCheckRepository, Message, StepLifecycle, Text};
 
 const PAYLOAD: &str = "payload";
 const STACK: &str = "stack";
@@ -18,7 +20,8 @@ const STACK: &str = "stack";
 /// few that have expired go with each push, so a stack that is never popped stays bounded.
 static PUSH: LazyLock<Script> = LazyLock::new(|| {
     Script::new(
-        "local time = redis.call('TIME')
+        "if ARGV[3] == '1' then redis.call('LTRIM', KEYS[1], 0, -1) end
+         local time = redis.call('TIME')
          local now = time[1] * 1000 + math.floor(time[2] / 1000)
          redis.call('RPUSH', KEYS[1], string.format('%015.0f', now + ARGV[2]) .. ARGV[1])
          if redis.call('PTTL', KEYS[1]) < tonumber(ARGV[2]) then redis.call('PEXPIRE', KEYS[1], ARGV[2]) end
@@ -29,6 +32,14 @@ static PUSH: LazyLock<Script> = LazyLock::new(|| {
          end",
     )
 });
+
+/// A full server lets a script go on once it has written. `PUSH` does the same on request.
+static PUT_BACK: LazyLock<Script> = LazyLock::new(|| {
+    Script::new("redis.call('DEL', KEYS[1]) redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])")
+});
+
+/// How many takes are remembered, so that a full server cannot refuse to have them put back.
+const REMEMBERED_TAKES: usize = 10_000;
 
 static POP: LazyLock<Script> = LazyLock::new(|| {
     Script::new(
@@ -57,6 +68,7 @@ static POP: LazyLock<Script> = LazyLock::new(|| {
 pub struct RedisClaimCheckRepository {
     client: Arc<Client>,
     retention: Duration,
+    taken: Arc<Mutex<VecDeque<Text>>>,
 }
 
 impl RedisClaimCheckRepository {
@@ -74,20 +86,40 @@ impl RedisClaimCheckRepository {
     }
 
     async fn set_bytes(&self, key: &str, stored: &[u8]) -> Result<(), CamelError> {
-        let mut set = cmd("SET");
-        set.arg(self.client.key(PAYLOAD, key)).arg(stored).arg("PX").arg(millis(self.retention));
-        self.client.run(&set, Repeat::Safe).await
+        let (name, life) = (self.client.key(PAYLOAD, key), millis(self.retention));
+        match self
+            .client
+            .run(cmd("SET").arg(&name).arg(stored).arg("PX").arg(life), Repeat::Safe)
+            .await
+        {
+            Err(CamelError::RepositoryFull(_)) if self.was_taken(key) => {
+                self.client.eval(&PUT_BACK, &name, (stored, life), Repeat::Safe).await
+            }
+            result => result,
+        }
     }
 
     async fn push_bytes(&self, key: &str, stored: &[u8]) -> Result<(), CamelError> {
-        self.client
-            .eval(
-                &PUSH,
-                &self.client.key(STACK, key),
-                (stored, millis(self.retention)),
-                Repeat::Never,
-            )
-            .await
+        let (name, life) = (self.client.key(STACK, key), millis(self.retention));
+        let push = |is_forced: bool| {
+            self.client.eval(&PUSH, &name, (stored, life, is_forced), Repeat::Never)
+        };
+        match push(false).await {
+            Err(CamelError::RepositoryFull(_)) if self.was_taken(key) => push(true).await,
+            result => result,
+        }
+    }
+
+    fn note_taken(&self, key: &str) {
+        let mut taken = self.taken.lock();
+        taken.truncate(REMEMBERED_TAKES - 1);
+        taken.push_front(key.into());
+    }
+
+    /// True once for each take.
+    fn was_taken(&self, key: &str) -> bool {
+        let mut taken = self.taken.lock();
+        taken.iter().position(|held| **held == *key).and_then(|index| taken.remove(index)).is_some()
     }
 
     async fn read(&self, command: &str, key: &str, repeat: Repeat) -> Result<Vec<u8>, CamelError> {
@@ -103,7 +135,11 @@ impl RedisBuilder<RedisClaimCheckRepository> {
     /// # Errors
     /// If a setting is wrong, or the server cannot be reached or refuses the credentials.
     pub async fn connect(self) -> Result<RedisClaimCheckRepository, CamelError> {
-        Ok(RedisClaimCheckRepository { retention: self.retention, client: self.client().await? })
+        Ok(RedisClaimCheckRepository {
+            retention: self.retention,
+            taken: Arc::default(),
+            client: self.client().await?,
+        })
     }
 }
 
@@ -146,6 +182,7 @@ impl ClaimCheckRepository for RedisClaimCheckRepository {
 
     async fn get_and_remove(&self, key: &str) -> Result<Message, CamelError> {
         let stored = self.read("GETDEL", key, Repeat::Never).await?;
+        self.note_taken(key);
         let payload = decode(key, &stored);
         if payload.is_err() {
             self.set_bytes(key, &stored).await?;
@@ -165,6 +202,7 @@ impl ClaimCheckRepository for RedisClaimCheckRepository {
         let top: Option<Vec<u8>> =
             self.client.eval(&POP, &self.client.key(STACK, key), None::<u8>, Repeat::Never).await?;
         let stored = top.ok_or_else(|| empty_stack(key))?;
+        self.note_taken(key);
         let payload = decode(key, &stored);
         if payload.is_err() {
             self.push_bytes(key, &stored).await?;

@@ -18,6 +18,8 @@ pub(crate) struct Outline {
     pub(crate) redelivers: bool,
     pub(crate) ack_mode: Option<AckMode>,
     pub(crate) has_dead_letter: bool,
+    /// The most messages that its source leaves unsettled.
+    pub(crate) prefetch: Option<usize>,
     pub(crate) threads: Option<usize>,
     pub(crate) allowed: Vec<Hazard>,
     /// In the order of the route's text.
@@ -38,15 +40,22 @@ pub enum Address {
 
 pub(crate) enum Fact {
     Send(SendFact),
-    QueueSize { queue: String, uri: String, size: usize },
+    QueueSize {
+        queue: String,
+        uri: String,
+        size: usize,
+    },
     Consumer(ConsumerFact),
     ClaimCheck(CheckFact),
+    /// An aggregator that waits for this many whole messages.
+    Batch(usize),
 }
 
 pub(crate) struct SendFact {
     pub(crate) uri: String,
     pub(crate) to: Address,
     pub(crate) followed: bool,
+    pub(crate) is_repeated: bool,
     /// Set by the context if the message can come back to the sender.
     pub(crate) in_cycle: Arc<AtomicBool>,
 }

@@ -19,6 +19,7 @@ use crate::{BoxError, CamelError, NamedRegistry, StepLifecycle};
 ///
 /// Resolve every name here, so that no message pays for it and no fault waits for a message. If
 /// `start()` fails and is called again, everything is prepared again.
+#[allow(clippy::struct_excessive_bools)]
 pub struct Setup {
     pub(crate) resources: Arc<Resources>,
     pub(crate) outline: Outline,
@@ -30,6 +31,8 @@ pub struct Setup {
     /// The blocks around it that may not run, outermost first.
     pub(crate) branches: Vec<usize>,
     branches_so_far: usize,
+    /// Whether one message can reach it many times.
+    pub(crate) is_repeated: bool,
     pub(crate) is_running: bool,
     /// The error policy that it is under.
     pub(crate) policy: Option<Arc<dyn Any + Send + Sync>>,
@@ -45,6 +48,7 @@ impl Setup {
             followed: false,
             branches: Vec::new(),
             branches_so_far: 0,
+            is_repeated: false,
             is_running: false,
             policy: None,
         }
@@ -93,6 +97,19 @@ impl Setup {
         self.branches.push(self.branches_so_far);
         prepare(self);
         self.branches.pop();
+    }
+
+    /// Prepares a block that runs any number of times.
+    pub(crate) fn repeated(&mut self, prepare: impl FnOnce(&mut Self)) {
+        let outer = std::mem::replace(&mut self.is_repeated, true);
+        self.branch(prepare);
+        self.is_repeated = outer;
+    }
+
+    /// Tells that the source that is being prepared leaves at most `count` messages unsettled, so
+    /// that `start()` can refuse a batch that they could never fill.
+    pub fn declare_prefetch(&mut self, count: usize) {
+        self.outline.prefetch = Some(count);
     }
 
     pub(crate) fn fault(&mut self, problem: impl fmt::Display) {

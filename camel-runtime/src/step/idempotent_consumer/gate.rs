@@ -7,8 +7,8 @@ use tokio::time::Instant;
 
 use super::stored_key::{check_namespace, stored_key};
 use super::{InFlight, Options};
-use crate::exchange::Ledger;
 use crate::exchange::keys::{HeldKey, Progress};
+use crate::exchange::{Ledger, OpenBatches};
 use crate::expression::Key;
 use crate::repository::{KeyStore, LeaseKeeper, Renewals, RepositoryId};
 use crate::setup::{ConsumerFact, Fact};
@@ -24,6 +24,7 @@ const LONGEST_POLL: Duration = Duration::from_millis(250);
 pub(super) struct Gate {
     store: Arc<KeyStore>,
     keeper: Arc<LeaseKeeper>,
+    batches: Arc<OpenBatches>,
 }
 
 impl Gate {
@@ -57,7 +58,7 @@ impl Gate {
         let store = KeyStore::of(&repository);
         let keeper = Arc::new(LeaseKeeper::new(&store, &setup.resources.incidents, options.lease));
         setup.register_lifecycle(Arc::new(Renewals::of(&keeper)));
-        Some(Self { store, keeper })
+        Some(Self { store, keeper, batches: setup.resources.shared() })
     }
 
     /// Where the exchange now holds the key, or `None` for a duplicate.
@@ -74,6 +75,9 @@ impl Gate {
             |held: &HeldKey| held.is(&self.store, &key) && held.progress != Progress::Claiming;
         if let Some(index) = ledger.keys().iter().position(entered) {
             let held = &mut ledger.debts().keys[index];
+            if held.is_to_be_replayed {
+                return Ok(Some(index));
+            }
             if held.progress != Progress::Failed || !held.remove_on_failure {
                 return Ok(None);
             }
@@ -81,10 +85,14 @@ impl Gate {
             return Ok(Some(index));
         }
 
+        if ledger.inherits(Arc::as_ptr(&self.store).addr(), &key) {
+            return Ok(None);
+        }
+
         let unanswered = Unanswered { gate: self, options, key: &key, owner, ledger };
         let mut answer = self.ask(options, &key, owner).await?;
         if answer == Claim::InFlight && options.in_flight == InFlight::Wait {
-            answer = Box::pin(self.wait_for_twin(options, &key, owner)).await?;
+            answer = Box::pin(self.wait_for_twin(options, &key, owner, unanswered.ledger)).await?;
         }
         std::mem::forget(unanswered);
 
@@ -112,7 +120,16 @@ impl Gate {
         }
         let (leased, remove_on_failure) = (options.eager, options.remove_on_failure);
         let keys = &mut ledger.debts().keys;
-        keys.push(HeldKey { key, owner, lease, progress, leased, remove_on_failure });
+        keys.push(HeldKey {
+            key,
+            owner,
+            lease,
+            progress,
+            leased,
+            remove_on_failure,
+            result: None,
+            is_to_be_replayed: false,
+        });
         keys.len() - 1
     }
 
@@ -142,11 +159,20 @@ impl Gate {
         options: &Options,
         key: &Text,
         owner: LeaseOwner,
+        ledger: &mut Ledger,
     ) -> Result<Claim, CamelError> {
         let max_wait = options.max_wait.unwrap_or(options.lease.saturating_mul(2));
         let (began, watch) = (Instant::now(), self.store.watch(key));
         let mut poll = FIRST_POLL;
         loop {
+            // The batch may be waiting for this very thread. So the twin goes on as a duplicate,
+            // and is acknowledged only with that batch.
+            if let Some(batch) =
+                self.batches.holding(&(Arc::as_ptr(&self.store).addr(), key.clone()))
+            {
+                ledger.await_batch(batch);
+                return Ok(Claim::Done);
+            }
             let settled = watch.settled();
             let answer = self.ask(options, key, owner).await?;
             let left = max_wait.saturating_sub(began.elapsed());

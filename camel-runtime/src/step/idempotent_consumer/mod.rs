@@ -141,11 +141,18 @@ impl<K: Expression, S: Step, D: Step> Step for IdempotentConsumer<K, S, D> {
             // An earlier consumer's verdict is not this one's.
             exchange.remove_property(&DUPLICATE);
         }
+        if exchange.may_go_back && replay(index, exchange) {
+            return Ok(());
+        }
+        let first_record = exchange.may_go_back.then(|| exchange.ledger.debts().payloads.count());
         let mut inside = InsideBlock { exchange, index };
         if S::NEVER_WAITS {
             self.block.run_now(inside.exchange)?;
         } else {
             self.block.run(inside.exchange).await?;
+        }
+        if let Some((index, first_record)) = index.zip(first_record) {
+            inside.exchange.keep_result_of(index, first_record);
         }
         if let Some(held) = inside.held() {
             held.progress =
@@ -157,6 +164,15 @@ impl<K: Expression, S: Step, D: Step> Step for IdempotentConsumer<K, S, D> {
         }
         Ok(())
     }
+}
+
+/// True if the block had finished before a retry, and the exchange is now as it left it.
+fn replay(index: Option<usize>, exchange: &mut Exchange) -> bool {
+    let result = index.and_then(|index| {
+        let held = exchange.ledger.debts().keys.get_mut(index)?;
+        held.result.clone().filter(|_| std::mem::take(&mut held.is_to_be_replayed))
+    });
+    result.map(|result| exchange.resume_from(&result)).is_some()
 }
 
 /// Marks the key failed unless the block is left in good order.

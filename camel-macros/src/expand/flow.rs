@@ -1,0 +1,65 @@
+//! The arguments of steps that take messages apart or put them together.
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{quote, quote_spanned};
+use syn::spanned::Spanned;
+
+use super::{Expander, Guards};
+use crate::tree::{Combine, Splitter, Step, Value};
+
+impl Expander {
+    pub(super) fn splitter(&self, splitter: &Splitter) -> TokenStream {
+        let private = self.private();
+        match splitter {
+            Splitter::Form(form) => self.step(form, Guards::Off).code,
+            Splitter::Items(array) => {
+                let array = self.expression(array);
+                quote!(#private::json_items(#array))
+            }
+            Splitter::Rust(function) => self.call("parts_function", function),
+        }
+    }
+
+    pub(super) fn format(&self, format: &Step) -> TokenStream {
+        let private = self.private();
+        if format.spec.name == "json" {
+            return quote!(#private::Format::Json);
+        }
+        let options = self.options(format);
+        quote!(#private::Format::Csv(#private::csv_records() #options))
+    }
+
+    pub(super) fn combine(&self, combine: &Combine) -> TokenStream {
+        let private = self.private();
+        let how = match combine {
+            Combine::Nothing => return quote!(::core::option::Option::None),
+            Combine::Named(name) => {
+                let name = Ident::new(name, Span::call_site());
+                quote!(#private::Combine::#name)
+            }
+            Combine::Rust(function) => self.call("combine", function),
+        };
+        quote!(::core::option::Option::Some(#how))
+    }
+
+    /// It is a `process` whose second closure reads the body, calls the function and stores what
+    /// it returns. The runtime's module of this name explains the two methods.
+    pub(super) fn map_body(&self, step: &Step) -> TokenStream {
+        let Some(Value::Rust(function)) = step.arguments.first() else { return quote!(()) };
+        let span = Span::mixed_site().located_at(function.span());
+        let [held, exchange, returned] =
+            ["held", "exchange", "returned"].map(|name| Ident::new(name, span));
+        let [map_body, process, read_body, mapped, convert] =
+            ["map_body", "process", "read_body", "mapped", "convert"]
+                .map(|name| self.item(name, span));
+        quote_spanned! {span=>
+            #process(#map_body(#function), async |#held, #exchange| {
+                #[allow(unused_imports)]
+                use #convert::{AtOnce as _, Awaited as _, Fallible as _, Infallible as _};
+                let #returned = #mapped(#held(#read_body(#exchange)?)).camel_await();
+                #exchange.input.body = #mapped(#returned.await).camel_body()?;
+                ::core::result::Result::Ok(())
+            })
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Between a JSON body and a format on the wire.
+
+use super::csv::format::Csv;
+use super::csv::writing;
+use super::{Part, Splitter};
+use crate::step::{Step, StepResult};
+use crate::{Body, CamelError, Exchange, Json, Setup};
+
+const LARGEST_RESULT: usize = 64 << 20;
+
+pub enum Format {
+    Json,
+    Csv(Csv),
+}
+
+/// Writes a JSON body as text: `json()` as it is, and `csv(..)` with a header and a row for each object.
+///
+/// ```
+/// # camel_runtime::doc_route! { r#"[{"id": 7, "note": "=1+1"}]"# => "id,note\r\n7,'=1+1\r\n",
+/// .marshal(csv())
+/// # }
+/// ```
+#[must_use]
+pub fn marshal(format: Format) -> Marshal {
+    Marshal(format)
+}
+
+pub struct Marshal(Format);
+
+impl Step for Marshal {
+    const NAME: &'static str = "marshal";
+
+    async fn run(&self, exchange: &mut Exchange) -> StepResult {
+        let body = &mut exchange.input.body;
+        body.load().await?;
+        *body = match (&self.0, &*body) {
+            (Format::Csv(format), _) => writing::write(body, format)?.into(),
+            (Format::Json, Body::Json(json)) => json.as_str().into(),
+            (Format::Json, Body::Empty) => "null".into(),
+            (Format::Json, text) => serde_json::Value::from(text.to_text()?).to_string().into(),
+        };
+        Ok(())
+    }
+}
+
+/// Reads text or bytes into a JSON body: `csv(..)` as an array with an object for each record.
+///
+/// ```
+/// # camel_runtime::doc_route! { "Id;Total\n7;1.50" => r#"[{"id":"7","total":1.50}]"#,
+/// .unmarshal(csv(columns = ["id", "total"], numbers = ["total"]))
+/// # }
+/// ```
+#[must_use]
+pub fn unmarshal(format: Format) -> Unmarshal {
+    Unmarshal(format)
+}
+
+pub struct Unmarshal(Format);
+
+impl Step for Unmarshal {
+    const NAME: &'static str = "unmarshal";
+
+    fn prepare(&mut self, setup: &mut Setup) {
+        if let Format::Csv(format) = &mut self.0 {
+            format.prepare(setup);
+        }
+    }
+
+    async fn run(&self, exchange: &mut Exchange) -> StepResult {
+        let json = match &self.0 {
+            Format::Csv(format) => Box::pin(read_csv(format, exchange)).await?,
+            Format::Json => Box::pin(read_json(&exchange.input.body)).await?,
+        };
+        exchange.input.body = Body::Json(json);
+        Ok(())
+    }
+}
+
+async fn read_json(body: &Body) -> Result<Json, CamelError> {
+    body.load().await?;
+    let bytes = body.as_slice()?;
+    let (encoding, mark) = encoding_rs::Encoding::for_bom(bytes).unwrap_or((encoding_rs::UTF_8, 0));
+    let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark..]);
+    text.ok_or_else(|| {
+        CamelError::InvalidMessage(format!("the body is not {} text", encoding.name()))
+    })?
+    .parse()
+}
+
+async fn read_csv(format: &Csv, exchange: &Exchange) -> Result<Json, CamelError> {
+    let (mut records, mut some, mut array) =
+        (format.open(exchange).await?, Vec::new(), String::from("["));
+    loop {
+        records.read_some(&mut some).await?;
+        if some.is_empty() {
+            array.push(']');
+            return Ok(Json::from_valid(&array));
+        }
+        for Part { body, fault, .. } in some.drain(..) {
+            if let Some(fault) = fault {
+                return Err(*fault);
+            }
+            array.extend([if array.len() > 1 { "," } else { "" }, &body.to_text()?]);
+        }
+        if array.len() > LARGEST_RESULT {
+            return Err(CamelError::LimitExceeded(format!(
+                "the records take more than {LARGEST_RESULT} bytes; use `split(csv_records())`"
+            )));
+        }
+    }
+}

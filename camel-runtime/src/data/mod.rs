@@ -1,0 +1,35 @@
+//! Reading and writing what bodies hold: text as people save it, CSV, and the user's own types.
+
+pub(crate) mod csv;
+pub(crate) mod decoding;
+pub(crate) mod map_body;
+pub(crate) mod marshal;
+
+use crate::task::BoxFuture;
+use crate::{Body, CamelError, Exchange, Setup};
+
+/// A way to take a message apart.
+pub trait Splitter: Send + Sync + 'static {
+    fn prepare(&mut self, _setup: &mut Setup) {}
+
+    fn open(
+        &self,
+        exchange: &Exchange,
+    ) -> impl Future<Output = Result<Box<dyn Parts>, CamelError>> + Send;
+}
+
+pub trait Parts: Send {
+    /// Adds the next parts to an empty list, or none at the end. An error ends the parts.
+    fn read_some<'a>(
+        &'a mut self,
+        parts: &'a mut Vec<Part>,
+    ) -> BoxFuture<'a, Result<(), CamelError>>;
+}
+
+pub struct Part {
+    pub(crate) body: Body,
+    /// Where it starts, counting from one.
+    pub(crate) line: Option<u64>,
+    /// Why it cannot be read. The body is then its text as it stood.
+    pub(crate) fault: Option<Box<CamelError>>,
+}
