@@ -140,6 +140,8 @@ const TOKEN_PIECES: &[&str] = &[
     "\"${body}\"",
 ];
 
+const PATH_PIECES: &str = "/|//|a|é|@|*|* |* * * * |[|]|.|..|text()|count(|)|last()|=|<|'|0|1|99999999999999999999|:|-|,|{|}| |L|W|#|${body}";
+
 fn text() -> impl Strategy<Value = String> {
     let pieced =
         prop::collection::vec(select(TEXT_PIECES), 0..10).prop_map(|pieces| pieces.concat());
@@ -191,6 +193,16 @@ proptest! {
             },
             compile_route,
         );
+    }
+
+    #[test]
+    fn no_string_panics_a_path_or_a_schedule(pieces in prop::collection::vec(select(PATH_PIECES.split('|').collect::<Vec<_>>()), 0..10)) {
+        let text = pieces.concat();
+        let [cron, zone, glob, name] = ["cron:a?schedule=", "cron:a?time_zone=", "file:a?include=", "file:a?file_name="].map(|start| format!("{start}{text}"));
+        for source in [cron, zone, glob] {
+            assert_expands(&quote!(from(#source)), compile_route);
+        }
+        assert_expands(&quote!(.to(#name).set_body(xpath(#text)).filter(xpath(#text)) {} .split(xpath(#text)) {}), compile_steps);
     }
 
     #[test]

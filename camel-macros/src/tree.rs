@@ -11,6 +11,7 @@ use crate::grammar::pattern::Pattern;
 use crate::grammar::simple::predicate::Predicate;
 use crate::grammar::simple::{Function, Template};
 use crate::grammar::uri::Part;
+use crate::grammar::xpath::XPath;
 use crate::table::endpoints::SchemeSpec;
 use crate::table::steps::{StepSpec, Words};
 
@@ -75,6 +76,7 @@ pub(crate) enum Splitter {
     Form(Box<Step>),
     /// Gives a JSON array.
     Items(Expression),
+    XPath(XPath),
     Rust(Expr),
 }
 
@@ -94,6 +96,7 @@ pub(crate) enum Expression {
     Template(Template),
     /// `json_path(..)`, which reads the body as JSON even if the path is only `$`.
     JsonPath(Vec<Segment>),
+    XPath(XPath),
     Header(Name),
     Property(Name),
     /// A number or bool that Rust can hold.
@@ -109,6 +112,7 @@ pub(crate) enum Expression {
 
 pub(crate) enum Condition {
     Simple(Predicate),
+    XPath(XPath),
     Closure(Closure),
     Function(Expr),
 }
@@ -167,7 +171,9 @@ impl Value {
         let is_body = |function: &Function| matches!(function, Function::Body(_));
         match self {
             Self::Expression(Expression::Template(template)) => template.functions().any(is_body),
-            Self::Expression(Expression::JsonPath(_)) => true,
+            Self::Expression(Expression::JsonPath(_) | Expression::XPath(_))
+            | Self::Predicate(Condition::XPath(_))
+            | Self::Assertion(Condition::XPath(_), _) => true,
             Self::Predicate(Condition::Simple(predicate))
             | Self::Assertion(Condition::Simple(predicate), _) => predicate.any_function(is_body),
             _ => false,

@@ -18,9 +18,10 @@ pub use crate::context::route::{allow, from, route_id, threads};
 pub use crate::data::csv::format::{DecimalMark, csv_records};
 pub use crate::data::map_body::{Checked, convert, map_body, mapped, read_body};
 pub use crate::data::marshal::{Format, marshal, unmarshal};
-#[cfg(feature = "jms")]
+pub use crate::data::xml::{NodeTest, Relation, XPath, XPathFilter, XPathStep, XPathTest};
 pub use crate::endpoint::template::Piece;
 pub use crate::endpoint::to::to;
+pub use crate::endpoint::{IfExists, SortBy};
 pub use crate::expression::compare::{Compare, OneOf, Operator, Within};
 pub use crate::expression::date::Now;
 pub use crate::expression::fixed::Fixed;

@@ -62,6 +62,9 @@ mod flow;
 
 mod context;
 
+mod file;
+mod schedule;
+
 #[cfg(any(feature = "jms", feature = "redis"))]
 mod net;
 

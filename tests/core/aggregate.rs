@@ -216,3 +216,17 @@ async fn a_prefetch_that_could_never_fill_a_batch_is_refused() {
         route! { from(Queue(16)).allow(poison_message).split(lines()).to("direct:batches") };
     Running::routes([route! { from("direct:in").stop() }, fed_by_parts, batches()]).await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_parent_waits_for_a_batch_that_the_handler_of_a_part_has_fed() {
+    let running = Running::route(route! {
+        from("direct:in")
+            .on_exception(CamelError, matches = CamelError::InvalidMessage(_), handled = true) { .aggregate("all") { .fail("cannot set it aside") } }
+            .split(lines()).validate("${body} > 0")
+    })
+    .await;
+    assert_eq!(
+        running.send(Message::new("1\nx")).await.unwrap_err().to_string(),
+        "cannot set it aside"
+    );
+}

@@ -6,9 +6,9 @@ use syn::{Expr, Lit};
 use super::value::{literal, refuse, string};
 use crate::diagnostics::Diagnostics;
 use crate::grammar::uri::{self, Located, Part, Uri};
-use crate::grammar::{Fault, Parsed, duration};
+use crate::grammar::{Fault, Parsed, duration, size};
 use crate::suggest::{advice, folded};
-use crate::table::endpoints::{OptionKind, SCHEMES, SchemeSpec, Side};
+use crate::table::endpoints::{OptionKind, Reach, SCHEMES, SchemeSpec, Side};
 use crate::table::java;
 use crate::tree::{Endpoint, Setting};
 
@@ -71,14 +71,22 @@ fn resolve(uri: &Uri, side: Side, span: Span) -> Parsed<Endpoint> {
         );
         return Err(uri.scheme.fault(advice).into());
     }
-    let mut faults = misplaced_functions(uri, spec.is_broker && side != Side::Source);
-    if side == Side::Source && !spec.is_source {
-        faults.push(uri.scheme.fault(format!("`{scheme}:` can be sent to, but not read from")));
+    let mut faults = misplaced_functions(uri, spec, side);
+    let misuse = match (spec.side, side) {
+        (Side::Sink, Side::Source) => Some("sent to, but not read from"),
+        (Side::Source, Side::Sink) => Some("read from, but not sent to"),
+        _ => None,
+    };
+    if let Some(misuse) = misuse {
+        return Err(uri.scheme.fault(format!("`{scheme}:` can be {misuse}")).into());
     }
     let path = split_kind(spec, &uri.path).and_then(|(kind, name)| {
         let start =
             if spec.kinds.is_empty() { scheme.to_owned() } else { format!("{scheme}:{kind}") };
-        Ok((kind, endpoint_name(&start, &name)?))
+        Ok((
+            kind,
+            if spec.reach == Reach::Folder { folder(&name) } else { endpoint_name(&start, &name) }?,
+        ))
     });
     let path = path.map_err(|fault| faults.push(fault)).ok();
     let mut options = Vec::new();
@@ -93,6 +101,9 @@ fn resolve(uri: &Uri, side: Side, span: Span) -> Parsed<Endpoint> {
         }
         options.extend(option(spec, side, name, value).map_err(|fault| faults.push(fault)));
     }
+    if faults.is_empty() {
+        faults.extend(conflict(spec, &options).map(|problem| uri.scheme.fault(problem)));
+    }
     match path {
         Some((constructor, path)) if faults.is_empty() => {
             Ok(Endpoint::Uri { spec, span, constructor, path, options })
@@ -101,12 +112,58 @@ fn resolve(uri: &Uri, side: Side, span: Span) -> Parsed<Endpoint> {
     }
 }
 
-fn misplaced_functions(uri: &Uri, path_may_vary: bool) -> Vec<Fault> {
+/// What options must be to each other.
+fn conflict(spec: &SchemeSpec, options: &[(&str, Setting)]) -> Option<String> {
+    let given =
+        |wanted: &str| options.iter().find(|(name, _)| *name == wanted).map(|(_, value)| value);
+    if let Some((name, example)) = spec.required.and_then(|option| option.split_once('='))
+        && given(name).is_none()
+    {
+        return Some(format!("`{}:` needs a `{name}`, as in `?{name}={example}`", spec.scheme));
+    }
+    let problem = match (given("delete"), given("if_exists")) {
+        (Some(Setting::Flag(true)), _) if given("move_to").is_some() => {
+            "`delete=true` leaves nothing for `move_to`; choose one"
+        }
+        (_, Some(Setting::Word(_, "Append"))) if given("file_name").is_none() => {
+            "`if_exists=append` needs a `file_name`"
+        }
+        _ => return None,
+    };
+    Some(problem.to_owned())
+}
+
+fn folder(path: &Located<Vec<Part>>) -> Result<Setting, Fault> {
+    let mut parts = path.value.clone();
+    if let Some(Part::Text(first)) = parts.first_mut()
+        && first.starts_with("//")
+    {
+        first.drain(..2);
+    }
+    parts.retain(|part| *part != Part::Text(String::new()));
+    match parts.as_slice() {
+        [] => Err(path.fault("expected a folder, as in \"file:data/in\"")),
+        [Part::Text(text)] => Ok(Setting::Text(text.clone())),
+        _ => Ok(Setting::Parts(parts)),
+    }
+}
+
+fn misplaced_functions(uri: &Uri, spec: &SchemeSpec, side: Side) -> Vec<Fault> {
     const FIXED: &str = "this is fixed when the route starts, so it cannot hold `${..}`; use `choice` to pick an endpoint for each message, or a `{{placeholder}}` for a setting";
-    let path = Some(&uri.path).filter(|_| !path_may_vary);
+    let path = Some(&uri.path).filter(|_| spec.reach != Reach::Broker || side == Side::Source);
+    let is_template = |name: &str| {
+        spec.options.iter().any(|(known, kind, _)| {
+            folded(known) == folded(name) && matches!(kind, OptionKind::Template(_))
+        })
+    };
     let parts = path
         .into_iter()
-        .chain(uri.options.iter().map(|(_, value)| value))
+        .chain(
+            uri.options
+                .iter()
+                .filter(|(name, _)| !is_template(&name.value))
+                .map(|(_, value)| value),
+        )
         .flat_map(|parts| &parts.value);
     parts
         .filter_map(|part| {
@@ -182,6 +239,10 @@ fn option(
         parts => {
             if let [Part::Placeholder { default: Some(default), .. }] = parts {
                 read(default)?;
+            } else if matches!(kind, OptionKind::Template(_)) {
+                let sample =
+                    parts.iter().map(|part| if let Part::Text(text) = part { text } else { "x" });
+                read(&sample.collect::<String>())?;
             }
             Setting::Parts(parts.to_vec())
         }
@@ -199,7 +260,16 @@ fn option_value(kind: OptionKind, text: &str) -> Result<Setting, String> {
         }
         OptionKind::Text if text.trim().is_empty() => Err("expected some text".to_owned()),
         OptionKind::Text => Ok(Setting::Text(text.to_owned())),
-        OptionKind::Duration => duration::parse(text)
+        OptionKind::Checked(check) | OptionKind::Template(check) => {
+            check(text).map(|()| Setting::Text(text.to_owned()))
+        }
+        OptionKind::Size => size::parse(text)
+            .map(Setting::Count)
+            .map_err(|_| "expected a size with a unit, such as 256KiB".to_owned()),
+        OptionKind::Period if duration::parse(text).is_ok_and(|period| period.is_zero()) => {
+            Err("expected at least 1ms".to_owned())
+        }
+        OptionKind::Duration | OptionKind::Period => duration::parse(text)
             .map(Setting::Duration)
             .map_err(|_| "expected a duration with a unit, such as 250ms or 30s".to_owned()),
         OptionKind::Flag => {

@@ -5,23 +5,24 @@ use quote::quote_spanned;
 use syn::spanned::Spanned;
 use syn::{Expr, ExprCall, Lit};
 
-use super::closure;
 use super::value::{literal, name, negated_literal, refuse, string};
+use super::{closure, forms};
 use crate::diagnostics::Diagnostics;
-use crate::grammar::json_path;
 use crate::grammar::simple::{self, Function, Template};
+use crate::grammar::{json_path, xpath};
 use crate::suggest::folded;
 use crate::syntax::unwrapped;
 use crate::table::java;
 use crate::tree::{Condition, Expression};
 
 /// Each with its arguments, for errors.
-const FORMS: [(&str, &str); 6] = [
+const FORMS: [(&str, &str); 7] = [
     ("simple", "\"${body}\""),
     ("body", ""),
     ("header", "\"name\""),
     ("property", "\"name\""),
     ("json_path", "\"$.id\""),
+    ("xpath", "\"/order/@id\""),
     ("constant", "value"),
 ];
 
@@ -90,6 +91,12 @@ pub(super) fn predicate(given: Expr, diagnostics: &mut Diagnostics) -> Option<Co
         (_, Some(("simple", call))) if call.args.len() == 1 && is_spelt(call, "simple") => {
             string(&call.args[0], "a predicate", diagnostics)?
         }
+        (_, Some(("xpath", call))) if is_spelt(call, "xpath") => {
+            let Expression::XPath(path) = form_call("xpath", call, diagnostics)? else {
+                return None;
+            };
+            return Some(Condition::XPath(path));
+        }
         (None, Some((form, call))) if !is_spelt(call, form) => {
             return Some(Condition::Function(given));
         }
@@ -105,7 +112,10 @@ fn form_of(given: &Expr) -> Option<(&'static str, &ExprCall)> {
     let Expr::Call(call) = unwrapped(given) else { return None };
     let Expr::Path(function) = unwrapped(&call.func) else { return None };
     let written = function.path.get_ident()?.to_string();
-    let is_near = |form: &&str| strsim::osa_distance(&folded(&written), &folded(form)) <= 1;
+    // A user's own `path(..)` is no slip.
+    let is_near = |form: &&str| {
+        written != "path" && strsim::osa_distance(&folded(&written), &folded(form)) <= 1
+    };
     let form = java::expression_name(&written)
         .or_else(|| FORMS.iter().map(|(form, _)| *form).find(is_near))?;
     Some((form, call))
@@ -150,6 +160,13 @@ fn form_call(
         ("json_path", [path]) => {
             let path = string(path, "a JSON path", diagnostics)?;
             diagnostics.parse(path, json_path::parse).map(Expression::JsonPath)
+        }
+        ("xpath", [path, options @ ..]) if options.len() <= 1 => {
+            let path = string(path, "an XPath", diagnostics)?;
+            let namespaces = options
+                .first()
+                .map_or(Some(Vec::new()), |given| forms::namespaces(given, diagnostics))?;
+            diagnostics.parse(path, |text| xpath::parse(text, &namespaces)).map(Expression::XPath)
         }
         ("header", [given]) => name((*given).clone(), diagnostics).map(Expression::Header),
         ("property", [given]) => name((*given).clone(), diagnostics).map(Expression::Property),

@@ -56,7 +56,7 @@ pub(super) fn form(
 }
 
 pub(super) fn splitter(given: Expr, diagnostics: &mut Diagnostics) -> Option<Splitter> {
-    const EXPECTED: &str = "expected `lines()`, `csv_records(..)`, `delimiter(\",\")`, `json_path(\"$.items\")`, or a closure that returns the parts";
+    const EXPECTED: &str = "expected `lines()`, `csv_records(..)`, `delimiter(\",\")`, `json_path(\"$.items\")`, `xpath(\"//item\")`, or a closure that returns the parts";
     if closure::is_closure(&given) {
         return closure::reader(given, diagnostics)
             .map(|closure| Splitter::Rust(closure::with_box_error(closure).expression));
@@ -74,6 +74,12 @@ pub(super) fn splitter(given: Expr, diagnostics: &mut Diagnostics) -> Option<Spl
         return Some(Splitter::Items(Expression::JsonPath(path)));
     }
     match expression::expression(given.clone(), diagnostics)? {
+        Expression::XPath(path) if path.counts || path.test.relation.is_some() => refuse(
+            &given,
+            "this gives one value; a splitter needs a path, such as \"//item\"",
+            diagnostics,
+        ),
+        Expression::XPath(path) => Some(Splitter::XPath(path)),
         Expression::Function(function) => Some(Splitter::Rust(function)),
         array if !array.is_constant() && name != "body" => Some(Splitter::Items(array)),
         _ => refuse(&given, EXPECTED, diagnostics),
@@ -116,6 +122,28 @@ pub(super) fn names(given: &Expr, diagnostics: &mut Diagnostics) -> Option<Vec<S
         names.push(name);
     }
     Some(names)
+}
+
+/// `namespaces = [("prefix", "uri"), ..]`.
+pub(super) fn namespaces(
+    given: &Expr,
+    diagnostics: &mut Diagnostics,
+) -> Option<Vec<(String, String)>> {
+    const EXPECTED: &str = "expected `namespaces = [(\"prefix\", \"URI\")]`";
+    let Expr::Assign(option) = given else { return refuse(given, EXPECTED, diagnostics) };
+    let (Expr::Path(name), Expr::Array(list)) = (&*option.left, &*option.right) else {
+        return refuse(given, EXPECTED, diagnostics);
+    };
+    if !name.path.is_ident("namespaces") {
+        return refuse(name, EXPECTED, diagnostics);
+    }
+    let pair = |item: &Expr| match item {
+        Expr::Tuple(pair) if pair.elems.len() == 2 => {
+            text(&pair.elems[0], diagnostics).zip(text(&pair.elems[1], diagnostics))
+        }
+        _ => refuse(item, EXPECTED, diagnostics),
+    };
+    list.elems.iter().map(pair).collect()
 }
 
 pub(super) fn letter(given: &Expr, diagnostics: &mut Diagnostics) -> Option<u8> {

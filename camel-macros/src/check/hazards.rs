@@ -5,7 +5,7 @@ use quote::ToTokens;
 use syn::{Expr, ExprLit, Lit};
 
 use crate::diagnostics::Diagnostics;
-use crate::table::endpoints::SchemeSpec;
+use crate::table::endpoints::{Reach, SchemeSpec};
 use crate::tree::{Endpoint, Expression, Route, Setting, Step, Value};
 
 /// Its name, and its risk and remedy.
@@ -71,7 +71,7 @@ pub(super) fn warn(route: &Route, diagnostics: &mut Diagnostics) -> Vec<&'static
             .filter(move |option| option.spec.name == name)
             .flat_map(|option| &option.arguments)
     };
-    let broker = uri_of(&route.source).filter(|(spec, ..)| spec.is_broker);
+    let broker = uri_of(&route.source).filter(|(spec, ..)| spec.reach != Reach::Process);
     let ack =
         broker.and_then(|(_, _, options)| match options.iter().find(|(name, _)| *name == "ack") {
             None => Some("Manual"),
@@ -83,7 +83,7 @@ pub(super) fn warn(route: &Route, diagnostics: &mut Diagnostics) -> Vec<&'static
         redelivers: ack == Some("Manual"),
         ..Search::default()
     };
-    let source = broker.map(|(_, span, _)| span);
+    let source = broker.filter(|(spec, ..)| spec.reach == Reach::Broker).map(|(_, span, _)| span);
     let may_have_dead_letter =
         arguments_of("dead_letter").chain(arguments_of("error_handler")).next().is_some();
     search.raise(source, search.redelivers && !may_have_dead_letter, POISON_MESSAGE);
@@ -191,7 +191,7 @@ impl Search {
                 self.raise(Some(span), spec.scheme == "seda" && self.redelivers, VOLATILE_HANDOFF);
                 self.raise(
                     Some(span),
-                    spec.is_broker && self.holds_memory_ticket,
+                    spec.reach != Reach::Process && self.holds_memory_ticket,
                     VOLATILE_PAYLOAD,
                 );
             }

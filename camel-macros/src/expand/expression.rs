@@ -30,6 +30,7 @@ impl Expander {
         match expression {
             Expression::Template(template) => self.template(template),
             Expression::JsonPath(path) => self.json_path(&quote!(#private::WholeBody), path),
+            Expression::XPath(path) => self.xpath(path),
             Expression::Header(name) => {
                 let name = self.name(name);
                 quote!(#private::Header::new(#name))
@@ -107,6 +108,7 @@ impl Expander {
     pub(super) fn condition(&self, condition: &Condition) -> TokenStream {
         match condition {
             Condition::Simple(predicate) => self.predicate(predicate),
+            Condition::XPath(path) => self.xpath(path),
             Condition::Closure(closure) => self.call("predicate_closure", &closure.expression),
             Condition::Function(function) => {
                 self.call_checked("predicate_function", "predicate", function)

@@ -16,6 +16,7 @@ impl Expander {
                 let array = self.expression(array);
                 quote!(#private::json_items(#array))
             }
+            Splitter::XPath(path) => self.xpath(path),
             Splitter::Rust(function) => self.call("parts_function", function),
         }
     }

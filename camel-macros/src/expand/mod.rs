@@ -5,6 +5,7 @@ mod expression;
 mod flow;
 mod process;
 mod value;
+mod xpath;
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{quote, quote_spanned};

@@ -195,7 +195,7 @@ pub(super) fn borrowed(given: &Expr) -> Expr {
     })
 }
 
-pub(super) fn optional(text: Option<&String>) -> TokenStream {
+pub(super) fn optional(text: Option<&impl quote::ToTokens>) -> TokenStream {
     text.map_or_else(
         || quote!(::core::option::Option::None),
         |text| quote!(::core::option::Option::Some(#text)),

@@ -6,10 +6,13 @@ mod date;
 pub(crate) mod duration;
 pub(crate) mod filter;
 pub(crate) mod json_path;
+pub(crate) mod paths;
 pub(crate) mod pattern;
+pub(crate) mod schedule;
 pub(crate) mod simple;
 pub(crate) mod size;
 pub(crate) mod uri;
+pub(crate) mod xpath;
 
 use std::ops::Range;
 

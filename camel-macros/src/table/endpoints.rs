@@ -1,6 +1,7 @@
 //! Every URI scheme. A URI expands to `Builder::new(path).option(value)..`.
 
 use super::steps::{LEVELS, Words};
+use crate::grammar::{paths, schedule};
 
 pub(crate) struct SchemeSpec {
     pub(crate) scheme: &'static str,
@@ -10,10 +11,20 @@ pub(crate) struct SchemeSpec {
     pub(crate) missing_feature: Option<&'static str>,
     /// If there are any, the path starts with one, which is also the builder's constructor.
     pub(crate) kinds: &'static [&'static str],
-    pub(crate) is_source: bool,
-    /// Whether it is a queue or topic outside the process. Its sink's path may hold `${..}`.
-    pub(crate) is_broker: bool,
+    pub(crate) side: Side,
+    pub(crate) reach: Reach,
+    /// An option that it cannot do without, as it might be written.
+    pub(crate) required: Option<&'static str>,
     pub(crate) options: &'static [(&'static str, OptionKind, Side)],
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Reach {
+    Process,
+    /// Its path is a folder's. Its source redelivers, and sets a failed message aside by itself.
+    Folder,
+    /// A queue or topic. Its sink's path may hold `${..}`.
+    Broker,
 }
 
 #[derive(Clone, Copy)]
@@ -22,7 +33,14 @@ pub(crate) enum OptionKind {
     Count(usize),
     Flag,
     Text,
+    /// Text that this accepts.
+    Checked(fn(&str) -> Result<(), String>),
+    /// The same, and it may hold `${..}`, for each of which the check sees a letter.
+    Template(fn(&str) -> Result<(), String>),
+    Size,
     Duration,
+    /// Longer than zero.
+    Period,
     /// Written in lower case.
     Word(&'static Words),
 }
@@ -38,40 +56,86 @@ pub(crate) enum Side {
 const ACK_MODES: Words =
     Words { what: "mode", runtime_type: "AckMode", names: &["Manual", "Auto"] };
 
-const fn inside(scheme: &'static str, builder: &'static str, is_source: bool) -> SchemeSpec {
+const ORDERS: Words = Words { what: "order", runtime_type: "SortBy", names: &["Name", "Modified"] };
+const IF_EXISTS: Words = Words {
+    what: "choice",
+    runtime_type: "IfExists",
+    names: &["Overwrite", "Append", "Fail", "Ignore"],
+};
+
+const fn inside(scheme: &'static str, builder: &'static str, side: Side) -> SchemeSpec {
     SchemeSpec {
         scheme,
         builder,
         missing_feature: None,
         kinds: &[],
-        is_source,
-        is_broker: false,
+        side,
+        reach: Reach::Process,
+        required: None,
         options: &[],
     }
 }
 
 pub(crate) const SCHEMES: &[SchemeSpec] = &[
-    inside("direct", "Direct", true),
+    inside("direct", "Direct", Side::Either),
     SchemeSpec {
         options: &[("size", OptionKind::Count(100_000_000), Side::Either)],
-        ..inside("seda", "Seda", true)
+        ..inside("seda", "Seda", Side::Either)
     },
-    inside("mock", "Mock", false),
+    inside("mock", "Mock", Side::Sink),
     SchemeSpec {
         options: &[
             ("level", OptionKind::Word(&LEVELS), Side::Either),
             ("show_body", OptionKind::Flag, Side::Either),
             ("show_headers", OptionKind::Flag, Side::Either),
         ],
-        ..inside("log", "Log", false)
+        ..inside("log", "Log", Side::Sink)
+    },
+    SchemeSpec {
+        options: &[
+            ("period", OptionKind::Period, Side::Source),
+            ("delay", OptionKind::Duration, Side::Source),
+            ("fixed_rate", OptionKind::Flag, Side::Source),
+            ("repeat_count", OptionKind::Count(1_000_000_000), Side::Source),
+        ],
+        ..inside("timer", "Timer", Side::Source)
+    },
+    SchemeSpec {
+        required: Some("schedule=0 9 * * MON-FRI"),
+        options: &[
+            ("schedule", OptionKind::Checked(schedule::check_schedule), Side::Source),
+            ("time_zone", OptionKind::Checked(schedule::check_time_zone), Side::Source),
+        ],
+        ..inside("cron", "Cron", Side::Source)
+    },
+    SchemeSpec {
+        reach: Reach::Folder,
+        options: &[
+            ("include", OptionKind::Checked(paths::check_globs), Side::Source),
+            ("exclude", OptionKind::Checked(paths::check_globs), Side::Source),
+            ("recursive", OptionKind::Flag, Side::Source),
+            ("sort_by", OptionKind::Word(&ORDERS), Side::Source),
+            ("poll", OptionKind::Period, Side::Source),
+            ("stable_for", OptionKind::Duration, Side::Source),
+            ("ready_suffix", OptionKind::Text, Side::Source),
+            ("delete", OptionKind::Flag, Side::Source),
+            ("move_to", OptionKind::Text, Side::Source),
+            ("move_failed", OptionKind::Text, Side::Source),
+            ("prefetch", OptionKind::Count(50_000), Side::Source),
+            ("max_body", OptionKind::Size, Side::Source),
+            ("file_name", OptionKind::Template(paths::check_file_name), Side::Sink),
+            ("if_exists", OptionKind::Word(&IF_EXISTS), Side::Sink),
+        ],
+        ..inside("file", "File", Side::Either)
     },
     SchemeSpec {
         scheme: "jms",
         builder: "Jms",
         missing_feature: if cfg!(feature = "jms") { None } else { Some("jms") },
         kinds: &["queue", "topic"],
-        is_source: true,
-        is_broker: true,
+        side: Side::Either,
+        reach: Reach::Broker,
+        required: None,
         options: &[
             ("connection", OptionKind::Text, Side::Either),
             ("ack", OptionKind::Word(&ACK_MODES), Side::Source),

@@ -38,6 +38,21 @@ const URI_OPTIONS: &[(&str, &str)] = &[
     ("clientid", "a `durable` subscription is shared, and needs no client id"),
     ("deliverypersistent", "write `persistent=false`"),
     ("connectionfactory", "register a `JmsConnection`, and name it with `connection=`"),
+    ("fileexist", "write `if_exists=overwrite`, `append`, `fail` or `ignore`"),
+    ("move", "write `move_to=folder`"),
+    (
+        "noop",
+        "a file that has succeeded is moved or deleted, so that a restart does not take it again",
+    ),
+    (
+        "readlock",
+        "a file is always locked, and is taken once it has been unchanged for `stable_for`",
+    ),
+    ("donefilename", "write `ready_suffix=.ready`"),
+    ("antinclude", "write `include=*.csv`"),
+    ("antexclude", "write `exclude=*.tmp`"),
+    ("tempprefix", "a file is always written under a hidden name first"),
+    ("tempfilename", "a file is always written under a hidden name first"),
     ("blockwhenfull", "a full queue always makes the sender wait"),
 ];
 

@@ -1,9 +1,10 @@
-//! Reading and writing what bodies hold: text as people save it, CSV, and the user's own types.
+//! Reading and writing what bodies hold: text as people save it, CSV, XML, and the user's own types.
 
 pub(crate) mod csv;
 pub(crate) mod decoding;
 pub(crate) mod map_body;
 pub(crate) mod marshal;
+pub(crate) mod xml;
 
 use crate::task::BoxFuture;
 use crate::{Body, CamelError, Exchange, Setup};
@@ -32,4 +33,23 @@ pub struct Part {
     pub(crate) line: Option<u64>,
     /// Why it cannot be read. The body is then its text as it stood.
     pub(crate) fault: Option<Box<CamelError>>,
+}
+
+/// Parts that are all at hand.
+pub(crate) struct Listed(std::vec::IntoIter<Body>);
+
+impl From<Vec<Body>> for Listed {
+    fn from(bodies: Vec<Body>) -> Self {
+        Self(bodies.into_iter())
+    }
+}
+
+impl Parts for Listed {
+    fn read_some<'a>(
+        &'a mut self,
+        parts: &'a mut Vec<Part>,
+    ) -> BoxFuture<'a, Result<(), CamelError>> {
+        parts.extend(self.0.by_ref().take(64).map(|body| Part { body, line: None, fault: None }));
+        Box::pin(std::future::ready(Ok(())))
+    }
 }

@@ -37,7 +37,7 @@ impl Sink for Mock {
     }
 
     async fn send(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
-        self.endpoint.get()?.receive(exchange)
+        self.endpoint.get()?.receive(exchange).await
     }
 
     fn address(&self) -> Address {
@@ -154,7 +154,12 @@ impl MockEndpoint {
         }
     }
 
-    pub(super) fn receive(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
+    pub(super) async fn receive(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
+        // A test reads it after what backs it has gone. One that is too large stays a stream.
+        match exchange.input.body.load().await {
+            Err(crate::CamelError::LimitExceeded(_)) => {}
+            loaded => loaded?,
+        }
         let mut state = self.0.state.lock();
         if let Some((left @ 1.., error)) = &mut state.failures {
             *left -= 1;

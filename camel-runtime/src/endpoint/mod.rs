@@ -9,7 +9,6 @@ mod seda;
 mod sink;
 mod source;
 mod stub;
-#[cfg(feature = "jms")]
 #[allow(missing_docs, reason = "`Piece` is public for generated code only")]
 pub(crate) mod template;
 pub(crate) mod to;
@@ -25,12 +24,30 @@ pub use source::Source;
 pub(crate) use source::{AnySource, supervise};
 pub(crate) use stub::Stubs;
 pub use stub::{Settlement, Stub};
+pub use template::Template;
+
+pub use crate::file::{File, IfExists, SortBy};
 #[cfg(feature = "jms")]
-pub use {crate::jms::Jms, template::Template};
+pub use crate::jms::Jms;
+pub use crate::schedule::{Cron, Timer};
 
 use crate::{CamelError, Setting, Setup};
 
-fn resolve_name(name: &Setting<String>, setup: &Setup) -> Result<String, CamelError> {
+/// A builder's method for each option of its URI.
+macro_rules! uri_options {
+    ($($(#[$doc:meta])+ $option:ident: $type:ty;)+) => {$(
+        $(#[$doc])+
+        #[must_use]
+        pub fn $option(mut self, $option: impl Into<$crate::Setting<$type>>) -> Self {
+            let setting: $crate::Setting<$type> = $option.into();
+            self.$option = setting.into();
+            self
+        }
+    )+};
+}
+pub(crate) use uri_options;
+
+pub(crate) fn resolve_name(name: &Setting<String>, setup: &Setup) -> Result<String, CamelError> {
     let resolved = name.resolve(setup)?;
     if resolved.is_empty() {
         return Err(CamelError::configuration("the endpoint's name is empty"));

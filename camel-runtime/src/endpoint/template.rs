@@ -58,6 +58,21 @@ impl Filled {
         }
         Ok(text)
     }
+
+    /// Reads a stream only if the text needs it.
+    pub(crate) async fn render_loading(
+        &self,
+        exchange: &Exchange,
+        append: fn(&str, &mut String) -> Result<(), CamelError>,
+    ) -> Result<String, CamelError> {
+        let reads_body = |piece: &Result<_, Box<dyn Expression>>| {
+            piece.as_ref().is_err_and(|function| function.shape().to_string().starts_with("${body"))
+        };
+        if self.0.iter().any(reads_body) {
+            exchange.input.body.load().await?;
+        }
+        self.render(exchange, append)
+    }
 }
 
 impl<T: Into<Setting<String>>> From<T> for Template {

@@ -55,7 +55,7 @@ impl<S: Sink> Step for To<S> {
         }
         let sent = match &self.stub {
             None => self.sink.send(exchange).await,
-            Some(stub) => stub.receive(exchange),
+            Some(stub) => Box::pin(stub.receive(exchange)).await,
         };
         exchange
             .after_user_code(id, sent.map_err(|error| CamelError::from_endpoint(&self.uri, error)))

@@ -57,7 +57,10 @@ impl Family {
     pub(crate) async fn run(&self, steps: &Boxed, child: &mut Exchange) -> StepResult {
         let unsettled = Unsettled::new(child, None, &self.activity);
         let result = contain_panic(steps.start(unsettled.exchange)).await;
-        if result.is_ok() && !unsettled.exchange.is_handled() {
+        if unsettled.exchange.is_handled() {
+            // Its handler may have put it in a batch.
+            self.bequest.lock().inherit_batches(&mut unsettled.exchange.ledger);
+        } else if result.is_ok() {
             self.bequeath(unsettled.exchange);
         }
         unsettled.finish(result).await

@@ -63,7 +63,7 @@ impl Intake {
         };
         match (place, work) {
             (Ok(place), Ok(work)) => {
-                self.spawn(exchange, place, Some(receipt), work);
+                self.spawn(exchange, place, Some(receipt), work, ());
                 Ok(())
             }
             // Any work is held until the source has heard, so that `stop()` waits for that.
@@ -81,7 +81,17 @@ impl Intake {
         work: Work,
     ) -> Result<(), CamelError> {
         let place = self.line_up(&exchange).await?;
-        self.spawn(exchange, place, None, work);
+        self.spawn(exchange, place, None, work, ());
+        Ok(())
+    }
+
+    /// Runs a message that nobody acknowledges, and waits until it has settled or is held for a batch.
+    pub(crate) async fn run_alone(&self, message: Message) -> Result<(), CamelError> {
+        let (exchange, work) = (Exchange::new(message), Work::admit(Arc::clone(&self.0.activity))?);
+        let (running, ended) = tokio::sync::oneshot::channel::<()>();
+        let place = self.line_up(&exchange).await?;
+        self.spawn(exchange, place, None, work, running);
+        _ = ended.await;
         Ok(())
     }
 
@@ -99,6 +109,7 @@ impl Intake {
         place: Option<Place>,
         mut receipt: Option<Receipt>,
         work: Work,
+        dropped_with_thread: impl Send + 'static,
     ) {
         let route = Arc::clone(&self.0);
         tokio::spawn(async move {
@@ -119,7 +130,9 @@ impl Intake {
                 _ => Ok(None),
             };
             let result = match (refusal, pass) {
-                (None, Ok(pass)) => route.run_and_settle(&mut exchange, receipt, pass).await,
+                (None, Ok(pass)) => {
+                    route.run_and_settle(&mut exchange, receipt, (pass, dropped_with_thread)).await
+                }
                 (Some(error), _pass) => route.refuse(&mut exchange, error, receipt).await,
                 (None, Err(error)) => {
                     exchange.step = &"threads";

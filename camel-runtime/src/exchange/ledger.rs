@@ -138,12 +138,15 @@ impl Ledger {
 
     /// Takes over a child's batches, and the payloads that it took or read.
     pub(crate) fn inherit(&mut self, child: &mut Self) {
-        let Some(left) = &mut child.0 else { return };
-        for batch in left.batches.drain(..) {
-            self.await_batch(batch);
-        }
-        if !left.payloads.is_empty() {
+        self.inherit_batches(child);
+        if let Some(left) = child.0.as_mut().filter(|left| !left.payloads.is_empty()) {
             self.debts().payloads.inherit(&mut left.payloads);
+        }
+    }
+
+    pub(crate) fn inherit_batches(&mut self, child: &mut Self) {
+        for batch in child.0.iter_mut().flat_map(|left| left.batches.drain(..)) {
+            self.await_batch(batch);
         }
     }
 

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 /// `0.DIGITS × 10^magnitude`, borrowing the digits on each side of the point.
-pub(super) struct Decimal<'a> {
+pub(crate) struct Decimal<'a> {
     negative: bool,
     whole: &'a str,
     fraction: &'a str,
@@ -12,7 +12,7 @@ pub(super) struct Decimal<'a> {
 
 impl<'a> Decimal<'a> {
     /// Reads `[+-]digits[.digits]`, and an exponent if it is allowed.
-    pub(super) fn parse(text: &'a str, allow_exponent: bool) -> Option<Self> {
+    pub(crate) fn parse(text: &'a str, allow_exponent: bool) -> Option<Self> {
         let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
         if !unsigned.as_bytes().first()?.is_ascii_digit() {
             return None;
@@ -53,7 +53,7 @@ impl<'a> Decimal<'a> {
         self.whole.bytes().chain(self.fraction.bytes()).chain(std::iter::repeat(b'0')).take(width)
     }
 
-    pub(super) fn compare(&self, other: &Self) -> Ordering {
+    pub(crate) fn compare(&self, other: &Self) -> Ordering {
         if self.sign() != other.sign() || self.sign() == 0 {
             return self.sign().cmp(&other.sign());
         }

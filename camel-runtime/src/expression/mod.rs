@@ -2,7 +2,7 @@
 
 pub(crate) mod compare;
 pub(crate) mod date;
-mod decimal;
+pub(crate) mod decimal;
 pub(crate) mod fixed;
 pub(crate) mod function;
 pub(crate) mod lookup;

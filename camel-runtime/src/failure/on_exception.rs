@@ -57,6 +57,7 @@ impl OnException {
         }
         self.redelivery.check(setup);
         self.selector.prepare(setup);
-        setup.branch(|setup| self.block.prepare(setup));
+        // Each part of a split can reach it.
+        setup.repeated(|setup| self.block.prepare(setup));
     }
 }

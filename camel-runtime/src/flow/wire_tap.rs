@@ -51,6 +51,8 @@ impl Step for WireTap {
     }
 
     async fn run(&self, exchange: &mut Exchange) -> StepResult {
+        // What backs a stream lasts only as long as this exchange.
+        exchange.input.body.load().await?;
         let (room, activity, route_id) = self.ready.get()?.clone();
         let place = room.acquire_owned().await.map_err(|_| CamelError::Cancelled)?;
         let (send, mut copy, work) =

@@ -20,7 +20,7 @@ use std::time::Duration;
 use destination::Kind;
 
 use crate::broker::Consumer;
-use crate::endpoint::Template;
+use crate::endpoint::{Template, uri_options};
 use crate::setup::Resolved;
 use crate::{AckMode, CamelError, Setting, Setup};
 
@@ -55,18 +55,6 @@ pub struct Jms {
     publisher: Resolved<sink::Publisher>,
 }
 
-macro_rules! options {
-    ($($(#[$doc:meta])+ $option:ident: $type:ty;)+) => {$(
-        $(#[$doc])+
-        #[must_use]
-        pub fn $option(mut self, $option: impl Into<Setting<$type>>) -> Self {
-            let setting: Setting<$type> = $option.into();
-            self.$option = setting.into();
-            self
-        }
-    )+};
-}
-
 impl Jms {
     /// A queue: each message goes to one of its readers.
     pub fn queue(name: impl Into<Template>) -> Self {
@@ -97,7 +85,7 @@ impl Jms {
         }
     }
 
-    options! {
+    uri_options! {
         /// The name under which a [`JmsConnection`] is registered. The default is `"jms"`.
         connection: String;
         /// Source: when a message is acknowledged. The default is `Manual`.

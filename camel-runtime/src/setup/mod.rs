@@ -7,6 +7,7 @@ mod setting;
 pub use facts::{Address, KeyShape, Operation};
 pub(crate) use facts::{CheckFact, Cleanup, ConsumerFact, Fact, Outline, SendFact};
 pub(crate) use resources::Resources;
+pub(crate) use setting::word;
 pub use setting::{Setting, UriPart};
 
 use std::any::Any;

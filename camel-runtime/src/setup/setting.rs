@@ -1,4 +1,5 @@
 use std::fmt;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -85,12 +86,7 @@ impl Setting<Duration> {
         const UNITS: [(&str, u64); 5] =
             [("ms", 1), ("s", 1000), ("m", 60_000), ("h", 3_600_000), ("d", 86_400_000)];
         let duration = self.resolve_with(setup, |text| {
-            let in_unit = |(unit, size): (&str, u64)| {
-                text.strip_suffix(unit)?.parse::<u64>().ok()?.checked_mul(size)
-            };
-            UNITS
-                .into_iter()
-                .find_map(in_unit)
+            in_units(text, &UNITS)
                 .map(Duration::from_millis)
                 .ok_or("expected a duration such as 250ms or 30s")
         })?;
@@ -102,6 +98,49 @@ impl Setting<Duration> {
         Ok(duration)
     }
 }
+
+impl Setting<usize> {
+    /// As [`resolve`](Self::resolve), for text such as `256KiB`.
+    pub(crate) fn resolve_size(&self, setup: &Setup) -> Result<usize, CamelError> {
+        const UNITS: [(&str, u64); 4] =
+            [("KiB", 1 << 10), ("MiB", 1 << 20), ("GiB", 1 << 30), ("B", 1)];
+        self.resolve_with(setup, |text| {
+            let size = in_units(text, &UNITS).and_then(|size| size.try_into().ok());
+            size.ok_or("expected a size such as 256KiB")
+        })
+    }
+}
+
+impl Setting<PathBuf> {
+    pub(crate) fn shown(&self) -> String {
+        match &self.0 {
+            Form::Value(path) => path.display().to_string(),
+            Form::Parts(parts) => Setting::<u8>::from_parts(parts).to_string(),
+        }
+    }
+}
+
+fn in_units(text: &str, units: &[(&str, u64)]) -> Option<u64> {
+    units
+        .iter()
+        .find_map(|(unit, size)| text.strip_suffix(unit)?.parse::<u64>().ok()?.checked_mul(*size))
+}
+
+/// The variant whose name this is, in any case.
+pub(crate) fn word<T: fmt::Debug, const N: usize>(text: &str, variants: [T; N]) -> Option<T> {
+    variants.into_iter().find(|variant| format!("{variant:?}").eq_ignore_ascii_case(text))
+}
+
+macro_rules! path_from {
+    ($($source:ty),+) => {$(
+        impl From<$source> for Setting<PathBuf> {
+            fn from(path: $source) -> Self {
+                PathBuf::from(path).into()
+            }
+        }
+    )+};
+}
+path_from!(&str, String, &String, &Path, &PathBuf);
 
 impl<T> From<T> for Setting<T> {
     fn from(value: T) -> Self {

@@ -2,12 +2,11 @@
 
 use std::future::poll_fn;
 use std::pin::Pin;
-use std::vec::IntoIter;
 
 use futures_core::Stream;
 use serde_json::value::RawValue;
 
-use crate::data::{Part, Parts, Splitter};
+use crate::data::{Listed, Part, Parts, Splitter};
 use crate::expression::Expression;
 use crate::expression::function::Output;
 use crate::task::BoxFuture;
@@ -44,7 +43,7 @@ impl<E: Expression> Splitter for JsonItems<E> {
                 )));
             }
         };
-        Ok(Box::new(Iterated::<IntoIter<Body>>(items.into_iter())))
+        Ok(Box::new(Listed::from(items)))
     }
 }
 

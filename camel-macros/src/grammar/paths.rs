@@ -1,0 +1,28 @@
+//! File names and globs.
+
+/// A list with commas, as the runtime splits it.
+pub(crate) fn check_globs(list: &str) -> Result<(), String> {
+    if list.contains(".*") && list.contains(['\\', '^', '$']) || list.starts_with(".*") {
+        return Err("expected globs such as `*.csv`, not a regex".to_owned());
+    }
+    let mut depth = 0;
+    let is_separator = |letter: char| {
+        depth += i32::from("{[".contains(letter)) - i32::from("}]".contains(letter));
+        letter == ',' && depth == 0
+    };
+    list.split(is_separator).try_for_each(|glob| match globset::Glob::new(glob.trim()) {
+        Ok(_) if glob.trim().is_empty() => Err("expected globs such as `*.csv,*.tsv`".to_owned()),
+        parsed => parsed.map(drop).map_err(|error| error.kind().to_string()),
+    })
+}
+
+pub(crate) fn check_file_name(name: &str) -> Result<(), String> {
+    let is_odd = |part: &str| part.is_empty() || part.starts_with('.') || part.contains('\\');
+    if name.split('/').any(is_odd) {
+        return Err(
+            "expected a path within the folder, with no part that is empty or starts with a dot"
+                .to_owned(),
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,201 @@
+//! `file:` endpoints.
+
+mod appending;
+mod claim;
+mod name;
+mod scan;
+mod sink;
+mod source;
+mod writing;
+
+use std::fs::Metadata;
+use std::io;
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use tokio::sync::watch;
+
+use crate::Setting;
+use crate::endpoint::{Template, uri_options};
+use crate::setup::Resolved;
+
+/// `file:FOLDER`: the files of a folder as messages, or messages as files. Each method is the URI
+/// option of its name.
+///
+/// ```
+/// use camel_runtime::prelude::*;
+///
+/// let route = route! {
+///     from("file:data/in?include=*.csv").to("file:data/out?file_name=${header.CamelFileName}")
+/// };
+/// ```
+#[derive(Clone, Debug)]
+#[allow(clippy::struct_field_names)]
+pub struct File {
+    folder: Setting<PathBuf>,
+    include: Option<Setting<String>>,
+    exclude: Option<Setting<String>>,
+    recursive: Setting<bool>,
+    sort_by: Setting<SortBy>,
+    poll: Setting<Duration>,
+    stable_for: Setting<Duration>,
+    ready_suffix: Option<Setting<String>>,
+    delete: Setting<bool>,
+    move_to: Option<Setting<String>>,
+    move_failed: Setting<String>,
+    prefetch: Setting<usize>,
+    max_body: Setting<usize>,
+    file_name: Option<Template>,
+    if_exists: Setting<IfExists>,
+    is_drained: watch::Sender<bool>,
+    inbox: Resolved<Arc<source::Inbox>>,
+    outbox: Resolved<sink::Target>,
+}
+
+/// The order in which a `file:` source takes the files that are ready.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SortBy {
+    /// By path.
+    Name,
+    /// Oldest first.
+    Modified,
+}
+
+/// What a `file:` sink does about a file that is there already.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum IfExists {
+    /// Replaces it.
+    Overwrite,
+    /// Adds to its end.
+    Append,
+    /// Leaves it, and fails the exchange.
+    Fail,
+    /// Leaves it, and succeeds.
+    Ignore,
+}
+
+impl File {
+    /// The endpoint `file:folder`. `start()` makes the folder if it is missing.
+    pub fn new(folder: impl Into<Setting<PathBuf>>) -> Self {
+        Self {
+            folder: folder.into(),
+            include: None,
+            exclude: None,
+            recursive: false.into(),
+            sort_by: SortBy::Name.into(),
+            poll: Duration::from_millis(500).into(),
+            stable_for: Duration::from_secs(1).into(),
+            ready_suffix: None,
+            delete: false.into(),
+            move_to: None,
+            move_failed: ".failed".into(),
+            prefetch: 100.into(),
+            max_body: (64 << 20).into(),
+            file_name: None,
+            if_exists: IfExists::Overwrite.into(),
+            is_drained: watch::Sender::new(false),
+            inbox: Resolved::pending(),
+            outbox: Resolved::pending(),
+        }
+    }
+
+    uri_options! {
+        /// Source: globs, with commas between, of the files to take. The default is all.
+        include: String;
+        /// Source: globs of the files and folders to leave.
+        exclude: String;
+        /// Source: whether to look in subfolders. The default is false.
+        recursive: bool;
+        /// Source: the default is `Name`.
+        sort_by: SortBy;
+        /// Source: the wait between scans. The default is 500 ms.
+        poll: Duration;
+        /// Source: how long a file must be seen unchanged before it is taken. The default is a second.
+        stable_for: Duration;
+        /// Source: takes a file only once there is one with its name and this suffix.
+        ready_suffix: String;
+        /// Source: whether a file that has succeeded is deleted, not moved. The default is false.
+        delete: bool;
+        /// Source: where a file that has succeeded goes. The default is `.done`, inside the folder.
+        move_to: String;
+        /// Source: where a file that has failed goes. The default is `.failed`, inside the folder.
+        move_failed: String;
+        /// Source: the most files that are taken and not settled. The default is 100.
+        prefetch: usize;
+        /// Source: the most bytes of a file that a step may load. The default is 64 MiB.
+        max_body: usize;
+        /// Sink: the default is `Overwrite`.
+        if_exists: IfExists;
+    }
+
+    /// Sink: the file's path within the folder. The default is the exchange's id.
+    #[must_use]
+    pub fn file_name(self, file_name: impl Into<Template>) -> Self {
+        Self { file_name: Some(file_name.into()), ..self }
+    }
+
+    /// Ends when this source, or a clone of it, finds that every file has been taken and has
+    /// settled. For a batch job, give it to [`run_until`](crate::CamelContext::run_until).
+    pub fn drained(&self) -> impl Future<Output = ()> + Send + use<> {
+        let mut is_drained = self.is_drained.subscribe();
+        async move { _ = is_drained.wait_for(|is_drained| *is_drained).await }
+    }
+
+    fn address(&self) -> String {
+        format!("file:{}", self.folder.shown())
+    }
+}
+
+impl FromStr for SortBy {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        crate::setup::word(text, [Self::Name, Self::Modified]).ok_or("expected name or modified")
+    }
+}
+
+impl FromStr for IfExists {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        crate::setup::word(text, [Self::Overwrite, Self::Append, Self::Fail, Self::Ignore])
+            .ok_or("expected overwrite, append, fail or ignore")
+    }
+}
+
+/// Tells a file from another under its name, and from itself after a write.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Stamp {
+    identity: u64,
+    length: u64,
+    modified: Option<SystemTime>,
+}
+
+impl From<&Metadata> for Stamp {
+    fn from(metadata: &Metadata) -> Self {
+        #[cfg(unix)]
+        let identity = std::os::unix::fs::MetadataExt::ino(metadata);
+        #[cfg(not(unix))]
+        let identity = 0;
+        Self { identity, length: metadata.len(), modified: metadata.modified().ok() }
+    }
+}
+
+/// `None` for a file that has gone.
+fn unless_gone<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// The work runs to its end even if the future is dropped.
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> io::Result<T> + Send + 'static,
+) -> io::Result<T> {
+    tokio::task::spawn_blocking(work).await?
+}

@@ -1,0 +1,107 @@
+//! Finding the files that a source may take.
+
+use std::fs::{self, DirEntry};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+
+use super::name::DEEPEST_FOLDER;
+use super::{SortBy, Stamp, unless_gone};
+
+pub(super) struct Scanner {
+    pub(super) folder: PathBuf,
+    pub(super) include: Option<Globs>,
+    pub(super) exclude: Option<Globs>,
+    pub(super) recursive: bool,
+    pub(super) sort_by: SortBy,
+    pub(super) ready_suffix: Option<String>,
+    /// Where settled files go, which may be inside the folder.
+    pub(super) skipped: Vec<PathBuf>,
+}
+
+#[derive(Default)]
+pub(super) struct Scan {
+    /// By their paths within the folder, in order.
+    pub(super) files: Vec<(PathBuf, Stamp)>,
+    /// What could not be read. The rest of the scan holds.
+    pub(super) faults: Vec<(PathBuf, io::Error)>,
+}
+
+pub(super) struct Globs(GlobSet);
+
+impl Globs {
+    /// A glob with no `/` matches a name at any depth. Case is ignored.
+    pub(super) fn parse(list: &str) -> Result<Self, String> {
+        let (mut set, mut depth) = (GlobSetBuilder::new(), 0);
+        let is_separator = |letter: char| {
+            depth += i32::from("{[".contains(letter)) - i32::from("}]".contains(letter));
+            letter == ',' && depth == 0
+        };
+        for glob in list.split(is_separator).map(str::trim) {
+            let anywhere = if glob.contains('/') { "" } else { "**/" };
+            let glob = GlobBuilder::new(&format!("{anywhere}{glob}"))
+                .literal_separator(true)
+                .case_insensitive(true)
+                .build();
+            set.add(glob.map_err(|error| error.kind().to_string())?);
+        }
+        set.build().map(Self).map_err(|error| error.kind().to_string())
+    }
+}
+
+impl Scanner {
+    pub(super) fn scan(&self) -> io::Result<Scan> {
+        let mut scan = Scan::default();
+        self.read(Path::new(""), &mut scan)?;
+        scan.files.sort_unstable_by(|(left, _), (right, _)| left.cmp(right));
+        if self.sort_by == SortBy::Modified {
+            scan.files.sort_by_key(|(_, stamp)| stamp.modified);
+        }
+        Ok(scan)
+    }
+
+    /// The file that says that `path` is whole.
+    pub(super) fn marker_of(&self, path: &Path) -> Option<PathBuf> {
+        let mut marker = self.folder.join(path).into_os_string();
+        marker.push(self.ready_suffix.as_ref()?);
+        Some(marker.into())
+    }
+
+    fn read(&self, within: &Path, scan: &mut Scan) -> io::Result<()> {
+        if within.components().count() > DEEPEST_FOLDER {
+            return Err(io::Error::other(format!("it is over {DEEPEST_FOLDER} folders deep")));
+        }
+        for entry in fs::read_dir(self.folder.join(within))? {
+            let entry = entry?;
+            let path = within.join(entry.file_name());
+            if let Err(error) = unless_gone(self.note(&entry, &path, scan)) {
+                scan.faults.push((path, error));
+            }
+        }
+        Ok(())
+    }
+
+    /// A link is neither a file nor a folder, so none is followed.
+    fn note(&self, entry: &DirEntry, path: &Path, scan: &mut Scan) -> io::Result<()> {
+        let name = entry.file_name();
+        let name = name.as_encoded_bytes();
+        if name.starts_with(b".") || self.exclude.as_ref().is_some_and(|not| not.0.is_match(path)) {
+            return Ok(());
+        }
+        let kind = entry.file_type()?;
+        if kind.is_dir() && self.recursive && !self.skipped.contains(&entry.path()) {
+            return self.read(path, scan);
+        }
+        let is_marker =
+            self.ready_suffix.as_ref().is_some_and(|end| name.ends_with(end.as_bytes()));
+        if kind.is_file()
+            && !is_marker
+            && self.include.as_ref().is_none_or(|wanted| wanted.0.is_match(path))
+            && self.marker_of(path).map_or(Ok(true), fs::exists)?
+        {
+            scan.files.push((path.to_owned(), Stamp::from(&entry.metadata()?)));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,417 @@
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use camel_runtime::BodyStream;
+use camel_runtime::endpoint::{File, IfExists, SortBy};
+use camel_runtime::prelude::*;
+use support::{Latch, Running, bodies, start_faults, with_id};
+use tempfile::TempDir;
+use tokio::time::sleep;
+
+const SECOND: Duration = Duration::from_secs(1);
+
+/// Time is paused in these tests, and stands still while a file is being read or written.
+struct Folder(TempDir);
+
+impl Folder {
+    fn with(names: &[&str]) -> Self {
+        let folder = Self(tempfile::tempdir().unwrap());
+        for name in names {
+            folder.write(name, name);
+        }
+        folder
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn write(&self, name: &str, text: &str) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), text).unwrap();
+    }
+
+    fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    fn files(&self) -> Vec<String> {
+        fn walk(folder: &Path) -> Vec<PathBuf> {
+            let entries = fs::read_dir(folder).unwrap().map(Result::unwrap);
+            entries
+                .flat_map(|entry| {
+                    if entry.file_type().unwrap().is_dir() {
+                        walk(&entry.path())
+                    } else {
+                        vec![entry.path()]
+                    }
+                })
+                .collect()
+        }
+        let mut names: Vec<String> = walk(self.0.path())
+            .iter()
+            .map(|path| path.strip_prefix(self.0.path()).unwrap().display().to_string())
+            .collect();
+        names.sort();
+        names
+    }
+
+    fn endpoint(&self) -> File {
+        File::new(self.0.path())
+    }
+
+    async fn start(&self, route: Route) -> CamelContext {
+        let context = CamelContext::new();
+        context.set_property("folder", self.0.path().display());
+        context.add_route(route).unwrap();
+        context.start().await.unwrap();
+        context
+    }
+}
+
+async fn drain(source: File) -> Vec<String> {
+    let (context, drained) = (CamelContext::new(), source.drained());
+    context.add_route(route! { from(source).to("mock:out") }).unwrap();
+    context.run_until(drained).await.unwrap();
+    bodies(&context.mock("out"))
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_source_takes_what_its_patterns_allow_in_order_and_moves_it() {
+    let folder = Folder::with(&[
+        "b.csv",
+        "A.TSV",
+        "c.txt",
+        ".d.csv",
+        "old-e.csv",
+        "sub/f.csv",
+        "skip/g.csv",
+        "done/h.csv",
+    ]);
+    std::os::unix::fs::symlink(folder.path("c.txt"), folder.path("link.csv")).unwrap();
+    let context = folder.start(route! {
+        from("file:{{folder}}?include=*.{csv,tsv}&exclude=old-*,skip&recursive=true&move_to=done&max_body={{most:1KiB}}")
+            .set_body("${header.CamelFileName} ${header.CamelFileNameOnly} ${header.CamelFileLength} ${body}")
+            .to("mock:out")
+    }).await;
+    sleep(SECOND * 5).await;
+    assert_eq!(
+        bodies(&context.mock("out")),
+        ["A.TSV A.TSV 5 A.TSV", "b.csv b.csv 5 b.csv", "sub/f.csv f.csv 9 sub/f.csv"]
+    );
+    assert_eq!(
+        folder.files(),
+        [
+            ".d.csv",
+            "c.txt",
+            "done/A.TSV",
+            "done/b.csv",
+            "done/h.csv",
+            "done/sub/f.csv",
+            "link.csv",
+            "old-e.csv",
+            "skip/g.csv"
+        ]
+    );
+
+    folder.write("b.csv", "again");
+    sleep(SECOND * 5).await;
+    assert_eq!(folder.read("done/b.csv"), "b.csv");
+    assert_eq!(folder.files().iter().filter(|name| name.starts_with("done/b.csv")).count(), 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn it_can_take_the_oldest_first_wait_for_a_marker_and_delete() {
+    let folder = Folder::with(&["a", "a.ok", "b", "b.ok", "c", "sub/d", "sub/d.ok"]);
+    fs::File::open(folder.path("b")).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    assert_eq!(
+        drain(folder.endpoint().sort_by(SortBy::Modified).ready_suffix(".ok").delete(true)).await,
+        ["b", "a"]
+    );
+    assert_eq!(folder.files(), ["c", "sub/d", "sub/d.ok"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_file_that_is_still_being_written_arrives_once_and_whole() {
+    let folder = Folder::with(&[]);
+    let context = folder.start(route! { from("file:{{folder}}").to("mock:out") }).await;
+    let mut file = fs::File::create(folder.path("a")).unwrap();
+    for piece in ["one ", "two ", "three"] {
+        file.write_all(piece.as_bytes()).unwrap();
+        sleep(SECOND * 9 / 10).await;
+    }
+    sleep(SECOND * 5).await;
+    assert_eq!(bodies(&context.mock("out")), ["one two three"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_file_that_changes_while_its_exchange_runs_is_taken_again() {
+    let (folder, work) = (Folder::with(&["a"]), Latch::closed());
+    let context =
+        folder.start(route! { from("file:{{folder}}").step(work.clone()).to("mock:out") }).await;
+    sleep(SECOND * 5).await;
+    folder.write("a", "longer now");
+    work.open();
+    sleep(SECOND * 5).await;
+    assert_eq!(
+        (bodies(&context.mock("out")), folder.files()),
+        (vec!["longer now".to_owned()], vec![".done/a".to_owned()])
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_failure_moves_a_file_aside_with_its_reason_and_an_outage_leaves_it() {
+    let (folder, is_down) =
+        (Folder::with(&["bad", "good", "too large"]), std::sync::atomic::AtomicBool::new(true));
+    let context = folder.start(route! {
+        from("file:{{folder}}?max_body=8B").validate("${body} != 'bad'")
+            .process(move |_| if is_down.swap(false, std::sync::atomic::Ordering::SeqCst) { Err(CamelError::unavailable("db", "down").into()) } else { Ok(()) })
+            .to("mock:out")
+    }).await;
+    sleep(SECOND * 10).await;
+    assert_eq!(bodies(&context.mock("out")), ["good"]);
+    assert_eq!(
+        folder.files(),
+        [
+            ".done/good",
+            ".failed/bad",
+            ".failed/bad.error",
+            ".failed/too large",
+            ".failed/too large.error"
+        ]
+    );
+    assert!(folder.read(".failed/too large.error").contains("more than 8 bytes"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_scan_that_fails_skips_nothing_for_good() {
+    let folder = Folder::with(&["in/a", "in/b"]);
+    let context = folder.start(route! { from("file:{{folder}}/in").to("mock:out") }).await;
+    sleep(SECOND / 4).await;
+    fs::rename(folder.path("in"), folder.path("away")).unwrap();
+    sleep(SECOND * 5).await;
+    fs::rename(folder.path("away"), folder.path("in")).unwrap();
+    sleep(SECOND * 30).await;
+    assert_eq!(bodies(&context.mock("out")), ["in/a", "in/b"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_file_that_cannot_be_moved_is_not_taken_again_and_is_an_incident() {
+    let folder = Folder::with(&["a"]);
+    let context = folder.start(route! { from("file:{{folder}}").to("mock:out") }).await;
+    fs::remove_dir(folder.path(".done")).unwrap();
+    folder.write(".done", "in the way");
+    sleep(SECOND * 30).await;
+    assert_eq!(
+        (context.mock("out").received().len(), context.incidents().failed_acknowledgements),
+        (1, 1)
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_file_that_stop_cancels_or_has_not_reached_stays_for_the_next_start() {
+    let folder = Folder::with(&["a", "b", "c"]);
+    let context = folder.start(route! { from("file:{{folder}}").step(Latch::closed()) }).await;
+    sleep(SECOND * 5).await;
+    context.stop().await.unwrap_err();
+    assert_eq!(drain(folder.endpoint()).await, ["a", "b", "c"]);
+}
+
+/// The other processes are this test, run again.
+#[tokio::test(flavor = "multi_thread")]
+async fn processes_on_one_folder_never_take_the_same_file() {
+    const FOLDER: &str = "FILES_TEST_FOLDER";
+    if let Some(folder) = std::env::var_os(FOLDER).map(PathBuf::from) {
+        let (source, context) =
+            (File::new(folder.join("in")).poll(SECOND / 100), CamelContext::new());
+        let (log, drained) =
+            (File::new(folder).file_name("log").if_exists(IfExists::Append), source.drained());
+        context.add_route(route! { from(source).threads(4).to(log) }).unwrap();
+        return context.run_until(drained).await.unwrap();
+    }
+    let folder = Folder::with(&[]);
+    (0..300).for_each(|number| folder.write(&format!("in/{number}"), &format!("{number}\n")));
+    let spawn = |_| {
+        let mut command = std::process::Command::new(std::env::current_exe().unwrap());
+        command
+            .arg("processes_on_one_folder")
+            .env(FOLDER, folder.0.path())
+            .stdout(std::process::Stdio::null())
+            .spawn()
+            .unwrap()
+    };
+    for mut child in [1, 2, 3].map(spawn) {
+        assert!(child.wait().unwrap().success());
+    }
+    let mut taken: Vec<u32> =
+        folder.read("log").lines().map(|line| line.parse().unwrap()).collect();
+    taken.sort_unstable();
+    assert!(taken.into_iter().eq(0..300));
+}
+
+fn streamed(text: &'static str) -> Message {
+    Message::new(BodyStream::reopening(move || async move { Ok(text.as_bytes()) }, 0))
+}
+
+#[tokio::test]
+async fn the_rule_for_an_existing_file_holds_for_bytes_and_streams() {
+    let rules = [
+        (IfExists::Overwrite, "new", true),
+        (IfExists::Append, "anew", true),
+        (IfExists::Fail, "a", false),
+        (IfExists::Ignore, "a", true),
+    ];
+    for (rule, expected, succeeds) in rules {
+        for message in [Message::new("new"), streamed("new")] {
+            let folder = Folder::with(&["a"]);
+            let running = Running::route(
+                route! { from("direct:in").to(folder.endpoint().file_name("a").if_exists(rule)) },
+            )
+            .await;
+            assert_eq!(running.send(message.clone()).await.is_ok(), succeeds);
+            assert_eq!(
+                (folder.read("a"), folder.files()),
+                (expected.to_owned(), vec!["a".to_owned()])
+            );
+            fs::remove_file(folder.path("a")).unwrap();
+            running.send(message).await.unwrap();
+            assert_eq!(folder.read("a"), "new");
+        }
+    }
+}
+
+async fn writing_by_id(folder: &Folder) -> Running {
+    let context = CamelContext::new();
+    context.set_property("folder", folder.path("out").display());
+    Running::on(context, [route! { from("direct:in").to("file:{{folder}}?file_name=${header.id}&if_exists=append") }]).await
+}
+
+#[tokio::test]
+async fn a_name_from_a_message_cannot_leave_the_folder() {
+    let folder = Folder::with(&["outside/secret"]);
+    let running = writing_by_id(&folder).await;
+    std::os::unix::fs::symlink(folder.path("outside"), folder.path("out/door")).unwrap();
+    std::os::unix::fs::symlink(folder.path("outside/secret"), folder.path("out/window")).unwrap();
+    let (absolute, long, deep) =
+        (folder.path("outside/new").display().to_string(), "x".repeat(256), "a/".repeat(33) + "a");
+    for name in [
+        "../x",
+        "a/../../x",
+        &absolute,
+        "..\\x",
+        "a\\b",
+        ".",
+        "a/",
+        "a\0b",
+        "a\nb",
+        ".camel-x.tmp",
+        "",
+        &long,
+        &deep,
+        "door/new",
+        "window",
+    ] {
+        let error = running.send(with_id(name, "x")).await.unwrap_err();
+        assert!(
+            matches!(error, CamelError::InvalidMessage(_) | CamelError::Endpoint(_)),
+            "{name:?}: {error:?}"
+        );
+    }
+    running.send(with_id("2026/März 1:2.txt", "x")).await.unwrap();
+    assert_eq!(
+        folder.files(),
+        ["out/2026/März 1:2.txt", "out/door", "out/window", "outside/secret"]
+    );
+    assert_eq!(folder.read("outside/secret"), "outside/secret");
+}
+
+#[tokio::test]
+async fn a_dead_letter_with_no_good_name_is_named_by_its_id() {
+    let (folder, context) = (Folder::with(&[]), CamelContext::new());
+    context.set_property("folder", folder.0.path().display());
+    let route = route! { from("direct:in").dead_letter("file:{{folder}}?file_name=${header.id}").fail("no") };
+    Running::on(context, [route]).await.send(with_id("../x", "kept")).await.unwrap();
+    assert_eq!(folder.read(&folder.files()[0]), "kept");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_write_that_is_cancelled_leaves_nothing() {
+    let folder = Folder::with(&[]);
+    let running = Running::route(
+        route! { from("direct:in").timeout("5s") { .to(folder.endpoint().file_name("a")) } },
+    )
+    .await;
+    let half = || async {
+        let (reader, mut writer) = tokio::io::duplex(64);
+        tokio::io::AsyncWriteExt::write_all(&mut writer, b"half").await?;
+        tokio::spawn(async move { (sleep(SECOND * 60).await, writer) });
+        Ok(reader)
+    };
+    let error = running.send(Message::new(BodyStream::reopening(half, 0))).await.unwrap_err();
+    assert!(matches!(error, CamelError::TimedOut(_)));
+    assert_eq!(folder.files(), [""; 0]);
+}
+
+/// The note is a stored format: what a killed process of any version left must be mended.
+#[tokio::test]
+async fn what_a_killed_writer_left_is_cut_back_or_deleted() {
+    const NOTE: &str =
+        "out/.camel-ca978112ca1bbdcafac231b39a23dc4da786eff8147c4e72b9807785afee48bb.append";
+    for (left, expected) in [("one\ntw", "one\nnext\n"), ("one\ntwo\n", "one\ntwo\nnext\n")] {
+        let folder = Folder::with(&["out/.camel-abc.tmp"]);
+        folder.write("out/a", left);
+        let identity =
+            std::os::unix::fs::MetadataExt::ino(&folder.path("out/a").metadata().unwrap());
+        folder.write(NOTE, &format!("{identity} 4 8\n"));
+        writing_by_id(&folder).await.send(with_id("a", "next\n")).await.unwrap();
+        assert_eq!(
+            (folder.read("out/a"), folder.files()),
+            (expected.to_owned(), vec!["out/a".to_owned()])
+        );
+    }
+}
+
+#[tokio::test]
+async fn start_refuses_what_could_not_work() {
+    let folder = Folder::with(&["a"]);
+    let faults = start_faults([
+        route! { from(File::new(folder.path("a"))).stop() },
+        route! { from(folder.endpoint().move_to(".")).stop() },
+        route! { from(folder.endpoint().include("[a")).stop() },
+        route! { from("direct:in").to(folder.endpoint().file_name("../a")) },
+        route! { from(folder.endpoint().prefetch(5)).aggregate("all", completion_size = 6) {} },
+    ])
+    .await;
+    let expected = [
+        "cannot use the folder of `file:",
+        "own folder",
+        "`include`",
+        "`file_name`",
+        "`prefetch` of 5",
+    ];
+    assert!(
+        faults.len() == 5 && faults.iter().zip(expected).all(|(fault, part)| fault.contains(part)),
+        "{faults:#?}"
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_file_outlives_its_exchange_in_whatever_keeps_its_body() {
+    let (folder, work) = (Folder::with(&["a"]), Latch::closed());
+    let context = CamelContext::new();
+    context.add_route(route! { from("direct:tap").step(work.clone()).to("mock:out") }).unwrap();
+    context.add_route(route! {
+        from(folder.endpoint().delete(true)).multicast() { .wire_tap("direct:tap").claim_check(Set, "kept") }
+    }).unwrap();
+    context.start().await.unwrap();
+    sleep(SECOND * 5).await;
+    work.open();
+    context.stop().await.unwrap();
+    let kept = context.claim_check_repository("memory").unwrap().get("kept").await.unwrap();
+    assert_eq!(
+        (folder.files().len(), support::text(&kept), bodies(&context.mock("out"))),
+        (0, "a".to_owned(), vec!["a".to_owned()])
+    );
+}
