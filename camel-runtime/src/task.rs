@@ -27,6 +27,21 @@ pub(crate) fn contain_panic<T, E: From<CamelError>>(
     })
 }
 
+/// Awaits a few futures together, as far as the first error.
+pub(crate) async fn all_at_once<E>(
+    mut futures: Vec<BoxFuture<'_, Result<(), E>>>,
+) -> Result<(), E> {
+    poll_fn(|context| {
+        for index in (0..futures.len()).rev() {
+            if futures[index].as_mut().poll(context)?.is_ready() {
+                drop(futures.swap_remove(index));
+            }
+        }
+        if futures.is_empty() { Poll::Ready(Ok(())) } else { Poll::Pending }
+    })
+    .await
+}
+
 /// Spawns clean-up from a `Drop`. With no runtime there is nothing to run it on: the process is
 /// ending, and leases lapse as they do after a crash.
 pub(crate) fn spawn_cleanup(future: impl Future<Output = ()> + Send + 'static) {

@@ -28,9 +28,11 @@ fn orders(
     seen: &Arc<MemoryIdempotentRepository>,
     tally: &Arc<Tally>,
 ) -> Route {
-    let append_to = |name: &str| steps! {
-        .do_try() { .to(File::new(output).file_name(name).if_exists(IfExists::Append)) }
-        .do_catch(CamelError) { .process(give_up, state = Arc::clone(tally)) }
+    let append_to = |name: &str| {
+        steps! {
+            .do_try() { .to(File::new(output).file_name(name).if_exists(IfExists::Append)) }
+            .do_catch(CamelError) { .process(give_up, state = Arc::clone(tally)) }
+        }
     };
     route! {
         from(input)
@@ -112,7 +114,10 @@ fn count_failed_file(_: &mut Exchange, tally: &Arc<Tally>) -> Result<(), BoxErro
 /// A service would wait for the disk, but a batch job ends. As an outage, this leaves the input in place.
 fn give_up(exchange: &mut Exchange, tally: &Arc<Tally>) -> Result<(), CamelError> {
     tally.cannot_write.notify_one();
-    Err(CamelError::unavailable("output", exchange.error().map(ToString::to_string).unwrap_or_default()))
+    Err(CamelError::unavailable(
+        "output",
+        exchange.error().map(ToString::to_string).unwrap_or_default(),
+    ))
 }
 
 /// Marks the orders of earlier runs as seen. As a lifecycle it runs after the sink has cut off what

@@ -125,6 +125,16 @@ async fn confirming(repository: &Repository, leases: &dyn Leases) {
             "`confirm` marks any key done"
         );
     }
+    let batch: Vec<String> = (0..100).map(|_| fresh_key()).chain([held.clone(), held]).collect();
+    ok(leases.claim(&batch[0], owner, LONG).await);
+    ok(leases.confirm_all(&batch.iter().map(String::as_str).collect::<Vec<_>>()).await);
+    for key in &batch {
+        assert_eq!(
+            ok(leases.inspect(key).await),
+            KeyState::Done,
+            "`confirm_all` marks every key done"
+        );
+    }
     let added = fresh_key();
     ok(repository.add(&added).await);
     assert_eq!(ok(leases.inspect(&added).await), KeyState::Done, "`add` marks a key done");

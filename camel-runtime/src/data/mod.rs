@@ -11,6 +11,9 @@ use crate::{Body, CamelError, Exchange, Setup};
 
 /// A way to take a message apart.
 pub trait Splitter: Send + Sync + 'static {
+    /// If so, it runs no user code and may read ahead.
+    const PARSES_TEXT: bool = false;
+
     fn prepare(&mut self, _setup: &mut Setup) {}
 
     fn open(

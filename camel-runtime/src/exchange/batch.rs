@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use tokio::sync::SetOnce;
 
 use super::keys::{HeldKey, KeyId};
-use super::ledger::settle_keys;
+use super::retry::with_retries;
 use crate::CamelError;
 
 /// How the combined message ended.
@@ -68,20 +68,44 @@ impl OpenBatches {
         batch
     }
 
-    /// A scan, which only a twin pays for.
+    /// A scan, which only a twin pays for. It starts from the end, since twins tend to come together.
     pub(crate) fn holding(&self, key: &KeyId) -> Option<Arc<Batch>> {
-        self.0.lock().values().find(|batch| batch.keys.lock().held.contains(key)).cloned()
+        self.0
+            .lock()
+            .values()
+            .find(|batch| batch.keys.lock().held.iter().rev().any(|held| held == key))
+            .cloned()
     }
 
     pub(crate) async fn close(&self, batch: &Arc<Batch>, fate: Fate) {
-        let mut adopted = {
+        let adopted = {
             let mut keys = batch.keys.lock();
             keys.is_closed = true;
             std::mem::take(&mut keys.adopted)
         };
-        settle_keys(&mut adopted, matches!(fate, Fate::Succeeded)).await;
+        settle_together(adopted, matches!(fate, Fate::Succeeded)).await;
         self.0.lock().remove(&Arc::as_ptr(batch).addr());
         batch.keys.lock().held = Vec::new();
         _ = batch.fate.set(fate);
     }
+}
+
+/// One by one, each key of a large batch would cost a round trip, or in an outage all its retries.
+async fn settle_together(mut keys: Vec<HeldKey>, succeeded: bool) {
+    let mut failed: Vec<HeldKey> =
+        keys.extract_if(.., |key| !key.is_to_be_confirmed(succeeded)).collect();
+    let store_of = |key: &HeldKey| std::ptr::from_ref(key.lease.store()).addr();
+    keys.sort_by_key(store_of);
+    for same in keys.chunk_by(|left, right| store_of(left) == store_of(right)) {
+        let (store, names) =
+            (same[0].lease.store(), same.iter().map(|held| held.key.as_str()).collect::<Vec<_>>());
+        match with_retries(|| store.leases().confirm_all(&names)).await {
+            Ok(()) => names.iter().for_each(|key| store.wake_twins(key)),
+            Err(error) => same.iter().for_each(|key| key.report_unconfirmed(&error)),
+        }
+    }
+    // After one failure the rest wait for their leases to lapse.
+    while let Some(mut key) = failed.pop()
+        && key.release().await
+    {}
 }

@@ -98,9 +98,10 @@ impl HeldKey {
         );
     }
 
-    pub(super) async fn release(&mut self) {
+    /// False if the store has failed.
+    pub(super) async fn release(&mut self) -> bool {
         if !self.leased || self.progress == Progress::Confirmed {
-            return;
+            return true;
         }
         self.lease.stop_renewing();
         let store = self.lease.store();
@@ -111,7 +112,7 @@ impl HeldKey {
         } else {
             with_retries(release).await
         };
-        match released {
+        match &released {
             Ok(()) => store.wake_twins(&self.key),
             Err(error) => self.lease.incidents().record(
                 |count| &mut count.unreleased_keys,
@@ -121,5 +122,6 @@ impl HeldKey {
                 ),
             ),
         }
+        released.is_ok()
     }
 }

@@ -134,6 +134,16 @@ impl Headers {
 
     /// Keeps only the headers that `other` has too, with the same value.
     pub(crate) fn keep_shared_with(&mut self, other: &Self) {
+        // The parts of one message have its headers, in its order.
+        let is_same = |(ours, theirs): (&(HeaderName, Value), &(HeaderName, Value))| {
+            ours.0.text == theirs.0.text && ours.1 == theirs.1
+        };
+        if self.len() <= other.len()
+            && !other.may_repeat
+            && self.entries.iter().zip(&other.entries).all(is_same)
+        {
+            return;
+        }
         self.entries.retain(|(name, value)| other.find(name.sought()) == Some(value));
     }
 

@@ -7,6 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 
+use crate::task::all_at_once;
 use crate::{CamelError, StepLifecycle};
 
 /// Remembers which keys have been seen.
@@ -64,6 +65,15 @@ pub trait Leases: Send + Sync {
 
     /// Marks the key done, whoever holds it. Confirming a done key changes nothing.
     async fn confirm(&self, key: &str) -> Result<(), CamelError>;
+
+    /// Confirms the keys of a batch. It need not be atomic: after an error it is called again.
+    async fn confirm_all(&self, keys: &[&str]) -> Result<(), CamelError> {
+        const AT_ONCE: usize = 64;
+        for some in keys.chunks(AT_ONCE) {
+            all_at_once(some.iter().map(|key| self.confirm(key)).collect()).await?;
+        }
+        Ok(())
+    }
 
     /// Makes the key absent. False, with no change, if `owner` does not hold it.
     async fn release(&self, key: &str, owner: LeaseOwner) -> Result<bool, CamelError>;

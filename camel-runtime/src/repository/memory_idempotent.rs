@@ -4,23 +4,22 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use dashmap::{DashMap, Entry};
 use parking_lot::Mutex;
 
 use super::clock::{Clock, Moment};
+use super::key_table::{Done, KeyTable, Place};
 use super::{Claim, IdempotentRepository, KeyState, LeaseOwner, Leases, MEMORY};
+use crate::CamelError;
 use crate::logging::{LogLevel, log};
-use crate::{CamelError, Text};
 
 /// Keeps keys in this process, so they are gone when it ends. It has [`Leases`].
 ///
 /// By default it keeps a done key for 24 hours, and at most a million of them. Past that it
 /// forgets the oldest, which it logs and [counts](Self::evicted). A key in flight is never evicted.
 pub struct MemoryIdempotentRepository {
-    // The default hasher is keyed, which matters because keys come from strangers.
-    keys: DashMap<Text, Record>,
+    keys: KeyTable,
     /// Done keys, oldest first. Locked before `keys`, never while a guard of it is held.
-    history: Mutex<VecDeque<Confirmation>>,
+    history: Mutex<VecDeque<Done>>,
     done: AtomicUsize,
     serials: AtomicU64,
     evicted: AtomicU64,
@@ -29,45 +28,12 @@ pub struct MemoryIdempotentRepository {
     max_keys: usize,
 }
 
-#[derive(Clone, Copy)]
-struct Record {
-    holder: Holder,
-    until: Moment,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Holder {
-    Leased(LeaseOwner),
-    /// The serial tells this confirmation from an earlier one of a key that was then removed.
-    Done(u64),
-}
-
-struct Confirmation {
-    key: Text,
-    serial: u64,
-    until: Moment,
-}
-
-impl Record {
-    fn state(self, now: Moment) -> KeyState {
-        match self.holder {
-            _ if self.until <= now => KeyState::Absent,
-            Holder::Leased(_) => KeyState::InFlight,
-            Holder::Done(_) => KeyState::Done,
-        }
-    }
-
-    fn is_held_by(self, owner: LeaseOwner, now: Moment) -> bool {
-        self.holder == Holder::Leased(owner) && self.until > now
-    }
-}
-
 impl MemoryIdempotentRepository {
     /// An empty repository with the default limits.
     #[must_use]
     pub fn new() -> Self {
         Self {
-            keys: DashMap::new(),
+            keys: KeyTable::new(),
             history: Mutex::default(),
             done: AtomicUsize::new(0),
             serials: AtomicU64::new(0),
@@ -96,39 +62,47 @@ impl MemoryIdempotentRepository {
         self.evicted.load(Relaxed)
     }
 
-    /// Marks the key done if `may_change` accepts its state, and says whether it did.
-    fn mark_done(&self, key: &str, may_change: fn(KeyState) -> bool) -> bool {
-        let now = self.clock.now();
-        let until = now.after(self.retention);
-        let entry = self.keys.entry(key.into());
-        if let Entry::Occupied(held) = &entry {
-            if !may_change(held.get().state(now)) {
-                return false;
-            }
-            self.uncount(*held.get());
+    /// Marks the key done, and says whether that changed it. `add` spares a key that is in flight.
+    #[inline]
+    fn mark_done(&self, key: &str, spares_lease: bool) -> bool {
+        let (now, serial) = (self.clock.now(), self.serials.fetch_add(1, Relaxed));
+        let mut place = self.keys.place(key);
+        if spares_lease && place.lease().is_some_and(|lease| lease.until > now) {
+            return false;
         }
-        let serial = self.serials.fetch_add(1, Relaxed);
+        let Some(done) = self.write_done(&mut place, now, serial) else { return false };
         self.done.fetch_add(1, Relaxed);
-        let key = entry.insert(Record { holder: Holder::Done(serial), until }).key().clone();
+        drop(place);
 
         let mut history = self.history.lock();
-        history.push_back(Confirmation { key, serial, until });
-        self.trim(&mut history, now);
+        history.push_back(done);
+        self.trim(&mut history, now, 1);
         true
     }
 
-    fn uncount(&self, leaving: Record) {
-        if matches!(leaving.holder, Holder::Done(_)) {
+    /// `None` if it was done. The caller counts it.
+    #[inline]
+    fn write_done(&self, place: &mut Place<'_>, now: Moment, serial: u64) -> Option<Done> {
+        match place.done() {
+            Some(done) if done.until > now => return None,
+            Some(_) => self.remove_done(place),
+            None => {}
+        }
+        Some(place.insert_done(serial, now.after(self.retention)))
+    }
+
+    fn remove_done(&self, place: &mut Place<'_>) {
+        if place.take_done().is_some() {
             self.done.fetch_sub(1, Relaxed);
         }
     }
 
-    fn trim(&self, history: &mut VecDeque<Confirmation>, now: Moment) {
+    fn trim(&self, history: &mut VecDeque<Done>, now: Moment, added: usize) {
         // A few for each new key keeps up with expiry, and no caller pays for a long backlog.
-        const EXPIRIES_PER_CALL: usize = 4;
+        const EXPIRIES_PER_KEY: usize = 4;
         const STALE_ALLOWANCE: usize = 1024;
 
-        for _ in 0..EXPIRIES_PER_CALL {
+        for _ in 0..EXPIRIES_PER_KEY * added {
             let Some(expired) = history.pop_front_if(|oldest| oldest.until <= now) else { break };
             self.forget(&expired);
         }
@@ -142,17 +116,18 @@ impl MemoryIdempotentRepository {
         // Removed keys leave their entries behind.
         if history.len() > 2 * self.done.load(Relaxed) + STALE_ALLOWANCE {
             history.retain(|entry| {
-                self.keys
-                    .get(&entry.key)
-                    .is_some_and(|held| held.holder == Holder::Done(entry.serial))
+                self.keys.place(&entry.key).done().is_some_and(|held| held.serial == entry.serial)
             });
         }
     }
 
-    fn forget(&self, entry: &Confirmation) -> bool {
-        let removed =
-            self.keys.remove_if(&entry.key, |_, held| held.holder == Holder::Done(entry.serial));
-        removed.inspect(|(_, record)| self.uncount(*record)).is_some()
+    fn forget(&self, entry: &Done) -> bool {
+        let mut place = self.keys.place(&entry.key);
+        let is_current = place.done().is_some_and(|held| held.serial == entry.serial);
+        if is_current {
+            self.remove_done(&mut place);
+        }
+        is_current
     }
 
     fn report_eviction(&self) {
@@ -183,23 +158,20 @@ impl IdempotentRepository for MemoryIdempotentRepository {
     }
 
     async fn add(&self, key: &str) -> Result<bool, CamelError> {
-        Ok(self.mark_done(key, |state| state == KeyState::Absent))
+        Ok(self.mark_done(key, true))
     }
 
     async fn remove(&self, key: &str) -> Result<(), CamelError> {
-        if let Some((_, record)) = self.keys.remove(key) {
-            self.uncount(record);
-        }
+        let mut place = self.keys.place(key);
+        place.take_lease();
+        self.remove_done(&mut place);
         Ok(())
     }
 
     async fn clear(&self) -> Result<(), CamelError> {
         let mut history = self.history.lock();
         history.clear();
-        self.keys.retain(|_, record| {
-            self.uncount(*record);
-            false
-        });
+        self.done.fetch_sub(self.keys.clear(), Relaxed);
         Ok(())
     }
 
@@ -217,16 +189,15 @@ impl Leases for MemoryIdempotentRepository {
         lease: Duration,
     ) -> Result<Claim, CamelError> {
         let now = self.clock.now();
-        let entry = self.keys.entry(key.into());
-        if let Entry::Occupied(held) = &entry {
-            let held = *held.get();
-            match held.state(now) {
-                KeyState::Done => return Ok(Claim::Done),
-                KeyState::InFlight if !held.is_held_by(owner, now) => return Ok(Claim::InFlight),
-                _ => self.uncount(held),
-            }
+        let mut place = self.keys.place(key);
+        if place.done().is_some_and(|done| done.until > now) {
+            return Ok(Claim::Done);
         }
-        entry.insert(Record { holder: Holder::Leased(owner), until: now.after(lease) });
+        match place.lease() {
+            Some(held) if held.until > now && held.owner != owner => return Ok(Claim::InFlight),
+            Some(held) => (held.owner, held.until) = (owner, now.after(lease)),
+            None => place.insert_lease(owner, now.after(lease)),
+        }
         Ok(Claim::Acquired)
     }
 
@@ -237,23 +208,42 @@ impl Leases for MemoryIdempotentRepository {
         lease: Duration,
     ) -> Result<bool, CamelError> {
         let now = self.clock.now();
-        let held = self.keys.get_mut(key).filter(|held| held.is_held_by(owner, now));
-        Ok(held.map(|mut held| held.until = now.after(lease)).is_some())
+        let mut place = self.keys.place(key);
+        let held = place.lease().filter(|held| held.owner == owner && held.until > now);
+        Ok(held.map(|held| held.until = now.after(lease)).is_some())
     }
 
     async fn confirm(&self, key: &str) -> Result<(), CamelError> {
-        self.mark_done(key, |state| state != KeyState::Done);
+        self.mark_done(key, false);
+        Ok(())
+    }
+
+    async fn confirm_all(&self, keys: &[&str]) -> Result<(), CamelError> {
+        let (now, serial) = (self.clock.now(), self.serials.fetch_add(1, Relaxed));
+        let mut confirmed: Vec<Option<Done>> = keys.iter().map(|_| None).collect();
+        // Counted first, so that a key that is removed meanwhile cannot take the count below zero.
+        let mut history = self.history.lock();
+        self.done.fetch_add(keys.len(), Relaxed);
+        self.keys.for_each_place(keys, |index, place| {
+            confirmed[index] = self.write_done(place, now, serial);
+        });
+        let before = history.len();
+        history.extend(confirmed.into_iter().flatten());
+        let added = history.len() - before;
+        self.done.fetch_sub(keys.len() - added, Relaxed);
+        self.trim(&mut history, now, added);
         Ok(())
     }
 
     async fn release(&self, key: &str, owner: LeaseOwner) -> Result<bool, CamelError> {
         // A lapsed lease is removed too, since nothing else would free its memory.
-        let removed = self.keys.remove_if(key, |_, held| held.holder == Holder::Leased(owner));
-        Ok(removed.is_some_and(|(_, held)| held.until > self.clock.now()))
+        let mut place = self.keys.place(key);
+        let is_its = place.lease().is_some_and(|held| held.owner == owner);
+        Ok(is_its && place.take_lease().is_some_and(|held| held.until > self.clock.now()))
     }
 
     async fn inspect(&self, key: &str) -> Result<KeyState, CamelError> {
-        Ok(self.keys.get(key).map_or(KeyState::Absent, |held| held.state(self.clock.now())))
+        Ok(self.keys.place(key).state(self.clock.now()))
     }
 }
 

@@ -4,6 +4,7 @@ mod claim_check;
 mod clock;
 mod idempotent;
 mod key_store;
+mod key_table;
 mod lease_keeper;
 mod local_leases;
 mod memory_claim_check;

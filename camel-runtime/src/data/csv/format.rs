@@ -67,6 +67,8 @@ impl Csv {
 }
 
 impl Splitter for Csv {
+    const PARSES_TEXT: bool = true;
+
     fn prepare(&mut self, setup: &mut Setup) {
         self.text.check(setup);
     }

@@ -96,10 +96,14 @@ impl Parts for Reading {
         &'a mut self,
         parts: &'a mut Vec<Part>,
     ) -> BoxFuture<'a, Result<(), CamelError>> {
-        const AT_A_TIME: usize = 64;
+        const BYTES_AT_A_TIME: usize = 128 * 1024;
         Box::pin(async {
             loop {
-                while parts.len() < AT_A_TIME && self.take_record(parts)? {}
+                // Each object repeats the header's names, so it can be far larger than its record.
+                let mut bytes = 0;
+                while bytes < BYTES_AT_A_TIME && self.take_record(parts)? {
+                    bytes += self.object.len() + size_of::<Part>();
+                }
                 if !parts.is_empty() || self.text.is_at_end() {
                     return Ok(());
                 }

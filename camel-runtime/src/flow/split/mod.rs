@@ -1,3 +1,4 @@
+mod ahead;
 pub(crate) mod items;
 pub(crate) mod text;
 
@@ -11,7 +12,7 @@ use crate::setup::Resolved;
 use crate::step::sequence::Boxed;
 use crate::step::{Step, StepResult};
 use crate::task::contain_panic;
-use crate::{Exchange, Message, Setup, Text};
+use crate::{Body, Exchange, Message, Setup, Text};
 
 pub(crate) const SPLIT_INDEX: &str = "CamelSplitIndex";
 const SPLIT_LINE: &str = "CamelSplitLine";
@@ -61,7 +62,10 @@ impl<P: Splitter> Step for Split<P> {
     }
 
     async fn run(&self, exchange: &mut Exchange) -> StepResult {
-        let parts = self.splitter.open(exchange).await?;
+        let mut parts = self.splitter.open(exchange).await?;
+        if P::PARSES_TEXT && matches!(exchange.input.body, Body::Stream(_)) {
+            parts = Box::new(ahead::ReadAhead::of(parts));
+        }
         let brood = Brood::new(exchange, &self.rules, self.activity.get()?, false);
         Box::pin(run_parts(parts, &self.block, brood)).await
     }

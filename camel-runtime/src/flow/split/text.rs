@@ -27,6 +27,8 @@ impl Pieces {
 }
 
 impl Splitter for Pieces {
+    const PARSES_TEXT: bool = true;
+
     fn prepare(&mut self, setup: &mut Setup) {
         self.text.check(setup);
     }
