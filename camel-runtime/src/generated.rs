@@ -49,6 +49,7 @@ pub use crate::flow::multicast::{multicast, pipeline, recipient, recipient_list}
 pub use crate::flow::pacing::{delay, throttle, timeout};
 pub use crate::flow::repeat::{r#loop, loop_while};
 pub use crate::flow::split::items::{json_items, parts_function};
+pub use crate::flow::split::json::JsonArray;
 pub use crate::flow::split::text::{delimiter, lines};
 pub use crate::flow::split::{CheckPart, split};
 pub use crate::flow::validate::validate;

@@ -76,6 +76,15 @@ fn check_row(exchange: &mut Exchange) -> Result<(), CamelError> {
     if let Some((name, _)) = fields.iter().find(|(_, is_empty)| *is_empty) {
         return Err(CamelError::InvalidMessage(format!("`{name}` is empty")));
     }
+    // Such a key is stored as its digest, which `EarlierOrders` would not match.
+    if order_id.len() > 256
+        || order_id.starts_with("sha256:")
+        || order_id.contains(char::is_control)
+    {
+        return Err(CamelError::InvalidMessage(
+            "`order_id` is over 256 bytes, or is not plain text".into(),
+        ));
+    }
     let order_id = Value::from(order_id);
     exchange.set_property("order_id", order_id);
     Ok(())
@@ -156,8 +165,8 @@ pub async fn run(input: File, output: &Path) -> Result<Arc<Tally>, BoxError> {
     let ended = async {
         tokio::select! {
             biased;
-            () = tally.cannot_write.notified() => Err("cannot write the output"),
-            () = drained => Ok(()),
+            () = tally.cannot_write.notified() => Err(BoxError::from("cannot write the output")),
+            drained = drained => Ok(drained?),
         }
     };
     context.run_until(ended).await??;

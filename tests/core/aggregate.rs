@@ -207,7 +207,7 @@ async fn a_batch_that_the_deadline_cancels_is_handed_back() {
 async fn a_prefetch_that_could_never_fill_a_batch_is_refused() {
     let batches = || route! { from("direct:batches").aggregate("all", completion_size = 17) {} };
     let faults = start_faults([
-        route! { from(Queue(16)).allow(poison_message).to("direct:batches") },
+        route! { from(Queue(16)).allow(poison_message).multicast() { .to("direct:batches") } },
         batches(),
     ])
     .await;
@@ -229,4 +229,40 @@ async fn a_parent_waits_for_a_batch_that_the_handler_of_a_part_has_fed() {
         running.send(Message::new("1\nx")).await.unwrap_err().to_string(),
         "cannot set it aside"
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_parent_waits_for_the_batch_of_a_part_whose_later_error_it_catches() {
+    let running = Running::route(route! {
+        from("direct:in").do_try() { .split(lines()).aggregate("all") { .fail("the batch") }.fail("later") }.do_catch(CamelError) {}
+    }).await;
+    assert_eq!(running.send(Message::new("1")).await.unwrap_err().to_string(), "the batch");
+}
+
+#[tokio::test(start_paused = true)]
+async fn neither_the_twin_of_an_ancestor_nor_a_wire_tap_waits_for_a_batch() {
+    let batches = || route! { from("direct:batches").aggregate("all", completion_size = 3) { .to("mock:out") } };
+    for route in [
+        route! { from("direct:in").split(lines()).idempotent_consumer(body()).split(lines()).to("direct:batches") },
+        route! { from("direct:in").split(lines()).idempotent_consumer(body()).wire_tap("direct:batches", max_pending = 1) },
+    ] {
+        let (running, began) = (Running::routes([route, batches()]).await, Instant::now());
+        running.send(Message::new("a\na\nb\nc")).await.unwrap();
+        sleep(SECOND).await;
+        assert_eq!(
+            (running.bodies("out"), began.elapsed() < SECOND * 2),
+            (vec![r#"["a","b","c"]"#.to_owned()], true)
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn open_groups_that_grow_too_large_together_give_up_the_largest() {
+    let large = Body::from(vec![0; 60 << 20]);
+    let running = Running::route(route! {
+        from("direct:in").split(|_| 0..5).set_header("id", body()).set_body(constant(large))
+            .aggregate(header("id"), combine = |_| Ok(Message::default())) { .set_body(property("CamelAggregatedCompletedBy")).to("mock:out") }
+    }).await;
+    running.send(Message::default()).await.unwrap();
+    assert_eq!(running.bodies("out"), ["size", "timeout", "timeout", "timeout", "timeout"]);
 }

@@ -25,7 +25,7 @@ fn utf_16(text: &str, unit: fn(u16) -> [u8; 2]) -> Vec<u8> {
 #[tokio::test]
 async fn each_way_to_save_it_gives_the_same_records() {
     let marked = format!("\u{feff}{CLEAN}");
-    let anywhere: [Vec<u8>; 13] = [
+    let anywhere: [Vec<u8>; 16] = [
         CLEAN.into(),
         utf_16(&marked, u16::to_le_bytes),
         utf_16(&marked, u16::to_be_bytes),
@@ -39,6 +39,9 @@ async fn each_way_to_save_it_gives_the_same_records() {
         CLEAN.replace('\n', ",\n").into(),
         format!("Orders of May,,\n\n{CLEAN}").into(),
         CLEAN.replace("customer", " customer ").into(),
+        CLEAN.replace(',', " , ").replace("007", "\"007\"").into(),
+        CLEAN.replace("\n8", &format!("{}\n8", "\n,,".repeat(5000))).into(),
+        format!("{CLEAN}{}", ",,\n".repeat(400_000)).into(),
     ];
     for saved in anywhere {
         let shown = String::from_utf8_lossy(&saved).into_owned();
@@ -94,7 +97,10 @@ async fn a_wrong_file_is_refused_with_the_cause() {
             format!("{CLEAN}9,\"{}", "x\n".repeat(1 << 20)),
             "line 4: this is longer than the `max_length`",
         ),
-        (format!("{CLEAN}{}", ",".repeat(20_000)), "16,384 fields"),
+        (format!("{CLEAN}{}", ",".repeat(20_000)), "16384 fields"),
+        (format!("{}\n{CLEAN}", ",".repeat(20_000)), "16384 fields"),
+        (CLEAN.replace("Zoë", "\"Zoë"), "line 2: a quote is never closed, or has text after it"),
+        (format!("{CLEAN}9,x,\"12"), "line 4: a quote is never closed"),
     ] {
         let error = read(orders(), saved).await.unwrap_err();
         assert!(error.contains(cause), "{error}");
@@ -127,6 +133,16 @@ async fn a_bad_record_is_a_part_that_fails_with_its_text_and_line() {
 }
 
 #[tokio::test]
+async fn a_header_in_doubt_is_never_guessed() {
+    for saved in ["Orders, May\nid,total\na,2\n", "note\nfirst\na;b\nc;d\n", "1,2\n3,4\n"] {
+        let error = read(route! { from("direct:in").unmarshal(csv()) }, saved).await.unwrap_err();
+        assert!(error.ends_with("name the `columns`"), "{error}");
+    }
+    let one_column = route! { from("direct:in").unmarshal(csv(columns = ["email"])) };
+    assert_eq!(read(one_column, "email;;\na@b;;\n").await.unwrap(), r#"[{"email":"a@b"}]"#);
+}
+
+#[tokio::test]
 async fn records_that_cross_chunks_are_whole() {
     let saved = format!("a,b\r\n{}", "\"é\r\né\",x\r\n".repeat(40_000));
     let expected = format!("[{}]", [r#"{"a":"é\r\né","b":"x"}"#].repeat(40_000).join(","));
@@ -149,6 +165,14 @@ async fn what_we_write_starts_no_formula_unless_asked() {
 
 proptest! {
     #![proptest_config(Config { rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..Config::with_cases(1000) })]
+
+    #[test]
+    fn every_row_that_is_written_is_read_back(rows in prop::collection::vec(("x[a,;\"\r\n é]{0,8}x", "([a,\"\n]{0,4}x)?"), 0..6)) {
+        let rows: Vec<serde_json::Value> = rows.iter().map(|(a, b)| serde_json::json!({"a": a, "b": b})).collect();
+        let route = route! { from("direct:in").marshal(csv(columns = ["a", "b"])).unmarshal(csv(columns = ["a", "b"])) };
+        let (runtime, json) = (tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap(), serde_json::to_string(&rows).unwrap());
+        prop_assert_eq!(runtime.block_on(read(route, json.clone())), Ok(json));
+    }
 
     #[test]
     fn any_text_gives_valid_json_or_an_error(text in "(a,n\n)?[an1é,;\"\r\n \u{feff}.e+-]{0,30}") {

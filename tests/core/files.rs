@@ -74,7 +74,7 @@ impl Folder {
 async fn drain(source: File) -> Vec<String> {
     let (context, drained) = (CamelContext::new(), source.drained());
     context.add_route(route! { from(source).to("mock:out") }).unwrap();
-    context.run_until(drained).await.unwrap();
+    context.run_until(drained).await.unwrap().unwrap();
     bodies(&context.mock("out"))
 }
 
@@ -200,9 +200,18 @@ async fn a_scan_that_fails_skips_nothing_for_good() {
 #[tokio::test(start_paused = true)]
 async fn a_file_that_cannot_be_moved_is_not_taken_again_and_is_an_incident() {
     let folder = Folder::with(&["a"]);
-    let context = folder.start(route! { from("file:{{folder}}").to("mock:out") }).await;
+    let source = folder.endpoint();
+    let context = folder.start(route! { from(source.clone()).to("mock:out") }).await;
     fs::remove_dir(folder.path(".done")).unwrap();
     folder.write(".done", "in the way");
+    assert!(
+        source
+            .drained()
+            .await
+            .unwrap_err()
+            .to_string()
+            .ends_with("1 files could not be read or moved")
+    );
     sleep(SECOND * 30).await;
     assert_eq!(
         (context.mock("out").received().len(), context.incidents().failed_acknowledgements),
@@ -229,7 +238,7 @@ async fn processes_on_one_folder_never_take_the_same_file() {
         let (log, drained) =
             (File::new(folder).file_name("log").if_exists(IfExists::Append), source.drained());
         context.add_route(route! { from(source).threads(4).to(log) }).unwrap();
-        return context.run_until(drained).await.unwrap();
+        return context.run_until(drained).await.unwrap().unwrap();
     }
     let folder = Folder::with(&[]);
     (0..300).for_each(|number| folder.write(&format!("in/{number}"), &format!("{number}\n")));

@@ -14,6 +14,7 @@ mod filters;
 mod functions;
 mod hazards;
 mod idempotent;
+mod interruptions;
 mod keys;
 mod large_routes;
 mod leases;

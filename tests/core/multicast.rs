@@ -62,7 +62,7 @@ async fn a_message_chooses_only_among_the_listed_recipients() {
     })
     .await;
     for named in
-        [Value::from(" mock:b , mock:a"), serde_json::json!(["mock:a"]).into(), Value::Null]
+        [Value::from(" mock:b , mock:a"), serde_json::json!(["mock:a"]).into(), Value::from("")]
     {
         running.send(with_id(named, "")).await.unwrap();
     }

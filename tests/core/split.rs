@@ -216,3 +216,46 @@ async fn a_stream_is_never_loaded_even_under_a_policy_and_an_endless_line_is_ref
         running.mock("dead").received()[0].headers.parse::<String>("CamelFailureError").unwrap();
     assert!(error.starts_with("line 50001") && error.contains("`max_length` of 1024"), "{error}");
 }
+
+#[tokio::test]
+async fn a_json_array_is_streamed_past_what_surrounds_it_and_a_bad_end_fails_the_parent() {
+    let running = Running::route(route! {
+        from("direct:in").split(json_path("$.a[1].b")).set_body("${exchangeProperty.CamelSplitLine} ${body}").to("mock:parts")
+    }).await;
+    let padding = r#""]\"}é","#.repeat(50_000);
+    let json = format!(
+        "{{\"b\": [{padding} 0], \"a\": [{{}}, {{\"b\": [\n\"x,\",\n{{\"c\": [1]}} , 1.50]}}, 3], \"z\": {{}}}} "
+    );
+    let send = async |json: String| {
+        let open = move || std::future::ready(Ok(Cursor::new(json.clone())));
+        running
+            .send(Message::new(BodyStream::reopening(open, 1)))
+            .await
+            .map(drop)
+            .map_err(|error| error.to_string())
+    };
+    send(json.clone()).await.unwrap();
+    assert_eq!(running.bodies("parts"), ["2 x,", r#"3 {"c": [1]}"#, "3 1.50"]);
+    for (bad, cause) in [
+        (json.repeat(2), "more after its end"),
+        (json.replace("1.50]}, 3], \"z\": {}} ", "1.5"), "cut short"),
+        (json.replace("1.50", "1 2"), "line 3: the body is not JSON"),
+        (json.replace("1.50", "1,"), "line 3: the body is not JSON"),
+        (json.replace("\"a\"", "\"A\""), "not an array"),
+    ] {
+        let error = send(bad).await.unwrap_err();
+        assert!(error.contains(cause), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn parts_that_are_strings_reach_map_body_and_a_missing_list_of_recipients_is_an_error() {
+    let running = Running::route(route! {
+        from("direct:in").split(json_path("$"), collect = true) { .map_body(|id: String| id.len()) }.recipient_list(header("id"), ["mock:a"])
+    }).await;
+    assert_eq!(
+        running.reply(Message::new(r#"["A-1", "007", "12"]"#).with_header("id", "")).await,
+        "[3,3,2]"
+    );
+    assert!(running.send(Message::new("[]")).await.unwrap_err().to_string().contains("is missing"));
+}

@@ -21,6 +21,18 @@ struct Testing;
 #[doc = include_str!("../../docs/failure-handling.md")]
 struct FailureHandling;
 
+#[doc = include_str!("../../docs/splitting-and-batching.md")]
+struct SplittingAndBatching;
+
+#[doc = include_str!("../../docs/data.md")]
+struct Data;
+
+#[doc = include_str!("../../docs/files.md")]
+struct Files;
+
+#[doc = include_str!("../../docs/time.md")]
+struct Time;
+
 #[cfg(feature = "jms")]
 #[doc = include_str!("../../docs/jms.md")]
 struct Jms;

@@ -96,13 +96,18 @@ impl Expander {
     }
 
     fn json_path(&self, root: &TokenStream, path: &[Segment]) -> TokenStream {
+        let (private, segments) = (self.private(), self.segments(path));
+        quote!(#private::JsonPath(#root, #segments))
+    }
+
+    pub(super) fn segments(&self, path: &[Segment]) -> TokenStream {
         let private = self.private();
         let segments = path.iter().map(|segment| match segment {
             Segment::Field(name) => quote!(Field(#name)),
             Segment::Index(index) => quote!(Index(#index)),
             Segment::FromEnd(back) => quote!(FromEnd(#back)),
         });
-        quote!(#private::JsonPath(#root, &[#(#private::Segment::#segments),*]))
+        quote!(&[#(#private::Segment::#segments),*])
     }
 
     pub(super) fn condition(&self, condition: &Condition) -> TokenStream {

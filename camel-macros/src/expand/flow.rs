@@ -5,13 +5,20 @@ use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
 
 use super::{Expander, Guards};
-use crate::tree::{Combine, Splitter, Step, Value};
+use crate::grammar::json_path::Segment;
+use crate::tree::{Combine, Expression, Splitter, Step, Value};
 
 impl Expander {
     pub(super) fn splitter(&self, splitter: &Splitter) -> TokenStream {
         let private = self.private();
         match splitter {
             Splitter::Form(form) => self.step(form, Guards::Off).code,
+            Splitter::Items(Expression::JsonPath(path))
+                if !path.iter().any(|segment| matches!(segment, Segment::FromEnd(_))) =>
+            {
+                let path = self.segments(path);
+                quote!(#private::JsonArray(#path))
+            }
             Splitter::Items(array) => {
                 let array = self.expression(array);
                 quote!(#private::json_items(#array))

@@ -25,7 +25,13 @@ pub fn read_body<T: DeserializeOwned>(exchange: &Exchange) -> Result<T, CamelErr
     let body = &exchange.input.body;
     let bytes = if matches!(body, Body::Empty) { b"null" } else { body.as_slice()? };
     // Tracking the path is slower, so it is done only to explain an error.
-    serde_json::from_slice(bytes).map_err(|error| {
+    serde_json::from_slice(bytes).or_else(|error| {
+        // A string in JSON becomes text when it is a part or a result.
+        if let Body::Text(text) = body
+            && let Ok(value) = T::deserialize(serde_json::Value::from(text.as_str()))
+        {
+            return Ok(value);
+        }
         let tracked = serde_path_to_error::deserialize::<_, T>(
             &mut serde_json::Deserializer::from_slice(bytes),
         );
@@ -34,10 +40,10 @@ pub fn read_body<T: DeserializeOwned>(exchange: &Exchange) -> Result<T, CamelErr
             .map(|error| error.path().to_string())
             .filter(|path| path != "." && path != "?");
         let place = path.map(|path| format!(" at `{path}`")).unwrap_or_default();
-        CamelError::InvalidMessage(format!(
+        Err(CamelError::InvalidMessage(format!(
             "the body cannot be read as {}{place}: {error}",
             std::any::type_name::<T>()
-        ))
+        )))
     })
 }
 

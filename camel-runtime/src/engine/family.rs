@@ -55,13 +55,13 @@ impl Family {
     /// Runs a child and settles its keys. A child that a policy has handled is a success.
     #[inline]
     pub(crate) async fn run(&self, steps: &Boxed, child: &mut Exchange) -> StepResult {
-        let unsettled = Unsettled::new(child, None, &self.activity);
+        let mut unsettled = Unsettled::new(child, None, &self.activity);
         let result = contain_panic(steps.start(unsettled.exchange)).await;
-        if unsettled.exchange.is_handled() {
-            // Its handler may have put it in a batch.
-            self.bequest.lock().inherit_batches(&mut unsettled.exchange.ledger);
-        } else if result.is_ok() {
+        if result.is_ok() && !unsettled.exchange.is_handled() {
             self.bequeath(unsettled.exchange);
+        } else {
+            // It is in its batches whatever came after, and the parent may yet succeed.
+            self.bequest.lock().inherit_batches(&mut unsettled.exchange.ledger);
         }
         unsettled.finish(result).await
     }
@@ -70,6 +70,7 @@ impl Family {
         if !child.ledger.has_bequest() {
             return;
         }
+        child.ledger.show_keys_to_twins();
         let debts = child.ledger.debts();
         if let [only] = debts.batches.as_slice() {
             only.adopt(&mut debts.keys);

@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use super::admission::Pass;
+use super::settling::{Unsettled, supervised};
 use super::{Activity, Admission, Work, run_and_settle};
 use crate::exchange::{Outcome, Receipt, settle};
 use crate::incidents::IncidentLog;
@@ -79,7 +80,15 @@ impl RunningRoute {
             }
             None => None,
         };
-        route.run_and_settle(&mut exchange, None, pass).await.map_err(|error| *error)?;
+        // As `run_and_settle`, whose own future would cost a tenth of a short route.
+        let mut unsettled = Unsettled::new(&mut exchange, None, &route.activity);
+        let mut result = supervised(route.steps.start(unsettled.exchange), &route.activity).await;
+        if unsettled.is_held(&result) {
+            drop(pass);
+            result = unsettled.await_batches().await;
+        }
+        unsettled.finish(result).await.map_err(|error| *error)?;
+        drop(unsettled);
         Ok(exchange)
     }
 

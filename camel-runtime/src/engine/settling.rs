@@ -21,13 +21,11 @@ pub(crate) async fn run_and_settle(
     receipt: Option<Receipt>,
     thread: impl Send,
 ) -> StepResult {
-    let unsettled = Unsettled::new(exchange, receipt, activity);
+    let mut unsettled = Unsettled::new(exchange, receipt, activity);
     let mut result = supervised(steps.start(unsettled.exchange), activity).await;
-    if unsettled.exchange.ledger.awaits_batches()
-        && (result.is_ok() || unsettled.exchange.is_handled())
-    {
+    if unsettled.is_held(&result) {
         drop(thread);
-        result = supervised(Box::pin(share_fate(unsettled.exchange)), activity).await;
+        result = unsettled.await_batches().await;
     }
     unsettled.finish(result).await
 }
@@ -52,7 +50,7 @@ async fn share_fate(exchange: &mut Exchange) -> StepResult {
 }
 
 #[inline]
-fn supervised<'a>(
+pub(super) fn supervised<'a>(
     steps: BoxFuture<'a, StepResult>,
     activity: &'a Activity,
 ) -> impl Future<Output = StepResult> {
@@ -107,7 +105,17 @@ impl<'a> Unsettled<'a> {
     }
 
     #[inline]
-    pub(super) async fn finish(mut self, result: StepResult) -> StepResult {
+    pub(super) fn is_held(&self, result: &StepResult) -> bool {
+        self.exchange.ledger.awaits_batches() && (result.is_ok() || self.exchange.is_handled())
+    }
+
+    pub(super) fn await_batches(&mut self) -> impl Future<Output = StepResult> {
+        self.exchange.ledger.show_keys_to_twins();
+        supervised(Box::pin(share_fate(self.exchange)), self.activity)
+    }
+
+    #[inline]
+    pub(super) async fn finish(&mut self, result: StepResult) -> StepResult {
         self.has_succeeded = result.is_ok() && !self.exchange.is_handled();
         if self.has_succeeded && self.exchange.ledger.holds_keys() {
             self.exchange.ledger.try_to_confirm_keys().await;

@@ -43,8 +43,11 @@ impl Batch {
     }
 
     pub(crate) fn note_keys(&self, keys: &[HeldKey]) {
-        if !keys.is_empty() {
-            self.keys.lock().held.extend(keys.iter().map(HeldKey::id));
+        let mut known = self.keys.lock();
+        if !known.is_closed {
+            known
+                .held
+                .extend(keys.iter().filter(|key| key.is_to_be_confirmed(true)).map(HeldKey::id));
         }
     }
 

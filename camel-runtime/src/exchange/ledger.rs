@@ -101,6 +101,13 @@ impl Ledger {
         self.0.as_ref().is_some_and(|debts| !debts.batches.is_empty())
     }
 
+    /// Lets a twin find the batch that it would otherwise wait for.
+    pub(crate) fn show_keys_to_twins(&self) {
+        for batch in self.0.iter().flat_map(|debts| &debts.batches) {
+            batch.note_keys(self.keys());
+        }
+    }
+
     pub(crate) fn await_batch(&mut self, batch: Arc<Batch>) {
         let batches = &mut self.debts().batches;
         // Few are open at a time, unless the keys of an aggregator take turns.

@@ -17,9 +17,9 @@ use std::time::{Duration, SystemTime};
 
 use tokio::sync::watch;
 
-use crate::Setting;
 use crate::endpoint::{Template, uri_options};
 use crate::setup::Resolved;
+use crate::{CamelError, Setting};
 
 /// `file:FOLDER`: the files of a folder as messages, or messages as files. Each method is the URI
 /// option of its name.
@@ -49,7 +49,8 @@ pub struct File {
     max_body: Setting<usize>,
     file_name: Option<Template>,
     if_exists: Setting<IfExists>,
-    is_drained: watch::Sender<bool>,
+    /// Once it is drained: how many files it has had to leave.
+    left_over: watch::Sender<Option<usize>>,
     inbox: Resolved<Arc<source::Inbox>>,
     outbox: Resolved<sink::Target>,
 }
@@ -97,7 +98,7 @@ impl File {
             max_body: (64 << 20).into(),
             file_name: None,
             if_exists: IfExists::Overwrite.into(),
-            is_drained: watch::Sender::new(false),
+            left_over: watch::Sender::new(None),
             inbox: Resolved::pending(),
             outbox: Resolved::pending(),
         }
@@ -140,9 +141,22 @@ impl File {
 
     /// Ends when this source, or a clone of it, finds that every file has been taken and has
     /// settled. For a batch job, give it to [`run_until`](crate::CamelContext::run_until).
-    pub fn drained(&self) -> impl Future<Output = ()> + Send + use<> {
-        let mut is_drained = self.is_drained.subscribe();
-        async move { _ = is_drained.wait_for(|is_drained| *is_drained).await }
+    ///
+    /// # Errors
+    /// If it has had to leave files that it cannot read or move. The log names them.
+    pub fn drained(&self) -> impl Future<Output = Result<(), CamelError>> + Send + use<> {
+        let (mut left_over, uri) = (self.left_over.subscribe(), self.address());
+        async move {
+            match left_over.wait_for(Option::is_some).await.map(|count| *count) {
+                Ok(Some(0)) => Ok(()),
+                Ok(count) => Err(CamelError::from_endpoint(
+                    &uri,
+                    format!("{} files could not be read or moved", count.unwrap_or_default())
+                        .into(),
+                )),
+                Err(_) => Err(CamelError::NotRunning),
+            }
+        }
     }
 
     fn address(&self) -> String {

@@ -206,7 +206,10 @@ impl Source for File {
                 }
             }
             reported = report(inbox, faults, &reported);
-            self.is_drained.send_replace(is_drained);
+            let stuck = || {
+                inbox.files.lock().values().filter(|state| matches!(state, State::Stuck(_))).count()
+            };
+            self.left_over.send_replace(is_drained.then(|| reported.len() + stuck()));
 
             let poll = Instant::now() + inbox.poll;
             tokio::select! {

@@ -21,6 +21,9 @@ use crate::{BoxError, CamelError, Exchange, Setup, StepLifecycle, Text};
 /// Inputs wait while this many batches are waiting to run.
 const MOST_COMPLETE: usize = 2;
 
+/// Past this, in all the open groups together, the largest is completed.
+const MOST_OPEN_BYTES: usize = 256 << 20;
+
 /// The timeout while the context stops. With none, a split that is still running would make a
 /// batch of each part.
 const LINGER: Duration = Duration::from_millis(20);
@@ -47,6 +50,7 @@ pub(super) struct Groups {
 #[derive(Default)]
 struct State {
     open: HashMap<Text, Group>,
+    open_bytes: usize,
     /// With their keys, and what completed them.
     complete: VecDeque<(Text, Group, &'static str)>,
 }
@@ -91,7 +95,7 @@ impl Groups {
         is_last: bool,
         input: &mut Exchange,
     ) -> Result<bool, CamelError> {
-        let State { open, complete } = &mut *self.state.lock();
+        let State { open, open_bytes, complete } = &mut *self.state.lock();
         if complete.len() >= MOST_COMPLETE {
             return Ok(false);
         }
@@ -110,14 +114,25 @@ impl Groups {
             Entry::Vacant(entry) => entry.insert_entry(self.open_with(input)?),
         };
         let group = entry.get_mut();
+        *open_bytes += input.input.body.as_slice().map_or(0, <[u8]>::len);
         group.last_input = Instant::now();
         group.is_redeliverable &= input.is_redeliverable;
-        group.batch.note_keys(input.ledger.keys());
         input.ledger.await_batch(Arc::clone(&group.batch));
 
         let is_full = Some(group.gathering.count) == self.limits.size || group.gathering.is_full();
-        if is_full || is_last {
-            let (key, group) = entry.remove_entry();
+        let completed = if is_full || is_last {
+            Some(entry.remove_entry())
+        } else if *open_bytes > MOST_OPEN_BYTES {
+            let largest = open
+                .iter()
+                .max_by_key(|(_, group)| group.gathering.bytes)
+                .map(|(key, _)| key.clone());
+            largest.and_then(|key| open.remove_entry(&key))
+        } else {
+            None
+        };
+        if let Some((key, group)) = completed {
+            *open_bytes -= group.gathering.bytes;
             complete.push_back((key, group, if is_last { "predicate" } else { "size" }));
             self.has_news.notify_one();
         }
@@ -176,9 +191,10 @@ impl Groups {
         } else {
             (self.limits.timeout, "timeout")
         };
-        let (State { open, complete }, now) = (&mut *self.state.lock(), Instant::now());
+        let (State { open, open_bytes, complete }, now) = (&mut *self.state.lock(), Instant::now());
         let mut due: Vec<(Text, Group)> =
             open.extract_if(|_, group| group.last_input + timeout <= now).collect();
+        *open_bytes -= due.iter().map(|(_, group)| group.gathering.bytes).sum::<usize>();
         due.sort_by_key(|(_, group)| group.last_input);
         complete.extend(due.into_iter().map(|(key, group)| (key, group, cause)));
         open.values().map(|group| group.last_input).min().unwrap_or(now) + timeout

@@ -85,6 +85,14 @@ impl<E: Expression> Multicast<E> {
         };
         let names: Vec<String> = match &*chooser.value(exchange)? {
             Value::Json(list) => list.deserialize()?,
+            // A misspelt header would otherwise drop the message.
+            Value::Null => {
+                let text = format!(
+                    "`{}` is missing; for no recipients, give an empty list",
+                    chooser.shape()
+                );
+                return Err(CamelError::InvalidMessage(text));
+            }
             text => {
                 text.displayed().split(',').take(MOST_RECIPIENTS + 1).map(str::to_owned).collect()
             }
@@ -116,7 +124,7 @@ impl<E: Expression> Step for Multicast<E> {
             chooser.prepare(setup);
         }
         for (_, steps) in &mut self.branches {
-            setup.repeated(|setup| prepare_shared(steps, setup));
+            setup.branch(|setup| prepare_shared(steps, setup));
         }
         self.activity.set(Some(setup.resources.shared()));
     }

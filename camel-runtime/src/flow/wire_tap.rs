@@ -60,14 +60,14 @@ impl Step for WireTap {
         // So that a route that taps into itself reaches the limit on depth.
         copy.depth = exchange.depth;
         tokio::spawn(async move {
-            if let Err(error) = run_and_settle(&send, &activity, &mut copy, None, ()).await {
+            if let Err(error) = run_and_settle(&send, &activity, &mut copy, None, place).await {
                 log(
                     LogLevel::Error,
                     Some(&route_id),
                     format_args!("the copy of a `wire_tap` failed, and is dropped: {error}"),
                 );
             }
-            drop((place, work));
+            drop(work);
         });
         Ok(())
     }

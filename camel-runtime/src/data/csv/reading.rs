@@ -9,6 +9,8 @@ use crate::logging::quoted;
 use crate::task::BoxFuture;
 use crate::{Body, CamelError, Json};
 
+const BAD_QUOTE: &str =
+    "a quote is never closed, or has text after it; a quote within a field is written twice";
 const SEARCHED_FOR_A_HEADER: usize = 128 * 1024;
 
 pub(super) struct Reading {
@@ -37,10 +39,13 @@ impl Reading {
         while !text.is_at_end() && text.unread().len() < SEARCHED_FOR_A_HEADER {
             text.fill().await?;
         }
-        let header = header::find(text.unread(), text.is_at_end(), format)
-            .map_err(CamelError::InvalidMessage)?;
-        let blank =
-            || header::Header { delimiter: b',', length: text.unread().len(), names: Vec::new() };
+        let header = header::find(text.unread(), text.is_at_end(), format)?;
+        let blank = || header::Header {
+            delimiter: b',',
+            length: text.unread().len(),
+            names: Vec::new(),
+            follows_blank: false,
+        };
         let header = header.unwrap_or_else(blank);
         text.consume(header.length);
         let columns = columns(&header.names, format).map_err(CamelError::InvalidMessage)?;
@@ -54,34 +59,29 @@ impl Reading {
             self.text.unread().bytes().take_while(|byte| matches!(byte, b'\n' | b'\r')).count();
         self.text.consume(breaks);
         let (unread, line) = (self.text.unread(), self.text.line());
-        let length = match self.records.read(unread, self.text.is_at_end()) {
-            Next::Record(length) => length,
+        let (length, is_well_quoted) = match self.records.read(unread, self.text.is_at_end()) {
+            Next::Record(length) => (length, true),
+            Next::BadQuote(length) => (length, false),
             Next::Nothing => return Ok(false),
-            Next::TooWide => {
-                return Err(CamelError::LimitExceeded(format!(
-                    "line {line}: a record has at most 16,384 fields"
-                )));
-            }
+            Next::TooWide => return Err(header::too_wide()),
         };
         self.text.check_length(length)?;
-        let written = &unread[..length];
-        if length == unread.len()
-            && self.text.is_at_end()
-            && written.matches('"').count() % 2 == 1
-            && written.trim_end().contains(['\n', '\r'])
-        {
-            return Err(CamelError::InvalidMessage(format!(
-                "line {line}: a quote is never closed"
-            )));
+        let written = unread[..length].trim_end_matches(['\n', '\r']);
+        let invalid = |problem: &str| CamelError::InvalidMessage(format!("line {line}: {problem}"));
+        // Nobody can say where the next record starts.
+        if !is_well_quoted && written.contains(['\n', '\r']) {
+            return Err(invalid(BAD_QUOTE));
         }
         let fields: smallvec::SmallVec<[&str; 32]> = self.records.fields().collect();
-        if fields.iter().any(|field| !field.is_empty()) {
-            let (body, fault) = match self.layout.write(&fields, &mut self.object) {
+        if !is_well_quoted || fields.iter().any(|field| !field.is_empty()) {
+            let object = if is_well_quoted {
+                self.layout.write(&fields, &mut self.object)
+            } else {
+                Err(BAD_QUOTE.to_owned())
+            };
+            let (body, fault) = match object {
                 Ok(object) => (Body::Json(object), None),
-                Err(problem) => {
-                    let fault = CamelError::InvalidMessage(format!("line {line}: {problem}"));
-                    (written.trim_end_matches(['\n', '\r']).into(), Some(Box::new(fault)))
-                }
+                Err(problem) => (written.into(), Some(Box::new(invalid(&problem)))),
             };
             parts.push(Part { body, line: Some(line), fault });
         }
@@ -101,7 +101,7 @@ impl Parts for Reading {
             loop {
                 // Each object repeats the header's names, so it can be far larger than its record.
                 let mut bytes = 0;
-                while bytes < BYTES_AT_A_TIME && self.take_record(parts)? {
+                while (parts.is_empty() || bytes < BYTES_AT_A_TIME) && self.take_record(parts)? {
                     bytes += self.object.len() + size_of::<Part>();
                 }
                 if !parts.is_empty() || self.text.is_at_end() {
@@ -157,7 +157,7 @@ impl Layout {
             object.extend_from_slice(prefix.as_bytes());
             let field = fields[*place];
             if *is_number {
-                write_number(field, self.decimal, object)
+                write_number(field.trim(), self.decimal, object)
                     .map_err(|problem| format!("`{name}` is {}, {problem}", quoted(field)))?;
             } else {
                 serde_json::to_writer(&mut *object, field).map_err(|error| error.to_string())?;

@@ -1,67 +1,99 @@
 //! Text to fields.
+//!
+//! The `csv` crate reads on past a stray quote, which joins rows silently, and keeps the quotes of a
+//! field that has a space before it. So this is by hand.
 
-use csv_core::{ReadRecordResult, Reader, ReaderBuilder};
+use std::ops::Range;
 
-const MOST_FIELDS: usize = 16_384;
+pub(super) const MOST_FIELDS: usize = 16_384;
 
 pub(super) struct Records {
-    reader: Reader,
-    fields: Vec<u8>,
-    ends: Vec<usize>,
-    /// How many bytes and fields the record has.
-    filled: (usize, usize),
+    delimiter: u8,
+    text: String,
+    fields: Vec<Range<usize>>,
 }
 
 pub(super) enum Next {
     /// It took this many bytes.
     Record(usize),
+    /// A quote is never closed, or has text after it. This many bytes reach the end of that line.
+    BadQuote(usize),
     /// The record is not whole, or there is none.
     Nothing,
     TooWide,
 }
 
+fn is_break(byte: u8) -> bool {
+    matches!(byte, b'\n' | b'\r')
+}
+
 impl Records {
     pub(super) fn new(delimiter: u8) -> Self {
-        let reader = ReaderBuilder::new().delimiter(delimiter).build();
-        Self { reader, fields: Vec::new(), ends: vec![0; 64], filled: (0, 0) }
+        Self { delimiter, text: String::new(), fields: Vec::new() }
     }
 
-    /// Reads the record at the start of `text`.
+    /// Reads the record at the start of `text`. An empty line is a record of one empty field.
     pub(super) fn read(&mut self, text: &str, is_last: bool) -> Next {
-        let (mut rest, mut filled) = (text.as_bytes(), (0, 0));
+        if text.is_empty() {
+            return Next::Nothing;
+        }
+        self.text.clear();
+        self.fields.clear();
+        let (bytes, delimiter, mut at) = (text.as_bytes(), self.delimiter, 0);
+        let skip = |from: usize, skips: &dyn Fn(u8) -> bool| {
+            from + bytes[from..].iter().take_while(|byte| skips(**byte)).count()
+        };
+        let is_space = |byte: u8| matches!(byte, b' ' | b'\t') && byte != delimiter;
         loop {
-            if rest.is_empty() && !is_last {
-                self.reader.reset();
-                return Next::Nothing;
+            let start = self.text.len();
+            at = skip(at, &is_space);
+            if bytes.get(at) == Some(&b'"') {
+                let Some(end) = self.read_quoted(text, at + 1) else {
+                    return if is_last { Next::BadQuote(text.len()) } else { Next::Nothing };
+                };
+                at = skip(end, &is_space);
+            } else {
+                let length =
+                    bytes[at..].iter().position(|byte| *byte == delimiter || is_break(*byte));
+                let end = length.map_or(text.len(), |length| at + length);
+                self.text.push_str(text[at..end].trim());
+                at = end;
             }
-            let (result, read, bytes, ends) = self.reader.read_record(
-                rest,
-                &mut self.fields[filled.0..],
-                &mut self.ends[filled.1..],
-            );
-            (rest, filled) = (&rest[read..], (filled.0 + bytes, filled.1 + ends));
-            match result {
-                ReadRecordResult::InputEmpty => {}
-                ReadRecordResult::OutputFull => self.fields.resize(2 * self.fields.len() + 1024, 0),
-                ReadRecordResult::OutputEndsFull if self.ends.len() >= MOST_FIELDS => {
-                    return Next::TooWide;
+            self.fields.push(start..self.text.len());
+            match bytes.get(at) {
+                None => return if is_last { Next::Record(at) } else { Next::Nothing },
+                Some(byte) if is_break(*byte) => {
+                    return Next::Record(at + 1 + usize::from(text[at..].starts_with("\r\n")));
                 }
-                ReadRecordResult::OutputEndsFull => self.ends.resize(2 * self.ends.len(), 0),
-                ReadRecordResult::End => return Next::Nothing,
-                ReadRecordResult::Record => {
-                    self.filled = filled;
-                    return Next::Record(text.len() - rest.len());
+                Some(byte) if *byte != delimiter => {
+                    let end = skip(at, &|byte| !is_break(byte));
+                    return if end < text.len() || is_last {
+                        Next::BadQuote(end)
+                    } else {
+                        Next::Nothing
+                    };
                 }
+                Some(_) if self.fields.len() == MOST_FIELDS => return Next::TooWide,
+                Some(_) => at += 1,
             }
         }
     }
 
-    /// The fields of the last record, without the spaces around them.
+    /// Returns the place after the closing quote.
+    fn read_quoted(&mut self, text: &str, mut at: usize) -> Option<usize> {
+        loop {
+            let end = at + text[at..].find('"')?;
+            let is_doubled = text[end..].starts_with("\"\"");
+            self.text.push_str(&text[at..end + usize::from(is_doubled)]);
+            if !is_doubled {
+                return Some(end + 1);
+            }
+            at = end + 2;
+        }
+    }
+
+    /// The fields of the last record, without the spaces around them that are outside quotes.
     pub(super) fn fields(&self) -> impl Iterator<Item = &str> + Clone {
-        // Only ASCII has been taken out of valid text.
-        let all = std::str::from_utf8(&self.fields[..self.filled.0]).unwrap_or_default();
-        let ends = &self.ends[..self.filled.1];
-        let starts = std::iter::once(&0).chain(ends);
-        starts.zip(ends).map(move |(start, end)| all.get(*start..*end).unwrap_or_default().trim())
+        self.fields.iter().map(|field| &self.text[field.clone()])
     }
 }

@@ -1,5 +1,6 @@
 mod ahead;
 pub(crate) mod items;
+pub(crate) mod json;
 pub(crate) mod text;
 
 use std::sync::Arc;

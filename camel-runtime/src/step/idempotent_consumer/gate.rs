@@ -5,11 +5,10 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::stored_key::{check_namespace, stored_key};
+use super::stored_key::check_namespace;
 use super::{InFlight, Options};
 use crate::exchange::keys::{HeldKey, Progress};
 use crate::exchange::{Ledger, OpenBatches};
-use crate::expression::Key;
 use crate::repository::{KeyStore, LeaseKeeper, Renewals, RepositoryId};
 use crate::setup::{ConsumerFact, Fact};
 use crate::task::BoxFuture;
@@ -66,13 +65,12 @@ impl Gate {
     pub(super) async fn enter(
         &self,
         options: &Options,
-        key: Key,
+        key: &Text,
         exchange: &mut Exchange,
     ) -> Result<Option<usize>, Box<CamelError>> {
-        let key = stored_key(options.namespace.as_ref(), key);
         let (owner, ledger) = (exchange.id().0, &mut exchange.ledger);
         let entered =
-            |held: &HeldKey| held.is(&self.store, &key) && held.progress != Progress::Claiming;
+            |held: &HeldKey| held.is(&self.store, key) && held.progress != Progress::Claiming;
         if let Some(index) = ledger.keys().iter().position(entered) {
             let held = &mut ledger.debts().keys[index];
             if held.is_to_be_replayed {
@@ -85,19 +83,21 @@ impl Gate {
             return Ok(Some(index));
         }
 
-        if ledger.inherits(Arc::as_ptr(&self.store).addr(), &key) {
+        if ledger.inherits(Arc::as_ptr(&self.store).addr(), key) {
             return Ok(None);
         }
 
-        let unanswered = Unanswered { gate: self, options, key: &key, owner, ledger };
-        let mut answer = self.ask(options, &key, owner).await?;
+        let unanswered = Unanswered { gate: self, options, key, owner, ledger };
+        let mut answer = self.ask(options, key, owner).await?;
         if answer == Claim::InFlight && options.in_flight == InFlight::Wait {
-            answer = Box::pin(self.wait_for_twin(options, &key, owner, unanswered.ledger)).await?;
+            answer = Box::pin(self.wait_for_twin(options, key, owner, unanswered.ledger)).await?;
         }
         std::mem::forget(unanswered);
 
         match answer {
-            Claim::Acquired => Ok(Some(self.hold(options, key, owner, Progress::Working, ledger))),
+            Claim::Acquired => {
+                Ok(Some(self.hold(options, key.clone(), owner, Progress::Working, ledger)))
+            }
             Claim::InFlight if options.in_flight != InFlight::Skip => {
                 Err(CamelError::KeyInFlight(key.to_string()).into())
             }

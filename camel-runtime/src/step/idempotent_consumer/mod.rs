@@ -121,8 +121,8 @@ impl<K: Expression, S: Step, D: Step> Step for IdempotentConsumer<K, S, D> {
 
     #[inline]
     async fn run(&self, exchange: &mut Exchange) -> StepResult {
-        let key = self.key.key(exchange)?;
-        let index = self.gate.get()?.enter(&self.options, key, exchange).await?;
+        let key = stored_key::stored_key(self.options.namespace.as_ref(), self.key.key(exchange)?);
+        let index = self.gate.get()?.enter(&self.options, &key, exchange).await?;
         if index.is_none() {
             exchange.set_property(DUPLICATE, true);
             if !self.options.skip_duplicate {
