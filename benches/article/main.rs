@@ -2,6 +2,8 @@
 //! Run it with `scripts/bench-servers`; `docs/performance.md` gives the method.
 
 mod bare;
+#[path = "../rounds.rs"]
+mod rounds;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -11,8 +13,6 @@ use support::servers::{Artemis, Redis};
 
 const MESSAGES: usize = 10_000;
 const DISTINCT: usize = 7_000;
-const WARM_UP_ROUNDS: usize = 2;
-const ROUNDS: usize = 7;
 
 async fn start_route(broker: &Artemis, redis: &Redis) -> Result<CamelContext, BoxError> {
     let keys = Arc::new(RedisIdempotentRepository::connect(&redis.url(), "bench").await?);
@@ -57,19 +57,10 @@ async fn round(broker: &Artemis, redis: &Redis, is_route: bool) -> Result<f64, B
 #[tokio::main]
 async fn main() -> Result<(), BoxError> {
     let (broker, redis) = Artemis::start().zip(Redis::start()).ok_or("a server is missing")?;
-    let mut rounds: Vec<(f64, f64)> = Vec::new();
-    for _ in 0..WARM_UP_ROUNDS + ROUNDS {
-        rounds.push((round(&broker, &redis, true).await?, round(&broker, &redis, false).await?));
-    }
-    let median = |of: fn(&(f64, f64)) -> f64| {
-        let mut values: Vec<f64> = rounds[WARM_UP_ROUNDS..].iter().map(of).collect();
-        values.sort_by(f64::total_cmp);
-        values[ROUNDS / 2]
-    };
-    let (route, bare, ratio) =
-        (median(|round| round.0), median(|round| round.1), median(|round| round.0 / round.1));
-    println!(
-        "article: route {route:.0} messages a second, bare clients {bare:.0}, ratio {ratio:.2}"
-    );
-    Ok(())
+    rounds::compare(
+        "route against bare clients",
+        async || round(&broker, &redis, true).await,
+        async || round(&broker, &redis, false).await,
+    )
+    .await
 }

@@ -97,6 +97,8 @@ pub(crate) enum Expression {
     /// `json_path(..)`, which reads the body as JSON even if the path is only `$`.
     JsonPath(Vec<Segment>),
     XPath(XPath),
+    /// `ticket()`, as a claim-check key.
+    Ticket,
     Header(Name),
     Property(Name),
     /// A number or bool that Rust can hold.

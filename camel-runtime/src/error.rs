@@ -137,6 +137,13 @@ impl CamelError {
         })
     }
 
+    /// One of our own errors keeps its variant, so an outage behind a stream is still an outage.
+    pub(crate) fn from_stream(error: std::io::Error) -> Self {
+        error
+            .downcast::<Self>()
+            .unwrap_or_else(|other| Self::from_endpoint("body stream", other.into()))
+    }
+
     pub(crate) fn from_lifecycle(doing: String, error: BoxError) -> Self {
         Self::Lifecycle(Cause::new(doing, error))
     }
@@ -244,7 +251,15 @@ impl fmt::Display for Cause {
         if !self.0.subject.is_empty() {
             write!(f, "{}: ", self.0.subject)?;
         }
-        self.0.error.fmt(f)
+        self.0.error.fmt(f)?;
+        // That client's own text is only "db error".
+        #[cfg(feature = "postgres")]
+        if let Some(answer) =
+            self.0.error.downcast_ref().and_then(tokio_postgres::Error::as_db_error)
+        {
+            write!(f, ": {} ({})", answer.message(), answer.code().code())?;
+        }
+        Ok(())
     }
 }
 

@@ -62,6 +62,7 @@ pub use crate::step::argument::{
 };
 pub use crate::step::choice::{choice, otherwise, when};
 pub use crate::step::claim_check::filter::{BodyRule, Selection, claim_check_filter};
+pub use crate::step::claim_check::ticket::Ticket;
 pub use crate::step::claim_check::{Scope, claim_check};
 pub use crate::step::custom::{fragment, step};
 pub use crate::step::fail::fail;

@@ -65,16 +65,24 @@ mod context;
 mod file;
 mod schedule;
 
-#[cfg(any(feature = "jms", feature = "redis"))]
+#[cfg(any(feature = "jms", feature = "postgres", feature = "redis"))]
 mod net;
 
 #[cfg(feature = "jms")]
 mod broker;
+#[cfg(any(feature = "object-store", feature = "postgres", feature = "redb", feature = "redis"))]
+mod durable;
 
 #[cfg(feature = "testing")]
 pub mod contract;
 #[cfg(feature = "jms")]
 mod jms;
+#[cfg(feature = "object-store")]
+mod objects;
+#[cfg(feature = "postgres")]
+mod postgres;
+#[cfg(feature = "redb")]
+mod redb;
 #[cfg(feature = "redis")]
 mod redis;
 
@@ -86,6 +94,8 @@ mod given;
 pub mod __private;
 mod macros;
 
+#[cfg(feature = "redb")]
+pub use self::redb::{RedbClaimCheckRepository, RedbIdempotentRepository, RedbStore};
 #[cfg(feature = "redis")]
 pub use self::redis::{RedisBuilder, RedisClaimCheckRepository, RedisIdempotentRepository};
 pub use async_trait::async_trait;
@@ -102,8 +112,17 @@ pub use jms::JmsConnection;
 pub use lifecycle::StepLifecycle;
 pub use logging::LogLevel;
 pub use message::{Binary, Body, BodyStream, Float, Headers, Integer, Json, Message, Text, Value};
-#[cfg(any(feature = "jms", feature = "redis"))]
+#[cfg(any(feature = "jms", feature = "postgres", feature = "redis"))]
 pub use net::Tls;
+/// The stores that [`ObjectStoreClaimCheckRepository`] takes, and the settings of `s3:`.
+#[cfg(feature = "object-store")]
+pub use object_store;
+#[cfg(feature = "object-store")]
+pub use objects::{ObjectStoreBuilder, ObjectStoreClaimCheckRepository};
+#[cfg(feature = "postgres")]
+pub use postgres::{
+    PostgresBuilder, PostgresClaimCheckRepository, PostgresIdempotentRepository, PostgresStore,
+};
 pub use repository::{
     Claim, ClaimCheckRegistry, ClaimCheckRepository, IdempotentRegistry, IdempotentRepository,
     KeyState, LeaseOwner, Leases, MemoryClaimCheckRepository, MemoryIdempotentRepository,
@@ -114,11 +133,20 @@ pub use step::claim_check::ClaimCheckFilter;
 pub use step::custom::Processor;
 /// The runtime that routes run on, so that `#[tokio::main]` needs no second dependency.
 pub use tokio;
+/// The client that [`Exchange::transaction`] gives.
+#[cfg(feature = "postgres")]
+pub use tokio_postgres;
 
 /// What most programs need: `use camel_runtime::prelude::*;`.
 pub mod prelude {
     #[cfg(feature = "jms")]
     pub use crate::JmsConnection;
+    #[cfg(feature = "object-store")]
+    pub use crate::ObjectStoreClaimCheckRepository;
+    #[cfg(feature = "postgres")]
+    pub use crate::PostgresStore;
+    #[cfg(feature = "redb")]
+    pub use crate::RedbStore;
     pub use crate::{
         Body, BoxError, CamelContext, CamelError, ClaimCheckRepository, ErrorHandler, Exchange,
         Headers, IdempotentRepository, MemoryClaimCheckRepository, MemoryIdempotentRepository,

@@ -1,5 +1,6 @@
 //! The sink: messages, as lines of JSON.
 
+use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::sync::Arc;
 
@@ -15,13 +16,34 @@ type Writer = BufWriter<Box<dyn Write + Send>>;
 pub struct Output {
     /// After an error it holds that, since a line may be torn.
     writer: Arc<Mutex<io::Result<Writer>>>,
+    /// If set, a line is on the disk before its key is confirmed.
+    synced: Option<Arc<File>>,
     progress: Arc<Progress>,
 }
 
 impl Output {
     pub fn new(output: impl Write + Send + 'static, progress: &Arc<Progress>) -> Self {
         let writer: Writer = BufWriter::with_capacity(1 << 16, Box::new(output));
-        Self { writer: Arc::new(Mutex::new(Ok(writer))), progress: Arc::clone(progress) }
+        Self {
+            writer: Arc::new(Mutex::new(Ok(writer))),
+            synced: None,
+            progress: Arc::clone(progress),
+        }
+    }
+
+    pub fn synced(file: File, progress: &Arc<Progress>) -> Self {
+        let file = Arc::new(file);
+        Self { synced: Some(Arc::clone(&file)), ..Self::new(file, progress) }
+    }
+
+    fn attempt(&self, work: impl FnOnce(&mut Writer) -> io::Result<()>) -> Result<(), String> {
+        let mut held = self.writer.lock();
+        work(held.as_mut().map_err(|error| error.to_string())?).map_err(|error| {
+            let problem = error.to_string();
+            *held = Err(error);
+            self.progress.give_up();
+            problem
+        })
     }
 
     pub fn finish(self) -> io::Result<()> {
@@ -40,15 +62,13 @@ impl Sink for Output {
         let event: String = headers.parse("json-event")?;
         let payload = body.to_text()?;
 
-        let mut held = self.writer.lock();
-        let writer = held.as_mut().map_err(|error| error.to_string())?;
-        if let Err(error) =
+        self.attempt(|writer| {
             writeln!(writer, r#"{{"delivery":{delivery},"event":{event},"payload":{payload}}}"#)
-        {
-            let problem = error.to_string();
-            *held = Err(error);
-            self.progress.give_up();
-            return Err(problem.into());
+        })?;
+        if let Some(file) = self.synced.clone() {
+            self.attempt(Writer::flush)?;
+            let synced = tokio::task::spawn_blocking(move || file.sync_data()).await?;
+            self.attempt(|_| synced)?;
         }
         self.progress.update(|tally| tally.written += 1);
         Ok(())

@@ -1,12 +1,14 @@
 use std::io::{self, Cursor, Write};
+use std::path::Path;
 use std::sync::Arc;
 
 use camel_runtime::tokio;
 use parking_lot::Mutex;
 
 use crate::input::LONGEST_LINE;
+use crate::output::Output;
 use crate::progress::{Progress, Tally};
-use crate::{SAMPLE, open, run};
+use crate::{SAMPLE, in_memory, run, run_on_files};
 
 #[derive(Clone, Default)]
 struct Shared(Arc<Mutex<Vec<u8>>>);
@@ -37,7 +39,9 @@ fn sorted_lines(text: &str) -> Vec<String> {
 async fn inbox(input: impl Into<Vec<u8>>, is_terminal: bool) -> (Vec<String>, String, Tally) {
     let (output, screen) = (Shared::default(), Shared::default());
     let progress = Arc::new(Progress::new(screen.clone(), is_terminal));
-    run(Cursor::new(input.into()), output.clone(), &progress).await.unwrap();
+    run(Cursor::new(input.into()), Output::new(output.clone(), &progress), in_memory(), &progress)
+        .await
+        .unwrap();
     let tally = progress.finish();
     (sorted_lines(&output.text()), screen.text(), tally)
 }
@@ -80,15 +84,94 @@ async fn a_terminal_sees_progress_and_is_left_clean() {
 #[tokio::test(flavor = "multi_thread")]
 async fn an_output_that_is_full_is_an_error() {
     let progress = Arc::new(Progress::new(io::sink(), false));
-    let error = run(SAMPLE.as_bytes(), Cursor::new([0; 10]), &progress).await.unwrap_err();
+    let error = run(
+        SAMPLE.as_bytes(),
+        Output::new(Cursor::new([0; 10]), &progress),
+        in_memory(),
+        &progress,
+    )
+    .await
+    .unwrap_err();
     assert!(error.to_string().starts_with("cannot write the output"), "{error}");
 }
 
-#[test]
-fn the_input_is_never_emptied() {
-    let path = std::env::temp_dir().join(format!("inbox-{}.jsonl", std::process::id()));
-    std::fs::write(&path, SAMPLE).unwrap();
-    assert!(open(&path, &path).unwrap_err().contains("both the input and the output"));
-    assert_eq!(std::fs::read_to_string(&path).unwrap(), SAMPLE);
-    std::fs::remove_file(path).unwrap();
+async fn on_files(folder: &Path, [input, output, store]: [&str; 3]) -> Result<(), String> {
+    let (progress, store) = (
+        Arc::new(Progress::new(io::sink(), false)),
+        Some(folder.join(store)).filter(|_| !store.is_empty()),
+    );
+    run_on_files(&folder.join(input), &folder.join(output), store.as_deref(), &progress)
+        .await
+        .map_err(|error| error.to_string())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn no_file_can_be_two_things() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("in"), SAMPLE).unwrap();
+    for (names, reason) in [
+        (["in", "in", ""], "both"),
+        (["in", "out", "out"], "both"),
+        (["in", "out", "in"], "not a store"),
+    ] {
+        assert!(on_files(folder.path(), names).await.unwrap_err().contains(reason));
+    }
+    assert_eq!(std::fs::read_to_string(folder.path().join("in")).unwrap(), SAMPLE);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn with_a_store_a_second_run_adds_nothing_and_only_a_torn_line_is_cut() {
+    for (before, kept) in [
+        ("", 0),
+        ("{\"deli", 0),
+        ("{}\n{\"delivery\":1,\"ev", 1),
+        ("{\"delivery\":1}", 1),
+        ("notes", 1),
+    ] {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("in"), SAMPLE).unwrap();
+        std::fs::write(folder.path().join("out"), before).unwrap();
+        for _ in 0..2 {
+            on_files(folder.path(), ["in", "out", "store"]).await.unwrap();
+            let written = std::fs::read_to_string(folder.path().join("out")).unwrap();
+            assert_eq!(
+                written.lines().filter(|line| SAMPLE.lines().any(|sent| sent == *line)).count(),
+                3,
+                "{written}"
+            );
+            assert_eq!(written.lines().count(), 3 + kept);
+        }
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn after_kills_the_next_run_finishes_the_job() {
+    const NAMES: [&str; 3] = ["in", "out", "store"];
+    const KILLS: usize = 3;
+    if let Some(folder) = std::env::var_os("INBOX_TO_KILL") {
+        return on_files(folder.as_ref(), NAMES).await.unwrap();
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let line = |id: usize| {
+        format!(r#"{{"delivery":{id},"event":"a","payload":"{}"}}"#, "x".repeat(id % 7 * 3000))
+    };
+    let sent = (0..1500).map(line).collect::<Vec<_>>().join("\n");
+    std::fs::write(folder.path().join("in"), &sent).unwrap();
+    let length = || std::fs::metadata(folder.path().join("out")).map_or(0, |file| file.len());
+    for kill in 1..=KILLS {
+        let mut this_test = std::process::Command::new(std::env::current_exe().unwrap());
+        let mut process =
+            this_test.arg("after_kills").env("INBOX_TO_KILL", folder.path()).spawn().unwrap();
+        while length() < kill as u64 * 2_000_000 {
+            assert!(process.try_wait().unwrap().is_none());
+            tokio::time::sleep(std::time::Duration::from_millis(1)).await;
+        }
+        process.kill().unwrap();
+        process.wait().unwrap();
+    }
+    on_files(folder.path(), NAMES).await.unwrap();
+    let mut written = sorted_lines(&std::fs::read_to_string(folder.path().join("out")).unwrap());
+    assert!(written.len() <= 1500 + KILLS * 10);
+    written.dedup();
+    assert!(written == sorted_lines(&sent));
 }

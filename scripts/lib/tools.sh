@@ -14,12 +14,29 @@ need_program() {
             apt-get install -y -qq --no-install-recommends "$package" >/dev/null
 }
 
+# Installs conda-forge's PACKAGE in target/FOLDER.
+from_conda() {
+    command -v micromamba >/dev/null || { echo "\`micromamba\` is missing, to fetch $2" >&2 && return 1; }
+    micromamba create --yes --quiet --prefix "$PWD/target/$1" --channel conda-forge "$2"
+}
+
 # Puts redis-server on the PATH: the system's, or else conda-forge's in target/.
 need_redis() {
     PATH=$PATH:$PWD/target/redis/bin
-    need_program redis-server redis-server && return
-    command -v micromamba >/dev/null &&
-        micromamba create --yes --quiet --prefix "$PWD/target/redis" --channel conda-forge redis-server
+    need_program redis-server redis-server || from_conda redis redis-server
+}
+
+# Debian keeps the server's programs off the PATH.
+need_postgres() {
+    local folder
+    compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || need_program initdb postgresql || return
+    for folder in /usr/lib/postgresql/*/bin /usr/sbin; do PATH=$PATH:$folder; done
+}
+
+# Earlier versions let two conditional puts both succeed.
+need_seaweedfs() {
+    PATH=$PWD/target/seaweedfs/bin:$PATH
+    command -v weed >/dev/null || from_conda seaweedfs 'seaweedfs>=4.18'
 }
 
 # Puts Artemis, two JMS clients and our own classes in target/jars.
@@ -37,5 +54,12 @@ need_artemis() {
 use_throwaway_folder() {
     TMPDIR=$(mktemp -d)
     export TMPDIR
+    chmod 711 "$TMPDIR" # PostgreSQL does not run as root
     trap 'rm -rf "$TMPDIR"' EXIT
+}
+
+# Prints the comment at the top of the calling script, and fails.
+usage() {
+    sed -n '2,/^set/s/^# //p' "$0" >&2
+    exit 2
 }

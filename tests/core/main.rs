@@ -31,5 +31,6 @@ mod split;
 mod steps;
 mod testing;
 mod threads;
+mod tickets;
 mod typed_bodies;
 mod xpath;

@@ -9,11 +9,17 @@ mod logs;
 #[cfg(doctest)]
 mod manual;
 mod running;
-#[cfg(feature = "redis")]
+#[cfg(feature = "backends")]
 pub mod servers;
+#[cfg(feature = "backends")]
+mod worker;
+mod workload;
 
 pub use faulty::{Fault, Faults, Faulty};
 pub use flaky::Flaky;
 pub use latch::Latch;
 pub use logs::Logs;
 pub use running::{Running, bodies, start_faults, text, with_id};
+#[cfg(feature = "backends")]
+pub use worker::Worker;
+pub use workload::{crash_test_size, ids_with_duplicates, is_full_size};

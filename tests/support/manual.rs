@@ -33,10 +33,22 @@ struct Files;
 #[doc = include_str!("../../docs/time.md")]
 struct Time;
 
-#[cfg(feature = "jms")]
+#[cfg(feature = "backends")]
 #[doc = include_str!("../../docs/jms.md")]
 struct Jms;
 
-#[cfg(feature = "redis")]
+#[cfg(feature = "backends")]
 #[doc = include_str!("../../docs/redis.md")]
 struct Redis;
+
+#[cfg(feature = "backends")]
+#[doc = include_str!("../../docs/embedded.md")]
+struct Embedded;
+
+#[cfg(feature = "backends")]
+#[doc = include_str!("../../docs/postgres.md")]
+struct Postgres;
+
+#[cfg(feature = "backends")]
+#[doc = include_str!("../../docs/object-storage.md")]
+struct ObjectStorage;

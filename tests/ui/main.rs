@@ -19,7 +19,11 @@ fn each_mistake_is_explained() {
     ] {
         cases.compile_fail(format!("ui/{topic}/*.rs"));
     }
-    cases.compile_fail(if cfg!(feature = "jms") { "ui/jms/*.rs" } else { "ui/no_jms/*.rs" });
+    let with_features: &[&str] =
+        if cfg!(feature = "backends") { &["jms", "stores"] } else { &["no_features"] };
+    for topic in with_features {
+        cases.compile_fail(format!("ui/{topic}/*.rs"));
+    }
 }
 
 /// The compiler words these, so they are kept apart: another version of it may differ.
@@ -43,7 +47,7 @@ fn each_wrong_type_is_reported_at_the_argument() {
 fn what_is_right_compiles_with_no_warning() {
     let cases = trybuild::TestCases::new();
     cases.pass("ui/pass/*.rs");
-    if cfg!(feature = "jms") {
+    if cfg!(feature = "backends") {
         cases.pass("ui/jms/pass/*.rs");
     }
 }

@@ -72,6 +72,9 @@ pub(super) fn message_key(given: &Expr, diagnostics: &mut Diagnostics) -> Option
 }
 
 pub(super) fn claim_key(given: &Expr, diagnostics: &mut Diagnostics) -> Option<Expression> {
+    if matches!(given, Expr::Call(call) if call.args.is_empty() && is_spelt(call, "ticket")) {
+        return Some(Expression::Ticket);
+    }
     match expression(given.clone(), diagnostics)? {
         Expression::Function(value) => Some(Expression::KeyArgument(value)),
         Expression::Template(key) if key.0.is_empty() || key == Template::of(Function::Null) => {

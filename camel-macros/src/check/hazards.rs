@@ -83,7 +83,9 @@ pub(super) fn warn(route: &Route, diagnostics: &mut Diagnostics) -> Vec<&'static
         redelivers: ack == Some("Manual"),
         ..Search::default()
     };
-    let source = broker.filter(|(spec, ..)| spec.reach == Reach::Broker).map(|(_, span, _)| span);
+    let source = broker
+        .filter(|(spec, ..)| matches!(spec.reach, Reach::Broker | Reach::Queue))
+        .map(|(_, span, _)| span);
     let may_have_dead_letter =
         arguments_of("dead_letter").chain(arguments_of("error_handler")).next().is_some();
     search.raise(source, search.redelivers && !may_have_dead_letter, POISON_MESSAGE);

@@ -56,6 +56,16 @@ fn claim_check(step: &Step, diagnostics: &mut Diagnostics) {
         operation != "Get" || is_private,
         "`remove_on_success` goes only on a `Get` from a repository".into(),
     );
+    refuse(
+        "min_size",
+        operation != "Set" || is_private,
+        "`min_size` goes only on a `Set` into a repository".into(),
+    );
+    if matches!(key, Value::Expression(Expression::Ticket))
+        && (is_private || !operation.starts_with("Get"))
+    {
+        diagnostics.error(step.span, "`ticket()` is the key of a `Get` or `GetAndRemove` from a repository, after a `Set` with `min_size`");
+    }
 
     let is_stack = matches!(operation, "Push" | "Pop");
     if matches!(key, Value::Absent) && !(is_private && is_stack) {
@@ -69,6 +79,7 @@ fn claim_check(step: &Step, diagnostics: &mut Diagnostics) {
 }
 
 fn idempotent_consumer(step: &Step, diagnostics: &mut Diagnostics) {
+    transactional(step, diagnostics);
     if let [Value::Expression(Expression::Template(key))] = step.arguments.as_slice()
         && key.functions().any(|function| *function == Function::ExchangeId)
     {
@@ -81,6 +92,41 @@ fn idempotent_consumer(step: &Step, diagnostics: &mut Diagnostics) {
             given.span(),
             format!("with `in_flight = {choice}` a twin does not wait, so there is no `max_wait`"),
         );
+    }
+}
+
+fn transactional(step: &Step, diagnostics: &mut Diagnostics) {
+    let Some(span) = step.flag_set_to("transactional", true) else { return };
+    if step.option("repository").is_none() {
+        diagnostics.error(span, "`transactional = true` needs a `repository` of a `PostgresStore`");
+    }
+    for flag in ["eager", "skip_duplicate", "remove_on_failure"] {
+        if let Some(span) = step.flag_set_to(flag, false) {
+            diagnostics.error(span, format!("a transaction records its key exactly when its block succeeds, so `{flag}` cannot be false"));
+        }
+    }
+    refuse_in_transaction(&step.block, diagnostics);
+}
+
+fn refuse_in_transaction(steps: &[Step], diagnostics: &mut Diagnostics) {
+    for step in steps {
+        let problem = match (step.spec.name, step.option("transactional")) {
+            ("aggregate", _) => {
+                "the key would be done before the batch; aggregate first, or after an `outbox:`"
+            }
+            ("idempotent_consumer", None) => {
+                "its key would not be rolled back with the rest; make it `transactional` too"
+            }
+            // It has been checked for itself.
+            ("idempotent_consumer", Some(_)) => continue,
+            _ => {
+                refuse_in_transaction(&step.block, diagnostics);
+                refuse_in_transaction(&step.clauses, diagnostics);
+                continue;
+            }
+        };
+        diagnostics
+            .error(step.span, format!("this cannot be inside a `transactional` block: {problem}"));
     }
 }
 

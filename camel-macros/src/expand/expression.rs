@@ -31,6 +31,7 @@ impl Expander {
             Expression::Template(template) => self.template(template),
             Expression::JsonPath(path) => self.json_path(&quote!(#private::WholeBody), path),
             Expression::XPath(path) => self.xpath(path),
+            Expression::Ticket => quote!(#private::Ticket),
             Expression::Header(name) => {
                 let name = self.name(name);
                 quote!(#private::Header::new(#name))

@@ -1,4 +1,4 @@
-//! File names and globs.
+//! File names, globs and keys.
 
 /// A list with commas, as the runtime splits it.
 pub(crate) fn check_globs(list: &str) -> Result<(), String> {
@@ -25,4 +25,15 @@ pub(crate) fn check_file_name(name: &str) -> Result<(), String> {
         );
     }
     Ok(())
+}
+
+pub(crate) fn check_object_key(key: &str) -> Result<(), String> {
+    if key.split('/').any(|part| matches!(part, "" | "." | "..")) {
+        return Err("expected a key with no part that is empty, `.` or `..`".to_owned());
+    }
+    Ok(())
+}
+
+pub(crate) fn check_any_text(text: &str) -> Result<(), String> {
+    if text.trim().is_empty() { Err("expected some text".to_owned()) } else { Ok(()) }
 }

@@ -23,6 +23,10 @@ pub(crate) enum Reach {
     Process,
     /// Its path is a folder's. Its source redelivers, and sets a failed message aside by itself.
     Folder,
+    /// Anything else that only takes messages.
+    Store,
+    /// It redelivers a failed message for ever.
+    Queue,
     /// A queue or topic. Its sink's path may hold `${..}`.
     Broker,
 }
@@ -147,5 +151,27 @@ pub(crate) const SCHEMES: &[SchemeSpec] = &[
             ("delivery_delay", OptionKind::Duration, Side::Sink),
             ("time_to_live", OptionKind::Duration, Side::Sink),
         ],
+    },
+    SchemeSpec {
+        missing_feature: if cfg!(feature = "postgres") { None } else { Some("postgres") },
+        reach: Reach::Queue,
+        options: &[
+            ("connection", OptionKind::Text, Side::Either),
+            ("prefetch", OptionKind::Count(50_000), Side::Source),
+            ("poll", OptionKind::Period, Side::Source),
+            ("lease", OptionKind::Period, Side::Source),
+            ("redelivery_delay", OptionKind::Duration, Side::Source),
+            ("key", OptionKind::Template(paths::check_any_text), Side::Sink),
+        ],
+        ..inside("outbox", "Outbox", Side::Either)
+    },
+    SchemeSpec {
+        missing_feature: if cfg!(feature = "object-store") { None } else { Some("object-store") },
+        reach: Reach::Store,
+        options: &[
+            ("connection", OptionKind::Text, Side::Either),
+            ("key", OptionKind::Template(paths::check_object_key), Side::Sink),
+        ],
+        ..inside("s3", "S3", Side::Sink)
     },
 ];

@@ -244,6 +244,7 @@ pub(crate) const STEPS: &[StepSpec] = &[
         ("filter", Kind::Filter),
         ("scope", Kind::Word(&SCOPES)),
         ("remove_on_success", Kind::Flag),
+        ("min_size", Kind::Size),
     ]),
     step(
         "idempotent_consumer",
@@ -260,6 +261,7 @@ pub(crate) const STEPS: &[StepSpec] = &[
         ("lease", Kind::Period),
         ("in_flight", Kind::Word(&IN_FLIGHT)),
         ("max_wait", Kind::Duration),
+        ("transactional", Kind::Flag),
     ])
     .body(Body::BracesOrRest),
     step("on_duplicate", ".idempotent_consumer(key) { .. } .on_duplicate() { .. }", &[])

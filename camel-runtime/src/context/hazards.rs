@@ -74,7 +74,7 @@ impl<'a> Walk<'a, '_> {
                     }
                     Address::Inside => {}
                 },
-                Fact::QueueSize { .. } | Fact::Batch(_) => {}
+                _ => {}
             }
         }
     }

@@ -7,6 +7,7 @@ mod producer;
 mod roster;
 pub(crate) mod route;
 mod signal;
+mod transactions;
 mod wiring;
 
 pub use builder::CamelContextBuilder;

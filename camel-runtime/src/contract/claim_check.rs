@@ -128,13 +128,17 @@ async fn whole_messages(repository: &Repository) {
 
 async fn distinct_keys(repository: &Repository) {
     let keys = awkward_keys();
+    let payload = |key: &String| Message::new(key).with_header(key.clone(), key);
     for key in &keys {
-        ok(repository.set(key, Message::new(key)).await);
-        ok(repository.push(key, Message::new(key)).await);
+        ok(repository.set(key, payload(key)).await);
+        ok(repository.push(key, payload(key)).await);
     }
     for key in &keys {
         for stored in [repository.get_and_remove(key).await, repository.pop(key).await] {
-            assert_eq!(stored.ok(), Some(Message::new(key)), "any text is a key of its own");
+            assert!(
+                ok(stored) == payload(key),
+                "any text is a key of its own, and can be in a header"
+            );
         }
     }
 }

@@ -28,12 +28,15 @@ const RACERS: usize = 100;
 /// another, or would read as more than text.
 fn awkward_keys() -> Vec<String> {
     let run = LeaseOwner::unique();
-    let long = "k".repeat(2000);
+    let [long, huge, huger] = [2000, 1 << 20, (1 << 20) + 1].map(|length| "k".repeat(length));
     let ends = [
         "a", "A", "a ", "a\0b", "a\0c", "a/../b", "b", "*", "%", "{a}", "'; --", "\r\n", "é",
-        "e\u{301}", "\u{1f}", &long,
+        "e\u{301}", "\u{1f}", "\"\\", "/..", "注文", &long, &huge, &huger,
     ];
-    ends.iter().map(|end| format!("{run}{end}")).collect()
+    ends.iter()
+        .map(|end| format!("{run}{end}"))
+        .chain(["..", "/"].map(|start| format!("{start}/{run}")))
+        .collect()
 }
 
 fn fresh_key() -> String {

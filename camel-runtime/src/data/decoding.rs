@@ -127,8 +127,7 @@ impl TextReader {
         self.text.drain(..std::mem::take(&mut self.consumed));
         self.bytes.clear();
         let read = self.source.read_buf(&mut self.bytes).await;
-        let is_last =
-            read.map_err(|error| CamelError::from_endpoint("body stream", error.into()))? == 0;
+        let is_last = read.map_err(CamelError::from_stream)? == 0;
 
         let before = self.text.len();
         self.text.reserve(

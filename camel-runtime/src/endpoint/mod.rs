@@ -29,6 +29,10 @@ pub use template::Template;
 pub use crate::file::{File, IfExists, SortBy};
 #[cfg(feature = "jms")]
 pub use crate::jms::Jms;
+#[cfg(feature = "object-store")]
+pub use crate::objects::sink::S3;
+#[cfg(feature = "postgres")]
+pub use crate::postgres::outbox::Outbox;
 pub use crate::schedule::{Cron, Timer};
 
 use crate::{CamelError, Setting, Setup};

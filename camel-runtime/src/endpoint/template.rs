@@ -38,6 +38,13 @@ impl Template {
 }
 
 impl Filled {
+    /// For [`Self::render`], where a value needs no escaping.
+    #[allow(clippy::unnecessary_wraps)]
+    pub(crate) fn verbatim(value: &str, text: &mut String) -> Result<(), CamelError> {
+        text.push_str(value);
+        Ok(())
+    }
+
     /// The text, if it is the same for every message.
     pub(crate) fn fixed(&self) -> Option<String> {
         self.0.iter().map(|piece| piece.as_deref().ok()).collect()

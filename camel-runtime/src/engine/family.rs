@@ -41,6 +41,9 @@ impl<'a> Parent<'a> {
         if let Some(keys) = &self.family.parents_keys {
             child.ledger.debts().inherited = Some(Arc::clone(keys));
         }
+        if let Some(transaction) = self.exchange.ledger.transaction() {
+            child.ledger.debts().transaction = Some(Arc::clone(transaction));
+        }
         child
     }
 }

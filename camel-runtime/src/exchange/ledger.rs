@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::keys::{HeldKey, KeyId, Progress};
 use super::payloads::{Payloads, Savepoint};
 use super::{Batch, Fate, Handled, Receipt};
+use crate::repository::Transaction;
 use crate::task::{contain_panic, spawn_cleanup};
 use crate::{CamelError, Message};
 
@@ -21,6 +22,8 @@ pub(crate) struct Debts {
     pub(crate) batches: Vec<Arc<Batch>>,
     /// The keys that its parents hold.
     pub(crate) inherited: Option<Arc<[KeyId]>>,
+    /// Of the `transactional` block that it is in, which ends it.
+    pub(crate) transaction: Option<Arc<dyn Transaction>>,
 }
 
 thread_local! {
@@ -50,6 +53,11 @@ impl Ledger {
     #[inline]
     pub(crate) fn keys(&self) -> &[HeldKey] {
         self.0.as_ref().map_or(&[], |debts| &debts.keys)
+    }
+
+    #[inline]
+    pub(crate) fn transaction(&self) -> Option<&Arc<dyn Transaction>> {
+        self.0.as_ref()?.transaction.as_ref()
     }
 
     #[inline(always)]
@@ -171,7 +179,7 @@ impl Ledger {
         if debts.keys.is_empty() && debts.payloads.is_empty() {
             debts.payloads.reset();
             debts.batches.clear();
-            debts.inherited = None;
+            (debts.inherited, debts.transaction) = (None, None);
             _ = SPARE.try_with(|spare| spare.set(Some(debts)));
             return None;
         }

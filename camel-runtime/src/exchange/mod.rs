@@ -8,6 +8,7 @@ mod ledger;
 pub(crate) mod payloads;
 mod retry;
 mod stash;
+mod transaction;
 mod trouble;
 
 pub(crate) use acknowledgement::Receipt;
@@ -16,6 +17,7 @@ pub(crate) use batch::{Batch, Fate, OpenBatches};
 pub(crate) use checkpoint::Checkpoint;
 pub(crate) use ledger::{Ledger, Outcome, await_batches, settle, settle_keys};
 pub(crate) use stash::Stash;
+pub(crate) use transaction::Mark;
 pub(crate) use trouble::{Handled, Remedies, SendDeadLetter, Trouble};
 
 use std::fmt;

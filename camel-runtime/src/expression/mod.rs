@@ -31,6 +31,12 @@ pub trait Expression: Send + Sync + 'static {
         None
     }
 
+    /// Whether it is `ticket()`.
+    #[inline]
+    fn is_ticket(&self) -> bool {
+        false
+    }
+
     fn value<'a>(&'a self, exchange: &'a Exchange) -> Result<Cow<'a, Value>, CamelError>;
 
     /// Differs from the value for bodies that no value can hold: XML and streams.

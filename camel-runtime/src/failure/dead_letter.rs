@@ -45,7 +45,7 @@ struct Origin {
 impl DeadLetter {
     pub(super) fn prepare(&mut self, setup: &mut Setup) {
         setup.outline.has_dead_letter = true;
-        self.send.prepare(setup);
+        setup.in_transaction(None, |setup| self.send.prepare(setup));
         self.origin = Some(Origin {
             route_id: setup.route_id().to_owned(),
             source_uri: setup.outline.source_uri.clone(),

@@ -2,7 +2,7 @@ use std::pin::pin;
 
 use super::selector::Selector;
 use super::{is_past_handling, note_caught, run_handler};
-use crate::exchange::{Handled, Remedies};
+use crate::exchange::{Handled, Mark, Remedies};
 use crate::expression::Predicate;
 use crate::logging::{LogLevel, log};
 use crate::step::sequence::Boxed;
@@ -67,8 +67,10 @@ impl<S: Step, F: Step> Step for DoTry<S, F> {
     }
 
     async fn run(&self, exchange: &mut Exchange) -> StepResult {
+        let mark = exchange.mark();
         let mut result = contain_panic(pin!(self.block.run(exchange))).await;
         if let Err(error) = result {
+            Mark::recover(mark.as_ref(), &error).await?;
             result = Box::pin(catch(&self.catches, error, exchange)).await;
         }
         let error = result.as_ref().err().map(|error| &**error);

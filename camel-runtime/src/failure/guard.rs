@@ -7,7 +7,7 @@ use super::on_exception::OnException;
 use super::policy::{Policy, PolicySlot};
 use super::redelivery::{Redelivery, may_be_cured};
 use super::{is_past_handling, note_caught, run_handler};
-use crate::exchange::{Checkpoint, Handled, Remedies};
+use crate::exchange::{Checkpoint, Handled, Mark, Remedies};
 use crate::logging::{LogLevel, log};
 use crate::step::{Step, StepResult};
 use crate::task::{catch_panic, contain_panic};
@@ -75,6 +75,7 @@ struct Attempt {
     retries: u32,
     /// Our own steps change nothing before they fail, and need none.
     before: Option<Checkpoint>,
+    mark: Option<Mark>,
 }
 
 impl Attempt {
@@ -82,7 +83,11 @@ impl Attempt {
     fn first(policy: Option<&Policy>, runs_user_code: bool, exchange: &mut Exchange) -> Self {
         exchange.forget_remedies();
         let may_go_back = runs_user_code && policy.is_some_and(Policy::may_retry);
-        Self { retries: 0, before: may_go_back.then(|| exchange.checkpoint()) }
+        Self {
+            retries: 0,
+            before: may_go_back.then(|| exchange.checkpoint()),
+            mark: policy.and_then(|_| exchange.mark()),
+        }
     }
 
     /// The step's result, or `None` to run it again.
@@ -99,6 +104,9 @@ impl Attempt {
             || remedies.a_clause_ran
         {
             return Some(Err(error));
+        }
+        if let Err(outage) = Mark::recover(self.mark.as_ref(), &error).await {
+            return Some(Err(outage.into()));
         }
         // A clause that handles everything would empty a queue of healthy messages in an outage.
         let must_be_kept = error.is_outage() && exchange.is_redeliverable;
@@ -167,7 +175,12 @@ async fn run_clause(
     let step = exchange.step;
     // The route will not go on to take a payload whose ticket the block sends out.
     let was_open = std::mem::replace(&mut exchange.may_not_return, true);
+    // Unless the route goes on, the transaction is rolled back, and what the block sends would be too.
+    let transaction = exchange.ledger.debts().transaction.take_if(|_| !clause.continued);
     let handled = run_handler(&clause.block, &error, exchange).await;
+    if transaction.is_some() {
+        exchange.ledger.debts().transaction = transaction;
+    }
     (exchange.step, exchange.may_not_return) = (step, was_open);
     match handled {
         Err(second) if is_past_handling(&second, exchange) => return Err(second),

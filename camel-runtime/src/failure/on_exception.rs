@@ -58,6 +58,6 @@ impl OnException {
         self.redelivery.check(setup);
         self.selector.prepare(setup);
         // Each part of a split can reach it.
-        setup.repeated(|setup| self.block.prepare(setup));
+        setup.in_transaction(None, |setup| setup.repeated(|setup| self.block.prepare(setup)));
     }
 }

@@ -77,10 +77,7 @@ impl Target {
     async fn name_for(&self, exchange: &Exchange) -> Result<SafeName, CamelError> {
         let by_id = || SafeName::new(exchange.id().to_string());
         let Some(template) = &self.name else { return by_id() };
-        let name = template.render_loading(exchange, |value, name| {
-            name.push_str(value);
-            Ok(())
-        });
+        let name = template.render_loading(exchange, Filled::verbatim);
         // A dead letter must get out, whatever is wrong with it.
         name.await
             .and_then(SafeName::new)
@@ -105,8 +102,7 @@ impl Target {
             file.flush().await.map(|()| Content::Draft(draft))
         };
         let copied = copied.await;
-        unreadable
-            .map_or(Ok(copied), |error| Err(CamelError::from_endpoint("body stream", error.into())))
+        unreadable.map_or(Ok(copied), |error| Err(CamelError::from_stream(error)))
     }
 
     /// Unless the name is at fault, the disk is, and the next message would fail too.

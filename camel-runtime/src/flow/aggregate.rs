@@ -8,7 +8,10 @@ use crate::expression::{Expression, Predicate};
 use crate::setup::{Fact, Resolved};
 use crate::step::sequence::Boxed;
 use crate::step::{Step, StepResult};
-use crate::{Exchange, Setup};
+use crate::{CamelError, Exchange, Setup};
+
+const OUTLIVES_TRANSACTION: &str =
+    "the key would be done before the batch; aggregate first, or after an `outbox:`";
 
 /// Gathers messages by key, and runs its block once for each batch. An input goes on after the
 /// block at once, and is acknowledged only with its batch.
@@ -92,6 +95,7 @@ impl<K: Expression> Step for Aggregate<K> {
         if let Some(size) = self.limits.size.filter(|_| !setup.is_repeated) {
             setup.note(Fact::Batch(size));
         }
+        setup.bind_to(None, OUTLIVES_TRANSACTION);
         self.key.prepare_key(setup);
         if let Some(completion) = &mut self.completion {
             completion.prepare(setup);
@@ -108,6 +112,13 @@ impl<K: Expression> Step for Aggregate<K> {
     }
 
     async fn run(&self, exchange: &mut Exchange) -> StepResult {
+        // Only a clause with `continued` can bring it here.
+        if exchange.ledger.transaction().is_some() {
+            return Err(CamelError::configuration(format!(
+                "`aggregate` is in a transaction: {OUTLIVES_TRANSACTION}"
+            ))
+            .into());
+        }
         exchange.input.body.load().await?;
         let key = self.key.key(exchange)?.into_text();
         let is_last = self

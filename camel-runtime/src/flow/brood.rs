@@ -7,6 +7,7 @@ use tokio::task::JoinSet;
 
 use super::combine::{Combine, Gathering, MOST_BYTES, MOST_MESSAGES};
 use crate::engine::{Activity, Parent, Work};
+use crate::exchange::Mark;
 use crate::failure::is_past_handling;
 use crate::step::StepResult;
 use crate::step::sequence::Boxed;
@@ -90,8 +91,13 @@ impl<'a> Brood<'a> {
         }
         let place = self.started;
         self.started += 1;
-        if self.rules.threads == 1 {
-            let result = self.parent.family.run(steps, &mut child).await;
+        // Children in a transaction take turns, since rolling one back would undo the others too.
+        let mark = child.mark();
+        if self.rules.threads == 1 || mark.is_some() {
+            let mut result = self.parent.family.run(steps, &mut child).await;
+            if let Some(mark) = &mark {
+                result = Box::pin(undo_failed(mark, result, child.was_handled)).await;
+            }
             self.note(place, &mut child, result);
             tokio::task::coop::consume_budget().await;
         } else {
@@ -186,4 +192,13 @@ impl<'a> Brood<'a> {
         input.headers.overlay(&combined.headers, |_| true);
         Ok(())
     }
+}
+
+async fn undo_failed(mark: &Mark, result: StepResult, was_handled: bool) -> StepResult {
+    match &result {
+        Err(error) => Mark::recover(Some(mark), error).await?,
+        Ok(()) if was_handled => mark.roll_back().await?,
+        Ok(()) => {}
+    }
+    result
 }

@@ -5,6 +5,7 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::check_count;
+use crate::exchange::Mark;
 use crate::failure::redelivery::may_be_cured;
 use crate::failure::{is_past_handling, run_handler};
 use crate::step::sequence::Boxed;
@@ -101,6 +102,7 @@ impl<S: Step> Step for CircuitBreaker<S> {
 
     async fn run(&self, exchange: &mut Exchange) -> StepResult {
         let original = self.fallback.as_ref().map(|_| exchange.input.clone());
+        let mark = exchange.mark();
         let error = if self.admits() {
             let Err(error) = contain_panic(pin!(self.block.run(exchange))).await else {
                 *self.state.lock() = State::default();
@@ -109,6 +111,7 @@ impl<S: Step> Step for CircuitBreaker<S> {
             if is_past_handling(&error, exchange) {
                 return Err(error);
             }
+            Mark::recover(mark.as_ref(), &error).await?;
             // A bad message says nothing of the service.
             if may_be_cured(&error) {
                 self.note_failure();

@@ -45,7 +45,9 @@ impl Step for WireTap {
 
     fn prepare(&mut self, setup: &mut Setup) {
         check_count("`max_pending`", self.max_pending, setup);
-        setup.repeated(|setup| prepare_shared(&mut self.send, setup));
+        setup.in_transaction(None, |setup| {
+            setup.repeated(|setup| prepare_shared(&mut self.send, setup));
+        });
         let room = Arc::new(Semaphore::new(self.max_pending.min(LARGEST_COUNT)));
         self.ready.set(Some((room, setup.resources.shared(), setup.route_id().into())));
     }

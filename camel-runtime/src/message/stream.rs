@@ -22,6 +22,9 @@ struct Shared {
     origin: Origin,
     limit: usize,
     loaded: OnceLock<Binary>,
+    /// For the store that made it to know it again.
+    #[cfg(feature = "object-store")]
+    backing: OnceLock<Arc<dyn std::any::Any + Send + Sync>>,
 }
 
 enum Origin {
@@ -58,7 +61,18 @@ impl BodyStream {
     }
 
     fn new(origin: Origin, limit: usize) -> Self {
-        Self(Arc::new(Shared { origin, limit, loaded: OnceLock::new() }))
+        Self(Arc::new(Shared {
+            origin,
+            limit,
+            loaded: OnceLock::new(),
+            #[cfg(feature = "object-store")]
+            backing: OnceLock::new(),
+        }))
+    }
+
+    #[cfg(feature = "object-store")]
+    pub(crate) fn backing(&self) -> &OnceLock<Arc<dyn std::any::Any + Send + Sync>> {
+        &self.0.backing
     }
 
     /// A reader from the first byte.
@@ -67,7 +81,7 @@ impl BodyStream {
     /// If the stream cannot be opened, or is one-shot and cannot be loaded.
     pub async fn open(&self) -> Result<impl AsyncRead + Send + Unpin + use<>, CamelError> {
         match (&self.0.origin, self.loaded()) {
-            (Origin::Reopening(open), None) => open().await.map_err(unreadable),
+            (Origin::Reopening(open), None) => open().await.map_err(CamelError::from_stream),
             _ => Ok(Box::pin(Cursor::new(self.load().await?)) as Reader),
         }
     }
@@ -83,7 +97,7 @@ impl BodyStream {
         match &self.0.origin {
             Origin::Once(loading) => self.finish(&mut *loading.lock().await).await,
             Origin::Reopening(open) => {
-                self.finish(&mut Loading::new(open().await.map_err(unreadable)?)).await
+                self.finish(&mut Loading::new(open().await.map_err(CamelError::from_stream)?)).await
             }
         }
     }
@@ -119,16 +133,12 @@ impl Loading {
                 Ok(_) => CamelError::LimitExceeded(format!(
                     "the body is a stream of more than {limit} bytes, which is its limit for reading into memory"
                 )),
-                Err(error) => unreadable(error),
+                Err(error) => CamelError::from_stream(error),
             };
             self.bytes = Vec::new();
             self.failure = Some(failure);
         }
     }
-}
-
-fn unreadable(error: io::Error) -> CamelError {
-    CamelError::from_endpoint("body stream", error.into())
 }
 
 /// Equal if they share a handle.

@@ -44,7 +44,7 @@ impl Tls {
         Ok(Some(given.unwrap_or_default()))
     }
 
-    #[cfg(feature = "jms")]
+    #[cfg(any(feature = "jms", feature = "postgres"))]
     pub(crate) fn client_config(&self) -> Result<rustls::ClientConfig, crate::BoxError> {
         use rustls::pki_types::pem::PemObject;
         use rustls::pki_types::{CertificateDer, PrivateKeyDer};

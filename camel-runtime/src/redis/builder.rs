@@ -74,16 +74,9 @@ impl<R> RedisBuilder<R> {
     }
 
     pub(super) async fn client(self) -> Result<Arc<Client>, CamelError> {
-        const LONGEST_NAMESPACE: usize = 128;
-        if !(1..=LONGEST_NAMESPACE).contains(&self.namespace.len()) {
-            return Err(CamelError::configuration(format!(
-                "a Redis namespace is 1 to {LONGEST_NAMESPACE} bytes"
-            )));
-        }
-        if self.retention.min(self.timeout) < Duration::from_millis(1) {
-            return Err(CamelError::configuration(
-                "`retention` and `timeout` must be at least 1ms",
-            ));
+        crate::durable::check_settings(&self.namespace, self.retention)?;
+        if self.timeout < Duration::from_millis(1) {
+            return Err(CamelError::configuration("`timeout` must be at least 1ms"));
         }
         let connector = Connector::new(
             &self.url,

@@ -7,9 +7,9 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use redis::cmd;
 
+use super::RedisBuilder;
 use super::client::{Client, Repeat, Script};
-use super::{RedisBuilder, millis};
-use crate::logging::quoted;
+use crate::durable::{PAYLOAD_RETENTION, decode, encode, millis};
 use crate::repository::{empty_stack, no_payload};
 use crate::{CamelError, ClaimCheckRepository, Message, StepLifecycle, Text};
 
@@ -82,7 +82,7 @@ impl RedisClaimCheckRepository {
 
     /// `url` is as for [`RedisIdempotentRepository::builder`](crate::RedisIdempotentRepository::builder).
     pub fn builder(url: &str, namespace: &str) -> RedisBuilder<Self> {
-        RedisBuilder::new(url, namespace, Duration::from_hours(14 * 24))
+        RedisBuilder::new(url, namespace, PAYLOAD_RETENTION)
     }
 
     async fn set_bytes(&self, key: &str, stored: &[u8]) -> Result<(), CamelError> {
@@ -141,29 +141,6 @@ impl RedisBuilder<RedisClaimCheckRepository> {
             client: self.client().await?,
         })
     }
-}
-
-async fn encode(payload: &Message) -> Result<Vec<u8>, CamelError> {
-    // Redis answers a longer one by closing the connection, which would look like an outage.
-    const LARGEST: usize = 512 * 1024 * 1024 - 16;
-    payload.body.load().await?;
-    let stored = payload.encode()?;
-    if stored.len() > LARGEST {
-        return Err(CamelError::LimitExceeded(format!(
-            "the payload has {} bytes, and Redis takes {LARGEST}",
-            stored.len()
-        )));
-    }
-    Ok(stored)
-}
-
-fn decode(key: &str, stored: &[u8]) -> Result<Message, CamelError> {
-    Message::decode(stored).map_err(|error| {
-        CamelError::InvalidMessage(format!(
-            "cannot read the payload under the key {}, which stays stored: {error}",
-            quoted(key)
-        ))
-    })
 }
 
 #[async_trait]

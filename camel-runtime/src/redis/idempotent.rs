@@ -5,8 +5,9 @@ use std::time::Duration;
 use async_trait::async_trait;
 use redis::cmd;
 
+use super::RedisBuilder;
 use super::client::{Client, Repeat, Script};
-use super::{RedisBuilder, millis};
+use crate::durable::{KEY_RETENTION, millis};
 use crate::logging::quoted;
 use crate::{CamelError, Claim, IdempotentRepository, KeyState, LeaseOwner, Leases, StepLifecycle};
 
@@ -73,7 +74,7 @@ impl RedisIdempotentRepository {
     /// `url` is `redis://host:port/database`, `redis+sentinel://host,host/master/database` or
     /// `redis+cluster://host,host`, with `rediss` for TLS and `user:password@` before the hosts.
     pub fn builder(url: &str, namespace: &str) -> RedisBuilder<Self> {
-        RedisBuilder::new(url, namespace, Duration::from_hours(7 * 24))
+        RedisBuilder::new(url, namespace, KEY_RETENTION)
     }
 
     fn key(&self, key: &str) -> String {

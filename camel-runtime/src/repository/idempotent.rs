@@ -36,6 +36,11 @@ pub trait IdempotentRepository: Send + Sync + fmt::Debug + 'static {
         None
     }
 
+    #[doc(hidden)]
+    fn transactions(&self) -> Option<&dyn super::Transactions> {
+        None
+    }
+
     /// What the context starts and shuts down for a route that uses this repository.
     fn lifecycle(&self) -> Option<Arc<dyn StepLifecycle>> {
         None

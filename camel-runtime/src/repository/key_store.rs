@@ -53,6 +53,10 @@ impl KeyStore {
         self.repository.leases().unwrap_or(&self.fallback)
     }
 
+    pub(crate) fn transactions(&self) -> Option<&dyn super::Transactions> {
+        self.repository.transactions()
+    }
+
     pub(crate) fn watch<'a>(&'a self, key: &'a Text) -> Watch<'a> {
         self.watching.fetch_add(1, SeqCst);
         let mut watched = self.watched.lock();

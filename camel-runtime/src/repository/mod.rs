@@ -11,6 +11,8 @@ mod memory_claim_check;
 mod memory_idempotent;
 mod registry;
 mod renewals;
+#[allow(missing_docs, clippy::missing_errors_doc)]
+mod transactions;
 
 pub use claim_check::ClaimCheckRepository;
 pub(crate) use claim_check::{empty_stack, no_payload};
@@ -24,6 +26,7 @@ pub use registry::{
     SharedIdempotentRegistry,
 };
 pub(crate) use renewals::Renewals;
+pub(crate) use transactions::{Transaction, Transactions};
 
 use std::sync::Arc;
 

@@ -49,6 +49,15 @@ pub(crate) enum Fact {
     ClaimCheck(CheckFact),
     /// An aggregator that waits for this many whole messages.
     Batch(usize),
+    /// The facts up to the matching `Leave` are in a transaction on this store, or in none.
+    Enter(Option<usize>),
+    Leave,
+    /// A step that can be only in a transaction on this store, or in none.
+    Bound {
+        step: &'static str,
+        store: Option<usize>,
+        why: &'static str,
+    },
 }
 
 pub(crate) struct SendFact {

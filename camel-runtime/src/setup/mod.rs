@@ -107,6 +107,17 @@ impl Setup {
         self.is_repeated = outer;
     }
 
+    pub(crate) fn in_transaction(&mut self, store: Option<usize>, prepare: impl FnOnce(&mut Self)) {
+        self.note(Fact::Enter(store));
+        prepare(self);
+        self.note(Fact::Leave);
+    }
+
+    /// Keeps this step out of any transaction that is not on `store`.
+    pub(crate) fn bind_to(&mut self, store: Option<usize>, why: &'static str) {
+        self.note(Fact::Bound { step: self.step, store, why });
+    }
+
     /// Tells that the source that is being prepared leaves at most `count` messages unsettled, so
     /// that `start()` can refuse a batch that they could never fill.
     pub fn declare_prefetch(&mut self, count: usize) {

@@ -68,7 +68,7 @@ pub struct Boxed {
     pub(crate) never_waits: bool,
 }
 
-trait ErasedStep: Send + Sync {
+pub(super) trait ErasedStep: Send + Sync {
     fn prepare(&mut self, setup: &mut Setup);
 
     fn run<'a>(&'a self, exchange: &'a mut Exchange) -> BoxFuture<'a, StepResult>;

@@ -1,10 +1,12 @@
 //! Throwaway servers on loopback. Each dies with the test's process, however that ends.
 
-#[cfg(feature = "jms")]
 mod artemis;
 mod certificates;
+mod postgres;
+mod process;
 mod proxy;
 mod redis;
+mod s3;
 
 use std::io::Write;
 use std::net::TcpListener;
@@ -12,10 +14,11 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 pub use self::redis::Redis;
-#[cfg(feature = "jms")]
 pub use artemis::Artemis;
 pub use certificates::Certificates;
+pub use postgres::{Pooler, Postgres};
 pub use proxy::Proxy;
+pub use s3::S3;
 
 const PATIENCE: Duration = Duration::from_mins(1);
 

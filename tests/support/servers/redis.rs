@@ -1,20 +1,14 @@
-use std::net::TcpStream;
-use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
-
 use redis::FromRedisValue;
 use tempfile::TempDir;
 
-use super::{PATIENCE, free_port, skip};
-
-/// Runs a command until standard input closes, and then kills it.
-const WHILE_NEEDED: &str = r#""$@" >/dev/null & read -r _; kill -9 $!; wait"#;
+use super::free_port;
+use super::process::{Process, need};
 
 pub struct Redis {
     pub port: u16,
     extra_arguments: Vec<String>,
     folder: TempDir,
-    process: Option<Child>,
+    process: Option<Process>,
 }
 
 impl Redis {
@@ -40,9 +34,7 @@ impl Redis {
     }
 
     fn launch(settings: &str, extra_arguments: Vec<String>) -> Option<Self> {
-        if Command::new("redis-server").arg("--version").output().is_err() {
-            return skip("`redis-server` is missing; `scripts/test redis` fetches it");
-        }
+        need("redis-server", "redis")?;
         let (port, folder) = (free_port(), TempDir::new().unwrap());
         let settings = format!("bind 127.0.0.1\nport {{port}}\n{settings}\n")
             .replace("{port}", &port.to_string());
@@ -57,23 +49,13 @@ impl Redis {
     }
 
     pub fn kill(&mut self) {
-        if let Some(mut process) = self.process.take() {
-            process.wait().unwrap();
-        }
+        self.process = None;
     }
 
     pub fn revive(&mut self) {
-        let mut command = Command::new("sh");
-        command
-            .args(["-c", WHILE_NEEDED, "sh", "redis-server", "./redis.conf"])
-            .args(&self.extra_arguments);
-        command.current_dir(self.folder.path()).stdin(Stdio::piped()).stderr(Stdio::null());
-        self.process = Some(command.spawn().unwrap());
-        let began = Instant::now();
-        while TcpStream::connect(("127.0.0.1", self.port)).is_err() {
-            assert!(began.elapsed() < PATIENCE, "Redis did not start");
-            std::thread::sleep(Duration::from_millis(10));
-        }
+        let mut command = Process::command(self.folder.path(), "KILL");
+        command.args(["redis-server", "./redis.conf"]).args(&self.extra_arguments);
+        self.process = Some(Process::listening(&mut command, self.port));
     }
 
     /// Runs a command whose words are separated by spaces.

@@ -1,15 +1,17 @@
 mod exchange_scope;
 pub(crate) mod filter;
 mod repository_scope;
+pub(crate) mod ticket;
 
 pub use filter::ClaimCheckFilter;
 use repository_scope::InRepository;
+use ticket::TICKET;
 
 use super::argument::RepositoryChoice;
 use super::{Step, StepResult};
 use crate::expression::Expression;
 use crate::setup::{KeyShape, Operation, Resolved};
-use crate::{ClaimCheckRepository, Exchange, Setup};
+use crate::{ClaimCheckRepository, Exchange, Setup, Text};
 
 /// Stores the message and leaves its key as the body (`Set`, `Push`), or restores a stored one
 /// (`Get`, `GetAndRemove`, `Pop`).
@@ -31,6 +33,7 @@ pub fn claim_check<K: Expression>(operation: Operation, key: K) -> ClaimCheck<K>
             filter: ClaimCheckFilter::default(),
             has_filter: false,
             remove_on_success: false,
+            min_size: None,
         },
         in_repository: Resolved::pending(),
     }
@@ -56,6 +59,7 @@ struct Options {
     filter: ClaimCheckFilter,
     has_filter: bool,
     remove_on_success: bool,
+    min_size: Option<usize>,
 }
 
 impl<K> ClaimCheck<K> {
@@ -85,6 +89,13 @@ impl<K> ClaimCheck<K> {
     #[must_use]
     pub fn remove_on_success(mut self, remove_on_success: bool) -> Self {
         self.options.remove_on_success = remove_on_success;
+        self
+    }
+
+    /// With `Set`: checks in only a body of at least this size, and marks the message for `ticket()`.
+    #[must_use]
+    pub fn min_size(mut self, min_size: usize) -> Self {
+        self.options.min_size = Some(min_size);
         self
     }
 }
@@ -124,6 +135,9 @@ impl<K: Expression> Step for ClaimCheck<K> {
 
     #[inline]
     async fn run(&self, exchange: &mut Exchange) -> StepResult {
+        if self.key.is_ticket() || self.options.min_size.is_some() {
+            return Box::pin(self.run_if_large(exchange)).await;
+        }
         let key = self.key.key(exchange)?.into_text();
         let Options { operation, scope, filter, .. } = &self.options;
         if *scope == Scope::Exchange {
@@ -131,5 +145,25 @@ impl<K: Expression> Step for ClaimCheck<K> {
             return Ok(());
         }
         self.in_repository.get()?.apply(&key, filter, exchange).await
+    }
+}
+
+impl<K: Expression> ClaimCheck<K> {
+    async fn run_if_large(&self, exchange: &mut Exchange) -> StepResult {
+        let applies = match self.options.min_size {
+            Some(size) => ticket::is_at_least(&exchange.input.body, size).await?,
+            None => exchange.input.headers.get(TICKET).is_some(),
+        };
+        if !applies {
+            return Ok(());
+        }
+        let key = self.key.key(exchange)?.into_text();
+        self.in_repository.get()?.apply(&key, &self.options.filter, exchange).await?;
+        if self.options.min_size.is_some() {
+            exchange.input.headers.insert(Text::from_static(TICKET), key);
+        } else {
+            exchange.input.headers.remove(TICKET);
+        }
+        Ok(())
     }
 }

@@ -125,8 +125,11 @@ struct Unanswered<'a> {
 
 impl Unanswered<'_> {
     fn answered<T>(self, answer: Result<T, CamelError>) -> Result<T, CamelError> {
-        if matches!(answer, Ok(_) | Err(CamelError::RouteError(_) | CamelError::RepositoryFull(_)))
-        {
+        use CamelError::{InvalidMessage, LimitExceeded, RepositoryFull, RouteError};
+        if matches!(
+            answer,
+            Ok(_) | Err(RouteError(_) | RepositoryFull(_) | InvalidMessage(_) | LimitExceeded(_))
+        ) {
             std::mem::forget(self);
         }
         answer

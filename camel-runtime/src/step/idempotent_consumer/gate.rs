@@ -17,11 +17,11 @@ use crate::{CamelError, Claim, Exchange, KeyState, LeaseOwner, Setup, Text};
 const SHORTEST_LEASE: Duration = Duration::from_millis(1);
 
 /// A twin hears at once from its own process, and asks the store about others at these intervals.
-const FIRST_POLL: Duration = Duration::from_millis(5);
-const LONGEST_POLL: Duration = Duration::from_millis(250);
+pub(super) const FIRST_POLL: Duration = Duration::from_millis(5);
+pub(super) const LONGEST_POLL: Duration = Duration::from_millis(250);
 
 pub(super) struct Gate {
-    store: Arc<KeyStore>,
+    pub(super) store: Arc<KeyStore>,
     keeper: Arc<LeaseKeeper>,
     batches: Arc<OpenBatches>,
 }

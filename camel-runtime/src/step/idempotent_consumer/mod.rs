@@ -1,5 +1,6 @@
 mod gate;
 mod stored_key;
+mod transactional;
 
 use std::time::Duration;
 
@@ -37,6 +38,7 @@ pub fn idempotent_consumer<K: Expression, S: Step>(
         lease: Duration::from_secs(30),
         in_flight: InFlight::Wait,
         max_wait: None,
+        transactional: false,
     };
     IdempotentConsumer { key, block, on_duplicate: (), options, gate: Resolved::pending() }
 }
@@ -48,7 +50,9 @@ pub enum InFlight {
     Skip,
 }
 
-pub struct IdempotentConsumer<K, S, D> {
+/// `MAY_TRANSACT` spares the others its code, and the copy of the message that a retry of a whole
+/// transaction needs.
+pub struct IdempotentConsumer<K, S, D, const MAY_TRANSACT: bool = false> {
     key: K,
     block: S,
     on_duplicate: D,
@@ -67,6 +71,7 @@ struct Options {
     lease: Duration,
     in_flight: InFlight,
     max_wait: Option<Duration>,
+    transactional: bool,
 }
 
 macro_rules! options {
@@ -80,7 +85,7 @@ macro_rules! options {
     )+};
 }
 
-impl<K, S, D> IdempotentConsumer<K, S, D> {
+impl<K, S, D, const MAY_TRANSACT: bool> IdempotentConsumer<K, S, D, MAY_TRANSACT> {
     options! {
         /// A registered name, or an `Arc` of a repository. The default is `"memory"`.
         repository: RepositoryChoice<dyn IdempotentRepository>;
@@ -102,27 +107,55 @@ impl<K, S, D> IdempotentConsumer<K, S, D> {
         max_wait: Duration;
     }
 
+    /// Runs the block in one `PostgreSQL` transaction that also records the key. The default is false.
+    pub fn transactional(self, transactional: bool) -> IdempotentConsumer<K, S, D, true> {
+        let Self { key, block, on_duplicate, options, gate } = self;
+        IdempotentConsumer {
+            key,
+            block,
+            on_duplicate,
+            options: Options { transactional, ..options },
+            gate,
+        }
+    }
+
     /// Runs for each duplicate.
-    pub fn on_duplicate<N: Step>(self, on_duplicate: N) -> IdempotentConsumer<K, S, N> {
+    pub fn on_duplicate<N: Step>(
+        self,
+        on_duplicate: N,
+    ) -> IdempotentConsumer<K, S, N, MAY_TRANSACT> {
         let Self { key, block, options, gate, .. } = self;
         IdempotentConsumer { key, block, on_duplicate, options, gate }
     }
 }
 
-impl<K: Expression, S: Step, D: Step> Step for IdempotentConsumer<K, S, D> {
+impl<K: Expression, S: Step, D: Step, const MAY_TRANSACT: bool> Step
+    for IdempotentConsumer<K, S, D, MAY_TRANSACT>
+{
     const NAME: &'static str = "idempotent_consumer";
+    const RUNS_USER_CODE: bool = MAY_TRANSACT;
 
     fn prepare(&mut self, setup: &mut Setup) {
         self.key.prepare_key(setup);
         self.gate.set(Gate::prepare(&self.options, setup));
-        self.block.prepare(setup);
+        let store = transactional::prepare(self.gate.get().ok(), &self.options, setup);
+        setup.in_transaction(store, |setup| self.block.prepare(setup));
         self.on_duplicate.prepare(setup);
     }
 
     #[inline]
     async fn run(&self, exchange: &mut Exchange) -> StepResult {
         let key = stored_key::stored_key(self.options.namespace.as_ref(), self.key.key(exchange)?);
-        let index = self.gate.get()?.enter(&self.options, &key, exchange).await?;
+        let index = if MAY_TRANSACT && self.options.transactional {
+            let (store, block) =
+                (&self.gate.get()?.store, &self.block as &dyn super::sequence::ErasedStep);
+            if Box::pin(transactional::run(store, &self.options, &key, block, exchange)).await? {
+                return Ok(());
+            }
+            None
+        } else {
+            self.gate.get()?.enter(&self.options, &key, exchange).await?
+        };
         if index.is_none() {
             exchange.set_property(DUPLICATE, true);
             if !self.options.skip_duplicate {

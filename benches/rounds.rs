@@ -1,0 +1,27 @@
+//! Two sides in turns, for benchmarks whose rounds take seconds.
+
+use camel_runtime::BoxError;
+
+const WARM_UP_ROUNDS: usize = 2;
+const ROUNDS: usize = 7;
+
+/// Each side gives a rate. It prints the medians of those, and of their ratio.
+pub async fn compare(
+    name: &str,
+    mut route: impl AsyncFnMut() -> Result<f64, BoxError>,
+    mut other: impl AsyncFnMut() -> Result<f64, BoxError>,
+) -> Result<(), BoxError> {
+    let mut rounds: Vec<(f64, f64)> = Vec::new();
+    for _ in 0..WARM_UP_ROUNDS + ROUNDS {
+        rounds.push((route().await?, other().await?));
+    }
+    let median = |of: fn(&(f64, f64)) -> f64| {
+        let mut values: Vec<f64> = rounds[WARM_UP_ROUNDS..].iter().map(of).collect();
+        values.sort_by(f64::total_cmp);
+        values[ROUNDS / 2]
+    };
+    let (route, other, ratio) =
+        (median(|round| round.0), median(|round| round.1), median(|round| round.0 / round.1));
+    println!("{name}: {route:.0} against {other:.0} a second, ratio {ratio:.2}");
+    Ok(())
+}

@@ -1,0 +1,88 @@
+//! The idempotent consumer on the embedded store and on `PostgreSQL`. Run it with
+//! `scripts/bench-servers stores`; `docs/performance.md` gives the method.
+
+mod embedded;
+mod postgres;
+#[path = "../rounds.rs"]
+mod rounds;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use camel_runtime::prelude::*;
+
+const ROUND: Duration = Duration::from_millis(1500);
+
+/// In no order, as UUIDs are.
+fn new_key() -> String {
+    format!("{:036x}", fastrand::u128(..))
+}
+
+/// How many times a second `tasks` tasks complete `work`.
+async fn rate<F: Future<Output = Result<(), BoxError>> + Send>(
+    tasks: usize,
+    work: impl Fn(usize) -> F + Send + Sync + 'static,
+) -> Result<f64, BoxError> {
+    let (shared, began) = (Arc::new((work, AtomicU32::new(0))), Instant::now());
+    let run = |task| {
+        let shared = Arc::clone(&shared);
+        async move {
+            while began.elapsed() < ROUND {
+                shared.0(task).await?;
+                shared.1.fetch_add(1, Relaxed);
+            }
+            Ok::<(), BoxError>(())
+        }
+    };
+    (0..tasks)
+        .map(run)
+        .collect::<tokio::task::JoinSet<_>>()
+        .join_all()
+        .await
+        .into_iter()
+        .collect::<Result<(), _>>()?;
+    Ok(f64::from(shared.1.load(Relaxed)) / began.elapsed().as_secs_f64())
+}
+
+async fn route_rate(
+    keys: Arc<dyn IdempotentRepository>,
+    transactional: bool,
+) -> Result<f64, BoxError> {
+    let context = CamelContext::new();
+    context.add_route(route! { from("direct:in").threads(64).idempotent_consumer(body(), repository = keys, transactional = transactional) {} })?;
+    let producer = context.producer(endpoint!("direct:in"))?;
+    context.start().await?;
+    let send = move |_| {
+        let producer = producer.clone();
+        async move {
+            let is_new = producer
+                .send(Message::new(new_key()))
+                .await?
+                .property("CamelDuplicateMessage")
+                .is_none();
+            if is_new { Ok(()) } else { Err("a new key was taken for a duplicate".into()) }
+        }
+    };
+    let rate = rate(64, send).await?;
+    context.stop().await?;
+    if context.incidents() == camel_runtime::Incidents::default() {
+        Ok(rate)
+    } else {
+        Err("a key was not confirmed".into())
+    }
+}
+
+#[tokio::main]
+async fn main() -> Result<(), BoxError> {
+    let is_wanted = |name: &str| {
+        std::env::args().nth(1).is_none_or(|wanted| wanted == name || wanted == "--bench")
+    };
+    if is_wanted("postgres") {
+        postgres::compare().await?;
+    }
+    if is_wanted("embedded") {
+        embedded::compare().await?;
+    }
+    Ok(())
+}

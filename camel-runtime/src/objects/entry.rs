@@ -1,0 +1,81 @@
+//! The object that stands for one payload: its name and its bytes.
+
+use bytes::Bytes;
+use object_store::PutPayload;
+use sha2::{Digest, Sha256};
+
+use crate::durable::{decode, unreadable};
+use crate::{CamelError, LeaseOwner, Message};
+
+const VERSION: u8 = 1;
+
+/// `PLACE-EXPIRY-UNIQUE`. No name is ever used twice, and no entry is ever changed.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Name {
+    pub(super) place: u64,
+    pub(super) expiry: u64,
+    unique: String,
+}
+
+impl Name {
+    pub(super) fn new(place: u64, expiry: u64) -> Self {
+        Self { place, expiry, unique: LeaseOwner::unique().to_string() }
+    }
+
+    pub(super) fn parse(text: &str) -> Option<Self> {
+        let mut parts = text.splitn(3, '-');
+        let name = Self {
+            place: parts.next()?.parse().ok()?,
+            expiry: parts.next()?.parse().ok()?,
+            unique: parts.next()?.to_owned(),
+        };
+        let is_ours =
+            name.unique.len() == 32 && name.unique.bytes().all(|digit| digit.is_ascii_hexdigit());
+        (is_ours && name.to_string() == text).then_some(name)
+    }
+}
+
+impl std::fmt::Display for Name {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}-{}-{}", self.place, self.expiry, self.unique)
+    }
+}
+
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
+pub(super) struct LargeBody {
+    pub(super) name: String,
+    pub(super) length: u64,
+    pub(super) digest: [u8; 32],
+}
+
+/// With a large body, the message has only its headers.
+pub(super) fn encode(
+    message: &Message,
+    body: Option<&LargeBody>,
+) -> Result<PutPayload, CamelError> {
+    let body = postcard::to_allocvec(&body)
+        .map_err(|error| CamelError::InvalidMessage(error.to_string()))?;
+    let message = message.encode()?;
+    let digest = Sha256::new().chain_update(&body).chain_update(&message).finalize();
+    Ok([[&[VERSION], &digest[..], &body].concat(), message].into_iter().map(Bytes::from).collect())
+}
+
+pub(super) fn read(key: &str, stored: &[u8]) -> Result<(Message, Option<LargeBody>), CamelError> {
+    let damaged = || unreadable(key, "it is damaged: its checksum is wrong");
+    let (version, rest) = stored.split_first().ok_or_else(damaged)?;
+    if *version != VERSION {
+        return Err(unreadable(
+            key,
+            format_args!(
+                "it has format version {version}, and this build reads version {VERSION}; upgrade camel-runtime"
+            ),
+        ));
+    }
+    let (_, rest) = rest
+        .split_first_chunk::<32>()
+        .filter(|(digest, rest)| Sha256::digest(rest)[..] == **digest)
+        .ok_or_else(damaged)?;
+    let (body, message): (Option<LargeBody>, _) =
+        postcard::take_from_bytes(rest).map_err(|error| unreadable(key, error))?;
+    Ok((decode(key, message)?, body))
+}

@@ -1,0 +1,110 @@
+//! The entries of one key, and taking one atomically with nothing but a conditional put.
+//!
+//! Whoever creates an entry's marker has taken it. The taker deletes the entry before the marker,
+//! and looks for the entry after creating the marker, so one who comes late finds nothing.
+
+use futures_util::TryStreamExt;
+use object_store::path::Path;
+use object_store::{Error, ObjectStore, ObjectStoreExt, PutMode, PutPayload, Result};
+
+use super::entry::Name;
+use super::unless_gone;
+use crate::LeaseOwner;
+
+pub(super) const TAKEN: &str = ".taken";
+
+pub(super) struct Shelf<'a> {
+    pub(super) store: &'a dyn ObjectStore,
+    pub(super) folder: Path,
+}
+
+pub(super) struct Entry {
+    pub(super) name: Name,
+    pub(super) is_taken: bool,
+}
+
+impl Shelf<'_> {
+    fn path(&self, name: &Name, suffix: &str) -> Path {
+        self.folder.clone().join(format!("{name}{suffix}"))
+    }
+
+    /// Oldest first.
+    pub(super) async fn entries(&self) -> Result<Vec<Entry>> {
+        let objects: Vec<_> = unless_gone(self.store.list(Some(&self.folder)).try_collect().await)?
+            .unwrap_or_default();
+        let names = || objects.iter().filter_map(|object| object.location.filename());
+        let taken: Vec<Name> =
+            names().filter_map(|name| Name::parse(name.strip_suffix(TAKEN)?)).collect();
+        let mut entries: Vec<Entry> = names()
+            .filter_map(Name::parse)
+            .map(|name| Entry { is_taken: taken.contains(&name), name })
+            .collect();
+        entries.sort_unstable_by(|left, right| left.name.cmp(&right.name));
+        Ok(entries)
+    }
+
+    pub(super) async fn write(&self, name: &Name, stored: PutPayload) -> Result<()> {
+        self.put(&self.path(name, ""), stored, PutMode::Overwrite).await
+    }
+
+    /// A store made of folders may remove an empty one just as it is written to.
+    async fn put(&self, path: &Path, stored: PutPayload, mode: PutMode) -> Result<()> {
+        let is_missing_folder = |error: &Error| {
+            std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source())
+                .any(|cause| {
+                    cause.downcast_ref::<std::io::Error>().is_some_and(|cause| {
+                        matches!(
+                            cause.kind(),
+                            std::io::ErrorKind::NotFound | std::io::ErrorKind::AlreadyExists
+                        )
+                    })
+                })
+                && !matches!(error, Error::AlreadyExists { .. })
+        };
+        let mut tries = 0;
+        loop {
+            match self.store.put_opts(path, stored.clone(), mode.clone().into()).await {
+                Err(error) if tries < 10 && is_missing_folder(&error) => tries += 1,
+                result => return result.map(drop),
+            }
+        }
+    }
+
+    pub(super) async fn read(&self, name: &Name) -> Result<Option<bytes::Bytes>> {
+        unless_gone(async { self.store.get(&self.path(name, "")).await?.bytes().await }.await)
+    }
+
+    /// True for one caller only.
+    pub(super) async fn take(&self, name: &Name) -> Result<bool> {
+        let (marker, token) = (self.path(name, TAKEN), LeaseOwner::unique().to_string());
+        match self.put(&marker, token.clone().into(), PutMode::Create).await {
+            Ok(()) => {}
+            // Its answer may have been lost, so the marker may be our own.
+            Err(error) => {
+                let held =
+                    unless_gone(async { self.store.get(&marker).await?.bytes().await }.await)?;
+                if held.as_ref().is_none_or(|held| *held != token) {
+                    let has_lost = held.is_some()
+                        || matches!(
+                            error,
+                            Error::AlreadyExists { .. } | Error::Precondition { .. }
+                        );
+                    return if has_lost { Ok(false) } else { Err(error) };
+                }
+            }
+        }
+        let is_there = unless_gone(self.store.head(&self.path(name, "")).await)?.is_some();
+        if !is_there {
+            _ = self.store.delete(&marker).await;
+        }
+        Ok(is_there)
+    }
+
+    pub(super) async fn delete(&self, name: &Name, is_taken: bool) -> Result<()> {
+        unless_gone(self.store.delete(&self.path(name, "")).await)?;
+        if is_taken {
+            unless_gone(self.store.delete(&self.path(name, TAKEN)).await)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,255 @@
+//! The thread that owns the file. Calls that come together share one transaction and one sync.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use redb::{Database, Error};
+use tokio::sync::oneshot;
+
+use super::file::{self, Fault};
+use super::tables::Tables;
+use crate::task::catch_panic;
+use crate::{CamelError, LeaseOwner};
+
+const LONGEST_WAIT: Duration = Duration::from_mins(1);
+const LARGEST_GROUP: usize = 4096;
+const SWEEP_EVERY: Duration = Duration::from_secs(1);
+const REOPEN_EVERY: Duration = Duration::from_secs(1);
+
+/// How long a commit waits for a caller that has just been answered, and so is likely to write next.
+const LINGER: Duration = Duration::from_micros(300);
+
+/// Leases are not stored: whoever opens the file next knows that their owners are dead.
+pub(super) type Leases = HashMap<Vec<u8>, (LeaseOwner, Instant)>;
+
+trait Call: Send {
+    fn run(&mut self, tables: &mut Tables<'_>, leases: &mut Leases) -> Result<(), Error>;
+
+    fn answer(self: Box<Self>, outcome: Result<(), &CamelError>);
+}
+
+struct Pending<F, T> {
+    work: Option<F>,
+    result: Option<T>,
+    reply: oneshot::Sender<Result<T, CamelError>>,
+}
+
+impl<T: Send, F: FnOnce(&mut Tables<'_>, &mut Leases) -> Result<T, Error> + Send> Call
+    for Pending<F, T>
+{
+    fn run(&mut self, tables: &mut Tables<'_>, leases: &mut Leases) -> Result<(), Error> {
+        // A caller that has gone must not take a payload with it.
+        let work = self.work.take().filter(|_| !self.reply.is_closed());
+        self.result = work.map(|work| work(tables, leases)).transpose()?;
+        Ok(())
+    }
+
+    fn answer(self: Box<Self>, outcome: Result<(), &CamelError>) {
+        let Self { result, reply, .. } = *self;
+        _ = reply
+            .send(outcome.map_err(Clone::clone).and_then(|()| result.ok_or(CamelError::Cancelled)));
+    }
+}
+
+struct Request {
+    writes: bool,
+    call: Box<dyn Call>,
+}
+
+pub(super) struct Worker {
+    pub(super) name: String,
+    /// Each caller has one request in it, so the callers are its bound.
+    requests: Option<Sender<Request>>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Worker {
+    pub(super) async fn start(path: &Path) -> Result<Self, CamelError> {
+        let name = format!("redb:{}", path.display());
+        let (requests, inbox) = channel();
+        let mut owner = Owner {
+            name: name.clone(),
+            path: path.to_owned(),
+            database: Err((CamelError::NotRunning, None)),
+            leases: Leases::new(),
+            inbox,
+        };
+        let thread =
+            std::thread::Builder::new().name("camel-redb".into()).spawn(move || owner.serve());
+        let thread = thread.map_err(|error| CamelError::repository(&name, error))?;
+        let worker = Self { name, requests: Some(requests), thread: Some(thread) };
+        // With no limit, since the check takes as long as the file is large.
+        worker.ask(false, |_, _| Ok(())).await?;
+        Ok(worker)
+    }
+
+    /// For work that changes nothing in the file. It sees only what has been synced.
+    pub(super) async fn read<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Tables<'_>, &mut Leases) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, CamelError> {
+        self.in_time(self.ask(false, |tables, leases| work(tables, leases))).await
+    }
+
+    /// Answers once the work is on the disk.
+    pub(super) async fn write<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Tables<'_>, &mut Leases) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, CamelError> {
+        self.in_time(self.ask(true, work)).await
+    }
+
+    async fn in_time<T>(
+        &self,
+        answer: impl Future<Output = Result<T, CamelError>>,
+    ) -> Result<T, CamelError> {
+        let (began, mut answer) = (Instant::now(), std::pin::pin!(answer));
+        // By the real clock, since a test that has paused time would not wait for the disk.
+        while began.elapsed() < LONGEST_WAIT {
+            if let Ok(answer) = tokio::time::timeout(Duration::from_secs(1), &mut answer).await {
+                return answer;
+            }
+        }
+        Err(CamelError::repository(
+            &self.name,
+            format!("the disk gave no answer within {LONGEST_WAIT:?}"),
+        ))
+    }
+
+    async fn ask<T: Send + 'static>(
+        &self,
+        writes: bool,
+        work: impl FnOnce(&mut Tables<'_>, &mut Leases) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, CamelError> {
+        let (reply, answer) = oneshot::channel();
+        if let Some(requests) = &self.requests {
+            _ = requests.send(Request {
+                writes,
+                call: Box::new(Pending { work: Some(work), result: None, reply }),
+            });
+        }
+        answer.await.map_err(|_| CamelError::repository(&self.name, "its thread has ended"))?
+    }
+}
+
+/// Waits for the file to be closed, so that it can be opened again at once.
+impl Drop for Worker {
+    fn drop(&mut self) {
+        self.requests = None;
+        _ = self.thread.take().map(JoinHandle::join);
+    }
+}
+
+impl fmt::Debug for Worker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)
+    }
+}
+
+struct Owner {
+    name: String,
+    path: PathBuf,
+    /// Or why it is closed, and when it was last tried.
+    database: Result<Database, (CamelError, Option<Instant>)>,
+    leases: Leases,
+    inbox: Receiver<Request>,
+}
+
+/// The calls that wait for a commit.
+#[derive(Default)]
+struct Group {
+    calls: Vec<Box<dyn Call>>,
+    sweeps: bool,
+}
+
+impl Owner {
+    fn serve(&mut self) {
+        let mut next_sweep = Instant::now() + SWEEP_EVERY;
+        loop {
+            let first =
+                match self.inbox.recv_timeout(next_sweep.saturating_duration_since(Instant::now()))
+                {
+                    Err(RecvTimeoutError::Disconnected) => return,
+                    received => received.ok(),
+                };
+            let (mut group, mut first) =
+                (Group { calls: Vec::new(), sweeps: next_sweep <= Instant::now() }, first);
+            let outcome =
+                catch_panic(|| self.commit(&mut first, &mut group)).unwrap_or_else(|panic| {
+                    Err(self.close(Fault::Store(Error::Corrupted(panic.to_string()))))
+                });
+            if group.sweeps {
+                next_sweep = Instant::now()
+                    + if matches!(outcome, Ok(true)) { Duration::ZERO } else { SWEEP_EVERY };
+            }
+            for call in group.calls.into_iter().chain(first.map(|first| first.call)) {
+                call.answer(outcome.as_ref().map(drop));
+            }
+        }
+    }
+
+    /// After an error redb refuses every call, until the file is opened again.
+    fn close(&mut self, fault: Fault) -> CamelError {
+        let error = fault.explain(&self.name);
+        self.database = Err((error.clone(), Some(Instant::now())));
+        error
+    }
+
+    /// Says whether there is more to sweep.
+    fn commit(
+        &mut self,
+        first: &mut Option<Request>,
+        group: &mut Group,
+    ) -> Result<bool, CamelError> {
+        if matches!(&self.database, Err((_, tried)) if tried.is_none_or(|tried| tried.elapsed() >= REOPEN_EVERY))
+        {
+            self.database = Ok(file::open(&self.path).map_err(|fault| self.close(fault))?);
+        }
+        let Self { database, leases, inbox, .. } = self;
+        let database = database.as_ref().map_err(|(error, _)| error.clone())?;
+        run_group(database, leases, inbox, first, group).map_err(|error| self.close(error.into()))
+    }
+}
+
+fn run_group(
+    database: &Database,
+    leases: &mut Leases,
+    inbox: &Receiver<Request>,
+    first: &mut Option<Request>,
+    group: &mut Group,
+) -> Result<bool, Error> {
+    let transaction = database.begin_write()?;
+    let (mut tables, mut expected) = (Tables::open(&transaction)?, 0_usize);
+    // Reads are answered as they come, before anything is written.
+    for _ in 0..LARGEST_GROUP {
+        let waits = expected > 0 && !group.calls.is_empty();
+        let next = || if waits { inbox.recv_timeout(LINGER).ok() } else { inbox.try_recv().ok() };
+        let Some(Request { writes, call }) = first.take().or_else(next) else { break };
+        group.calls.push(call);
+        if writes {
+            expected = expected.saturating_sub(1);
+        } else if let Some(call) = group.calls.last_mut() {
+            call.run(&mut tables, leases)?;
+            group.calls.pop().into_iter().for_each(|call| call.answer(Ok(())));
+            expected += 1;
+        }
+    }
+    group.calls.iter_mut().try_for_each(|call| call.run(&mut tables, leases))?;
+    let has_more = group.sweeps && tables.sweep()?;
+    if group.sweeps {
+        let now = Instant::now();
+        leases.retain(|_, (_, until)| *until > now);
+    }
+    let has_changed = tables.has_changed;
+    drop(tables);
+    if has_changed {
+        transaction.commit()?;
+    } else {
+        transaction.abort()?;
+    }
+    Ok(has_more)
+}

@@ -1,0 +1,48 @@
+//! A store that can record a key in the same transaction as the work. Not public API.
+
+use std::any::Any;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use crate::{CamelError, Claim};
+
+#[async_trait]
+pub trait Transactions: Send + Sync {
+    /// Equal for repositories whose keys can be in one transaction.
+    fn store(&self) -> usize;
+
+    /// Opens a transaction with the key in it, which ends if nothing is heard of us for `lease`.
+    /// The inner error is why there is none.
+    async fn begin(
+        &self,
+        key: &str,
+        lease: Duration,
+    ) -> Result<Result<Arc<dyn Transaction>, Claim>, CamelError>;
+
+    /// Puts the key into a transaction that is open.
+    async fn join(&self, transaction: &dyn Transaction, key: &str) -> Result<Claim, CamelError>;
+}
+
+/// Dropping it rolls it back.
+#[async_trait]
+pub trait Transaction: Any + Send + Sync {
+    /// Notes a place, and returns its depth.
+    fn mark(&self) -> usize;
+
+    /// Forgets the mark at this depth, and any after it.
+    fn forget(&self, depth: usize);
+
+    async fn roll_back_to(&self, depth: usize) -> Result<(), CamelError>;
+
+    /// An outage, if only a new transaction can help after `error`.
+    fn broken_by(&self, error: &CamelError) -> Option<CamelError>;
+
+    /// Tells the store that we are alive. It ends only if the transaction has.
+    async fn keep_alive(&self) -> CamelError;
+
+    async fn commit(&self) -> Result<(), CamelError>;
+
+    async fn roll_back(&self);
+}

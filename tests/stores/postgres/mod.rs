@@ -1,0 +1,64 @@
+mod connecting;
+mod outbox;
+mod storing;
+mod transactions;
+
+use camel_runtime::prelude::*;
+use camel_runtime::tokio_postgres::types::Type;
+use support::Running;
+use support::servers::Postgres;
+
+/// A new database with the table `ledger`.
+struct Shop {
+    url: String,
+    store: PostgresStore,
+}
+
+impl Shop {
+    async fn open() -> Option<Self> {
+        Self::at_level("read committed").await
+    }
+
+    async fn at_level(level: &str) -> Option<Self> {
+        let url = Postgres::database().await?;
+        let name = url.rsplit('/').next()?;
+        Postgres::column(&url, &format!("ALTER DATABASE {name} SET default_transaction_isolation = '{level}'; CREATE TABLE ledger (entry text UNIQUE)")).await;
+        Some(Self { store: PostgresStore::connect(&url).await.unwrap(), url })
+    }
+
+    async fn run(&self, route: Route) -> Running {
+        running(&self.store, [route]).await
+    }
+
+    async fn ledger(&self) -> Vec<String> {
+        Postgres::column(&self.url, "SELECT entry FROM ledger ORDER BY entry").await
+    }
+
+    async fn count(&self, rows: &str) -> usize {
+        Postgres::count(&self.url, rows).await
+    }
+}
+
+fn context(store: &PostgresStore) -> CamelContext {
+    let context = CamelContext::new();
+    context
+        .register_idempotent_repository("postgres", store.idempotent_repository("shop").unwrap())
+        .unwrap();
+    context.register_connection("postgres", store.clone()).unwrap();
+    context
+}
+
+pub async fn running(store: &PostgresStore, routes: impl IntoIterator<Item = Route>) -> Running {
+    Running::on(context(store), routes).await
+}
+
+/// Writes the body in the ledger.
+async fn book(exchange: &mut Exchange) -> Result<(), BoxError> {
+    let entry = exchange.input.body.to_text()?;
+    exchange
+        .transaction()
+        .await?
+        .query_typed("INSERT INTO ledger VALUES ($1)", &[(&entry, Type::TEXT)])
+        .await?;
+    Ok(())
+}

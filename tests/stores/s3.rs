@@ -1,0 +1,115 @@
+use std::sync::Arc;
+
+use camel_runtime::contract;
+use camel_runtime::object_store::path::Path;
+use camel_runtime::object_store::{ObjectStoreExt, RetryConfig};
+use camel_runtime::prelude::*;
+use support::servers::{S3, free_port};
+use support::{Running, is_full_size, or_skip, with_id, worker};
+
+use crate::{RETENTION, noise};
+
+#[tokio::test(flavor = "multi_thread")]
+async fn it_keeps_its_contract() {
+    let port = or_skip!(S3::shared()).port;
+    let settings =
+        |namespace| ObjectStoreClaimCheckRepository::builder(S3::bucket(port), namespace);
+    contract::claim_check_repository(Arc::new(settings("shop").connect().await.unwrap())).await;
+    contract::claim_check_retention(
+        Arc::new(settings("../é").retention(RETENTION).connect().await.unwrap()),
+        RETENTION,
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn of_fifty_readers_in_two_processes_one_wins() {
+    let port = or_skip!(S3::shared()).port;
+    let payloads =
+        ObjectStoreClaimCheckRepository::connect(S3::bucket(port), "processes").await.unwrap();
+    let mut workers = [worker!("race", port), worker!("race", port)];
+    assert_eq!(workers.each_mut().map(support::Worker::next_line), ["ready"; 2]);
+    for _ in 0..3 {
+        payloads.set("prize", Message::new("payload")).await.unwrap();
+        for worker in &mut workers {
+            worker.tell("prize");
+        }
+        let mut results = workers.each_mut().map(support::Worker::next_line);
+        results.sort();
+        assert_eq!(results, ["0 25", "1 24"]);
+    }
+}
+
+#[tokio::test]
+async fn a_large_body_goes_there_and_back_in_bounded_memory() {
+    let mebibytes = if is_full_size() { 2048 } else { 160 };
+    let mut worker = worker!("round-trip", or_skip!(S3::shared()).port, mebibytes);
+    assert_eq!(worker.next_line(), "true");
+    let peak = worker.next_line().parse::<usize>().unwrap() / 1024;
+    println!("{mebibytes} MiB went to S3 and back in {peak} MiB");
+    assert!(peak < 128);
+}
+
+#[tokio::test]
+async fn a_wrong_key_is_refused_at_once_and_not_shown() {
+    let settings = S3::settings(or_skip!(S3::shared()).port)
+        .with_bucket_name("camel")
+        .with_secret_access_key("hunter2");
+    let error = ObjectStoreClaimCheckRepository::connect(settings.build().unwrap(), "shop")
+        .await
+        .unwrap_err();
+    assert!(
+        error.to_string().contains("403") && !format!("{error:?}").contains("hunter2"),
+        "{error}"
+    );
+}
+
+async fn sink(port: u16) -> Running {
+    let context = CamelContext::new();
+    context
+        .register_connection(
+            "s3",
+            S3::settings(port).with_retry(RetryConfig { max_retries: 0, ..RetryConfig::default() }),
+        )
+        .unwrap();
+    Running::on(context, [route! { from("direct:in").to("s3:camel?key=out/${header.id}") }]).await
+}
+
+#[tokio::test]
+async fn the_sink_writes_each_body_under_a_key_that_stays_in_its_folder() {
+    let port = or_skip!(S3::shared()).port;
+    let (running, bucket) = (sink(port).await, S3::bucket(port));
+    let read = async |name: &str| {
+        bucket
+            .get(&Path::parse(format!("out/{name}")).unwrap())
+            .await
+            .unwrap()
+            .bytes()
+            .await
+            .unwrap()
+    };
+    for (id, name) in [
+        ("a b?#é", "a b?#é"),
+        ("../x", "..%2Fx"),
+        ("..", "%2E%2E"),
+        ("a\0", "a%00"),
+        ("%2F", "%252F"),
+    ] {
+        running.send(with_id(id, id)).await.unwrap();
+        assert_eq!(read(name).await, id);
+    }
+    for length in [0, 16 << 20, (16 << 20) + 1] {
+        let (bytes, streamed) = noise(length);
+        running.send(streamed.with_header("id", "stream")).await.unwrap();
+        assert!(read("stream").await == bytes);
+    }
+    for message in [Message::new("no id"), with_id("k".repeat(2000), "")] {
+        assert!(matches!(running.send(message).await, Err(CamelError::InvalidMessage(_))));
+    }
+}
+
+#[tokio::test]
+async fn a_server_that_is_away_is_an_outage() {
+    let sent = sink(free_port()).await.send(with_id(1, "")).await;
+    assert!(matches!(sent, Err(CamelError::Unavailable(_))), "{sent:?}");
+}

@@ -1,0 +1,33 @@
+//! The processes that tests race, limit and kill. The first argument names the job.
+
+mod embedded;
+mod objects;
+mod payments;
+mod receiver;
+
+use camel_runtime::prelude::*;
+use tokio::sync::mpsc;
+
+#[tokio::main]
+async fn main() {
+    let (told, orders) = mpsc::unbounded_channel();
+    std::thread::spawn(move || {
+        std::io::stdin().lines().map_while(Result::ok).for_each(|line| drop(told.send(line)));
+        // So that it does not outlive the test.
+        std::process::exit(1);
+    });
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let ended = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["receive", broker, redis] => receiver::receive(broker, redis).await,
+        ["pay", url] => payments::pay(url).await,
+        ["confirm", path, first] => embedded::confirm(path, first).await,
+        ["fill", path] => embedded::fill(path).await,
+        ["race", port] => objects::race(port, orders).await,
+        ["round-trip", port, mebibytes] => objects::round_trip(port, mebibytes).await,
+        _ => Err("no such job".into()),
+    };
+    if let Err(error) = ended {
+        println!("failed: {error}");
+        std::process::exit(1);
+    }
+}
