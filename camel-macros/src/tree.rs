@@ -145,6 +145,8 @@ pub(crate) enum Setting {
     Word(&'static Words, &'static str),
     /// With placeholders or functions, so it is known only at start or for each message.
     Parts(Vec<Part>),
+    /// Of an option such as `query.NAME`.
+    Named(String, Box<Setting>),
 }
 
 impl Step {

@@ -21,7 +21,7 @@ pub use crate::data::marshal::{Format, marshal, unmarshal};
 pub use crate::data::xml::{NodeTest, Relation, XPath, XPathFilter, XPathStep, XPathTest};
 pub use crate::endpoint::template::Piece;
 pub use crate::endpoint::to::to;
-pub use crate::endpoint::{IfExists, SortBy};
+pub use crate::endpoint::*;
 pub use crate::expression::compare::{Compare, OneOf, Operator, Within};
 pub use crate::expression::date::Now;
 pub use crate::expression::fixed::Fixed;
@@ -74,6 +74,7 @@ pub use crate::step::process::{
     process_closure_with_state,
 };
 pub use crate::step::remove::{remove_header, remove_headers};
+pub use crate::step::reply::reply;
 pub use crate::step::sequence::{Boxed, LoadBody};
 pub use crate::step::set::{set_body, set_header, set_property};
 pub use crate::step::stop::stop;

@@ -36,8 +36,8 @@ impl Hazard {
                 "with `eager = false`, twins that arrive together both run the block; remove `eager = false`"
             }
             Self::EarlyCompletion => {
-                "with `completion_eager = true` the key stays done when a later step fails, so a retry or \
-                 redelivery is discarded; remove the option, or move those steps into the block"
+                "with `completion_eager` or `transactional` the key stays done when a later step fails, so a retry or \
+                 redelivery is taken for a duplicate; move those steps into the block"
             }
             Self::PoisonMessage => {
                 "a message that always fails comes back until the broker gives up, and may then be dropped; add a `dead_letter`"

@@ -28,6 +28,8 @@
 // Each module uses only those above it.
 mod error;
 mod hazard;
+#[cfg(feature = "http")]
+mod http_error;
 mod lifecycle;
 mod logging;
 mod task;
@@ -65,26 +67,43 @@ mod context;
 mod file;
 mod schedule;
 
-#[cfg(any(feature = "jms", feature = "postgres", feature = "redis"))]
+// Each back end uses a part of these two.
+#[cfg(feature = "__net")]
+#[cfg_attr(
+    not(all(feature = "jms", feature = "rabbitmq", feature = "http")),
+    allow(dead_code, unused_imports, unused_macros)
+)]
 mod net;
 
-#[cfg(feature = "jms")]
+#[cfg(feature = "__broker")]
+#[cfg_attr(
+    not(all(feature = "jms", feature = "rabbitmq", feature = "kafka")),
+    allow(dead_code, unused_imports)
+)]
 mod broker;
 #[cfg(any(feature = "object-store", feature = "postgres", feature = "redb", feature = "redis"))]
 mod durable;
 
 #[cfg(feature = "testing")]
 pub mod contract;
+#[cfg(feature = "http")]
+mod http;
 #[cfg(feature = "jms")]
 mod jms;
+#[cfg(feature = "kafka")]
+mod kafka;
 #[cfg(feature = "object-store")]
 mod objects;
 #[cfg(feature = "postgres")]
 mod postgres;
+#[cfg(feature = "rabbitmq")]
+mod rabbitmq;
 #[cfg(feature = "redb")]
 mod redb;
 #[cfg(feature = "redis")]
 mod redis;
+#[cfg(feature = "tower")]
+mod tower;
 
 #[allow(missing_docs, reason = "public for generated code only")]
 mod given;
@@ -94,6 +113,8 @@ mod given;
 pub mod __private;
 mod macros;
 
+#[cfg(feature = "http")]
+pub use self::http::{HttpClient, HttpServer};
 #[cfg(feature = "redb")]
 pub use self::redb::{RedbClaimCheckRepository, RedbIdempotentRepository, RedbStore};
 #[cfg(feature = "redis")]
@@ -103,16 +124,20 @@ pub use context::{CamelContext, CamelContextBuilder, Producer, Route};
 pub use endpoint::{MockEndpoint, Settlement, Sink, Source, Stub};
 pub use engine::Intake;
 pub use error::{BoxError, CamelError, Cause};
-pub use exchange::{AckMode, Acknowledgement, Exchange, ExchangeId, HandBack};
+pub use exchange::{AckMode, Acknowledgement, Exchange, ExchangeId, HandBack, Reply};
 pub use failure::ErrorHandler;
 use hazard::Hazard;
+#[cfg(feature = "http")]
+pub use http_error::HttpError;
 pub use incidents::Incidents;
 #[cfg(feature = "jms")]
 pub use jms::JmsConnection;
+#[cfg(feature = "kafka")]
+pub use kafka::KafkaConnection;
 pub use lifecycle::StepLifecycle;
 pub use logging::LogLevel;
 pub use message::{Binary, Body, BodyStream, Float, Headers, Integer, Json, Message, Text, Value};
-#[cfg(any(feature = "jms", feature = "postgres", feature = "redis"))]
+#[cfg(feature = "__net")]
 pub use net::Tls;
 /// The stores that [`ObjectStoreClaimCheckRepository`] takes, and the settings of `s3:`.
 #[cfg(feature = "object-store")]
@@ -123,6 +148,8 @@ pub use objects::{ObjectStoreBuilder, ObjectStoreClaimCheckRepository};
 pub use postgres::{
     PostgresBuilder, PostgresClaimCheckRepository, PostgresIdempotentRepository, PostgresStore,
 };
+#[cfg(feature = "rabbitmq")]
+pub use rabbitmq::RabbitmqConnection;
 pub use repository::{
     Claim, ClaimCheckRegistry, ClaimCheckRepository, IdempotentRegistry, IdempotentRepository,
     KeyState, LeaseOwner, Leases, MemoryClaimCheckRepository, MemoryIdempotentRepository,
@@ -136,15 +163,21 @@ pub use tokio;
 /// The client that [`Exchange::transaction`] gives.
 #[cfg(feature = "postgres")]
 pub use tokio_postgres;
+#[cfg(feature = "tower")]
+pub use tower::ServiceStep;
 
 /// What most programs need: `use camel_runtime::prelude::*;`.
 pub mod prelude {
     #[cfg(feature = "jms")]
     pub use crate::JmsConnection;
+    #[cfg(feature = "kafka")]
+    pub use crate::KafkaConnection;
     #[cfg(feature = "object-store")]
     pub use crate::ObjectStoreClaimCheckRepository;
     #[cfg(feature = "postgres")]
     pub use crate::PostgresStore;
+    #[cfg(feature = "rabbitmq")]
+    pub use crate::RabbitmqConnection;
     #[cfg(feature = "redb")]
     pub use crate::RedbStore;
     pub use crate::{
@@ -153,6 +186,8 @@ pub mod prelude {
         Message, MockEndpoint, Processor, Producer, Route, StepLifecycle, Value, async_trait,
         endpoint, error_handler, route, steps, tokio,
     };
+    #[cfg(feature = "http")]
+    pub use crate::{HttpError, HttpServer};
     #[cfg(feature = "redis")]
     pub use crate::{RedisClaimCheckRepository, RedisIdempotentRepository};
 }

@@ -98,3 +98,24 @@ pub(crate) fn quoted(text: &str) -> String {
 pub(crate) fn cut(text: &str, limit: usize) -> &str {
     &text[..text.floor_char_boundary(limit)]
 }
+
+/// Whether a header of this name is likely to hold a credential.
+pub(crate) fn suggests_secret(name: &str) -> bool {
+    const WORDS: [&str; 13] = [
+        "authorization",
+        "cookie",
+        "password",
+        "secret",
+        "token",
+        "credential",
+        "jwt",
+        "assertion",
+        "apikey",
+        "authkey",
+        "accesskey",
+        "functionskey",
+        "subscriptionkey",
+    ];
+    let name = name.to_ascii_lowercase().replace(['-', '_'], "");
+    WORDS.iter().any(|word| name.contains(word))
+}

@@ -1,17 +1,21 @@
 # shellcheck shell=bash
 
-# Succeeds if PROGRAM is there. Only when CI=true does it install Debian's PACKAGE to get it.
-need_program() {
-    local program=$1 package=$2 as_root=()
-    command -v "$program" >/dev/null && return
-    if [[ ${CI:-} != true ]]; then
-        echo "\`$program\` is missing; on Debian it is in the package $package" >&2
-        return 1
-    fi
+install_packages() {
+    local as_root=()
     ((EUID == 0)) || as_root=(sudo)
     "${as_root[@]}" apt-get update -qq &&
         "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-            apt-get install -y -qq --no-install-recommends "$package" >/dev/null
+            apt-get install -y -qq --no-install-recommends "$@" >/dev/null
+}
+
+# Succeeds if PROGRAM is there. Only when CI=true does it install Debian's PACKAGE to get it.
+need_program() {
+    command -v "$1" >/dev/null && return
+    if [[ ${CI:-} != true ]]; then
+        echo "\`$1\` is missing; on Debian it is in the package $2" >&2
+        return 1
+    fi
+    install_packages "$2"
 }
 
 # Installs conda-forge's PACKAGE in target/FOLDER.
@@ -39,15 +43,22 @@ need_seaweedfs() {
     command -v weed >/dev/null || from_conda seaweedfs 'seaweedfs>=4.18'
 }
 
-# Puts Artemis, two JMS clients and our own classes in target/jars.
-need_artemis() {
+# Puts the jars and classes of tests/java/NAME in target/jars/NAME.
+need_jars() {
+    local source=tests/java/$1 jars=$PWD/target/jars/$1
     need_program javac default-jdk-headless || return
-    [[ target/jars/Broker.class -nt $(find tests/java -type f -exec ls -t {} + | head -n 1) ]] && return
+    [[ $jars/Peer.class -nt $(find "$source" -type f -exec ls -t {} + | head -n 1) ]] && return
     need_program mvn maven || return
-    rm -rf target/jars
-    mvn --batch-mode --quiet --file tests/java/pom.xml -DoutputDirectory="$PWD/target/jars" \
+    rm -rf "$jars"
+    mvn --batch-mode --quiet --file "$source/pom.xml" -DoutputDirectory="$jars" \
         org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies &&
-        javac -proc:none -classpath 'target/jars/*' -d target/jars tests/java/*.java
+        javac -proc:none -classpath "$jars/*" -d "$jars" "$source"/*.java
+}
+
+# Debian's program on the PATH is a wrapper that changes the user and the folders.
+need_rabbitmq() {
+    PATH=/usr/lib/rabbitmq/bin:$PATH
+    need_program rabbitmq-server rabbitmq-server && need_jars rabbitmq
 }
 
 # Servers die with the process that started them, and their folders go with this shell.

@@ -1,9 +1,9 @@
-//! Two receiver processes on one queue and one Redis, while things are killed.
+//! Receiver processes on one queue and one Redis, while things are killed.
 
 use std::collections::HashSet;
 
 use camel_runtime::prelude::*;
-use support::servers::{Artemis, Redis, eventually};
+use support::servers::{ArtemisKind, Broker, KafkaKind, Kind, RabbitmqKind, Redis, eventually};
 use support::{Worker, crash_test_size, ids_with_duplicates, or_skip, text, worker};
 
 const THREADS: usize = 10;
@@ -12,6 +12,8 @@ const THREADS: usize = 10;
 enum Fault {
     Kill(usize),
     Terminate(usize),
+    /// A third receiver joins, or else leaves.
+    Rescale,
     RestartRedis,
     RestartBroker,
 }
@@ -21,31 +23,33 @@ impl Fault {
     fn in_flight(self) -> usize {
         match self {
             Self::Kill(_) => THREADS,
-            Self::Terminate(_) => 0,
-            Self::RestartRedis | Self::RestartBroker => 2 * THREADS,
+            Self::Terminate(_) | Self::Rescale => 0,
+            Self::RestartRedis | Self::RestartBroker => 3 * THREADS,
         }
     }
 }
 
-struct System {
+struct System<K> {
     receivers: Vec<Worker>,
-    broker: Artemis,
+    broker: Broker<K>,
     redis: Redis,
 }
 
-impl System {
+impl<K: Kind> System<K> {
     fn receiver(&self) -> Worker {
-        worker!("receive", self.broker.url(), self.redis.url())
+        worker!(K::NAME, self.broker.url(), self.redis.url())
     }
 
-    async fn until_both_receive(&self) {
-        eventually("both were receiving", async || self.broker.ask("consumers", "in") == 2).await;
+    fn keys(&self) -> usize {
+        self.redis.ask("DBSIZE")
     }
 
     async fn suffer(&mut self, fault: Fault) {
         match fault {
             Fault::Kill(index) => drop(self.receivers[index].kill()),
             Fault::Terminate(index) => self.receivers[index].terminate().await,
+            Fault::Rescale if self.receivers.len() == 2 => self.receivers.push(self.receiver()),
+            Fault::Rescale => self.receivers.remove(2).terminate().await,
             Fault::RestartRedis => {
                 self.redis.kill();
                 self.redis.revive();
@@ -60,35 +64,41 @@ impl System {
             }
         }
         if let Fault::Kill(index) | Fault::Terminate(index) = fault {
-            eventually("the broker noticed", async || self.broker.ask("consumers", "in") == 1)
-                .await;
+            self.broker.until_read_by("in", self.receivers.len() - 1).await;
             self.receivers[index] = self.receiver();
         }
-        self.until_both_receive().await;
+        self.broker.until_read_by("in", self.receivers.len()).await;
     }
 }
 
-async fn run(plan: impl FnOnce(&mut fastrand::Rng) -> Vec<Fault>) {
+async fn run<K: Kind>(plan: impl FnOnce(&mut fastrand::Rng) -> Vec<Fault>) {
     let mut random = fastrand::Rng::with_seed(2026);
-    let mut system = System {
+    let mut system = System::<K> {
         receivers: Vec::new(),
-        broker: or_skip!(Artemis::start()),
+        broker: or_skip!(Broker::start()),
         redis: or_skip!(Redis::durable()),
     };
+    for queue in ["in 6", "out", "dead"] {
+        system.broker.ask("create", queue);
+    }
     let (ids, distinct) = ids_with_duplicates(crash_test_size().0);
-    system.broker.send("in", ids.iter().copied().map(Message::new)).await;
     let mut faults = plan(&mut random);
     random.shuffle(&mut faults);
 
     system.receivers = vec![system.receiver(), system.receiver()];
-    system.until_both_receive().await;
-    let stretch = distinct * 7 / 10 / faults.len().max(1);
-    for (index, fault) in faults.iter().enumerate() {
-        let moment = index * stretch + random.usize(1..stretch);
-        eventually("it got further", async || system.redis.ask::<usize>("DBSIZE") >= moment).await;
-        assert!(system.broker.ask("count", "in") > 0, "the work ended before {fault:?}");
+    system.broker.until_read_by("in", 2).await;
+    // Each fault has a stretch of messages, so that none comes after the work is over.
+    let mut under_load = 0;
+    for (index, stretch) in ids.chunks(ids.len().div_ceil(faults.len().max(1))).enumerate() {
+        system.broker.send("in", stretch.iter().copied().map(Message::new)).await;
+        let Some(fault) = faults.get(index) else { continue };
+        let last = stretch.iter().max().unwrap();
+        let moment = last.saturating_sub(stretch.len() / 3 + random.usize(..stretch.len() / 3));
+        eventually("it got further", async || system.keys() >= moment).await;
+        under_load += usize::from(system.keys() < *last);
         system.suffer(*fault).await;
     }
+    assert!(under_load * 2 >= faults.len(), "only {under_load} faults came under load");
     let mut left = usize::MAX;
     while left > 0 {
         eventually("it got further", async || system.broker.ask("count", "in") < left).await;
@@ -107,7 +117,8 @@ async fn run(plan: impl FnOnce(&mut fastrand::Rng) -> Vec<Fault>) {
     let states: Vec<Option<String>> = system.redis.ask(&format!("MGET {}", keys.join(" ")));
     let not_done = states.iter().filter(|state| state.as_deref() != Some("1:done")).count();
     println!(
-        "{} messages, {distinct} distinct, {} faults: {lost} lost, {repeated} repeated of at most {allowed}, {not_done} keys not done",
+        "{}: {} messages, {distinct} distinct, {} faults, {under_load} under load: {lost} lost, {repeated} repeated of at most {allowed}, {not_done} keys not done",
+        K::NAME,
         ids.len(),
         faults.len()
     );
@@ -115,20 +126,28 @@ async fn run(plan: impl FnOnce(&mut fastrand::Rng) -> Vec<Fault>) {
     assert!(repeated <= allowed);
 }
 
-#[tokio::test]
-async fn with_no_faults_nothing_is_lost_or_repeated() {
-    run(|_| Vec::new()).await;
-}
+macro_rules! on {
+    ($($broker:ident: $kind:ty),+) => {$(
+        mod $broker {
+            use super::*;
 
-#[tokio::test]
-async fn sigterm_under_load_loses_and_repeats_nothing() {
-    run(|_| [0, 1, 0, 1].map(Fault::Terminate).into()).await;
-}
+            #[tokio::test]
+            async fn sigterm_and_rescaling_under_load_lose_and_repeat_nothing() {
+                run::<$kind>(|_| vec![Fault::Terminate(0), Fault::Terminate(1), Fault::Rescale, Fault::Rescale]).await;
+            }
 
-#[tokio::test]
-async fn kills_and_restarts_lose_nothing_and_repeat_only_what_was_in_flight() {
-    let kills = |random: &mut fastrand::Rng| {
-        (0..crash_test_size().1).map(|_| Fault::Kill(random.usize(..2))).collect::<Vec<_>>()
-    };
-    run(|random| [kills(random), vec![Fault::RestartRedis, Fault::RestartBroker]].concat()).await;
+            #[tokio::test]
+            async fn kills_and_restarts_lose_nothing_and_repeat_only_what_was_in_flight() {
+                run::<$kind>(every_fault).await;
+            }
+        }
+    )+};
+}
+on!(jms: ArtemisKind, kafka: KafkaKind, rabbitmq: RabbitmqKind);
+
+fn every_fault(random: &mut fastrand::Rng) -> Vec<Fault> {
+    let kills = (0..crash_test_size().1).map(|_| Fault::Kill(random.usize(..2)));
+    kills
+        .chain([Fault::RestartRedis, Fault::RestartBroker, Fault::Rescale, Fault::Rescale])
+        .collect()
 }

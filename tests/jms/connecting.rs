@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use camel_runtime::prelude::*;
 use support::or_skip;
-use support::servers::{Artemis, Certificates, Proxy, eventually, free_port};
+use support::servers::{Artemis, Proxy, eventually, free_port};
 
 use crate::{arrived, texts};
 
@@ -16,29 +16,6 @@ async fn started(
     let producer = context.producer(queue)?;
     context.start().await?;
     Ok((context, producer))
-}
-
-#[tokio::test]
-async fn tls_and_credentials_are_checked_and_no_error_shows_the_password() {
-    let certificates = or_skip!(Certificates::make());
-    let broker = or_skip!(Artemis::secure(&certificates));
-    let to = |user_info: &str| {
-        JmsConnection::new(&format!("amqps://{user_info}127.0.0.1:{}", broker.port)).unwrap()
-    };
-    for connection in [to("app:s3cr%40t@"), to("").credentials("app", "s3cr@t")] {
-        assert!(!format!("{connection:?}").contains("s3cr"));
-        let (context, queue) = started(connection.tls(certificates.tls()), "secure").await.unwrap();
-        queue.send(Message::new("order")).await.unwrap();
-        assert_eq!(arrived(&context, "out", 1).await, ["order"]);
-        context.stop().await.unwrap();
-    }
-    for (connection, cause) in [
-        (to("app:hunter2@").tls(certificates.tls()), "password"),
-        (to("app:hunter2@"), "certificate"),
-    ] {
-        let error = format!("{:?}", started(connection, "secure").await.unwrap_err());
-        assert!(error.contains(cause) && !error.contains("hunter2"), "{error}");
-    }
 }
 
 #[tokio::test]

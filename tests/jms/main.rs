@@ -8,18 +8,7 @@ mod settling;
 mod traps;
 
 use camel_runtime::prelude::*;
-use support::servers::eventually;
-
-/// The bodies that a mock has, once it has this many.
-async fn arrived(context: &CamelContext, mock: &str, count: usize) -> Vec<String> {
-    let mock = context.mock(mock);
-    eventually(&format!("{count} messages arrived"), async || mock.received().len() >= count).await;
-    support::bodies(&mock)
-}
-
-fn texts(messages: &[Message]) -> Vec<String> {
-    messages.iter().map(support::text).collect()
-}
+use support::{arrived, texts};
 
 fn delivery_counts(messages: &[Message]) -> Vec<u32> {
     messages.iter().map(|message| message.headers.parse("JMSXDeliveryCount").unwrap()).collect()

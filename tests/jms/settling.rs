@@ -1,11 +1,11 @@
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use camel_runtime::prelude::*;
-use support::servers::{Artemis, Redis, eventually};
+use support::servers::{Artemis, Redis};
 use support::{Flaky, Latch, Logs, or_skip};
 
-use crate::{arrived, delivery_counts, texts};
+use crate::{arrived, delivery_counts};
 
 #[tokio::test]
 async fn a_failed_message_comes_again_after_a_delay_and_does_not_hold_up_the_next() {
@@ -39,19 +39,6 @@ async fn an_outage_longer_than_ten_redeliveries_loses_nothing_and_makes_no_dead_
     assert_eq!(arrived(&context, "out", 1).await, ["order"]);
     assert_eq!(delivery_counts(&context.mock("out").received()), [1]);
     assert!(context.mock("dead").received().is_empty());
-}
-
-#[tokio::test]
-async fn a_dead_letter_that_cannot_be_sent_keeps_its_message_past_ten_attempts() {
-    let (broker, _quiet) = (or_skip!(Artemis::shared()), Logs::capture());
-    let route = route! { from("jms:queue:unsent?redelivery_delay=20ms").dead_letter("mock:dead").fail("no") };
-    let context = broker.run([route]).await;
-    context.mock("dead").fail_next(15, "down");
-    let began = Instant::now();
-    broker.send("unsent", [Message::new("order")]).await;
-    broker.until_holding("unsent", 0).await;
-    assert!(began.elapsed() >= Duration::from_millis(15 * 20));
-    assert_eq!(texts(&context.mock("dead").received()), ["order"]);
 }
 
 #[tokio::test]
@@ -90,25 +77,4 @@ async fn a_message_that_the_deadline_cancels_goes_back_uncounted() {
         Err(CamelError::StopTimedOut { .. })
     ));
     assert_eq!(delivery_counts(&broker.drain("cancelled").await), [1]);
-}
-
-#[tokio::test]
-async fn when_the_broker_closes_the_connection_mid_exchange_nothing_is_lost() {
-    let (broker, work) = (or_skip!(Artemis::shared()), Latch::closed());
-    let payloads = Arc::new(MemoryClaimCheckRepository::new());
-    payloads.set("ticket", Message::new("payload")).await.unwrap();
-    let route = route! {
-        from("jms:queue:closed").allow(poison_message)
-            .claim_check(Get, body(), repository = payloads, remove_on_success = true).step(work.clone()).to("mock:out")
-    };
-    let context = broker.run([route]).await;
-    broker.send("closed", [Message::new("ticket")]).await;
-    work.reached_by(1).await;
-    assert_eq!(broker.ask("disconnect", "closed"), 1);
-    eventually("it subscribed again", async || broker.ask("consumers", "closed") == 1).await;
-
-    work.open();
-    assert_eq!(arrived(&context, "out", 2).await, ["payload", "payload"]);
-    eventually("the payload was deleted", async || payloads.is_empty()).await;
-    assert_eq!(context.incidents().failed_acknowledgements, 1);
 }

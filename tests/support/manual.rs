@@ -52,3 +52,15 @@ struct Postgres;
 #[cfg(feature = "backends")]
 #[doc = include_str!("../../docs/object-storage.md")]
 struct ObjectStorage;
+
+#[cfg(feature = "backends")]
+#[doc = include_str!("../../docs/kafka.md")]
+struct Kafka;
+
+#[cfg(feature = "backends")]
+#[doc = include_str!("../../docs/rabbitmq.md")]
+struct Rabbitmq;
+
+#[cfg(feature = "backends")]
+#[doc = include_str!("../../docs/http.md")]
+struct Http;

@@ -59,7 +59,11 @@ pub fn text(message: &Message) -> String {
 }
 
 pub fn bodies(mock: &MockEndpoint) -> Vec<String> {
-    mock.received().iter().map(text).collect()
+    texts(&mock.received())
+}
+
+pub fn texts(messages: &[Message]) -> Vec<String> {
+    messages.iter().map(text).collect()
 }
 
 pub fn with_id(id: impl Into<Value>, body: &str) -> Message {

@@ -17,12 +17,15 @@ fn each_mistake_is_explained() {
         "step",
         "template",
     ] {
-        cases.compile_fail(format!("ui/{topic}/*.rs"));
+        cases.compile_fail(format!("{topic}/*.rs"));
     }
-    let with_features: &[&str] =
-        if cfg!(feature = "backends") { &["jms", "stores"] } else { &["no_features"] };
+    let with_features: &[&str] = if cfg!(feature = "backends") {
+        &["jms", "stores", "transports"]
+    } else {
+        &["no_features"]
+    };
     for topic in with_features {
-        cases.compile_fail(format!("ui/{topic}/*.rs"));
+        cases.compile_fail(format!("{topic}/*.rs"));
     }
 }
 
@@ -30,7 +33,7 @@ fn each_mistake_is_explained() {
 #[test]
 fn each_wrong_type_is_reported_at_the_argument() {
     if rustversion::cfg!(stable(1.95)) {
-        trybuild::TestCases::new().compile_fail("ui/types/*.rs");
+        trybuild::TestCases::new().compile_fail("types/*.rs");
     } else {
         assert!(
             std::env::var("CI").as_deref() != Ok("true"),
@@ -45,9 +48,5 @@ fn each_wrong_type_is_reported_at_the_argument() {
 
 #[test]
 fn what_is_right_compiles_with_no_warning() {
-    let cases = trybuild::TestCases::new();
-    cases.pass("ui/pass/*.rs");
-    if cfg!(feature = "backends") {
-        cases.pass("ui/jms/pass/*.rs");
-    }
+    trybuild::TestCases::new().pass("pass/*.rs");
 }

@@ -6,6 +6,7 @@ mod payments;
 mod receiver;
 
 use camel_runtime::prelude::*;
+use support::servers::{ArtemisKind, KafkaKind, RabbitmqKind};
 use tokio::sync::mpsc;
 
 #[tokio::main]
@@ -18,7 +19,9 @@ async fn main() {
     });
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let ended = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["receive", broker, redis] => receiver::receive(broker, redis).await,
+        ["jms", broker, redis] => receiver::receive::<ArtemisKind>(broker, redis).await,
+        ["kafka", broker, redis] => receiver::receive::<KafkaKind>(broker, redis).await,
+        ["rabbitmq", broker, redis] => receiver::receive::<RabbitmqKind>(broker, redis).await,
         ["pay", url] => payments::pay(url).await,
         ["confirm", path, first] => embedded::confirm(path, first).await,
         ["fill", path] => embedded::fill(path).await,

@@ -4,11 +4,12 @@ use proc_macro2::{Span, TokenStream};
 use syn::{Expr, Lit};
 
 use super::value::{literal, refuse, string};
+use super::{endpoint_path, endpoint_rules};
 use crate::diagnostics::Diagnostics;
 use crate::grammar::uri::{self, Located, Part, Uri};
-use crate::grammar::{Fault, Parsed, duration, size};
+use crate::grammar::{Fault, Parsed, duration, size, web};
 use crate::suggest::{advice, folded};
-use crate::table::endpoints::{OptionKind, Reach, SCHEMES, SchemeSpec, Side};
+use crate::table::endpoints::{OptionKind, PathKind, Reach, SCHEMES, SchemeSpec, Side};
 use crate::table::java;
 use crate::tree::{Endpoint, Setting};
 
@@ -58,8 +59,15 @@ pub(super) fn list(given: &Expr, diagnostics: &mut Diagnostics) -> Option<Vec<En
 
 fn resolve(uri: &Uri, side: Side, span: Span) -> Parsed<Endpoint> {
     let scheme = uri.scheme.value.as_str();
-    let Some(spec) = SCHEMES.iter().find(|spec| spec.scheme == scheme) else {
-        let schemes = SCHEMES.iter().map(|spec| spec.scheme);
+    // `http:` is in the table twice.
+    let is_url = endpoint_path::sample(&uri.path.value).starts_with("//");
+    let wanted =
+        if side == Side::Either { if is_url { Side::Sink } else { Side::Source } } else { side };
+    let Some(spec) =
+        SCHEMES.iter().filter(|spec| spec.scheme == scheme).max_by_key(|spec| spec.side == wanted)
+    else {
+        let schemes =
+            SCHEMES.iter().filter(|spec| spec.path != PathKind::Served).map(|spec| spec.scheme);
         return Err(uri
             .scheme
             .fault(format!("unknown scheme `{scheme}`; {}", advice(scheme, schemes)))
@@ -80,18 +88,12 @@ fn resolve(uri: &Uri, side: Side, span: Span) -> Parsed<Endpoint> {
     if let Some(misuse) = misuse {
         return Err(uri.scheme.fault(format!("`{scheme}:` can be {misuse}")).into());
     }
-    let path = split_kind(spec, &uri.path).and_then(|(kind, name)| {
-        let start =
-            if spec.kinds.is_empty() { scheme.to_owned() } else { format!("{scheme}:{kind}") };
-        Ok((
-            kind,
-            if spec.reach == Reach::Folder { folder(&name) } else { endpoint_name(&start, &name) }?,
-        ))
-    });
-    let path = path.map_err(|fault| faults.push(fault)).ok();
+    let path = endpoint_path::check(spec, &uri.path).map_err(|fault| faults.push(fault)).ok();
     let mut options = Vec::new();
     for (index, (name, value)) in uri.options.iter().enumerate() {
-        if uri.options[..index].iter().any(|(earlier, _)| earlier.value == name.value) {
+        if !name.value.starts_with("query.")
+            && uri.options[..index].iter().any(|(earlier, _)| earlier.value == name.value)
+        {
             faults.push(name.fault(format!("`{}` is given twice; remove one", name.value)));
             continue;
         }
@@ -101,8 +103,11 @@ fn resolve(uri: &Uri, side: Side, span: Span) -> Parsed<Endpoint> {
         }
         options.extend(option(spec, side, name, value).map_err(|fault| faults.push(fault)));
     }
-    if faults.is_empty() {
-        faults.extend(conflict(spec, &options).map(|problem| uri.scheme.fault(problem)));
+    if let Some(path) = path.as_ref().filter(|_| faults.is_empty()) {
+        faults.extend(
+            endpoint_rules::conflict(spec, side, path, &options)
+                .map(|problem| uri.scheme.fault(problem)),
+        );
     }
     match path {
         Some((constructor, path)) if faults.is_empty() => {
@@ -112,48 +117,15 @@ fn resolve(uri: &Uri, side: Side, span: Span) -> Parsed<Endpoint> {
     }
 }
 
-/// What options must be to each other.
-fn conflict(spec: &SchemeSpec, options: &[(&str, Setting)]) -> Option<String> {
-    let given =
-        |wanted: &str| options.iter().find(|(name, _)| *name == wanted).map(|(_, value)| value);
-    if let Some((name, example)) = spec.required.and_then(|option| option.split_once('='))
-        && given(name).is_none()
-    {
-        return Some(format!("`{}:` needs a `{name}`, as in `?{name}={example}`", spec.scheme));
-    }
-    let problem = match (given("delete"), given("if_exists")) {
-        (Some(Setting::Flag(true)), _) if given("move_to").is_some() => {
-            "`delete=true` leaves nothing for `move_to`; choose one"
-        }
-        (_, Some(Setting::Word(_, "Append"))) if given("file_name").is_none() => {
-            "`if_exists=append` needs a `file_name`"
-        }
-        _ => return None,
-    };
-    Some(problem.to_owned())
-}
-
-fn folder(path: &Located<Vec<Part>>) -> Result<Setting, Fault> {
-    let mut parts = path.value.clone();
-    if let Some(Part::Text(first)) = parts.first_mut()
-        && first.starts_with("//")
-    {
-        first.drain(..2);
-    }
-    parts.retain(|part| *part != Part::Text(String::new()));
-    match parts.as_slice() {
-        [] => Err(path.fault("expected a folder, as in \"file:data/in\"")),
-        [Part::Text(text)] => Ok(Setting::Text(text.clone())),
-        _ => Ok(Setting::Parts(parts)),
-    }
-}
-
 fn misplaced_functions(uri: &Uri, spec: &SchemeSpec, side: Side) -> Vec<Fault> {
     const FIXED: &str = "this is fixed when the route starts, so it cannot hold `${..}`; use `choice` to pick an endpoint for each message, or a `{{placeholder}}` for a setting";
-    let path = Some(&uri.path).filter(|_| spec.reach != Reach::Broker || side == Side::Source);
+    let path = Some(&uri.path).filter(|_| {
+        spec.path != PathKind::Url && (spec.reach != Reach::Broker || side == Side::Source)
+    });
     let is_template = |name: &str| {
         spec.options.iter().any(|(known, kind, _)| {
-            folded(known) == folded(name) && matches!(kind, OptionKind::Template(_))
+            (folded(known) == folded(name) || own_name(known, name).is_some())
+                && matches!(kind, OptionKind::Template(_))
         })
     };
     let parts = path
@@ -172,52 +144,19 @@ fn misplaced_functions(uri: &Uri, spec: &SchemeSpec, side: Side) -> Vec<Fault> {
         .collect()
 }
 
-/// The builder's constructor, and the rest of the path.
-fn split_kind(
-    spec: &SchemeSpec,
-    path: &Located<Vec<Part>>,
-) -> Result<(&'static str, Located<Vec<Part>>), Fault> {
-    let mut name = path.clone();
-    if spec.kinds.is_empty() {
-        return Ok(("new", name));
-    }
-    if let Some(Part::Text(text)) = name.value.first_mut()
-        && let Some((written, rest)) = text.split_once(':')
-        && let Some(kind) = spec.kinds.iter().find(|kind| **kind == written)
-    {
-        *text = rest.to_owned();
-        name.range.start += kind.len() + 1;
-        name.value.retain(|part| *part != Part::Text(String::new()));
-        return Ok((kind, name));
-    }
-    let forms: Vec<String> =
-        spec.kinds.iter().map(|kind| format!("\"{}:{kind}:NAME\"", spec.scheme)).collect();
-    Err(path.fault(format!("expected {}", forms.join(" or "))))
-}
-
-fn endpoint_name(scheme: &str, path: &Located<Vec<Part>>) -> Result<Setting, Fault> {
-    let is_odd =
-        |letter: char| letter.is_whitespace() || letter.is_control() || "{}&=?".contains(letter);
-    match path.value.as_slice() {
-        [] => Err(path.fault(format!("expected a name, as in \"{scheme}:orders\""))),
-        [Part::Text(text), ..] if text.starts_with("//") => Err(path.fault(format!("leave out the `//`: \"{scheme}:{}\"", &text[2..]))),
-        parts if parts.iter().any(|part| matches!(part, Part::Text(text) if text.contains(is_odd))) => {
-            Err(path.fault("a name cannot hold a space or any of `{ } & = ?`; options start with `?`, and a placeholder is `{{name}}`"))
-        }
-        [Part::Text(text)] => Ok(Setting::Text(text.clone())),
-        parts => Ok(Setting::Parts(parts.to_vec())),
-    }
-}
-
 fn option(
     spec: &SchemeSpec,
     side: Side,
     name: &Located<String>,
     value: &Located<Vec<Part>>,
 ) -> Result<(&'static str, Setting), Fault> {
-    let Some(&(known, kind, meant_for)) =
-        spec.options.iter().find(|(known, ..)| *known == name.value)
-    else {
+    let Some(&(known, kind, meant_for)) = spec.options.iter().find(|(known, ..)| {
+        if known.ends_with('.') {
+            own_name(known, &name.value).is_some()
+        } else {
+            *known == name.value
+        }
+    }) else {
         return Err(name.fault(unknown_option(spec, &name.value)));
     };
     match (meant_for, side) {
@@ -240,14 +179,23 @@ fn option(
             if let [Part::Placeholder { default: Some(default), .. }] = parts {
                 read(default)?;
             } else if matches!(kind, OptionKind::Template(_)) {
-                let sample =
-                    parts.iter().map(|part| if let Part::Text(text) = part { text } else { "x" });
-                read(&sample.collect::<String>())?;
+                read(&endpoint_path::sample(parts))?;
             }
             Setting::Parts(parts.to_vec())
         }
     };
-    Ok((known, setting))
+    match own_name(known, &name.value) {
+        Some(own) if known == "header." && !web::is_header_name(own) => {
+            Err(name.fault("this cannot be the name of an HTTP header"))
+        }
+        Some(own) => Ok((known, Setting::Named(own.to_owned(), Box::new(setting)))),
+        None => Ok((known, setting)),
+    }
+}
+
+/// The `NAME` of an option such as `query.NAME`.
+fn own_name<'n>(known: &str, name: &'n str) -> Option<&'n str> {
+    name.strip_prefix(known).filter(|own| known.ends_with('.') && !own.is_empty())
 }
 
 fn option_value(kind: OptionKind, text: &str) -> Result<Setting, String> {
@@ -291,6 +239,10 @@ fn unknown_option(spec: &SchemeSpec, name: &str) -> String {
     ) {
         (Some(ours), _) => format!("`{name}` is spelt `{ours}` here"),
         (None, Some(advice)) => format!("there is no `{name}`: {advice}"),
+        (None, None) if spec.path == PathKind::Url => format!(
+            "unknown option `{name}`; for a parameter of the query write `query.{name}=..`; otherwise {}",
+            advice(name, options)
+        ),
         (None, None) if spec.options.is_empty() => format!("`{scheme}:` has no options"),
         (None, None) => {
             format!("unknown option `{name}` of `{scheme}:`; {}", advice(name, options))

@@ -25,6 +25,11 @@ const DISCARDED_REDELIVERY: Hazard = (
     "with `completion_eager = true` the key stays done when a later step fails. The message is handed back, and its \
      redelivery will be discarded as a duplicate. Remove the option, or move those steps into the block",
 );
+const EARLY_COMMIT: Hazard = (
+    "early_completion",
+    "the transaction commits at the end of the block, so when a later step fails, a retry is taken for a \
+     duplicate. Move those steps into the block, and send with `outbox:`",
+);
 const POISON_MESSAGE: Hazard = (
     "poison_message",
     "a message that always fails comes back until the broker gives up, and may then be dropped. Add a `.dead_letter(..)`",
@@ -134,6 +139,7 @@ struct Search {
     /// Whether an earlier step has stored a payload, or could have out of our sight.
     may_have_stored: bool,
     holds_memory_ticket: bool,
+    is_in_transaction: bool,
     found: Vec<(Span, Hazard)>,
 }
 
@@ -164,12 +170,15 @@ impl Search {
             "step" | "recipient_list" => self.lose_sight(),
             _ => {}
         }
+        let outer = self.is_in_transaction;
+        self.is_in_transaction |= step.flag_set_to("transactional", true).is_some();
         if step.spec.name == "choice" {
             // One branch does not follow another.
             step.block.iter().for_each(|branch| self.step(branch, followed));
         } else {
             self.block(&step.block, followed);
         }
+        self.is_in_transaction = outer;
         step.clauses.iter().for_each(|clause| self.step(clause, followed));
     }
 
@@ -181,6 +190,11 @@ impl Search {
         self.raise(step.flag_set_to("eager", false), self.is_concurrent, RACING_DUPLICATES);
         let early = if self.redelivers { DISCARDED_REDELIVERY } else { EARLY_COMPLETION };
         self.raise(step.flag_set_to("completion_eager", true), followed, early);
+        self.raise(
+            step.flag_set_to("transactional", true),
+            followed && !self.is_in_transaction,
+            EARLY_COMMIT,
+        );
         let skips = step.option("in_flight").filter(|(_, choice)| choice.as_word() == Some("Skip"));
         let discards =
             step.flag_set_to("remove_on_failure", false).or(skips.map(|(option, _)| option.span()));

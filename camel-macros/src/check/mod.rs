@@ -3,6 +3,8 @@
 mod arguments;
 mod closure;
 mod endpoint;
+mod endpoint_path;
+mod endpoint_rules;
 mod expression;
 mod forms;
 mod hazards;

@@ -13,6 +13,7 @@ pub(super) fn check(step: &Step, has_braces: bool, diagnostics: &mut Diagnostics
         "on_exception" => on_exception(step, diagnostics),
         "remove_header" => remove_header(step, diagnostics),
         "dead_letter" => dead_letter(step, diagnostics),
+        fork if FORKS.contains(&fork) => refuse_reply(&step.block, fork, diagnostics),
         "choice" if has_braces => choice(step, diagnostics),
         _ => {}
     }
@@ -127,6 +128,19 @@ fn refuse_in_transaction(steps: &[Step], diagnostics: &mut Diagnostics) {
         };
         diagnostics
             .error(step.span, format!("this cannot be inside a `transactional` block: {problem}"));
+    }
+}
+
+/// These run their blocks on other exchanges than the request's.
+const FORKS: [&str; 3] = ["split", "multicast", "aggregate"];
+
+fn refuse_reply(steps: &[Step], outer: &str, diagnostics: &mut Diagnostics) {
+    for step in steps.iter().filter(|step| !FORKS.contains(&step.spec.name)) {
+        if step.spec.name == "reply" {
+            diagnostics.error(step.span, format!("a `reply` inside `{outer}` would not reach the sender; fail here, or reply after the block"));
+        }
+        refuse_reply(&step.block, outer, diagnostics);
+        refuse_reply(&step.clauses, outer, diagnostics);
     }
 }
 

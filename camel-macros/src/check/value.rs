@@ -41,6 +41,10 @@ pub(super) fn check(
                 diagnostics,
             )
         }
+        Kind::Status => {
+            let is_good = |number: &Lit| matches!(number, Lit::Int(status) if status.base10_parse().is_ok_and(|status: u16| (200..600).contains(&status)));
+            number(given, "count", is_good, "a status from 200 to 599", diagnostics)
+        }
         Kind::Factor => {
             number(given, "factor", is_at_least_one, "a number of at least 1", diagnostics)
         }

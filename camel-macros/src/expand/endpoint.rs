@@ -16,7 +16,10 @@ impl Expander {
             Some(Endpoint::Uri { spec, span, constructor, path, options }) => {
                 let (builder, path) = (Ident::new(spec.builder, *span), self.setting(path));
                 let options = options.iter().map(|(name, value)| {
-                    let (name, value) = (Ident::new(name, Span::call_site()), self.setting(value));
+                    let (name, value) = (
+                        Ident::new(name.trim_end_matches('.'), Span::call_site()),
+                        self.setting(value),
+                    );
                     quote!(.#name(#value))
                 });
                 let constructor = Ident::new(constructor, *span);
@@ -29,6 +32,10 @@ impl Expander {
         let private = self.private();
         match setting {
             Setting::Text(text) => quote!(#text),
+            Setting::Named(name, value) => {
+                let value = self.setting(value);
+                quote!(#name, #value)
+            }
             Setting::Count(count) => quote!(#count),
             Setting::Flag(flag) => quote!(#flag),
             Setting::Word(words, word) => self.word(words, word, Span::call_site()),

@@ -37,3 +37,7 @@ pub(crate) fn check_object_key(key: &str) -> Result<(), String> {
 pub(crate) fn check_any_text(text: &str) -> Result<(), String> {
     if text.trim().is_empty() { Err("expected some text".to_owned()) } else { Ok(()) }
 }
+
+pub(crate) fn check_routing_key(key: &str) -> Result<(), String> {
+    if key.len() > 255 { Err("expected at most 255 bytes".to_owned()) } else { Ok(()) }
+}

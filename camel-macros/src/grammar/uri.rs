@@ -47,7 +47,12 @@ pub(crate) fn parse(text: &str) -> Parsed<Uri> {
     if scheme.is_empty() || !rest.eat(":") {
         return Err(Cursor::new(text).fault("expected a URI, such as \"direct:orders\"").into());
     }
-    let path = parts(&mut rest, '?')?;
+    // The path of a URL is sent, or matched, as it is written.
+    let path = parts(
+        &mut rest,
+        '?',
+        if scheme.text.starts_with("http") { |text| Ok(text.text.to_owned()) } else { unescape },
+    )?;
     let (mut options, mut faults) = (Vec::new(), Vec::new());
     let mut has_more = rest.eat("?");
     while has_more {
@@ -58,7 +63,7 @@ pub(crate) fn parse(text: &str) -> Parsed<Uri> {
         } else {
             options.push((
                 Located { value: name.text.to_owned(), range: name.range() },
-                parts(&mut rest, '&')?,
+                parts(&mut rest, '&', unescape)?,
             ));
         }
         has_more = rest.eat("&");
@@ -74,7 +79,11 @@ pub(crate) fn parse(text: &str) -> Parsed<Uri> {
 }
 
 /// Reads up to `end`, which does not count inside a placeholder.
-fn parts(rest: &mut Cursor<'_>, end: char) -> Result<Located<Vec<Part>>, Fault> {
+fn parts(
+    rest: &mut Cursor<'_>,
+    end: char,
+    read: fn(Cursor<'_>) -> Result<String, Fault>,
+) -> Result<Located<Vec<Part>>, Fault> {
     let (beginning, mut parts) = (*rest, Vec::new());
     while !rest.is_empty() && !rest.text.starts_with(end) {
         let here = *rest;
@@ -92,7 +101,7 @@ fn parts(rest: &mut Cursor<'_>, end: char) -> Result<Located<Vec<Part>>, Fault> 
             ));
         } else {
             let stops = [rest.text.find(end), rest.text.find("{{"), rest.text.find("${")];
-            parts.push(Part::Text(unescape(
+            parts.push(Part::Text(read(
                 rest.take(stops.into_iter().flatten().min().unwrap_or(rest.text.len())),
             )?));
         }

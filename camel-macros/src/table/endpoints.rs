@@ -1,7 +1,7 @@
 //! Every URI scheme. A URI expands to `Builder::new(path).option(value)..`.
 
 use super::steps::{LEVELS, Words};
-use crate::grammar::{paths, schedule};
+use crate::grammar::{paths, schedule, web};
 
 pub(crate) struct SchemeSpec {
     pub(crate) scheme: &'static str,
@@ -15,16 +15,27 @@ pub(crate) struct SchemeSpec {
     pub(crate) reach: Reach,
     /// An option that it cannot do without, as it might be written.
     pub(crate) required: Option<&'static str>,
+    pub(crate) path: PathKind,
+    /// A name that ends with a dot is followed by one of the user's.
     pub(crate) options: &'static [(&'static str, OptionKind, Side)],
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum PathKind {
+    Name,
+    Folder,
+    Topic,
+    /// `/hooks/{name}`.
+    Served,
+    /// `//host/path`.
+    Url,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Reach {
     Process,
-    /// Its path is a folder's. Its source redelivers, and sets a failed message aside by itself.
-    Folder,
-    /// Anything else that only takes messages.
-    Store,
+    /// A source that redelivers and is not blocked by a message that fails, or any other sink.
+    Outside,
     /// It redelivers a failed message for ever.
     Queue,
     /// A queue or topic. Its sink's path may hold `${..}`.
@@ -67,6 +78,33 @@ const IF_EXISTS: Words = Words {
     names: &["Overwrite", "Append", "Fail", "Ignore"],
 };
 
+const START_AT: Words =
+    Words { what: "place", runtime_type: "StartAt", names: &["Earliest", "Latest"] };
+const QUEUE_TYPES: Words =
+    Words { what: "type", runtime_type: "QueueType", names: &["Classic", "Quorum"] };
+const EXCHANGE_TYPES: Words =
+    Words { what: "type", runtime_type: "ExchangeType", names: &["Direct", "Topic", "Fanout"] };
+const METHODS: Words = Words {
+    what: "method",
+    runtime_type: "HttpMethod",
+    names: &["Post", "Get", "Put", "Patch", "Delete", "Head", "Options"],
+};
+
+const HTTP_SINK: SchemeSpec = SchemeSpec {
+    missing_feature: if cfg!(feature = "http") { None } else { Some("http") },
+    reach: Reach::Outside,
+    path: PathKind::Url,
+    options: &[
+        ("connection", OptionKind::Text, Side::Sink),
+        ("method", OptionKind::Word(&METHODS), Side::Sink),
+        ("timeout", OptionKind::Period, Side::Sink),
+        ("max_response", OptionKind::Size, Side::Sink),
+        ("query.", OptionKind::Template(|_| Ok(())), Side::Sink),
+        ("header.", OptionKind::Template(web::check_header_value), Side::Sink),
+    ],
+    ..inside("http", "HttpSink", Side::Sink)
+};
+
 const fn inside(scheme: &'static str, builder: &'static str, side: Side) -> SchemeSpec {
     SchemeSpec {
         scheme,
@@ -76,6 +114,7 @@ const fn inside(scheme: &'static str, builder: &'static str, side: Side) -> Sche
         side,
         reach: Reach::Process,
         required: None,
+        path: PathKind::Name,
         options: &[],
     }
 }
@@ -113,7 +152,8 @@ pub(crate) const SCHEMES: &[SchemeSpec] = &[
         ..inside("cron", "Cron", Side::Source)
     },
     SchemeSpec {
-        reach: Reach::Folder,
+        reach: Reach::Outside,
+        path: PathKind::Folder,
         options: &[
             ("include", OptionKind::Checked(paths::check_globs), Side::Source),
             ("exclude", OptionKind::Checked(paths::check_globs), Side::Source),
@@ -140,6 +180,7 @@ pub(crate) const SCHEMES: &[SchemeSpec] = &[
         side: Side::Either,
         reach: Reach::Broker,
         required: None,
+        path: PathKind::Name,
         options: &[
             ("connection", OptionKind::Text, Side::Either),
             ("ack", OptionKind::Word(&ACK_MODES), Side::Source),
@@ -152,6 +193,60 @@ pub(crate) const SCHEMES: &[SchemeSpec] = &[
             ("time_to_live", OptionKind::Duration, Side::Sink),
         ],
     },
+    SchemeSpec {
+        missing_feature: if cfg!(feature = "kafka") { None } else { Some("kafka") },
+        reach: Reach::Broker,
+        path: PathKind::Topic,
+        required: Some("group=billing"),
+        options: &[
+            ("connection", OptionKind::Text, Side::Either),
+            ("group", OptionKind::Text, Side::Source),
+            ("start_at", OptionKind::Word(&START_AT), Side::Source),
+            ("ack", OptionKind::Word(&ACK_MODES), Side::Source),
+            ("prefetch", OptionKind::Count(50_000), Side::Source),
+            ("redelivery_delay", OptionKind::Duration, Side::Source),
+            ("key", OptionKind::Template(paths::check_any_text), Side::Sink),
+        ],
+        ..inside("kafka", "Kafka", Side::Either)
+    },
+    SchemeSpec {
+        missing_feature: if cfg!(feature = "rabbitmq") { None } else { Some("rabbitmq") },
+        kinds: &["queue", "exchange"],
+        reach: Reach::Broker,
+        options: &[
+            ("connection", OptionKind::Text, Side::Either),
+            ("ack", OptionKind::Word(&ACK_MODES), Side::Source),
+            ("prefetch", OptionKind::Count(50_000), Side::Source),
+            ("redelivery_delay", OptionKind::Duration, Side::Source),
+            ("declare", OptionKind::Word(&QUEUE_TYPES), Side::Either),
+            ("bind", OptionKind::Text, Side::Source),
+            ("binding_keys", OptionKind::Text, Side::Source),
+            ("exchange_type", OptionKind::Word(&EXCHANGE_TYPES), Side::Either),
+            ("routing_key", OptionKind::Template(paths::check_routing_key), Side::Sink),
+            ("persistent", OptionKind::Flag, Side::Sink),
+        ],
+        ..inside("rabbitmq", "Rabbitmq", Side::Either)
+    },
+    SchemeSpec {
+        path: PathKind::Served,
+        builder: "HttpSource",
+        side: Side::Source,
+        options: &[
+            ("connection", OptionKind::Text, Side::Source),
+            ("method", OptionKind::Word(&METHODS), Side::Source),
+            ("max_body", OptionKind::Size, Side::Source),
+            ("read_timeout", OptionKind::Period, Side::Source),
+            ("max_pending", OptionKind::Count(1_000_000), Side::Source),
+            ("max_wait", OptionKind::Duration, Side::Source),
+            ("secret_headers", OptionKind::Text, Side::Source),
+            ("idempotency_scope", OptionKind::Template(paths::check_any_text), Side::Source),
+            ("idempotency_keys", OptionKind::Text, Side::Source),
+            ("idempotency_responses", OptionKind::Text, Side::Source),
+        ],
+        ..HTTP_SINK
+    },
+    HTTP_SINK,
+    SchemeSpec { scheme: "https", ..HTTP_SINK },
     SchemeSpec {
         missing_feature: if cfg!(feature = "postgres") { None } else { Some("postgres") },
         reach: Reach::Queue,
@@ -167,7 +262,7 @@ pub(crate) const SCHEMES: &[SchemeSpec] = &[
     },
     SchemeSpec {
         missing_feature: if cfg!(feature = "object-store") { None } else { Some("object-store") },
-        reach: Reach::Store,
+        reach: Reach::Outside,
         options: &[
             ("connection", OptionKind::Text, Side::Either),
             ("key", OptionKind::Template(paths::check_object_key), Side::Sink),

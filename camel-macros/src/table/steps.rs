@@ -60,6 +60,8 @@ pub(crate) enum Kind {
     Count,
     /// A count that may be zero.
     Retries,
+    /// Of an HTTP response.
+    Status,
     /// A number of at least one.
     Factor,
     ErrorType,
@@ -368,6 +370,12 @@ pub(crate) const STEPS: &[StepSpec] = &[
     ),
     step("marshal", ".marshal(csv())", &[required("a format", Kind::Format(WRITTEN_FORMATS))]),
     step("unmarshal", ".unmarshal(json())", &[required("a format", Kind::Format(READ_FORMATS))]),
+    step(
+        "reply",
+        r#".reply(201, "created ${header.id}")"#,
+        &[required("a status", Kind::Status), required("a body", Kind::Expression)],
+    )
+    .options(&[("content_type", Kind::Name), ("headers", Kind::Patterns)]),
     step("stop", ".stop()", &[]),
     step("fail", r#".fail("no stock for ${header.sku}")"#, &[required("a text", Kind::Expression)]),
 ];

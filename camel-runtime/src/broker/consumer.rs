@@ -9,7 +9,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::{Instant, sleep_until};
 
 use super::handle::{Handle, Request};
-use super::{Content, Subscribe, Subscription, Verdict};
+use super::{Content, Pace, Subscribe, Subscription, Verdict};
 use crate::task::BoxFuture;
 use crate::{BoxError, Intake, StepLifecycle};
 
@@ -24,21 +24,30 @@ pub(crate) struct Consumer<B: Subscribe> {
     link: Mutex<Option<Link<B::Subscription>>>,
 }
 
+/// With a copy, if the message may have to be offered again from here.
+type Held<S> = (<S as Subscription>::Tag, Option<Content>);
+
 struct Link<S: Subscription> {
     subscription: S,
-    requests: UnboundedReceiver<Request<S::Tag>>,
-    requester: UnboundedSender<Request<S::Tag>>,
+    requests: UnboundedReceiver<Request<Held<S>>>,
+    requester: UnboundedSender<Request<Held<S>>>,
     /// Received, and not yet offered to the route.
     backlog: VecDeque<(S::Tag, Content)>,
     /// Failed messages wait here, since not every broker can delay one. They take no thread.
-    delayed: VecDeque<(Instant, S::Tag, Verdict)>,
+    delayed: VecDeque<(Instant, Held<S>, Verdict)>,
     unsettled: u32,
     allowed: u32,
 }
 
 impl<B: Subscribe> Consumer<B> {
-    pub(crate) fn new(uri: String, broker: B, prefetch: u32, redelivery_delay: Duration) -> Self {
-        Self { uri, broker, prefetch, redelivery_delay, link: Mutex::default() }
+    pub(crate) fn new(uri: String, broker: B, pace: Pace) -> Self {
+        Self {
+            uri,
+            broker,
+            prefetch: pace.prefetch.into(),
+            redelivery_delay: pace.redelivery_delay,
+            link: Mutex::default(),
+        }
     }
 
     /// Ends only with an error.
@@ -119,25 +128,18 @@ impl<S: Subscription> Link<S> {
 
     fn offer_next<'a>(&mut self, intake: &'a Intake) -> Option<BoxFuture<'a, ()>> {
         let (tag, content) = self.backlog.pop_front()?;
-        let handle = Handle::new(tag, &self.requester);
-        // A message that the route refuses has been handed back.
-        Some(Box::pin(async move {
-            match content {
-                Content::Message(message) => _ = intake.deliver(message, handle).await,
-                Content::Unreadable(bytes, problem) => {
-                    _ = intake.deliver_unreadable(bytes, problem, handle).await;
-                }
-            }
-        }))
+        let handle =
+            Handle::new((tag, S::COUNTS_RELEASES.then(|| content.clone())), &self.requester);
+        Some(Box::pin(content.offer(intake, handle)))
     }
 
-    async fn serve(&mut self, request: Request<S::Tag>, delay: Duration) -> Result<(), BoxError> {
+    async fn serve(&mut self, request: Request<Held<S>>, delay: Duration) -> Result<(), BoxError> {
         match request {
-            Request::Acknowledge(tag, done) => {
+            Request::Acknowledge((tag, _), done) => {
                 self.settle(tag, Verdict::Accept).await?;
                 _ = done.send(());
             }
-            Request::HandBackNow(tag) => self.settle(tag, Verdict::Release).await?,
+            Request::HandBackNow((tag, _)) => self.settle(tag, Verdict::Release).await?,
             Request::HandBackLater(tag, verdict) => {
                 self.delayed.push_back((Instant::now() + delay, tag, verdict));
             }
@@ -151,8 +153,12 @@ impl<S: Subscription> Link<S> {
     }
 
     async fn hand_back_oldest(&mut self) -> Result<(), BoxError> {
-        let Some((_, tag, verdict)) = self.delayed.pop_front() else { return Ok(()) };
-        self.settle(tag, verdict).await
+        match self.delayed.pop_front() {
+            Some((_, (tag, Some(copy)), Verdict::Release)) => self.backlog.push_back((tag, copy)),
+            Some((_, (tag, _), verdict)) => self.settle(tag, verdict).await?,
+            None => {}
+        }
+        Ok(())
     }
 
     /// Newest first, since a broker puts each at the head of its queue.
@@ -172,7 +178,7 @@ impl<S: Subscription> Link<S> {
         while !self.delayed.is_empty() {
             self.hand_back_oldest().await?;
         }
-        Ok(())
+        self.release_backlog().await
     }
 }
 

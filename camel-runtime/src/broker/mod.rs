@@ -1,14 +1,18 @@
-//! What the sources of all brokers share: prefetch, settling, delayed hand-backs and stopping.
+//! What brokers share: options, prefetch, settling, delayed hand-backs, stopping and refusals.
 //!
-//! A broker supplies a [`Subscription`]. Reconnecting, with backoff, is what the context does for
-//! any source that fails.
+//! A broker with queues supplies a [`Subscription`]. Reconnecting, with backoff, is what the context
+//! does for any source that fails.
 
 mod consumer;
 mod handle;
+mod reading;
+mod sending;
 
 pub(crate) use consumer::Consumer;
+pub(crate) use reading::{Pace, Reading};
+pub(crate) use sending::{Outlet, Refusal, append_word, open_at_start};
 
-use crate::{BoxError, Message};
+use crate::{Acknowledgement, BoxError, Intake, Message};
 
 pub(crate) trait Subscribe: Send + Sync + 'static {
     type Subscription: Subscription;
@@ -21,6 +25,10 @@ pub(crate) trait Subscribe: Send + Sync + 'static {
 /// unsettled.
 pub(crate) trait Subscription: Send + 'static {
     type Tag: Send + 'static;
+
+    /// Whether the broker counts an attempt for whatever it gets back. If so, a message that is not
+    /// at fault stays here, and is offered again.
+    const COUNTS_RELEASES: bool = false;
 
     /// Lets the broker send this many more messages, in place of any earlier allowance. With zero,
     /// what was allowed may still come.
@@ -39,10 +47,23 @@ pub(crate) trait Subscription: Send + 'static {
     fn close(self) -> impl Future<Output = Result<(), BoxError>> + Send;
 }
 
+#[derive(Clone)]
 pub(crate) enum Content {
     Message(Message),
     /// With its bytes as the body, and what is wrong with them.
     Unreadable(Message, String),
+}
+
+impl Content {
+    /// A message that the route refuses has been handed back.
+    pub(crate) async fn offer(self, intake: &Intake, handle: impl Acknowledgement) {
+        _ = match self {
+            Self::Message(message) => intake.deliver(message, handle).await,
+            Self::Unreadable(bytes, problem) => {
+                intake.deliver_unreadable(bytes, problem, handle).await
+            }
+        };
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,7 +1,7 @@
 use std::fmt::Write as _;
 
 use super::{Sink, resolve_name};
-use crate::logging::{self, LONGEST_LINE};
+use crate::logging::{self, LONGEST_LINE, suggests_secret};
 use crate::setup::{Address, Resolved};
 use crate::{BoxError, Exchange, LogLevel, Message, Setting, Setup};
 
@@ -73,13 +73,6 @@ impl Style {
         }
         line
     }
-}
-
-fn suggests_secret(name: &str) -> bool {
-    let name = name.to_ascii_lowercase().replace(['-', '_'], "");
-    ["authorization", "cookie", "password", "secret", "token", "apikey", "credential"]
-        .iter()
-        .any(|word| name.contains(word))
 }
 
 #[diagnostic::do_not_recommend]

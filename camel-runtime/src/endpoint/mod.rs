@@ -27,29 +27,57 @@ pub use stub::{Settlement, Stub};
 pub use template::Template;
 
 pub use crate::file::{File, IfExists, SortBy};
+#[cfg(feature = "http")]
+pub use crate::http::{HttpMethod, HttpSink, HttpSource};
 #[cfg(feature = "jms")]
 pub use crate::jms::Jms;
+#[cfg(feature = "kafka")]
+pub use crate::kafka::{Kafka, StartAt};
 #[cfg(feature = "object-store")]
 pub use crate::objects::sink::S3;
 #[cfg(feature = "postgres")]
 pub use crate::postgres::outbox::Outbox;
+#[cfg(feature = "rabbitmq")]
+pub use crate::rabbitmq::{ExchangeType, QueueType, Rabbitmq};
 pub use crate::schedule::{Cron, Timer};
 
 use crate::{CamelError, Setting, Setup};
 
 /// A builder's method for each option of its URI.
 macro_rules! uri_options {
-    ($($(#[$doc:meta])+ $option:ident: $type:ty;)+) => {$(
+    ($($(#[$doc:meta])+ $option:ident $(in $group:ident)?: $type:ty;)+) => {$(
         $(#[$doc])+
         #[must_use]
         pub fn $option(mut self, $option: impl Into<$crate::Setting<$type>>) -> Self {
             let setting: $crate::Setting<$type> = $option.into();
-            self.$option = setting.into();
+            self$(.$group)?.$option = setting.into();
             self
         }
     )+};
 }
 pub(crate) use uri_options;
+
+/// An enum for a URI option, which is written as a variant's name in any case.
+#[allow(unused_macros, reason = "only some features have such options")]
+macro_rules! uri_words {
+    ($(#[$doc:meta])+ $name:ident { $($(#[$variant_doc:meta])+ $variant:ident,)+ }) => {
+        $(#[$doc])+
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[non_exhaustive]
+        pub enum $name { $($(#[$variant_doc])+ $variant,)+ }
+
+        impl std::str::FromStr for $name {
+            type Err = String;
+
+            fn from_str(text: &str) -> Result<Self, String> {
+                $crate::setup::word(text, [$(Self::$variant),+])
+                    .ok_or_else(|| format!("expected one of {}", [$(stringify!($variant)),+].join(", ").to_lowercase()))
+            }
+        }
+    };
+}
+#[allow(unused_imports)]
+pub(crate) use uri_words;
 
 pub(crate) fn resolve_name(name: &Setting<String>, setup: &Setup) -> Result<String, CamelError> {
     let resolved = name.resolve(setup)?;

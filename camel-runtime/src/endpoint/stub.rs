@@ -8,7 +8,9 @@ use tokio::sync::oneshot;
 
 use super::MockEndpoint;
 use crate::setup::Resources;
-use crate::{Acknowledgement, BoxError, CamelError, HandBack, Intake, Message, NamedRegistry};
+use crate::{
+    Acknowledgement, BoxError, CamelError, Exchange, HandBack, Intake, Message, NamedRegistry,
+};
 
 /// Stands in for an endpoint in a test. Made by `CamelContext::stub`.
 ///
@@ -51,10 +53,7 @@ impl Stub {
     pub async fn send(&self, message: Message) -> Result<Settlement, CamelError> {
         let readers = self.0.readers.lock().clone();
         if readers.is_empty() {
-            return Err(CamelError::configuration(format!(
-                "no started route reads from the stub `{}`",
-                self.0.uri
-            )));
+            return Err(self.unread());
         }
         let mut overall = Settlement::Acknowledged;
         for intake in readers {
@@ -66,6 +65,20 @@ impl Stub {
             }
         }
         Ok(overall)
+    }
+
+    /// Delivers a request, as `http:` does, to the first route that reads from the endpoint. The
+    /// finished exchange has its [`reply`](Exchange::reply).
+    ///
+    /// # Errors
+    /// Whatever failed the exchange, or as [`send`](Self::send).
+    pub async fn call(&self, message: Message) -> Result<Exchange, CamelError> {
+        let reader = self.0.readers.lock().first().cloned();
+        reader.ok_or_else(|| self.unread())?.call(message, std::time::Duration::MAX).await
+    }
+
+    fn unread(&self) -> CamelError {
+        CamelError::configuration(format!("no started route reads from the stub `{}`", self.0.uri))
     }
 
     pub(crate) fn feed(&self, reader: Intake) {

@@ -50,6 +50,22 @@ impl Filled {
         self.0.iter().map(|piece| piece.as_deref().ok()).collect()
     }
 
+    /// The text before the first `${..}`.
+    #[cfg(feature = "http")]
+    pub(crate) fn fixed_start(&self) -> String {
+        self.0.iter().map_while(|piece| piece.as_deref().ok()).collect()
+    }
+
+    /// The value, of any type, if the template is one `${..}` and no more.
+    #[cfg(any(feature = "kafka", feature = "rabbitmq"))]
+    pub(crate) fn whole_value(
+        &self,
+        exchange: &Exchange,
+    ) -> Result<Option<crate::Value>, CamelError> {
+        let [Err(function)] = self.0.as_slice() else { return Ok(None) };
+        Ok(Some(function.value(exchange)?.into_owned()))
+    }
+
     /// `append` adds each value from the message, escaped or checked as its place needs.
     pub(crate) fn render(
         &self,

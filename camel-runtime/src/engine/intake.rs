@@ -1,5 +1,6 @@
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::admission::Place;
 use super::{Phase, RunningRoute, Work};
@@ -41,6 +42,47 @@ impl Intake {
         let mut exchange = Exchange::new(message);
         exchange.trouble().refusal = Some(CamelError::InvalidMessage(problem.to_string()));
         self.accept(exchange, self.receipt(acknowledgement)).await
+    }
+
+    /// For a source that answers its sender: runs the message in the caller's task, and returns the
+    /// exchange once it has settled. Dropping the future fails the exchange.
+    ///
+    /// # Errors
+    /// Whatever failed the exchange; [`CamelError::Unavailable`] if the route had no room for
+    /// `max_wait`; or [`CamelError::NotRunning`].
+    pub async fn call(&self, message: Message, max_wait: Duration) -> Result<Exchange, CamelError> {
+        let (route, _work) = (&*self.0, Work::admit(&*self.0.activity)?);
+        let mut exchange = Exchange::new(message);
+        exchange.is_redeliverable = route.redelivers;
+        let pass = match &route.admission {
+            Some(admission) => {
+                match tokio::time::timeout(max_wait, admission.pass(&exchange)).await {
+                    Ok(pass) => pass.map(Some),
+                    Err(_) => {
+                        return Err(CamelError::unavailable(
+                            &route.id,
+                            format!("the route had no room for {max_wait:?}"),
+                        ));
+                    }
+                }
+            }
+            None => Ok(None),
+        };
+        let result = match pass {
+            Ok(pass) => route.run_and_settle(&mut exchange, None, pass).await,
+            Err(error) => route.refuse(&mut exchange, error, None).await,
+        };
+        result.map_err(|error| {
+            self.0.report(&exchange, "is refused", &error);
+            *error
+        })?;
+        Ok(exchange)
+    }
+
+    /// Makes `stop()` wait until the result is dropped.
+    #[cfg(feature = "http")]
+    pub(crate) fn hold(&self) -> Result<Work, CamelError> {
+        Work::admit(Arc::clone(&self.0.activity))
     }
 
     /// Ends when the context begins to stop, after which `deliver` refuses every message.
@@ -140,17 +182,21 @@ impl Intake {
                 }
             };
             if let Err(error) = result {
-                let (id, step) = (exchange.id(), exchange.step);
-                log(
-                    LogLevel::Error,
-                    Some(&route.id),
-                    format_args!(
-                        "exchange {id} failed at `{step}`, and its message {fate}: {error}"
-                    ),
-                );
+                route.report(&exchange, fate, &error);
             }
             drop(work);
         });
+    }
+}
+
+impl RunningRoute {
+    fn report(&self, exchange: &Exchange, fate: &str, error: &CamelError) {
+        let (id, step) = (exchange.id(), exchange.step);
+        log(
+            LogLevel::Error,
+            Some(&self.id),
+            format_args!("exchange {id} failed at `{step}`, and its message {fate}: {error}"),
+        );
     }
 }
 

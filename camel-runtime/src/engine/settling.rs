@@ -12,7 +12,7 @@ use crate::step::sequence::Boxed;
 use crate::task::{BoxFuture, catch_panic, spawn_cleanup};
 use crate::{CamelError, Exchange};
 
-/// `thread` is dropped once the exchange has settled, or when it is held for a batch.
+/// `thread` is dropped once the exchange has settled, or when it waits for a batch or a commit.
 #[inline]
 pub(crate) async fn run_and_settle(
     steps: &Boxed,
@@ -23,8 +23,15 @@ pub(crate) async fn run_and_settle(
 ) -> StepResult {
     let mut unsettled = Unsettled::new(exchange, receipt, activity);
     let mut result = supervised(steps.start(unsettled.exchange), activity).await;
-    if unsettled.is_held(&result) {
+    let is_held = unsettled.is_held(&result);
+    let awaits_commit = result.is_ok()
+        && unsettled.exchange.ledger.has_deletions()
+        && unsettled.receipt.as_mut().is_some_and(Receipt::watch_commit);
+    if is_held || awaits_commit {
+        unsettled.receipt.iter_mut().for_each(Receipt::set_aside);
         drop(thread);
+    }
+    if is_held {
         result = unsettled.await_batches().await;
     }
     unsettled.finish(result).await

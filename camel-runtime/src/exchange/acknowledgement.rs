@@ -1,12 +1,13 @@
+use std::pin::Pin;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 
 use crate::incidents::IncidentLog;
-use crate::task::{contain_panic, spawn_cleanup};
+use crate::task::{BoxFuture, contain_panic, spawn_cleanup};
 use crate::{BoxError, CamelError};
 
-/// A source's handle on one delivered message. The runtime calls exactly one of its methods,
+/// A source's handle on one delivered message. The runtime acknowledges or hands back, once,
 /// after the exchange's payloads and keys have settled.
 ///
 /// If the process or its runtime ends first, neither is called. So a source must treat a dropped
@@ -18,6 +19,16 @@ pub trait Acknowledgement: Send + 'static {
 
     /// The message was not processed, and should come again.
     async fn hand_back(self: Box<Self>, reason: HandBack) -> Result<(), BoxError>;
+
+    /// Hears that the steps are over, and the exchange waits for a batch or a commit. A source that
+    /// keeps an order must let the next message go, since the wait may be for that.
+    fn set_aside(&mut self) {}
+
+    /// For a source whose acknowledgements take effect later: a future that says whether this one
+    /// did. It is asked for before `acknowledge`, if payloads are to be deleted after it.
+    fn commit(&mut self) -> Option<Pin<Box<dyn Future<Output = bool> + Send>>> {
+        None
+    }
 }
 
 /// When the message of a queue or topic is acknowledged.
@@ -71,18 +82,33 @@ impl HandBack {
 /// Holds an [`Acknowledgement`], and hands its message back if it is dropped.
 pub(crate) struct Receipt {
     handle: Option<Box<dyn Acknowledgement>>,
+    commit: Option<BoxFuture<'static, bool>>,
     incidents: Arc<IncidentLog>,
 }
 
 impl Receipt {
     pub(crate) fn new(handle: Box<dyn Acknowledgement>, incidents: &Arc<IncidentLog>) -> Self {
-        Self { handle: Some(handle), incidents: Arc::clone(incidents) }
+        Self { handle: Some(handle), commit: None, incidents: Arc::clone(incidents) }
+    }
+
+    pub(crate) fn set_aside(&mut self) {
+        self.handle.iter_mut().for_each(|handle| handle.set_aside());
+    }
+
+    /// Whether [`acknowledge`](Self::acknowledge) will now wait for a commit.
+    pub(crate) fn watch_commit(&mut self) -> bool {
+        self.commit = self.handle.as_mut().and_then(|handle| handle.commit());
+        self.commit.is_some()
     }
 
     /// True if the source accepted the acknowledgement.
     pub(crate) async fn acknowledge(mut self) -> bool {
         let Some(handle) = self.handle.take() else { return false };
         accepted(contain_panic(handle.acknowledge()).await, "acknowledge", &self.incidents)
+            && match self.commit.take() {
+                Some(commit) => commit.await,
+                None => true,
+            }
     }
 
     pub(crate) async fn hand_back(mut self, error: CamelError) {

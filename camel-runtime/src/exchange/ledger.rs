@@ -109,6 +109,11 @@ impl Ledger {
         self.0.as_ref().is_some_and(|debts| !debts.batches.is_empty())
     }
 
+    #[inline]
+    pub(crate) fn has_deletions(&self) -> bool {
+        self.0.as_ref().is_some_and(|debts| debts.payloads.has_deletions())
+    }
+
     /// Lets a twin find the batch that it would otherwise wait for.
     pub(crate) fn show_keys_to_twins(&self) {
         for batch in self.0.iter().flat_map(|debts| &debts.batches) {

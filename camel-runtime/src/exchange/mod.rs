@@ -6,6 +6,7 @@ mod checkpoint;
 pub(crate) mod keys;
 mod ledger;
 pub(crate) mod payloads;
+mod reply;
 mod retry;
 mod stash;
 mod transaction;
@@ -16,6 +17,9 @@ pub use acknowledgement::{AckMode, Acknowledgement, HandBack};
 pub(crate) use batch::{Batch, Fate, OpenBatches};
 pub(crate) use checkpoint::Checkpoint;
 pub(crate) use ledger::{Ledger, Outcome, await_batches, settle, settle_keys};
+pub use reply::Reply;
+#[cfg(feature = "http")]
+pub(crate) use retry::with_retries;
 pub(crate) use stash::Stash;
 pub(crate) use transaction::Mark;
 pub(crate) use trouble::{Handled, Remedies, SendDeadLetter, Trouble};

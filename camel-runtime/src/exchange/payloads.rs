@@ -238,6 +238,12 @@ impl Payloads {
         }
     }
 
+    pub(super) fn has_deletions(&self) -> bool {
+        self.records
+            .iter()
+            .any(|record| matches!(record.effect, Effect::Read(_)) && !record.is_void)
+    }
+
     pub(super) async fn delete_those_read(&self) {
         for record in &self.records {
             if matches!(record.effect, Effect::Read(_)) && !record.is_void {

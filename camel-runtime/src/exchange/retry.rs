@@ -8,7 +8,7 @@ const RETRIES: u32 = 6;
 const FIRST_WAIT: Duration = Duration::from_millis(50);
 
 /// Makes an idempotent repository call until it succeeds or the retries run out.
-pub(super) async fn with_retries<'a, T>(
+pub(crate) async fn with_retries<'a, T>(
     call: impl Fn() -> BoxFuture<'a, Result<T, CamelError>>,
 ) -> Result<(), CamelError> {
     let mut retries = 0;

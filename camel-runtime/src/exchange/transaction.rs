@@ -36,10 +36,26 @@ impl Drop for Mark {
 }
 
 impl Exchange {
+    pub(crate) fn outside_transaction(&mut self) -> Outside<'_> {
+        Outside { transaction: self.ledger.debts().transaction.take(), exchange: self }
+    }
+
     /// `None` outside a transaction.
     #[inline]
     pub(crate) fn mark(&self) -> Option<Mark> {
         let transaction = Arc::clone(self.ledger.transaction()?);
         Some(Mark { depth: transaction.mark(), transaction })
+    }
+}
+
+/// Gives the exchange its transaction back, even if what ran outside it is cancelled.
+pub(crate) struct Outside<'a> {
+    pub(crate) exchange: &'a mut Exchange,
+    transaction: Option<Arc<dyn Transaction>>,
+}
+
+impl Drop for Outside<'_> {
+    fn drop(&mut self) {
+        self.exchange.ledger.debts().transaction = self.transaction.take();
     }
 }

@@ -14,7 +14,14 @@ use crate::task::contain_panic;
 use crate::{CamelError, Exchange, Message, Setup, Sink};
 
 /// The header that marks a dead letter.
-pub(crate) const FAILURE_ERROR: &str = "CamelFailureError";
+const FAILURE_ERROR: &str = "CamelFailureError";
+
+impl Exchange {
+    #[cfg(feature = "__broker")]
+    pub(crate) fn is_dead_letter(&self) -> bool {
+        self.error().is_some() && self.input.headers.get(FAILURE_ERROR).is_some()
+    }
+}
 
 const LONGEST_NAME: usize = 256;
 
@@ -85,6 +92,14 @@ impl Step for WithDeadLetter {
             None => contain_panic(self.steps.start(exchange)).await,
         };
         exchange.ledger.release(entry);
+        // A caller's transaction may have ended, which is no fault of the message.
+        let result = result.map_err(|error| {
+            exchange
+                .ledger
+                .transaction()
+                .and_then(|open| open.broken_by(&error))
+                .map_or(error, Box::new)
+        });
         match &result {
             Err(error) => self.office.take(original, entry, error, exchange),
             Ok(()) if exchange.ledger.awaits_batches() => {

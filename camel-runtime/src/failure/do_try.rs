@@ -70,8 +70,10 @@ impl<S: Step, F: Step> Step for DoTry<S, F> {
         let mark = exchange.mark();
         let mut result = contain_panic(pin!(self.block.run(exchange))).await;
         if let Err(error) = result {
-            Mark::recover(mark.as_ref(), &error).await?;
-            result = Box::pin(catch(&self.catches, error, exchange)).await;
+            result = match Mark::recover(mark.as_ref(), &error).await {
+                Ok(()) => Box::pin(catch(&self.catches, error, exchange)).await,
+                Err(outage) => Err(outage.into()),
+            };
         }
         let error = result.as_ref().err().map(|error| &**error);
         if matches!(error, Some(CamelError::LeaseLost(_))) {

@@ -147,7 +147,9 @@ impl Attempt {
         exchange: &mut Exchange,
     ) -> bool {
         let may_retry = may_be_cured(error) && !exchange.ledger.debts().payloads.is_in_doubt;
-        let Some(wait) = redelivery.wait(self.retries).filter(|_| may_retry) else { return false };
+        let Some(wait) = redelivery.wait(self.retries, error).filter(|_| may_retry) else {
+            return false;
+        };
         if let Some(before) = &self.before
             && !exchange.go_back_to(before).await
         {
@@ -176,11 +178,11 @@ async fn run_clause(
     // The route will not go on to take a payload whose ticket the block sends out.
     let was_open = std::mem::replace(&mut exchange.may_not_return, true);
     // Unless the route goes on, the transaction is rolled back, and what the block sends would be too.
-    let transaction = exchange.ledger.debts().transaction.take_if(|_| !clause.continued);
-    let handled = run_handler(&clause.block, &error, exchange).await;
-    if transaction.is_some() {
-        exchange.ledger.debts().transaction = transaction;
-    }
+    let handled = if clause.continued {
+        run_handler(&clause.block, &error, exchange).await
+    } else {
+        run_handler(&clause.block, &error, exchange.outside_transaction().exchange).await
+    };
     (exchange.step, exchange.may_not_return) = (step, was_open);
     match handled {
         Err(second) if is_past_handling(&second, exchange) => return Err(second),

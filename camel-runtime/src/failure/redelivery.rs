@@ -82,16 +82,30 @@ impl Redelivery {
     }
 
     /// How long to wait after this many retries, or `None` if there are no more.
-    pub(super) fn wait(self, retries: u32) -> Option<Duration> {
+    pub(super) fn wait(self, retries: u32, error: &CamelError) -> Option<Duration> {
         let delay = self.delay.unwrap_or(Duration::from_secs(1));
         let longest = self.max_delay.unwrap_or(delay.max(Duration::from_mins(1)));
         let factor = self.backoff.unwrap_or(2.0).powf(retries.into()).min(f64::MAX);
         let wait = Duration::try_from_secs_f64(delay.as_secs_f64() * factor).unwrap_or(longest);
-        (retries < self.max.unwrap_or(3)).then_some(wait.min(longest))
+        let asked = asked_wait(error).unwrap_or_default();
+        (retries < self.max.unwrap_or(3) && asked <= longest).then(|| wait.clamp(asked, longest))
     }
 }
 
+#[cfg_attr(not(feature = "http"), allow(unused_variables))]
+pub(crate) fn asked_wait(error: &CamelError) -> Option<Duration> {
+    #[cfg(feature = "http")]
+    if let Some(answer) = error.find::<crate::HttpError>() {
+        return answer.retry_after;
+    }
+    None
+}
+
 pub(crate) fn may_be_cured(error: &CamelError) -> bool {
+    #[cfg(feature = "http")]
+    if let Some(answer) = error.find::<crate::HttpError>() {
+        return error.is_outage() || answer.may_be_cured();
+    }
     !matches!(
         error,
         CamelError::InvalidMessage(_)

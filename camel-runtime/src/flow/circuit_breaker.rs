@@ -111,11 +111,11 @@ impl<S: Step> Step for CircuitBreaker<S> {
             if is_past_handling(&error, exchange) {
                 return Err(error);
             }
-            Mark::recover(mark.as_ref(), &error).await?;
             // A bad message says nothing of the service.
             if may_be_cured(&error) {
                 self.note_failure();
             }
+            Mark::recover(mark.as_ref(), &error).await?;
             error
         } else {
             CamelError::unavailable("circuit_breaker", "the circuit is open").into()

@@ -1,8 +1,5 @@
 use fe2o3_amqp::types::primitives::Symbol;
 
-use crate::CamelError;
-use crate::logging::quoted;
-
 /// The numbers are those of the annotations `x-opt-jms-dest` and `x-opt-jms-reply-to`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Kind {
@@ -42,19 +39,4 @@ impl Destination {
         let (kind, name) = with_kind.unwrap_or((otherwise, text));
         Self { kind, name: name.to_owned() }
     }
-}
-
-/// Names have no escapes, and to a broker `.`, `*`, `#` and `:` mean more than themselves.
-pub(super) fn append_word(word: &str, name: &mut String) -> Result<(), CamelError> {
-    const LONGEST_WORD: usize = 128;
-    if word.len() > LONGEST_WORD
-        || !word.chars().all(|letter| letter.is_alphanumeric() || matches!(letter, '-' | '_'))
-    {
-        return Err(CamelError::InvalidMessage(format!(
-            "{} cannot be part of a destination's name, which takes up to {LONGEST_WORD} bytes of letters, digits, `-` and `_`",
-            quoted(word)
-        )));
-    }
-    name.push_str(word);
-    Ok(())
 }

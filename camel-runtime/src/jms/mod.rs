@@ -19,7 +19,7 @@ use std::time::Duration;
 
 use destination::Kind;
 
-use crate::broker::Consumer;
+use crate::broker::{Consumer, Reading};
 use crate::endpoint::{Template, uri_options};
 use crate::setup::Resolved;
 use crate::{AckMode, CamelError, Setting, Setup};
@@ -42,15 +42,12 @@ pub struct Jms {
     kind: Kind,
     name: Template,
     connection: Setting<String>,
-    ack: Setting<AckMode>,
-    prefetch: Setting<usize>,
-    redelivery_delay: Setting<Duration>,
+    reading: Reading,
     selector: Option<Setting<String>>,
     durable: Option<Setting<String>>,
     persistent: Setting<bool>,
     delivery_delay: Option<Setting<Duration>>,
     time_to_live: Option<Setting<Duration>>,
-    resolved_ack: Option<AckMode>,
     consumer: Resolved<Arc<Consumer<subscription::Terms>>>,
     publisher: Resolved<sink::Publisher>,
 }
@@ -71,15 +68,12 @@ impl Jms {
             kind,
             name,
             connection: "jms".into(),
-            ack: AckMode::Manual.into(),
-            prefetch: 100.into(),
-            redelivery_delay: Duration::from_secs(1).into(),
+            reading: Reading::new(100),
             selector: None,
             durable: None,
             persistent: true.into(),
             delivery_delay: None,
             time_to_live: None,
-            resolved_ack: None,
             consumer: Resolved::pending(),
             publisher: Resolved::pending(),
         }
@@ -89,11 +83,11 @@ impl Jms {
         /// The name under which a [`JmsConnection`] is registered. The default is `"jms"`.
         connection: String;
         /// Source: when a message is acknowledged. The default is `Manual`.
-        ack: AckMode;
+        ack in reading: AckMode;
         /// Source: the most messages that are received and not settled. The default is 100.
-        prefetch: usize;
+        prefetch in reading: usize;
         /// Source: how long a failed message waits before it is handed back. The default is a second.
-        redelivery_delay: Duration;
+        redelivery_delay in reading: Duration;
         /// Source: a JMS selector, which the broker applies.
         selector: String;
         /// Source, of a topic: names a subscription that keeps messages while nobody reads it. All

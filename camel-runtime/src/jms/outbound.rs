@@ -12,7 +12,6 @@ use fe2o3_amqp::types::primitives::{SimpleValue, Timestamp, Value as AmqpField};
 use super::destination::{Destination, Kind};
 use super::identifiers;
 use crate::expression::date::now;
-use crate::failure::dead_letter::FAILURE_ERROR;
 use crate::flow::split::SPLIT_INDEX;
 use crate::{Body, CamelError, Exchange, Float, Headers, Integer, LeaseOwner, Value};
 
@@ -70,7 +69,7 @@ pub(super) fn encode(
         annotations.into_iter().filter_map(|(name, value)| Some((OwnedKey::from(name), value?)));
 
     // A dead letter must wait to be read, and must not fail for the header that made it one.
-    let is_dead_letter = exchange.error().is_some() && headers.get(FAILURE_ERROR).is_some();
+    let is_dead_letter = exchange.is_dead_letter();
     let inherited_expiry = if is_dead_letter { None } else { number(headers, "JMSExpiration")? };
     let expiry = options.time_to_live.map(after).or(inherited_expiry).filter(|time| *time != 0);
     let priority = number(headers, "JMSPriority")

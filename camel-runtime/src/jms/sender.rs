@@ -15,24 +15,21 @@ use tokio::sync::{Mutex, mpsc, oneshot};
 use tokio::task::AbortHandle;
 use tokio::time::timeout;
 
-use super::connection::Dialer;
+use super::connection::dial;
 use super::destination::Destination;
 use super::errors;
 use super::outbound::Outbound;
-use crate::net::{Connect, Reconnecting};
+use crate::broker::Refusal;
+use crate::net::{Connect, Dialer, Reconnecting};
 use crate::{BoxError, LeaseOwner};
 
 /// Past this many destinations, the oldest link is closed.
 const MOST_LINKS: usize = 256;
 const QUEUED_FOR_A_LINK: usize = 256;
 
-pub(super) enum Refusal {
-    OfMessage(BoxError),
-    OfDestination(BoxError),
-    Outage(BoxError),
-}
+pub(super) struct Senders(Reconnecting<Connector>);
 
-pub(super) struct Senders(Reconnecting<Dialer>);
+struct Connector(Dialer);
 
 pub(super) struct Shared {
     connection: ConnectionHandle<()>,
@@ -49,11 +46,11 @@ struct Link {
 
 type Written = Result<DeliveryFut<Result<Outcome, SendError>>, SendError>;
 
-impl Connect for Dialer {
+impl Connect for Connector {
     type Connection = Shared;
 
     async fn connect(&self) -> Result<Shared, BoxError> {
-        let (connection, session) = self.dial(None).await?;
+        let (connection, session) = dial(&self.0, None).await?;
         Ok(Shared {
             connection,
             session: Mutex::new(session),
@@ -64,7 +61,7 @@ impl Connect for Dialer {
 
 impl Senders {
     pub(super) fn new(dialer: Dialer) -> Self {
-        Self(Reconnecting::new(dialer))
+        Self(Reconnecting::new(Connector(dialer)))
     }
 
     pub(super) async fn open(&self, destination: Option<&Destination>) -> Result<(), BoxError> {
@@ -75,11 +72,7 @@ impl Senders {
                 None => Ok(()),
             }
         };
-        opened.await.map_err(
-            |(Refusal::OfMessage(cause)
-             | Refusal::OfDestination(cause)
-             | Refusal::Outage(cause))| cause,
-        )
+        opened.await.map_err(Refusal::cause)
     }
 
     /// The connection closes once no send is using it.
@@ -130,7 +123,7 @@ impl Senders {
     }
 
     fn timeout(&self) -> Duration {
-        self.0.connector.timeout
+        self.0.connector.0.timeout
     }
 
     fn silence(&self) -> Refusal {

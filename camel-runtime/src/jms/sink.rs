@@ -1,14 +1,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use async_trait::async_trait;
-
 use super::Jms;
-use super::destination::{Destination, append_word};
+use super::destination::Destination;
 use super::outbound::{SendOptions, encode};
-use super::sender::{Refusal, Senders};
+use super::sender::Senders;
+use crate::broker::{Outlet, append_word, open_at_start};
 use crate::endpoint::template::Filled;
-use crate::{BoxError, CamelError, Exchange, Setting, Setup, Sink, StepLifecycle};
+use crate::task::BoxFuture;
+use crate::{BoxError, Exchange, Setting, Setup, Sink};
 
 pub(super) struct Publisher {
     senders: Arc<Senders>,
@@ -44,13 +44,7 @@ impl Sink for Jms {
             return Err("every message would expire before it is delivered; `time_to_live` must be longer than zero and than `delivery_delay`".into());
         }
         let (senders, is_fixed) = (self.resolve_connection(setup)?.senders(), fixed.is_some());
-        if !setup.is_running() {
-            setup.register_lifecycle(Arc::new(Opening {
-                uri: self.address(),
-                senders: Arc::clone(&senders),
-                fixed,
-            }));
-        }
+        open_at_start(setup, self.address(), &senders, fixed);
         self.publisher.set(Some(Publisher { senders, name, is_fixed, options }));
         Ok(())
     }
@@ -61,35 +55,23 @@ impl Sink for Jms {
         let destination =
             Destination { kind: self.kind, name: name.render(exchange, append_word)? };
         let message = Box::new(encode(exchange, &destination, options)?);
-        Box::pin(senders.send(&destination, message)).await.map_err(|refusal| match refusal {
-            Refusal::OfMessage(cause) => cause,
-            Refusal::OfDestination(cause) if !is_fixed => cause,
-            Refusal::OfDestination(cause) | Refusal::Outage(cause) => {
-                CamelError::unavailable(&self.address(), cause).into()
-            }
-        })
+        Box::pin(senders.send(&destination, message))
+            .await
+            .map_err(|refusal| refusal.into_error(&self.address(), *is_fixed))
     }
 }
 
-/// Finds out at `start()` whether the broker takes messages for the destination.
-struct Opening {
-    uri: String,
-    senders: Arc<Senders>,
-    fixed: Option<Destination>,
-}
+impl Outlet for Senders {
+    type Destination = Destination;
 
-#[async_trait]
-impl StepLifecycle for Opening {
-    fn name(&self) -> &str {
-        &self.uri
+    fn open<'a>(
+        &'a self,
+        destination: Option<&'a Destination>,
+    ) -> BoxFuture<'a, Result<(), BoxError>> {
+        Box::pin(Senders::open(self, destination))
     }
 
-    async fn start(&self) -> Result<(), BoxError> {
-        self.senders.open(self.fixed.as_ref()).await
-    }
-
-    async fn shutdown(&self) -> Result<(), BoxError> {
-        self.senders.disconnect();
-        Ok(())
+    fn disconnect(&self) {
+        Senders::disconnect(self);
     }
 }

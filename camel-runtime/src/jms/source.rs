@@ -9,8 +9,6 @@ use super::subscription::Terms;
 use crate::broker::Consumer;
 use crate::{AckMode, BoxError, Intake, Setting, Setup, Source};
 
-const LARGEST_PREFETCH: u32 = 50_000;
-
 /// By connection and durable name: the topic and selector.
 #[derive(Default)]
 struct Subscriptions(Mutex<HashMap<(String, String), Subscribed>>);
@@ -24,15 +22,11 @@ impl Source for Jms {
     }
 
     fn ack_mode(&self) -> Option<AckMode> {
-        Some(self.resolved_ack.or(self.ack.literal().copied()).unwrap_or(AckMode::Manual))
+        Some(self.reading.ack_mode())
     }
 
     fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
-        let name =
-            self.name.resolve(setup)?.fixed().ok_or("the name of a source cannot hold `${..}`")?;
-        if name.is_empty() {
-            return Err("the name of the queue or topic is empty".into());
-        }
+        let (name, pace) = self.reading.resolve(&self.name, setup)?;
         let text = |given: &Option<Setting<String>>| {
             given.as_ref().map(|text| text.resolve(setup)).transpose()
         };
@@ -56,19 +50,10 @@ impl Source for Jms {
                 return Err("its `durable` name is that of a subscription to another topic, or with another selector, whose messages the broker would delete".into());
             }
         }
-        let prefetch = u32::try_from(self.prefetch.resolve(setup)?).ok();
-        let prefetch = prefetch
-            .filter(|prefetch| (1..=LARGEST_PREFETCH).contains(prefetch))
-            .ok_or_else(|| format!("`prefetch` must be from 1 to {LARGEST_PREFETCH}"))?;
-        let delay = self.redelivery_delay.resolve_duration(setup)?;
-        self.resolved_ack = Some(self.ack.resolve(setup)?);
-
-        setup.declare_prefetch(prefetch as usize);
-
         let dialer = self.resolve_connection(setup)?.dialer();
         let terms =
             Terms { dialer, destination: Destination { kind: self.kind, name }, selector, durable };
-        let consumer = Arc::new(Consumer::new(self.address(), terms, prefetch, delay));
+        let consumer = Arc::new(Consumer::new(self.address(), terms, pace));
         setup.register_lifecycle(Arc::<Consumer<Terms>>::clone(&consumer));
         self.consumer.set(Some(consumer));
         Ok(())

@@ -13,12 +13,12 @@ use fe2o3_amqp::types::primitives::{Symbol, Value};
 use serde_amqp::described::Described;
 use serde_amqp::descriptor::Descriptor;
 
-use super::connection::Dialer;
+use super::connection::dial;
 use super::destination::Destination;
 use super::recording::Deliveries;
 use super::{errors, inbound};
 use crate::broker::{Content, Subscribe, Subscription, Verdict};
-use crate::net::within;
+use crate::net::{Dialer, within};
 use crate::{BoxError, LeaseOwner};
 
 /// `apache.org:selector-filter:string`.
@@ -76,7 +76,7 @@ impl Subscribe for Terms {
 
     async fn subscribe(&self) -> Result<Link, BoxError> {
         let deliveries = Deliveries::default();
-        let (connection, mut session) = self.dialer.dial(Some(&deliveries)).await?;
+        let (connection, mut session) = dial(&self.dialer, Some(&deliveries)).await?;
         let name = self
             .durable
             .as_ref()

@@ -14,13 +14,15 @@ pub struct Headers {
     entries: Vec<(HeaderName, Value)>,
     /// False lets a write stop at the first match.
     may_repeat: bool,
+    /// How many of the first entries are secret. If any are, `may_repeat` is true.
+    secrets: u32,
 }
 
 impl Headers {
     /// No headers.
     #[must_use]
     pub const fn new() -> Self {
-        Self { entries: Vec::new(), may_repeat: false }
+        Self { entries: Vec::new(), may_repeat: false, secrets: 0 }
     }
 
     /// The value of a header; the last, if the name repeats.
@@ -68,6 +70,37 @@ impl Headers {
         None
     }
 
+    /// Adds a value that can be read by its name, and is otherwise not there: no sink sends it, no
+    /// store keeps it, and no log shows it. Setting the header makes it an ordinary one.
+    pub fn append_secret(&mut self, name: impl Into<Text>, value: impl Into<Value>) {
+        self.entries.insert(self.secrets as usize, (HeaderName::new(name.into()), value.into()));
+        (self.secrets, self.may_repeat) = (self.secrets + 1, true);
+    }
+
+    #[inline]
+    pub(crate) fn remove_secrets(&mut self) {
+        if self.secrets > 0 {
+            self.entries.drain(..std::mem::take(&mut self.secrets) as usize);
+        }
+    }
+
+    #[inline]
+    fn ordinary(&self) -> &[(HeaderName, Value)] {
+        self.entries.get(self.secrets as usize..).unwrap_or_default()
+    }
+
+    fn retain_entries(&mut self, mut keep: impl FnMut(&HeaderName, &Value) -> bool) {
+        let (mut secrets_left, secrets) = (self.secrets, &mut self.secrets);
+        self.entries.retain(|(name, value)| {
+            let is_kept = keep(name, value);
+            if secrets_left > 0 {
+                secrets_left -= 1;
+                *secrets -= u32::from(!is_kept);
+            }
+            is_kept
+        });
+    }
+
     /// Adds a value, keeping those that the name already has.
     pub fn append(&mut self, name: impl Into<Text>, value: impl Into<Value>) {
         let mut name = HeaderName::new(name.into());
@@ -81,33 +114,35 @@ impl Headers {
     /// Removes every value of a header. Returns what [`get`](Self::get) gave.
     pub fn remove(&mut self, name: &str) -> Option<Value> {
         let name = Sought::from(name);
-        let (_, last) = self.entries.remove(self.position(name)?);
-        if self.may_repeat {
-            self.entries.retain(|(held, _)| !held.is(name));
+        let index = self.position(name)?;
+        if !self.may_repeat {
+            return Some(self.entries.remove(index).1);
         }
+        let last = std::mem::take(&mut self.entries[index].1);
+        self.retain_entries(|held, _| !held.is(name));
         Some(last)
     }
 
     /// Keeps only the headers for which `keep` is true.
     pub fn retain(&mut self, mut keep: impl FnMut(&str, &Value) -> bool) {
-        self.entries.retain(|(name, value)| keep(&name.text, value));
+        self.retain_entries(|name, value| keep(&name.text, value));
     }
 
     /// How many values there are, counting each of a repeated name.
     #[must_use]
     pub fn len(&self) -> usize {
-        self.entries.len()
+        self.ordinary().len()
     }
 
     /// Whether there are no headers.
     #[must_use]
     pub fn is_empty(&self) -> bool {
-        self.entries.is_empty()
+        self.ordinary().is_empty()
     }
 
     /// Every name and value, in order.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Value)> {
-        self.entries.iter().map(|(name, value)| (name.text.as_str(), value))
+        self.ordinary().iter().map(|(name, value)| (name.text.as_str(), value))
     }
 
     /// [`insert`](Self::insert), cloning the name only if it is new.
@@ -129,7 +164,17 @@ impl Headers {
 
     #[cold]
     fn remove_before(&mut self, index: usize, name: Sought<'_>) -> usize {
-        index - self.entries.extract_if(..index, |(held, _)| held.is(name)).count()
+        let mut index = index;
+        if index < self.secrets as usize {
+            self.entries[index..].rotate_left(1);
+            (self.secrets, index) = (self.secrets - 1, self.entries.len() - 1);
+        }
+        let (before, mut seen) = (self.entries.len(), 0);
+        self.retain_entries(|held, _| {
+            seen += 1;
+            seen > index || !held.is(name)
+        });
+        index - (before - self.entries.len())
     }
 
     /// Keeps only the headers that `other` has too, with the same value.
@@ -139,23 +184,24 @@ impl Headers {
             ours.0.text == theirs.0.text && ours.1 == theirs.1
         };
         if self.len() <= other.len()
+            && self.secrets == 0
             && !other.may_repeat
             && self.entries.iter().zip(&other.entries).all(is_same)
         {
             return;
         }
-        self.entries.retain(|(name, value)| other.find(name.sought()) == Some(value));
+        self.retain_entries(|name, value| other.find(name.sought()) == Some(value));
     }
 
     /// Lays the chosen headers of `other` over these: each name takes all its values from there.
     #[inline]
     pub(crate) fn overlay(&mut self, other: &Self, chosen: impl Fn(&str) -> bool) {
-        for (index, (name, value)) in other.entries.iter().enumerate() {
+        for (index, (name, value)) in other.ordinary().iter().enumerate() {
             if !chosen(&name.text) {
                 continue;
             }
             if other.may_repeat
-                && other.entries[..index].iter().any(|(earlier, _)| earlier.is(name.sought()))
+                && other.ordinary()[..index].iter().any(|(earlier, _)| earlier.is(name.sought()))
             {
                 self.append(name.text.clone(), value);
             } else {
@@ -165,10 +211,10 @@ impl Headers {
     }
 
     /// Takes entries as they are, with no scan for each.
-    #[cfg(feature = "codec")]
-    pub(super) fn from_entries(entries: Vec<(Text, Value)>) -> Self {
+    #[allow(dead_code, reason = "only some features use it")]
+    pub(crate) fn from_entries(entries: Vec<(Text, Value)>) -> Self {
         let entries = entries.into_iter().map(|(name, value)| (HeaderName::new(name), value));
-        Self { entries: entries.collect(), may_repeat: true }
+        Self { entries: entries.collect(), may_repeat: true, secrets: 0 }
     }
 
     #[inline]

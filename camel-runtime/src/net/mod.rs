@@ -1,14 +1,12 @@
 //! What every client of a server needs: its URL, TLS, and a connection that is made again.
 
-#[cfg(any(feature = "jms", feature = "redis"))]
+mod dialer;
 mod reconnecting;
-#[cfg(any(feature = "jms", feature = "redis"))]
 mod server_url;
 mod tls;
 
-#[cfg(any(feature = "jms", feature = "redis"))]
+pub(crate) use dialer::{Dialer, Socket, dialer_settings};
 pub(crate) use reconnecting::{Connect, Reconnecting};
-#[cfg(any(feature = "jms", feature = "redis"))]
 pub(crate) use server_url::{Credentials, Host, ServerUrl};
 pub use tls::Tls;
 

@@ -1,4 +1,13 @@
 use std::fmt;
+use std::sync::Arc;
+
+use rustls::crypto::{CryptoProvider, aws_lc_rs};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::server::WebPkiClientVerifier;
+use rustls::{ClientConfig, RootCertStore, ServerConfig};
+
+use crate::BoxError;
 
 /// The certificates for a TLS connection. By default it trusts the system's roots.
 #[derive(Clone, Default)]
@@ -23,7 +32,7 @@ impl Tls {
 
     /// Presents this certificate chain, with its private key, both in PEM.
     #[must_use]
-    pub fn client_certificate(self, chain: impl Into<Vec<u8>>, key: impl Into<Vec<u8>>) -> Self {
+    pub fn certificate(self, chain: impl Into<Vec<u8>>, key: impl Into<Vec<u8>>) -> Self {
         Self { identity: Some((chain.into(), key.into())), ..self }
     }
 
@@ -37,36 +46,61 @@ impl Tls {
                 Err("`tls` is set, but the URL's scheme is not one with TLS")
             });
         }
-        // With two providers in the build and none chosen, rustls panics.
-        if rustls::crypto::CryptoProvider::get_default().is_none() {
-            _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-        }
+        provider();
         Ok(Some(given.unwrap_or_default()))
     }
 
-    #[cfg(any(feature = "jms", feature = "postgres"))]
-    pub(crate) fn client_config(&self) -> Result<rustls::ClientConfig, crate::BoxError> {
-        use rustls::pki_types::pem::PemObject;
-        use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-
-        let certificates = |pem: &[u8]| {
-            let all: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(pem).collect();
-            all.ok().filter(|all| !all.is_empty()).ok_or("a certificate is not valid PEM")
-        };
-        let mut roots = rustls::RootCertStore::empty();
+    fn root_store(&self) -> Result<RootCertStore, BoxError> {
+        let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(match &self.roots {
             Some(pem) => certificates(pem)?,
             None => rustls_native_certs::load_native_certs().certs,
         });
-        let provider = rustls::crypto::CryptoProvider::get_default().ok_or("no crypto provider")?;
-        let config = rustls::ClientConfig::builder_with_provider(provider.clone())
-            .with_safe_default_protocol_versions()?
-            .with_root_certificates(roots);
-        let Some((chain, key)) = &self.identity else { return Ok(config.with_no_client_auth()) };
-        let key =
-            PrivateKeyDer::from_pem_slice(key).map_err(|_| "the private key is not valid PEM")?;
-        Ok(config.with_client_auth_cert(certificates(chain)?, key)?)
+        Ok(roots)
     }
+
+    pub(crate) fn client_config(&self) -> Result<ClientConfig, BoxError> {
+        let config = ClientConfig::builder_with_provider(provider())
+            .with_safe_default_protocol_versions()?
+            .with_root_certificates(self.root_store()?);
+        let Some((chain, key)) = &self.identity else { return Ok(config.with_no_client_auth()) };
+        Ok(config.with_client_auth_cert(certificates(chain)?, private_key(key)?)?)
+    }
+
+    /// With roots, a client must present a certificate that they have signed.
+    pub(crate) fn server_config(&self) -> Result<ServerConfig, BoxError> {
+        let (chain, key) =
+            self.identity.as_ref().ok_or("a server's `Tls` needs a `certificate`")?;
+        let clients = match self.roots {
+            Some(_) => {
+                WebPkiClientVerifier::builder_with_provider(self.root_store()?.into(), provider())
+                    .build()?
+            }
+            None => WebPkiClientVerifier::no_client_auth(),
+        };
+        let config = ServerConfig::builder_with_provider(provider())
+            .with_safe_default_protocol_versions()?;
+        Ok(config
+            .with_client_cert_verifier(clients)
+            .with_single_cert(certificates(chain)?, private_key(key)?)?)
+    }
+}
+
+/// It is also made the default: with two providers in the build and none chosen, rustls panics.
+fn provider() -> Arc<CryptoProvider> {
+    CryptoProvider::get_default().cloned().unwrap_or_else(|| {
+        _ = aws_lc_rs::default_provider().install_default();
+        aws_lc_rs::default_provider().into()
+    })
+}
+
+fn certificates(pem: &[u8]) -> Result<Vec<CertificateDer<'static>>, &'static str> {
+    let all: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(pem).collect();
+    all.ok().filter(|all| !all.is_empty()).ok_or("a certificate is not valid PEM")
+}
+
+fn private_key(pem: &[u8]) -> Result<PrivateKeyDer<'static>, &'static str> {
+    PrivateKeyDer::from_pem_slice(pem).map_err(|_| "the private key is not valid PEM")
 }
 
 impl fmt::Debug for Tls {

@@ -93,11 +93,13 @@ impl Shelf<'_> {
                 }
             }
         }
-        let is_there = unless_gone(self.store.head(&self.path(name, "")).await)?.is_some();
-        if !is_there {
+        let is_there =
+            unless_gone(self.store.head(&self.path(name, "")).await).map(|found| found.is_some());
+        // Left there, the marker would hide a payload that nobody has.
+        if !matches!(is_there, Ok(true)) {
             _ = self.store.delete(&marker).await;
         }
-        Ok(is_there)
+        is_there
     }
 
     pub(super) async fn delete(&self, name: &Name, is_taken: bool) -> Result<()> {

@@ -127,7 +127,13 @@ impl PostgresBuilder {
         };
         let host = if let Some(Host::Tcp(host)) = config.get_hosts().first() { host } else { "" };
         let name = format!("postgres://{host}:{}", config.get_ports().first().unwrap_or(&5432));
-        Ok(Database { name, statements: pool()?, transactions: pool()?, timeout: self.timeout })
+        Ok(Database {
+            name,
+            statements: pool()?,
+            transactions: pool()?,
+            timeout: self.timeout,
+            tls,
+        })
     }
 }
 

@@ -54,18 +54,21 @@ impl PostgresClaimCheckRepository {
             .map(drop)
     }
 
-    /// What cannot be read is written back.
-    async fn decode_taken(
-        &self,
-        row: Row,
-        key: &str,
-        write_back: &str,
-    ) -> Result<Message, CamelError> {
-        let stored: &[u8] = column(&row, 0)?;
-        let payload = decode(key, stored);
-        if payload.is_err() {
-            self.write(write_back, key, stored).await?;
-        }
+    /// The deletion is committed only once the payload has been read.
+    async fn take(&self, sql: &str, key: &str) -> Result<Option<Message>, CamelError> {
+        let (Space { database, namespace, .. }, index_key) = (&self.0, index_key(key));
+        let connection = database.connection(&database.statements).await?;
+        database.answer(connection.batch_execute("BEGIN ISOLATION LEVEL READ COMMITTED")).await?;
+        let rows = database
+            .answer(
+                connection.query_typed(sql, &[(namespace, Type::TEXT), (&index_key, Type::BYTEA)]),
+            )
+            .await?;
+        let payload = rows.first().map(|row| decode(key, column(row, 0)?)).transpose();
+        database
+            .answer(connection.batch_execute(if payload.is_ok() { "COMMIT" } else { "ROLLBACK" }))
+            .await?;
+        connection.note_idle();
         payload
     }
 }
@@ -85,8 +88,7 @@ impl ClaimCheckRepository for PostgresClaimCheckRepository {
     }
 
     async fn get_and_remove(&self, key: &str) -> Result<Message, CamelError> {
-        self.decode_taken(self.read(TAKE, key).await?.ok_or_else(|| no_payload(key))?, key, SET)
-            .await
+        self.take(TAKE, key).await?.ok_or_else(|| no_payload(key))
     }
 
     async fn remove(&self, key: &str) -> Result<(), CamelError> {
@@ -98,7 +100,6 @@ impl ClaimCheckRepository for PostgresClaimCheckRepository {
     }
 
     async fn pop(&self, key: &str) -> Result<Message, CamelError> {
-        self.decode_taken(self.read(POP, key).await?.ok_or_else(|| empty_stack(key))?, key, PUSH)
-            .await
+        self.take(POP, key).await?.ok_or_else(|| empty_stack(key))
     }
 }

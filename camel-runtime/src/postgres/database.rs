@@ -9,7 +9,8 @@ use std::time::Duration;
 use deadpool_postgres::{Object, Pool, PoolError};
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{FromSql, ToSql, Type};
-use tokio_postgres::{Client, Error, Row};
+use tokio_postgres::{Client, Error, NoTls, Row};
+use tokio_postgres_rustls::MakeRustlsConnect;
 
 use crate::net::within;
 use crate::{BoxError, CamelError};
@@ -21,6 +22,7 @@ pub(super) struct Database {
     pub(super) statements: Pool,
     pub(super) transactions: Pool,
     pub(super) timeout: Duration,
+    pub(super) tls: Option<MakeRustlsConnect>,
 }
 
 /// It goes back to its pool only once it is known to be idle. Otherwise it is closed, which makes
@@ -123,6 +125,15 @@ impl Database {
         let rows = answer.map_err(|error| self.failure(&error))?;
         connection.note_idle();
         Ok(rows)
+    }
+
+    /// Asks the server to end the statement that the connection is running, if any.
+    pub(super) async fn cancel(&self, connection: &Connection) {
+        let token = connection.cancel_token();
+        _ = match self.tls.clone() {
+            Some(tls) => self.in_time(token.cancel_query(tls)).await,
+            None => self.in_time(token.cancel_query(NoTls)).await,
+        };
     }
 
     pub(super) async fn run_script(&self, sql: &str) -> Result<(), CamelError> {

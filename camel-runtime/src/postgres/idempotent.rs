@@ -223,10 +223,8 @@ impl Transactions for PostgresIdempotentRepository {
     }
 
     async fn join(&self, transaction: &dyn Transaction, key: &str) -> Result<Claim, CamelError> {
-        verdict(
-            &OpenTransaction::of(transaction, &self.0.database)?
-                .query(CLAIM, &self.claiming(key, None).arguments())
-                .await?,
-        )
+        let (open, claiming) =
+            (OpenTransaction::of(transaction, &self.0.database)?, self.claiming(key, None));
+        verdict(&open.query(CLAIM, &claiming.arguments(), Some(claiming.lock)).await?)
     }
 }

@@ -1,5 +1,7 @@
 use std::any::Any;
+use std::collections::HashSet;
 use std::fmt::Write;
+use std::pin::pin;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -11,6 +13,11 @@ use tokio_postgres::{Client, Error, Row};
 use super::database::{Arguments, Connection, Database, describe, is_conflict};
 use crate::repository::Transaction;
 use crate::{CamelError, Exchange};
+
+/// The server's table of locks is shared, and by default holds about 6,400.
+const MOST_LOCKS: usize = 1000;
+/// A rollback that takes longer is behind the statement of a step that was cancelled.
+const PROMPT_ROLLBACK: Duration = Duration::from_millis(100);
 
 impl Exchange {
     /// The `PostgreSQL` connection of the `transactional` block that the exchange is in. What runs on
@@ -32,6 +39,7 @@ pub(super) struct OpenTransaction {
     connection: Connection,
     lease: Duration,
     savepoints: Mutex<Savepoints>,
+    locks: Mutex<HashSet<i64>>,
     /// Why it cannot go on, whatever is rolled back.
     outage: OnceLock<CamelError>,
 }
@@ -74,7 +82,14 @@ impl Savepoints {
 
 impl OpenTransaction {
     pub(super) fn new(database: Arc<Database>, connection: Connection, lease: Duration) -> Self {
-        Self { database, connection, lease, savepoints: Mutex::default(), outage: OnceLock::new() }
+        Self {
+            database,
+            connection,
+            lease,
+            savepoints: Mutex::default(),
+            locks: Mutex::default(),
+            outage: OnceLock::new(),
+        }
     }
 
     /// `start()` has checked that it is on this database.
@@ -99,11 +114,36 @@ impl OpenTransaction {
         self.answer(self.connection.batch_execute(sql)).await
     }
 
+    async fn undo(&self, rollback: &str) -> Result<(), CamelError> {
+        let mut undoing = pin!(self.execute(rollback));
+        if let Ok(undone) = tokio::time::timeout(PROMPT_ROLLBACK, &mut undoing).await {
+            return undone;
+        }
+        self.database.cancel(&self.connection).await;
+        match undoing.await {
+            // The cancellation may have come too late, and met the rollback.
+            Err(error) if !error.is_outage() => self.execute(rollback).await,
+            undone => undone,
+        }
+    }
+
+    /// `lock` is the advisory lock that the statement takes.
     pub(super) async fn query(
         &self,
         sql: &str,
         arguments: Arguments<'_>,
+        lock: Option<i64>,
     ) -> Result<Vec<Row>, CamelError> {
+        let held = {
+            let mut locks = self.locks.lock();
+            locks.extend(lock);
+            locks.len()
+        };
+        if held > MOST_LOCKS {
+            return Err(CamelError::LimitExceeded(format!(
+                "a transaction takes at most {MOST_LOCKS} keys, of outboxes and inner consumers"
+            )));
+        }
         self.answer(self.client().await?.query_typed(sql, arguments)).await
     }
 
@@ -163,7 +203,7 @@ impl Transaction for OpenTransaction {
             savepoints.spent = None;
             savepoint
         };
-        self.execute(&format!("ROLLBACK TO camel_{savepoint}")).await
+        self.undo(&format!("ROLLBACK TO camel_{savepoint}")).await
     }
 
     fn broken_by(&self, error: &CamelError) -> Option<CamelError> {
@@ -193,7 +233,7 @@ impl Transaction for OpenTransaction {
 
     async fn roll_back(&self) {
         // Otherwise the connection is closed, which does the same.
-        if self.execute("ROLLBACK").await.is_ok() {
+        if self.undo("ROLLBACK").await.is_ok() {
             self.connection.note_idle();
         }
     }

@@ -115,8 +115,8 @@ impl Leases for RedbIdempotentRepository {
         let name = self.0.name(Kind::Key, key);
         self.0
             .worker
-            .read(move |tables, held| {
-                let is_its = owner_of(&name, held) == Some(owner) && !tables.has(&name)?;
+            .read(move |_, held| {
+                let is_its = owner_of(&name, held) == Some(owner);
                 Ok(is_its && held.insert(name, (owner, end_of(lease))).is_some())
             })
             .await
@@ -131,13 +131,13 @@ impl Leases for RedbIdempotentRepository {
         let retention = self.0.retention;
         self.0
             .worker
-            .write(move |tables, held| {
+            .write(move |tables, _| {
                 for name in &names {
                     if !tables.has(name)? {
                         tables.write(name, &[], retention)?;
                     }
-                    held.remove(name);
                 }
+                tables.confirmed.extend(names);
                 Ok(())
             })
             .await

@@ -17,6 +17,8 @@ pub(super) struct Tables<'t> {
     expiries: Table<'t, (u64, &'static [u8]), ()>,
     pub(super) now: u64,
     pub(super) has_changed: bool,
+    /// Keys whose leases end if the commit succeeds.
+    pub(super) confirmed: Vec<Vec<u8>>,
 }
 
 impl<'t> Tables<'t> {
@@ -26,6 +28,7 @@ impl<'t> Tables<'t> {
             expiries: transaction.open_table(EXPIRIES)?,
             now: now_millis(),
             has_changed: false,
+            confirmed: Vec::new(),
         })
     }
 

@@ -20,8 +20,10 @@ const LARGEST_GROUP: usize = 4096;
 const SWEEP_EVERY: Duration = Duration::from_secs(1);
 const REOPEN_EVERY: Duration = Duration::from_secs(1);
 
-/// How long a commit waits for a caller that has just been answered, and so is likely to write next.
+/// How long to wait for a caller that has just been answered, and so is likely to call again.
 const LINGER: Duration = Duration::from_micros(300);
+
+const LONGEST_GATHERING: Duration = Duration::from_millis(2);
 
 /// Leases are not stored: whoever opens the file next knows that their owners are dead.
 pub(super) type Leases = HashMap<Vec<u8>, (LeaseOwner, Instant)>;
@@ -164,20 +166,29 @@ struct Owner {
 struct Group {
     calls: Vec<Box<dyn Call>>,
     sweeps: bool,
+    /// How many callers are expected.
+    awaited: usize,
 }
 
 impl Owner {
     fn serve(&mut self) {
-        let mut next_sweep = Instant::now() + SWEEP_EVERY;
+        let (mut next_sweep, mut answered) = (Instant::now() + SWEEP_EVERY, 0);
         loop {
-            let first =
-                match self.inbox.recv_timeout(next_sweep.saturating_duration_since(Instant::now()))
-                {
-                    Err(RecvTimeoutError::Disconnected) => return,
-                    received => received.ok(),
-                };
-            let (mut group, mut first) =
-                (Group { calls: Vec::new(), sweeps: next_sweep <= Instant::now() }, first);
+            let eager = (answered > 1).then(|| linger(&self.inbox)).flatten();
+            let wait =
+                || self.inbox.recv_timeout(next_sweep.saturating_duration_since(Instant::now()));
+            let first = match eager.map_or_else(wait, Ok) {
+                Err(RecvTimeoutError::Disconnected) => return,
+                received => received.ok(),
+            };
+            let (mut group, mut first) = (
+                Group {
+                    calls: Vec::new(),
+                    sweeps: next_sweep <= Instant::now(),
+                    awaited: answered,
+                },
+                first,
+            );
             let outcome =
                 catch_panic(|| self.commit(&mut first, &mut group)).unwrap_or_else(|panic| {
                     Err(self.close(Fault::Store(Error::Corrupted(panic.to_string()))))
@@ -186,6 +197,7 @@ impl Owner {
                 next_sweep = Instant::now()
                     + if matches!(outcome, Ok(true)) { Duration::ZERO } else { SWEEP_EVERY };
             }
+            answered = group.calls.len();
             for call in group.calls.into_iter().chain(first.map(|first| first.call)) {
                 call.answer(outcome.as_ref().map(drop));
             }
@@ -215,6 +227,17 @@ impl Owner {
     }
 }
 
+/// It does not sleep, since waking it for each call would cost more than the call.
+fn linger(inbox: &Receiver<Request>) -> Option<Request> {
+    let began = Instant::now();
+    loop {
+        match inbox.try_recv() {
+            Err(_) if began.elapsed() < LINGER => std::thread::yield_now(),
+            received => return received.ok(),
+        }
+    }
+}
+
 fn run_group(
     database: &Database,
     leases: &mut Leases,
@@ -223,19 +246,20 @@ fn run_group(
     group: &mut Group,
 ) -> Result<bool, Error> {
     let transaction = database.begin_write()?;
-    let (mut tables, mut expected) = (Tables::open(&transaction)?, 0_usize);
+    let (mut tables, mut reads) = (Tables::open(&transaction)?, 0);
+    let began = Instant::now();
     // Reads are answered as they come, before anything is written.
     for _ in 0..LARGEST_GROUP {
-        let waits = expected > 0 && !group.calls.is_empty();
-        let next = || if waits { inbox.recv_timeout(LINGER).ok() } else { inbox.try_recv().ok() };
+        let waits = group.calls.len() < group.awaited.max(reads)
+            && began.elapsed() < LONGEST_GATHERING
+            && group.awaited.max(reads) > 1;
+        let next = || if waits { linger(inbox) } else { inbox.try_recv().ok() };
         let Some(Request { writes, call }) = first.take().or_else(next) else { break };
         group.calls.push(call);
-        if writes {
-            expected = expected.saturating_sub(1);
-        } else if let Some(call) = group.calls.last_mut() {
+        if let Some(call) = group.calls.last_mut().filter(|_| !writes) {
             call.run(&mut tables, leases)?;
             group.calls.pop().into_iter().for_each(|call| call.answer(Ok(())));
-            expected += 1;
+            reads += 1;
         }
     }
     group.calls.iter_mut().try_for_each(|call| call.run(&mut tables, leases))?;
@@ -244,12 +268,15 @@ fn run_group(
         let now = Instant::now();
         leases.retain(|_, (_, until)| *until > now);
     }
-    let has_changed = tables.has_changed;
+    let (has_changed, confirmed) = (tables.has_changed, std::mem::take(&mut tables.confirmed));
     drop(tables);
     if has_changed {
         transaction.commit()?;
     } else {
         transaction.abort()?;
+    }
+    for name in confirmed {
+        leases.remove(&name);
     }
     Ok(has_more)
 }

@@ -29,6 +29,7 @@ pub struct Setup {
     pub(crate) step: &'static str,
     /// Whether any step comes after it.
     pub(crate) followed: bool,
+    pub(crate) is_in_transaction: bool,
     /// The blocks around it that may not run, outermost first.
     pub(crate) branches: Vec<usize>,
     branches_so_far: usize,
@@ -47,6 +48,7 @@ impl Setup {
             faults: Vec::new(),
             step: "from",
             followed: false,
+            is_in_transaction: false,
             branches: Vec::new(),
             branches_so_far: 0,
             is_repeated: false,
@@ -59,6 +61,12 @@ impl Setup {
     #[must_use]
     pub fn route_id(&self) -> &str {
         &self.outline.route_id
+    }
+
+    /// How many exchanges of a source the route runs at once.
+    #[must_use]
+    pub fn threads(&self) -> usize {
+        self.outline.threads.unwrap_or(1)
     }
 
     /// Whether this is for a producer that is made after `start()`, when no lifecycle can start.
@@ -109,7 +117,9 @@ impl Setup {
 
     pub(crate) fn in_transaction(&mut self, store: Option<usize>, prepare: impl FnOnce(&mut Self)) {
         self.note(Fact::Enter(store));
+        let outer = std::mem::replace(&mut self.is_in_transaction, store.is_some());
         prepare(self);
+        self.is_in_transaction = outer;
         self.note(Fact::Leave);
     }
 

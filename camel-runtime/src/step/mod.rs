@@ -11,6 +11,7 @@ pub(crate) mod idempotent_consumer;
 pub(crate) mod log;
 pub(crate) mod process;
 pub(crate) mod remove;
+pub(crate) mod reply;
 pub(crate) mod sequence;
 pub(crate) mod set;
 pub(crate) mod stop;

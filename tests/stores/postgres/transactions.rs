@@ -181,3 +181,111 @@ async fn start_refuses_what_a_transaction_could_not_undo() {
     let outside = Exchange::new(Message::default()).transaction().await.map(drop).unwrap_err();
     assert!(outside.to_string().contains("transactional = true"));
 }
+
+async fn book_and_hang(exchange: &mut Exchange) -> Result<(), BoxError> {
+    book(exchange).await?;
+    Ok(exchange.transaction().await?.batch_execute("SELECT pg_sleep(600)").await?)
+}
+
+#[tokio::test]
+async fn a_timeout_cancels_its_statement_and_a_fallback_or_a_clause_goes_on_from_the_savepoint() {
+    let shop = or_skip!(Shop::open().await);
+    let running = shop
+        .run(route! {
+            from("direct:in")
+                .on_exception(CamelError, continued = true) { .set_body("continued").process(book) }
+                .idempotent_consumer(body(), repository = "postgres", transactional = true) {
+                    .circuit_breaker() { .timeout("200ms") { .process(book_and_hang) } }
+                    .on_fallback() { .set_body("fallback").process(book) }
+                    .set_body("undone")
+                    .timeout("200ms") { .process(book_and_hang) }
+                }
+        })
+        .await;
+    running.send(Message::new("first")).await.unwrap();
+    assert_eq!(shop.ledger().await, ["continued", "fallback"]);
+}
+
+#[tokio::test]
+async fn a_clause_that_is_cancelled_leaves_the_transaction_in_place() {
+    let shop = or_skip!(Shop::open().await);
+    let running = super::running(&shop.store, [
+        route! {
+            from("direct:in").idempotent_consumer(body(), repository = "postgres", transactional = true) {
+                .do_try() { .timeout("50ms") { .to("direct:slow") } }.do_catch(CamelError) { .process(book) }
+            }
+        },
+        route! { from("direct:slow").on_exception(CamelError, handled = true) { .delay("1h") }.fail("no") },
+    ]).await;
+    running.send(Message::new("caught")).await.unwrap();
+    assert_eq!(shop.ledger().await, ["caught"]);
+}
+
+#[tokio::test]
+async fn a_transaction_that_has_ended_makes_no_dead_letter_and_still_runs_do_finally() {
+    let shop = or_skip!(Shop::open().await);
+    let context = context(&shop.store);
+    context.add_route(route! {
+        from("outbox:in").allow(poison_message).idempotent_consumer(body(), repository = "postgres", transactional = true) {
+            .do_try() { .to("direct:inner") }.do_finally() { .to("mock:finally") }
+        }
+    }).unwrap();
+    context.add_route(route! {
+        from("direct:inner").dead_letter("mock:dead")
+            .process(async |exchange| Ok(exchange.transaction().await?.batch_execute("SELECT pg_terminate_backend(pg_backend_pid())").await?))
+    }).unwrap();
+    let queue = context.stub("outbox:in").unwrap();
+    context.start().await.unwrap();
+    assert!(!queue.send(Message::new("healthy")).await.unwrap().is_acknowledged());
+    assert_eq!(["dead", "finally"].map(|name| context.mock(name).received().len()), [0, 1]);
+}
+
+#[tokio::test]
+async fn the_keys_of_one_transaction_are_bounded() {
+    let shop = or_skip!(Shop::open().await);
+    let running = shop.run(route! {
+        from("direct:in").idempotent_consumer(header("id"), repository = "postgres", transactional = true)
+            .split(lines()) { .to("outbox:parts?key=${body}") }
+    }).await;
+    let lines = |count: usize| {
+        with_id(1, &(0..count).map(|line| line.to_string()).collect::<Vec<_>>().join("\n"))
+    };
+    assert!(running.send(lines(1001)).await.unwrap_err().to_string().contains("at most 1000 keys"));
+    running.send(lines(1000)).await.unwrap();
+    assert_eq!(shop.count("camel_outbox").await, 1000);
+}
+
+#[tokio::test]
+async fn a_send_that_gave_up_waiting_for_its_key_writes_nothing_later() {
+    let (shop, latch) = (or_skip!(Shop::open().await), Latch::closed());
+    let store =
+        PostgresStore::builder(&shop.url).timeout(Duration::from_secs(1)).connect().await.unwrap();
+    let running = super::running(&store, [route! {
+        from("direct:in").idempotent_consumer(body(), repository = "postgres", transactional = true).to("outbox:paid?key=a").step(latch.clone())
+    }]).await;
+    let holder = running.spawn(Message::new("holder"));
+    latch.reached_by(1).await;
+    let error = running
+        .producer(endpoint!("outbox:paid?key=a"))
+        .unwrap()
+        .send(Message::new("late"))
+        .await
+        .unwrap_err();
+    assert!(error.to_string().contains("lock timeout"), "{error}");
+    latch.open();
+    holder.await.unwrap().unwrap();
+    assert_eq!(shop.count("camel_outbox").await, 1);
+}
+
+#[tokio::test]
+async fn a_step_after_the_commit_is_a_hazard_and_one_after_an_inner_consumer_is_not() {
+    let (shop, logs, is_on) = (or_skip!(Shop::open().await), support::Logs::capture(), true);
+    shop.run(route! {
+        from("direct:in").idempotent_consumer(body(), repository = "postgres", transactional = true) {
+            .idempotent_consumer(body(), repository = "postgres", namespace = "inner", transactional = true) {}.process(book)
+        }
+    }).await;
+    assert!(logs.hazards().is_empty());
+    shop.run(route! { from("direct:in").idempotent_consumer(body(), repository = "postgres", transactional = is_on) {}.to("mock:after") }).await;
+    assert_eq!(logs.hazards(), ["early_completion"]);
+}

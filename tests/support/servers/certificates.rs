@@ -29,8 +29,6 @@ impl Certificates {
 
     pub fn tls(&self) -> Tls {
         let read = |name| std::fs::read(self.path(name)).unwrap();
-        Tls::new()
-            .root_certificates(read("ca.pem"))
-            .client_certificate(read("leaf.pem"), read("leaf.key"))
+        Tls::new().root_certificates(read("ca.pem")).certificate(read("leaf.pem"), read("leaf.key"))
     }
 }

@@ -1,11 +1,15 @@
 //! Throwaway servers on loopback. Each dies with the test's process, however that ends.
 
 mod artemis;
+mod broker;
 mod certificates;
+mod kafka;
 mod postgres;
 mod process;
 mod proxy;
+mod rabbitmq;
 mod redis;
+mod request;
 mod s3;
 
 use std::io::Write;
@@ -14,10 +18,14 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 pub use self::redis::Redis;
-pub use artemis::Artemis;
+pub use artemis::{Artemis, ArtemisKind};
+pub use broker::{Broker, Kind, Reading};
 pub use certificates::Certificates;
+pub use kafka::{Kafka, KafkaKind};
 pub use postgres::{Pooler, Postgres};
 pub use proxy::Proxy;
+pub use rabbitmq::{Rabbitmq, RabbitmqKind};
+pub use request::{Answer, begin_request, request};
 pub use s3::S3;
 
 const PATIENCE: Duration = Duration::from_mins(1);
@@ -61,4 +69,15 @@ pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
         assert!(began.elapsed() < PATIENCE, "it never happened that {what}");
         tokio::time::sleep(Duration::from_millis(20)).await;
     }
+}
+
+/// The bodies that a mock has, once it has this many.
+pub async fn arrived(
+    context: &camel_runtime::CamelContext,
+    mock: &str,
+    count: usize,
+) -> Vec<String> {
+    let mock = context.mock(mock);
+    eventually(&format!("{count} messages arrived"), async || mock.received().len() >= count).await;
+    crate::bodies(&mock)
 }

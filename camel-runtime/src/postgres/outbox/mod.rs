@@ -21,6 +21,10 @@ use crate::{AckMode, BoxError, CamelError, Exchange, Intake, Setting, Setup, Sin
 const INSERT: &str = "
     WITH turn AS MATERIALIZED (SELECT pg_advisory_xact_lock($4))
     INSERT INTO camel_outbox (name, key, message) SELECT $1, $2, $3 FROM turn";
+const INSERT_ALONE: &str = "
+    WITH bound AS MATERIALIZED (SELECT set_config('lock_timeout', $5, true)),
+         turn AS MATERIALIZED (SELECT pg_advisory_xact_lock($4) FROM bound)
+    INSERT INTO camel_outbox (name, key, message) SELECT $1, $2, $3 FROM turn";
 
 /// `outbox:name`: a queue in a `PostgreSQL` table. Inside a `transactional` block, a send is part of
 /// its transaction. Each method is the URI option of its name.
@@ -136,9 +140,17 @@ impl Table {
             (&lock, Type::INT8),
         ];
         let Some(transaction) = exchange.ledger.transaction() else {
-            return database.run(INSERT, arguments).await.map(drop);
+            // The server must give up before we do, or the row could appear after the send has failed.
+            let limit = (database.timeout * 3 / 4).as_millis().max(1).to_string();
+            return database
+                .run(INSERT_ALONE, &[arguments, &[(&limit, Type::TEXT)]].concat())
+                .await
+                .map(drop);
         };
-        OpenTransaction::of(&**transaction, database)?.query(INSERT, arguments).await.map(drop)
+        OpenTransaction::of(&**transaction, database)?
+            .query(INSERT, arguments, lock)
+            .await
+            .map(drop)
     }
 }
 

@@ -60,7 +60,7 @@ impl InRepository {
         let Exchange { input, ledger, may_not_return, .. } = exchange;
         match self.operation {
             Operation::Set => {
-                repository.set(key, input.clone()).await?;
+                repository.set(key, to_store(input)).await?;
                 input.body = Body::Text(key.clone());
                 let cleanup = self.cleanup.get();
                 *may_not_return |= cleanup.is_some_and(|cleanup| cleanup.is_uncertain);
@@ -69,7 +69,7 @@ impl InRepository {
             }
             Operation::Push => {
                 let unanswered = Unanswered { step: self, key, ledger };
-                unanswered.answered(repository.push(key, input.clone()).await)?;
+                unanswered.answered(repository.push(key, to_store(input)).await)?;
                 input.body = Body::Text(key.clone());
                 ledger.debts().payloads.record(store, key, Effect::Pushed);
             }
@@ -100,6 +100,13 @@ impl InRepository {
         }
         Ok(())
     }
+}
+
+#[inline]
+fn to_store(message: &crate::Message) -> crate::Message {
+    let mut message = message.clone();
+    message.headers.remove_secrets();
+    message
 }
 
 /// A `Set` whose payload this `GetAndRemove` would take must clean up if the exchange fails first.

@@ -47,7 +47,8 @@ impl Gate {
             has_leases: repository.leases().is_some(),
             namespace: options.namespace.as_ref().map(ToString::to_string),
             eager: options.eager,
-            completion_eager: options.completion_eager,
+            completion_eager: options.completion_eager
+                || (options.transactional && !setup.is_in_transaction),
             discards_retries: !options.remove_on_failure || options.in_flight == InFlight::Skip,
             followed: setup.followed,
         }));

@@ -37,6 +37,7 @@ public class Broker {
 
     static long answer(String command, Queue queue, ActiveMQServer server) {
         return switch (command) {
+            case "create" -> 0;
             case "count" -> queue.getMessageCount();
             case "delivering" -> queue.getDeliveringCount();
             case "consumers" -> queue.getConsumerCount();

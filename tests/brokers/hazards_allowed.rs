@@ -1,8 +1,11 @@
+//! A hazard is a warning, so that this compiles is the test.
+
 #![deny(warnings)]
 
 use camel_runtime::prelude::*;
 
-fn main() {
+#[allow(dead_code)]
+fn each_hazard_can_be_allowed() {
     let _: Route = route! {
         from("jms:queue:in").allow(racing_duplicates)
             .dead_letter("jms:queue:dead")

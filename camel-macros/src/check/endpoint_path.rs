@@ -1,0 +1,111 @@
+//! What comes between a URI's scheme and its options.
+
+use crate::grammar::uri::{Located, Part};
+use crate::grammar::{Fault, web};
+use crate::table::endpoints::{PathKind, SchemeSpec};
+use crate::tree::Setting;
+
+/// The builder's constructor, and its argument.
+pub(super) fn check(
+    spec: &SchemeSpec,
+    path: &Located<Vec<Part>>,
+) -> Result<(&'static str, Setting), Fault> {
+    let (kind, name) = split_kind(spec, path)?;
+    let start = if spec.kinds.is_empty() {
+        spec.scheme.to_owned()
+    } else {
+        format!("{}:{kind}", spec.scheme)
+    };
+    let written = sample(&name.value);
+    let setting = match spec.path {
+        PathKind::Folder => folder(&name),
+        PathKind::Topic
+            if !written
+                .chars()
+                .all(|letter| letter.is_ascii_alphanumeric() || "._-".contains(letter)) =>
+        {
+            Err(name.fault("the name of a topic has only ASCII letters, digits, `.`, `_` and `-`"))
+        }
+        PathKind::Name | PathKind::Topic => endpoint_name(&start, &name),
+        PathKind::Served if matches!(name.value.first(), Some(Part::Placeholder { .. })) => {
+            Ok(Setting::Parts(name.value))
+        }
+        PathKind::Served => web::check_served_path(&written)
+            .map(|()| Setting::Parts(name.value.clone()))
+            .map_err(|problem| name.fault(problem)),
+        PathKind::Url => url(spec.scheme, &name, &written),
+    };
+    Ok((kind, setting?))
+}
+
+/// With a letter for each placeholder and `${..}`.
+pub(super) fn sample(parts: &[Part]) -> String {
+    parts.iter().map(|part| if let Part::Text(text) = part { text } else { "x" }).collect()
+}
+
+fn url(scheme: &str, path: &Located<Vec<Part>>, written: &str) -> Result<Setting, Fault> {
+    web::check_url(written).map_err(|problem| path.fault(problem))?;
+    for (index, part) in path.value.iter().enumerate() {
+        if let Part::Function(_, function) = part
+            && !sample(&path.value[..index]).trim_start_matches('/').contains('/')
+        {
+            return Err(function
+                .fault("a message cannot choose the host; use a `{{placeholder}}`, or `choice`"));
+        }
+    }
+    Ok(Setting::Parts(
+        [Part::Text(format!("{scheme}:"))].into_iter().chain(path.value.clone()).collect(),
+    ))
+}
+
+fn folder(path: &Located<Vec<Part>>) -> Result<Setting, Fault> {
+    let mut parts = path.value.clone();
+    if let Some(Part::Text(first)) = parts.first_mut()
+        && first.starts_with("//")
+    {
+        first.drain(..2);
+    }
+    parts.retain(|part| *part != Part::Text(String::new()));
+    match parts.as_slice() {
+        [] => Err(path.fault("expected a folder, as in \"file:data/in\"")),
+        [Part::Text(text)] => Ok(Setting::Text(text.clone())),
+        _ => Ok(Setting::Parts(parts)),
+    }
+}
+
+/// The builder's constructor, and the rest of the path.
+fn split_kind(
+    spec: &SchemeSpec,
+    path: &Located<Vec<Part>>,
+) -> Result<(&'static str, Located<Vec<Part>>), Fault> {
+    let mut name = path.clone();
+    if spec.kinds.is_empty() {
+        return Ok(("new", name));
+    }
+    if let Some(Part::Text(text)) = name.value.first_mut()
+        && let Some((written, rest)) = text.split_once(':')
+        && let Some(kind) = spec.kinds.iter().find(|kind| **kind == written)
+    {
+        *text = rest.to_owned();
+        name.range.start += kind.len() + 1;
+        name.value.retain(|part| *part != Part::Text(String::new()));
+        return Ok((kind, name));
+    }
+    let forms: Vec<String> =
+        spec.kinds.iter().map(|kind| format!("\"{}:{kind}:NAME\"", spec.scheme)).collect();
+    Err(path.fault(format!("expected {}", forms.join(" or "))))
+}
+
+fn endpoint_name(scheme: &str, path: &Located<Vec<Part>>) -> Result<Setting, Fault> {
+    let is_odd =
+        |letter: char| letter.is_whitespace() || letter.is_control() || "{}&=?".contains(letter);
+    match path.value.as_slice() {
+        [] => Err(path.fault(format!("expected a name, as in \"{scheme}:orders\""))),
+        [Part::Text(text), ..] if text.starts_with("//") => Err(path.fault(format!("leave out the `//`: \"{scheme}:{}\"", &text[2..]))),
+        parts if parts.iter().any(|part| matches!(part, Part::Text(text) if text.contains(is_odd))) => {
+            Err(path.fault("a name cannot hold a space or any of `{ } & = ?`; options start with `?`, and a placeholder is `{{name}}`"))
+        }
+        [Part::Text(text)] => Ok(Setting::Text(text.clone())),
+        parts => Ok(Setting::Parts(parts.to_vec())),
+    }
+}

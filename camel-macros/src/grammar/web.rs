@@ -1,0 +1,74 @@
+//! The parts of HTTP URIs. Each check sees a letter in place of a placeholder or `${..}`.
+
+/// `/hooks/{name}/{*rest}`.
+pub(crate) fn check_served_path(path: &str) -> Result<(), String> {
+    let Some(rest) = path.strip_prefix('/').filter(|rest| !rest.starts_with('/')) else {
+        return Err("expected a path, as in \"http:/hooks/{name}\"; the address belongs to the `HttpServer`".to_owned());
+    };
+    let (mut names, mut segments) = (Vec::new(), rest.split('/').peekable());
+    while let Some(segment) = segments.next() {
+        let parameter = segment.strip_prefix('{').and_then(|inside| inside.strip_suffix('}'));
+        let name = parameter.map(|name| {
+            name.strip_prefix('*').filter(|_| segments.peek().is_none()).unwrap_or(name)
+        });
+        let is_good = match name {
+            Some(name) => {
+                !name.is_empty()
+                    && !names.contains(&name)
+                    && name
+                        .chars()
+                        .all(|letter| letter.is_ascii_alphanumeric() || "_-".contains(letter))
+            }
+            None => {
+                !segment.starts_with([':', '*'])
+                    && segment
+                        .chars()
+                        .all(|letter| letter.is_ascii_graphic() && !"{}#".contains(letter))
+            }
+        };
+        if !is_good {
+            return Err(format!(
+                "`{segment}` cannot be part of a path; a parameter is a whole segment with a name of its own, `{{name}}` or at the end `{{*name}}`"
+            ));
+        }
+        names.extend(name);
+    }
+    Ok(())
+}
+
+/// `//host:port/path`.
+pub(crate) fn check_url(url: &str) -> Result<(), String> {
+    let host = url.strip_prefix("//").and_then(|rest| rest.split('/').next()).unwrap_or_default();
+    let has_bad_port = host
+        .rsplit_once(':')
+        .is_some_and(|(_, port)| !port.ends_with([']', 'x']) && port.parse::<u16>().is_err());
+    if host.contains('@') {
+        return Err(
+            "give credentials with `header.Authorization=..`, since the URL is shown in logs"
+                .to_owned(),
+        );
+    }
+    if host.is_empty()
+        || has_bad_port
+        || url.contains(|letter: char| {
+            letter.is_whitespace() || letter.is_control() || "{}#\\".contains(letter)
+        })
+    {
+        return Err(
+            "expected a URL, as in \"https://example.com:8443/orders/${header.id}\"".to_owned()
+        );
+    }
+    Ok(())
+}
+
+pub(crate) fn is_header_name(name: &str) -> bool {
+    name.chars().all(|letter| letter.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(letter))
+}
+
+pub(crate) fn check_header_value(value: &str) -> Result<(), String> {
+    if value.contains(char::is_control) {
+        Err("a header cannot hold a control character".to_owned())
+    } else {
+        Ok(())
+    }
+}

@@ -1,0 +1,60 @@
+use std::time::Duration;
+
+use crate::endpoint::Template;
+use crate::{AckMode, BoxError, Setting, Setup};
+
+const LARGEST_PREFETCH: u16 = 50_000;
+
+/// The options of every broker's source.
+#[derive(Clone, Debug)]
+pub(crate) struct Reading {
+    pub(crate) ack: Setting<AckMode>,
+    pub(crate) prefetch: Setting<usize>,
+    pub(crate) redelivery_delay: Setting<Duration>,
+    resolved_ack: Option<AckMode>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Pace {
+    pub(crate) prefetch: u16,
+    pub(crate) redelivery_delay: Duration,
+}
+
+impl Reading {
+    pub(crate) fn new(prefetch: usize) -> Self {
+        Self {
+            ack: AckMode::Manual.into(),
+            prefetch: prefetch.into(),
+            redelivery_delay: Duration::from_secs(1).into(),
+            resolved_ack: None,
+        }
+    }
+
+    pub(crate) fn ack_mode(&self) -> AckMode {
+        self.resolved_ack.or(self.ack.literal().copied()).unwrap_or(AckMode::Manual)
+    }
+
+    /// Also gives the name of what is read.
+    pub(crate) fn resolve(
+        &mut self,
+        name: &Template,
+        setup: &mut Setup,
+    ) -> Result<(String, Pace), BoxError> {
+        let name =
+            name.resolve(setup)?.fixed().ok_or("the name of a source cannot hold `${..}`")?;
+        if name.is_empty() {
+            return Err("the name of the queue or topic is empty".into());
+        }
+        let prefetch = u16::try_from(self.prefetch.resolve(setup)?)
+            .ok()
+            .filter(|prefetch| (1..=LARGEST_PREFETCH).contains(prefetch));
+        let prefetch =
+            prefetch.ok_or_else(|| format!("`prefetch` must be from 1 to {LARGEST_PREFETCH}"))?;
+        setup.declare_prefetch(prefetch.into());
+        self.resolved_ack = Some(self.ack.resolve(setup)?);
+        Ok((
+            name,
+            Pace { prefetch, redelivery_delay: self.redelivery_delay.resolve_duration(setup)? },
+        ))
+    }
+}

@@ -1,0 +1,25 @@
+use super::Exchange;
+use crate::Message;
+
+/// What a route has chosen to answer, with `.reply(status, body)`.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Reply {
+    /// The HTTP status.
+    pub status: u16,
+    /// The body, with the headers that the step named.
+    pub message: Message,
+}
+
+impl Exchange {
+    /// The last reply that was chosen. After an error that was handled, only a handler's counts.
+    #[must_use]
+    pub fn reply(&self) -> Option<&Reply> {
+        let (reply, is_a_handlers) = self.stash.as_ref()?.reply.as_ref()?;
+        (*is_a_handlers || !self.was_handled).then_some(reply)
+    }
+
+    pub(crate) fn set_reply(&mut self, reply: Reply) {
+        self.stash.get_or_insert_default().reply = Some((reply, self.error().is_some()));
+    }
+}

@@ -1,0 +1,90 @@
+//! What the source answers. No answer has the text of an error.
+
+use ::http::header::{CONTENT_TYPE, RETRY_AFTER};
+use ::http::{HeaderValue, Response, StatusCode};
+use bytes::Bytes;
+
+use super::headers;
+use crate::failure::redelivery::{asked_wait, may_be_cured};
+use crate::logging::{LogLevel, log};
+use crate::{CamelError, Exchange, HttpError, Reply};
+
+pub(super) type Answer = Response<Bytes>;
+
+/// As RFC 9457 has it. `detail` needs no escaping.
+pub(super) fn problem(status: StatusCode, detail: &'static str) -> Answer {
+    let title = status.canonical_reason().unwrap_or_default();
+    let mut answer = Response::new(
+        format!(r#"{{"status":{},"title":"{title}","detail":"{detail}"}}"#, status.as_u16()).into(),
+    );
+    *answer.status_mut() = status;
+    answer.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/problem+json"));
+    if matches!(status, StatusCode::SERVICE_UNAVAILABLE | StatusCode::CONFLICT) {
+        answer.headers_mut().insert(RETRY_AFTER, 1.into());
+    }
+    answer
+}
+
+pub(super) fn try_later() -> Answer {
+    problem(StatusCode::SERVICE_UNAVAILABLE, "The request was not completed. Send it again later.")
+}
+
+pub(super) async fn to(ended: Result<Exchange, CamelError>) -> Answer {
+    match ended {
+        Ok(exchange) => match exchange.reply() {
+            None => with_status(StatusCode::NO_CONTENT, Bytes::new()),
+            // The work is done, so the status must not ask for it again.
+            Some(reply) => chosen(reply).await.unwrap_or_else(|error| {
+                log(
+                    LogLevel::Error,
+                    None,
+                    format_args!(
+                        "the reply of exchange {} is sent with no body or headers: {error}",
+                        exchange.id()
+                    ),
+                );
+                with_status(status_of(reply), Bytes::new())
+            }),
+        },
+        Err(CamelError::InvalidMessage(_)) => {
+            problem(StatusCode::BAD_REQUEST, "The request is not valid.")
+        }
+        Err(error) if is_our_own(&error) => try_later(),
+        Err(error) if !may_be_cured(&error) => {
+            problem(StatusCode::UNPROCESSABLE_ENTITY, "The request cannot be processed.")
+        }
+        Err(error) => {
+            let mut answer = try_later();
+            answer
+                .headers_mut()
+                .extend(asked_wait(&error).map(|wait| (RETRY_AFTER, wait.as_secs().max(1).into())));
+            answer
+        }
+    }
+}
+
+/// An immediate retry would not cure these, but they are not the sender's fault.
+fn is_our_own(error: &CamelError) -> bool {
+    matches!(error, CamelError::Configuration(_) | CamelError::LimitExceeded(_))
+        || error.find::<HttpError>().is_some_and(|answer| {
+            matches!(answer.status, 300..=399 | 401 | 403 | 405 | 407 | 501 | 505)
+        })
+}
+
+fn with_status(status: StatusCode, body: Bytes) -> Answer {
+    let mut answer = Response::new(body);
+    *answer.status_mut() = status;
+    answer
+}
+
+fn status_of(reply: &Reply) -> StatusCode {
+    StatusCode::from_u16(reply.status).unwrap_or(StatusCode::OK)
+}
+
+pub(super) async fn chosen(reply: &Reply) -> Result<Answer, CamelError> {
+    let body = &reply.message.body;
+    body.load().await?;
+    let mut answer = with_status(status_of(reply), body.to_bytes()?);
+    *answer.headers_mut() = headers::to_send(&reply.message.headers, body, false)?;
+    Ok(answer)
+}

@@ -1,0 +1,236 @@
+//! The header `Idempotency-Key`. `docs/http.md` gives the stored form.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use ::http::{HeaderValue, StatusCode};
+use tokio::time::{Instant, sleep, timeout_at};
+
+use super::HttpSource;
+use super::answer::{self, Answer, problem, try_later};
+use crate::endpoint::template::Filled;
+use crate::exchange::with_retries;
+use crate::expression::Key;
+use crate::incidents::IncidentLog;
+use crate::logging::{LogLevel, log};
+use crate::repository::KeyStore;
+use crate::setup::look_up;
+use crate::{
+    BoxError, CamelError, Claim, ClaimCheckRepository, Exchange, Headers, Intake, LeaseOwner,
+    MemoryClaimCheckRepository, MemoryIdempotentRepository, Message, Reply, Setting, Setup, Text,
+    Value,
+};
+
+const LEASE: Duration = Duration::from_secs(30);
+const LONGEST_KEY: usize = 255;
+const STATUS: &str = "CamelHttpResponseCode";
+const FINGERPRINT: &str = "CamelHttpFingerprint";
+
+pub(super) struct Idempotency {
+    scope: Filled,
+    keys: Arc<KeyStore>,
+    responses: Arc<dyn ClaimCheckRepository>,
+    incidents: Arc<IncidentLog>,
+}
+
+struct Request {
+    key: String,
+    fingerprint: Text,
+    owner: LeaseOwner,
+}
+
+impl Idempotency {
+    pub(super) fn of(source: &HttpSource, setup: &mut Setup) -> Result<Option<Self>, BoxError> {
+        let Some(scope) = &source.idempotency_scope else {
+            let names_a_store =
+                source.idempotency_keys.is_some() || source.idempotency_responses.is_some();
+            return if names_a_store {
+                Err("`Idempotency-Key` needs an `idempotency_scope`".into())
+            } else {
+                Ok(None)
+            };
+        };
+        let name = |given: &Option<Setting<String>>| {
+            given.as_ref().map(|name| name.resolve(setup)).transpose()
+        };
+        // Not the context's `memory`, which strangers could then fill.
+        let keys = match name(&source.idempotency_keys)? {
+            Some(name) => {
+                look_up(&setup.resources.idempotent_repositories, "idempotent repository", &name)?
+            }
+            None => Arc::new(MemoryIdempotentRepository::new()),
+        };
+        let responses = match name(&source.idempotency_responses)? {
+            Some(name) => {
+                look_up(&setup.resources.claim_check_repositories, "claim-check repository", &name)?
+            }
+            None => Arc::new(MemoryClaimCheckRepository::new()),
+        };
+        for lifecycle in keys.lifecycle().into_iter().chain(responses.lifecycle()) {
+            setup.register_lifecycle(lifecycle);
+        }
+        Ok(Some(Self {
+            scope: scope.resolve(setup)?,
+            keys: KeyStore::of(&keys),
+            responses,
+            incidents: Arc::clone(&setup.resources.incidents),
+        }))
+    }
+
+    pub(super) async fn answer(
+        &self,
+        message: Message,
+        intake: &Intake,
+        max_wait: Duration,
+    ) -> Answer {
+        let probe = Exchange::new(message);
+        let Some(key) = key_of(&probe.input.headers) else {
+            return problem(
+                StatusCode::BAD_REQUEST,
+                "The request needs one Idempotency-Key, of 1 to 255 characters.",
+            );
+        };
+        let Ok(scope) = self.scope.render(&probe, append_delimited) else {
+            return problem(StatusCode::BAD_REQUEST, "The request does not say who its caller is.");
+        };
+        let key =
+            format!("idempotency-key\x1f{}", Key::digest(format!("{key}\n{scope}").as_bytes()));
+        let request =
+            Request { key, fingerprint: fingerprint(&probe.input), owner: LeaseOwner::unique() };
+        let Ok(_work) = intake.hold() else { return try_later() };
+        let run = async { answer::to(intake.call(probe.input, max_wait).await).await };
+        self.once(&request, run).await.unwrap_or_else(|error| {
+            log(
+                LogLevel::Error,
+                None,
+                format_args!("a request with an Idempotency-Key gets 503: {error}"),
+            );
+            try_later()
+        })
+    }
+
+    async fn once(
+        &self,
+        request: &Request,
+        run: impl Future<Output = Answer>,
+    ) -> Result<Answer, CamelError> {
+        let (Request { key, owner, .. }, leases) = (request, self.keys.leases());
+        match leases.claim(key, *owner, LEASE).await? {
+            Claim::InFlight => Ok(problem(StatusCode::CONFLICT, "A request with this Idempotency-Key is in progress.")),
+            Claim::Done => Ok(self.replay(request).await?.unwrap_or_else(|| {
+                problem(StatusCode::GONE, "A request with this Idempotency-Key was completed, and its response is no longer kept.")
+            })),
+            Claim::Acquired => {
+                let answer = tokio::select! {
+                    biased;
+                    answer = self.as_owner(request, run) => answer,
+                    () = self.until_lost(request) => Err(CamelError::LeaseLost("Idempotency-Key".into())),
+                };
+                // It does nothing to a key that is done.
+                _ = leases.release(key, *owner).await;
+                answer
+            }
+        }
+    }
+
+    /// Renews the lease. Once it is lost a repeat may be running elsewhere.
+    async fn until_lost(&self, Request { key, owner, .. }: &Request) {
+        let mut lapses = Instant::now() + LEASE;
+        loop {
+            sleep(LEASE / 8).await;
+            let asked = Instant::now();
+            match timeout_at(lapses, self.keys.leases().renew(key, *owner, LEASE)).await {
+                Ok(Ok(true)) => lapses = asked + LEASE,
+                Ok(Err(_)) if Instant::now() < lapses => {}
+                _ => return,
+            }
+        }
+    }
+
+    async fn as_owner(
+        &self,
+        request: &Request,
+        run: impl Future<Output = Answer>,
+    ) -> Result<Answer, CamelError> {
+        // A crash may have come between keeping the response and confirming the key.
+        if let Some(answer) = self.replay(request).await? {
+            return Ok(answer);
+        }
+        let answer = run.await;
+        // These ask for the request to be sent again, or may be a stranger's.
+        if matches!(answer.status().as_u16(), 401 | 403 | 408 | 429 | 503) {
+            return Ok(answer);
+        }
+        let mut kept = Message::new(answer.body().clone())
+            .with_header(STATUS, answer.status().as_u16())
+            .with_header(FINGERPRINT, request.fingerprint.clone());
+        for (name, value) in answer.headers() {
+            kept.headers.append(name.as_str(), value.as_bytes());
+        }
+        if let Err(error) = with_retries(|| self.responses.set(&request.key, kept.clone())).await {
+            log(
+                LogLevel::Error,
+                None,
+                format_args!(
+                    "cannot keep the response to an Idempotency-Key, so a repeat will get 410: {error}"
+                ),
+            );
+        }
+        if let Err(error) = with_retries(|| self.keys.leases().confirm(&request.key)).await {
+            self.incidents.record(
+                |count| &mut count.unconfirmed_keys,
+                format_args!(
+                    "cannot confirm an Idempotency-Key, so a repeat may run again: {error}"
+                ),
+            );
+        }
+        Ok(answer)
+    }
+
+    async fn replay(&self, request: &Request) -> Result<Option<Answer>, CamelError> {
+        let mut message = match self.responses.get(&request.key).await {
+            Err(CamelError::RouteError(_)) => return Ok(None),
+            kept => kept?,
+        };
+        if message.headers.get(FINGERPRINT).and_then(Value::as_str) != Some(&request.fingerprint) {
+            return Ok(Some(problem(
+                StatusCode::UNPROCESSABLE_ENTITY,
+                "This Idempotency-Key was used for another request.",
+            )));
+        }
+        if message.headers.get("content-type").is_none() {
+            message.body = crate::Body::Empty;
+        }
+        let mut answer =
+            answer::chosen(&Reply { status: message.headers.parse(STATUS)?, message }).await?;
+        answer.headers_mut().insert("idempotent-replayed", HeaderValue::from_static("true"));
+        Ok(Some(answer))
+    }
+}
+
+/// So that `${header.a}${header.b}` cannot give two callers one scope.
+#[allow(clippy::unnecessary_wraps)]
+fn append_delimited(value: &str, scope: &mut String) -> Result<(), CamelError> {
+    scope.extend([&value.len().to_string(), ":", value]);
+    Ok(())
+}
+
+/// The draft has it in quotes, and most clients leave those out.
+fn key_of(headers: &Headers) -> Option<&str> {
+    let mut all = headers.get_all("idempotency-key");
+    let given = all.next().filter(|_| all.next().is_none())?.as_str()?;
+    let key = given.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(given);
+    (1..=LONGEST_KEY).contains(&key.len()).then_some(key)
+}
+
+fn fingerprint(request: &Message) -> Text {
+    let [method, path, query] = ["CamelHttpMethod", "CamelHttpPath", "CamelHttpQuery"]
+        .map(|name| request.headers.get(name).unwrap_or(&Value::Null));
+    Key::digest(
+        format!(
+            "{method} {path}?{query} {}",
+            Key::digest(request.body.as_slice().unwrap_or_default())
+        )
+        .as_bytes(),
+    )
+}

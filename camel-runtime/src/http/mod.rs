@@ -1,0 +1,54 @@
+//! The `http:` source, and the `http:` and `https:` sinks.
+
+mod answer;
+mod client;
+mod headers;
+mod idempotency;
+mod listener;
+mod receiver;
+mod server;
+mod sink;
+mod source;
+
+pub use client::HttpClient;
+pub use server::HttpServer;
+pub use sink::HttpSink;
+pub use source::HttpSource;
+
+use ::http::Method;
+
+use crate::endpoint::uri_words;
+
+uri_words! {
+    /// The method of a request.
+    HttpMethod {
+        /// `POST`.
+        Post,
+        /// `GET`.
+        Get,
+        /// `PUT`.
+        Put,
+        /// `PATCH`.
+        Patch,
+        /// `DELETE`.
+        Delete,
+        /// `HEAD`.
+        Head,
+        /// `OPTIONS`.
+        Options,
+    }
+}
+
+impl HttpMethod {
+    fn get(self) -> Method {
+        match self {
+            Self::Post => Method::POST,
+            Self::Get => Method::GET,
+            Self::Put => Method::PUT,
+            Self::Patch => Method::PATCH,
+            Self::Delete => Method::DELETE,
+            Self::Head => Method::HEAD,
+            Self::Options => Method::OPTIONS,
+        }
+    }
+}

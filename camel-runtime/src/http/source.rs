@@ -1,0 +1,147 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::idempotency::Idempotency;
+use super::receiver::{Receiver, Terms};
+use super::server::Registration;
+use super::{HttpMethod, HttpServer};
+use crate::endpoint::{Template, uri_options};
+use crate::setup::Resolved;
+use crate::{BoxError, Intake, Setting, Setup, Source};
+
+/// `http:/hooks/{name}`: takes requests, and answers each once its exchange has settled. Each method
+/// is the URI option of its name.
+///
+/// ```
+/// use camel_runtime::prelude::*;
+///
+/// let context = CamelContext::new();
+/// context.register_connection("http", HttpServer::bind("127.0.0.1:8080"))?;
+/// context.add_route(route! {
+///     from("http:/hooks/{name}?method=POST&max_body=25MiB").threads(32).to("log:hooks").reply(202, "thanks")
+/// })?;
+/// # Ok::<(), CamelError>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct HttpSource {
+    path: Setting<String>,
+    connection: Option<Setting<String>>,
+    method: Setting<HttpMethod>,
+    max_body: Setting<usize>,
+    read_timeout: Setting<Duration>,
+    max_pending: Setting<usize>,
+    max_wait: Setting<Duration>,
+    secret_headers: Setting<String>,
+    pub(super) idempotency_scope: Option<Template>,
+    pub(super) idempotency_keys: Option<Setting<String>>,
+    pub(super) idempotency_responses: Option<Setting<String>>,
+    receiver: Resolved<Arc<Receiver>>,
+}
+
+impl HttpSource {
+    /// `path` starts with `/`. In it `{name}` is one segment, and `{*name}` is the rest.
+    pub fn new(path: impl Into<Setting<String>>) -> Self {
+        Self {
+            path: path.into(),
+            connection: None,
+            method: HttpMethod::Post.into(),
+            max_body: (1 << 20).into(),
+            read_timeout: Duration::from_secs(10).into(),
+            max_pending: 1000.into(),
+            max_wait: Duration::from_secs(10).into(),
+            secret_headers: "".into(),
+            idempotency_scope: None,
+            idempotency_keys: None,
+            idempotency_responses: None,
+            receiver: Resolved::pending(),
+        }
+    }
+
+    uri_options! {
+        /// The name under which an [`HttpServer`] is registered. The default is `"http"` or, if
+        /// there is none, a server on `127.0.0.1:8080`.
+        connection: String;
+        /// The default is `Post`.
+        method: HttpMethod;
+        /// A longer body gets 413. The default is 1 MiB.
+        max_body: usize;
+        /// A body that takes longer to come gets 408. The default is 10 seconds.
+        read_timeout: Duration;
+        /// The most requests that run or wait for a thread; more get 503. The default is 1,000.
+        max_pending: usize;
+        /// A request that waits longer for a thread gets 503. The default is 10 seconds.
+        max_wait: Duration;
+        /// More headers and parameters of the path that hold credentials, with commas between.
+        secret_headers: String;
+        /// The idempotent repository for `Idempotency-Key`. By default it has its own, in memory.
+        idempotency_keys: String;
+        /// The claim-check repository for the responses. By default it has its own, in memory.
+        idempotency_responses: String;
+    }
+
+    /// Requires the header `Idempotency-Key`, and says who the caller is. A repeat runs no step, so
+    /// this must be something that only the caller knows, such as `${header.authorization}`.
+    #[must_use]
+    pub fn idempotency_scope(self, scope: impl Into<Template>) -> Self {
+        Self { idempotency_scope: Some(scope.into()), ..self }
+    }
+
+    fn server(&self, setup: &Setup) -> Result<Arc<HttpServer>, BoxError> {
+        Ok(match &self.connection {
+            Some(name) => setup.connection(&name.resolve(setup)?)?,
+            None if setup.resources.connections.get("http").is_some() => {
+                setup.connection("http")?
+            }
+            None => setup.resources.shared(),
+        })
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl Source for HttpSource {
+    fn uri(&self) -> String {
+        format!("http:{}", self.path)
+    }
+
+    fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
+        let path = self.path.resolve(setup)?;
+        if !path.starts_with('/') || matchit::Router::new().insert(&path, ()).is_err() {
+            return Err("expected a path such as `/hooks/{name}`".into());
+        }
+        let terms = Terms {
+            max_body: self.max_body.resolve_size(setup)?,
+            read_timeout: self.read_timeout.resolve_duration(setup)?,
+            max_pending: self.max_pending.resolve(setup)?,
+            max_wait: self.max_wait.resolve_duration(setup)?,
+            secret_headers: self
+                .secret_headers
+                .resolve(setup)?
+                .split(',')
+                .map(|name| name.trim().to_owned())
+                .collect(),
+        };
+        if terms.max_pending == 0 || terms.read_timeout.is_zero() {
+            return Err("`max_pending` and `read_timeout` cannot be zero".into());
+        }
+        setup.declare_prefetch(terms.max_pending);
+        let idempotency = Idempotency::of(self, setup)?;
+        let (receiver, server) = (
+            Arc::new(Receiver::new(path, self.method.resolve(setup)?.get(), terms, idempotency)),
+            self.server(setup)?,
+        );
+        setup.register_lifecycle(Arc::new(Registration {
+            uri: self.uri(),
+            server: HttpServer::clone(&server),
+            receiver: Arc::clone(&receiver),
+        }));
+        setup.register_lifecycle(server.lifecycle());
+        self.receiver.set(Some(receiver));
+        Ok(())
+    }
+
+    async fn run(&self, intake: Intake) -> Result<(), BoxError> {
+        // After a restart it is the same.
+        _ = self.receiver.get()?.intake.set(intake);
+        Ok(())
+    }
+}

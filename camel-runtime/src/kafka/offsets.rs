@@ -1,0 +1,73 @@
+//! Telling the client, and the group, how far each partition has got. These calls block.
+
+use std::collections::HashMap;
+
+use rdkafka::consumer::{CommitMode, Consumer};
+use rdkafka::error::KafkaResult;
+use rdkafka::{Offset, TopicPartitionList};
+
+use super::board::Board;
+use super::member::{Client, Shared};
+
+fn at(shared: &Shared, partition: i32, position: i64) -> KafkaResult<TopicPartitionList> {
+    let mut list = TopicPartitionList::new();
+    list.add_partition_offset(&shared.terms.topic, partition, Offset::Offset(position))
+        .map(|()| list)
+}
+
+/// The client commits what is stored: often, at a rebalance, and when it closes.
+pub(super) fn store_positions(client: &Client, shared: &Shared) {
+    for (partition, position, may_have_gone_back) in shared.with_board(Board::new_positions) {
+        // These fail only if the partition is no longer ours.
+        let Ok(list) = at(shared, partition, position) else { continue };
+        // By itself the client commits only forwards, which is wrong once a log has been cut short.
+        if client.store_offsets(&list).is_ok() && may_have_gone_back {
+            _ = client.commit(&list, CommitMode::Async);
+        }
+    }
+}
+
+/// For when we cannot poll, and so would not hear of the client's own commits.
+pub(super) fn commit_what_is_awaited(client: &Client, shared: &Shared) {
+    // One by one, since a commit that fails for only some partitions is no error.
+    for (partition, position) in shared.with_board(|board| board.awaited_commits()) {
+        if at(shared, partition, position)
+            .and_then(|list| client.commit(&list, CommitMode::Sync))
+            .is_ok()
+        {
+            shared.with_board(|board| board.note_commit(partition, position));
+        }
+    }
+}
+
+pub(super) fn ends(client: &Client, shared: &Shared) -> KafkaResult<HashMap<i32, i64>> {
+    let (topic, timeout) = (shared.terms.topic.as_str(), shared.terms.settings.timeout);
+    let metadata = client.fetch_metadata(Some(topic), timeout)?;
+    let partitions =
+        metadata.topics().iter().flat_map(rdkafka::metadata::MetadataTopic::partitions);
+    partitions
+        .map(|partition| {
+            Ok((partition.id(), client.fetch_watermarks(topic, partition.id(), timeout)?.1))
+        })
+        .collect()
+}
+
+/// The client's own `latest` commits nothing, so it would skip again at each restart or rebalance.
+pub(super) fn start_new_partitions_at(
+    ends: &HashMap<i32, i64>,
+    assigned: &TopicPartitionList,
+    client: &Client,
+    shared: &Shared,
+) -> KafkaResult<()> {
+    let committed = client.committed_offsets(assigned.clone(), shared.terms.settings.timeout)?;
+    for entry in committed
+        .elements()
+        .iter()
+        .filter(|entry| entry.error().is_ok() && entry.offset() == Offset::Invalid)
+    {
+        if let Some(end) = ends.get(&entry.partition()) {
+            client.commit(&at(shared, entry.partition(), *end)?, CommitMode::Sync)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,71 @@
+use super::{Step, StepResult};
+use crate::expression::Expression;
+use crate::expression::pattern::Pattern;
+use crate::{Exchange, Message, Reply, Setup, Text};
+
+/// Chooses what an `http:` source answers if the exchange succeeds. The route goes on.
+///
+/// ```
+/// # camel_runtime::doc_route! { "a" => "a",
+/// .set_header("Location", "/orders/7")
+/// .reply(201, "created ${body}", headers = ["Location"])
+/// # }
+/// ```
+pub fn reply<E: Expression>(status: usize, body: E) -> ReplyStep<E> {
+    ReplyStep {
+        status: status.try_into().unwrap_or(0),
+        body,
+        content_type: None,
+        headers: Vec::new(),
+    }
+}
+
+pub struct ReplyStep<E> {
+    status: u16,
+    body: E,
+    content_type: Option<Text>,
+    headers: Vec<Pattern>,
+}
+
+impl<E> ReplyStep<E> {
+    /// By default it follows the kind of the body.
+    #[must_use]
+    pub fn content_type(self, content_type: Text) -> Self {
+        Self { content_type: Some(content_type), ..self }
+    }
+
+    /// The headers of the message that go in the answer. By default none do.
+    #[must_use]
+    pub fn headers(self, headers: Vec<Pattern>) -> Self {
+        Self { headers, ..self }
+    }
+}
+
+impl<E: Expression> Step for ReplyStep<E> {
+    const NAME: &'static str = "reply";
+    const NEVER_WAITS: bool = true;
+
+    fn prepare(&mut self, setup: &mut Setup) {
+        if !(200..600).contains(&self.status) {
+            setup.fault("the status must be from 200 to 599");
+        }
+        self.body.prepare(setup);
+        for pattern in &mut self.headers {
+            pattern.prepare(setup);
+        }
+    }
+
+    fn run_now(&self, exchange: &mut Exchange) -> StepResult {
+        let mut message = Message::new(self.body.body(exchange)?);
+        if !self.headers.is_empty() {
+            message.headers.overlay(&exchange.input.headers, |name| {
+                self.headers.iter().any(|pattern| pattern.matches(name))
+            });
+        }
+        if let Some(content_type) = &self.content_type {
+            message.headers.insert("content-type", content_type.clone());
+        }
+        exchange.set_reply(Reply { status: self.status, message });
+        Ok(())
+    }
+}

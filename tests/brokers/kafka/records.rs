@@ -1,0 +1,112 @@
+use std::io::{Read, Write};
+
+use camel_runtime::prelude::*;
+use support::servers::Kafka;
+use support::{Logs, arrived, or_skip, texts};
+
+use super::send_keyed;
+use crate::{check_with_java, refusal};
+
+#[tokio::test]
+async fn keys_partitions_tombstones_and_headers_cross_to_and_from_java() {
+    let broker = or_skip!(Kafka::shared());
+    broker.ask("create", "java.out 5");
+    broker.ask("create", "java.back 5");
+    let route = route! {
+        from("kafka:java.out?group=java").allow(poison_message).to("mock:seen").to("kafka:java.back?key=${header.CamelKafkaKey}")
+    };
+    let context = broker.run([route]).await;
+    check_with_java(broker, "java.out", "java.back").await;
+    let seen = context.mock("seen").received();
+    assert_eq!(seen.iter().filter(|record| record.body == Body::Empty).count(), 10);
+    assert_eq!(seen[0].headers.get("CamelKafkaTopic"), Some(&"java.out".into()));
+    assert_eq!(seen[0].headers.get_all("hop").count(), 3);
+}
+
+#[tokio::test]
+async fn the_place_of_a_record_is_an_idempotent_key() {
+    let broker = or_skip!(Kafka::shared());
+    broker.send("placed", ["same", "same"].map(Message::new)).await;
+    let once = route! {
+        from("direct:once")
+            .idempotent_consumer("${header.CamelKafkaTopic}-${header.CamelKafkaPartition}-${header.CamelKafkaOffset}") { .to("mock:out") }
+            .to("mock:seen")
+    };
+    let read_by = |group| route! { from(endpoint::Kafka::new("placed").group(group)).allow(poison_message).to("direct:once") };
+    let context = broker.run([once, read_by("one"), read_by("other")]).await;
+    arrived(&context, "seen", 4).await;
+    assert_eq!(arrived(&context, "out", 2).await, ["same", "same"]);
+}
+
+#[tokio::test]
+async fn a_record_that_is_too_large_is_at_fault_and_its_dead_letter_keeps_its_key() {
+    let (broker, _quiet) = (or_skip!(Kafka::shared()), Logs::capture());
+    let (source, sink, dead) =
+        (broker.queue("large"), broker.queue("large.out"), broker.queue("large.dead"));
+    send_keyed(broker, "large", [("customer".to_owned(), 1)]).await;
+    broker.send("roomy", [Message::new("x".repeat(1_020_000))]).await;
+    let _context = broker.run([route! { from(source).dead_letter(dead).set_body(constant("x".repeat(2 << 20))).to(sink) }]).await;
+    broker.until_holding("large", 0).await;
+    let letters = broker.drain("large.dead").await;
+    assert_eq!(
+        (texts(&letters), letters[0].headers.get("CamelKafkaKey")),
+        (vec!["1".to_owned()], Some(&"customer".into()))
+    );
+}
+
+#[tokio::test]
+async fn start_refuses_a_missing_topic_and_settings_that_are_unknown_or_unsafe() {
+    let broker = or_skip!(Kafka::shared());
+    let sending = || route! { from("direct:in").to("kafka:missing") };
+    for route in [sending(), route! { from("kafka:missing?group=a").allow(poison_message).stop() }]
+    {
+        let error = refusal(broker.context(), route).await;
+        assert!(error.contains("kafka:missing") && error.contains("Unknown topic"), "{error}");
+    }
+    for (name, problem) in [
+        ("acks", "cannot be changed"),
+        ("topic.request.required.acks", "cannot be changed"),
+        ("sasl.pasword", "unknown"),
+    ] {
+        let context = CamelContext::new();
+        context
+            .register_connection(
+                "kafka",
+                KafkaConnection::new(&broker.url()).unwrap().set(name, "hunter2"),
+            )
+            .unwrap();
+        let error = refusal(context, sending()).await;
+        assert!(error.contains(problem) && !error.contains("hunter2"), "{error}");
+    }
+}
+
+/// No client will send this, so it is a produce request of version 3, by hand.
+fn produce_with_a_header_name_that_is_not_text(port: u16, topic: &str) {
+    let sized = |bytes: &[u8]| [&u32::try_from(bytes.len()).unwrap().to_be_bytes(), bytes].concat();
+    let record = [&[30, 0, 0, 0, 1, 12][..], b"broken", &[2, 2, 0xff, 0]].concat();
+    let checked = [&[0; 22][..], &[0xff; 14], &[0, 0, 0, 1], &record].concat();
+    let bit = |crc: u32, _| (crc >> 1) ^ ((crc & 1) * 0x82f6_3b78);
+    let crc32c = !checked.iter().fold(!0, |crc, byte| (0..8).fold(crc ^ u32::from(*byte), bit));
+    let batch =
+        [&[0; 8][..], &sized(&[&[0, 0, 0, 0, 2][..], &crc32c.to_be_bytes(), &checked].concat())]
+            .concat();
+    let head = [0, 0, 0, 3, 0, 0, 0, 1, 0, 0, 0xff, 0xff, 0, 1, 0, 0, 0x27, 0x10, 0, 0, 0, 1];
+    let request =
+        [&head, &sized(topic.as_bytes())[2..], &[0, 0, 0, 1, 0, 0, 0, 0], &sized(&batch)].concat();
+    let mut socket = std::net::TcpStream::connect(("127.0.0.1", port)).unwrap();
+    socket.write_all(&sized(&request)).unwrap();
+    socket.read_exact(&mut [0; 4]).unwrap();
+}
+
+#[tokio::test]
+async fn a_header_that_cannot_be_read_does_not_block_the_partition() {
+    let (broker, _quiet) = (or_skip!(Kafka::shared()), Logs::capture());
+    let source = broker.queue("unreadable");
+    produce_with_a_header_name_that_is_not_text(broker.port, "unreadable");
+    assert_eq!(broker.ask("count", "unreadable"), 1);
+    broker.send("unreadable", [Message::new("healthy")]).await;
+    let context =
+        broker.run([route! { from(source).dead_letter("mock:dead").to("mock:out") }]).await;
+    assert_eq!(arrived(&context, "out", 1).await, ["healthy"]);
+    assert_eq!(arrived(&context, "dead", 1).await, ["broken"]);
+}

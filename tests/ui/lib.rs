@@ -1,0 +1,1 @@
+//! Empty. `trybuild` passes features on only through a library.
