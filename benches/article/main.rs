@@ -2,14 +2,13 @@
 //! Run it with `scripts/bench-servers`; `docs/performance.md` gives the method.
 
 mod bare;
-#[path = "../rounds.rs"]
-mod rounds;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use camel_runtime::prelude::*;
 use support::servers::{Artemis, Redis};
+use workloads::rounds;
 
 const MESSAGES: usize = 10_000;
 const DISTINCT: usize = 7_000;

@@ -4,8 +4,7 @@ use std::hint::black_box;
 use std::time::Instant;
 
 use camel_runtime::prelude::*;
-
-use crate::input::Messages;
+use workloads::input::Messages;
 
 const BATCH: u32 = 256;
 const WARM_UP_TURNS: usize = 400;
@@ -54,13 +53,16 @@ pub async fn compare(
         return Err(format!("the two sides of `{name}` give different results").into());
     }
     let mut turns: Vec<(f64, f64)> = Vec::new();
-    for _ in 0..WARM_UP_TURNS + TURNS {
+    let began = Instant::now();
+    while turns.len() < WARM_UP_TURNS + TURNS
+        && (turns.len() < 2 * WARM_UP_TURNS || began.elapsed().as_secs() < 10)
+    {
         turns.push((left.turn().await?, right.turn().await?));
     }
     let median = |of: fn(&(f64, f64)) -> f64| {
         let mut values: Vec<f64> = turns[WARM_UP_TURNS..].iter().map(of).collect();
         values.sort_by(f64::total_cmp);
-        values[TURNS / 2]
+        values[values.len() / 2]
     };
     println!(
         "{name:<14}{:>15}{:>7.0}{:>15}{:>7.0}{:>8.2}",

@@ -1,16 +1,15 @@
 //! `cargo bench [NAME]`. `docs/performance.md` gives the method.
 
-mod by_hand;
 mod compare;
-mod input;
-mod routes;
+mod two_cores;
 
 use std::sync::Arc;
 
 use camel_runtime::prelude::*;
 use compare::{Side, compare};
-use input::{KIB, Messages};
-use routes::Routed;
+use workloads::by_hand;
+use workloads::input::{self, KIB, Messages};
+use workloads::routes::{self, Routed};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), BoxError> {
@@ -37,6 +36,28 @@ async fn main() -> Result<(), BoxError> {
     }
     if runs("choice") {
         beside_hand("choice", routes::choice(), by_hand::choice).await?;
+    }
+    if runs("webhook") {
+        let (route, keys, payloads) = (
+            Routed::start(routes::webhook()).await?,
+            MemoryIdempotentRepository::new(),
+            MemoryClaimCheckRepository::new(),
+        );
+        let messages = || Messages::webhooks(input::payloads());
+        let hand = Side::new("by hand", messages(), async |message| {
+            by_hand::webhook(message, &keys, &payloads).await
+        });
+        compare(
+            "webhook",
+            Side::new("route", messages(), async |message| route.send(message).await),
+            hand,
+        )
+        .await?;
+    }
+    if runs("two-cores") {
+        two_cores::compare("headers", routes::headers()).await?;
+        two_cores::compare("dedupe", routes::dedupe(&Arc::default())).await?;
+        two_cores::compare("claim", routes::claim()).await?;
     }
     if runs("body-size") {
         body_size().await?;

@@ -3,14 +3,13 @@
 
 mod embedded;
 mod postgres;
-#[path = "../rounds.rs"]
-mod rounds;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use camel_runtime::prelude::*;
+use workloads::rounds;
 
 const ROUND: Duration = Duration::from_millis(1500);
 

@@ -49,5 +49,7 @@ pub async fn forward(job: Arc<Job>) -> Result<(), BoxError> {
         .err_into()
         .try_for_each_concurrent(AT_ONCE, |delivery| forward_one(delivery, &output, &job))
         .await?;
+    // A quorum queue can drop the last acknowledgements of a channel that closes at once.
+    tokio::time::sleep(std::time::Duration::from_millis(300)).await;
     Ok(input.close(200, "".into()).await?)
 }

@@ -5,12 +5,11 @@ mod bare_kafka;
 mod bare_rabbitmq;
 mod brokers;
 mod http;
-#[path = "../rounds.rs"]
-mod rounds;
 mod stalled;
 
 use camel_runtime::prelude::*;
 use support::servers::{ArtemisKind, KafkaKind, RabbitmqKind};
+use workloads::rounds;
 
 #[tokio::main]
 async fn main() -> Result<(), BoxError> {

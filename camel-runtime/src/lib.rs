@@ -64,6 +64,7 @@ mod flow;
 
 mod context;
 
+#[cfg(feature = "file")]
 mod file;
 mod schedule;
 

@@ -43,16 +43,25 @@ need_seaweedfs() {
     command -v weed >/dev/null || from_conda seaweedfs 'seaweedfs>=4.18'
 }
 
-# Puts the jars and classes of tests/java/NAME in target/jars/NAME.
-need_jars() {
-    local source=tests/java/$1 jars=$PWD/target/jars/$1
+# Puts the jars that SOURCE/pom.xml lists, and the classes of SOURCE, in target/jars/NAME.
+build_java() {
+    local source=$1 jars=$PWD/target/jars/$2
     need_program javac default-jdk-headless || return
-    [[ $jars/Peer.class -nt $(find "$source" -type f -exec ls -t {} + | head -n 1) ]] && return
+    [[ $jars/built -nt $(find "$source" -type f -exec ls -t {} + | head -n 1) ]] && return
     need_program mvn maven || return
     rm -rf "$jars"
     mvn --batch-mode --quiet --file "$source/pom.xml" -DoutputDirectory="$jars" \
-        org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies &&
-        javac -proc:none -classpath "$jars/*" -d "$jars" "$source"/*.java
+        org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies >&2 &&
+        find "$source" -name '*.java' -exec javac "${@:3}" -classpath "$jars/*" -d "$jars" {} + &&
+        touch "$jars/built"
+}
+
+need_jars() {
+    build_java "tests/java/$1" "$1" -proc:none
+}
+
+need_camel_peer() {
+    build_java benches/peers/apache-camel peer -processor org.openjdk.jmh.generators.BenchmarkProcessor
 }
 
 # Debian's program on the PATH is a wrapper that changes the user and the folders.

@@ -138,3 +138,56 @@ async fn both_forget_by_their_retention() {
 async fn the_contract_catches_a_repository_that_forgets_too_soon() {
     contract::idempotent_repository(Arc::new(MemoryIdempotentRepository::new().max_keys(3))).await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_memory_keys_follow_a_plain_list_through_removal_expiry_and_eviction() {
+    let (mut random, _quiet) = (fastrand::Rng::with_seed(2026), Logs::capture());
+    let keys = MemoryIdempotentRepository::new().max_keys(40).retention(Duration::from_mins(5));
+    let mut model: Vec<(String, tokio::time::Instant)> = Vec::new();
+    for step in 0..30_000 {
+        // Some are too long to be kept inline.
+        let number = random.usize(..60);
+        let key = format!("{number:0number$}");
+        model.retain(|(_, added)| added.elapsed() < Duration::from_mins(5));
+        let is_held = model.iter().any(|(held, _)| *held == key);
+        assert_eq!(keys.contains(&key).await.unwrap(), is_held, "at step {step}");
+        if number > 5 && random.u8(..10) < [1, 7][step / 3000 % 2] {
+            keys.remove(&key).await.unwrap();
+            model.retain(|(held, _)| *held != key);
+        } else {
+            assert_eq!(keys.add(&key).await.unwrap(), !is_held);
+            model.extend((!is_held).then(|| (key, tokio::time::Instant::now())));
+            model.drain(..model.len().saturating_sub(40));
+        }
+        tokio::time::advance(Duration::from_secs(u64::from(step % 12_000 < 6000))).await;
+    }
+    assert!(keys.evicted() > 0);
+}
+
+#[tokio::test]
+async fn a_large_repository_keeps_its_max_keys_and_few_more() {
+    let (keys, _quiet) = (MemoryIdempotentRepository::new().max_keys(70_000), Logs::capture());
+    for number in 0..100_000 {
+        keys.add(&number.to_string()).await.unwrap();
+        assert!(number >= 70_000 || keys.evicted() == 0);
+    }
+    assert!((26_500..=30_000).contains(&keys.evicted()));
+}
+
+#[tokio::test]
+async fn room_that_was_freed_under_any_key_can_be_used_under_any_other() {
+    let payloads = MemoryClaimCheckRepository::new().max_payloads(3);
+    for round in 0..100 {
+        let names = [0, 1, 2].map(|number| format!("{round}-{number}"));
+        for name in &names {
+            payloads.set(name, Message::new("a")).await.unwrap();
+        }
+        assert!(matches!(
+            payloads.push("more", Message::new("a")).await,
+            Err(CamelError::RepositoryFull(_))
+        ));
+        for name in &names {
+            payloads.get_and_remove(name).await.unwrap();
+        }
+    }
+}

@@ -2,6 +2,8 @@
 
 #![allow(clippy::missing_panics_doc, clippy::missing_errors_doc, clippy::must_use_candidate)]
 
+#[cfg(feature = "backends")]
+pub mod crash;
 mod faulty;
 mod flaky;
 mod latch;

@@ -8,6 +8,7 @@ pub(crate) mod filter;
 pub(crate) mod json_path;
 pub(crate) mod paths;
 pub(crate) mod pattern;
+#[cfg(feature = "cron")]
 pub(crate) mod schedule;
 pub(crate) mod simple;
 pub(crate) mod size;

@@ -1,6 +1,7 @@
 //! File names, globs and keys.
 
 /// A list with commas, as the runtime splits it.
+#[cfg(feature = "file")]
 pub(crate) fn check_globs(list: &str) -> Result<(), String> {
     if list.contains(".*") && list.contains(['\\', '^', '$']) || list.starts_with(".*") {
         return Err("expected globs such as `*.csv`, not a regex".to_owned());

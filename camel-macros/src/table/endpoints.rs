@@ -1,7 +1,20 @@
 //! Every URI scheme. A URI expands to `Builder::new(path).option(value)..`.
 
 use super::steps::{LEVELS, Words};
-use crate::grammar::{paths, schedule, web};
+#[cfg(feature = "cron")]
+use crate::grammar::schedule;
+use crate::grammar::{paths, web};
+
+/// A check that needs a feature's crates. With the feature off, its scheme is refused first.
+macro_rules! with_feature {
+    ($feature:literal, $check:path) => {{
+        #[cfg(feature = $feature)]
+        let check = $check;
+        #[cfg(not(feature = $feature))]
+        let check = |_: &str| Ok(());
+        check
+    }};
+}
 
 pub(crate) struct SchemeSpec {
     pub(crate) scheme: &'static str,
@@ -146,17 +159,35 @@ pub(crate) const SCHEMES: &[SchemeSpec] = &[
     SchemeSpec {
         required: Some("schedule=0 9 * * MON-FRI"),
         options: &[
-            ("schedule", OptionKind::Checked(schedule::check_schedule), Side::Source),
-            ("time_zone", OptionKind::Checked(schedule::check_time_zone), Side::Source),
+            (
+                "schedule",
+                OptionKind::Checked(with_feature!("cron", schedule::check_schedule)),
+                Side::Source,
+            ),
+            (
+                "time_zone",
+                OptionKind::Checked(with_feature!("cron", schedule::check_time_zone)),
+                Side::Source,
+            ),
         ],
+        missing_feature: if cfg!(feature = "cron") { None } else { Some("cron") },
         ..inside("cron", "Cron", Side::Source)
     },
     SchemeSpec {
         reach: Reach::Outside,
+        missing_feature: if cfg!(feature = "file") { None } else { Some("file") },
         path: PathKind::Folder,
         options: &[
-            ("include", OptionKind::Checked(paths::check_globs), Side::Source),
-            ("exclude", OptionKind::Checked(paths::check_globs), Side::Source),
+            (
+                "include",
+                OptionKind::Checked(with_feature!("file", paths::check_globs)),
+                Side::Source,
+            ),
+            (
+                "exclude",
+                OptionKind::Checked(with_feature!("file", paths::check_globs)),
+                Side::Source,
+            ),
             ("recursive", OptionKind::Flag, Side::Source),
             ("sort_by", OptionKind::Word(&ORDERS), Side::Source),
             ("poll", OptionKind::Period, Side::Source),

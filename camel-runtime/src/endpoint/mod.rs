@@ -10,6 +10,7 @@ mod sink;
 mod source;
 mod stub;
 #[allow(missing_docs, reason = "`Piece` is public for generated code only")]
+#[allow(dead_code, reason = "it is for endpoints behind features")]
 pub(crate) mod template;
 pub(crate) mod to;
 
@@ -26,6 +27,7 @@ pub(crate) use stub::Stubs;
 pub use stub::{Settlement, Stub};
 pub use template::Template;
 
+#[cfg(feature = "file")]
 pub use crate::file::{File, IfExists, SortBy};
 #[cfg(feature = "http")]
 pub use crate::http::{HttpMethod, HttpSink, HttpSource};
@@ -39,7 +41,9 @@ pub use crate::objects::sink::S3;
 pub use crate::postgres::outbox::Outbox;
 #[cfg(feature = "rabbitmq")]
 pub use crate::rabbitmq::{ExchangeType, QueueType, Rabbitmq};
-pub use crate::schedule::{Cron, Timer};
+#[cfg(feature = "cron")]
+pub use crate::schedule::Cron;
+pub use crate::schedule::Timer;
 
 use crate::{CamelError, Setting, Setup};
 

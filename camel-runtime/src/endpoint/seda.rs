@@ -1,7 +1,9 @@
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore, mpsc};
+use parking_lot::Mutex;
+use tokio::sync::{Notify, Semaphore};
 
 use super::{Sink, Source, resolve_name};
 use crate::engine::{Activity, Work};
@@ -39,17 +41,17 @@ pub(crate) struct Queues(NamedRegistry<Queue>);
 
 pub(crate) struct Queue {
     // The semaphores are the bound.
-    sender: mpsc::UnboundedSender<Queued>,
-    receiver: Mutex<mpsc::UnboundedReceiver<Queued>>,
-    room: Arc<Semaphore>,
-    overflow: Arc<Semaphore>,
+    waiting: Mutex<VecDeque<Queued>>,
+    has_filled: Notify,
+    room: Semaphore,
+    overflow: Semaphore,
     size: std::sync::OnceLock<usize>,
 }
 
+/// It counts as work from when it is sent.
 struct Queued {
     exchange: Exchange,
-    work: Work,
-    _room: OwnedSemaphorePermit,
+    is_overflow: bool,
 }
 
 impl Queues {
@@ -57,12 +59,11 @@ impl Queues {
 
     pub(crate) fn queue(&self, name: &str) -> Arc<Queue> {
         self.0.get_or_register(name, || {
-            let (sender, receiver) = mpsc::unbounded_channel();
             Arc::new(Queue {
-                sender,
-                receiver: Mutex::new(receiver),
-                room: Arc::new(Semaphore::new(0)),
-                overflow: Arc::new(Semaphore::new(OVERFLOW)),
+                waiting: Mutex::default(),
+                has_filled: Notify::new(),
+                room: Semaphore::new(0),
+                overflow: Semaphore::new(OVERFLOW),
                 size: std::sync::OnceLock::new(),
             })
         })
@@ -70,6 +71,12 @@ impl Queues {
 }
 
 impl Queue {
+    fn take(&self) -> Option<Exchange> {
+        let Queued { exchange, is_overflow } = self.waiting.lock().pop_front()?;
+        if is_overflow { &self.overflow } else { &self.room }.add_permits(1);
+        Some(exchange)
+    }
+
     /// Gives the queue its size, once all who name it have been heard.
     pub(crate) fn open(&self, size: usize) {
         if self.size.set(size).is_ok() {
@@ -112,13 +119,19 @@ impl Seda {
         Ok(())
     }
 
-    async fn reserve(&self, queue: &Queue) -> Result<OwnedSemaphorePermit, BoxError> {
-        let room = Arc::clone(&queue.room);
+    /// Says whether the room is of the overflow.
+    async fn reserve(&self, queue: &Queue) -> Result<bool, BoxError> {
+        tokio::task::coop::consume_budget().await;
+        if let Ok(room) = queue.room.try_acquire() {
+            room.forget();
+            return Ok(false);
+        }
         if !self.in_cycle.load(Relaxed) {
-            return Ok(room.acquire_owned().await?);
+            Box::pin(queue.room.acquire()).await?.forget();
+            return Ok(false);
         }
         let reserved =
-            room.try_acquire_owned().or_else(|_| Arc::clone(&queue.overflow).try_acquire_owned());
+            queue.overflow.try_acquire().map(tokio::sync::SemaphorePermit::forget).map(|()| true);
         reserved.map_err(|_| {
             let uri = Sink::uri(self);
             CamelError::LimitExceeded(format!(
@@ -144,12 +157,15 @@ impl Source for Seda {
     }
 
     async fn run(&self, intake: Intake) -> Result<(), BoxError> {
-        let mut receiver = self.link.get()?.queue.receiver.lock().await;
-        // A message keeps its room in the queue until the route has a thread for it.
-        while let Some(Queued { exchange, work, _room }) = receiver.recv().await {
-            intake.continue_with(exchange, work).await?;
+        let queue = &self.link.get()?.queue;
+        loop {
+            while queue.waiting.lock().is_empty() {
+                queue.has_filled.notified().await;
+            }
+            // A message keeps its room in the queue until the route has a thread for it.
+            let queue = Arc::clone(queue);
+            intake.work_through(move || queue.take()).await?;
         }
-        Ok(())
     }
 
     fn address(&self) -> Address {
@@ -171,13 +187,15 @@ impl Sink for Seda {
         let Link { queue, activity, .. } = self.link.get()?;
         // What backs a stream lasts only as long as the sender's exchange.
         exchange.input.body.load().await?;
-        let room = self.reserve(queue).await?;
-        let queued = Queued {
-            exchange: exchange.fork(),
-            work: Work::begin(Arc::clone(activity)),
-            _room: room,
-        };
-        queue.sender.send(queued).map_err(|_| CamelError::NotRunning.into())
+        let queued = Queued { is_overflow: self.reserve(queue).await?, exchange: exchange.fork() };
+        Work::begin(&**activity).hand_on();
+        let mut waiting = queue.waiting.lock();
+        waiting.push_back(queued);
+        if waiting.len() == 1 {
+            drop(waiting);
+            queue.has_filled.notify_one();
+        }
+        Ok(())
     }
 
     fn address(&self) -> Address {

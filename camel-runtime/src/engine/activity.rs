@@ -116,6 +116,11 @@ impl Activity {
 pub(crate) struct Work<A: Borrow<Activity> = Arc<Activity>>(A);
 
 impl<A: Borrow<Activity>> Work<A> {
+    /// Takes over work that was [handed on](Work::hand_on).
+    pub(super) fn resume(activity: A) -> Self {
+        Self(activity)
+    }
+
     /// Work that follows from other work, which is never refused.
     #[inline]
     pub(crate) fn begin(activity: A) -> Self {
@@ -135,6 +140,13 @@ impl<A: Borrow<Activity>> Work<A> {
             }
         }
         Err(CamelError::NotRunning)
+    }
+}
+
+impl Work<&Activity> {
+    /// Leaves it counted, for a queue to carry with no reference of its own.
+    pub(crate) fn hand_on(self) {
+        std::mem::forget(self);
     }
 }
 

@@ -52,8 +52,23 @@ impl Admission {
 
     /// Waits for room. This is the backpressure on a source.
     pub(super) async fn line_up(&self, exchange: &Exchange) -> Result<Place, CamelError> {
-        let room = acquire(&self.room).await?;
-        let Some(order) = &self.order else { return Ok(Place { room, turn: None }) };
+        Ok(self.line_up_with(self.room().await?, exchange).await)
+    }
+
+    pub(super) fn keeps_order(&self) -> bool {
+        self.order.is_some()
+    }
+
+    pub(super) async fn room(&self) -> Result<OwnedSemaphorePermit, CamelError> {
+        acquire(&self.room).await
+    }
+
+    pub(super) async fn line_up_with(
+        &self,
+        room: OwnedSemaphorePermit,
+        exchange: &Exchange,
+    ) -> Place {
+        let Some(order) = &self.order else { return Place { room, turn: None } };
         let read_key = || catch_panic(|| order.key.key(exchange)).flatten();
         let mut key = read_key();
         // A stream is read only for a key that needs it.
@@ -61,7 +76,7 @@ impl Admission {
             key = exchange.input.body.load().await.and_then(|()| read_key());
         }
         let turn = Some(key.map(|key| order.lanes.join(key.into_text())));
-        Ok(Place { room, turn })
+        Place { room, turn }
     }
 
     pub(super) async fn await_turn(&self, place: Place) -> Result<Pass, CamelError> {

@@ -8,6 +8,8 @@ use crate::exchange::Receipt;
 use crate::logging::{LogLevel, log};
 use crate::{AckMode, Acknowledgement, CamelError, Exchange, Message};
 
+const DROPPED: &str = "is dropped, since its source cannot redeliver";
+
 /// A source's way into its route.
 #[derive(Clone)]
 pub struct Intake(pub(crate) Arc<RunningRoute>);
@@ -69,7 +71,7 @@ impl Intake {
             None => Ok(None),
         };
         let result = match pass {
-            Ok(pass) => route.run_and_settle(&mut exchange, None, pass).await,
+            Ok(pass) => route.run_and_settle(&mut exchange, None, || drop(pass)).await,
             Err(error) => route.refuse(&mut exchange, error, None).await,
         };
         result.map_err(|error| {
@@ -116,14 +118,36 @@ impl Intake {
         }
     }
 
-    /// Takes on an exchange from inside the context, which goes on while it drains.
-    pub(crate) async fn continue_with(
+    /// Waits for a thread, and gives it exchanges until there are none. Each is work that was handed on.
+    pub(crate) async fn work_through(
         &self,
-        exchange: Exchange,
-        work: Work,
+        next: impl Fn() -> Option<Exchange> + Send + 'static,
     ) -> Result<(), CamelError> {
-        let place = self.line_up(&exchange).await?;
-        self.spawn(exchange, place, None, work, ());
+        let admission = self.0.admission.as_ref().ok_or(CamelError::NotRunning)?;
+        let (room, route) = (admission.room().await?, Arc::clone(&self.0));
+        let Some(mut exchange) = next() else { return Ok(()) };
+        if admission.keeps_order() {
+            let work = Work::resume(Arc::clone(&route.activity));
+            let place = admission.line_up_with(room, &exchange).await;
+            self.spawn(exchange, Some(place), None, work, ());
+            return Ok(());
+        }
+        tokio::spawn(async move {
+            let mut thread = Some(room);
+            loop {
+                let work = Work::resume(&*route.activity);
+                if let Err(error) =
+                    route.run_and_settle(&mut exchange, None, || thread = None).await
+                {
+                    route.report(&exchange, DROPPED, &error);
+                }
+                drop((exchange, work));
+                tokio::task::coop::consume_budget().await;
+                // One that waited for a batch has given its thread to another.
+                let Some(following) = thread.as_ref().and_then(|_| next()) else { return };
+                exchange = following;
+            }
+        });
         Ok(())
     }
 
@@ -162,18 +186,18 @@ impl Intake {
                 exchange.is_redeliverable = false;
                 receipt.acknowledge().await;
             }
-            let fate = if receipt.is_some() {
-                "is handed back"
-            } else {
-                "is dropped, since its source cannot redeliver"
-            };
+            let fate = if receipt.is_some() { "is handed back" } else { DROPPED };
             let pass = match (&route.admission, place) {
                 (Some(admission), Some(place)) => admission.await_turn(place).await.map(Some),
                 _ => Ok(None),
             };
             let result = match (refusal, pass) {
                 (None, Ok(pass)) => {
-                    route.run_and_settle(&mut exchange, receipt, (pass, dropped_with_thread)).await
+                    route
+                        .run_and_settle(&mut exchange, receipt, || {
+                            drop((pass, dropped_with_thread));
+                        })
+                        .await
                 }
                 (Some(error), _pass) => route.refuse(&mut exchange, error, receipt).await,
                 (None, Err(error)) => {

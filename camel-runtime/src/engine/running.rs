@@ -128,7 +128,7 @@ impl RunningRoute {
                 return settle(None, Outcome::Failed(error), receipt).await;
             }
             exchange.trouble().refusal = Some(error);
-            self.run_and_settle(exchange, receipt, ()).await
+            self.run_and_settle(exchange, receipt, || {}).await
         })
     }
 
@@ -137,8 +137,8 @@ impl RunningRoute {
         &'a self,
         exchange: &'a mut Exchange,
         receipt: Option<Receipt>,
-        thread: impl Send,
+        free_thread: impl FnOnce() + Send,
     ) -> impl Future<Output = StepResult> {
-        run_and_settle(&self.steps, &self.activity, exchange, receipt, thread)
+        run_and_settle(&self.steps, &self.activity, exchange, receipt, free_thread)
     }
 }

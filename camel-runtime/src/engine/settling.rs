@@ -19,7 +19,7 @@ pub(crate) async fn run_and_settle(
     activity: &Arc<Activity>,
     exchange: &mut Exchange,
     receipt: Option<Receipt>,
-    thread: impl Send,
+    free_thread: impl FnOnce() + Send,
 ) -> StepResult {
     let mut unsettled = Unsettled::new(exchange, receipt, activity);
     let mut result = supervised(steps.start(unsettled.exchange), activity).await;
@@ -29,7 +29,7 @@ pub(crate) async fn run_and_settle(
         && unsettled.receipt.as_mut().is_some_and(Receipt::watch_commit);
     if is_held || awaits_commit {
         unsettled.receipt.iter_mut().for_each(Receipt::set_aside);
-        drop(thread);
+        free_thread();
     }
     if is_held {
         result = unsettled.await_batches().await;

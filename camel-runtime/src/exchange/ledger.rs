@@ -76,7 +76,9 @@ impl Ledger {
     pub(crate) async fn try_to_confirm_keys(&mut self) {
         let keys = &mut self.debts().keys;
         while let Some(key) = keys.last_mut().filter(|key| key.progress == Progress::Finished) {
-            if contain_panic(key.lease.store().leases().confirm(&key.key)).await.is_err() {
+            if let Some(memory) = &key.lease.store().memory {
+                memory.confirm_now(&key.key);
+            } else if contain_panic(key.lease.store().leases().confirm(&key.key)).await.is_err() {
                 return;
             }
             key.lease.store().wake_twins(&key.key);

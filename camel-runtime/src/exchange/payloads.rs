@@ -10,6 +10,7 @@ use crate::task::contain_panic;
 use crate::{CamelError, ClaimCheckRepository, Message, Text};
 
 /// A repository, with where to report what goes wrong on it.
+#[repr(align(128))]
 pub(crate) struct PayloadStore {
     pub(crate) repository: Arc<dyn ClaimCheckRepository>,
     pub(crate) incidents: Arc<IncidentLog>,

@@ -4,7 +4,8 @@ use std::borrow::Cow;
 
 use super::{Expression, Rendering};
 use crate::message::HeaderName;
-use crate::message::json_path::{Segment, select};
+use crate::message::json_fields::select_in;
+use crate::message::json_path::Segment;
 use crate::setup::KeyShape;
 use crate::{Body, CamelError, Exchange, Setup, Text, Value};
 
@@ -95,7 +96,7 @@ impl<E: Expression> Expression for JsonPath<E> {
     fn value<'a>(&'a self, exchange: &'a Exchange) -> Result<Cow<'a, Value>, CamelError> {
         let found = match self.0.body(exchange)? {
             Body::Empty => Ok(Value::Null),
-            json => select(json.as_slice()?, self.1),
+            json => json.as_slice().map(|_| select_in(&json, self.1))?,
         };
         found.map(Cow::Owned).map_err(|error| {
             CamelError::InvalidMessage(format!("cannot read `{}`: {error}", self.shape()))

@@ -2,8 +2,7 @@
 
 use std::fmt::{self, Write as _};
 
-use sha2::{Digest, Sha256};
-use smallvec::SmallVec;
+use arrayvec::ArrayString;
 
 use crate::logging::LONGEST_LINE;
 use crate::setup::KeyShape;
@@ -21,7 +20,10 @@ pub enum Purpose {
 
 pub struct Rendering {
     purpose: Purpose,
-    bytes: SmallVec<[u8; 128]>,
+    /// All of it while it is short and is text, which saves allocating it and checking it.
+    short: ArrayString<120>,
+    /// Otherwise all of it.
+    bytes: Vec<u8>,
     /// How many of the bytes are the same for every message.
     fixed: usize,
 }
@@ -35,11 +37,24 @@ pub enum Key {
 impl Rendering {
     #[inline]
     pub(crate) fn new(purpose: Purpose) -> Self {
-        Self { purpose, bytes: SmallVec::new(), fixed: 0 }
+        Self { purpose, short: ArrayString::new(), bytes: Vec::new(), fixed: 0 }
     }
 
     #[inline]
+    fn len(&self) -> usize {
+        self.short.len() + self.bytes.len()
+    }
+
+    #[inline]
+    pub(super) fn push_text(&mut self, text: &str) {
+        if !self.bytes.is_empty() || self.short.try_push_str(text).is_err() {
+            self.push(text.as_bytes());
+        }
+    }
+
     pub(super) fn push(&mut self, bytes: &[u8]) {
+        self.bytes.extend_from_slice(self.short.as_bytes());
+        self.short.clear();
         // The logger cuts the line; this only keeps a large body from being copied first.
         let kept = if self.purpose == Purpose::Log {
             bytes.len().min(LONGEST_LINE + 1)
@@ -52,16 +67,16 @@ impl Rendering {
     /// Adds what does not come from the message.
     #[inline]
     pub(super) fn push_fixed<T>(&mut self, push: impl FnOnce(&mut Self) -> T) -> T {
-        let before = self.bytes.len();
+        let before = self.len();
         let result = push(self);
-        self.fixed += self.bytes.len() - before;
+        self.fixed += self.len() - before;
         result
     }
 
     /// Whether nothing in it comes from the message.
     #[inline]
     pub(super) fn is_all_fixed(&self) -> bool {
-        self.fixed == self.bytes.len()
+        self.fixed == self.len()
     }
 
     #[inline]
@@ -71,7 +86,7 @@ impl Rendering {
         shape: impl FnOnce() -> KeyShape,
     ) -> Result<(), CamelError> {
         match value {
-            Ok(Value::Text(text)) => self.push(text.as_bytes()),
+            Ok(Value::Text(text)) => self.push_text(text),
             Ok(Value::Null) if self.purpose == Purpose::Key => {
                 return Err(unusable_key(&shape(), "missing"));
             }
@@ -103,25 +118,34 @@ impl Rendering {
 
     #[inline]
     pub(super) fn into_key(self, shape: impl FnOnce() -> KeyShape) -> Result<Key, CamelError> {
-        if self.bytes.is_empty() {
+        if self.len() == 0 {
             return Err(unusable_key(&shape(), "empty"));
         }
         Ok(self.decode().map_or_else(Key::NotUtf8, Key::Text))
     }
 
     pub(crate) fn to_log_line(&self) -> std::borrow::Cow<'_, str> {
-        String::from_utf8_lossy(&self.bytes)
+        if self.bytes.is_empty() {
+            self.short.as_str().into()
+        } else {
+            String::from_utf8_lossy(&self.bytes)
+        }
     }
 
     #[inline]
     fn decode(self) -> Result<Text, Vec<u8>> {
-        std::str::from_utf8(&self.bytes).map(Text::from).map_err(|_| self.bytes.to_vec())
+        if self.bytes.is_empty() {
+            return Ok(self.short.as_str().into());
+        }
+        String::from_utf8(self.bytes)
+            .map(Text::from)
+            .map_err(std::string::FromUtf8Error::into_bytes)
     }
 }
 
 impl fmt::Write for Rendering {
     fn write_str(&mut self, text: &str) -> fmt::Result {
-        self.push(text.as_bytes());
+        self.push_text(text);
         Ok(())
     }
 }
@@ -146,7 +170,7 @@ impl Key {
     /// A stored format.
     pub(crate) fn digest(bytes: &[u8]) -> Text {
         let mut text = Self::DIGEST_PREFIX.to_owned();
-        for byte in Sha256::digest(bytes) {
+        for byte in hmac_sha256::Hash::hash(bytes) {
             _ = write!(text, "{byte:02x}");
         }
         text.into()

@@ -81,7 +81,7 @@ impl Expression for Verbatim {
 
     #[inline]
     fn render(&self, _: &Exchange, out: &mut Rendering) -> Result<(), CamelError> {
-        out.push_fixed(|out| out.push(self.0.as_bytes()));
+        out.push_fixed(|out| out.push_text(self.0));
         Ok(())
     }
 }

@@ -158,7 +158,7 @@ impl Office {
         let (sender, uri, error) = (Arc::clone(&self.sender), Arc::clone(&self.uri), error.clone());
         Box::new(move || {
             Box::pin(async move {
-                let sent = sender.run_and_settle(&mut letter, None, ()).await;
+                let sent = sender.run_and_settle(&mut letter, None, || {}).await;
                 sent.map_err(|cause| CamelError::unsent_dead_letter(&uri, &cause, error.clone()))?;
                 let text =
                     format_args!("exchange {id} failed at `{step}`, and went to `{uri}`: {error}");

@@ -215,7 +215,7 @@ impl Groups {
             combined.set_property("CamelAggregatedSize", size);
             combined.set_property("CamelAggregatedCorrelationKey", key);
             combined.set_property("CamelAggregatedCompletedBy", cause);
-            run_and_settle(&self.block, &self.activity, &mut combined, None, turn)
+            run_and_settle(&self.block, &self.activity, &mut combined, None, || drop(turn))
                 .await
                 .map_err(|error| *error)?;
             Ok(if combined.was_handled { Fate::Handled } else { Fate::Succeeded })

@@ -62,7 +62,9 @@ impl Step for WireTap {
         // So that a route that taps into itself reaches the limit on depth.
         copy.depth = exchange.depth;
         tokio::spawn(async move {
-            if let Err(error) = run_and_settle(&send, &activity, &mut copy, None, place).await {
+            if let Err(error) =
+                run_and_settle(&send, &activity, &mut copy, None, || drop(place)).await
+            {
                 log(
                     LogLevel::Error,
                     Some(&route_id),

@@ -7,6 +7,7 @@ mod offsets;
 mod records;
 mod sink;
 mod source;
+mod waves;
 
 pub use connection::KafkaConnection;
 

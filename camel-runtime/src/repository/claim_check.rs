@@ -12,7 +12,7 @@ use crate::{CamelError, Message, StepLifecycle};
 /// [`CamelError::repository`]. A repository never evicts a payload to make room, but refuses with
 /// [`CamelError::RepositoryFull`]. Every call must return in bounded time.
 #[async_trait]
-pub trait ClaimCheckRepository: Send + Sync + std::fmt::Debug + 'static {
+pub trait ClaimCheckRepository: std::any::Any + Send + Sync + std::fmt::Debug {
     /// The name that logs and errors use.
     fn name(&self) -> &str;
 

@@ -1,3 +1,4 @@
+use std::any::Any;
 use std::cell::Cell;
 use std::fmt;
 use std::hash::{BuildHasher, RandomState};
@@ -14,7 +15,7 @@ use crate::{CamelError, StepLifecycle};
 ///
 /// Report an outage with [`CamelError::repository`]. Every call must return in bounded time.
 #[async_trait]
-pub trait IdempotentRepository: Send + Sync + fmt::Debug + 'static {
+pub trait IdempotentRepository: Any + Send + Sync + fmt::Debug {
     /// The name that logs and errors use.
     fn name(&self) -> &str;
 

@@ -7,13 +7,15 @@ use tokio::sync::Notify;
 use tokio::sync::futures::Notified;
 
 use super::local_leases::LocalLeases;
-use super::{IdempotentRepository, Leases, RepositoryId};
+use super::{IdempotentRepository, Leases, MemoryIdempotentRepository, RepositoryId};
 use crate::Text;
 
 /// What all consumers of one repository share within the process: its leases, and the twins that
 /// wait for its keys.
 pub(crate) struct KeyStore {
     repository: Arc<dyn IdempotentRepository>,
+    /// The same, if it can answer with no future.
+    pub(crate) memory: Option<Arc<MemoryIdempotentRepository>>,
     fallback: LocalLeases,
     watched: Mutex<HashMap<Text, Watchers>>,
     /// Lets settling skip the lock when nobody waits.
@@ -39,6 +41,9 @@ impl KeyStore {
         existing.unwrap_or_else(|| {
             let store = Arc::new(Self {
                 repository: Arc::clone(repository),
+                memory: (Arc::clone(repository) as Arc<dyn std::any::Any + Send + Sync>)
+                    .downcast()
+                    .ok(),
                 fallback: LocalLeases::new(Arc::clone(repository)),
                 watched: Mutex::default(),
                 watching: AtomicUsize::new(0),

@@ -1,106 +1,78 @@
-//! The keys of the memory repository, in shards that are locked apart.
+//! One shard of the memory idempotent repository. A done key takes 56 bytes, and 5 to 10 in the index.
 
-use std::hash::{BuildHasher, RandomState};
+use std::collections::VecDeque;
 
 use hashbrown::HashTable;
-use parking_lot::{Mutex, MutexGuard};
 
 use super::clock::Moment;
+use super::sharding::Tag;
 use super::{KeyState, LeaseOwner};
-use crate::Text;
 
-const SHARDS: usize = 32;
+/// Room for a UUID.
+const INLINE: usize = 38;
 
-pub(super) struct KeyTable {
-    /// Keyed, because keys come from strangers.
-    hasher: RandomState,
-    shards: [Padded; SHARDS],
+enum Key {
+    Inline(u8, [u8; INLINE]),
+    Long(Box<[u8]>),
+    /// It was removed, and its place in the history is not yet.
+    Gone,
 }
 
-#[derive(Default)]
-#[repr(align(128))]
-struct Padded(Mutex<Shard>);
+impl Key {
+    #[inline]
+    fn new(key: &str) -> Self {
+        let mut bytes = [0; INLINE];
+        let Some((room, length)) = bytes.get_mut(..key.len()).zip(u8::try_from(key.len()).ok())
+        else {
+            return Self::Long(key.as_bytes().into());
+        };
+        room.copy_from_slice(key.as_bytes());
+        Self::Inline(length, bytes)
+    }
 
-/// Leases are few, and in a table of their own they stay in the processor's cache.
-#[derive(Default)]
-struct Shard {
-    leased: HashTable<Lease>,
-    done: HashTable<Done>,
+    #[inline]
+    fn is(&self, key: &str) -> bool {
+        match self {
+            Self::Inline(length, bytes) => bytes.get(..(*length).into()) == Some(key.as_bytes()),
+            Self::Long(bytes) => **bytes == *key.as_bytes(),
+            Self::Gone => false,
+        }
+    }
 }
 
 pub(super) struct Lease {
-    key: Text,
+    key: Key,
+    tag: Tag,
     pub(super) owner: LeaseOwner,
     pub(super) until: Moment,
 }
 
-#[derive(Clone)]
-pub(super) struct Done {
-    pub(super) key: Text,
-    /// Tells this confirmation from an earlier one of a key that was then removed.
-    pub(super) serial: u64,
-    pub(super) until: Moment,
+struct Done {
+    key: Key,
+    tag: Tag,
+    until: Moment,
 }
 
-/// One key, with its shard locked.
-pub(super) struct Place<'a> {
-    shard: MutexGuard<'a, Shard>,
-    hasher: &'a RandomState,
-    hash: u64,
-    key: &'a str,
-}
-
-/// The tables use the lowest and highest bits.
-#[inline]
-fn shard_of(hash: u64) -> usize {
-    usize::from(hash.to_be_bytes()[2]) % SHARDS
+#[derive(Default)]
+pub(super) struct KeyTable {
+    leased: HashTable<Lease>,
+    /// Oldest first, which is also the order in which they expire.
+    history: VecDeque<Done>,
+    /// The serial of the oldest. Serials wrap around.
+    first: u32,
+    /// The serial of each done key.
+    index: HashTable<u32>,
 }
 
 impl KeyTable {
-    pub(super) fn new() -> Self {
-        Self { hasher: RandomState::new(), shards: Default::default() }
-    }
+    /// The most that serials can tell apart, with room for those that are gone.
+    pub(super) const MOST_KEYS: usize = 1 << 30;
 
     #[inline]
-    pub(super) fn place<'a>(&'a self, key: &'a str) -> Place<'a> {
-        let hash = self.hasher.hash_one(key);
-        Place { shard: self.shards[shard_of(hash)].0.lock(), hasher: &self.hasher, hash, key }
-    }
-
-    /// Visits each key's place, with its index, in no set order. With no lock between two look-ups,
-    /// the processor waits for their memory together.
-    pub(super) fn for_each_place(
-        &self,
-        keys: &[&str],
-        mut visit: impl FnMut(usize, &mut Place<'_>),
-    ) {
-        const UNDER_ONE_LOCK: usize = 32;
-        let mut hashes: Vec<(u64, usize)> =
-            keys.iter().map(|key| self.hasher.hash_one(key)).zip(0..).collect();
-        hashes.sort_unstable_by_key(|(hash, _)| shard_of(*hash));
-        let runs = hashes.chunk_by(|left, right| shard_of(left.0) == shard_of(right.0));
-        for run in runs.flat_map(|run| run.chunks(UNDER_ONE_LOCK)) {
-            let shard = self.shards[shard_of(run[0].0)].0.lock();
-            let mut place = Place { shard, hasher: &self.hasher, hash: 0, key: "" };
-            for &(hash, index) in run {
-                (place.hash, place.key) = (hash, keys[index]);
-                visit(index, &mut place);
-            }
-        }
-    }
-
-    /// Returns how many were done.
-    pub(super) fn clear(&self) -> usize {
-        self.shards.iter().map(|shard| std::mem::take(&mut *shard.0.lock()).done.len()).sum()
-    }
-}
-
-impl Place<'_> {
-    #[inline]
-    pub(super) fn state(&mut self, now: Moment) -> KeyState {
-        if self.done().is_some_and(|done| done.until > now) {
+    pub(super) fn state(&mut self, key: &str, tag: Tag, now: Moment) -> KeyState {
+        if self.is_done(key, tag, now) {
             KeyState::Done
-        } else if self.lease().is_some_and(|lease| lease.until > now) {
+        } else if self.lease(key, tag).is_some_and(|lease| lease.until > now) {
             KeyState::InFlight
         } else {
             KeyState::Absent
@@ -108,51 +80,103 @@ impl Place<'_> {
     }
 
     #[inline]
-    pub(super) fn lease(&mut self) -> Option<&mut Lease> {
-        self.shard.leased.find_mut(self.hash, |lease| *lease.key == *self.key)
+    fn place(&self, key: &str, tag: Tag) -> Option<usize> {
+        let place = |serial: &u32| serial.wrapping_sub(self.first) as usize;
+        self.index.find(tag.hash(), |serial| self.history[place(serial)].key.is(key)).map(place)
     }
 
     #[inline]
-    pub(super) fn done(&mut self) -> Option<&mut Done> {
-        self.shard.done.find_mut(self.hash, |done| *done.key == *self.key)
-    }
-
-    /// It must have no lease.
-    #[inline]
-    pub(super) fn insert_lease(&mut self, owner: LeaseOwner, until: Moment) {
-        let lease = Lease { key: self.key.into(), owner, until };
-        self.shard
-            .leased
-            .insert_unique(self.hash, lease, |lease| self.hasher.hash_one(lease.key.as_str()));
+    pub(super) fn is_done(&self, key: &str, tag: Tag, now: Moment) -> bool {
+        self.place(key, tag).is_some_and(|place| self.history[place].until > now)
     }
 
     #[inline]
-    pub(super) fn take_lease(&mut self) -> Option<Lease> {
-        Some(
-            self.shard
-                .leased
-                .find_entry(self.hash, |lease| *lease.key == *self.key)
-                .ok()?
-                .remove()
-                .0,
-        )
+    pub(super) fn lease(&mut self, key: &str, tag: Tag) -> Option<&mut Lease> {
+        self.leased.find_mut(tag.hash(), |lease| lease.key.is(key))
     }
 
-    /// Ends any lease. It must not be among the done.
     #[inline]
-    pub(super) fn insert_done(&mut self, serial: u64, until: Moment) -> Done {
-        let done = Done {
-            key: self.take_lease().map_or_else(|| self.key.into(), |lease| lease.key),
-            serial,
-            until,
-        };
-        self.shard
-            .done
-            .insert_unique(self.hash, done.clone(), |done| self.hasher.hash_one(done.key.as_str()));
-        done
+    pub(super) fn insert_lease(&mut self, key: &str, tag: Tag, owner: LeaseOwner, until: Moment) {
+        self.leased.insert_unique(
+            tag.hash(),
+            Lease { key: Key::new(key), tag, owner, until },
+            |lease| lease.tag.hash(),
+        );
     }
 
-    pub(super) fn take_done(&mut self) -> Option<Done> {
-        Some(self.shard.done.find_entry(self.hash, |done| *done.key == *self.key).ok()?.remove().0)
+    #[inline]
+    pub(super) fn take_lease(&mut self, key: &str, tag: Tag) -> Option<Lease> {
+        Some(self.leased.find_entry(tag.hash(), |lease| lease.key.is(key)).ok()?.remove().0)
+    }
+
+    /// False if it was done already.
+    #[inline]
+    pub(super) fn mark_done(&mut self, key: &str, tag: Tag, now: Moment, until: Moment) -> bool {
+        match self.place(key, tag) {
+            Some(place) if self.history[place].until > now => return false,
+            Some(_) => self.remove_done(key, tag),
+            None => {}
+        }
+        let key = self.take_lease(key, tag).map_or_else(|| Key::new(key), |lease| lease.key);
+        if self.history.len() == self.history.capacity() {
+            // A ring touches all of its room in time, so doubling would waste up to half.
+            self.history.reserve_exact(self.history.len() / 4 + 16);
+        }
+        self.push(Done { key, tag, until });
+        true
+    }
+
+    #[inline]
+    #[allow(clippy::cast_possible_truncation)]
+    fn push(&mut self, done: Done) {
+        let Self { history, first, index, .. } = self;
+        let (hash, serial) = (done.tag.hash(), first.wrapping_add(history.len() as u32));
+        history.push_back(done);
+        index.insert_unique(hash, serial, |serial| {
+            history[serial.wrapping_sub(*first) as usize].tag.hash()
+        });
+    }
+
+    #[allow(clippy::cast_possible_truncation)]
+    fn unindex(&mut self, tag: Tag, place: usize) -> bool {
+        let serial = self.first.wrapping_add(place as u32);
+        self.index
+            .find_entry(tag.hash(), |held| *held == serial)
+            .map(hashbrown::hash_table::OccupiedEntry::remove)
+            .is_ok()
+    }
+
+    pub(super) fn remove_done(&mut self, key: &str, tag: Tag) {
+        const GONE_ALLOWANCE: usize = 64;
+        let Some(place) = self.place(key, tag) else { return };
+        self.unindex(tag, place);
+        self.history[place].key = Key::Gone;
+        if self.history.len() > 2 * self.index.len() + GONE_ALLOWANCE {
+            self.index.clear();
+            for done in std::mem::take(&mut self.history)
+                .into_iter()
+                .filter(|done| !matches!(done.key, Key::Gone))
+            {
+                self.push(done);
+            }
+        }
+    }
+
+    /// Forgets a few that have expired, and the oldest beyond `most`. Says how many went before their time.
+    #[inline]
+    pub(super) fn trim(&mut self, now: Moment, most: usize) -> u64 {
+        // A few for each new key keeps up with expiry, and no caller pays for a long backlog.
+        let (mut expiries, mut evicted) = (4, 0);
+        while let Some(&Done { tag, until, .. }) = self.history.front() {
+            if until <= now && expiries > 0 {
+                expiries -= 1;
+            } else if self.index.len() <= most {
+                break;
+            }
+            evicted += u64::from(self.unindex(tag, 0) && until > now);
+            self.history.pop_front();
+            self.first = self.first.wrapping_add(1);
+        }
+        evicted
     }
 }

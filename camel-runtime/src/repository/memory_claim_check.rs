@@ -1,28 +1,39 @@
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::fmt;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use dashmap::{DashMap, Entry};
+use hashbrown::HashTable;
 
 use super::clock::{Clock, Moment};
+use super::sharding::{Shards, Tag};
 use super::{ClaimCheckRepository, MEMORY, empty_stack, no_payload};
 use crate::{CamelError, Message, Text};
+
+const SHARDS: usize = 64;
+/// A shard keeps this much of the room that it frees, so that cores rarely share a counter.
+const MOST_SPARE: usize = 4;
 
 /// Keeps payloads in this process, so they are gone when it ends.
 ///
 /// By default it holds a million payloads, each for 24 hours. A stream is read into memory as it
 /// is stored, because what backs it may go when its exchange settles.
 pub struct MemoryClaimCheckRepository {
-    values: DashMap<Text, Stored>,
-    stacks: DashMap<Text, VecDeque<Stored>>,
-    held: AtomicUsize,
-    /// No payload expires before this moment.
+    shards: Shards<Shard>,
+    /// Payloads, and the spare room of shards.
+    reserved: AtomicUsize,
     first_expiry: AtomicU64,
     clock: Clock,
     retention: Duration,
     max_payloads: usize,
+}
+
+#[derive(Default)]
+struct Shard {
+    spare: usize,
+    values: HashTable<(Text, Tag, Stored)>,
+    stacks: HashMap<Text, VecDeque<Stored>>,
 }
 
 struct Stored {
@@ -35,9 +46,8 @@ impl MemoryClaimCheckRepository {
     #[must_use]
     pub fn new() -> Self {
         Self {
-            values: DashMap::new(),
-            stacks: DashMap::new(),
-            held: AtomicUsize::new(0),
+            shards: Shards::new(SHARDS),
+            reserved: AtomicUsize::new(0),
             first_expiry: AtomicU64::new(0),
             clock: Clock::new(),
             retention: Duration::from_hours(24),
@@ -61,7 +71,12 @@ impl MemoryClaimCheckRepository {
     #[must_use]
     pub fn len(&self) -> usize {
         self.sweep_if_due(self.clock.now(), Duration::ZERO);
-        self.held.load(Relaxed)
+        self.shards
+            .each()
+            .map(|shard| {
+                shard.values.len() + shard.stacks.values().map(VecDeque::len).sum::<usize>()
+            })
+            .sum()
     }
 
     /// Whether it holds no payload.
@@ -70,13 +85,44 @@ impl MemoryClaimCheckRepository {
         self.len() == 0
     }
 
-    async fn admit(&self, payload: Message) -> Result<Stored, CamelError> {
-        payload.body.load().await?;
+    /// For a payload that is not a stream.
+    #[inline]
+    pub(crate) fn set_now(&self, key: &Text, payload: Message) -> Result<(), CamelError> {
+        let stored = self.admit(payload);
+        let (mut shard, tag) = self.shards.of(key);
+        if let Some((.., held)) = shard.values.find_mut(tag.hash(), |(held, ..)| held == key) {
+            *held = stored;
+            return Ok(());
+        }
+        if !self.take_room(&mut shard) {
+            drop(shard);
+            self.reserve_the_last_room()?;
+            (shard, _) = self.shards.of(key);
+            // Another may have come meanwhile.
+            self.take_value(&mut shard, key, tag);
+        }
+        shard
+            .values
+            .insert_unique(tag.hash(), (key.clone(), tag, stored), |(_, tag, _)| tag.hash());
+        Ok(())
+    }
+
+    #[inline]
+    pub(crate) fn get_and_remove_now(&self, key: &str) -> Result<Message, CamelError> {
+        let (mut shard, tag) = self.shards.of(key);
+        let taken = self.take_value(&mut shard, key, tag);
+        drop(shard);
+        self.unless_expired(taken).ok_or_else(|| no_payload(key))
+    }
+
+    #[inline]
+    fn admit(&self, payload: Message) -> Stored {
         let now = self.clock.now();
         // A sweep visits every payload, so it waits for a batch unless the room is needed.
-        let full = self.held.load(Relaxed) >= self.max_payloads;
-        self.sweep_if_due(now, if full { Duration::ZERO } else { self.retention / 8 });
-        Ok(Stored { payload, expires: now.after(self.retention) })
+        if now.0 >= self.first_expiry.load(Relaxed) {
+            self.sweep_if_due(now, self.retention / 8);
+        }
+        Stored { payload, expires: now.after(self.retention) }
     }
 
     fn sweep_if_due(&self, now: Moment, patience: Duration) {
@@ -89,34 +135,64 @@ impl MemoryClaimCheckRepository {
             if stored.expires > now {
                 first_expiry = first_expiry.min(stored.expires);
             } else {
-                self.held.fetch_sub(1, Relaxed);
+                self.reserved.fetch_sub(1, Relaxed);
             }
             stored.expires > now
         };
-        self.values.retain(|_, stored| keep(stored));
-        self.stacks.retain(|_, stack| {
-            stack.retain(&mut keep);
-            !stack.is_empty()
-        });
+        for mut shard in self.shards.each() {
+            shard.values.retain(|(.., stored)| keep(stored));
+            shard.stacks.retain(|_, stack| {
+                stack.retain(&mut keep);
+                !stack.is_empty()
+            });
+        }
         self.first_expiry.fetch_min(first_expiry.0, Relaxed);
     }
 
-    fn reserve_room(&self) -> Result<(), CamelError> {
-        let reserved = self
-            .held
-            .fetch_update(Relaxed, Relaxed, |held| (held < self.max_payloads).then_some(held + 1));
-        reserved.map(drop).map_err(|held| {
-            CamelError::RepositoryFull(format!(
-                "the memory claim-check repository is full, with {held} payloads; check them out, or raise \
-                 `max_payloads`"
-            ))
-        })
+    #[inline]
+    fn take_room(&self, shard: &mut Shard) -> bool {
+        shard.spare.checked_sub(1).map(|spare| shard.spare = spare).is_some() || self.reserve_room()
     }
 
-    /// Gives up the room of a payload that has left its map, and returns it unless it had expired.
-    fn hand_out(&self, stored: Stored) -> Option<Message> {
-        self.held.fetch_sub(1, Relaxed);
-        (stored.expires > self.clock.now()).then_some(stored.payload)
+    fn reserve_room(&self) -> bool {
+        self.reserved
+            .fetch_update(Relaxed, Relaxed, |held| (held < self.max_payloads).then_some(held + 1))
+            .is_ok()
+    }
+
+    /// No shard may be locked.
+    #[cold]
+    fn reserve_the_last_room(&self) -> Result<(), CamelError> {
+        self.sweep_if_due(self.clock.now(), Duration::ZERO);
+        if self.shards.each().any(|mut shard| self.take_room(&mut shard)) {
+            return Ok(());
+        }
+        Err(CamelError::RepositoryFull(format!(
+            "the memory claim-check repository is full, with {} payloads; check them out, or raise `max_payloads`",
+            self.max_payloads
+        )))
+    }
+
+    #[inline]
+    fn free_room(&self, shard: &mut Shard) {
+        if shard.spare < MOST_SPARE {
+            shard.spare += 1;
+        } else {
+            self.reserved.fetch_sub(1, Relaxed);
+        }
+    }
+
+    #[inline]
+    fn take_value(&self, shard: &mut Shard, key: &str, tag: Tag) -> Option<Stored> {
+        let ((.., stored), _) =
+            shard.values.find_entry(tag.hash(), |(held, ..)| **held == *key).ok()?.remove();
+        self.free_room(shard);
+        Some(stored)
+    }
+
+    #[inline]
+    fn unless_expired(&self, stored: Option<Stored>) -> Option<Message> {
+        stored.filter(|stored| stored.expires > self.clock.now()).map(|stored| stored.payload)
     }
 }
 
@@ -127,46 +203,49 @@ impl ClaimCheckRepository for MemoryClaimCheckRepository {
     }
 
     async fn set(&self, key: &str, payload: Message) -> Result<(), CamelError> {
-        let stored = self.admit(payload).await?;
-        let entry = self.values.entry(key.into());
-        if matches!(entry, Entry::Vacant(_)) {
-            self.reserve_room()?;
-        }
-        entry.insert(stored);
-        Ok(())
+        payload.body.load().await?;
+        self.set_now(&key.into(), payload)
     }
 
     async fn get(&self, key: &str) -> Result<Message, CamelError> {
-        let stored = self.values.get(key).filter(|stored| stored.expires > self.clock.now());
-        stored.map(|stored| stored.payload.clone()).ok_or_else(|| no_payload(key))
+        let (shard, tag) = self.shards.of(key);
+        let held = shard.values.find(tag.hash(), |(held, _, stored)| {
+            **held == *key && stored.expires > self.clock.now()
+        });
+        held.map(|(.., stored)| stored.payload.clone()).ok_or_else(|| no_payload(key))
     }
 
     async fn get_and_remove(&self, key: &str) -> Result<Message, CamelError> {
-        let removed = self.values.remove(key);
-        removed.and_then(|(_, stored)| self.hand_out(stored)).ok_or_else(|| no_payload(key))
+        self.get_and_remove_now(key)
     }
 
     async fn remove(&self, key: &str) -> Result<(), CamelError> {
-        if self.values.remove(key).is_some() {
-            self.held.fetch_sub(1, Relaxed);
-        }
+        let (mut shard, tag) = self.shards.of(key);
+        self.take_value(&mut shard, key, tag);
         Ok(())
     }
 
     async fn push(&self, key: &str, payload: Message) -> Result<(), CamelError> {
-        let stored = self.admit(payload).await?;
-        self.reserve_room()?;
-        self.stacks.entry(key.into()).or_default().push_back(stored);
+        payload.body.load().await?;
+        let stored = self.admit(payload);
+        if !self.take_room(&mut self.shards.of(key).0) {
+            self.reserve_the_last_room()?;
+        }
+        self.shards.of(key).0.stacks.entry(key.into()).or_default().push_back(stored);
         Ok(())
     }
 
     async fn pop(&self, key: &str) -> Result<Message, CamelError> {
-        let mut top = None;
-        self.stacks.remove_if_mut(key, |_, stack| {
-            top = stack.pop_back();
-            stack.is_empty()
-        });
-        top.and_then(|stored| self.hand_out(stored)).ok_or_else(|| empty_stack(key))
+        let (mut shard, _) = self.shards.of(key);
+        let top = shard
+            .stacks
+            .get_mut(key)
+            .and_then(VecDeque::pop_back)
+            .inspect(|_| self.free_room(&mut shard));
+        if shard.stacks.get(key).is_some_and(VecDeque::is_empty) {
+            shard.stacks.remove(key);
+        }
+        self.unless_expired(top).ok_or_else(|| empty_stack(key))
     }
 }
 

@@ -11,6 +11,7 @@ mod memory_claim_check;
 mod memory_idempotent;
 mod registry;
 mod renewals;
+mod sharding;
 #[allow(missing_docs, clippy::missing_errors_doc)]
 mod transactions;
 

@@ -1,8 +1,10 @@
 //! Sources that make their own messages, at set times.
 
+#[cfg(feature = "cron")]
 mod cron;
 mod timer;
 
+#[cfg(feature = "cron")]
 pub use cron::Cron;
 pub use timer::Timer;
 

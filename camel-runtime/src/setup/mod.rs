@@ -2,11 +2,13 @@
 
 mod facts;
 mod resources;
+#[allow(dead_code, reason = "some of it is for endpoints behind features")]
 mod setting;
 
 pub use facts::{Address, KeyShape, Operation};
 pub(crate) use facts::{CheckFact, Cleanup, ConsumerFact, Fact, Outline, SendFact};
 pub(crate) use resources::Resources;
+#[allow(unused_imports)]
 pub(crate) use setting::word;
 pub use setting::{Setting, UriPart};
 

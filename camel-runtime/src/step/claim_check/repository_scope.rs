@@ -9,10 +9,16 @@ use crate::logging::quoted;
 use crate::repository::{MEMORY, RepositoryId};
 use crate::setup::{CheckFact, Cleanup, Fact, KeyShape, Operation};
 use crate::step::StepResult;
-use crate::{Body, CamelError, ClaimCheckRepository, Exchange, Setup, Text};
+use crate::task::{STRIPES, stripe};
+use crate::{
+    Body, CamelError, ClaimCheckRepository, Exchange, MemoryClaimCheckRepository, Setup, Text,
+};
 
 pub(super) struct InRepository {
-    store: Arc<PayloadStore>,
+    /// Alike, so that cores do not share a count of references.
+    stores: [Arc<PayloadStore>; STRIPES],
+    /// The same repository, if it can answer with no future.
+    memory: Option<Arc<MemoryClaimCheckRepository>>,
     operation: Operation,
     remove_on_success: bool,
     cleanup: Arc<OnceLock<Cleanup>>,
@@ -42,11 +48,15 @@ impl InRepository {
             tell_earlier_sets(&fact, setup);
         }
         setup.note(Fact::ClaimCheck(fact));
-        let store = Arc::new(PayloadStore {
-            repository,
-            incidents: Arc::clone(&setup.resources.incidents),
+        let incidents = &setup.resources.incidents;
+        let stores = std::array::from_fn(|_| {
+            Arc::new(PayloadStore {
+                repository: Arc::clone(&repository),
+                incidents: Arc::clone(incidents),
+            })
         });
-        Self { store, operation, remove_on_success, cleanup }
+        let memory = (repository as Arc<dyn std::any::Any + Send + Sync>).downcast().ok();
+        Self { stores, memory, operation, remove_on_success, cleanup }
     }
 
     #[inline]
@@ -56,11 +66,15 @@ impl InRepository {
         filter: &ClaimCheckFilter,
         exchange: &mut Exchange,
     ) -> StepResult {
-        let (store, repository) = (&self.store, &self.store.repository);
+        let store = &self.stores[stripe()];
+        let repository = &store.repository;
         let Exchange { input, ledger, may_not_return, .. } = exchange;
         match self.operation {
             Operation::Set => {
-                repository.set(key, to_store(input)).await?;
+                match self.memory.as_ref().filter(|_| !matches!(input.body, Body::Stream(_))) {
+                    Some(memory) => memory.set_now(key, to_store(input))?,
+                    None => repository.set(key, to_store(input)).await?,
+                }
                 input.body = Body::Text(key.clone());
                 let cleanup = self.cleanup.get();
                 *may_not_return |= cleanup.is_some_and(|cleanup| cleanup.is_uncertain);
@@ -82,6 +96,11 @@ impl InRepository {
                         Effect::Read(Box::new(payload.clone())),
                     );
                 }
+                filter.merge(payload, input);
+            }
+            Operation::GetAndRemove if let Some(memory) = &self.memory => {
+                let payload = memory.get_and_remove_now(key)?;
+                ledger.debts().payloads.record_take(store, key, &payload, false);
                 filter.merge(payload, input);
             }
             Operation::GetAndRemove | Operation::Pop => {
@@ -146,7 +165,7 @@ impl Unanswered<'_> {
 impl Drop for Unanswered<'_> {
     fn drop(&mut self) {
         self.ledger.debts().payloads.is_in_doubt = true;
-        let InRepository { store, operation, .. } = self.step;
+        let InRepository { stores: [store, ..], operation, .. } = self.step;
         store.incidents.record(
             |count| &mut count.unknown_outcomes,
             format_args!(

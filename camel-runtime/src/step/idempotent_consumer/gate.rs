@@ -88,12 +88,24 @@ impl Gate {
             return Ok(None);
         }
 
-        let unanswered = Unanswered { gate: self, options, key, owner, ledger };
-        let mut answer = self.ask(options, key, owner).await?;
-        if answer == Claim::InFlight && options.in_flight == InFlight::Wait {
-            answer = Box::pin(self.wait_for_twin(options, key, owner, unanswered.ledger)).await?;
-        }
-        std::mem::forget(unanswered);
+        let at_once = self
+            .store
+            .memory
+            .as_ref()
+            .filter(|_| options.eager)
+            .map(|memory| memory.claim_now(key, owner, options.lease));
+        let answer = if let Some(answer @ (Claim::Acquired | Claim::Done)) = at_once {
+            answer
+        } else {
+            let unanswered = Unanswered { gate: self, options, key, owner, ledger };
+            let mut answer = self.ask(options, key, owner).await?;
+            if answer == Claim::InFlight && options.in_flight == InFlight::Wait {
+                answer =
+                    Box::pin(self.wait_for_twin(options, key, owner, unanswered.ledger)).await?;
+            }
+            std::mem::forget(unanswered);
+            answer
+        };
 
         match answer {
             Claim::Acquired => {

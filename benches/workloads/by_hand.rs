@@ -2,10 +2,14 @@
 
 #![allow(clippy::unused_async, reason = "each is called as the route is")]
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use camel_runtime::prelude::*;
-use camel_runtime::{Claim, LeaseOwner, Text};
+use camel_runtime::{Claim, LeaseOwner, Leases, Text};
+use tokio::sync::{Semaphore, mpsc};
+
+use crate::countdown::Countdown;
 
 pub async fn headers(message: Message) -> Result<Exchange, CamelError> {
     let mut exchange = Exchange::new(message);
@@ -71,6 +75,53 @@ pub async fn choice(message: Message) -> Result<Exchange, CamelError> {
     };
     exchange.input.body = body.into();
     Ok(exchange)
+}
+
+/// It reads both fields in one pass, and builds nothing of the rest.
+pub async fn webhook(
+    mut message: Message,
+    keys: &dyn Leases,
+    payloads: &dyn ClaimCheckRepository,
+) -> Result<Exchange, CamelError> {
+    #[derive(serde::Deserialize)]
+    struct Envelope<'a> {
+        delivery: &'a str,
+        event: &'a str,
+    }
+
+    let json = message.body.to_bytes()?;
+    let Envelope { delivery, event } = serde_json::from_slice(&json)
+        .map_err(|error| CamelError::InvalidMessage(error.to_string()))?;
+    message.headers.insert(fixed("delivery"), delivery);
+    message.headers.insert(fixed("event"), event);
+    if keys.claim(delivery, LeaseOwner::unique(), Duration::from_secs(30)).await? != Claim::Acquired
+    {
+        let mut exchange = Exchange::new(message);
+        exchange.set_property(fixed("CamelDuplicateMessage"), true);
+        return Ok(exchange);
+    }
+    let mut exchange = claim(message, payloads).await?;
+    exchange.input.headers.insert(fixed("new"), true);
+    keys.confirm(delivery).await?;
+    Ok(exchange)
+}
+
+/// A bounded channel, and a task for each message, ten at a time.
+pub fn seda(countdown: Arc<Countdown>) -> mpsc::Sender<Message> {
+    let ((sender, mut queue), threads) =
+        (mpsc::channel::<Message>(1000), Arc::new(Semaphore::new(10)));
+    tokio::spawn(async move {
+        while let Some(message) = queue.recv().await {
+            let (thread, countdown) =
+                (Arc::clone(&threads).acquire_owned().await, Arc::clone(&countdown));
+            tokio::spawn(async move {
+                countdown
+                    .count(message.headers.get("attempt").and_then(Value::as_u64).unwrap_or(0));
+                drop(thread);
+            });
+        }
+    });
+    sender
 }
 
 fn id_of(exchange: &Exchange) -> Result<String, CamelError> {

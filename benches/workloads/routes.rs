@@ -2,6 +2,8 @@ use std::sync::Arc;
 
 use camel_runtime::prelude::*;
 
+use crate::countdown::Countdown;
+
 pub fn headers() -> Route {
     route! {
         from("direct:in")
@@ -38,6 +40,20 @@ pub fn choice() -> Route {
     }
 }
 
+pub fn webhook() -> Route {
+    route! {
+        from("direct:in")
+            .set_header("delivery", json_path("$.delivery"))
+            .set_header("event", json_path("$.event"))
+            .idempotent_consumer(header("delivery")) {
+                .claim_check(Set, header("delivery"))
+                .set_body("working")
+                .claim_check(GetAndRemove, header("delivery"), filter = "body,header:foo*")
+                .set_header("new", true)
+            }
+    }
+}
+
 /// A running route, entered as a user would enter it.
 pub struct Routed(Producer);
 
@@ -47,6 +63,19 @@ impl Routed {
         context.add_route(route)?;
         context.start().await?;
         Ok(Self(context.producer(endpoint!("direct:in"))?))
+    }
+
+    /// A queue, with ten threads behind it.
+    pub async fn seda(countdown: Arc<Countdown>) -> Result<Self, BoxError> {
+        let context = CamelContext::new();
+        context.add_route(route! {
+            from("seda:in?size=1000").threads(10).process(move |exchange| {
+                countdown.count(exchange.input.headers.get("attempt").and_then(Value::as_u64).unwrap_or(0));
+                Ok(())
+            })
+        })?;
+        context.start().await?;
+        Ok(Self(context.producer(endpoint!("seda:in"))?))
     }
 
     pub fn send(&self, message: Message) -> impl Future<Output = Result<Exchange, CamelError>> {

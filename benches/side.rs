@@ -1,0 +1,101 @@
+//! Usage: side WORKLOAD PAYLOADS. Our side of `scripts/bench`, in a process of its own.
+//!
+//! With a count for PAYLOADS it only sends that many messages, for `scripts/count-instructions`.
+
+use std::hint::black_box;
+use std::sync::Arc;
+use std::time::Instant;
+
+use camel_runtime::prelude::*;
+use workloads::countdown::Countdown;
+use workloads::figures::{self, Plan};
+use workloads::input::{KIB, Messages};
+use workloads::routes::{self, Routed};
+
+async fn hold_a_million_keys() -> Result<(), BoxError> {
+    let (before, keys) = (figures::memory("VmRSS"), MemoryIdempotentRepository::new());
+    for number in 0..1_000_000 {
+        keys.add(&format!("{number:036}")).await?;
+    }
+    println!("@kib {}", figures::memory("VmRSS") - before);
+    if keys.evicted() == 0 { Ok(()) } else { Err("some keys were forgotten".into()) }
+}
+
+async fn start(workload: &str, countdown: &Arc<Countdown>) -> Result<Routed, BoxError> {
+    match workload {
+        "headers" | "start" | "nothing" => Routed::start(routes::headers()).await,
+        "dedupe" => Routed::start(routes::dedupe(&Arc::default())).await,
+        "claim" => Routed::start(routes::claim()).await,
+        "choice" => Routed::start(routes::choice()).await,
+        "webhook" => Routed::start(routes::webhook()).await,
+        "seda" | "seda-by-hand" => Routed::seda(Arc::clone(countdown)).await,
+        _ => Err("no such workload".into()),
+    }
+}
+
+async fn run(workload: String, payloads: String) -> Result<(), BoxError> {
+    if workload == "keys" {
+        return hold_a_million_keys().await;
+    }
+    let (countdown, is_queued) = (Arc::<Countdown>::default(), workload.starts_with("seda"));
+    let (route, plan) =
+        (start(&workload, &countdown).await?, Plan::of(workload.trim_end_matches("-by-hand")));
+    let mut messages = if workload == "webhook" {
+        Messages::webhooks(std::fs::read_to_string(&payloads)?)
+    } else {
+        Messages::of(KIB)
+    };
+    if let Ok(count) = payloads.parse() {
+        for message in std::iter::repeat_with(|| black_box(messages.make()))
+            .take(count)
+            .filter(|_| workload != "nothing")
+        {
+            black_box(route.send(message).await?);
+        }
+        return Ok(());
+    }
+
+    for _ in 0..plan.checked {
+        countdown.expect(is_queued.into());
+        let message = route.send(messages.make()).await?.input;
+        countdown.reached().await;
+        figures::print_result(
+            &message.body.to_text()?,
+            message.headers.iter().map(|(name, value)| (name, value.to_string())),
+        );
+    }
+    let by_hand =
+        (workload == "seda-by-hand").then(|| workloads::by_hand::seda(Arc::clone(&countdown)));
+    let mut timed = [Vec::new(), Vec::new()];
+    for (size, is_single) in plan.batches() {
+        let batch: Vec<Message> = (0..size).map(|_| messages.make()).collect();
+        let mut results = Vec::with_capacity(size);
+        countdown.expect(if is_queued { size } else { 0 });
+        let began = Instant::now();
+        for message in batch {
+            match &by_hand {
+                None => results.push(route.send(message).await?),
+                // A route's sender keeps its message too.
+                Some(queue) => queue
+                    .send(message.clone())
+                    .await
+                    .map(|()| results.push(Exchange::new(message)))?,
+            }
+        }
+        countdown.reached().await;
+        timed[usize::from(is_single)].push(began.elapsed());
+        black_box(results);
+    }
+    plan.print(timed);
+    Ok(())
+}
+
+fn main() -> Result<(), BoxError> {
+    let [_, workload, payloads] =
+        std::env::args().collect::<Vec<_>>().try_into().map_err(|_| "usage: WORKLOAD PAYLOADS")?;
+    if workload == "payloads" {
+        return Ok(std::fs::write(payloads, workloads::input::payloads())?);
+    }
+    let runtime = figures::runtime(workload.trim_end_matches("-by-hand"))?;
+    runtime.block_on(runtime.spawn(run(workload, payloads)))?
+}

@@ -1,0 +1,10 @@
+//! What the benchmarks share. `docs/performance.md` gives the method.
+
+#![allow(clippy::missing_panics_doc, clippy::missing_errors_doc, clippy::must_use_candidate)]
+
+pub mod by_hand;
+pub mod countdown;
+pub mod figures;
+pub mod input;
+pub mod rounds;
+pub mod routes;
