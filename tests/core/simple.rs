@@ -114,6 +114,23 @@ async fn lists_and_ranges() {
 }
 
 #[tokio::test]
+async fn a_bare_value_of_only_white_space_is_false() {
+    assert_predicates!(sample(" \t\n").with_header("padded", " a ").with_header("raw", &b" "[..]);
+        true: "${header.padded}";
+        false: "${body}", "${header.raw}");
+}
+
+#[tokio::test]
+async fn text_that_only_resembles_an_operator_stays_text() {
+    assert_renders!(sample("");
+        "c++" => "c++",
+        "${header.foo}--${header.bar}" => "abc--123",
+        "${header.foo}++x" => "abc++x",
+        "${header.foo} -- x" => "abc -- x",
+    );
+}
+
+#[tokio::test]
 async fn logic_and_bare_values() {
     assert_predicates!(sample("").with_header("no", false);
         true: "${header.foo} == 'abc' && ${header.bar} > 100", "${header.foo} == 'def' || ${header.bar} < 200",

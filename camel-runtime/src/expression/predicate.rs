@@ -7,7 +7,7 @@ pub trait Predicate: Send + Sync + 'static {
     fn matches(&self, exchange: &Exchange) -> Result<bool, CamelError>;
 }
 
-/// A value alone: true unless it is null, false or empty.
+/// A value alone: true unless it is null, false or blank.
 pub struct Truthy<E>(pub E);
 
 impl<E: Expression> Predicate for Truthy<E> {
@@ -18,7 +18,8 @@ impl<E: Expression> Predicate for Truthy<E> {
     #[inline]
     fn matches(&self, exchange: &Exchange) -> Result<bool, CamelError> {
         // Some transports have only text or bytes for a header.
-        let is_true = |spelt: &[u8]| !spelt.is_empty() && !spelt.eq_ignore_ascii_case(b"false");
+        let is_true =
+            |spelt: &[u8]| !spelt.trim_ascii().is_empty() && !spelt.eq_ignore_ascii_case(b"false");
         Ok(match &*self.0.value(exchange)? {
             Value::Null => false,
             Value::Bool(value) => *value,

@@ -45,6 +45,9 @@ fn template(mut rest: Cursor<'_>) -> Parsed<Template> {
         let text = rest.take(rest.text.find("${").unwrap_or(rest.text.len()));
         if !text.is_empty() {
             faults.extend(misspelt_function(text));
+            if !pieces.is_empty() {
+                faults.extend(operator_after_function(text, rest.is_empty()));
+            }
             pieces.push(Piece::Text(text.text.to_owned()));
         }
         if !rest.is_empty() {
@@ -55,6 +58,20 @@ fn template(mut rest: Cursor<'_>) -> Parsed<Template> {
         }
     }
     unless_faulty(Template(pieces), faults)
+}
+
+/// Camel computes `${a}++` and `${a} ?: 'b'`, where we would only join the text.
+fn operator_after_function(mut text: Cursor<'_>, is_last: bool) -> Option<Fault> {
+    let is_spaced = text.eat(" ");
+    let operator = text.take_while(|letter| !letter.is_whitespace());
+    let stands_alone = is_last || !text.is_empty();
+    let is_operator = matches!((is_spaced, operator.text), (false, "++" | "--") | (true, "?:"));
+    (is_operator && stands_alone).then(|| {
+        operator.fault(format!(
+            "`{}` is not an operator here, as it is in Camel; use a closure, `|exchange| ..`",
+            operator.text
+        ))
+    })
 }
 
 /// Text that Camel would have filled in, and that would otherwise go out as it stands.
