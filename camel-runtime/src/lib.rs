@@ -26,6 +26,8 @@
 #![allow(clippy::inline_always, reason = "each use was measured by `cargo bench`")]
 
 // Each module uses only those above it.
+#[cfg(any(feature = "file", feature = "redb"))]
+mod disk;
 mod error;
 mod hazard;
 #[cfg(feature = "http")]

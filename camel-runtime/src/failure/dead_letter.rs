@@ -17,7 +17,7 @@ use crate::{CamelError, Exchange, Message, Setup, Sink};
 const FAILURE_ERROR: &str = "CamelFailureError";
 
 impl Exchange {
-    #[cfg(feature = "__broker")]
+    #[cfg(any(feature = "__broker", feature = "http"))]
     pub(crate) fn is_dead_letter(&self) -> bool {
         self.error().is_some() && self.input.headers.get(FAILURE_ERROR).is_some()
     }

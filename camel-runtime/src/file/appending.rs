@@ -8,8 +8,9 @@ use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::writing::{Content, sync_folder};
+use super::writing::Content;
 use super::{Stamp, unless_gone};
+use crate::disk::sync_folder;
 use crate::expression::Key;
 
 const LONGEST_WAIT: Duration = Duration::from_secs(30);

@@ -8,9 +8,6 @@ mod sink;
 mod source;
 mod writing;
 
-#[cfg(feature = "redb")]
-pub(crate) use writing::sync_folder;
-
 use std::fs::Metadata;
 use std::io;
 use std::path::PathBuf;

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use super::writing::sync_folder;
 use crate::CamelError;
+use crate::disk::sync_folder;
 use crate::logging::quoted;
 
 pub(super) const DEEPEST_FOLDER: usize = 32;

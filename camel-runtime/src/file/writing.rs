@@ -8,6 +8,7 @@ use bytes::Bytes;
 use tempfile::NamedTempFile;
 
 use super::IfExists;
+use crate::disk::sync_folder;
 
 const PREFIX: &str = ".camel-";
 const SUFFIX: &str = ".tmp";
@@ -71,12 +72,4 @@ pub(super) fn publish(
         renamed => drop(renamed?),
     }
     sync_folder(target)
-}
-
-/// Makes the name of `path` last.
-pub(crate) fn sync_folder(path: &Path) -> io::Result<()> {
-    match path.parent() {
-        Some(folder) if cfg!(unix) => fs::File::open(folder)?.sync_all(),
-        _ => Ok(()),
-    }
 }

@@ -64,7 +64,7 @@ fn try_to_open(path: &Path) -> Result<Database, Fault> {
         transaction.open_table(ABOUT)?.insert("format", FORMAT)?;
         Tables::open(&transaction)?;
         transaction.commit()?;
-        crate::file::sync_folder(&std::path::absolute(path)?)?;
+        crate::disk::sync_folder(&std::path::absolute(path)?)?;
     }
     Ok(database)
 }
