@@ -115,9 +115,9 @@ async fn lists_and_ranges() {
 
 #[tokio::test]
 async fn a_bare_value_of_only_white_space_is_false() {
-    assert_predicates!(sample(" \t\n").with_header("padded", " a ").with_header("raw", &b" "[..]);
+    assert_predicates!(sample(" \t\n").with_header("padded", " a ").with_header("raw", &b" "[..]).with_header("line", "false\n");
         true: "${header.padded}";
-        false: "${body}", "${header.raw}");
+        false: "${body}", "${header.raw}", "${header.line}");
 }
 
 #[tokio::test]

@@ -78,3 +78,19 @@ async fn ordered_by_reads_a_stream_that_its_key_needs() {
     running.send(Message::new(stream)).await.unwrap();
     assert_eq!(running.bodies("out").len(), 1);
 }
+
+#[tokio::test]
+async fn a_backlog_of_steps_that_never_wait_lets_other_tasks_run() {
+    let running = Running::routes([
+        route! { from("direct:in").to("seda:slow") },
+        route! { from("seda:slow").process(|_| { std::thread::sleep(std::time::Duration::from_millis(2)); Ok(()) }).to("mock:out") },
+    ])
+    .await;
+    for number in 0..30 {
+        running.send(Message::new(number)).await.unwrap();
+    }
+    while running.bodies("out").is_empty() {
+        tokio::task::yield_now().await;
+    }
+    assert!(running.bodies("out").len() < 10);
+}

@@ -1,6 +1,6 @@
 use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::admission::Place;
 use super::{Phase, RunningRoute, Work};
@@ -8,6 +8,8 @@ use crate::exchange::Receipt;
 use crate::logging::{LogLevel, log};
 use crate::{AckMode, Acknowledgement, CamelError, Exchange, Message};
 
+/// After this a thread that works through a queue lets timers and other tasks run.
+const LONGEST_TURN: Duration = Duration::from_millis(1);
 const DROPPED: &str = "is dropped, since its source cannot redeliver";
 
 /// A source's way into its route.
@@ -133,7 +135,7 @@ impl Intake {
             return Ok(());
         }
         tokio::spawn(async move {
-            let mut thread = Some(room);
+            let (mut thread, mut turn_began) = (Some(room), Instant::now());
             loop {
                 let work = Work::resume(&*route.activity);
                 if let Err(error) =
@@ -142,7 +144,10 @@ impl Intake {
                     route.report(&exchange, DROPPED, &error);
                 }
                 drop((exchange, work));
-                tokio::task::coop::consume_budget().await;
+                if turn_began.elapsed() >= LONGEST_TURN {
+                    tokio::task::yield_now().await;
+                    turn_began = Instant::now();
+                }
                 // One that waited for a batch has given its thread to another.
                 let Some(following) = thread.as_ref().and_then(|_| next()) else { return };
                 exchange = following;

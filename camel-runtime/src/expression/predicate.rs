@@ -18,8 +18,10 @@ impl<E: Expression> Predicate for Truthy<E> {
     #[inline]
     fn matches(&self, exchange: &Exchange) -> Result<bool, CamelError> {
         // Some transports have only text or bytes for a header.
-        let is_true =
-            |spelt: &[u8]| !spelt.trim_ascii().is_empty() && !spelt.eq_ignore_ascii_case(b"false");
+        let is_true = |spelt: &[u8]| {
+            let trimmed = spelt.trim_ascii();
+            !trimmed.is_empty() && !trimmed.eq_ignore_ascii_case(b"false")
+        };
         Ok(match &*self.0.value(exchange)? {
             Value::Null => false,
             Value::Bool(value) => *value,

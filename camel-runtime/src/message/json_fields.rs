@@ -59,7 +59,7 @@ fn find<'j>(
         fields[index].end + 1..fields.get(index + 1).map_or(json.len(), |next| next.start - 1),
     )?;
     let [_, value @ .., _] = between.trim_ascii() else { return None };
-    Some(Some(value.trim_ascii()))
+    str::from_utf8(value).is_ok().then_some(Some(value.trim_ascii()))
 }
 
 struct Noting<'a> {

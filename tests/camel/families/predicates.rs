@@ -45,6 +45,7 @@ const VALUES: &[&str] = &[
     "text:5.5",
     "text:true",
     "text:FALSE",
+    "text: false",
     "text:null",
     "text:99999999999999999999",
     "int:0",

@@ -46,6 +46,7 @@ pub(crate) fn kind(error: &CamelError) -> &'static str {
     match (error.find::<io::Error>(), error.find::<fmt::Error>()) {
         (Some(_), _) => "io",
         (_, Some(_)) => "format",
+        _ if matches!(error, CamelError::Panicked(_)) => "with a panic",
         _ => "otherwise",
     }
 }
