@@ -27,7 +27,7 @@ async fn start(workload: &str, countdown: &Arc<Countdown>) -> Result<Routed, Box
         "dedupe" => Routed::start(routes::dedupe(&Arc::default())).await,
         "claim" => Routed::start(routes::claim()).await,
         "choice" => Routed::start(routes::choice()).await,
-        "webhook" => Routed::start(routes::webhook()).await,
+        "webhook" | "webhook-tree" => Routed::start(routes::webhook()).await,
         "seda" | "seda-by-hand" => Routed::seda(Arc::clone(countdown)).await,
         _ => Err("no such workload".into()),
     }
@@ -40,7 +40,7 @@ async fn run(workload: String, payloads: String) -> Result<(), BoxError> {
     let (countdown, is_queued) = (Arc::<Countdown>::default(), workload.starts_with("seda"));
     let (route, plan) =
         (start(&workload, &countdown).await?, Plan::of(workload.trim_end_matches("-by-hand")));
-    let mut messages = if workload == "webhook" {
+    let mut messages = if workload.starts_with("webhook") {
         Messages::webhooks(std::fs::read_to_string(&payloads)?)
     } else {
         Messages::of(KIB)
@@ -64,8 +64,7 @@ async fn run(workload: String, payloads: String) -> Result<(), BoxError> {
             message.headers.iter().map(|(name, value)| (name, value.to_string())),
         );
     }
-    let by_hand =
-        (workload == "seda-by-hand").then(|| workloads::by_hand::seda(Arc::clone(&countdown)));
+    let by_hand = (workload == "seda-by-hand").then(|| workloads::by_hand::seda(&countdown));
     let mut timed = [Vec::new(), Vec::new()];
     for (size, is_single) in plan.batches() {
         let batch: Vec<Message> = (0..size).map(|_| messages.make()).collect();

@@ -3,6 +3,7 @@
 
 mod receiver;
 
+use std::collections::HashSet;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
@@ -52,11 +53,9 @@ async fn round(receiver: &mut Worker, broker: &Artemis, redis: &Redis) -> Result
         tokio::time::sleep(Duration::from_millis(10)).await;
     }
     let rate = f64::from(waiting) / began.elapsed().as_secs_f64();
-    if broker.drain("out").await.len() == DISTINCT {
-        Ok(rate)
-    } else {
-        Err("a side gave the wrong result".into())
-    }
+    let arrived = support::texts(&broker.drain("out").await);
+    let is_right = [arrived.len(), arrived.iter().collect::<HashSet<_>>().len()] == [DISTINCT; 2];
+    if is_right { Ok(rate) } else { Err("a side gave the wrong result".into()) }
 }
 
 async fn article() -> Result<(), BoxError> {

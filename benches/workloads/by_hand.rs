@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use camel_runtime::prelude::*;
 use camel_runtime::{Claim, LeaseOwner, Leases, Text};
-use tokio::sync::{Semaphore, mpsc};
+use tokio::sync::{Mutex, mpsc};
 
 use crate::countdown::Countdown;
 
@@ -40,7 +40,7 @@ pub async fn dedupe(
             leases.confirm(&key).await?;
         }
         Claim::Done => exchange.set_property(fixed("CamelDuplicateMessage"), true),
-        Claim::InFlight => return Err(CamelError::KeyInFlight(key)),
+        Claim::InFlight => return Err(CamelError::KeyInFlight(key.to_string())),
     }
     Ok(exchange)
 }
@@ -106,27 +106,28 @@ pub async fn webhook(
     Ok(exchange)
 }
 
-/// A bounded channel, and a task for each message, ten at a time.
-pub fn seda(countdown: Arc<Countdown>) -> mpsc::Sender<Message> {
-    let ((sender, mut queue), threads) =
-        (mpsc::channel::<Message>(1000), Arc::new(Semaphore::new(10)));
-    tokio::spawn(async move {
-        while let Some(message) = queue.recv().await {
-            let (thread, countdown) =
-                (Arc::clone(&threads).acquire_owned().await, Arc::clone(&countdown));
-            tokio::spawn(async move {
+/// A bounded channel that ten tasks read.
+pub fn seda(countdown: &Arc<Countdown>) -> mpsc::Sender<Message> {
+    let (sender, queue) = mpsc::channel::<Message>(1000);
+    for (queue, countdown) in
+        std::iter::repeat_n((Arc::new(Mutex::new(queue)), Arc::clone(countdown)), 10)
+    {
+        tokio::spawn(async move {
+            loop {
+                let Some(message) = queue.lock().await.recv().await else { return };
                 countdown
                     .count(message.headers.get("attempt").and_then(Value::as_u64).unwrap_or(0));
-                drop(thread);
-            });
-        }
-    });
+            }
+        });
+    }
     sender
 }
 
-fn id_of(exchange: &Exchange) -> Result<String, CamelError> {
-    let id = exchange.input.headers.get("id").and_then(Value::as_str);
-    id.map(str::to_owned).ok_or_else(|| CamelError::InvalidMessage("no id".into()))
+fn id_of(exchange: &Exchange) -> Result<Text, CamelError> {
+    match exchange.input.headers.get("id") {
+        Some(Value::Text(id)) => Ok(id.clone()),
+        _ => Err(CamelError::InvalidMessage("no id".into())),
+    }
 }
 
 /// Text that is not copied, as a route's constants are not.

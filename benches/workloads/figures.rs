@@ -61,7 +61,7 @@ impl Plan {
         let (checked, batch, batches, singles) = match workload {
             "start" => (1, 0, 0, 0),
             "seda" => (8, 10_000, 30, 20_000),
-            "webhook" => (8, 256, 60, 10_000),
+            "webhook" | "webhook-tree" => (8, 256, 60, 10_000),
             _ => (8, 256, 800, 50_000),
         };
         Self { checked, batch, batches, singles }

@@ -1,5 +1,6 @@
 package peer;
 
+import com.fasterxml.jackson.core.JsonParser;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import java.util.List;
@@ -54,8 +55,9 @@ class Routes extends RouteBuilder {
                 }
                 choice.otherwise().process(greeting("other"));
             }
-            case "webhook" -> {
-                ProcessorDefinition<?> block = route.process(Routes::readEnvelope).idempotentConsumer(header("delivery"), keys).eager(true);
+            case "webhook", "webhook-tree" -> {
+                Processor reader = workload.equals("webhook") ? Routes::readEnvelope : Routes::readTree;
+                ProcessorDefinition<?> block = route.process(reader).idempotentConsumer(header("delivery"), keys).eager(true);
                 checkInAndOut(block, "delivery");
                 block.setHeader("new", constant(true));
             }
@@ -81,7 +83,22 @@ class Routes extends RouteBuilder {
         };
     }
 
+    /** It builds nothing of the payload. */
     static void readEnvelope(Exchange exchange) throws Exception {
+        try (JsonParser parser = JSON.createParser((String) exchange.getIn().getBody())) {
+            parser.nextToken();
+            for (String name = parser.nextFieldName(); name != null; name = parser.nextFieldName()) {
+                parser.nextToken();
+                if (name.equals("delivery") || name.equals("event")) {
+                    exchange.getIn().setHeader(name, parser.getText());
+                }
+                parser.skipChildren();
+            }
+        }
+    }
+
+    /** What its JSON path language does for each field, done once. */
+    static void readTree(Exchange exchange) throws Exception {
         JsonNode tree = JSON.readTree((String) exchange.getIn().getBody());
         exchange.getIn().setHeader("delivery", tree.get("delivery").asText());
         exchange.getIn().setHeader("event", tree.get("event").asText());

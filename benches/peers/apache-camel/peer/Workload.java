@@ -47,7 +47,7 @@ public class Workload {
 
     @Setup(Level.Trial)
     public void start() throws Exception {
-        payloads = name.equals("webhook") ? Files.readAllLines(Path.of(payloadsFile)) : List.of();
+        payloads = name.startsWith("webhook") ? Files.readAllLines(Path.of(payloadsFile)) : List.of();
         context = Routes.context();
         context.addRoutes(new Routes(name, keys, exchange -> {
             if (exchange.getIn().getHeader("attempt").equals(1)) {
@@ -111,7 +111,7 @@ public class Workload {
 
     @TearDown(Level.Trial)
     public void timeSingleMessages() throws Exception {
-        long[] times = new long[name.equals("webhook") ? 10_000 : 20_000];
+        long[] times = new long[name.startsWith("webhook") ? 10_000 : 20_000];
         for (int index = 0; index < times.length; index++) {
             make(1);
             long began = System.nanoTime();

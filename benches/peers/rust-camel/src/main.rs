@@ -71,7 +71,8 @@ async fn run(workload: String, payloads: String) -> Result<(), Failure> {
     }
     let (countdown, plan) = (Arc::new(Countdown::default()), Plan::of(&workload));
     let (_context, mut producer) = start(&workload, Arc::clone(&countdown)).await?;
-    let payloads: Vec<&str> = payloads.lines().filter(|_| workload == "webhook").collect();
+    let payloads: Vec<&str> =
+        payloads.lines().filter(|_| workload.starts_with("webhook")).collect();
     let mut made = (0..).map(|number| exchange(number, &payloads));
     let is_queued = workload == "seda";
 

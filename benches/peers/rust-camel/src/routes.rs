@@ -54,7 +54,24 @@ fn checked_in_and_out(route: RouteBuilder, key: &str) -> RouteBuilder {
     )
 }
 
+/// It builds nothing of the payload.
 async fn read_envelope(mut exchange: Exchange) -> Result<Exchange, CamelError> {
+    #[derive(serde::Deserialize)]
+    struct Envelope {
+        delivery: String,
+        event: String,
+    }
+
+    let json = exchange.input.body.as_text().unwrap_or_default();
+    let Envelope { delivery, event } = serde_json::from_str(json)
+        .map_err(|error| CamelError::ProcessorError(error.to_string()))?;
+    exchange.input.set_header("delivery", delivery);
+    exchange.input.set_header("event", event);
+    Ok(exchange)
+}
+
+/// What its JSON path language does for each field, done once.
+async fn read_tree(mut exchange: Exchange) -> Result<Exchange, CamelError> {
     let json = exchange.input.body.as_text().unwrap_or_default();
     let mut tree: Value = serde_json::from_str(json)
         .map_err(|error| CamelError::ProcessorError(error.to_string()))?;
@@ -86,8 +103,12 @@ pub fn of(workload: &str, countdown: Arc<Countdown>) -> RouteBuilder {
             .set_body_fn(greeting("other"))
             .end_otherwise()
             .end_choice(),
-        "webhook" => once(
-            from().process(read_envelope),
+        "webhook" | "webhook-tree" => once(
+            if workload == "webhook" {
+                from().process(read_envelope)
+            } else {
+                from().process(read_tree)
+            },
             "delivery",
             checked_in_and_out(from(), "delivery").set_header("new", true),
         ),
