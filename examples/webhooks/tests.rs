@@ -82,25 +82,38 @@ async fn play_the_role_given() {
     }
 }
 
+fn start(role: &str, folder: &Path, port: u16, settings: &[(&str, &str)]) -> Worker {
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    command
+        .args(["--exact", std::thread::current().name().unwrap()])
+        .env_clear()
+        .envs(settings.iter().copied())
+        .env("FOLDER", folder);
+    Worker::start(command.envs([
+        ("ROLE", role),
+        ("WEBHOOK_SECRET", SECRET),
+        ("LISTEN", &format!("127.0.0.1:{port}")),
+    ]))
+}
+
+#[tokio::test]
+async fn a_large_delivery_that_comes_twice_is_queued_once_as_a_ticket() {
+    play_the_role_given().await;
+    let (folder, port) = (tempfile::tempdir().unwrap(), free_port());
+    let _service = start("service", folder.path(), port, &[]);
+    let payload = RawValue::from_string(format!("{:?}", "x".repeat(100_000))).unwrap();
+    let delivery = Delivery { id: "large".into(), event: "push".into(), payload };
+    for _ in 0..2 {
+        assert_eq!(post(port, &delivery, SECRET).await, 204);
+    }
+    let queued = folder.path().join("queue").read_dir().unwrap();
+    let sizes: Vec<u64> = queued.map(|entry| entry.unwrap().metadata().unwrap().len()).collect();
+    assert!(matches!(sizes[..], [1..1000]), "{sizes:?}");
+}
+
 async fn survives_two_kills(settings: &[(&str, &str)]) {
-    let (folder, port, test) = (
-        tempfile::tempdir().unwrap(),
-        free_port(),
-        std::thread::current().name().unwrap().to_owned(),
-    );
-    let start = |role: &str| {
-        let mut command = Command::new(std::env::current_exe().unwrap());
-        command
-            .args(["--exact", &test])
-            .env_clear()
-            .envs(settings.iter().copied())
-            .env("FOLDER", folder.path());
-        Worker::start(command.envs([
-            ("ROLE", role),
-            ("WEBHOOK_SECRET", SECRET),
-            ("LISTEN", &format!("127.0.0.1:{port}")),
-        ]))
-    };
+    let (folder, port) = (tempfile::tempdir().unwrap(), free_port());
+    let start = |role: &str| start(role, folder.path(), port, settings);
     let (mut processes, all) = (["service", "worker"].map(start), deliveries());
     let forged = Delivery { id: "forged".into(), ..all[0].clone() };
     assert_eq!(post(port, &forged, "another secret").await, 401);

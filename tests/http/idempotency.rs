@@ -63,6 +63,7 @@ async fn follows_the_draft(stores: Stores) {
         422
     );
     assert_eq!(work.arrivals(), 1);
+    assert!(one.received("ran")[0].headers.iter().all(|(name, _)| name != "idempotency-key"));
 
     let of_another = pay(&other, "bob", "k", "10").await;
     assert!(of_another.status == 201 && of_another.body != first.body);

@@ -209,3 +209,22 @@ async fn a_dead_letter_gets_out_whatever_its_headers_hold() {
     running.send(Message::new("order").with_header("note", "a\0b")).await.unwrap();
     assert_eq!(calls.lock()[0].headers["note"], "a b");
 }
+
+#[tokio::test]
+async fn a_client_with_a_proxy_asks_it_for_the_whole_url() {
+    let (proxy, calls) =
+        against(&["200"], route! { from("direct:in").to("http://{{host}}/") }).await;
+    proxy.send(Message::new("")).await.unwrap();
+    let address = calls.lock()[0].headers["host"].to_str().unwrap().to_owned();
+    let (context, target) = (CamelContext::new(), format!("127.0.0.1:{}", free_port()));
+    context.set_property("target", &target);
+    context
+        .register_connection(
+            "proxied",
+            camel_runtime::HttpClient::new().proxy(format!("http://{address}")),
+        )
+        .unwrap();
+    let route = route! { from("direct:in").to("http://{{target}}/items?connection=proxied") };
+    Running::on(context, [route]).await.send(Message::new("order")).await.unwrap();
+    assert_eq!(calls.lock()[1].line, format!("POST http://{target}/items"));
+}

@@ -21,6 +21,7 @@ use crate::{
     Value,
 };
 
+const HEADER: &str = "idempotency-key";
 const LEASE: Duration = Duration::from_secs(30);
 const LONGEST_KEY: usize = 255;
 const STATUS: &str = "CamelHttpResponseCode";
@@ -83,7 +84,7 @@ impl Idempotency {
         intake: &Intake,
         max_wait: Duration,
     ) -> Answer {
-        let probe = Exchange::new(message);
+        let mut probe = Exchange::new(message);
         let Some(key) = key_of(&probe.input.headers) else {
             return problem(
                 StatusCode::BAD_REQUEST,
@@ -95,6 +96,10 @@ impl Idempotency {
         };
         let key =
             format!("idempotency-key\x1f{}", Key::digest(format!("{key}\n{scope}").as_bytes()));
+        // Sent on, it would lose its scope, and two callers' keys could meet.
+        if let Some(given) = probe.input.headers.remove(HEADER) {
+            probe.input.headers.append_secret(HEADER, given);
+        }
         let request =
             Request { key, fingerprint: fingerprint(&probe.input), owner: LeaseOwner::unique() };
         let Ok(_work) = intake.hold() else { return try_later() };
@@ -167,7 +172,13 @@ impl Idempotency {
         for (name, value) in answer.headers() {
             kept.headers.append(name.as_str(), value.as_bytes());
         }
-        if let Err(error) = with_retries(|| self.responses.set(&request.key, kept.clone())).await {
+        let keep = || self.responses.set(&request.key, kept.clone());
+        let stored = match keep().await {
+            // Waiting would slow every request, for as long as it is full.
+            done @ (Ok(()) | Err(CamelError::RepositoryFull(_))) => done,
+            Err(_) => with_retries(keep).await,
+        };
+        if let Err(error) = stored {
             log(
                 LogLevel::Error,
                 None,
@@ -217,7 +228,7 @@ fn append_delimited(value: &str, scope: &mut String) -> Result<(), CamelError> {
 
 /// The draft has it in quotes, and most clients leave those out.
 fn key_of(headers: &Headers) -> Option<&str> {
-    let mut all = headers.get_all("idempotency-key");
+    let mut all = headers.get_all(HEADER);
     let given = all.next().filter(|_| all.next().is_none())?.as_str()?;
     let key = given.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(given);
     (1..=LONGEST_KEY).contains(&key.len()).then_some(key)
