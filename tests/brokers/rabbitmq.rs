@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use camel_runtime::prelude::*;
 use support::servers::{Proxy, Rabbitmq, eventually};
-use support::{Logs, arrived, or_skip, texts};
+use support::{Latch, Logs, arrived, or_skip, texts};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::{check_with_java, refusal};
@@ -92,7 +92,7 @@ async fn a_message_beyond_the_protocol_fails_alone_and_is_no_outage() {
             queue.send(Message::new("good"))
         );
         assert!(
-            good.is_ok() && !matches!(bad, Ok(_) | Err(CamelError::Unavailable(_))),
+            good.is_ok() && matches!(bad, Err(CamelError::InvalidMessage(_))),
             "{name}: {bad:?}"
         );
     }
@@ -201,4 +201,47 @@ async fn a_dead_letter_with_no_room_for_its_error_loses_its_largest_header() {
         ["large", "small", "CamelFailureStep"].map(|name| letter.headers.get(name).is_some()),
         [false, true, true]
     );
+}
+
+#[tokio::test]
+async fn acknowledging_many_at_once_leaves_out_one_that_is_still_running() {
+    let (broker, work, _quiet) = (or_skip!(Rabbitmq::shared()), Latch::closed(), Logs::capture());
+    broker.send("gap", (0..50).map(Message::new)).await;
+    let context = CamelContext::builder().stop_timeout(Duration::from_millis(50)).build();
+    context
+        .register_connection("rabbitmq", RabbitmqConnection::new(&broker.url()).unwrap())
+        .unwrap();
+    let route = route! {
+        from(broker.queue("gap")).threads(16).allow(poison_message).filter("${body} == 20") { .step(work.clone()) }
+    };
+    context.add_route(route).unwrap();
+    context.start().await.unwrap();
+    broker.until_holding("gap", 1).await;
+    context.stop().await.unwrap_err();
+    assert_eq!(texts(&broker.drain("gap").await), ["20"]);
+}
+
+#[tokio::test]
+async fn a_broker_that_blocks_publishers_is_an_outage_and_only_what_is_persistent_outlives_it() {
+    let broker = or_skip!(Rabbitmq::start());
+    let context = through(broker.port);
+    let kept = context.producer(endpoint!("rabbitmq:queue:mixed?declare=classic")).unwrap();
+    let fleeting = context.producer(endpoint!("rabbitmq:queue:mixed?persistent=false")).unwrap();
+    context.start().await.unwrap();
+    fleeting.send(Message::new("fleeting")).await.unwrap();
+    kept.send(Message::new("kept")).await.unwrap();
+
+    broker.ask("alarm", "mixed");
+    eventually("the broker blocked", async || {
+        let sent = fleeting.send(Message::new("late")).await;
+        matches!(&sent, Err(error @ CamelError::Unavailable(_)) if error.to_string().contains("blocking"))
+    })
+    .await;
+    broker.kill();
+    broker.revive();
+    broker.until_holding("mixed", 1).await;
+    let context = broker
+        .run([route! { from("rabbitmq:queue:mixed").allow(poison_message).to("mock:out") }])
+        .await;
+    assert_eq!(arrived(&context, "out", 1).await, ["kept"]);
 }

@@ -133,16 +133,25 @@ impl<S: Subscription> Link<S> {
         Some(Box::pin(content.offer(intake, handle)))
     }
 
-    async fn serve(&mut self, request: Request<Held<S>>, delay: Duration) -> Result<(), BoxError> {
-        match request {
-            Request::Acknowledge((tag, _), done) => {
-                self.settle(tag, Verdict::Accept).await?;
-                _ = done.send(());
+    /// Also serves the requests that wait behind it.
+    async fn serve(&mut self, first: Request<Held<S>>, delay: Duration) -> Result<(), BoxError> {
+        let (mut first, mut accepted, mut waiting) = (Some(first), Vec::new(), Vec::new());
+        while let Some(request) = first.take().or_else(|| self.requests.try_recv().ok()) {
+            match request {
+                Request::Acknowledge((tag, _), done) => {
+                    self.unsettled = self.unsettled.saturating_sub(1);
+                    accepted.push(tag);
+                    waiting.push(done);
+                }
+                Request::HandBackNow((tag, _)) => self.settle(tag, Verdict::Release).await?,
+                Request::HandBackLater(tag, verdict) => {
+                    self.delayed.push_back((Instant::now() + delay, tag, verdict));
+                }
             }
-            Request::HandBackNow((tag, _)) => self.settle(tag, Verdict::Release).await?,
-            Request::HandBackLater(tag, verdict) => {
-                self.delayed.push_back((Instant::now() + delay, tag, verdict));
-            }
+        }
+        self.subscription.accept_all(accepted).await?;
+        for done in waiting {
+            _ = done.send(());
         }
         Ok(())
     }
@@ -172,7 +181,7 @@ impl<S: Subscription> Link<S> {
     async fn hand_back_all(&mut self) -> Result<(), BoxError> {
         self.subscription.allow(0).await?;
         self.release_backlog().await?;
-        while let Ok(request) = self.requests.try_recv() {
+        if let Ok(request) = self.requests.try_recv() {
             self.serve(request, Duration::ZERO).await?;
         }
         while !self.delayed.is_empty() {

@@ -43,6 +43,19 @@ pub(crate) trait Subscription: Send + 'static {
         verdict: Verdict,
     ) -> impl Future<Output = Result<(), BoxError>> + Send;
 
+    /// For a broker that takes several acknowledgements faster than one by one.
+    fn accept_all(
+        &mut self,
+        tags: Vec<Self::Tag>,
+    ) -> impl Future<Output = Result<(), BoxError>> + Send {
+        async {
+            for tag in tags {
+                self.settle(tag, Verdict::Accept).await?;
+            }
+            Ok(())
+        }
+    }
+
     /// Returns once the broker has what was settled. It must end in bounded time.
     fn close(self) -> impl Future<Output = Result<(), BoxError>> + Send;
 }

@@ -23,7 +23,10 @@ impl Refusal {
     /// A destination that is the same for every message is no message's fault.
     pub(crate) fn into_error(self, uri: &str, is_fixed: bool) -> BoxError {
         match self {
-            Self::OfMessage(cause) => cause,
+            Self::OfMessage(cause) => {
+                CamelError::InvalidMessage(format!("`{uri}` cannot take the message: {cause}"))
+                    .into()
+            }
             Self::OfDestination(cause) if !is_fixed => cause,
             Self::OfDestination(cause) | Self::Outage(cause) => {
                 CamelError::unavailable(uri, cause).into()

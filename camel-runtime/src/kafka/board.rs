@@ -123,6 +123,10 @@ impl Board {
         }
     }
 
+    pub(super) fn may_start(&mut self, place: Place) -> bool {
+        self.holding(place).is_some_and(|partition| !partition.is_being_revoked)
+    }
+
     /// `None` if the partition has been revoked since the record came.
     fn holding(&mut self, place: Place) -> Option<&mut Partition> {
         self.partitions

@@ -15,10 +15,11 @@ use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::{Message, Offset, TopicPartitionList};
 use tokio::sync::{Notify, oneshot};
 
-use super::board::Board;
+use super::board::{Board, Place};
 use super::connection::{Settings, Troubles};
 use super::{offsets, records};
 use crate::broker::Pace;
+use crate::incidents::IncidentLog;
 use crate::{BoxError, Text};
 
 const TICK: Duration = Duration::from_millis(50);
@@ -34,6 +35,7 @@ pub(super) struct Terms {
     pub(super) pace: Pace,
     pub(super) has_threads: bool,
     pub(super) starts_at_latest: bool,
+    pub(super) incidents: Arc<IncidentLog>,
 }
 
 /// What the thread and the route share.
@@ -42,6 +44,7 @@ pub(super) struct Shared {
     board: Mutex<Board>,
     /// For the task that feeds the route.
     pub(super) has_work: Notify,
+    is_revoking: Notify,
     /// For the thread.
     has_settled: Condvar,
     pub(super) is_leaving: AtomicBool,
@@ -59,6 +62,13 @@ impl Shared {
             self.has_settled.notify_one();
         }
         result
+    }
+
+    /// Ends once the record's partition is going to another member.
+    pub(super) async fn until_revoked(&self, place: Place) {
+        while self.with_board(|board| board.may_start(place)) {
+            self.is_revoking.notified().await;
+        }
     }
 
     fn low_water(&self) -> usize {
@@ -83,6 +93,7 @@ pub(super) async fn join(terms: Terms) -> Result<(Arc<Shared>, Outcome), BoxErro
         terms,
         board: Mutex::default(),
         has_work: Notify::new(),
+        is_revoking: Notify::new(),
         has_settled: Condvar::new(),
         is_leaving: false.into(),
     });
@@ -187,6 +198,13 @@ impl ClientContext for Events {
     }
 
     fn log(&self, level: RDKafkaLogLevel, facility: &str, text: &str) {
+        // The client has no other way to say so.
+        if facility == "OFFSET" && text.contains("offset reset") {
+            return self.shared.terms.incidents.record(
+                |count| &mut count.lost_offsets,
+                format_args!("Kafka no longer has the group's position, so records may have been missed: {text}"),
+            );
+        }
         self.troubles.log(level, facility, text);
     }
 }
@@ -194,9 +212,8 @@ impl ClientContext for Events {
 impl ConsumerContext for Events {
     fn pre_rebalance(&self, client: &Client, rebalance: &Rebalance<'_>) {
         // If this fails they are read from the start, which loses nothing.
-        if let (Rebalance::Assign(assigned), Some(ends)) = (rebalance, self.ends.get())
-            && let Err(error) =
-                offsets::start_new_partitions_at(ends, assigned, client, &self.shared)
+        if let (Rebalance::Assign(_), Some(ends)) = (rebalance, self.ends.get())
+            && let Err(error) = offsets::start_new_group_at(ends, client, &self.shared)
         {
             self.troubles.note(&error.to_string());
         }
@@ -211,10 +228,12 @@ impl ConsumerContext for Events {
             && began.elapsed() < HANDOVER
             && !client.assignment_lost()
         {
+            self.shared.is_revoking.notify_one();
             std::thread::sleep(TICK / 5);
         }
         offsets::store_positions(client, &self.shared);
         self.shared.with_board(|board| board.revoke(&partitions));
+        self.shared.is_revoking.notify_one();
     }
 
     /// The client remembers a pause across rebalances.

@@ -7,7 +7,6 @@ mod offsets;
 mod records;
 mod sink;
 mod source;
-mod waves;
 
 pub use connection::KafkaConnection;
 

@@ -53,21 +53,20 @@ pub(super) fn ends(client: &Client, shared: &Shared) -> KafkaResult<HashMap<i32,
 }
 
 /// The client's own `latest` commits nothing, so it would skip again at each restart or rebalance.
-pub(super) fn start_new_partitions_at(
+/// A group with any offset in the topic is not new: a partition without one was added since.
+pub(super) fn start_new_group_at(
     ends: &HashMap<i32, i64>,
-    assigned: &TopicPartitionList,
     client: &Client,
     shared: &Shared,
 ) -> KafkaResult<()> {
-    let committed = client.committed_offsets(assigned.clone(), shared.terms.settings.timeout)?;
-    for entry in committed
+    let mut all = TopicPartitionList::new();
+    for (partition, end) in ends {
+        all.add_partition_offset(&shared.terms.topic, *partition, Offset::Offset(*end))?;
+    }
+    let committed = client.committed_offsets(all.clone(), shared.terms.settings.timeout)?;
+    let is_new = committed
         .elements()
         .iter()
-        .filter(|entry| entry.error().is_ok() && entry.offset() == Offset::Invalid)
-    {
-        if let Some(end) = ends.get(&entry.partition()) {
-            client.commit(&at(shared, entry.partition(), *end)?, CommitMode::Sync)?;
-        }
-    }
-    Ok(())
+        .all(|entry| entry.error().is_ok() && entry.offset() == Offset::Invalid);
+    if is_new { client.commit(&all, CommitMode::Sync) } else { Ok(()) }
 }

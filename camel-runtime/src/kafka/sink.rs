@@ -5,7 +5,6 @@ use rdkafka::producer::{FutureProducer, FutureRecord, Producer};
 use tokio::task::spawn_blocking;
 
 use super::connection::{Settings, Troubles};
-use super::waves::Waves;
 use super::{Kafka, check_topic, records};
 use crate::broker::{Outlet, Refusal, append_word, open_at_start};
 use crate::endpoint::template::Filled;
@@ -83,7 +82,6 @@ pub(super) struct Producers(Reconnecting<Settings>);
 pub(super) struct Client {
     producer: Option<FutureProducer<Troubles>>,
     troubles: Troubles,
-    waves: Waves,
 }
 
 impl Connect for Settings {
@@ -91,11 +89,7 @@ impl Connect for Settings {
 
     async fn connect(&self) -> Result<Client, BoxError> {
         let troubles = Troubles::default();
-        Ok(Client {
-            producer: Some(self.create(troubles.clone())?),
-            troubles,
-            waves: Waves::default(),
-        })
+        Ok(Client { producer: Some(self.create(troubles.clone())?), troubles })
     }
 }
 
@@ -120,7 +114,6 @@ impl Producers {
 
     async fn send(&self, record: FutureRecord<'_, [u8], [u8]>) -> Result<(), Refusal> {
         let client = self.0.get().await.map_err(Refusal::Outage)?;
-        let _in_flight = client.waves.join().await;
         let error = match client.producer().send_result(record).map_err(|(error, _)| error) {
             Err(error) => error,
             Ok(delivery) => match delivery.await {

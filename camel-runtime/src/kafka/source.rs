@@ -50,6 +50,7 @@ impl Source for Kafka {
             pace,
             has_threads: setup.threads() > 1,
             starts_at_latest: self.start_at.resolve(setup)? == StartAt::Latest,
+            incidents: Arc::clone(&setup.resources.incidents),
         };
         let reader = Arc::new(Reader { uri: self.address(), terms, member: Mutex::default() });
         setup.register_lifecycle(Arc::<Reader>::clone(&reader));
@@ -79,18 +80,19 @@ async fn feed(shared: &Arc<Shared>, intake: &Intake) {
     loop {
         match shared.with_board(Board::next) {
             Ok(record) => {
-                let content = record.content.clone();
-                content
-                    .offer(
-                        intake,
-                        Handle {
-                            shared: Arc::clone(shared),
-                            intake: intake.clone(),
-                            record: Some(record),
-                            commit_watcher: None,
-                        },
-                    )
-                    .await;
+                let (place, content) = (record.place, record.content.clone());
+                let handle = Handle {
+                    shared: Arc::clone(shared),
+                    intake: intake.clone(),
+                    record: Some(record),
+                    commit_watcher: None,
+                };
+                // If it got a thread later, it would run after its successors at the next owner.
+                tokio::select! {
+                    biased;
+                    () = shared.until_revoked(place) => {}
+                    () = content.offer(intake, handle) => {}
+                }
             }
             Err(Some(due)) => _ = timeout_at(due, shared.has_work.notified()).await,
             Err(None) => shared.has_work.notified().await,

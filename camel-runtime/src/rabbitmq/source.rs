@@ -1,12 +1,15 @@
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
+use futures_util::future::try_join_all;
 use lapin::options::{
     BasicAckOptions, BasicCancelOptions, BasicConsumeOptions, BasicNackOptions, BasicQosOptions,
 };
 use lapin::types::{FieldTable, ShortString};
 use lapin::{Channel, Connection};
+use tokio::time::{Instant, sleep_until};
 
 use super::connection::dial;
 use super::topology::{Topology, short};
@@ -17,6 +20,9 @@ use crate::{AckMode, BoxError, Intake, Setup, Source};
 
 /// Shorter than the time that `stop()` gives a shutdown.
 const CLOSING: Duration = Duration::from_secs(5);
+/// A busy channel holds acknowledgements back from a quorum queue, and drops them if it is closed.
+/// Nothing says when they have gone.
+const LAST_ACKNOWLEDGEMENT: Duration = Duration::from_millis(300);
 const CONSUMER_TAG: &str = "camel";
 
 #[diagnostic::do_not_recommend]
@@ -68,6 +74,8 @@ pub(super) struct Link {
     timeout: Duration,
     deliveries: Option<lapin::Consumer>,
     is_consuming: bool,
+    unsettled: BTreeSet<u64>,
+    may_close_at: Instant,
 }
 
 impl Subscribe for Terms {
@@ -88,6 +96,8 @@ impl Subscribe for Terms {
             timeout,
             deliveries: None,
             is_consuming: false,
+            unsettled: BTreeSet::new(),
+            may_close_at: Instant::now(),
         })
     }
 }
@@ -125,7 +135,10 @@ impl Subscription for Link {
     async fn receive(&mut self) -> Result<(u64, Content), BoxError> {
         if let Some(deliveries) = &mut self.deliveries {
             match deliveries.next().await.transpose()? {
-                Some(delivery) => return Ok((delivery.delivery_tag, messages::content(delivery))),
+                Some(delivery) => {
+                    self.unsettled.insert(delivery.delivery_tag);
+                    return Ok((delivery.delivery_tag, messages::content(delivery)));
+                }
                 None if self.is_consuming => {
                     return Err(
                         "the broker ended the subscription; the queue may have been deleted".into(),
@@ -138,23 +151,31 @@ impl Subscription for Link {
     }
 
     async fn settle(&mut self, tag: u64, verdict: Verdict) -> Result<(), BoxError> {
-        match verdict {
-            Verdict::Accept => {
-                within(self.timeout, self.channel.basic_ack(tag, BasicAckOptions::default())).await
-            }
-            Verdict::Failed | Verdict::Release => {
-                within(
-                    self.timeout,
-                    self.channel
-                        .basic_nack(tag, BasicNackOptions { multiple: false, requeue: true }),
-                )
-                .await
-            }
+        if verdict == Verdict::Accept {
+            return self.accept_all(vec![tag]).await;
         }
+        self.unsettled.remove(&tag);
+        let options = BasicNackOptions { multiple: false, requeue: true };
+        within(self.timeout, self.channel.basic_nack(tag, options)).await
+    }
+
+    /// One frame does for all those that come before the first that is still unsettled.
+    async fn accept_all(&mut self, mut tags: Vec<u64>) -> Result<(), BoxError> {
+        for tag in &tags {
+            self.unsettled.remove(tag);
+        }
+        self.may_close_at = Instant::now() + LAST_ACKNOWLEDGEMENT;
+        let first_unsettled = self.unsettled.first().copied().unwrap_or(u64::MAX);
+        let up_to = tags.extract_if(.., |tag| *tag < first_unsettled).max();
+        let frames = up_to.into_iter().chain(tags).map(|tag| {
+            self.channel.basic_ack(tag, BasicAckOptions { multiple: Some(tag) == up_to })
+        });
+        within(self.timeout, try_join_all(frames)).await.map(drop)
     }
 
     async fn close(self) -> Result<(), BoxError> {
         const NORMALLY: u16 = 200;
+        sleep_until(self.may_close_at).await;
         // The channel answers only after what was sent on it.
         let closed = within(CLOSING / 2, self.channel.close(NORMALLY, "".into())).await;
         closed.and(within(CLOSING / 2, self.connection.close(NORMALLY, "".into())).await)

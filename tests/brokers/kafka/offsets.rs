@@ -151,8 +151,49 @@ async fn a_new_group_that_starts_at_the_latest_record_skips_only_once() {
 }
 
 #[tokio::test]
-async fn an_offset_beyond_the_end_of_the_log_is_replaced() {
+async fn a_partition_added_while_the_group_was_away_is_read_whole() {
     let broker = or_skip!(Kafka::shared());
+    broker.send("grown", [Message::new("old")]).await;
+    let context = broker.run([route! { from("kafka:grown?group=grown&start_at=latest").allow(poison_message).to("mock:out") }]).await;
+    broker.until_holding("grown", 0).await;
+    context.stop().await.unwrap();
+    broker.ask("grow", "grown 2");
+    eventually("a record went to the new partition", async || {
+        send_keyed(broker, "grown", [("d".to_owned(), 1)]).await;
+        context.start().await.unwrap();
+        broker.until_holding("grown", 0).await;
+        context.stop().await.unwrap();
+        broker.ask("committed", "grown 1") == 1
+    })
+    .await;
+    let last = context.mock("out").received().pop().unwrap();
+    assert_eq!(last.headers.parse("CamelKafkaPartition").ok(), Some(1));
+}
+
+#[tokio::test]
+async fn a_record_that_waits_for_a_thread_does_not_run_once_its_partition_has_gone() {
+    let (broker, work) = (or_skip!(Kafka::shared()), Latch::closed());
+    broker.ask("create", "revoked 2");
+    send_keyed(broker, "revoked", [("a".to_owned(), 0), ("d".to_owned(), 1)]).await;
+    let member = async |work: Latch| {
+        broker.run([route! { from(broker.queue("revoked")).allow(poison_message).step(work).to("mock:out") }]).await
+    };
+    let first = member(work.clone()).await;
+    work.reached_by(1).await;
+    past_a_commit().await;
+    let second = member(Latch::closed()).await;
+    broker.until_read_by("revoked", 2).await;
+    work.open();
+    // The one that was running, and the record of the partition that it was given anew.
+    broker.until_holding("revoked", 1).await;
+    past_a_commit().await;
+    assert_eq!(first.mock("out").received().len(), 2);
+    drop(second);
+}
+
+#[tokio::test]
+async fn an_offset_beyond_the_end_of_the_log_is_replaced() {
+    let (broker, _quiet) = (or_skip!(Kafka::shared()), Logs::capture());
     broker.send("shortened", (0..3).map(Message::new)).await;
     broker.ask("commit", "shortened 1000");
     let context = broker
@@ -160,6 +201,7 @@ async fn an_offset_beyond_the_end_of_the_log_is_replaced() {
         .await;
     assert_eq!(arrived(&context, "out", 3).await, numbers(0..3));
     eventually("it went back", async || broker.ask("committed", "shortened 0") == 3).await;
+    assert_eq!(context.incidents().lost_offsets, 1);
 }
 
 #[tokio::test]

@@ -45,8 +45,11 @@ async fn a_record_that_is_too_large_is_at_fault_and_its_dead_letter_keeps_its_ke
         (broker.queue("large"), broker.queue("large.out"), broker.queue("large.dead"));
     send_keyed(broker, "large", [("customer".to_owned(), 1)]).await;
     broker.send("roomy", [Message::new("x".repeat(1_020_000))]).await;
-    let _context = broker.run([route! { from(source).dead_letter(dead).set_body(constant("x".repeat(2 << 20))).to(sink) }]).await;
+    let context = broker.run([route! { from(source).dead_letter(dead).set_body(constant("x".repeat(2 << 20))).to(sink) }]).await;
     broker.until_holding("large", 0).await;
+    let direct = context.producer(broker.queue("large.out")).unwrap();
+    let refused = direct.send(Message::new("x".repeat(2 << 20))).await;
+    assert!(matches!(refused, Err(CamelError::InvalidMessage(_))), "{:?}", refused.err());
     let letters = broker.drain("large.dead").await;
     assert_eq!(
         (texts(&letters), letters[0].headers.get("CamelKafkaKey")),

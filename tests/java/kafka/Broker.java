@@ -14,6 +14,7 @@ import kafka.server.KafkaRaftServer;
 import kafka.tools.StorageTool;
 import org.apache.kafka.clients.admin.Admin;
 import org.apache.kafka.clients.admin.ConsumerGroupDescription;
+import org.apache.kafka.clients.admin.NewPartitions;
 import org.apache.kafka.clients.admin.NewTopic;
 import org.apache.kafka.clients.admin.OffsetSpec;
 import org.apache.kafka.clients.admin.RemoveMembersFromConsumerGroupOptions;
@@ -79,6 +80,9 @@ public class Broker {
         switch (command) {
             case "create":
                 admin.createTopics(List.of(new NewTopic(topic, number, (short) 1))).all().get();
+                return answerPatiently(new String[] {"count", topic});
+            case "grow":
+                admin.createPartitions(Map.of(topic, NewPartitions.increaseTo(number))).all().get();
                 return answerPatiently(new String[] {"count", topic});
             case "count":
                 return lag(topic);
