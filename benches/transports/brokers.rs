@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use camel_runtime::prelude::*;
 use support::servers::{Broker, Kind, Reading};
@@ -30,9 +30,12 @@ impl Job {
     }
 }
 
-async fn by_route<K: Kind>(job: Arc<Job>) -> Result<(), BoxError> {
+/// Registers the connection to the broker at a URL.
+type Connect = fn(&CamelContext, &str) -> Result<(), CamelError>;
+
+async fn by_route<K: Kind>(job: Arc<Job>, connect: Connect) -> Result<(), BoxError> {
     let (context, counter) = (CamelContext::new(), Arc::clone(&job));
-    K::connect(&context, &job.url, None, Duration::from_secs(30));
+    connect(&context, &job.url)?;
     let queue = |name| K::endpoint(name, Reading { prefetch: PREFETCH.into(), ..Reading::USUAL });
     context.add_route(route! {
         from(queue(&job.input)).threads(AT_ONCE).dead_letter("log:dead").to(queue(&job.output))
@@ -74,14 +77,19 @@ where
     Ok(f64::from(count) / (*last - *first).as_secs_f64())
 }
 
-pub async fn compare<K: Kind, F>(count: u32, bare: impl Fn(Arc<Job>) -> F) -> Result<(), BoxError>
+pub async fn compare<K: Kind, F>(
+    name: &str,
+    count: u32,
+    connect: Connect,
+    bare: impl Fn(Arc<Job>) -> F,
+) -> Result<(), BoxError>
 where
     F: Future<Output = Result<(), BoxError>> + Send + 'static,
 {
     let broker = Broker::<K>::start().ok_or("the broker is missing")?;
     crate::rounds::compare(
-        K::NAME,
-        async || round(&broker, count, by_route::<K>).await,
+        name,
+        async || round(&broker, count, |job| by_route::<K>(job, connect)).await,
         async || round(&broker, count, &bare).await,
     )
     .await

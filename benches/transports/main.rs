@@ -11,6 +11,19 @@ use camel_runtime::prelude::*;
 use support::servers::{ArtemisKind, KafkaKind, RabbitmqKind};
 use workloads::rounds;
 
+fn kafka(context: &CamelContext, url: &str) -> Result<(), CamelError> {
+    context.register_connection("kafka", KafkaConnection::new(url)?)
+}
+
+/// The bare client is fastest without it.
+fn lingering(context: &CamelContext, url: &str) -> Result<(), CamelError> {
+    context.register_connection("kafka", KafkaConnection::new(url)?.set("linger.ms", "0.3"))
+}
+
+fn rabbitmq(context: &CamelContext, url: &str) -> Result<(), CamelError> {
+    context.register_connection("rabbitmq", RabbitmqConnection::new(url)?)
+}
+
 #[tokio::main]
 async fn main() -> Result<(), BoxError> {
     let only = std::env::args().skip(1).find(|argument| !argument.starts_with('-'));
@@ -19,10 +32,20 @@ async fn main() -> Result<(), BoxError> {
         http::compare().await?;
     }
     if is_chosen("kafka") {
-        brokers::compare::<KafkaKind, _>(100_000, bare_kafka::forward).await?;
+        brokers::compare::<KafkaKind, _>("kafka", 100_000, kafka, bare_kafka::forward).await?;
+    }
+    if is_chosen("kafka-lingering") {
+        brokers::compare::<KafkaKind, _>(
+            "kafka-lingering",
+            100_000,
+            lingering,
+            bare_kafka::forward,
+        )
+        .await?;
     }
     if is_chosen("rabbitmq") {
-        brokers::compare::<RabbitmqKind, _>(10_000, bare_rabbitmq::forward).await?;
+        brokers::compare::<RabbitmqKind, _>("rabbitmq", 10_000, rabbitmq, bare_rabbitmq::forward)
+            .await?;
     }
     if is_chosen("stalled-kafka") {
         stalled::measure::<KafkaKind>().await?;
