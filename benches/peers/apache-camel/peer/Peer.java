@@ -26,6 +26,7 @@ public class Peer {
             default -> {
                 Options options = new OptionsBuilder().include("Workload.send").param("name", arguments[0])
                     .param("payloadsFile", arguments[1]).forks(1).shouldFailOnError(true)
+                    .jvmArgsAppend("-Xms1g", "-Xmx1g", "-XX:+AlwaysPreTouch", "-XX:+UseTransparentHugePages")
                     .warmupIterations(6).warmupTime(TimeValue.seconds(1))
                     .measurementIterations(3).measurementTime(TimeValue.seconds(1))
                     .mode(Mode.AverageTime).timeUnit(TimeUnit.NANOSECONDS)

@@ -119,7 +119,7 @@ public class Workload {
             times[index] = System.nanoTime() - began;
         }
         Arrays.sort(times);
-        System.out.println("\n@p999 " + times[times.length * 999 / 1000] + "\n@kib " + Peer.peakMemory());
+        System.out.println("\n@p999 " + times[times.length * 999 / 1000]);
         context.stop();
     }
 }
