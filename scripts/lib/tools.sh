@@ -52,7 +52,7 @@ build_java() {
     rm -rf "$jars"
     mvn --batch-mode --quiet --file "$source/pom.xml" -DoutputDirectory="$jars" \
         org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies >&2 &&
-        find "$source" -name '*.java' -exec javac "${@:3}" -classpath "$jars/*" -d "$jars" {} + &&
+        find "$source" -name '*.java' -exec javac --release 17 "${@:3}" -classpath "$jars/*" -d "$jars" {} + &&
         touch "$jars/built"
 }
 

@@ -55,6 +55,8 @@ public class Broker {
             .setJournalDirectory(folder + "/journal")
             .setBindingsDirectory(folder + "/bindings")
             .setPagingDirectory(folder + "/paging")
+            // A million messages would not fit in its heap.
+            .setGlobalMaxMessages(200_000)
             .setLargeMessagesDirectory(folder + "/large")
             .setMaxDiskUsage(-1)
             .setJMXManagementEnabled(false)
