@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use camel_runtime::prelude::*;
+use tokio::sync::mpsc::Sender;
 use workloads::countdown::Countdown;
 use workloads::figures::{self, Plan};
 use workloads::input::{KIB, Messages};
@@ -33,6 +34,12 @@ async fn start(workload: &str, countdown: &Arc<Countdown>) -> Result<Routed, Box
     }
 }
 
+/// It sends a copy, since a route's sender keeps its message too.
+async fn hand_off(queue: &Sender<Message>, message: Message) -> Result<Exchange, BoxError> {
+    queue.send(message.clone()).await?;
+    Ok(Exchange::new(message))
+}
+
 async fn run(workload: String, payloads: String) -> Result<(), BoxError> {
     if workload == "keys" {
         return hold_a_million_keys().await;
@@ -55,16 +62,19 @@ async fn run(workload: String, payloads: String) -> Result<(), BoxError> {
         return Ok(());
     }
 
+    let by_hand = (workload == "seda-by-hand").then(|| workloads::by_hand::seda(&countdown));
     for _ in 0..plan.checked {
         countdown.expect(is_queued.into());
-        let message = route.send(messages.make()).await?.input;
+        let message = match &by_hand {
+            None => route.send(messages.make()).await?.input,
+            Some(queue) => hand_off(queue, messages.make()).await?.input,
+        };
         countdown.reached().await;
         figures::print_result(
             &message.body.to_text()?,
             message.headers.iter().map(|(name, value)| (name, value.to_string())),
         );
     }
-    let by_hand = (workload == "seda-by-hand").then(|| workloads::by_hand::seda(&countdown));
     let mut timed = [Vec::new(), Vec::new()];
     for (size, is_single) in plan.batches() {
         let batch: Vec<Message> = (0..size).map(|_| messages.make()).collect();
@@ -72,14 +82,10 @@ async fn run(workload: String, payloads: String) -> Result<(), BoxError> {
         countdown.expect(if is_queued { size } else { 0 });
         let began = Instant::now();
         for message in batch {
-            match &by_hand {
-                None => results.push(route.send(message).await?),
-                // A route's sender keeps its message too.
-                Some(queue) => queue
-                    .send(message.clone())
-                    .await
-                    .map(|()| results.push(Exchange::new(message)))?,
-            }
+            results.push(match &by_hand {
+                None => route.send(message).await?,
+                Some(queue) => hand_off(queue, message).await?,
+            });
         }
         countdown.reached().await;
         timed[usize::from(is_single)].push(began.elapsed());

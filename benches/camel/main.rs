@@ -28,6 +28,8 @@ fn start(side: &str, broker: &Artemis, store_url: &str, delay_millis: u32) -> Wo
             .and_then(|rest| rest.split('/').next())
             .unwrap_or_default();
         command = Command::new("java");
+        // It is no faster with a larger heap, which would only add to its memory.
+        command.args((side == "redis").then_some("-Xmx32m"));
         command.args([
             "-XX:+UseSerialGC",
             "-cp",

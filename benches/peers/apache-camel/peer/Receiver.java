@@ -68,6 +68,9 @@ public class Receiver {
             Queue queue = session.createQueue("in");
             for (int number = 0; number < count; number++) {
                 session.createProducer().send(queue, "order-" + number % distinct);
+                if (number % 100 == 99) {
+                    session.commit();
+                }
             }
             session.commit();
         }

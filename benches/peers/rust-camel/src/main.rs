@@ -71,8 +71,9 @@ async fn run(workload: String, payloads: String) -> Result<(), Failure> {
     }
     let (countdown, plan) = (Arc::new(Countdown::default()), Plan::of(&workload));
     let (_context, mut producer) = start(&workload, Arc::clone(&countdown)).await?;
-    let payloads: Vec<&str> =
-        payloads.lines().filter(|_| workload.starts_with("webhook")).collect();
+    let is_webhook = workload.starts_with("webhook");
+    let payloads = if is_webhook { std::fs::read_to_string(payloads)? } else { String::new() };
+    let payloads: Vec<&str> = payloads.lines().collect();
     let mut made = (0..).map(|number| exchange(number, &payloads));
     let is_queued = workload == "seda";
 
@@ -106,5 +107,5 @@ fn main() -> Result<(), Failure> {
     let [_, workload, payloads] =
         std::env::args().collect::<Vec<_>>().try_into().map_err(|_| "usage: WORKLOAD PAYLOADS")?;
     let runtime = figures::runtime(&workload)?;
-    runtime.block_on(runtime.spawn(run(workload, std::fs::read_to_string(payloads)?)))?
+    runtime.block_on(runtime.spawn(run(workload, payloads)))?
 }
