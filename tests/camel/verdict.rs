@@ -28,7 +28,8 @@ pub fn explain(case: &Case, camel: &[Answer], ours: &Answer) -> Result<BTreeSet<
 /// Camel finds some mistakes only when a message comes.
 fn is_refusal(camel: &Answer) -> bool {
     let Ok(outcomes) = camel else { return true };
-    outcomes.iter().filter_map(|outcome| outcome.last()).all(|end| end == "failed otherwise")
+    let mut endings = outcomes.iter().filter_map(|outcome| outcome.last()).peekable();
+    endings.peek().is_some() && endings.all(|end| end == "failed otherwise")
 }
 
 fn refusal(case: &Case, error: &str) -> Result<Id, String> {
@@ -38,6 +39,9 @@ fn refusal(case: &Case, error: &str) -> Result<Id, String> {
 
 fn compare(case: &Case, camel: &[Outcome], ours: &[Outcome]) -> (BTreeSet<Id>, Vec<String>) {
     let (mut ids, mut mismatches) = (BTreeSet::new(), Vec::new());
+    if camel.len() != ours.len() || ours.is_empty() {
+        mismatches.push(format!("  Camel has {} outcomes, and we {}", camel.len(), ours.len()));
+    }
     for (index, (camel, ours)) in camel.iter().zip(ours).enumerate() {
         let input = case.inputs.get(index);
         match input.and_then(|input| (case.rule)(input, camel)) {
@@ -88,6 +92,12 @@ mod tests {
         assert_eq!(ending("held"), Some(vec!["ruled"]));
         assert_eq!(ending("failed io"), Some(vec!["rewritten"]));
         assert_eq!(ending("failed format"), None);
+    }
+
+    #[test]
+    fn a_missing_outcome_is_a_difference() {
+        assert_eq!(explained(&Ok(vec![])), None);
+        assert_eq!(explained(&Ok(vec![outcome(&["ok"]); 2])), None);
     }
 
     #[test]
