@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use camel_runtime::prelude::*;
 use support::servers::{Answer, Postgres, Redis};
-use support::{Flaky, Latch, Logs, or_skip};
+use support::{Fault, Faulty, Flaky, Latch, Logs, or_skip};
 
 use crate::Served;
 
@@ -167,6 +167,27 @@ async fn a_store_that_has_lost_its_half_does_not_make_the_work_run_again() {
         pay(&serve(&without_responses, Flaky::broken()).await, "ann", "k", "10").await.status,
         410
     );
+}
+
+#[tokio::test]
+async fn a_response_is_kept_although_its_store_panics_once() {
+    let responses = Faulty::over(MemoryClaimCheckRepository::new());
+    responses.fail("set", Fault::Panic, 1);
+    let served = serve(&(in_memory().0, responses), Flaky::failing(0)).await;
+    let (first, repeat) =
+        (pay(&served, "ann", "k", "10").await, pay(&served, "ann", "k", "10").await);
+    assert_eq!((first.status, repeat.body, served.received("ran").len()), (201, first.body, 1));
+}
+
+#[tokio::test]
+async fn a_full_store_of_responses_is_asked_once() {
+    let responses = Faulty::over(MemoryClaimCheckRepository::new().max_payloads(1));
+    responses.inner.set("other", Message::new("")).await.unwrap();
+    let stores: Stores = (in_memory().0, responses.clone());
+    let (served, _quiet) = (serve(&stores, Flaky::failing(0)).await, Logs::capture());
+    assert_eq!(pay(&served, "ann", "k", "10").await.status, 201);
+    assert_eq!(responses.calls().iter().filter(|call| **call == "set").count(), 1);
+    assert_eq!(pay(&served, "ann", "k", "10").await.status, 410);
 }
 
 #[tokio::test]

@@ -19,7 +19,7 @@ pub(crate) use checkpoint::Checkpoint;
 pub(crate) use ledger::{Ledger, Outcome, await_batches, settle, settle_keys};
 pub use reply::Reply;
 #[cfg(feature = "http")]
-pub(crate) use retry::with_retries;
+pub(crate) use retry::{with_retries, with_retries_if};
 pub(crate) use stash::Stash;
 pub(crate) use transaction::Mark;
 pub(crate) use trouble::{Handled, Remedies, SendDeadLetter, Trouble};

@@ -8,18 +8,25 @@ const RETRIES: u32 = 6;
 const FIRST_WAIT: Duration = Duration::from_millis(50);
 
 /// Makes an idempotent repository call until it succeeds or the retries run out.
-pub(crate) async fn with_retries<'a, T>(
+pub(crate) fn with_retries<'a, T>(
+    call: impl Fn() -> BoxFuture<'a, Result<T, CamelError>>,
+) -> impl Future<Output = Result<(), CamelError>> {
+    with_retries_if(|_| true, call)
+}
+
+/// The same, but an error that is not worth the wait ends it at once.
+pub(crate) async fn with_retries_if<'a, T>(
+    is_worth_waiting: impl Fn(&CamelError) -> bool,
     call: impl Fn() -> BoxFuture<'a, Result<T, CamelError>>,
 ) -> Result<(), CamelError> {
     let mut retries = 0;
     loop {
         match contain_panic(call()).await.map(drop) {
-            // Boxed to keep the timer out of the future of every exchange.
-            Err(_) if retries < RETRIES => {
-                Box::pin(tokio::time::sleep(FIRST_WAIT * (1 << retries))).await;
-            }
+            Err(error) if retries < RETRIES && is_worth_waiting(&error) => {}
             result => return result,
         }
+        // Boxed to keep the timer out of the future of every exchange.
+        Box::pin(tokio::time::sleep(FIRST_WAIT * (1 << retries))).await;
         retries += 1;
     }
 }

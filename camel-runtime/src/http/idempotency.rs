@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 use super::HttpSource;
 use super::answer::{self, Answer, problem, try_later};
 use crate::endpoint::template::Filled;
-use crate::exchange::with_retries;
+use crate::exchange::{with_retries, with_retries_if};
 use crate::expression::Key;
 use crate::incidents::IncidentLog;
 use crate::logging::{LogLevel, log};
@@ -173,12 +173,9 @@ impl Idempotency {
             kept.headers.append(name.as_str(), value.as_bytes());
         }
         let keep = || self.responses.set(&request.key, kept.clone());
-        let stored = match keep().await {
-            // Waiting would slow every request, for as long as it is full.
-            done @ (Ok(()) | Err(CamelError::RepositoryFull(_))) => done,
-            Err(_) => with_retries(keep).await,
-        };
-        if let Err(error) = stored {
+        // Waiting would slow every request, for as long as it is full.
+        let may_have_room = |error: &CamelError| !matches!(error, CamelError::RepositoryFull(_));
+        if let Err(error) = with_retries_if(may_have_room, keep).await {
             log(
                 LogLevel::Error,
                 None,
