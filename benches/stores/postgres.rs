@@ -7,8 +7,8 @@ use support::servers::Postgres;
 
 use crate::{new_key, rate, rounds, route_rate};
 
-const CLAIM: &str = include_str!("../../camel-runtime/src/postgres/claim.sql");
-const CONFIRM: &str = include_str!("../../camel-runtime/src/postgres/confirm.sql");
+const CLAIM: &str = include_str!("../../camel-runtime/src/backends/postgres/claim.sql");
+const CONFIRM: &str = include_str!("../../camel-runtime/src/backends/postgres/confirm.sql");
 const CONNECTIONS: usize = 16;
 const HOUR: i64 = 3_600_000;
 

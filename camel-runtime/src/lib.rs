@@ -25,115 +25,53 @@
 #![warn(missing_docs)]
 #![allow(clippy::inline_always, reason = "each use was measured by `cargo bench`")]
 
-// Each module uses only those above it.
-#[cfg(any(feature = "file", feature = "redb"))]
-mod disk;
+// `docs/architecture.md` says what each module is for.
+#[doc(hidden)]
+pub mod __private;
+mod backend;
+mod backends;
+mod context;
+pub mod endpoint;
+mod engine;
 mod error;
-mod hazard;
-mod lifecycle;
-mod logging;
-#[allow(missing_docs, reason = "public for generated code only")]
-mod site;
-mod task;
-
-mod message;
-
-#[cfg(feature = "http")]
-mod http_error;
-
-mod meter;
-
-mod activity;
-mod incidents;
-
-mod repository;
-
 mod exchange;
-
-mod setup;
-
 #[allow(missing_docs, reason = "public for generated code only")]
 mod expression;
-
 #[allow(missing_docs, reason = "public for generated code only")]
-mod step;
-
-mod engine;
-
-pub mod endpoint;
-
-#[allow(missing_docs, reason = "public for generated code only")]
-mod failure;
-
-#[allow(missing_docs, reason = "public for generated code only")]
-mod data;
-
-#[allow(missing_docs, reason = "public for generated code only")]
-mod flow;
-
-mod context;
-
-#[cfg(feature = "file")]
-mod file;
-mod schedule;
-
-// Each back end uses a part of these two.
-#[cfg(feature = "__net")]
-#[cfg_attr(
-    not(all(feature = "jms", feature = "rabbitmq", feature = "http")),
-    allow(dead_code, unused_imports, unused_macros)
-)]
-mod net;
-
-#[cfg(feature = "__broker")]
-#[cfg_attr(
-    not(all(feature = "jms", feature = "rabbitmq", feature = "kafka")),
-    allow(dead_code, unused_imports)
-)]
-mod broker;
-#[cfg(any(feature = "object-store", feature = "postgres", feature = "redb", feature = "redis"))]
-mod durable;
-
-#[cfg(feature = "admin")]
-mod admin;
-#[cfg(feature = "testing")]
-pub mod contract;
-#[cfg(feature = "http")]
-mod http;
-#[cfg(feature = "jms")]
-mod jms;
-#[cfg(feature = "kafka")]
-mod kafka;
-#[cfg(feature = "object-store")]
-mod objects;
-#[cfg(feature = "postgres")]
-mod postgres;
-#[cfg(feature = "rabbitmq")]
-mod rabbitmq;
-#[cfg(feature = "redb")]
-mod redb;
-#[cfg(feature = "redis")]
-mod redis;
-#[cfg(feature = "tower")]
-mod tower;
-
-#[allow(missing_docs, reason = "public for generated code only")]
-mod given;
-
-#[doc(hidden)]
-#[path = "generated.rs"]
-pub mod __private;
+mod format;
 mod macros;
+mod message;
+mod repository;
+mod setup;
+#[allow(missing_docs, reason = "public for generated code only")]
+mod steps;
+mod telemetry;
 
-#[cfg(feature = "http")]
-pub use self::http::{HttpBody, HttpClient, HttpServer};
-#[cfg(feature = "redb")]
-pub use self::redb::{RedbClaimCheckRepository, RedbIdempotentRepository, RedbStore};
-#[cfg(feature = "redis")]
-pub use self::redis::{RedisBuilder, RedisClaimCheckRepository, RedisIdempotentRepository};
-#[cfg(feature = "admin")]
-pub use admin::Admin;
 pub use async_trait::async_trait;
+#[cfg(feature = "__net")]
+pub use backend::net::Tls;
+#[cfg(feature = "http")]
+pub use backends::http::{HttpBody, HttpClient, HttpServer};
+#[cfg(feature = "jms")]
+pub use backends::jms::JmsConnection;
+#[cfg(feature = "kafka")]
+pub use backends::kafka::KafkaConnection;
+#[cfg(feature = "object-store")]
+pub use backends::object_store::{ObjectStoreBuilder, ObjectStoreClaimCheckRepository};
+#[cfg(feature = "postgres")]
+pub use backends::postgres::{
+    PostgresBuilder, PostgresClaimCheckRepository, PostgresIdempotentRepository, PostgresStore,
+};
+#[cfg(feature = "rabbitmq")]
+pub use backends::rabbitmq::RabbitmqConnection;
+#[cfg(feature = "redb")]
+pub use backends::redb::{RedbClaimCheckRepository, RedbIdempotentRepository, RedbStore};
+#[cfg(feature = "redis")]
+pub use backends::redis::{RedisBuilder, RedisClaimCheckRepository, RedisIdempotentRepository};
+#[cfg(feature = "tower")]
+pub use backends::tower::ServiceStep;
+#[cfg(feature = "admin")]
+pub use context::admin::Admin;
 pub use context::{
     CamelContext, CamelContextBuilder, Health, HealthCheck, Producer, Route, RouteState,
 };
@@ -142,50 +80,36 @@ pub use endpoint::sink::Sink;
 pub use endpoint::source::Source;
 pub use endpoint::stub::{Settlement, Stub};
 pub use engine::Intake;
+#[cfg(feature = "http")]
+pub use error::http::HttpError;
+use error::site::Site;
 pub use error::{BoxError, CamelError, Cause, Reason};
 pub use exchange::{AckMode, Acknowledgement, Exchange, ExchangeId, HandBack, Reply};
-pub use failure::ErrorHandler;
-use hazard::Hazard;
-#[cfg(feature = "http")]
-pub use http_error::HttpError;
-pub use incidents::Incidents;
-#[cfg(feature = "jms")]
-pub use jms::JmsConnection;
-#[cfg(feature = "kafka")]
-pub use kafka::KafkaConnection;
-pub use lifecycle::StepLifecycle;
-pub use logging::LogLevel;
 pub use message::{Binary, Body, BodyStream, Float, Headers, Integer, Json, Message, Text, Value};
-#[cfg(feature = "__net")]
-pub use net::Tls;
 /// The stores that [`ObjectStoreClaimCheckRepository`] takes, and the settings of `s3:`.
 #[cfg(feature = "object-store")]
 pub use object_store;
-#[cfg(feature = "object-store")]
-pub use objects::{ObjectStoreBuilder, ObjectStoreClaimCheckRepository};
-#[cfg(feature = "postgres")]
-pub use postgres::{
-    PostgresBuilder, PostgresClaimCheckRepository, PostgresIdempotentRepository, PostgresStore,
-};
-#[cfg(feature = "rabbitmq")]
-pub use rabbitmq::RabbitmqConnection;
+#[cfg(feature = "testing")]
+pub use repository::contract;
 pub use repository::{
     Claim, ClaimCheckRegistry, ClaimCheckRepository, IdempotentRegistry, IdempotentRepository,
     KeyState, LeaseOwner, Leases, MemoryClaimCheckRepository, MemoryIdempotentRepository,
     NamedRegistry, SharedClaimCheckRegistry, SharedIdempotentRegistry,
 };
+use setup::hazard::Hazard;
+pub use setup::lifecycle::StepLifecycle;
 pub use setup::{Setting, Setup};
-use site::Site;
-pub use step::claim_check::ClaimCheckFilter;
-pub use step::custom::Processor;
-pub use step::idempotent_consumer::IdempotentKeys;
+pub use steps::claim_check::ClaimCheckFilter;
+pub use steps::custom::Processor;
+pub use steps::failure::ErrorHandler;
+pub use steps::idempotent_consumer::IdempotentKeys;
+pub use telemetry::incidents::Incidents;
+pub use telemetry::logging::LogLevel;
 /// The runtime that routes run on, so that `#[tokio::main]` needs no second dependency.
 pub use tokio;
 /// The client that [`Exchange::transaction`] gives.
 #[cfg(feature = "postgres")]
 pub use tokio_postgres;
-#[cfg(feature = "tower")]
-pub use tower::ServiceStep;
 
 /// What most programs need: `use camel_runtime::prelude::*;`.
 pub mod prelude {

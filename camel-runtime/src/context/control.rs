@@ -13,10 +13,10 @@ use super::roster::Additions;
 use super::wiring::Wiring;
 use super::{CamelContext, Route};
 use crate::CamelError;
-use crate::activity::Phase;
-use crate::logging::{LogLevel, log};
+use crate::engine::activity::Phase;
+use crate::engine::task::catch_panic;
 use crate::setup::{Address, Outline, listing};
-use crate::task::catch_panic;
+use crate::telemetry::logging::{LogLevel, log};
 
 /// For the lifecycles of a route that is started or resumed, since other changes wait meanwhile.
 const LONGEST_START: Duration = Duration::from_mins(2);

@@ -6,8 +6,8 @@ use super::ready::ReadyRoute;
 use super::wiring::Wiring;
 use super::{CamelContext, Route};
 use crate::Site;
+use crate::error::site::Shape;
 use crate::setup::SendFact;
-use crate::site::Shape;
 
 pub(crate) struct Drawing {
     pub(crate) route_id: String,

@@ -2,8 +2,8 @@
 //! that are values.
 
 use super::wiring::Wiring;
-use crate::logging::{LogLevel, log};
 use crate::setup::{Address, CheckFact, ConsumerFact, Fact, KeyShape, Operation, Outline};
+use crate::telemetry::logging::{LogLevel, log};
 use crate::{AckMode, Hazard};
 
 pub(super) fn log_hazards<'a>(wiring: &Wiring<'a>, new_routes: &'a [Outline]) {

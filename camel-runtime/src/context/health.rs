@@ -9,11 +9,11 @@ use tokio::time::{Instant, timeout};
 
 use super::ready::ReadyRoute;
 use super::{CamelContext, RouteState};
-use crate::activity::Phase;
-use crate::logging::{LogLevel, log};
+use crate::engine::activity::Phase;
+use crate::engine::task::{BoxFuture, contain_panic};
 use crate::repository::RepositoryId;
 use crate::setup::Store;
-use crate::task::{BoxFuture, contain_panic};
+use crate::telemetry::logging::{LogLevel, log};
 use crate::{BoxError, CamelError, StepLifecycle};
 
 const LONGEST_CHECK: Duration = Duration::from_secs(2);

@@ -4,7 +4,7 @@ use std::fmt::Write as _;
 
 use super::drawing::{Drawing, Node};
 use super::{CamelContext, Route};
-use crate::site::Shape;
+use crate::error::site::Shape;
 
 const LONGEST_LABEL: usize = 80;
 

@@ -1,5 +1,7 @@
 //! The context: what a program registers, starts and stops.
 
+#[cfg(feature = "admin")]
+pub(crate) mod admin;
 mod builder;
 mod control;
 pub(crate) mod drawing;
@@ -32,11 +34,11 @@ use producer::NewProducer;
 use ready::ReadyRoute;
 use roster::{Additions, Roster};
 
-use crate::activity::{Activity, Phase};
 use crate::endpoint::Stubs;
+use crate::engine::activity::{Activity, Phase};
+use crate::engine::task::catch_panic;
 use crate::repository::MEMORY;
 use crate::setup::Resources;
-use crate::task::catch_panic;
 use crate::{
     CamelError, ClaimCheckRepository, IdempotentRepository, Incidents, MemoryClaimCheckRepository,
     MemoryIdempotentRepository, MockEndpoint, Sink, StepLifecycle, Stub,

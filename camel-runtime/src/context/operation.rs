@@ -8,10 +8,10 @@ use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use super::ready::ReadyRoute;
-use crate::activity::{Activity, Phase};
-use crate::logging::{LogLevel, log};
+use crate::engine::activity::{Activity, Phase};
+use crate::engine::task::contain_panic;
 use crate::setup::Address;
-use crate::task::contain_panic;
+use crate::telemetry::logging::{LogLevel, log};
 use crate::{CamelError, StepLifecycle};
 
 /// How long cancelled exchanges get to settle, and each lifecycle to shut down.

@@ -1,13 +1,13 @@
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use crate::activity::Phase;
 use crate::endpoint::DirectRoutes;
-use crate::endpoint::to::to;
 use crate::engine::RunningRoute;
+use crate::engine::activity::Phase;
 use crate::setup::{Address, Outline, Resources};
-use crate::step::Step;
-use crate::step::sequence::Boxed;
+use crate::steps::Step;
+use crate::steps::sequence::Boxed;
+use crate::steps::to::to;
 use crate::{CamelError, Exchange, Message, Setup, Sink};
 
 /// Sends messages to one endpoint from ordinary code. Made by

@@ -5,8 +5,8 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use super::Route;
 use super::supervisor::Supervisor;
-use crate::activity::Activity;
 use crate::endpoint::{DirectRoutes, Queues, RoutesById, Stubs};
+use crate::engine::activity::Activity;
 use crate::setup::{Address, Outline, Resources};
 use crate::{Intake, StepLifecycle};
 

@@ -7,7 +7,7 @@ use super::producer::NewProducer;
 use super::ready::ReadyRoute;
 use super::wiring::Wiring;
 use super::{Route, hazards};
-use crate::activity::Phase;
+use crate::engine::activity::Phase;
 use crate::setup::{Outline, Resources, listing};
 use crate::{CamelError, StepLifecycle, Text};
 
@@ -95,7 +95,7 @@ impl Roster {
 
     pub(super) fn find(&self, id: &str) -> Result<Arc<ReadyRoute>, CamelError> {
         self.ready.iter().find(|route| route.outline.route_id == id).cloned().ok_or_else(|| {
-            let (id, known) = (crate::logging::quoted(id), listing(&self.route_ids));
+            let (id, known) = (crate::telemetry::logging::quoted(id), listing(&self.route_ids));
             CamelError::configuration(format!("no route has the id {id}; there is {known}"))
         })
     }

@@ -4,10 +4,10 @@ use std::sync::Arc;
 use crate::endpoint::{AnySource, Stubs};
 use crate::engine::{Admission, MOST_THREADS, RunningRoute};
 use crate::expression::Expression;
-use crate::failure::policy::{Policy, PolicyPart, PolicySlot};
 use crate::setup::{Address, Outline, Resources};
-use crate::step::Step;
-use crate::step::sequence::Boxed;
+use crate::steps::Step;
+use crate::steps::failure::policy::{Policy, PolicyPart, PolicySlot};
+use crate::steps::sequence::Boxed;
 use crate::{AckMode, Hazard, Setup, Site, Source, Text};
 
 /// A route, as [`route!`](crate::route) makes it. Give it to

@@ -7,10 +7,10 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use crate::Intake;
-use crate::activity::Phase;
 use crate::endpoint::AnySource;
-use crate::logging::{LogLevel, log};
-use crate::task::contain_panic;
+use crate::engine::activity::Phase;
+use crate::engine::task::contain_panic;
+use crate::telemetry::logging::{LogLevel, log};
 
 const FIRST_WAIT: Duration = Duration::from_millis(100);
 const LONGEST_WAIT: Duration = Duration::from_secs(10);

@@ -1,8 +1,8 @@
 use std::fmt::Write as _;
 
 use super::{Sink, resolve_name};
-use crate::logging::{self, LONGEST_LINE, suggests_secret};
 use crate::setup::{Address, Resolved};
+use crate::telemetry::logging::{self, LONGEST_LINE, suggests_secret};
 use crate::{BoxError, Exchange, LogLevel, Message, Setting, Setup};
 
 /// `log:name?level=info&show_body=true&show_headers=false`: logs each message on one line.

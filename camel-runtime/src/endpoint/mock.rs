@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::{Sink, resolve_name};
-use crate::activity::Workload;
+use crate::engine::activity::Workload;
 use crate::setup::{Address, Resolved, Resources};
 use crate::{Body, BoxError, Exchange, Message, NamedRegistry, Setting, Setup};
 
@@ -154,7 +154,7 @@ impl MockEndpoint {
         }
     }
 
-    pub(super) async fn receive(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
+    pub(crate) async fn receive(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
         // A test reads it after what backs it has gone. One that is too large stays a stream.
         match exchange.input.body.load().await {
             Err(crate::CamelError::LimitExceeded(_)) => {}
@@ -211,7 +211,9 @@ fn same_content(expected: &Body, received: &Body) -> bool {
 fn list<'a>(mut bodies: impl Iterator<Item = &'a Body>) -> String {
     const MOST_SHOWN: usize = 50;
     let show = |body: &Body| {
-        crate::logging::quoted(&String::from_utf8_lossy(body.as_slice().unwrap_or(b"<stream>")))
+        crate::telemetry::logging::quoted(&String::from_utf8_lossy(
+            body.as_slice().unwrap_or(b"<stream>"),
+        ))
     };
     let mut shown: Vec<String> = bodies.by_ref().take(MOST_SHOWN).map(show).collect();
     shown.extend(bodies.next().map(|_| "…".to_owned()));

@@ -16,7 +16,7 @@ pub(crate) mod stub;
 #[allow(missing_docs, reason = "`Piece` is public for generated code only")]
 #[allow(dead_code, reason = "it is for endpoints behind features")]
 pub(crate) mod template;
-pub(crate) mod to;
+mod timer;
 
 pub use direct::Direct;
 pub(crate) use direct::DirectRoutes;
@@ -33,23 +33,23 @@ use source::Source;
 pub(crate) use stub::Stubs;
 pub use template::Template;
 
-#[cfg(feature = "file")]
-pub use crate::file::{File, IfExists, SortBy};
-#[cfg(feature = "http")]
-pub use crate::http::{HttpMethod, HttpSink, HttpSource};
-#[cfg(feature = "jms")]
-pub use crate::jms::Jms;
-#[cfg(feature = "kafka")]
-pub use crate::kafka::{Kafka, StartAt};
-#[cfg(feature = "object-store")]
-pub use crate::objects::sink::S3;
-#[cfg(feature = "postgres")]
-pub use crate::postgres::outbox::Outbox;
-#[cfg(feature = "rabbitmq")]
-pub use crate::rabbitmq::{ExchangeType, QueueType, Rabbitmq};
 #[cfg(feature = "cron")]
-pub use crate::schedule::Cron;
-pub use crate::schedule::Timer;
+pub use crate::backends::cron::Cron;
+#[cfg(feature = "file")]
+pub use crate::backends::file::{File, IfExists, SortBy};
+#[cfg(feature = "http")]
+pub use crate::backends::http::{HttpMethod, HttpSink, HttpSource};
+#[cfg(feature = "jms")]
+pub use crate::backends::jms::Jms;
+#[cfg(feature = "kafka")]
+pub use crate::backends::kafka::{Kafka, StartAt};
+#[cfg(feature = "object-store")]
+pub use crate::backends::object_store::sink::S3;
+#[cfg(feature = "postgres")]
+pub use crate::backends::postgres::outbox::Outbox;
+#[cfg(feature = "rabbitmq")]
+pub use crate::backends::rabbitmq::{ExchangeType, QueueType, Rabbitmq};
+pub use crate::endpoint::timer::Timer;
 
 use crate::{CamelError, Setting, Setup};
 

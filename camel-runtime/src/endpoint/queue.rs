@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, Semaphore};
 
-use crate::activity::{Activity, Work};
+use crate::engine::activity::{Activity, Work};
 use crate::{Exchange, NamedRegistry};
 
 /// How far past its size a queue may grow from senders that must not wait.

@@ -8,8 +8,8 @@ use tokio::time::Instant;
 use super::Sink;
 use crate::engine::RunningRoute;
 use crate::exchange::{FAILURE_IN_CALL, FAILURE_PREFIX, FAILURE_ROUTE};
-use crate::logging::quoted;
 use crate::setup::{Address, Resolved};
+use crate::telemetry::logging::quoted;
 use crate::{BoxError, CamelError, Exchange, Setup, Text};
 
 /// For a thread of the route, which could be the one that is waiting.

@@ -1,5 +1,5 @@
+use crate::engine::task::BoxFuture;
 use crate::setup::Address;
-use crate::task::BoxFuture;
 use crate::{AckMode, BoxError, Intake, Setup};
 
 /// Where a route's messages come from: a value for `from(..)`.

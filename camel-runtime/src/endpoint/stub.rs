@@ -137,7 +137,7 @@ impl Stubs {
         self.0.get(without_options(uri)).map(Stub)
     }
 
-    pub(super) fn as_sink(&self, uri: &str) -> Option<MockEndpoint> {
+    pub(crate) fn as_sink(&self, uri: &str) -> Option<MockEndpoint> {
         self.get(uri).map(|stub| stub.0.sink.clone())
     }
 

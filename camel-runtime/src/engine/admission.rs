@@ -5,8 +5,8 @@ use std::sync::Arc;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
 use super::lanes::{Lanes, Turn};
+use crate::engine::task::catch_panic;
 use crate::expression::Expression;
-use crate::task::catch_panic;
 use crate::{Body, CamelError, Exchange, Site};
 
 pub(crate) const MOST_THREADS: usize = 1_000_000;

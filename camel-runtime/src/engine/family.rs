@@ -5,12 +5,12 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::settling::Unsettled;
-use crate::activity::{Activity, Work};
+use crate::engine::activity::{Activity, Work};
+use crate::engine::task::contain_panic;
 use crate::exchange::keys::KeyId;
 use crate::exchange::{Fate, Ledger, await_batches};
-use crate::step::StepResult;
-use crate::step::sequence::Boxed;
-use crate::task::contain_panic;
+use crate::steps::StepResult;
+use crate::steps::sequence::Boxed;
 use crate::{Exchange, Message};
 
 pub(crate) struct Family {

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::RunningRoute;
 use super::admission::Place;
-use crate::activity::{Phase, Work};
+use crate::engine::activity::{Phase, Work};
 use crate::exchange::Receipt;
 use crate::{AckMode, Acknowledgement, CamelError, Exchange, Message};
 

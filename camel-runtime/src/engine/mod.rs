@@ -1,11 +1,13 @@
 //! Running exchanges: admitting them, limiting how many run at once, and seeing each settled.
 
+pub(crate) mod activity;
 mod admission;
 mod family;
 mod intake;
 mod lanes;
 mod running;
 mod settling;
+pub(crate) mod task;
 mod watch;
 
 pub(crate) use admission::{Admission, MOST_THREADS};

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll};
 
-use crate::activity::{Activity, Phase, Work};
+use crate::engine::activity::{Activity, Phase, Work};
+use crate::engine::task::{BoxFuture, catch_panic, spawn_cleanup};
 use crate::exchange::{Fate, Handled, Receipt, await_batches, settle};
-use crate::step::StepResult;
-use crate::step::sequence::Boxed;
-use crate::task::{BoxFuture, catch_panic, spawn_cleanup};
+use crate::steps::StepResult;
+use crate::steps::sequence::Boxed;
 use crate::{CamelError, Exchange};
 
 /// `thread` is dropped once the exchange has settled, or when it waits for a batch or a commit.

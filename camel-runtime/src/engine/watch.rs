@@ -10,10 +10,10 @@ use tracing::field::Empty;
 use tracing::{Level, Span};
 
 use crate::Exchange;
+use crate::engine::task::catch_panic;
 use crate::exchange::TraceContext;
-use crate::meter::{Count, Listeners, Meter};
 use crate::setup::{Outline, Resources, SpanLink};
-use crate::task::catch_panic;
+use crate::telemetry::meter::{Count, Listeners, Meter};
 
 /// Apart from that of the logs, so that a filter can turn spans off alone.
 const TARGET: &str = "camel_runtime::exchange";

@@ -1,6 +1,10 @@
 //! The one error type of the library.
 
+#[cfg(feature = "http")]
+pub(crate) mod http;
 mod payloads;
+#[allow(missing_docs, reason = "public for generated code only")]
+pub(crate) mod site;
 
 pub use payloads::{Cause, Reason};
 

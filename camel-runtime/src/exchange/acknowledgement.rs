@@ -3,8 +3,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use crate::incidents::IncidentLog;
-use crate::task::{BoxFuture, contain_panic, spawn_cleanup};
+use crate::engine::task::{BoxFuture, contain_panic, spawn_cleanup};
+use crate::telemetry::incidents::IncidentLog;
 use crate::{BoxError, CamelError};
 
 /// A source's handle on one delivered message. The runtime acknowledges or hands back, once,

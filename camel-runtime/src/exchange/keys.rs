@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::Checkpoint;
 use super::retry::with_retries;
-use crate::logging::quoted;
+use crate::engine::task::contain_panic;
 use crate::repository::{KeptLease, KeyStore};
-use crate::task::contain_panic;
+use crate::telemetry::logging::quoted;
 use crate::{CamelError, LeaseOwner, Text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

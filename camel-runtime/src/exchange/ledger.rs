@@ -6,8 +6,8 @@ use std::sync::Arc;
 use super::keys::{HeldKey, KeyId, Progress};
 use super::payloads::{Payloads, Savepoint};
 use super::{Batch, Fate, Handled, Receipt};
+use crate::engine::task::{contain_panic, spawn_cleanup};
 use crate::repository::Transaction;
-use crate::task::{contain_panic, spawn_cleanup};
 use crate::{CamelError, Message};
 
 /// Empty, and unallocated, until a step touches a repository.

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::retry::with_retries;
-use crate::incidents::IncidentLog;
-use crate::logging::quoted;
-use crate::meter::{Count, Meter};
+use crate::engine::task::contain_panic;
 use crate::repository::RepositoryId;
-use crate::task::contain_panic;
+use crate::telemetry::incidents::IncidentLog;
+use crate::telemetry::logging::quoted;
+use crate::telemetry::meter::{Count, Meter};
 use crate::{CamelError, ClaimCheckRepository, Message, Text};
 
 /// A repository, with where to report what goes wrong on it.

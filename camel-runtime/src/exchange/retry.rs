@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use crate::CamelError;
-use crate::task::{BoxFuture, contain_panic};
+use crate::engine::task::{BoxFuture, contain_panic};
 
 /// Waits of 50 ms, doubling: about three seconds in all.
 const RETRIES: u32 = 6;

@@ -1,6 +1,6 @@
 //! What an exchange knows of its failure. It is allocated only once there is one.
 
-use crate::task::BoxFuture;
+use crate::engine::task::BoxFuture;
 use crate::{CamelError, Exchange, Site, Text};
 
 /// Of the headers of a dead letter.

@@ -5,8 +5,8 @@ use std::fmt::{self, Write as _};
 use arrayvec::ArrayString;
 
 use super::key::{Key, unusable_key};
-use crate::logging::LONGEST_LINE;
 use crate::setup::KeyShape;
+use crate::telemetry::logging::LONGEST_LINE;
 use crate::{CamelError, Text, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq)]

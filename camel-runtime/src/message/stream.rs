@@ -9,7 +9,7 @@ use tokio::sync::Mutex;
 
 use super::Binary;
 use crate::CamelError;
-use crate::task::BoxFuture;
+use crate::engine::task::BoxFuture;
 
 type Reader = Pin<Box<dyn AsyncRead + Send>>;
 type Opener = Box<dyn Fn() -> BoxFuture<'static, io::Result<Reader>> + Send + Sync>;

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use crate::logging::quoted;
+use crate::telemetry::logging::quoted;
 use crate::{CamelError, Message, StepLifecycle};
 
 /// Keeps whole messages by key, so that a route can carry the key alone.

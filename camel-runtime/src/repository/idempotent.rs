@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 
-use crate::task::all_at_once;
+use crate::engine::task::all_at_once;
 use crate::{CamelError, StepLifecycle};
 
 /// Remembers which keys have been seen.

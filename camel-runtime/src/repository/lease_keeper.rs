@@ -13,9 +13,9 @@ use tokio::task::JoinSet;
 
 use super::{KeyStore, LeaseOwner};
 use crate::Text;
-use crate::incidents::IncidentLog;
-use crate::logging::{LogLevel, log, quoted};
-use crate::task::{STRIPES, contain_panic, stripe};
+use crate::engine::task::{STRIPES, contain_panic, stripe};
+use crate::telemetry::incidents::IncidentLog;
+use crate::telemetry::logging::{LogLevel, log, quoted};
 
 /// A lease is first renewed at the second tick that sees it, so short work never renews, and
 /// five renewals can fail before it lapses.

@@ -9,7 +9,7 @@ use super::key_table::KeyTable;
 use super::sharding::{Shards, Tag};
 use super::{Claim, IdempotentRepository, KeyState, LeaseOwner, Leases, MEMORY};
 use crate::CamelError;
-use crate::logging::{LogLevel, log};
+use crate::telemetry::logging::{LogLevel, log};
 
 const MOST_SHARDS: usize = 32;
 /// With fewer keys than this each, shards would fill too unevenly.

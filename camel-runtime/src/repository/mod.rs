@@ -2,6 +2,8 @@
 
 mod claim_check;
 mod clock;
+#[cfg(feature = "testing")]
+pub mod contract;
 mod idempotent;
 mod key_store;
 mod key_table;

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
-use crate::activity::Activity;
+use crate::engine::activity::Activity;
 use crate::exchange::payloads::OnFailure;
 use crate::repository::RepositoryId;
 use crate::{AckMode, ClaimCheckRepository, Hazard, IdempotentRepository, Site, StepLifecycle};

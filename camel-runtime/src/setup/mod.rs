@@ -1,6 +1,8 @@
 //! Start-up: where steps and endpoints resolve what they name, and say what they do.
 
 mod facts;
+pub(crate) mod hazard;
+pub(crate) mod lifecycle;
 mod resources;
 #[allow(dead_code, reason = "some of it is for endpoints behind features")]
 mod setting;
@@ -18,8 +20,8 @@ use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
-use crate::activity::Activity;
-use crate::meter::Meter;
+use crate::engine::activity::Activity;
+use crate::telemetry::meter::Meter;
 use crate::{BoxError, CamelError, NamedRegistry, Site, StepLifecycle};
 
 /// What a source, sink or processor can ask while `start()` prepares its route.

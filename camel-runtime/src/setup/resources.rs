@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::activity::{Activity, Workload};
-use crate::incidents::IncidentLog;
+use crate::engine::activity::{Activity, Workload};
+use crate::telemetry::incidents::IncidentLog;
 use crate::{ClaimCheckRegistry, IdempotentRegistry, NamedRegistry};
 
 type Link = dyn Fn(&tracing::Span, &mut HashMap<String, String>) + Send + Sync;

@@ -13,7 +13,7 @@ import org.apache.camel.util.json.JsonObject;
 import org.apache.camel.util.json.Jsoner;
 import org.apache.camel.xml.in.ModelParser;
 
-/** Camel's side of the differential tests. It answers each line of JSON as tests/camel/subject does. */
+/** Camel's side of the differential tests. It answers each line of JSON as tests/system/camel/subject does. */
 public class Peer {
     private final DefaultCamelContext context = new DefaultCamelContext();
     private final ProducerTemplate producer;

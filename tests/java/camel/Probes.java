@@ -10,7 +10,7 @@ import org.apache.camel.spi.Registry;
 import org.apache.camel.support.processor.idempotent.MemoryIdempotentRepository;
 import org.apache.camel.util.concurrent.SynchronousExecutorService;
 
-/** The beans that one case's routes name, and what they saw. See tests/camel/subject/probe.rs. */
+/** The beans that one case's routes name, and what they saw. See tests/system/camel/subject/probe.rs. */
 class Probes {
     private static final Pattern REFERENCE = Pattern.compile("<process ref=\"([^\"]+)\"");
 

@@ -1,0 +1,109 @@
+//! All that the macros' output names, under one hidden path. None of it is public API.
+
+#![allow(
+    missing_docs,
+    missing_debug_implementations,
+    clippy::missing_errors_doc,
+    clippy::must_use_candidate
+)]
+
+pub use std::time::Duration;
+
+pub use camel_macros::{
+    endpoint as endpoint_macro, error_handler as error_handler_macro, route as route_macro,
+    steps as steps_macro,
+};
+
+pub use crate::context::route::{allow, from, route_id, threads};
+pub use crate::endpoint::template::Piece;
+pub use crate::endpoint::*;
+pub use crate::error::site::{Shape, Site};
+pub use crate::expression::compare::{Compare, OneOf, Operator, Within};
+pub use crate::expression::date::Now;
+pub use crate::expression::fixed::Fixed;
+pub use crate::expression::function::{
+    constant, function, key_argument, predicate_closure, predicate_function,
+};
+pub use crate::expression::lookup::{
+    ErrorMessage, Header, IdOfExchange, JsonPath, Property, WholeBody,
+};
+pub use crate::expression::pattern::{LateRegex, Matches, Pattern};
+pub use crate::expression::predicate::{AllOf, AnyOf, Not, Truthy};
+pub use crate::expression::template::Verbatim;
+pub use crate::format::csv::format::{DecimalMark, csv_records};
+pub use crate::format::json::JsonArray;
+pub use crate::format::text::{delimiter, lines};
+pub use crate::format::xml::{NodeTest, Relation, XPath, XPathFilter, XPathStep, XPathTest};
+pub use crate::message::json_path::Segment;
+pub use crate::setup::hazard::Hazard;
+pub use crate::setup::{Operation, UriPart};
+pub use crate::steps::aggregate::aggregate;
+pub use crate::steps::argument::{
+    claim_check_repository, count, duration, factor, idempotent_repository, name, retries,
+};
+pub use crate::steps::choice::{choice, otherwise, when};
+pub use crate::steps::circuit_breaker::circuit_breaker;
+pub use crate::steps::claim_check::filter::{BodyRule, Selection, claim_check_filter};
+pub use crate::steps::claim_check::ticket::Ticket;
+pub use crate::steps::claim_check::{Scope, claim_check};
+pub use crate::steps::combine::{Combine, combine};
+pub use crate::steps::custom::{fragment, step};
+pub use crate::steps::delay::delay;
+pub use crate::steps::do_try::do_try;
+pub use crate::steps::enrich::enrich;
+pub use crate::steps::fail::fail;
+pub use crate::steps::failure::dead_letter::dead_letter;
+pub use crate::steps::failure::guard::guarded;
+pub use crate::steps::failure::on_exception::on_exception;
+pub use crate::steps::failure::policy::{Policy, error_handler, shared_policy};
+pub use crate::steps::failure::redelivery::redelivery;
+pub use crate::steps::failure::selector::{all_errors, matches};
+pub use crate::steps::filter::filter;
+pub use crate::steps::idempotent_consumer::{InFlight, idempotent_consumer};
+pub use crate::steps::log::log;
+pub use crate::steps::map_body::{Checked, convert, map_body, mapped, read_body};
+pub use crate::steps::marshal::{Format, marshal, unmarshal};
+pub use crate::steps::multicast::{multicast, pipeline, recipient, recipient_list};
+pub use crate::steps::process::{
+    async_closure, async_closure_with_state, finish, outcome, process, process_closure,
+    process_closure_with_state, state,
+};
+pub use crate::steps::remove::{remove_header, remove_headers};
+pub use crate::steps::repeat::{r#loop, loop_while};
+pub use crate::steps::reply::reply;
+pub use crate::steps::sequence::{Boxed, LoadBody, block};
+pub use crate::steps::set::{set_body, set_header, set_property};
+pub use crate::steps::split::items::{json_items, parts_function};
+pub use crate::steps::split::{CheckPart, split};
+pub use crate::steps::stop::stop;
+pub use crate::steps::throttle::throttle;
+pub use crate::steps::timeout::timeout;
+pub use crate::steps::to::to;
+pub use crate::steps::validate::validate;
+pub use crate::steps::wire_tap::wire_tap;
+pub use crate::{AckMode, LogLevel, Setting, Text};
+
+use crate::Exchange;
+use crate::expression::Expression;
+
+pub mod argument_checks;
+pub use argument_checks as given;
+
+pub fn list<T, const N: usize>(items: [T; N]) -> Vec<T> {
+    items.into()
+}
+
+pub fn boxed_expression(expression: impl Expression) -> Box<dyn Expression> {
+    Box::new(expression)
+}
+
+/// Keeps a closure from a faulty step in the output, typed, so that an editor still completes in it.
+pub fn salvage<R>(_closure: impl FnOnce(&mut Exchange) -> R) {}
+
+pub fn salvage_async<R>(_closure: impl AsyncFnOnce(&mut Exchange) -> R) {}
+
+/// Stands for an argument that was wrong. It comes with a compile error, so it never runs.
+#[allow(clippy::missing_panics_doc)]
+pub fn stand_in<T>() -> T {
+    unreachable!("the route did not compile")
+}

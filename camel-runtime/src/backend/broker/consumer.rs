@@ -1,0 +1,221 @@
+use std::collections::VecDeque;
+use std::future::pending;
+use std::pin::pin;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use tokio::sync::Mutex;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::time::{Instant, sleep_until};
+
+use super::handle::{Handle, Request};
+use super::{Content, Pace, Subscribe, Subscription, Verdict};
+use crate::engine::task::BoxFuture;
+use crate::{BoxError, Intake, StepLifecycle};
+
+/// Feeds a route from a subscription. As a lifecycle it subscribes before `start()` returns, and
+/// closes after the last acknowledgement.
+pub(crate) struct Consumer<B: Subscribe> {
+    uri: String,
+    broker: B,
+    prefetch: u32,
+    redelivery_delay: Duration,
+    /// Here and not in `run`, whose future is dropped before the shutdown.
+    link: Mutex<Option<Link<B::Subscription>>>,
+    is_linked: AtomicBool,
+}
+
+/// With a copy, if the message may have to be offered again from here.
+type Held<S> = (<S as Subscription>::Tag, Option<Content>);
+
+struct Link<S: Subscription> {
+    subscription: S,
+    requests: UnboundedReceiver<Request<Held<S>>>,
+    requester: UnboundedSender<Request<Held<S>>>,
+    /// Received, and not yet offered to the route.
+    backlog: VecDeque<(S::Tag, Content)>,
+    /// Failed messages wait here, since not every broker can delay one. They take no thread.
+    delayed: VecDeque<(Instant, Held<S>, Verdict)>,
+    unsettled: u32,
+    allowed: u32,
+}
+
+impl<B: Subscribe> Consumer<B> {
+    pub(crate) fn new(uri: String, broker: B, pace: Pace) -> Self {
+        Self {
+            uri,
+            broker,
+            prefetch: pace.prefetch.into(),
+            redelivery_delay: pace.redelivery_delay,
+            link: Mutex::default(),
+            is_linked: false.into(),
+        }
+    }
+
+    /// Ends only with an error.
+    pub(crate) async fn run(&self, intake: Intake) -> Result<(), BoxError> {
+        let mut held = self.link.lock().await;
+        let link = match &mut *held {
+            Some(link) => link,
+            None => held.insert(Link::new(self.broker.subscribe().await?)),
+        };
+        self.is_linked.store(true, Relaxed);
+        let failure = self.feed(link, &intake).await;
+        self.is_linked.store(false, Relaxed);
+        if let Some(broken) = held.take() {
+            _ = broken.subscription.close().await;
+        }
+        failure
+    }
+
+    async fn feed(
+        &self,
+        link: &mut Link<B::Subscription>,
+        intake: &Intake,
+    ) -> Result<(), BoxError> {
+        let (mut stopping, mut is_stopping) = (pin!(intake.stopping()), false);
+        let mut offer: Option<BoxFuture<'_, ()>> = None;
+        loop {
+            if is_stopping {
+                link.release_backlog().await?;
+            } else {
+                if offer.is_none() {
+                    offer = link.offer_next(intake);
+                }
+                link.top_up(self.prefetch).await?;
+            }
+            let due = link.delayed.front().map(|(due, ..)| *due);
+            tokio::select! {
+                biased;
+                () = &mut stopping, if !is_stopping => {
+                    is_stopping = true;
+                    link.subscription.allow(0).await?;
+                }
+                Some(request) = link.requests.recv() => link.serve(request, self.redelivery_delay).await?,
+                () = or_never(offer.as_mut()) => offer = None,
+                () = or_never(due.map(sleep_until)) => link.hand_back_oldest().await?,
+                received = link.subscription.receive() => link.take(received?),
+            }
+        }
+    }
+}
+
+async fn or_never(future: Option<impl Future<Output = ()>>) {
+    match future {
+        Some(future) => future.await,
+        None => pending().await,
+    }
+}
+
+impl<S: Subscription> Link<S> {
+    fn new(subscription: S) -> Self {
+        let (requester, requests) = unbounded_channel();
+        let (backlog, delayed) = (VecDeque::new(), VecDeque::new());
+        Self { subscription, requests, requester, backlog, delayed, unsettled: 0, allowed: 0 }
+    }
+
+    /// Asks for more in batches, unless the route would otherwise have nothing to do.
+    async fn top_up(&mut self, prefetch: u32) -> Result<(), BoxError> {
+        let room = prefetch.saturating_sub(self.unsettled);
+        let is_dry = self.allowed == 0 && self.backlog.is_empty();
+        if room.saturating_sub(self.allowed) >= if is_dry { 1 } else { prefetch.div_ceil(2) } {
+            self.allowed = room;
+            self.subscription.allow(room).await?;
+        }
+        Ok(())
+    }
+
+    fn take(&mut self, received: (S::Tag, Content)) {
+        (self.unsettled, self.allowed) = (self.unsettled + 1, self.allowed.saturating_sub(1));
+        self.backlog.push_back(received);
+    }
+
+    fn offer_next<'a>(&mut self, intake: &'a Intake) -> Option<BoxFuture<'a, ()>> {
+        let (tag, content) = self.backlog.pop_front()?;
+        let handle =
+            Handle::new((tag, S::COUNTS_RELEASES.then(|| content.clone())), &self.requester);
+        Some(Box::pin(content.offer(intake, handle)))
+    }
+
+    /// Also serves the requests that wait behind it.
+    async fn serve(&mut self, first: Request<Held<S>>, delay: Duration) -> Result<(), BoxError> {
+        let (mut first, mut accepted, mut waiting) = (Some(first), Vec::new(), Vec::new());
+        while let Some(request) = first.take().or_else(|| self.requests.try_recv().ok()) {
+            match request {
+                Request::Acknowledge((tag, _), done) => {
+                    self.unsettled = self.unsettled.saturating_sub(1);
+                    accepted.push(tag);
+                    waiting.push(done);
+                }
+                Request::HandBackNow((tag, _)) => self.settle(tag, Verdict::Release).await?,
+                Request::HandBackLater(tag, verdict) => {
+                    self.delayed.push_back((Instant::now() + delay, tag, verdict));
+                }
+            }
+        }
+        self.subscription.accept_all(accepted).await?;
+        for done in waiting {
+            _ = done.send(());
+        }
+        Ok(())
+    }
+
+    async fn settle(&mut self, tag: S::Tag, verdict: Verdict) -> Result<(), BoxError> {
+        self.unsettled = self.unsettled.saturating_sub(1);
+        self.subscription.settle(tag, verdict).await
+    }
+
+    async fn hand_back_oldest(&mut self) -> Result<(), BoxError> {
+        match self.delayed.pop_front() {
+            Some((_, (tag, Some(copy)), Verdict::Release)) => self.backlog.push_back((tag, copy)),
+            Some((_, (tag, _), verdict)) => self.settle(tag, verdict).await?,
+            None => {}
+        }
+        Ok(())
+    }
+
+    /// Newest first, since a broker puts each at the head of its queue.
+    async fn release_backlog(&mut self) -> Result<(), BoxError> {
+        while let Some((tag, _)) = self.backlog.pop_back() {
+            self.settle(tag, Verdict::Release).await?;
+        }
+        Ok(())
+    }
+
+    async fn hand_back_all(&mut self) -> Result<(), BoxError> {
+        self.subscription.allow(0).await?;
+        self.release_backlog().await?;
+        if let Ok(request) = self.requests.try_recv() {
+            self.serve(request, Duration::ZERO).await?;
+        }
+        while !self.delayed.is_empty() {
+            self.hand_back_oldest().await?;
+        }
+        self.release_backlog().await
+    }
+}
+
+#[async_trait]
+impl<B: Subscribe> StepLifecycle for Consumer<B> {
+    fn name(&self) -> &str {
+        &self.uri
+    }
+
+    async fn start(&self) -> Result<(), BoxError> {
+        let link = Link::new(self.broker.subscribe().await?);
+        *self.link.lock().await = Some(link);
+        self.is_linked.store(true, Relaxed);
+        Ok(())
+    }
+
+    async fn check(&self) -> Result<(), BoxError> {
+        Ok(self.is_linked.load(Relaxed).then_some(()).ok_or("it is not connected to its broker")?)
+    }
+
+    async fn shutdown(&self) -> Result<(), BoxError> {
+        let Some(mut link) = self.link.lock().await.take() else { return Ok(()) };
+        let handed_back = link.hand_back_all().await;
+        link.subscription.close().await.and(handed_back)
+    }
+}

@@ -1,0 +1,95 @@
+//! What the stores that outlive the process share.
+
+#[cfg(any(feature = "postgres", feature = "object-store"))]
+mod sweeper;
+
+#[cfg(any(feature = "postgres", feature = "object-store"))]
+pub(crate) use sweeper::Sweeper;
+
+use std::time::Duration;
+
+use crate::telemetry::logging::quoted;
+use crate::{CamelError, Message};
+
+#[cfg(any(feature = "postgres", feature = "redb", feature = "redis"))]
+pub(crate) const KEY_RETENTION: Duration = Duration::from_hours(7 * 24);
+pub(crate) const PAYLOAD_RETENTION: Duration = Duration::from_hours(14 * 24);
+
+/// At least one, and not so many that a store's clock overflows.
+pub(crate) fn millis(duration: Duration) -> u64 {
+    const CENTURY: Duration = Duration::from_hours(100 * 365 * 24);
+    u64::try_from(duration.min(CENTURY).as_millis()).unwrap_or(1).max(1)
+}
+
+#[cfg(any(feature = "redb", feature = "object-store"))]
+pub(crate) fn now_millis() -> u64 {
+    since_1970(std::time::SystemTime::now())
+}
+
+/// Not by way of [`millis`], whose bound would stop the clock a century after 1970.
+#[cfg(any(feature = "redb", feature = "object-store"))]
+fn since_1970(time: std::time::SystemTime) -> u64 {
+    let elapsed = time.duration_since(std::time::UNIX_EPOCH).unwrap_or_default();
+    u64::try_from(elapsed.as_millis()).unwrap_or_default()
+}
+
+pub(crate) fn check_settings(namespace: &str, retention: Duration) -> Result<(), CamelError> {
+    const LONGEST_NAMESPACE: usize = 128;
+    if !(1..=LONGEST_NAMESPACE).contains(&namespace.len()) || namespace.contains(char::is_control) {
+        return Err(CamelError::configuration(format!(
+            "a store's namespace is 1 to {LONGEST_NAMESPACE} bytes, with no control characters"
+        )));
+    }
+    if retention < Duration::from_millis(1) {
+        return Err(CamelError::configuration("`retention` must be at least 1ms"));
+    }
+    Ok(())
+}
+
+/// The key, or if it is too long for an index, 0xFF and its SHA-256. No text starts with that byte.
+#[cfg(any(feature = "postgres", feature = "redb"))]
+pub(crate) fn index_key(key: &str) -> Vec<u8> {
+    use sha2::{Digest, Sha256};
+    const LONGEST_KEY: usize = 512;
+    if key.len() <= LONGEST_KEY { key.into() } else { [&[0xff], &Sha256::digest(key)[..]].concat() }
+}
+
+#[cfg(any(feature = "postgres", feature = "redb", feature = "redis"))]
+pub(crate) async fn encode(payload: &Message) -> Result<Vec<u8>, CamelError> {
+    // Redis answers a longer one by closing the connection, which would look like an outage.
+    const LARGEST: usize = 512 * 1024 * 1024 - 16;
+    payload.body.load().await?;
+    let stored = payload.encode()?;
+    if stored.len() > LARGEST {
+        return Err(CamelError::LimitExceeded(
+            format!("the payload has {} bytes, and this store takes {LARGEST}", stored.len())
+                .into(),
+        ));
+    }
+    Ok(stored)
+}
+
+pub(crate) fn decode(key: &str, stored: &[u8]) -> Result<Message, CamelError> {
+    Message::decode(stored).map_err(|error| unreadable(key, error))
+}
+
+pub(crate) fn unreadable(key: &str, problem: impl std::fmt::Display) -> CamelError {
+    CamelError::InvalidMessage(
+        format!(
+            "cannot read the payload under the key {}, which stays stored: {problem}",
+            quoted(key)
+        )
+        .into(),
+    )
+}
+
+#[cfg(all(test, any(feature = "redb", feature = "object-store")))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_clock_runs_past_2070() {
+        let in_2100 = std::time::UNIX_EPOCH + Duration::from_millis(4_102_444_800_123);
+        assert_eq!(since_1970(in_2100), 4_102_444_800_123);
+    }
+}

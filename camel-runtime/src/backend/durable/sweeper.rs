@@ -1,0 +1,41 @@
+use std::time::Duration;
+
+use tokio::task::JoinSet;
+
+use crate::CamelError;
+use crate::telemetry::logging::{LogLevel, log};
+
+/// Deletes what has expired, until it is dropped.
+pub(crate) struct Sweeper {
+    _task: JoinSet<()>,
+}
+
+impl Sweeper {
+    /// `sweep` says whether there is more. It runs soon after the start, so that a process that is
+    /// restarted often still sweeps.
+    pub(crate) fn start<F: Future<Output = Result<bool, CamelError>> + Send>(
+        retention: Duration,
+        longest_pause: Duration,
+        sweep: impl Fn() -> F + Send + 'static,
+    ) -> Self {
+        const BETWEEN_BATCHES: Duration = Duration::from_millis(20);
+        const AT_FIRST: Duration = Duration::from_secs(10);
+        let pause = (retention / 2).clamp(BETWEEN_BATCHES, longest_pause);
+        let mut task = JoinSet::new();
+        task.spawn(async move {
+            tokio::time::sleep(pause.min(AT_FIRST)).await;
+            loop {
+                let has_more = sweep().await.unwrap_or_else(|error| {
+                    log(
+                        LogLevel::Warn,
+                        None,
+                        format_args!("cannot delete what has expired: {error}"),
+                    );
+                    false
+                });
+                tokio::time::sleep(if has_more { BETWEEN_BATCHES } else { pause }).await;
+            }
+        });
+        Self { _task: task }
+    }
+}

@@ -1,0 +1,109 @@
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
+use tokio_rustls::TlsConnector;
+
+use super::{Host, ServerUrl, Tls, within};
+use crate::{BoxError, CamelError};
+
+pub(crate) trait Socket: AsyncRead + AsyncWrite + fmt::Debug + Send + Sync + Unpin {}
+
+impl<S: AsyncRead + AsyncWrite + fmt::Debug + Send + Sync + Unpin> Socket for S {}
+
+/// How to reach a broker.
+#[derive(Clone)]
+pub(crate) struct Dialer {
+    pub(crate) url: ServerUrl,
+    pub(crate) tls: Option<Tls>,
+    pub(crate) timeout: Duration,
+}
+
+impl Dialer {
+    /// The second scheme is the one with TLS, and is the first with an `s`.
+    pub(crate) fn new(url: &str, schemes: [(&str, u16); 2]) -> Result<Self, CamelError> {
+        let url = ServerUrl::parse(url, &schemes).map_err(CamelError::configuration)?;
+        Ok(Self { url, tls: None, timeout: Duration::from_secs(30) })
+    }
+
+    pub(crate) fn checked_tls(&self) -> Result<Option<Tls>, &'static str> {
+        if !(Duration::from_millis(1)..=Duration::from_hours(1)).contains(&self.timeout) {
+            return Err("a connection's `timeout` must be from 1ms to an hour");
+        }
+        Tls::for_url(self.tls.clone(), self.url.scheme.ends_with('s'))
+    }
+
+    /// Tries each host in order. `open` speaks the broker's protocol.
+    pub(crate) async fn dial<T, F: Future<Output = Result<T, BoxError>>>(
+        &self,
+        open: impl Fn(Host, Box<dyn Socket>) -> F,
+    ) -> Result<T, BoxError> {
+        let tls = self
+            .checked_tls()?
+            .map(|tls| tls.client_config())
+            .transpose()?
+            .map(|config| TlsConnector::from(Arc::new(config)));
+        let mut failures = Vec::new();
+        for host in &self.url.hosts {
+            let opening = async {
+                let plain = TcpStream::connect((host.name.as_str(), host.port)).await?;
+                plain.set_nodelay(true)?;
+                let socket: Box<dyn Socket> = match &tls {
+                    None => Box::new(plain),
+                    Some(tls) => Box::new(tls.connect(host.name.clone().try_into()?, plain).await?),
+                };
+                open(host.clone(), socket).await
+            };
+            match within(self.timeout, Box::pin(opening)).await {
+                Ok(opened) => return Ok(opened),
+                Err(error) => failures.push(format!("cannot connect to {host}: {error}")),
+            }
+        }
+        Err(failures.join("; ").into())
+    }
+}
+
+/// The settings, and `Debug`, of a connection that has a `dialer`.
+macro_rules! dialer_settings {
+    ($connection:ident) => {
+        impl $connection {
+            /// In place of any in the URL.
+            #[must_use]
+            pub fn credentials(
+                mut self,
+                user: impl Into<String>,
+                password: impl Into<String>,
+            ) -> Self {
+                self.dialer.url.credentials = Some($crate::backend::net::Credentials {
+                    user: user.into(),
+                    password: password.into(),
+                });
+                self
+            }
+
+            /// The certificates for a URL whose scheme has TLS.
+            #[must_use]
+            pub fn tls(mut self, tls: $crate::Tls) -> Self {
+                self.dialer.tls = Some(tls);
+                self
+            }
+
+            /// How long to wait to connect to a host, for a send to be confirmed, and for a broker that has
+            /// gone silent. The default is 30 seconds.
+            #[must_use]
+            pub fn timeout(mut self, timeout: std::time::Duration) -> Self {
+                self.dialer.timeout = timeout;
+                self
+            }
+        }
+
+        impl std::fmt::Debug for $connection {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.debug_tuple(stringify!($connection)).field(&self.dialer.url.to_string()).finish()
+            }
+        }
+    };
+}
+pub(crate) use dialer_settings;

@@ -1,0 +1,97 @@
+//! Appending all of a message or none of it.
+//!
+//! A crash can cut a write short. So a hidden note beside the file first says which bytes are about
+//! to be written, and whoever finds a file that ends among them cuts it back.
+
+use std::fs::{self, TryLockError};
+use std::io::{self, Seek, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use super::writing::Content;
+use super::{Stamp, unless_gone};
+use crate::backend::disk::sync_folder;
+use crate::expression::Key;
+
+const LONGEST_WAIT: Duration = Duration::from_secs(30);
+
+pub(super) fn append(content: &Content, target: &Path) -> io::Result<()> {
+    let mut file = lock(target)?;
+    let note = note_of(target);
+    cut_back(&file, &note)?;
+
+    let Stamp { identity, length: start, .. } = Stamp::from(&file.metadata()?);
+    let length = match content {
+        Content::Bytes(bytes) => bytes.len() as u64,
+        Content::Draft(draft) => draft.as_file().metadata()?.len(),
+    };
+    let mut intent = fs::File::create_new(&note)?;
+    intent.write_all(format!("{identity} {start} {}\n", start + length).as_bytes())?;
+    intent.sync_all()?;
+    // A file's sync need not cover its name. This covers a new target's too.
+    sync_folder(&note)?;
+
+    let written = match content {
+        Content::Bytes(bytes) => file.write_all(bytes),
+        Content::Draft(draft) => {
+            let mut draft = draft.as_file();
+            draft.rewind().and_then(|()| io::copy(&mut draft, &mut file)).map(drop)
+        }
+    };
+    let synced = written.and_then(|()| file.sync_data());
+    if synced.is_err() {
+        file.set_len(start)?;
+    }
+    fs::remove_file(&note)?;
+    synced
+}
+
+/// Mends `target` if its last writer died in the middle.
+pub(super) fn mend(target: &Path) -> io::Result<()> {
+    let note = note_of(target);
+    if fs::exists(&note)? && fs::exists(target)? { cut_back(&lock(target)?, &note) } else { Ok(()) }
+}
+
+fn note_of(target: &Path) -> PathBuf {
+    let digest = Key::digest(target.file_name().unwrap_or_default().as_encoded_bytes());
+    target.with_file_name(format!(".camel-{}.append", &digest[Key::DIGEST_PREFIX.len()..]))
+}
+
+fn cut_back(file: &fs::File, note: &Path) -> io::Result<()> {
+    let Some(intent) = unless_gone(fs::read(note))? else { return Ok(()) };
+    let now = Stamp::from(&file.metadata()?);
+    // A note that is not whole was followed by no write.
+    let text = str::from_utf8(&intent).ok().and_then(|text| text.strip_suffix('\n'));
+    let numbers: Vec<u64> = text.unwrap_or_default().split(' ').flat_map(str::parse).collect();
+    if let [identity, start, end] = numbers[..]
+        && identity == now.identity
+        && (start..end).contains(&now.length)
+    {
+        file.set_len(start)?;
+        file.sync_data()?;
+    }
+    fs::remove_file(note)
+}
+
+fn lock(target: &Path) -> io::Result<fs::File> {
+    let began = Instant::now();
+    while began.elapsed() < LONGEST_WAIT {
+        if unless_gone(fs::symlink_metadata(target))?.is_some_and(|found| !found.is_file()) {
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, "it is not a plain file"));
+        }
+        let file = fs::File::options().create(true).append(true).open(target)?;
+        match file.try_lock() {
+            Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(2)),
+            Err(TryLockError::Error(error)) => return Err(error),
+            // A source that held the lock may have moved the file away.
+            Ok(()) => {
+                let identity = Stamp::from(&file.metadata()?).identity;
+                let named = unless_gone(fs::symlink_metadata(target))?;
+                if named.is_some_and(|named| Stamp::from(&named).identity == identity) {
+                    return Ok(file);
+                }
+            }
+        }
+    }
+    Err(io::Error::new(io::ErrorKind::TimedOut, "another process has held its lock for 30 s"))
+}

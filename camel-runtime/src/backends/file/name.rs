@@ -1,0 +1,60 @@
+//! A name from a message, as a path that cannot leave the folder.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use crate::CamelError;
+use crate::backend::disk::sync_folder;
+use crate::telemetry::logging::quoted;
+
+pub(super) const DEEPEST_FOLDER: usize = 32;
+pub(super) const LONGEST_PART: usize = 255;
+
+pub(super) struct SafeName(String);
+
+impl SafeName {
+    pub(super) fn new(name: String) -> Result<Self, CamelError> {
+        let is_odd = |letter: char| {
+            letter.is_control() || letter == '\\' || (cfg!(windows) && letter == ':')
+        };
+        let problem = if name.split('/').any(|part| part.is_empty() || part.starts_with('.')) {
+            "no part of it may be empty or start with a dot"
+        } else if name.contains(is_odd) {
+            "it holds a backslash or a control character"
+        } else if name.split('/').any(|part| part.len() > LONGEST_PART) {
+            "a part of it is over 255 bytes"
+        } else if name.matches('/').count() > DEEPEST_FOLDER {
+            "it is over 32 folders deep"
+        } else {
+            return Ok(Self(name));
+        };
+        Err(CamelError::InvalidMessage(
+            format!("{} cannot name a file: {problem}", quoted(&name)).into(),
+        ))
+    }
+
+    pub(super) fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// Its path under `folder`, with the folders on the way made. None of them may be a link.
+    pub(super) fn place_in(&self, folder: &Path) -> io::Result<PathBuf> {
+        let mut path = folder.to_owned();
+        let mut parts = self.0.split('/').peekable();
+        while let Some(part) = parts.next() {
+            path.push(part);
+            if parts.peek().is_none() {
+                break;
+            }
+            match fs::create_dir(&path) {
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+                    if !fs::symlink_metadata(&path)?.is_dir() {
+                        return Err(io::ErrorKind::NotADirectory.into());
+                    }
+                }
+                made => made.and_then(|()| sync_folder(&path))?,
+            }
+        }
+        Ok(path)
+    }
+}

@@ -1,0 +1,120 @@
+use std::io::{self, ErrorKind};
+use std::path::Path;
+use std::sync::Arc;
+
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::sync::Mutex;
+
+use super::name::SafeName;
+use super::writing::{self, Content};
+use super::{File, IfExists, appending, blocking};
+use crate::endpoint::template::Filled;
+use crate::telemetry::logging::quoted;
+use crate::{Body, BodyStream, BoxError, CamelError, Exchange, Setup, Sink};
+
+pub(super) struct Target {
+    uri: String,
+    folder: Arc<Path>,
+    name: Option<Filled>,
+    if_exists: IfExists,
+    /// Appends wait here, in order, and not each on a thread.
+    turn: Mutex<()>,
+}
+
+#[diagnostic::do_not_recommend]
+impl Sink for File {
+    fn uri(&self) -> String {
+        self.address()
+    }
+
+    fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
+        let name = self.file_name.as_ref().map(|name| name.resolve(setup)).transpose()?;
+        let fixed = name.as_ref().and_then(Filled::fixed).map(SafeName::new).transpose();
+        // The error would quote what a placeholder stands for.
+        let fixed = fixed.map_err(
+            |_| "`file_name` must be a path within the folder, with no part that starts with a dot",
+        )?;
+        let if_exists = self.if_exists.resolve(setup)?;
+        if if_exists == IfExists::Append && name.is_none() {
+            return Err("`if_exists=append` needs a `file_name`".into());
+        }
+        let folder = self.make_folder(setup)?;
+        writing::sweep(&folder)
+            .and_then(|()| {
+                fixed.map_or(Ok(()), |name| appending::mend(&folder.join(name.as_str())))
+            })
+            .map_err(|error| format!("cannot use the folder of `{}`: {error}", self.address()))?;
+        let (uri, folder, turn) = (self.address(), folder.into(), Mutex::default());
+        self.outbox.set(Some(Target { uri, folder, name, if_exists, turn }));
+        Ok(())
+    }
+
+    async fn send(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
+        Ok(Box::pin(self.outbox.get()?.write(exchange)).await?)
+    }
+}
+
+impl Target {
+    async fn write(&self, exchange: &Exchange) -> Result<(), CamelError> {
+        let name = self.name_for(exchange).await?;
+        let shown = quoted(name.as_str());
+        let content = match &exchange.input.body {
+            Body::Stream(stream) => self.copy(stream).await?,
+            other => other.to_bytes().map(|bytes| Ok(Content::Bytes(bytes)))?,
+        };
+        let (folder, if_exists) = (Arc::clone(&self.folder), self.if_exists);
+        let _turn = if if_exists == IfExists::Append { Some(self.turn.lock().await) } else { None };
+        let written = blocking(move || {
+            let (content, target) = (content?, name.place_in(&folder)?);
+            match if_exists {
+                IfExists::Append => appending::append(&content, &target),
+                _ => writing::publish(content, &folder, &target, if_exists),
+            }
+        });
+        written.await.map_err(|error| self.failure(&shown, &error))
+    }
+
+    async fn name_for(&self, exchange: &Exchange) -> Result<SafeName, CamelError> {
+        let by_id = || SafeName::new(exchange.id().to_string());
+        let Some(template) = &self.name else { return by_id() };
+        let name = template.render_loading(exchange, Filled::verbatim);
+        // A dead letter must get out, whatever is wrong with it.
+        name.await
+            .and_then(SafeName::new)
+            .or_else(|error| exchange.error().map_or(Err(error), |_| by_id()))
+    }
+
+    /// The outer error is the stream's, and the inner one the disk's.
+    async fn copy(&self, stream: &BodyStream) -> Result<io::Result<Content>, CamelError> {
+        const CHUNK: usize = 256 * 1024;
+        let (mut reader, folder) = (stream.open().await?, Arc::clone(&self.folder));
+        let mut unreadable = None;
+        let copied = async {
+            let draft = blocking(move || writing::draft_in(&folder)).await?;
+            let mut file = tokio::fs::File::from_std(draft.as_file().try_clone()?);
+            let mut chunk = Vec::with_capacity(CHUNK);
+            while let Ok(1..) =
+                reader.read_buf(&mut chunk).await.map_err(|error| unreadable = Some(error))
+            {
+                file.write_all(&chunk).await?;
+                chunk.clear();
+            }
+            file.flush().await.map(|()| Content::Draft(draft))
+        };
+        let copied = copied.await;
+        unreadable.map_or(Ok(copied), |error| Err(CamelError::from_stream(error)))
+    }
+
+    /// Unless the name is at fault, the disk is, and the next message would fail too.
+    fn failure(&self, name: &str, error: &io::Error) -> CamelError {
+        let cause = io::Error::new(error.kind(), format!("cannot write {name}: {error}"));
+        match error.kind() {
+            ErrorKind::AlreadyExists
+            | ErrorKind::InvalidFilename
+            | ErrorKind::InvalidInput
+            | ErrorKind::IsADirectory
+            | ErrorKind::NotADirectory => CamelError::from_endpoint(&self.uri, cause.into()),
+            _ => CamelError::unavailable(&self.uri, cause),
+        }
+    }
+}

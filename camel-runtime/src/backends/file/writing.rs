@@ -1,0 +1,75 @@
+//! Files that appear under their names only once they are whole and on the disk.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::Path;
+
+use bytes::Bytes;
+use tempfile::NamedTempFile;
+
+use super::IfExists;
+use crate::backend::disk::sync_folder;
+
+const PREFIX: &str = ".camel-";
+const SUFFIX: &str = ".tmp";
+
+pub(super) enum Content {
+    Bytes(Bytes),
+    /// A stream, already copied to the disk.
+    Draft(NamedTempFile),
+}
+
+/// A hidden file, which is locked for as long as its writer lives, and deleted if it is dropped.
+pub(super) fn draft_in(folder: &Path) -> io::Result<NamedTempFile> {
+    let create = |path: &Path| fs::File::create_new(path);
+    let draft = tempfile::Builder::new()
+        .prefix(PREFIX)
+        .suffix(SUFFIX)
+        .rand_bytes(12)
+        .make_in(folder, create)?;
+    draft.as_file().try_lock()?;
+    Ok(draft)
+}
+
+/// Deletes the drafts of writers that have died.
+pub(super) fn sweep(folder: &Path) -> io::Result<()> {
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        let name = entry.file_name();
+        if name.to_str().is_some_and(|name| name.starts_with(PREFIX) && name.ends_with(SUFFIX))
+            && entry.file_type().is_ok_and(|kind| kind.is_file())
+            && fs::File::open(entry.path()).is_ok_and(|draft| draft.try_lock().is_ok())
+        {
+            _ = fs::remove_file(entry.path());
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn publish(
+    content: Content,
+    folder: &Path,
+    target: &Path,
+    if_exists: IfExists,
+) -> io::Result<()> {
+    let draft = match content {
+        Content::Draft(draft) => draft,
+        Content::Bytes(bytes) => {
+            let draft = draft_in(folder)?;
+            draft.as_file().write_all(&bytes)?;
+            draft
+        }
+    };
+    draft.as_file().sync_all()?;
+    let renamed = if if_exists == IfExists::Overwrite {
+        draft.persist(target)
+    } else {
+        draft.persist_noclobber(target)
+    };
+    match renamed.map_err(|failure| failure.error) {
+        Err(error)
+            if if_exists == IfExists::Ignore && error.kind() == io::ErrorKind::AlreadyExists => {}
+        renamed => drop(renamed?),
+    }
+    sync_folder(target)
+}

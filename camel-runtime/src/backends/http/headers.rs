@@ -1,0 +1,121 @@
+//! Which headers cross between HTTP and a message.
+
+use std::collections::HashSet;
+
+use ::http::{HeaderMap, HeaderName, HeaderValue};
+
+use crate::telemetry::logging::{quoted, suggests_secret};
+use crate::{Body, CamelError, Headers, Text, Value};
+
+pub(super) const QUERY_PREFIX: &str = "query.";
+/// Well below what a `HeaderMap` holds: the client adds its own, and panics if that is full.
+const MOST_HEADERS: usize = 10_000;
+
+/// Those that are about one connection, and those that mean something to us or to a broker.
+pub(super) fn stays_behind(name: &str) -> bool {
+    const OF_THE_CONNECTION: [&str; 11] = [
+        "connection",
+        "content-length",
+        "expect",
+        "host",
+        "keep-alive",
+        "proxy-authorization",
+        "proxy-connection",
+        "te",
+        "trailer",
+        "transfer-encoding",
+        "upgrade",
+    ];
+    let starts_with = |prefix: &str| {
+        name.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix))
+    };
+    OF_THE_CONNECTION.iter().any(|known| known.eq_ignore_ascii_case(name))
+        || ["camel", "jms", QUERY_PREFIX].into_iter().any(starts_with)
+}
+
+/// `secrets` are the names that are secret though they do not look it.
+pub(super) fn add(name: Text, value: Value, secrets: &[String], headers: &mut Headers) {
+    if suggests_secret(&name) || secrets.iter().any(|secret| secret.eq_ignore_ascii_case(&name)) {
+        headers.append_secret(name, value);
+    } else {
+        headers.append(name, value);
+    }
+}
+
+pub(super) fn received(map: &HeaderMap, secrets: &[String], headers: &mut Headers) {
+    let for_one_hop = for_one_hop(map);
+    for (name, value) in map.iter().filter(|(name, _)| !stays_behind(name.as_str())) {
+        let (name, bytes) = (name.as_str(), value.as_bytes());
+        let value = std::str::from_utf8(bytes).map_or_else(|_| bytes.into(), Value::from);
+        // Not dropped, or a sender could hide from the route what a middleware has set.
+        if for_one_hop.contains(name) {
+            headers.append_secret(name, value);
+        } else {
+            add(name.into(), value, secrets, headers);
+        }
+    }
+}
+
+/// Those that `Connection` names.
+fn for_one_hop(map: &HeaderMap) -> HashSet<String> {
+    let lists = map.get_all(::http::header::CONNECTION).iter().flat_map(HeaderValue::to_str);
+    let names = lists.flat_map(|list| list.split(',')).map(str::trim);
+    names.filter(|name| map.contains_key(*name)).map(str::to_ascii_lowercase).collect()
+}
+
+/// A header whose name HTTP cannot carry is left out. A dead letter must get out whatever its values.
+pub(super) fn to_send(
+    headers: &Headers,
+    body: &Body,
+    is_dead_letter: bool,
+) -> Result<HeaderMap, CamelError> {
+    let mut map = HeaderMap::new();
+    for (name, value) in headers.iter().filter(|(name, value)| {
+        !value.is_null() && (!stays_behind(name) || is_of_a_dead_letter(name))
+    }) {
+        let Ok(name) = HeaderName::try_from(name) else { continue };
+        let value =
+            header_value(name.as_str(), value.as_bytes().unwrap_or(value.displayed().as_bytes()))
+                .or_else(|error| {
+                if !is_dead_letter && !is_of_a_dead_letter(name.as_str()) {
+                    return Err(error);
+                }
+                header_value(
+                    name.as_str(),
+                    value.to_string().replace(char::is_control, " ").as_bytes(),
+                )
+            })?;
+        if map.len() >= MOST_HEADERS || map.try_append(name, value).is_err() {
+            return Err(CamelError::LimitExceeded(
+                "the message has too many headers for HTTP".into(),
+            ));
+        }
+    }
+    let kind = match body {
+        Body::Empty => return Ok(map),
+        Body::Json(_) => "application/json",
+        Body::Xml(_) => "application/xml",
+        Body::Text(_) => "text/plain; charset=utf-8",
+        Body::Bytes(_) | Body::Stream(_) => "application/octet-stream",
+    };
+    if let Ok(entry) = map.try_entry(::http::header::CONTENT_TYPE) {
+        _ = entry.or_try_insert(HeaderValue::from_static(kind));
+    }
+    Ok(map)
+}
+
+fn is_of_a_dead_letter(name: &str) -> bool {
+    name.get(..12).is_some_and(|start| start.eq_ignore_ascii_case("CamelFailure"))
+}
+
+pub(super) fn header_value(name: &str, bytes: &[u8]) -> Result<HeaderValue, CamelError> {
+    HeaderValue::from_bytes(bytes).map_err(|_| {
+        CamelError::InvalidMessage(
+            format!(
+                "the header {} holds a control character, which HTTP cannot carry",
+                quoted(name)
+            )
+            .into(),
+        )
+    })
+}

@@ -1,0 +1,205 @@
+//! One request: reading it within limits, and seeing it through the route.
+
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::task::Poll;
+use std::time::Duration;
+
+use ::http::request::Parts;
+use ::http::{Method, StatusCode};
+use bytes::{Buf, BufMut};
+use http_body_util::BodyExt;
+use percent_encoding::percent_decode_str;
+use tokio::sync::SetOnce;
+use tokio::time::timeout;
+
+use super::answer::{self, Answer, problem, try_later};
+use super::headers::{self, QUERY_PREFIX};
+use super::idempotency::Idempotency;
+use crate::engine::task::{BoxFuture, spawn_cleanup};
+use crate::{Body, Intake, Message, Text};
+
+/// The bodies of one source take at most this, or four times `max_body`.
+const MOST_BYTES: usize = 256 << 20;
+/// A body of this size is never refused for that, so slow senders of large ones cannot block it.
+const SMALL_BODY: usize = 64 << 10;
+const MOST_QUERY_PARAMETERS: usize = 100;
+
+pub(super) struct Terms {
+    pub(super) max_body: usize,
+    pub(super) read_timeout: Duration,
+    pub(super) max_pending: usize,
+    pub(super) max_wait: Duration,
+    pub(super) secret_headers: Vec<String>,
+}
+
+pub(super) struct Receiver {
+    pub(super) path: String,
+    pub(super) method: Method,
+    pub(super) intake: SetOnce<Intake>,
+    terms: Terms,
+    idempotency: Option<Idempotency>,
+    /// Requests that have been read. A slow one counts only for the bytes that it has sent.
+    pending: AtomicUsize,
+    bytes: AtomicUsize,
+}
+
+/// What one request takes of its source's limits.
+struct Share {
+    receiver: Arc<Receiver>,
+    bytes: usize,
+    is_pending: bool,
+}
+
+impl Drop for Share {
+    fn drop(&mut self) {
+        self.receiver.bytes.fetch_sub(self.bytes, Relaxed);
+        self.receiver.pending.fetch_sub(self.is_pending.into(), Relaxed);
+    }
+}
+
+impl Receiver {
+    pub(super) fn new(
+        path: String,
+        method: Method,
+        terms: Terms,
+        idempotency: Option<Idempotency>,
+    ) -> Self {
+        Self {
+            path,
+            method,
+            intake: SetOnce::new(),
+            terms,
+            idempotency,
+            pending: 0.into(),
+            bytes: 0.into(),
+        }
+    }
+
+    pub(super) async fn receive(
+        self: Arc<Self>,
+        head: Parts,
+        parameters: Vec<(Text, Text)>,
+        body: impl http_body::Body,
+    ) -> Answer {
+        let Terms { read_timeout, max_pending, .. } = self.terms;
+        if self.pending.load(Relaxed) >= max_pending {
+            return try_later();
+        }
+        let mut share = Share { receiver: self, bytes: 0, is_pending: false };
+        let read = timeout(read_timeout, share.read(body)).await;
+        let read = read.unwrap_or_else(|_| {
+            Err(problem(StatusCode::REQUEST_TIMEOUT, "The body came too slowly.").into())
+        });
+        let message = match read.and_then(|body| {
+            message_of(&head, parameters, body, &share.receiver.terms.secret_headers)
+        }) {
+            Ok(message) => message,
+            Err(refusal) => return *refusal,
+        };
+        share.is_pending = true;
+        if share.receiver.pending.fetch_add(1, Relaxed) >= max_pending {
+            return try_later();
+        }
+        to_its_end(Box::pin(async move {
+            let share = share;
+            share.receiver.run(message).await
+        }))
+        .await
+    }
+
+    async fn run(&self, message: Message) -> Answer {
+        let max_wait = self.terms.max_wait;
+        // The server listens just before the context starts its sources.
+        let Ok(intake) = timeout(max_wait, self.intake.wait()).await else { return try_later() };
+        match &self.idempotency {
+            None => answer::to(intake.call(message, max_wait).await).await,
+            Some(idempotency) => Box::pin(idempotency.answer(message, intake, max_wait)).await,
+        }
+    }
+}
+
+impl Share {
+    async fn read(&mut self, body: impl http_body::Body) -> Result<Vec<u8>, Box<Answer>> {
+        let (max_body, mut body, mut bytes) =
+            (self.receiver.terms.max_body, pin!(body), Vec::new());
+        let too_large = || problem(StatusCode::PAYLOAD_TOO_LARGE, "The body is too large.").into();
+        if body.size_hint().lower() > max_body as u64 {
+            return Err(too_large());
+        }
+        loop {
+            let Some(frame) = body.frame().await else { return Ok(bytes) };
+            let Ok(data) = frame
+                .map_err(|_| problem(StatusCode::BAD_REQUEST, "The body is malformed."))?
+                .into_data()
+            else {
+                continue;
+            };
+            let length = data.remaining();
+            self.bytes += length;
+            let of_all = self.receiver.bytes.fetch_add(length, Relaxed) + length;
+            if self.bytes > max_body {
+                return Err(too_large());
+            }
+            if self.bytes > SMALL_BODY && of_all > MOST_BYTES.max(max_body.saturating_mul(4)) {
+                return Err(try_later().into());
+            }
+            bytes.put(data);
+        }
+    }
+}
+
+fn message_of(
+    head: &Parts,
+    parameters: Vec<(Text, Text)>,
+    body: Vec<u8>,
+    secrets: &[String],
+) -> Result<Message, Box<Answer>> {
+    let mut message = Message::new(if body.is_empty() { Body::Empty } else { body.into() });
+    let all = &mut message.headers;
+    headers::received(&head.headers, secrets, all);
+    for (name, value) in parameters {
+        all.remove(&name);
+        headers::add(name, value.into(), secrets, all);
+    }
+    all.append(Text::from_static("CamelHttpMethod"), head.method.as_str());
+    // Either may hold a token.
+    all.append_secret(Text::from_static("CamelHttpPath"), head.uri.path());
+    let Some(query) = head.uri.query() else { return Ok(message) };
+    all.append_secret(Text::from_static("CamelHttpQuery"), query);
+    let decode = |text: &str| {
+        percent_decode_str(&text.replace('+', " ")).decode_utf8().ok().map(String::from)
+    };
+    for (index, pair) in query.split('&').filter(|pair| !pair.is_empty()).enumerate() {
+        let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
+        let decoded = decode(name).zip(decode(value)).filter(|_| index < MOST_QUERY_PARAMETERS);
+        let (name, value) = decoded.ok_or_else(|| {
+            problem(StatusCode::BAD_REQUEST, "The query is not UTF-8, or has too many parameters.")
+        })?;
+        all.append_secret(format!("{QUERY_PREFIX}{name}"), value);
+    }
+    Ok(message)
+}
+
+/// A sender that hangs up may never try again, so its exchange goes on in a task of its own.
+fn to_its_end(work: BoxFuture<'static, Answer>) -> impl Future<Output = Answer> {
+    struct Unfinished(Option<BoxFuture<'static, Answer>>);
+    impl Drop for Unfinished {
+        fn drop(&mut self) {
+            if let Some(rest) = self.0.take() {
+                spawn_cleanup(async { drop(rest.await) });
+            }
+        }
+    }
+
+    let mut unfinished = Unfinished(Some(work));
+    poll_fn(move |context| {
+        let unfinished = &mut unfinished;
+        let Some(mut work) = unfinished.0.take() else { return Poll::Ready(try_later()) };
+        let polled = work.as_mut().poll(context);
+        unfinished.0 = polled.is_pending().then_some(work);
+        polled
+    })
+}

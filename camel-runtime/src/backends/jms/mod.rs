@@ -1,0 +1,112 @@
+//! `jms:` endpoints, over AMQP 1.0 as the JMS mapping of that protocol lays it out.
+
+mod connection;
+mod destination;
+mod encoding;
+mod errors;
+mod identifiers;
+mod inbound;
+mod outbound;
+mod sender;
+mod sink;
+mod source;
+mod subscription;
+mod wire;
+
+pub use connection::JmsConnection;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use destination::Kind;
+
+use crate::backend::broker::{Consumer, Reading};
+use crate::endpoint::{Template, uri_options};
+use crate::setup::Resolved;
+use crate::{AckMode, CamelError, Setting, Setup};
+
+/// `jms:queue:NAME` and `jms:topic:NAME`. Each method is the URI option of its name.
+///
+/// ```
+/// use camel_runtime::JmsConnection;
+/// use camel_runtime::prelude::*;
+///
+/// let context = CamelContext::new();
+/// context.register_connection("jms", JmsConnection::new("amqp://localhost:5672")?)?;
+/// context.add_route(route! {
+///     from("jms:queue:orders?prefetch=50").dead_letter("jms:queue:dead").to("jms:topic:accepted")
+/// })?;
+/// # Ok::<(), CamelError>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Jms {
+    kind: Kind,
+    name: Template,
+    connection: Setting<String>,
+    reading: Reading,
+    selector: Option<Setting<String>>,
+    durable: Option<Setting<String>>,
+    persistent: Setting<bool>,
+    delivery_delay: Option<Setting<Duration>>,
+    time_to_live: Option<Setting<Duration>>,
+    consumer: Resolved<Arc<Consumer<subscription::Terms>>>,
+    publisher: Resolved<sink::Publisher>,
+}
+
+impl Jms {
+    /// A queue: each message goes to one of its readers.
+    pub fn queue(name: impl Into<Template>) -> Self {
+        Self::new(Kind::Queue, name.into())
+    }
+
+    /// A topic: each message goes to every subscription.
+    pub fn topic(name: impl Into<Template>) -> Self {
+        Self::new(Kind::Topic, name.into())
+    }
+
+    fn new(kind: Kind, name: Template) -> Self {
+        Self {
+            kind,
+            name,
+            connection: "jms".into(),
+            reading: Reading::new(100),
+            selector: None,
+            durable: None,
+            persistent: true.into(),
+            delivery_delay: None,
+            time_to_live: None,
+            consumer: Resolved::pending(),
+            publisher: Resolved::pending(),
+        }
+    }
+
+    uri_options! {
+        /// The name under which a [`JmsConnection`] is registered. The default is `"jms"`.
+        connection: String;
+        /// Source: when a message is acknowledged. The default is `Manual`.
+        ack in reading: AckMode;
+        /// Source: the most messages that are received and not settled. The default is 100.
+        prefetch in reading: usize;
+        /// Source: how long a failed message waits before it is handed back. The default is a second.
+        redelivery_delay in reading: Duration;
+        /// Source: a JMS selector, which the broker applies.
+        selector: String;
+        /// Source, of a topic: names a subscription that keeps messages while nobody reads it. All
+        /// who give the name share its messages.
+        durable: String;
+        /// Sink: whether the broker stores the message before it confirms. The default is true.
+        persistent: bool;
+        /// Sink: how long the broker holds the message before it delivers it.
+        delivery_delay: Duration;
+        /// Sink: how long until the message expires, in place of its `JMSExpiration`.
+        time_to_live: Duration;
+    }
+
+    fn address(&self) -> String {
+        format!("jms:{}:{}", self.kind.word(), self.name)
+    }
+
+    fn resolve_connection(&self, setup: &Setup) -> Result<Arc<JmsConnection>, CamelError> {
+        setup.connection(&self.connection.resolve(setup)?)
+    }
+}

@@ -1,0 +1,61 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Jms;
+use super::destination::Destination;
+use super::outbound::{SendOptions, encode};
+use super::sender::Senders;
+use crate::backend::broker::{append_word, open_at_start};
+use crate::endpoint::template::Filled;
+use crate::{BoxError, Exchange, Setting, Setup, Sink};
+
+pub(super) struct Publisher {
+    senders: Arc<Senders>,
+    name: Filled,
+    is_fixed: bool,
+    options: SendOptions,
+}
+
+#[diagnostic::do_not_recommend]
+impl Sink for Jms {
+    fn uri(&self) -> String {
+        self.address()
+    }
+
+    fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
+        let name = self.name.resolve(setup)?;
+        let fixed = name.fixed().map(|name| Destination { kind: self.kind, name });
+        if fixed.as_ref().is_some_and(|fixed| fixed.name.is_empty()) {
+            return Err("the name of the queue or topic is empty".into());
+        }
+        let duration = |given: &Option<Setting<Duration>>| {
+            given.as_ref().map(|wait| wait.resolve_duration(setup)).transpose()
+        };
+        let options = SendOptions {
+            persistent: self.persistent.resolve(setup)?,
+            delivery_delay: duration(&self.delivery_delay)?,
+            time_to_live: duration(&self.time_to_live)?,
+        };
+        if options
+            .time_to_live
+            .is_some_and(|life| life <= options.delivery_delay.unwrap_or_default())
+        {
+            return Err("every message would expire before it is delivered; `time_to_live` must be longer than zero and than `delivery_delay`".into());
+        }
+        let (senders, is_fixed) = (self.resolve_connection(setup)?.senders(), fixed.is_some());
+        open_at_start(setup, self.address(), &senders, fixed);
+        self.publisher.set(Some(Publisher { senders, name, is_fixed, options }));
+        Ok(())
+    }
+
+    async fn send(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
+        let Publisher { senders, name, is_fixed, options } = self.publisher.get()?;
+        exchange.input.body.load().await?;
+        let destination =
+            Destination { kind: self.kind, name: name.render(exchange, append_word)? };
+        let message = Box::new(encode(exchange, &destination, options)?);
+        Box::pin(senders.send(&destination, message))
+            .await
+            .map_err(|refusal| refusal.into_error(&self.address(), *is_fixed))
+    }
+}

@@ -1,0 +1,63 @@
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::Jms;
+use super::destination::{Destination, Kind};
+use super::subscription::Terms;
+use crate::backend::broker::Consumer;
+use crate::{AckMode, BoxError, Intake, Setting, Setup, Source};
+
+/// By connection and durable name: the topic and selector.
+#[derive(Default)]
+struct Subscriptions(Mutex<HashMap<(String, String), Subscribed>>);
+
+type Subscribed = (String, Option<String>);
+
+#[diagnostic::do_not_recommend]
+impl Source for Jms {
+    fn uri(&self) -> String {
+        self.address()
+    }
+
+    fn ack_mode(&self) -> Option<AckMode> {
+        Some(self.reading.ack_mode())
+    }
+
+    fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
+        let (name, pace) = self.reading.resolve(&self.name, setup)?;
+        let text = |given: &Option<Setting<String>>| setup.optional(given.as_ref());
+        let (selector, durable) = (text(&self.selector)?, text(&self.durable)?);
+        if durable.is_some() && self.kind != Kind::Topic {
+            return Err("`durable` is for a topic; a queue always keeps its messages".into());
+        }
+        if durable.as_ref().is_some_and(|name| name.is_empty() || name.contains('|')) {
+            return Err("the name of a durable subscription cannot be empty or hold `|`".into());
+        }
+        if let Some(durable) = &durable {
+            let (subscriptions, terms) =
+                (setup.resources.shared::<Subscriptions>(), (name.clone(), selector.clone()));
+            if *subscriptions
+                .0
+                .lock()
+                .entry((self.connection.resolve(setup)?, durable.clone()))
+                .or_insert(terms.clone())
+                != terms
+            {
+                return Err("its `durable` name is that of a subscription to another topic, or with another selector, whose messages the broker would delete".into());
+            }
+        }
+        let dialer = self.resolve_connection(setup)?.dialer();
+        let terms =
+            Terms { dialer, destination: Destination { kind: self.kind, name }, selector, durable };
+        let consumer = Arc::new(Consumer::new(self.address(), terms, pace));
+        setup.register_lifecycle(Arc::<Consumer<Terms>>::clone(&consumer));
+        self.consumer.set(Some(consumer));
+        Ok(())
+    }
+
+    async fn run(&self, intake: Intake) -> Result<(), BoxError> {
+        self.consumer.get()?.run(intake).await
+    }
+}

@@ -1,0 +1,66 @@
+use std::sync::{Arc, OnceLock};
+
+use super::producers::Producers;
+use super::settings::Settings;
+use super::troubles::SETTLING;
+use crate::backend::net::{Dialer, dialer_settings};
+use crate::{BoxError, CamelError};
+
+/// How to reach a cluster. Register it as `"kafka"`, unless the endpoints say `connection=`. Each
+/// source is a consumer of its own, and the sinks share a producer.
+pub struct KafkaConnection {
+    dialer: Dialer,
+    settings: Vec<(String, String)>,
+    producers: OnceLock<Arc<Producers>>,
+}
+
+dialer_settings!(KafkaConnection);
+
+impl KafkaConnection {
+    /// `kafka://host:9092` or, with TLS, `kafkas://host:9093`. It may hold `user:password@`, for SASL
+    /// PLAIN, and several hosts with commas between. Nothing connects until `start()`.
+    ///
+    /// # Errors
+    /// If the URL is not of that form.
+    pub fn new(url: &str) -> Result<Self, CamelError> {
+        let dialer = Dialer::new(url, [("kafka", 9092), ("kafkas", 9093)])?;
+        if !dialer.url.path.is_empty() {
+            return Err(CamelError::configuration("the URL of a Kafka cluster has no path"));
+        }
+        Ok(Self { dialer, settings: Vec::new(), producers: OnceLock::new() })
+    }
+
+    /// Passes a setting to librdkafka, such as `compression.type`. `start()` refuses one that is
+    /// unknown, or that would give up a guarantee.
+    #[must_use]
+    pub fn set(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.settings.push((name.into(), value.into()));
+        self
+    }
+
+    pub(super) fn producers(&self) -> Result<Arc<Producers>, BoxError> {
+        let timeout = self.dialer.timeout;
+        let settings = self.client_settings(&[
+            ("enable.idempotence", "true"),
+            ("acks", "all"),
+            ("allow.auto.create.topics", "false"),
+            // The broker decides. The client's own limit is lower, so some records could not be sent on.
+            ("message.max.bytes", "100000000"),
+            ("partitioner", "murmur2_random"),
+            // Each send waits for its answer, so lingering would slow every exchange.
+            ("linger.ms", "0"),
+            ("message.timeout.ms", &timeout.as_millis().to_string()),
+            // A send to a missing topic waits this long for it. If it timed out first, that would
+            // look like an outage.
+            (
+                "topic.metadata.propagation.max.ms",
+                &SETTLING.min(timeout / 2).as_millis().to_string(),
+            ),
+        ])?;
+        Ok(Arc::clone(self.producers.get_or_init(|| Arc::new(Producers::new(settings)))))
+    }
+
+    pub(super) fn client_settings(&self, defaults: &[(&str, &str)]) -> Result<Settings, BoxError> {
+        Settings::new(&self.dialer, defaults, &self.settings)
+    }
+}

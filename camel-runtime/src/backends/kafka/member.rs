@@ -1,0 +1,277 @@
+//! The thread that is a member of the group. The client's calls block, and it must be polled however
+//! slow the route is.
+
+use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex};
+use rdkafka::client::ClientContext;
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, Rebalance};
+use rdkafka::error::{KafkaError, KafkaResult};
+use rdkafka::{Message, Offset, TopicPartitionList};
+use tokio::sync::{Notify, oneshot};
+
+use super::board::{Board, Place};
+use super::settings::Settings;
+use super::troubles::Troubles;
+use super::{offsets, records};
+use crate::backend::broker::Pace;
+use crate::telemetry::incidents::IncidentLog;
+use crate::{BoxError, Text};
+
+const TICK: Duration = Duration::from_millis(50);
+/// Pausing throws away what was fetched, so a short wait for room does without it.
+const LONGEST_WAIT_UNPAUSED: Duration = Duration::from_secs(1);
+/// How long a rebalance waits for the records that are running, which the next owner would repeat.
+const HANDOVER: Duration = Duration::from_secs(3);
+
+#[derive(Clone)]
+pub(super) struct Terms {
+    pub(super) settings: Settings,
+    pub(super) topic: Text,
+    pub(super) pace: Pace,
+    pub(super) has_threads: bool,
+    pub(super) starts_at_latest: bool,
+    pub(super) incidents: Arc<IncidentLog>,
+    /// Lent by the thread, for checks of health.
+    pub(super) client: Arc<Mutex<Weak<Client>>>,
+}
+
+/// What the thread and the route share.
+pub(super) struct Shared {
+    pub(super) terms: Terms,
+    board: Mutex<Board>,
+    /// For the task that feeds the route.
+    pub(super) has_work: Notify,
+    is_revoking: Notify,
+    /// For the thread.
+    has_settled: Condvar,
+    pub(super) is_leaving: AtomicBool,
+}
+
+impl Shared {
+    pub(super) fn with_board<T>(&self, change: impl FnOnce(&mut Board) -> T) -> T {
+        let mut board = self.board.lock();
+        let before = board.work();
+        let result = change(&mut board);
+        if board.work() > before {
+            self.has_work.notify_one();
+        }
+        if board.held() <= self.low_water() {
+            self.has_settled.notify_one();
+        }
+        result
+    }
+
+    /// Ends once the record's partition is going to another member.
+    pub(super) async fn until_revoked(&self, place: Place) {
+        while self.with_board(|board| board.may_start(place)) {
+            self.is_revoking.notified().await;
+        }
+    }
+
+    fn low_water(&self) -> usize {
+        usize::from(self.terms.pace.prefetch) / 2
+    }
+}
+
+pub(super) struct Events {
+    shared: Arc<Shared>,
+    troubles: Troubles,
+    is_paused: AtomicBool,
+    /// For `start_at=latest`: where each partition ended when we came.
+    ends: OnceLock<HashMap<i32, i64>>,
+}
+
+pub(super) type Client = BaseConsumer<Events>;
+pub(super) type Outcome = oneshot::Receiver<Result<(), BoxError>>;
+
+/// Returns once the cluster has answered. The receiver hears how the thread ends.
+pub(super) async fn join(terms: Terms) -> Result<(Arc<Shared>, Outcome), BoxError> {
+    let shared = Arc::new(Shared {
+        terms,
+        board: Mutex::default(),
+        has_work: Notify::new(),
+        is_revoking: Notify::new(),
+        has_settled: Condvar::new(),
+        is_leaving: false.into(),
+    });
+    let events = Events {
+        shared: Arc::clone(&shared),
+        troubles: Troubles::default(),
+        is_paused: false.into(),
+        ends: OnceLock::new(),
+    };
+    let ((has_joined, joined), (has_ended, ended)) = (oneshot::channel(), oneshot::channel());
+    std::thread::Builder::new().name("camel-kafka".into()).spawn(move || {
+        match subscribe(events) {
+            Err(error) => drop(has_joined.send(Err(error))),
+            Ok(client) => {
+                let client = Arc::new(client);
+                *client.context().shared.terms.client.lock() = Arc::downgrade(&client);
+                _ = has_joined.send(Ok(()));
+                let result = read(&client, || has_ended.is_closed());
+                leave(client);
+                _ = has_ended.send(result);
+            }
+        }
+    })?;
+    joined.await??;
+    Ok((shared, ended))
+}
+
+/// Dropping the client commits and leaves the group, which must not be left to a check that has it.
+fn leave(mut client: Arc<Client>) {
+    *client.context().shared.terms.client.lock() = Weak::new();
+    while let Err(lent) = Arc::try_unwrap(client) {
+        client = lent;
+        std::thread::sleep(TICK);
+    }
+}
+
+/// The client reconnects by itself, so only a question shows whether the cluster is there.
+pub(super) async fn check(terms: &Terms) -> Result<(), BoxError> {
+    const PATIENCE: Duration = Duration::from_millis(1500);
+    let (client, topic) =
+        (terms.client.lock().upgrade().ok_or("it is not in its group")?, terms.topic.clone());
+    Ok(tokio::task::spawn_blocking(move || client.fetch_metadata(Some(&topic), PATIENCE).map(drop))
+        .await??)
+}
+
+fn subscribe(events: Events) -> Result<Client, BoxError> {
+    let (Terms { settings, topic, .. }, troubles) =
+        (events.shared.terms.clone(), events.troubles.clone());
+    let client: Client = settings.create(events)?;
+    troubles.reach(client.client(), Some(&topic), settings.timeout, || {
+        (0..100).for_each(|_| drop(client.poll(Duration::ZERO)));
+    })?;
+    let events = client.context();
+    if events.shared.terms.starts_at_latest {
+        _ = events.ends.set(offsets::ends(&client, &events.shared)?);
+    }
+    client.subscribe(&[&topic])?;
+    Ok(client)
+}
+
+fn read(client: &Client, is_abandoned: impl Fn() -> bool) -> Result<(), BoxError> {
+    let events = client.context();
+    let (shared, hasher) = (&events.shared, RandomState::new());
+    let (mut stored_at, mut had_room_at) = (Instant::now(), Instant::now());
+    while !shared.is_leaving.load(SeqCst) && !is_abandoned() {
+        let now = Instant::now();
+        if now - stored_at >= TICK {
+            stored_at = now;
+            offsets::store_positions(client, shared);
+        }
+        let (mut board, is_paused) = (shared.board.lock(), events.is_paused.load(SeqCst));
+        let has_room = board.held() < shared.terms.pace.prefetch.into();
+        if has_room {
+            had_room_at = now;
+        } else if now - had_room_at < LONGEST_WAIT_UNPAUSED && !is_paused {
+            shared.has_settled.wait_for(&mut board, TICK);
+            drop(board);
+            offsets::commit_what_is_awaited(client, shared);
+            continue;
+        }
+        drop(board);
+        if has_room == is_paused {
+            events.is_paused.store(!has_room, SeqCst);
+            events.apply_pause(client, &client.assignment()?);
+        }
+        match client.poll(TICK) {
+            Some(Ok(record)) => {
+                let lane = if shared.terms.has_threads {
+                    record.key().map(|key| hasher.hash_one(key))
+                } else {
+                    Some(0)
+                };
+                let content = records::content(&record, &shared.terms.topic);
+                shared.with_board(|board| {
+                    board.receive(record.partition(), record.offset(), lane, content);
+                });
+            }
+            Some(Err(error @ KafkaError::MessageConsumptionFatal(_))) => return Err(error.into()),
+            // The client recovers from the others, and has reported them.
+            Some(Err(_)) | None => {}
+        }
+    }
+    Ok(())
+}
+
+impl Events {
+    fn apply_pause(&self, client: &Client, partitions: &TopicPartitionList) {
+        if let Err(error) = if self.is_paused.load(SeqCst) {
+            client.pause(partitions)
+        } else {
+            client.resume(partitions)
+        } {
+            self.troubles.note(&error.to_string());
+        }
+    }
+}
+
+impl ClientContext for Events {
+    fn error(&self, error: KafkaError, reason: &str) {
+        self.troubles.error(error, reason);
+    }
+
+    fn log(&self, level: RDKafkaLogLevel, facility: &str, text: &str) {
+        // The client has no other way to say so.
+        if facility == "OFFSET" && text.contains("offset reset") {
+            return self.shared.terms.incidents.record(
+                |count| &mut count.lost_offsets,
+                format_args!("Kafka no longer has the group's position, so records may have been missed: {text}"),
+            );
+        }
+        self.troubles.log(level, facility, text);
+    }
+}
+
+impl ConsumerContext for Events {
+    fn pre_rebalance(&self, client: &Client, rebalance: &Rebalance<'_>) {
+        // If this fails they are read from the start, which loses nothing.
+        if let (Rebalance::Assign(_), Some(ends)) = (rebalance, self.ends.get())
+            && let Err(error) = offsets::start_new_group_at(ends, client, &self.shared)
+        {
+            self.troubles.note(&error.to_string());
+        }
+        let Rebalance::Revoke(revoked) = rebalance else { return };
+        let partitions: Vec<i32> = revoked
+            .elements()
+            .iter()
+            .map(rdkafka::topic_partition_list::TopicPartitionListElem::partition)
+            .collect();
+        let began = Instant::now();
+        while self.shared.with_board(|board| board.wind_down(&partitions))
+            && began.elapsed() < HANDOVER
+            && !client.assignment_lost()
+        {
+            self.shared.is_revoking.notify_one();
+            std::thread::sleep(TICK / 5);
+        }
+        offsets::store_positions(client, &self.shared);
+        self.shared.with_board(|board| board.revoke(&partitions));
+        self.shared.is_revoking.notify_one();
+    }
+
+    /// The client remembers a pause across rebalances.
+    fn post_rebalance(&self, client: &Client, rebalance: &Rebalance<'_>) {
+        if let Rebalance::Assign(assigned) = rebalance {
+            self.apply_pause(client, assigned);
+        }
+    }
+
+    fn commit_callback(&self, result: KafkaResult<()>, committed: &TopicPartitionList) {
+        for entry in
+            committed.elements().iter().filter(|entry| result.is_ok() && entry.error().is_ok())
+        {
+            if let Offset::Offset(position) = entry.offset() {
+                self.shared.with_board(|board| board.note_commit(entry.partition(), position));
+            }
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! `kafka:` endpoints.
+
+mod board;
+mod connection;
+mod member;
+mod offsets;
+mod producers;
+mod records;
+mod settings;
+mod sink;
+mod source;
+mod troubles;
+
+pub use connection::KafkaConnection;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::backend::broker::Reading;
+use crate::endpoint::{Template, uri_options, uri_words};
+use crate::setup::Resolved;
+use crate::{AckMode, CamelError, Setting, Setup};
+
+/// `kafka:TOPIC`. Each method is the URI option of its name.
+///
+/// ```
+/// use camel_runtime::prelude::*;
+///
+/// let context = CamelContext::new();
+/// context.register_connection("kafka", KafkaConnection::new("kafka://localhost:9092")?)?;
+/// context.add_route(route! {
+///     from("kafka:orders?group=billing")
+///         .threads(10)
+///         .dead_letter("kafka:orders.dead")
+///         .to("kafka:invoices?key=${header.CamelKafkaKey}")
+/// })?;
+/// # Ok::<(), CamelError>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Kafka {
+    topic: Template,
+    connection: Setting<String>,
+    reading: Reading,
+    group: Option<Setting<String>>,
+    start_at: Setting<StartAt>,
+    key: Option<Template>,
+    reader: Resolved<Arc<source::Reader>>,
+    publisher: Resolved<sink::Publisher>,
+}
+
+uri_words! {
+    /// Where a group starts in a topic in which it has no offset.
+    StartAt {
+        /// At the oldest record.
+        Earliest,
+        /// After the newest.
+        Latest,
+    }
+}
+
+impl Kafka {
+    /// The endpoint `kafka:topic`.
+    pub fn new(topic: impl Into<Template>) -> Self {
+        Self {
+            topic: topic.into(),
+            connection: "kafka".into(),
+            reading: Reading::new(500),
+            group: None,
+            start_at: StartAt::Earliest.into(),
+            key: None,
+            reader: Resolved::pending(),
+            publisher: Resolved::pending(),
+        }
+    }
+
+    uri_options! {
+        /// The name under which a [`KafkaConnection`] is registered. The default is `"kafka"`.
+        connection: String;
+        /// Source: the consumer group. It is required.
+        group: String;
+        /// Source: where a new group starts. The default is `Earliest`.
+        start_at: StartAt;
+        /// Source: when a record counts as done. The default is `Manual`.
+        ack in reading: AckMode;
+        /// Source: the most records that are received and not settled. The default is 500.
+        prefetch in reading: usize;
+        /// Source: how long a failed record, and those behind it, wait. The default is a second.
+        redelivery_delay in reading: Duration;
+    }
+
+    /// Sink: the record's key. By default it has none.
+    #[must_use]
+    pub fn key(self, key: impl Into<Template>) -> Self {
+        Self { key: Some(key.into()), ..self }
+    }
+
+    fn address(&self) -> String {
+        format!("kafka:{}", self.topic)
+    }
+
+    fn resolve_connection(&self, setup: &Setup) -> Result<Arc<KafkaConnection>, CamelError> {
+        setup.connection(&self.connection.resolve(setup)?)
+    }
+}
+
+/// The client would also take `^..` as a pattern.
+fn check_topic(name: &str) -> Result<(), CamelError> {
+    let is_legal = |letter: char| letter.is_ascii_alphanumeric() || "._-".contains(letter);
+    if (1..=249).contains(&name.len()) && name.chars().all(is_legal) {
+        return Ok(());
+    }
+    Err(CamelError::InvalidMessage(
+        "the name of a topic is 1 to 249 ASCII letters, digits, `.`, `_` and `-`".into(),
+    ))
+}

@@ -1,0 +1,117 @@
+//! The producer that sinks share.
+
+use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
+use rdkafka::producer::{FutureProducer, FutureRecord, Producer};
+use tokio::task::spawn_blocking;
+
+use super::settings::Settings;
+use super::troubles::Troubles;
+use crate::BoxError;
+use crate::backend::broker::{Outlet, Refusal};
+use crate::backend::net::{Connect, Reconnecting};
+use crate::engine::task::BoxFuture;
+
+type Record<'a> = FutureRecord<'a, [u8], [u8]>;
+
+/// A client reconnects by itself. It is replaced only after a fatal error.
+pub(super) struct Producers {
+    batching: Reconnecting<Settings>,
+    /// The broker refuses a whole batch, and the client does not split one. So a record that is
+    /// refused is sent again from here, to learn whether it is at fault.
+    one_by_one: Reconnecting<Settings>,
+}
+
+pub(super) struct Client {
+    producer: Option<FutureProducer<Troubles>>,
+    troubles: Troubles,
+}
+
+impl Connect for Settings {
+    type Connection = Client;
+
+    async fn connect(&self) -> Result<Client, BoxError> {
+        let troubles = Troubles::default();
+        Ok(Client { producer: Some(self.create(troubles.clone())?), troubles })
+    }
+}
+
+impl Client {
+    fn producer(&self) -> &FutureProducer<Troubles> {
+        self.producer.as_ref().expect("only dropping takes it")
+    }
+}
+
+/// Dropping the producer blocks.
+impl Drop for Client {
+    fn drop(&mut self) {
+        let producer = self.producer.take();
+        _ = std::thread::Builder::new().spawn(move || drop(producer));
+    }
+}
+
+impl Producers {
+    pub(super) fn new(settings: Settings) -> Self {
+        Self {
+            one_by_one: Reconnecting::new(settings.clone().with("batch.num.messages", "1")),
+            batching: Reconnecting::new(settings),
+        }
+    }
+
+    pub(super) async fn send<'a>(&self, record: impl Fn() -> Record<'a>) -> Result<(), Refusal> {
+        match send_by(&self.batching, record()).await {
+            Err(Refusal::OfMessage(_)) => send_by(&self.one_by_one, record()).await,
+            sent => sent,
+        }
+    }
+}
+
+async fn send_by(shared: &Reconnecting<Settings>, record: Record<'_>) -> Result<(), Refusal> {
+    let client = shared.get().await.map_err(Refusal::Outage)?;
+    let error = match client.producer().send_result(record).map_err(|(error, _)| error) {
+        Err(error) => error,
+        Ok(delivery) => match delivery.await {
+            Ok(Ok(_)) => return Ok(()),
+            Ok(Err((error, _))) => error,
+            Err(_) => KafkaError::Canceled,
+        },
+    };
+    if client.producer().client().fatal_error().is_some() {
+        shared.discard(&client);
+    }
+    Err(match error.rdkafka_error_code() {
+        Some(
+            Code::MessageSizeTooLarge
+            | Code::MessageBatchTooLarge
+            | Code::InvalidRecord
+            | Code::InvalidDifferentRecord
+            | Code::InvalidMessage,
+        ) => Refusal::OfMessage(error.into()),
+        Some(
+            Code::UnknownTopic
+            | Code::UnknownTopicOrPartition
+            | Code::InvalidTopic
+            | Code::TopicAuthorizationFailed,
+        ) => Refusal::OfDestination(error.into()),
+        _ => Refusal::Outage(error.into()),
+    })
+}
+
+impl Outlet for Producers {
+    type Destination = String;
+
+    fn open<'a>(&'a self, topic: Option<&'a String>) -> BoxFuture<'a, Result<(), BoxError>> {
+        Box::pin(async move {
+            let (client, topic, timeout) =
+                (self.batching.get().await?, topic.cloned(), self.batching.connector.timeout);
+            spawn_blocking(move || {
+                client.troubles.reach(client.producer().client(), topic.as_deref(), timeout, || {})
+            })
+            .await?
+        })
+    }
+
+    fn disconnect(&self) {
+        self.batching.disconnect();
+        self.one_by_one.disconnect();
+    }
+}

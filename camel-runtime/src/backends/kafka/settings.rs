@@ -1,0 +1,137 @@
+//! A client's configuration: the connection's, our defaults, and over those the user's.
+
+use std::time::Duration;
+
+use rdkafka::ClientConfig;
+use rdkafka::client::ClientContext;
+use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
+use rdkafka::error::KafkaError;
+
+use crate::BoxError;
+use crate::backend::net::{Credentials, Dialer, Host};
+
+/// Our promises rest on these. At zero, the last two would never commit and never time out.
+const RESERVED: [&str; 11] = [
+    "acks",
+    "enable.idempotence",
+    "transactional.id",
+    "delivery.report.only.error",
+    "enable.auto.commit",
+    "enable.auto.offset.store",
+    "auto.offset.reset",
+    "group.id",
+    "bootstrap.servers",
+    "auto.commit.interval.ms",
+    "message.timeout.ms",
+];
+
+#[derive(Clone)]
+pub(super) struct Settings {
+    config: ClientConfig,
+    pub(super) timeout: Duration,
+}
+
+impl Settings {
+    pub(super) fn new(
+        dialer: &Dialer,
+        defaults: &[(&str, &str)],
+        given: &[(String, String)],
+    ) -> Result<Self, BoxError> {
+        let mut config = reaching(dialer)?;
+        for (name, value) in defaults {
+            config.set(*name, *value);
+        }
+        for (name, value) in given {
+            if RESERVED.contains(&main_name(name)) {
+                return Err(format!("the Kafka setting `{name}` cannot be changed").into());
+            }
+            config.set(main_name(name), value);
+        }
+        config.set_log_level(RDKafkaLogLevel::Warning).create_native_config().map_err(explain)?;
+        Ok(Self { config, timeout: dialer.timeout })
+    }
+
+    pub(super) fn with(mut self, name: &str, value: &str) -> Self {
+        self.config.set(name, value);
+        self
+    }
+
+    pub(super) fn create<C: ClientContext, T: FromClientConfigAndContext<C>>(
+        &self,
+        context: C,
+    ) -> Result<T, BoxError> {
+        self.config.create_with_context(context).map_err(explain)
+    }
+}
+
+fn reaching(dialer: &Dialer) -> Result<ClientConfig, BoxError> {
+    let (Dialer { url, timeout, .. }, tls) = (dialer, dialer.checked_tls()?);
+    let hosts: Vec<String> = url.hosts.iter().map(Host::to_string).collect();
+    let transport = if tls.is_some() { "ssl" } else { "plaintext" };
+    let mut config = ClientConfig::new();
+    config
+        .set("bootstrap.servers", hosts.join(","))
+        .set("socket.keepalive.enable", "true")
+        .set("socket.timeout.ms", timeout.as_millis().clamp(2000, 300_000).to_string())
+        .set("security.protocol", transport);
+    if let Some(Credentials { user, password }) = &url.credentials {
+        config
+            .set("security.protocol", format!("sasl_{transport}"))
+            .set("sasl.mechanism", "PLAIN")
+            .set("sasl.username", user)
+            .set("sasl.password", password);
+    }
+    if let Some(tls) = tls {
+        let (chain, key) = tls.identity.unzip();
+        for (name, pem) in
+            [("ssl.ca.pem", tls.roots), ("ssl.certificate.pem", chain), ("ssl.key.pem", key)]
+        {
+            pem.map(|pem| config.set(name, String::from_utf8_lossy(&pem)));
+        }
+    }
+    Ok(config)
+}
+
+/// Of two names for one setting, either could win. Any setting of topics may have `topic.` before it.
+fn main_name(name: &str) -> &str {
+    let is_whole = |rest: &str| rest.starts_with("metadata.") || rest == "blacklist";
+    match name.strip_prefix("topic.").filter(|rest| !is_whole(rest)).unwrap_or(name) {
+        "request.required.acks" => "acks",
+        "auto.commit.enable" => "enable.auto.commit",
+        "metadata.broker.list" => "bootstrap.servers",
+        "sasl.mechanisms" => "sasl.mechanism",
+        "queue.buffering.max.ms" => "linger.ms",
+        "delivery.timeout.ms" => "message.timeout.ms",
+        other => other,
+    }
+}
+
+/// The client's own text has the value, which may be a password.
+fn explain(error: KafkaError) -> BoxError {
+    match error {
+        KafkaError::ClientConfig(_, _, name, _) => format!(
+            "the Kafka setting `{name}` is unknown to librdkafka, or its value is not valid"
+        )
+        .into(),
+        KafkaError::Nul(_) => "a Kafka setting holds a NUL".into(),
+        other => other.into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_setting_replaces_our_default_under_any_of_its_names() {
+        let dialer = Dialer::new("a://127.0.0.1", [("a", 1), ("as", 2)]).unwrap();
+        for (given, ours, value) in [
+            ("topic.partitioner", "partitioner", "fnv1a"),
+            ("queue.buffering.max.ms", "linger.ms", "7"),
+            ("topic.metadata.propagation.max.ms", "topic.metadata.propagation.max.ms", "7"),
+        ] {
+            let settings = Settings::new(&dialer, &[(ours, "0")], &[(given.into(), value.into())]);
+            assert_eq!(settings.unwrap().config.get(ours), Some(value));
+        }
+    }
+}

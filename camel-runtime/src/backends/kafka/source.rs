@@ -1,0 +1,184 @@
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use tokio::sync::{Mutex, oneshot};
+use tokio::time::{Instant, sleep, timeout_at};
+
+use super::board::{Board, Record};
+use super::member::{self, Outcome, Shared, Terms};
+use super::{Kafka, StartAt, check_topic};
+use crate::backend::net::within;
+use crate::endpoint::resolve_name;
+use crate::engine::task::BoxFuture;
+use crate::{AckMode, Acknowledgement, BoxError, HandBack, Intake, Setup, Source, StepLifecycle};
+
+/// Shorter than the time that `stop()` gives a shutdown.
+const CLOSING: Duration = Duration::from_secs(8);
+/// How long a stopping context waits for a commit. One that is behind a failed record never comes.
+const LAST_COMMIT: Duration = Duration::from_secs(3);
+
+#[diagnostic::do_not_recommend]
+impl Source for Kafka {
+    fn uri(&self) -> String {
+        self.address()
+    }
+
+    fn ack_mode(&self) -> Option<AckMode> {
+        Some(self.reading.ack_mode())
+    }
+
+    fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
+        let (topic, pace) = self.reading.resolve(&self.topic, setup)?;
+        check_topic(&topic)?;
+        let settings = self.resolve_connection(setup)?.client_settings(&[
+            (
+                "group.id",
+                &resolve_name(self.group.as_ref().ok_or("a Kafka source needs a `group`")?, setup)?,
+            ),
+            ("auto.offset.reset", "earliest"),
+            ("enable.auto.offset.store", "false"),
+            ("auto.commit.interval.ms", "200"),
+            ("queued.max.messages.kbytes", "16384"),
+            ("queued.min.messages", "20000"),
+            ("fetch.queue.backoff.ms", "10"),
+        ])?;
+        let terms = Terms {
+            settings,
+            topic: topic.into(),
+            pace,
+            has_threads: setup.threads() > 1,
+            starts_at_latest: self.start_at.resolve(setup)? == StartAt::Latest,
+            incidents: Arc::clone(&setup.resources.incidents),
+            client: Arc::default(),
+        };
+        let reader = Arc::new(Reader { uri: self.address(), terms, member: Mutex::default() });
+        setup.register_lifecycle(Arc::<Reader>::clone(&reader));
+        self.reader.set(Some(reader));
+        Ok(())
+    }
+
+    async fn run(&self, intake: Intake) -> Result<(), BoxError> {
+        let reader = self.reader.get()?;
+        let mut held = reader.member.lock().await;
+        let (shared, ended) = match &mut *held {
+            Some(member) => member,
+            None => held.insert(member::join(reader.terms.clone()).await?),
+        };
+        let ended = tokio::select! {
+            biased;
+            () = intake.stopping() => return Ok(()),
+            ended = ended => ended,
+            () = feed(shared, &intake) => return Ok(()),
+        };
+        *held = None;
+        ended?
+    }
+}
+
+async fn feed(shared: &Arc<Shared>, intake: &Intake) {
+    loop {
+        match shared.with_board(Board::next) {
+            Ok(record) => {
+                let (place, content) = (record.place, record.content.clone());
+                let handle = Handle {
+                    shared: Arc::clone(shared),
+                    intake: intake.clone(),
+                    record: Some(record),
+                    commit_watcher: None,
+                };
+                // If it got a thread later, it would run after its successors at the next owner.
+                tokio::select! {
+                    biased;
+                    () = shared.until_revoked(place) => {}
+                    () = content.offer(intake, handle) => {}
+                }
+            }
+            Err(Some(due)) => _ = timeout_at(due, shared.has_work.notified()).await,
+            Err(None) => shared.has_work.notified().await,
+        }
+    }
+}
+
+/// As a lifecycle it reaches the cluster before `start()` returns, and leaves the group after the
+/// last acknowledgement.
+pub(super) struct Reader {
+    uri: String,
+    terms: Terms,
+    member: Mutex<Option<(Arc<Shared>, Outcome)>>,
+}
+
+#[async_trait]
+impl StepLifecycle for Reader {
+    fn name(&self) -> &str {
+        &self.uri
+    }
+
+    async fn start(&self) -> Result<(), BoxError> {
+        *self.member.lock().await = Some(member::join(self.terms.clone()).await?);
+        Ok(())
+    }
+
+    async fn check(&self) -> Result<(), BoxError> {
+        member::check(&self.terms).await
+    }
+
+    async fn shutdown(&self) -> Result<(), BoxError> {
+        let Some((shared, ended)) = self.member.lock().await.take() else { return Ok(()) };
+        shared.is_leaving.store(true, SeqCst);
+        within(CLOSING, ended).await?
+    }
+}
+
+/// Dropped with its record, it has that run again.
+struct Handle {
+    shared: Arc<Shared>,
+    intake: Intake,
+    record: Option<Record>,
+    commit_watcher: Option<oneshot::Sender<()>>,
+}
+
+#[async_trait]
+impl Acknowledgement for Handle {
+    async fn acknowledge(mut self: Box<Self>) -> Result<(), BoxError> {
+        if let (Some(record), watcher) = (self.record.take(), self.commit_watcher.take()) {
+            self.shared.with_board(|board| board.finish(record.place, watcher));
+        }
+        Ok(())
+    }
+
+    async fn hand_back(self: Box<Self>, _: HandBack) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    fn set_aside(&mut self) {
+        self.record
+            .as_ref()
+            .inspect(|record| self.shared.with_board(|board| board.pass_turn(record.place)));
+    }
+
+    fn commit(&mut self) -> Option<BoxFuture<'static, bool>> {
+        let ((watcher, committed), intake) = (oneshot::channel(), self.intake.clone());
+        self.commit_watcher = Some(watcher);
+        Some(Box::pin(async move {
+            let given_up = async {
+                intake.stopping().await;
+                sleep(LAST_COMMIT).await;
+            };
+            tokio::select! {
+                committed = committed => committed.is_ok(),
+                () = given_up => false,
+            }
+        }))
+    }
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        if let Some(record) = self.record.take() {
+            let due = Some(Instant::now() + self.shared.terms.pace.redelivery_delay);
+            self.shared.with_board(|board| board.retry(Record { due, ..record }));
+        }
+    }
+}

@@ -1,0 +1,274 @@
+#![allow(clippy::similar_names, reason = "`shelf` and `self`")]
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use object_store::path::Path;
+use object_store::{ObjectStore, PutPayload};
+use sha2::{Digest, Sha256};
+
+use super::ObjectStoreBuilder;
+use super::bodies::{Bodies, Handle};
+use super::entry::{self, LargeBody, Name};
+use super::shelf::{Entry, Shelf};
+use super::upload::{PART, read_part, upload};
+use crate::backend::durable::{Sweeper, now_millis};
+use crate::expression::Key;
+use crate::repository::{empty_stack, no_payload};
+use crate::telemetry::logging::{LogLevel, log, quoted};
+use crate::{Body, CamelError, ClaimCheckRepository, Message};
+
+/// Each call lists its key's entries.
+const TALLEST_STACK: usize = 10_000;
+/// A race is lost only to a caller that has got on.
+const MOST_RACES: usize = 1000;
+
+/// Keeps payloads in S3, in a folder, or in any `ObjectStore` that can put conditionally. It streams
+/// large bodies both ways.
+///
+/// ```
+/// # use camel_runtime::{ObjectStoreClaimCheckRepository, prelude::*};
+/// # #[tokio::main] async fn main() -> Result<(), BoxError> {
+/// # let (folder, context) = (tempfile::tempdir()?, CamelContext::new());
+/// let payloads = ObjectStoreClaimCheckRepository::in_folder(&folder, "orders")?.connect().await?;
+/// context.register_claim_check_repository("large", std::sync::Arc::new(payloads))?;
+/// # Ok(()) }
+/// ```
+pub struct ObjectStoreClaimCheckRepository {
+    pub(super) bodies: Arc<Bodies>,
+    pub(super) root: Path,
+    /// In milliseconds.
+    pub(super) retention: u64,
+    pub(super) max_body: usize,
+    pub(super) turns: parking_lot::Mutex<HashMap<Path, Arc<tokio::sync::Mutex<()>>>>,
+    pub(super) _sweeper: Sweeper,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Single,
+    Stack,
+}
+
+impl ObjectStoreClaimCheckRepository {
+    /// Connects with the default settings. `namespace` keeps this service's payloads apart.
+    ///
+    /// # Errors
+    /// As [`ObjectStoreBuilder::connect`].
+    pub async fn connect(store: impl ObjectStore, namespace: &str) -> Result<Self, CamelError> {
+        Self::builder(store, namespace).connect().await
+    }
+
+    /// For other settings.
+    pub fn builder(store: impl ObjectStore, namespace: &str) -> ObjectStoreBuilder {
+        ObjectStoreBuilder::new(Arc::new(store), namespace)
+    }
+
+    /// On a local folder, which is made if it is missing. Each write is synced.
+    ///
+    /// # Errors
+    /// If the folder cannot be made.
+    pub fn in_folder(
+        folder: impl AsRef<std::path::Path>,
+        namespace: &str,
+    ) -> Result<ObjectStoreBuilder, CamelError> {
+        let name = folder.as_ref().display().to_string();
+        std::fs::create_dir_all(&folder).map_err(|error| CamelError::repository(&name, error))?;
+        let store = object_store::local::LocalFileSystem::new_with_prefix(folder)
+            .map_err(|error| CamelError::repository(&name, error))?;
+        Ok(ObjectStoreBuilder::local(
+            store.with_fsync(true).with_automatic_cleanup(true),
+            namespace,
+        ))
+    }
+
+    fn shelf(&self, kind: Kind, key: &str) -> Shelf<'_> {
+        let digest = Key::digest(key.as_bytes());
+        let folder = self
+            .root
+            .clone()
+            .join(if kind == Kind::Single { "payloads" } else { "stacks" })
+            .join(&digest[Key::DIGEST_PREFIX.len()..]);
+        Shelf { store: &*self.bodies.store, folder }
+    }
+
+    fn outage(&self, error: object_store::Error) -> CamelError {
+        super::outage(self.name(), error)
+    }
+
+    /// A large stream goes to an object of its own.
+    async fn encode(
+        &self,
+        mut payload: Message,
+        shelf: &Shelf<'_>,
+        expiry: u64,
+    ) -> Result<PutPayload, CamelError> {
+        let Body::Stream(stream) = &payload.body else { return entry::encode(&payload, None) };
+        if let Some(body) = self.bodies.take_back(stream, &shelf.folder) {
+            payload.body = Body::Empty;
+            return entry::encode(&payload, Some(&body));
+        }
+        let mut reader = stream.open().await?;
+        payload.body = Body::Empty;
+        let first = read_part(&mut reader).await?;
+        if first.len() < PART {
+            payload.body = first.into();
+            return entry::encode(&payload, None);
+        }
+        let (name, mut hash, mut length) = (Name::new(0, expiry).to_string(), Sha256::new(), 0);
+        let observe = |part: &[u8]| {
+            hash.update(part);
+            length += part.len() as u64;
+        };
+        upload(&*self.bodies.store, &self.bodies.path_of(&name), first, reader, observe)
+            .await?
+            .map_err(|error| self.outage(error))?;
+        entry::encode(&payload, Some(&LargeBody { name, length, digest: hash.finalize().into() }))
+    }
+
+    async fn store(&self, kind: Kind, key: &str, payload: Message) -> Result<(), CamelError> {
+        let (shelf, expiry) = (self.shelf(kind, key), now_millis() + self.retention);
+        let stored = self.encode(payload, &shelf, expiry).await?;
+        let earlier = shelf.entries().await.map_err(|error| self.outage(error))?;
+        if kind == Kind::Stack && earlier.len() >= TALLEST_STACK {
+            return Err(CamelError::RepositoryFull(
+                format!("the stack under the key {} has {TALLEST_STACK} payloads", quoted(key))
+                    .into(),
+            ));
+        }
+        let place = earlier.last().map_or(0, |top| top.name.place.saturating_add(1));
+        shelf.write(&Name::new(place, expiry), stored).await.map_err(|error| self.outage(error))?;
+        if kind == Kind::Single {
+            // They are hidden now, and the next call deletes any that stay.
+            _ = self.discard(&shelf, &earlier).await;
+        }
+        Ok(())
+    }
+
+    /// Oldest first, so that none comes to light.
+    async fn discard(&self, shelf: &Shelf<'_>, entries: &[Entry]) -> Result<(), CamelError> {
+        for Entry { name, is_taken } in entries {
+            let stored = shelf.read(name).await.map_err(|error| self.outage(error))?;
+            // Through the marker, so that a taker who is reading its body keeps that.
+            let large = stored.and_then(|stored| entry::read("", &stored).ok()?.1);
+            let body = match large {
+                Some(body) if shelf.take(name).await.map_err(|error| self.outage(error))? => {
+                    Some(self.bodies.handle(body))
+                }
+                _ => None,
+            };
+            shelf
+                .delete(name, *is_taken || body.is_some())
+                .await
+                .map_err(|error| self.outage(error))?;
+            body.inspect(|body| body.delete_when_dropped());
+        }
+        Ok(())
+    }
+
+    async fn fetch(
+        &self,
+        kind: Kind,
+        key: &str,
+        takes: bool,
+    ) -> Result<Option<Message>, CamelError> {
+        let shelf = self.shelf(kind, key);
+        let _turn = if takes { Some(self.turn_at(&shelf).lock_owned().await) } else { None };
+        for _ in 0..MOST_RACES {
+            let (mut entries, now) =
+                (shelf.entries().await.map_err(|error| self.outage(error))?, now_millis());
+            let is_live = |entry: &Entry| !entry.is_taken && entry.name.expiry > now;
+            if kind == Kind::Stack {
+                entries.retain(is_live);
+            }
+            let Some(Entry { name, .. }) = entries.pop().filter(is_live) else { return Ok(None) };
+            let Some(stored) = shelf.read(&name).await.map_err(|error| self.outage(error))? else {
+                continue;
+            };
+            let (message, body) = entry::read(key, &stored)?;
+            let body = body.map(|body| self.bodies.handle(body));
+            if takes {
+                if !shelf.take(&name).await.map_err(|error| self.outage(error))? {
+                    continue;
+                }
+                self.clear_away(&shelf, if kind == Kind::Single { &entries } else { &[] }, &name)
+                    .await;
+                body.as_ref().inspect(|body| body.note_taken(&shelf.folder));
+            }
+            return Ok(Some(self.with_body(message, body)));
+        }
+        Err(CamelError::repository(
+            self.name(),
+            format!("the key {} changes too often to be read", quoted(key)),
+        ))
+    }
+
+    /// Servers are slow to settle a race between conditional puts, so our own takers do not race.
+    fn turn_at(&self, shelf: &Shelf<'_>) -> Arc<tokio::sync::Mutex<()>> {
+        let mut turns = self.turns.lock();
+        turns.retain(|_, turn| Arc::strong_count(turn) > 1);
+        Arc::clone(turns.entry(shelf.folder.clone()).or_default())
+    }
+
+    /// The entry is ours by now, so no error here may lose it.
+    async fn clear_away(&self, shelf: &Shelf<'_>, hidden: &[Entry], taken: &Name) {
+        let cleared = async {
+            self.discard(shelf, hidden).await?;
+            shelf.delete(taken, true).await.map_err(|error| self.outage(error))
+        };
+        if let Err(error) = cleared.await {
+            log(
+                LogLevel::Warn,
+                None,
+                format_args!("a payload that was taken stays until it expires: {error}"),
+            );
+        }
+    }
+
+    fn with_body(&self, mut message: Message, body: Option<Arc<Handle>>) -> Message {
+        if let Some(body) = body {
+            message.body = body.into_stream(self.max_body).into();
+        }
+        message
+    }
+}
+
+#[async_trait]
+impl ClaimCheckRepository for ObjectStoreClaimCheckRepository {
+    fn name(&self) -> &str {
+        &self.bodies.name
+    }
+
+    async fn set(&self, key: &str, payload: Message) -> Result<(), CamelError> {
+        self.store(Kind::Single, key, payload).await
+    }
+
+    async fn get(&self, key: &str) -> Result<Message, CamelError> {
+        self.fetch(Kind::Single, key, false).await?.ok_or_else(|| no_payload(key))
+    }
+
+    async fn get_and_remove(&self, key: &str) -> Result<Message, CamelError> {
+        self.fetch(Kind::Single, key, true).await?.ok_or_else(|| no_payload(key))
+    }
+
+    async fn remove(&self, key: &str) -> Result<(), CamelError> {
+        let shelf = self.shelf(Kind::Single, key);
+        self.discard(&shelf, &shelf.entries().await.map_err(|error| self.outage(error))?).await
+    }
+
+    async fn push(&self, key: &str, payload: Message) -> Result<(), CamelError> {
+        self.store(Kind::Stack, key, payload).await
+    }
+
+    async fn pop(&self, key: &str) -> Result<Message, CamelError> {
+        self.fetch(Kind::Stack, key, true).await?.ok_or_else(|| empty_stack(key))
+    }
+}
+
+impl fmt::Debug for ObjectStoreClaimCheckRepository {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("ObjectStoreClaimCheckRepository").field(&self.name()).finish()
+    }
+}

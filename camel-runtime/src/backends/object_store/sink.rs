@@ -1,0 +1,128 @@
+use object_store::ObjectStoreExt;
+use object_store::aws::{AmazonS3, AmazonS3Builder};
+use object_store::path::Path;
+
+use super::client::client_for;
+use super::upload::{PART, read_part, upload};
+use super::{push_segment, without_secrets};
+use crate::endpoint::template::Filled;
+use crate::endpoint::{Template, resolve_name, uri_options};
+use crate::setup::Resolved;
+use crate::telemetry::logging::quoted;
+use crate::{Body, BoxError, CamelError, Exchange, Setting, Setup, Sink};
+
+const LONGEST_KEY: usize = 1024;
+/// The client takes an answer with one of these for a failure, and the answer to a multipart upload
+/// repeats the key.
+const READ_AS_ERRORS: [&str; 2] = ["InternalError", "SlowDown"];
+
+/// `s3:bucket?key=..`: writes the body as an object, in place of any with that key. Each method is
+/// the URI option of its name.
+///
+/// ```
+/// use camel_runtime::object_store::aws::AmazonS3Builder;
+/// use camel_runtime::prelude::*;
+///
+/// let context = CamelContext::new();
+/// context.register_connection("s3", AmazonS3Builder::from_env())?;
+/// context.add_route(route! { from("direct:archive").to("s3:invoices?key=2026/${header.id}.json") })?;
+/// # Ok::<(), CamelError>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct S3 {
+    bucket: Setting<String>,
+    connection: Setting<String>,
+    key: Option<Template>,
+    target: Resolved<(AmazonS3, Option<Filled>)>,
+}
+
+impl S3 {
+    /// The endpoint `s3:bucket`.
+    pub fn new(bucket: impl Into<Setting<String>>) -> Self {
+        Self {
+            bucket: bucket.into(),
+            connection: "s3".into(),
+            key: None,
+            target: Resolved::pending(),
+        }
+    }
+
+    uri_options! {
+        /// The name under which an `AmazonS3Builder` is registered. The default is `"s3"`.
+        connection: String;
+    }
+
+    /// The object's key. A value from the message is escaped, so it adds no folder. The default is
+    /// the exchange's id.
+    #[must_use]
+    pub fn key(self, key: impl Into<Template>) -> Self {
+        Self { key: Some(key.into()), ..self }
+    }
+
+    async fn write(&self, exchange: &Exchange) -> Result<(), CamelError> {
+        let (store, key) = self.target.get()?;
+        let by_id = || Path::from(exchange.id().to_string());
+        let escape = |value: &str, key: &mut String| {
+            push_segment(value, key);
+            Ok(())
+        };
+        let path = match key {
+            None => by_id(),
+            // A dead letter must get out, whatever is wrong with it.
+            Some(key) => key
+                .render_loading(exchange, escape)
+                .await
+                .and_then(|key| path_of(&key))
+                .or_else(|error| exchange.error().map_or(Err(error), |_| Ok(by_id())))?,
+        };
+        let can_be_in_parts = !READ_AS_ERRORS.iter().any(|word| path.as_ref().contains(word));
+        let written = if let Body::Stream(stream) = &exchange.input.body
+            && can_be_in_parts
+        {
+            let mut reader = stream.open().await?;
+            match read_part(&mut reader).await? {
+                all if all.len() < PART => store.put(&path, all.into()).await.map(drop),
+                first => upload(store, &path, first, reader, |_| {}).await?,
+            }
+        } else {
+            exchange.input.body.load().await?;
+            store.put(&path, exchange.input.body.to_bytes()?.into()).await.map(drop)
+        };
+        // The key is good, so the next message would fail too.
+        written.map_err(|error| CamelError::unavailable(&self.uri(), without_secrets(error)))
+    }
+}
+
+fn path_of(key: &str) -> Result<Path, CamelError> {
+    // Stores that keep objects as files limit each part.
+    let fits =
+        key.len() <= LONGEST_KEY && key.split('/').all(|part| (1..=255).contains(&part.len()));
+    Path::parse(key).ok().filter(|_| fits).ok_or_else(|| {
+        CamelError::InvalidMessage(format!(
+            "{} cannot name an object: a key has at most {LONGEST_KEY} bytes, in parts of 1 to 255 that are not `.` or `..`",
+            quoted(key)
+        ).into())
+    })
+}
+
+#[diagnostic::do_not_recommend]
+impl Sink for S3 {
+    fn uri(&self) -> String {
+        format!("s3:{}", self.bucket)
+    }
+
+    fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
+        let key = self.key.as_ref().map(|key| key.resolve(setup)).transpose()?;
+        if key.as_ref().and_then(Filled::fixed).is_some_and(|key| path_of(&key).is_err()) {
+            return Err("`key` cannot name an object".into());
+        }
+        let settings = setup.connection::<AmazonS3Builder>(&self.connection.resolve(setup)?)?;
+        let store = client_for(&resolve_name(&self.bucket, setup)?, &settings)?;
+        self.target.set(Some((store, key)));
+        Ok(())
+    }
+
+    async fn send(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
+        Ok(Box::pin(self.write(exchange)).await?)
+    }
+}

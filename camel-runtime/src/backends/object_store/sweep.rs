@@ -1,0 +1,69 @@
+//! Deleting what has expired, which its name alone tells.
+
+use std::fs;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use object_store::path::Path;
+
+use super::bodies::Bodies;
+use super::entry::Name;
+use super::shelf::TAKEN;
+use super::{outage, unless_gone};
+use crate::CamelError;
+use crate::backend::durable::now_millis;
+
+const BATCH: usize = 1000;
+
+pub(super) struct Sweep {
+    pub(super) bodies: Arc<Bodies>,
+    pub(super) root: Path,
+    /// Where `root` is, if the store is a folder.
+    pub(super) on_disk: Option<PathBuf>,
+    /// Milliseconds more for a body that is being read as it expires.
+    pub(super) grace: u64,
+}
+
+impl Sweep {
+    /// False, since it leaves nothing for a next batch.
+    pub(super) async fn run(self: Arc<Self>) -> Result<bool, CamelError> {
+        if let Some(folder) = self.on_disk.clone() {
+            let sweep = Arc::clone(&self);
+            _ = tokio::task::spawn_blocking(move || sweep.delete_drafts(&folder)).await;
+        }
+        let Bodies { store, name, .. } = &*self.bodies;
+        let expired =
+            store.list(Some(&self.root)).map_ok(|object| object.location).try_filter(|path| {
+                std::future::ready(path.filename().is_some_and(|name| self.has_expired(name)))
+            });
+        let swept =
+            expired.try_chunks(BATCH).map_err(|failure| failure.1).try_for_each(async |paths| {
+                let mut deleted = store.delete_stream(stream::iter(paths).map(Ok).boxed());
+                while let Some(result) = deleted.next().await {
+                    unless_gone(result)?;
+                }
+                Ok(())
+            });
+        swept.await.map(|()| false).map_err(|error| outage(name, error))
+    }
+
+    fn has_expired(&self, name: &str) -> bool {
+        Name::parse(name.trim_end_matches(TAKEN))
+            .is_some_and(|name| name.expiry.saturating_add(self.grace) <= now_millis())
+    }
+
+    /// A folder's store writes `NAME#1` and renames it, and never lists one that a crash has left.
+    /// What cannot be deleted now is tried at the next sweep.
+    fn delete_drafts(&self, folder: &std::path::Path) {
+        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+            let name = entry.file_name();
+            let object = name.to_str().and_then(|name| name.split_once('#'));
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                self.delete_drafts(&entry.path());
+            } else if object.is_some_and(|(object, _)| self.has_expired(object)) {
+                _ = fs::remove_file(entry.path());
+            }
+        }
+    }
+}

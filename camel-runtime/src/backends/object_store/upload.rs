@@ -1,0 +1,79 @@
+//! Writing a stream of any length in bounded memory.
+
+use bytes::Bytes;
+use object_store::path::Path;
+use object_store::{MultipartUpload, ObjectStore, ObjectStoreExt};
+use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::task::JoinSet;
+
+use crate::CamelError;
+use crate::engine::task::spawn_cleanup;
+
+pub(super) const PART: usize = 8 << 20;
+const PARTS_AT_ONCE: usize = 3;
+/// S3's limit.
+const MOST_PARTS: usize = 10_000;
+
+/// Fewer bytes than [`PART`] only at the end.
+pub(super) async fn read_part(reader: &mut (impl AsyncRead + Unpin)) -> Result<Bytes, CamelError> {
+    let (mut part, mut limited) = (Vec::new(), reader.take(PART as u64));
+    // A small body must not hold a whole part's memory.
+    (&mut limited).take(64 << 10).read_to_end(&mut part).await.map_err(CamelError::from_stream)?;
+    if part.len() == 64 << 10 {
+        part.reserve_exact(PART - part.len());
+        limited.read_to_end(&mut part).await.map_err(CamelError::from_stream)?;
+        part.shrink_to_fit();
+    }
+    Ok(part.into())
+}
+
+/// Parts that were sent are billed until their upload is aborted.
+struct Unfinished(Option<Box<dyn MultipartUpload>>);
+
+impl Drop for Unfinished {
+    fn drop(&mut self) {
+        if let Some(mut upload) = self.0.take() {
+            spawn_cleanup(async move { drop(upload.abort().await) });
+        }
+    }
+}
+
+/// Writes `first` and the rest of `reader`, showing each part to `observe`. The outer error is the
+/// body's, and the inner one the store's.
+pub(super) async fn upload(
+    store: &dyn ObjectStore,
+    path: &Path,
+    first: Bytes,
+    mut reader: impl AsyncRead + Unpin,
+    mut observe: impl FnMut(&[u8]),
+) -> Result<object_store::Result<()>, CamelError> {
+    let mut unfinished = match store.put_multipart(path).await {
+        Ok(upload) => Unfinished(Some(upload)),
+        Err(error) => return Ok(Err(error)),
+    };
+    let Some(upload) = &mut unfinished.0 else { return Err(CamelError::Cancelled) };
+    let (mut part, mut sending) = (first, JoinSet::new());
+    for count in 1.. {
+        if count > MOST_PARTS {
+            return Err(CamelError::LimitExceeded(
+                format!("an object is at most {MOST_PARTS} parts of {PART} bytes").into(),
+            ));
+        }
+        observe(&part);
+        sending.spawn(upload.put_part(part.into()));
+        part = read_part(&mut reader).await?;
+        let allowed = if part.is_empty() { 0 } else { PARTS_AT_ONCE - 1 };
+        while sending.len() > allowed {
+            if let Some(Err(error)) =
+                sending.join_next().await.transpose().map_err(|_| CamelError::Cancelled)?
+            {
+                return Ok(Err(error));
+            }
+        }
+        if part.is_empty() {
+            break;
+        }
+    }
+    let completed = upload.complete().await;
+    Ok(completed.map(|_| unfinished.0 = None))
+}

@@ -1,0 +1,140 @@
+//! Asking the server to end a statement, over a connection of its own.
+
+use std::io;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::net::{TcpStream, lookup_host};
+use tokio::task::JoinSet;
+use tokio_postgres::config::Host;
+use tokio_postgres::tls::{ChannelBinding, MakeTlsConnect, TlsConnect, TlsStream};
+use tokio_postgres::{CancelToken, Config, NoTls, Socket};
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use crate::BoxError;
+use crate::engine::task::BoxFuture;
+
+pub(super) struct Canceller {
+    way: Way,
+    timeout: Duration,
+}
+
+enum Way {
+    Tls(MakeRustlsConnect),
+    /// The client has no hook on a plain connection, so we make it ourselves.
+    Plain(Host, u16),
+    /// Only the client knows which of several hosts runs the statement.
+    ByClient,
+}
+
+impl Canceller {
+    pub(super) fn new(config: &Config, tls: Option<MakeRustlsConnect>, timeout: Duration) -> Self {
+        let port = super::url::first_port(config);
+        let way = match (tls, config.get_hosts(), config.get_hostaddrs()) {
+            (Some(tls), ..) => Way::Tls(tls),
+            (None, _, [address]) => Way::Plain(Host::Tcp(address.to_string()), port),
+            (None, [host], []) => Way::Plain(host.clone(), port),
+            _ => Way::ByClient,
+        };
+        Self { way, timeout }
+    }
+
+    /// The server never says whether it had any effect.
+    pub(super) async fn cancel(&self, token: CancelToken) {
+        _ = tokio::time::timeout(self.timeout, Box::pin(self.send(token))).await;
+    }
+
+    async fn send(&self, token: CancelToken) -> Result<(), BoxError> {
+        match &self.way {
+            Way::Tls(tls) => token.cancel_query(Patient(tls.clone())).await?,
+            Way::ByClient => token.cancel_query(NoTls).await?,
+            Way::Plain(Host::Tcp(host), port) => {
+                // To each address, since a server ignores a request that is not for it.
+                let send = |address| {
+                    let token = token.clone();
+                    async move { send_plain(&token, TcpStream::connect(address).await?).await }
+                };
+                let addresses = lookup_host((host.as_str(), *port)).await?;
+                addresses.map(send).collect::<JoinSet<_>>().join_all().await;
+            }
+            #[cfg(unix)]
+            Way::Plain(Host::Unix(folder), port) => {
+                let path = folder.join(format!(".s.PGSQL.{port}"));
+                send_plain(&token, tokio::net::UnixStream::connect(path).await?).await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+async fn send_plain(
+    token: &CancelToken,
+    socket: impl AsyncRead + AsyncWrite + Unpin,
+) -> Result<(), BoxError> {
+    Ok(token.cancel_query_raw(Patient(socket), NoTls).await?)
+}
+
+/// A stream, or a maker of streams, that waits for the other side to hang up. The client would hang
+/// up as soon as it has sent the request, and `PgBouncer` then drops it.
+struct Patient<T>(T);
+
+impl<S: AsyncRead + Unpin> AsyncRead for Patient<S> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.0).poll_read(context, buffer)
+    }
+}
+
+impl<S: AsyncRead + AsyncWrite + Unpin> AsyncWrite for Patient<S> {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.0).poll_write(context, bytes)
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.0).poll_flush(context)
+    }
+
+    fn poll_shutdown(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        _ = ready!(self.poll_read(context, &mut ReadBuf::new(&mut [0])));
+        Poll::Ready(Ok(()))
+    }
+}
+
+impl<S: TlsStream + Unpin> TlsStream for Patient<S> {
+    fn channel_binding(&self) -> ChannelBinding {
+        self.0.channel_binding()
+    }
+}
+
+impl<T: TlsConnect<Socket, Future: Send + 'static>> TlsConnect<Socket> for Patient<T> {
+    type Stream = Patient<T::Stream>;
+    type Error = T::Error;
+    type Future = BoxFuture<'static, Result<Self::Stream, T::Error>>;
+
+    fn connect(self, socket: Socket) -> Self::Future {
+        let connecting = self.0.connect(socket);
+        Box::pin(async move { connecting.await.map(Patient) })
+    }
+}
+
+impl<T> MakeTlsConnect<Socket> for Patient<T>
+where
+    T: MakeTlsConnect<Socket, TlsConnect: TlsConnect<Socket, Future: Send + 'static>>,
+{
+    type Stream = Patient<T::Stream>;
+    type TlsConnect = Patient<T::TlsConnect>;
+    type Error = T::Error;
+
+    fn make_tls_connect(&mut self, host: &str) -> Result<Self::TlsConnect, T::Error> {
+        self.0.make_tls_connect(host).map(Patient)
+    }
+}

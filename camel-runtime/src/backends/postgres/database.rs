@@ -1,0 +1,128 @@
+//! Running statements. None is prepared by name and no session is changed, so a pooler may give
+//! each transaction another connection.
+
+use std::error::Error as StdError;
+use std::sync::Arc;
+use std::time::Duration;
+
+use deadpool_postgres::{Pool, PoolError};
+use tokio_postgres::error::SqlState;
+use tokio_postgres::types::{FromSql, ToSql, Type};
+use tokio_postgres::{Error, Row};
+
+use super::cancel::Canceller;
+use super::connection::Connection;
+use crate::backend::net::within;
+use crate::{BoxError, CamelError};
+
+pub(super) type Arguments<'a> = &'a [(&'a (dyn ToSql + Sync), Type)];
+
+pub(super) struct Database {
+    pub(super) name: String,
+    pub(super) statements: Pool,
+    pub(super) transactions: Pool,
+    pub(super) timeout: Duration,
+    pub(super) canceller: Arc<Canceller>,
+}
+
+impl Database {
+    pub(super) fn identity(&self) -> usize {
+        std::ptr::from_ref(self).addr()
+    }
+
+    pub(super) fn error(&self, cause: impl Into<BoxError>) -> CamelError {
+        CamelError::repository(&self.name, cause)
+    }
+
+    pub(super) fn failure(&self, error: &Error) -> CamelError {
+        if error.code() == Some(&SqlState::DISK_FULL) {
+            return CamelError::RepositoryFull(
+                format!("repository `{}`: {}", self.name, describe(error)).into(),
+            );
+        }
+        self.error(describe(error))
+    }
+
+    pub(super) async fn connection(&self, pool: &Pool) -> Result<Connection, CamelError> {
+        match tokio::time::timeout(self.timeout, pool.get()).await {
+            Ok(Ok(object)) => Ok(Connection::new(object, Arc::clone(&self.canceller))),
+            Ok(Err(PoolError::Backend(error))) => Err(self.failure(&error)),
+            Ok(Err(other)) => Err(self.error(other.to_string())),
+            Err(_) => Err(self.error(format!(
+                "no connection within {:?}; the server is away, or `pool_size` is too small",
+                self.timeout
+            ))),
+        }
+    }
+
+    /// The inner error is the server's.
+    pub(super) async fn in_time<T>(
+        &self,
+        answer: impl Future<Output = Result<T, Error>>,
+    ) -> Result<Result<T, Error>, CamelError> {
+        within(self.timeout, async { Ok::<_, BoxError>(answer.await) })
+            .await
+            .map_err(|error| self.error(error))
+    }
+
+    pub(super) async fn answer<T>(
+        &self,
+        answer: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, CamelError> {
+        self.in_time(answer).await?.map_err(|error| self.failure(&error))
+    }
+
+    /// Runs a statement in a transaction of its own.
+    pub(super) async fn run(
+        &self,
+        sql: &str,
+        arguments: Arguments<'_>,
+    ) -> Result<Vec<Row>, CamelError> {
+        const DEADLOCKS: usize = 3;
+        let connection = self.connection(&self.statements).await?;
+        let mut answer = self.in_time(connection.query_typed(sql, arguments)).await?;
+        // Our statements are written for the lowest level, at which no conflict is an error.
+        for _ in 0..DEADLOCKS {
+            if !answer.as_ref().is_err_and(is_conflict) {
+                break;
+            }
+            self.answer(connection.batch_execute("BEGIN ISOLATION LEVEL READ COMMITTED")).await?;
+            answer = self.in_time(connection.query_typed(sql, arguments)).await?;
+            self.answer(connection.batch_execute("COMMIT")).await?;
+        }
+        // After an error it may lead to a server that has been demoted.
+        let rows = answer.map_err(|error| self.failure(&error))?;
+        connection.note_idle();
+        Ok(rows)
+    }
+
+    pub(super) async fn run_script(&self, sql: &str) -> Result<(), CamelError> {
+        let connection = self.connection(&self.statements).await?;
+        self.answer(connection.batch_execute(sql)).await.inspect(|()| connection.note_idle())
+    }
+}
+
+/// The transaction met another, and was rolled back for it.
+pub(super) fn is_conflict(error: &Error) -> bool {
+    [SqlState::T_R_SERIALIZATION_FAILURE, SqlState::T_R_DEADLOCK_DETECTED]
+        .iter()
+        .any(|code| error.code() == Some(code))
+}
+
+/// The client's own text is only "db error". The server's detail is left out, since it quotes rows.
+pub(super) fn describe(error: &Error) -> String {
+    match (error.as_db_error(), error.source()) {
+        (Some(answer), _) => format!("{} ({})", answer.message(), answer.code().code()),
+        (None, Some(cause)) => format!("{error}: {cause}"),
+        (None, None) => error.to_string(),
+    }
+}
+
+pub(super) fn column<'a, T: FromSql<'a>>(row: &'a Row, index: usize) -> Result<T, CamelError> {
+    row.try_get(index).map_err(|error| {
+        CamelError::repository(
+            "postgres",
+            format!("a table is not as the schema has it: {}", describe(&error)),
+        )
+    })
+}

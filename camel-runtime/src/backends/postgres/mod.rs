@@ -1,0 +1,165 @@
+//! Both repositories, transactions and the outbox, on `PostgreSQL`. `schema.sql` is the stored form.
+
+mod builder;
+mod cancel;
+mod claim_check;
+mod connection;
+mod database;
+mod idempotent;
+pub(crate) mod outbox;
+mod savepoints;
+mod schema;
+mod transaction;
+mod url;
+
+pub use builder::PostgresBuilder;
+pub use claim_check::PostgresClaimCheckRepository;
+pub use idempotent::PostgresIdempotentRepository;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use database::Database;
+use sha2::{Digest, Sha256};
+
+use crate::CamelError;
+use crate::backend::durable::{KEY_RETENTION, PAYLOAD_RETENTION, Sweeper, check_settings, millis};
+
+/// A `PostgreSQL` database, with a pool of connections. Clones share the pool. Register it as a
+/// connection for `outbox:` endpoints.
+///
+/// ```no_run
+/// # use camel_runtime::{PostgresStore, prelude::*};
+/// # async fn register(context: CamelContext) -> Result<(), CamelError> {
+/// let store = PostgresStore::connect("postgres://app@localhost/shop").await?;
+/// context.register_idempotent_repository("postgres", store.idempotent_repository("payments")?)?;
+/// context.register_connection("postgres", store)
+/// # }
+/// ```
+#[derive(Clone)]
+pub struct PostgresStore {
+    database: Arc<Database>,
+    retention: Option<Duration>,
+    runtime: tokio::runtime::Handle,
+}
+
+impl PostgresStore {
+    /// The SQL that makes the tables, for those who migrate by hand.
+    pub const SCHEMA: &str = include_str!("schema.sql");
+
+    /// Connects with the default settings, and makes the tables if they are missing.
+    ///
+    /// # Errors
+    /// As [`PostgresBuilder::connect`].
+    pub async fn connect(url: &str) -> Result<Self, CamelError> {
+        Self::builder(url).connect().await
+    }
+
+    /// `url` is `postgres://user:password@host:port/database?sslmode=require`, or the
+    /// `key=value` form, with the options of [`tokio_postgres::Config`].
+    pub fn builder(url: &str) -> PostgresBuilder {
+        PostgresBuilder::new(url)
+    }
+
+    /// How long the repositories that are made from the result keep things. The default is 7 days
+    /// for keys and 14 for payloads.
+    #[must_use]
+    pub fn retention(&self, retention: Duration) -> Self {
+        Self { retention: Some(retention), ..self.clone() }
+    }
+
+    /// The keys under `namespace`.
+    ///
+    /// # Errors
+    /// If the namespace or the retention is not valid.
+    pub fn idempotent_repository(
+        &self,
+        namespace: &str,
+    ) -> Result<Arc<PostgresIdempotentRepository>, CamelError> {
+        Ok(Arc::new(PostgresIdempotentRepository(self.space(
+            namespace,
+            KEY_RETENTION,
+            &["camel_keys"],
+        )?)))
+    }
+
+    /// The payloads under `namespace`.
+    ///
+    /// # Errors
+    /// If the namespace or the retention is not valid.
+    pub fn claim_check_repository(
+        &self,
+        namespace: &str,
+    ) -> Result<Arc<PostgresClaimCheckRepository>, CamelError> {
+        let space =
+            self.space(namespace, PAYLOAD_RETENTION, &["camel_payloads", "camel_stacks"])?;
+        Ok(Arc::new(PostgresClaimCheckRepository(space)))
+    }
+
+    fn space(
+        &self,
+        namespace: &str,
+        usual: Duration,
+        tables: &'static [&'static str],
+    ) -> Result<Space, CamelError> {
+        let retention = self.retention.unwrap_or(usual);
+        check_settings(namespace, retention)?;
+        let (database, _runtime) = (Arc::clone(&self.database), self.runtime.enter());
+        let sweeper = Sweeper::start(retention, Duration::from_mins(1), move || {
+            sweep(Arc::clone(&database), tables)
+        });
+        Ok(Space {
+            database: Arc::clone(&self.database),
+            namespace: namespace.to_owned(),
+            retention: signed_millis(retention),
+            _sweeper: sweeper,
+        })
+    }
+}
+
+struct Space {
+    database: Arc<Database>,
+    namespace: String,
+    /// In milliseconds.
+    retention: i64,
+    _sweeper: Sweeper,
+}
+
+/// How many rows one statement deletes for `clear` or for retention.
+const BATCH: usize = 1000;
+
+async fn sweep(database: Arc<Database>, tables: &[&str]) -> Result<bool, CamelError> {
+    let mut has_more = false;
+    for table in tables {
+        let sql = format!(
+            "DELETE FROM {table} WHERE ctid = ANY (ARRAY (
+               SELECT ctid FROM {table} WHERE expires_at <= now() ORDER BY expires_at LIMIT {BATCH} FOR UPDATE SKIP LOCKED
+             )) RETURNING 1"
+        );
+        has_more |= database.run(&sql, &[]).await?.len() == BATCH;
+    }
+    Ok(has_more)
+}
+
+fn signed_millis(duration: Duration) -> i64 {
+    millis(duration).cast_signed()
+}
+
+/// The advisory lock of a key. Every version must choose the same.
+fn lock_of(purpose: &str, scope: &str, key: &[u8]) -> i64 {
+    let digest = Sha256::digest([purpose.as_bytes(), scope.as_bytes(), key].join(&0));
+    i64::from_be_bytes(std::array::from_fn(|index| digest[index]))
+}
+
+impl fmt::Debug for PostgresStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("PostgresStore").field(&self.database.name).finish()
+    }
+}
+
+impl fmt::Debug for Space {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({})", self.database.name, self.namespace)
+    }
+}

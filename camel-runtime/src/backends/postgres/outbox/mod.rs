@@ -1,0 +1,193 @@
+//! `outbox:` endpoints.
+
+mod relay;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use relay::Relay;
+use tokio_postgres::types::Type;
+
+use super::database::Database;
+use super::transaction::OpenTransaction;
+use super::{PostgresStore, lock_of};
+use crate::backend::durable::{encode, index_key};
+use crate::endpoint::template::Filled;
+use crate::endpoint::{Template, resolve_name, uri_options};
+use crate::setup::Resolved;
+use crate::{AckMode, BoxError, CamelError, Exchange, Intake, Setting, Setup, Sink, Source};
+
+/// The lock makes a key's positions follow the order of commits.
+const INSERT: &str = "
+    WITH turn AS MATERIALIZED (SELECT pg_advisory_xact_lock($4))
+    INSERT INTO camel_outbox (name, key, message) SELECT $1, $2, $3 FROM turn";
+const INSERT_ALONE: &str = "
+    WITH bound AS MATERIALIZED (SELECT set_config('lock_timeout', $5, true)),
+         turn AS MATERIALIZED (SELECT pg_advisory_xact_lock($4) FROM bound)
+    INSERT INTO camel_outbox (name, key, message) SELECT $1, $2, $3 FROM turn";
+
+/// `outbox:name`: a queue in a `PostgreSQL` table. Inside a `transactional` block, a send is part of
+/// its transaction. Each method is the URI option of its name.
+///
+/// ```
+/// use camel_runtime::prelude::*;
+///
+/// let pay = route! {
+///     from("direct:pay").idempotent_consumer(header("id"), repository = "postgres", transactional = true) {
+///         .to("outbox:paid?key=${header.account}")
+///     }
+/// };
+/// let relay = route! { from("outbox:paid").dead_letter("outbox:dead").to("log:paid") };
+/// ```
+#[derive(Clone, Debug)]
+pub struct Outbox {
+    name: Setting<String>,
+    connection: Setting<String>,
+    key: Option<Template>,
+    prefetch: Setting<usize>,
+    poll: Setting<Duration>,
+    lease: Setting<Duration>,
+    redelivery_delay: Setting<Duration>,
+    writer: Resolved<(Table, Option<Filled>)>,
+    relay: Resolved<Arc<Relay>>,
+}
+
+struct Table {
+    database: Arc<Database>,
+    name: String,
+}
+
+impl Outbox {
+    /// The endpoint `outbox:name`.
+    pub fn new(name: impl Into<Setting<String>>) -> Self {
+        Self {
+            name: name.into(),
+            connection: "postgres".into(),
+            key: None,
+            prefetch: 100.into(),
+            poll: Duration::from_millis(100).into(),
+            lease: Duration::from_secs(30).into(),
+            redelivery_delay: Duration::from_secs(1).into(),
+            writer: Resolved::pending(),
+            relay: Resolved::pending(),
+        }
+    }
+
+    uri_options! {
+        /// The name under which a [`PostgresStore`] is registered. The default is `"postgres"`.
+        connection: String;
+        /// Source: the most messages that are taken and not settled. The default is 100.
+        prefetch: usize;
+        /// Source: the wait when there is nothing to take. The default is 100 ms.
+        poll: Duration;
+        /// Source: how long the messages of a dead relay stay taken. The default is 30 seconds.
+        lease: Duration;
+        /// Source: how long a failed message, and those behind it on its key, wait. The default is a second.
+        redelivery_delay: Duration;
+    }
+
+    /// Sink: messages with equal keys are relayed one at a time, in order. By default there is no order.
+    #[must_use]
+    pub fn key(self, key: impl Into<Template>) -> Self {
+        Self { key: Some(key.into()), ..self }
+    }
+
+    fn table(&self, setup: &Setup) -> Result<Table, BoxError> {
+        let name = resolve_name(&self.name, setup)?;
+        if name.len() > 128 || name.contains(char::is_control) {
+            return Err(
+                "the name of an outbox is at most 128 bytes, with no control characters".into()
+            );
+        }
+        let store = setup.connection::<PostgresStore>(&self.connection.resolve(setup)?)?;
+        Ok(Table { database: Arc::clone(&store.database), name })
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl Sink for Outbox {
+    fn uri(&self) -> String {
+        format!("outbox:{}", self.name)
+    }
+
+    fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
+        let (table, key) =
+            (self.table(setup)?, self.key.as_ref().map(|key| key.resolve(setup)).transpose()?);
+        setup.bind_to(Some(table.database.identity()), "its `connection` is not the `PostgresStore` of the block's repository, or a clone of it");
+        self.writer.set(Some((table, key)));
+        Ok(())
+    }
+
+    async fn send(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
+        let (table, key) = self.writer.get()?;
+        Ok(Box::pin(table.insert(key.as_ref(), exchange)).await?)
+    }
+}
+
+impl Table {
+    async fn insert(&self, key: Option<&Filled>, exchange: &Exchange) -> Result<(), CamelError> {
+        let (Self { database, name }, message) = (self, encode(&exchange.input).await?);
+        let key = key.map(|key| key.render(exchange, Filled::verbatim)).transpose();
+        // A dead letter must get out, whatever is wrong with it.
+        let key = key
+            .or_else(|error| exchange.error().map_or(Err(error), |_| Ok(None)))?
+            .map(|key| index_key(&key));
+        let lock = key.as_ref().map(|key| lock_of("outbox", name, key));
+        let arguments: super::database::Arguments<'_> = &[
+            (name, Type::TEXT),
+            (&key, Type::BYTEA),
+            (&message, Type::BYTEA),
+            (&lock, Type::INT8),
+        ];
+        let Some(transaction) = exchange.ledger.transaction() else {
+            // The server must give up before we do, or the row could appear after the send has failed.
+            let limit = (database.timeout * 3 / 4).as_millis().max(1).to_string();
+            return database
+                .run(INSERT_ALONE, &[arguments, &[(&limit, Type::TEXT)]].concat())
+                .await
+                .map(drop);
+        };
+        OpenTransaction::of(&**transaction, database)?
+            .query(INSERT, arguments, lock)
+            .await
+            .map(drop)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl Source for Outbox {
+    fn uri(&self) -> String {
+        Sink::uri(self)
+    }
+
+    fn ack_mode(&self) -> Option<AckMode> {
+        Some(AckMode::Manual)
+    }
+
+    fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
+        let (prefetch, poll, lease) = (
+            self.prefetch.resolve(setup)?,
+            self.poll.resolve_duration(setup)?,
+            self.lease.resolve_duration(setup)?,
+        );
+        if !(1..=50_000).contains(&prefetch) || poll.min(lease) < Duration::from_millis(1) {
+            return Err(
+                "`prefetch` must be from 1 to 50000, and `poll` and `lease` at least 1ms".into()
+            );
+        }
+        setup.declare_prefetch(prefetch);
+        let relay = Relay::new(
+            self.table(setup)?,
+            prefetch,
+            poll,
+            lease,
+            self.redelivery_delay.resolve_duration(setup)?,
+        );
+        self.relay.set(Some(Arc::new(relay)));
+        Ok(())
+    }
+
+    async fn run(&self, intake: Intake) -> Result<(), BoxError> {
+        self.relay.get()?.run(&intake).await
+    }
+}

@@ -1,0 +1,165 @@
+//! The connection that sinks share. A channel carries one message at a time: with more, the client can
+//! pin the return of an unroutable message on another, and the broker fails all for the fault of one.
+
+use std::sync::Arc;
+
+use lapin::options::{BasicPublishOptions, ConfirmSelectOptions};
+use lapin::types::ShortString;
+use lapin::{BasicProperties, Channel, Confirmation, Connection};
+use parking_lot::Mutex;
+use tokio::sync::Semaphore;
+
+use super::connection::dial;
+use super::topology::Topology;
+use crate::BoxError;
+use crate::backend::broker::{Outlet, Refusal};
+use crate::backend::net::{Connect, Dialer, Reconnecting};
+use crate::engine::task::BoxFuture;
+
+const MOST_CHANNELS: u16 = 256;
+const PRECONDITION_FAILED: u16 = 406;
+
+pub(super) struct Channels(Reconnecting<Connector>);
+
+struct Connector(Dialer);
+
+struct Pool {
+    connection: Connection,
+    idle: Mutex<Vec<Channel>>,
+    room: Semaphore,
+}
+
+pub(super) struct Letter<'a> {
+    pub(super) exchange: ShortString,
+    pub(super) routing_key: ShortString,
+    pub(super) properties: BasicProperties,
+    pub(super) body: &'a [u8],
+    pub(super) is_dead: bool,
+}
+
+impl Connect for Connector {
+    type Connection = Pool;
+
+    async fn connect(&self) -> Result<Pool, BoxError> {
+        let connection = dial(&self.0).await?;
+        let room =
+            Semaphore::new(connection.configuration().channel_max().clamp(1, MOST_CHANNELS).into());
+        Ok(Pool { connection, idle: Mutex::default(), room })
+    }
+
+    fn is_lost(pool: &Pool) -> bool {
+        !pool.connection.status().connected()
+    }
+}
+
+impl Channels {
+    pub(super) fn new(dialer: Dialer) -> Self {
+        Self(Reconnecting::new(Connector(dialer)))
+    }
+
+    /// A queue that was declared is declared again if it has gone.
+    pub(super) async fn send(
+        &self,
+        letter: Letter<'_>,
+        topology: &Topology,
+    ) -> Result<(), Refusal> {
+        let sent =
+            self.on_a_channel(|channel, frame_max| publish(channel, frame_max, letter)).await;
+        if matches!(sent, Err(Refusal::OfDestination(_))) {
+            _ = self.open(Some(topology)).await;
+        }
+        sent
+    }
+
+    async fn on_a_channel<F: Future<Output = Result<(), Refusal>>>(
+        &self,
+        work: impl FnOnce(Channel, u32) -> F,
+    ) -> Result<(), Refusal> {
+        let (pool, limit): (Arc<Pool>, _) =
+            (self.0.get().await.map_err(Refusal::Outage)?, self.0.connector.0.timeout);
+        let working = async {
+            let _room = pool.room.acquire().await;
+            let channel = pool.channel().await.map_err(judge)?;
+            let result = work(channel.clone(), pool.connection.configuration().frame_max()).await;
+            pool.idle.lock().extend(channel.status().connected().then_some(channel));
+            result
+        };
+        tokio::time::timeout(limit, working).await.unwrap_or_else(|_| {
+            // A new connection would be blocked too.
+            if pool.connection.status().blocked() {
+                return Err(Refusal::Outage(
+                    "the broker is blocking publishers; it is short of memory or disk".into(),
+                ));
+            }
+            self.0.discard(&pool);
+            Err(Refusal::Outage(format!("the broker did not answer within {limit:?}").into()))
+        })
+    }
+}
+
+impl Pool {
+    async fn channel(&self) -> lapin::Result<Channel> {
+        if let Some(channel) = self.idle.lock().pop().filter(|channel| channel.status().connected())
+        {
+            return Ok(channel);
+        }
+        let channel = self.connection.create_channel().await?;
+        channel.confirm_select(ConfirmSelectOptions::default()).await.map(|()| channel)
+    }
+}
+
+async fn publish(channel: Channel, frame_max: u32, letter: Letter<'_>) -> Result<(), Refusal> {
+    let Letter { exchange, routing_key, mut properties, body, is_dead } = letter;
+    if is_dead {
+        properties = super::messages::cut_to(frame_max as usize, properties);
+    }
+    // For those the broker would close the connection, which would look like an outage.
+    if super::messages::size_of(&properties) > frame_max as usize {
+        return Err(Refusal::OfMessage(
+            format!("the headers have more than the {frame_max} bytes that the broker takes")
+                .into(),
+        ));
+    }
+    let options = BasicPublishOptions { mandatory: true, immediate: false };
+    match channel
+        .basic_publish(exchange, routing_key, options, body, properties)
+        .await
+        .map_err(judge)?
+        .await
+        .map_err(judge)?
+    {
+        Confirmation::Ack(None) => Ok(()),
+        Confirmation::Ack(Some(_)) => Err(Refusal::OfDestination(
+            "the message is unroutable: no queue is bound to take it".into(),
+        )),
+        Confirmation::Nack(_) | Confirmation::NotRequested => Err(Refusal::Outage(
+            "the broker did not take the message; its queue may be full".into(),
+        )),
+    }
+}
+
+fn judge(error: lapin::Error) -> Refusal {
+    match error.kind() {
+        lapin::ErrorKind::SerialisationError(_) => Refusal::OfMessage(error.into()),
+        lapin::ErrorKind::ProtocolError(refusal) if refusal.get_id() == PRECONDITION_FAILED => {
+            Refusal::OfMessage(error.into())
+        }
+        _ if error.is_amqp_soft_error() => Refusal::OfDestination(error.into()),
+        _ => Refusal::Outage(error.into()),
+    }
+}
+
+impl Outlet for Channels {
+    type Destination = Topology;
+
+    fn open<'a>(&'a self, topology: Option<&'a Topology>) -> BoxFuture<'a, Result<(), BoxError>> {
+        let ensure = move |channel, _| async move {
+            topology.unwrap_or(&Topology::default()).ensure(&channel).await.map_err(judge)
+        };
+        Box::pin(async move { self.on_a_channel(ensure).await.map_err(Refusal::cause) })
+    }
+
+    fn disconnect(&self) {
+        self.0.disconnect();
+    }
+}

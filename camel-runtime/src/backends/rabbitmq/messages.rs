@@ -1,0 +1,159 @@
+//! An AMQP message's properties as our headers, and back.
+
+use std::collections::BTreeMap;
+
+use lapin::BasicProperties;
+use lapin::message::Delivery;
+use lapin::types::{AMQPValue, FieldTable, ShortString};
+
+use super::fields;
+use super::repair::UNREADABLE;
+use super::topology::short;
+use crate::backend::broker::Content;
+use crate::{Body, CamelError, Exchange, Headers, Message, Text, Value};
+
+type Getter = fn(&BasicProperties) -> &Option<ShortString>;
+type Setter = fn(BasicProperties, ShortString) -> BasicProperties;
+
+const EXPIRATION: &str = "CamelRabbitmqExpiration";
+const PRIORITY: &str = "CamelRabbitmqPriority";
+const TIMESTAMP: &str = "CamelRabbitmqTimestamp";
+/// By the first two a message would choose more queues, and the others are a queue's own counts.
+const UNSENT: [&str; 4] = ["CC", "BCC", "x-delivery-count", "x-acquired-count"];
+const TEXT_PROPERTIES: [(&str, Getter, Setter); 8] = [
+    ("CamelRabbitmqContentType", BasicProperties::content_type, BasicProperties::with_content_type),
+    (
+        "CamelRabbitmqContentEncoding",
+        BasicProperties::content_encoding,
+        BasicProperties::with_content_encoding,
+    ),
+    (
+        "CamelRabbitmqCorrelationId",
+        BasicProperties::correlation_id,
+        BasicProperties::with_correlation_id,
+    ),
+    ("CamelRabbitmqReplyTo", BasicProperties::reply_to, BasicProperties::with_reply_to),
+    ("CamelRabbitmqMessageId", BasicProperties::message_id, BasicProperties::with_message_id),
+    ("CamelRabbitmqType", BasicProperties::kind, BasicProperties::with_type),
+    ("CamelRabbitmqAppId", BasicProperties::app_id, BasicProperties::with_app_id),
+    (EXPIRATION, BasicProperties::expiration, BasicProperties::with_expiration),
+];
+
+fn is_ours(name: &str) -> bool {
+    name.get(..13).is_some_and(|start| start.eq_ignore_ascii_case("CamelRabbitmq"))
+        && name != UNREADABLE
+}
+
+pub(super) fn content(delivery: Delivery) -> Content {
+    let Delivery { exchange, routing_key, redelivered, properties, data, .. } = delivery;
+    let text = |field: &Option<ShortString>| Value::from(field.as_ref().map(ShortString::as_str));
+    let others = [
+        ("CamelRabbitmqExchange", exchange.as_str().into()),
+        ("CamelRabbitmqRoutingKey", routing_key.as_str().into()),
+        ("CamelRabbitmqRedelivered", redelivered.into()),
+        ("CamelRabbitmqUserId", text(properties.user_id())),
+        (PRIORITY, (*properties.priority()).into()),
+        (TIMESTAMP, (*properties.timestamp()).into()),
+    ];
+    let ours =
+        TEXT_PROPERTIES.iter().map(|(name, get, _)| (*name, text(get(&properties)))).chain(others);
+    let ours = ours
+        .filter(|(_, value)| !value.is_null())
+        .map(|(name, value)| (Text::from_static(name), value));
+    let table = properties.headers().iter().flatten().filter(|(name, _)| !is_ours(name.as_str()));
+    let entries =
+        table.map(|(name, field)| (name.as_str().into(), fields::to_value(field))).chain(ours);
+    let message = Message {
+        body: if data.is_empty() { Body::Empty } else { data.into() },
+        headers: Headers::from_entries(entries.collect()),
+    };
+    if properties.cluster_id().as_ref().is_some_and(|id| id.as_str() == UNREADABLE) {
+        return Content::Unreadable(
+            message,
+            format!(
+                "the message's properties cannot be read; their bytes are in the header `{UNREADABLE}`"
+            ),
+        );
+    }
+    Content::Message(message)
+}
+
+pub(super) fn properties(
+    exchange: &Exchange,
+    persistent: bool,
+) -> Result<BasicProperties, CamelError> {
+    let headers = &exchange.input.headers;
+    // A dead letter must wait to be read, and must not fail for the header that made it one.
+    let is_dead_letter = exchange.is_dead_letter();
+    let unless_dead = |error: CamelError| if is_dead_letter { Ok(()) } else { Err(error) };
+    let given = |name: &str| headers.get(name).filter(|value| !value.is_null());
+
+    // For some that are not a number, RabbitMQ 4 closes the whole connection.
+    if !is_dead_letter && given(EXPIRATION).is_some() {
+        headers.parse::<u64>(EXPIRATION)?;
+    }
+
+    let mut table = FieldTable::default();
+    for (name, value) in headers.iter().filter(|(name, _)| !is_ours(name) && !UNSENT.contains(name))
+    {
+        match short(name, "a header's name").and_then(|name| Ok((name, fields::from_value(value)?)))
+        {
+            Ok((name, field)) => _ = table.insert(name, field),
+            Err(error) => unless_dead(error)?,
+        }
+    }
+    let mut properties = BasicProperties::default()
+        .with_headers(table)
+        .with_delivery_mode(if persistent { 2 } else { 1 });
+    for (name, _, set) in
+        TEXT_PROPERTIES.into_iter().filter(|(name, ..)| !(is_dead_letter && *name == EXPIRATION))
+    {
+        match given(name).map(|value| short(value.to_string(), name)) {
+            Some(Ok(text)) => properties = set(properties, text),
+            Some(Err(error)) => unless_dead(error)?,
+            None => {}
+        }
+    }
+    if let Some(priority) = given(PRIORITY).map(|_| headers.parse(PRIORITY)) {
+        properties = priority
+            .map(|priority| properties.clone().with_priority(priority))
+            .or_else(|error| unless_dead(error).map(|()| properties))?;
+    }
+    if let Some(time) = given(TIMESTAMP).and_then(Value::as_u64) {
+        properties = properties.with_timestamp(time);
+    }
+    Ok(properties)
+}
+
+/// Leaves out the largest headers until the rest fit in a frame.
+pub(super) fn cut_to(limit: usize, properties: BasicProperties) -> BasicProperties {
+    let mut excess = size_of(&properties).saturating_sub(limit);
+    if excess == 0 {
+        return properties;
+    }
+    let size_alone = |table: FieldTable| size_of(&BasicProperties::default().with_headers(table));
+    let sized = |(name, field): (&ShortString, &AMQPValue)| {
+        let size = size_alone(BTreeMap::from([(name.clone(), field.clone())]).into())
+            .saturating_sub(size_alone(FieldTable::default()));
+        (size, name.clone(), field.clone())
+    };
+    let mut headers: Vec<_> = properties.headers().iter().flatten().map(sized).collect();
+    headers.sort_by_key(|(size, name, _)| (!name.as_str().starts_with("CamelFailure"), *size));
+    while let Some((size, ..)) = headers.pop_if(|_| excess > 0) {
+        excess = excess.saturating_sub(size);
+    }
+    properties.with_headers(
+        headers
+            .into_iter()
+            .map(|(_, name, field)| (name, field))
+            .collect::<BTreeMap<_, _>>()
+            .into(),
+    )
+}
+
+/// Of the frame that carries them.
+pub(super) fn size_of(properties: &BasicProperties) -> usize {
+    const REST_OF_THE_FRAME: usize = 20;
+    let written = amq_protocol::protocol::basic::gen_properties(properties)(Vec::new().into());
+    written.map_or(usize::MAX, |written| written.write.len() + REST_OF_THE_FRAME)
+}

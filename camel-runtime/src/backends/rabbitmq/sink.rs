@@ -1,0 +1,85 @@
+use std::sync::Arc;
+
+use lapin::types::ShortString;
+
+use super::channels::{Channels, Letter};
+use super::topology::{Topology, short};
+use super::{Rabbitmq, messages};
+use crate::backend::broker::{append_word, open_at_start};
+use crate::endpoint::template::Filled;
+use crate::{BoxError, CamelError, Exchange, Setup, Sink};
+
+pub(super) struct Publisher {
+    channels: Arc<Channels>,
+    name: Filled,
+    routing_key: Option<Filled>,
+    topology: Topology,
+    is_fixed: bool,
+    persistent: bool,
+}
+
+#[diagnostic::do_not_recommend]
+impl Sink for Rabbitmq {
+    fn uri(&self) -> String {
+        self.address()
+    }
+
+    fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
+        let (name, routing_key) = (
+            self.name.resolve(setup)?,
+            self.routing_key.as_ref().map(|key| key.resolve(setup)).transpose()?,
+        );
+        if name.fixed().is_some_and(|name| name.is_empty()) {
+            return Err("the name of the queue or exchange is empty".into());
+        }
+        if self.is_queue && routing_key.is_some() {
+            return Err("`routing_key` is for an exchange".into());
+        }
+        short(routing_key.as_ref().and_then(Filled::fixed).unwrap_or_default(), "the routing key")?;
+        let is_fixed = routing_key.iter().chain([&name]).all(|part| part.fixed().is_some());
+        let (channels, topology) =
+            (self.resolve_connection(setup)?.channels(), Topology::of(self, name.fixed(), setup)?);
+        open_at_start(setup, self.address(), &channels, Some(topology.clone()));
+        self.publisher.set(Some(Publisher {
+            channels,
+            name,
+            routing_key,
+            topology,
+            is_fixed,
+            persistent: self.persistent.resolve(setup)?,
+        }));
+        Ok(())
+    }
+
+    async fn send(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
+        let publisher = self.publisher.get()?;
+        exchange.input.body.load().await?;
+        let name = short(publisher.name.render(exchange, append_word)?, "the name")?;
+        let (to, routing_key) = if self.is_queue {
+            (ShortString::default(), name)
+        } else {
+            (name, publisher.routing_key(exchange)?)
+        };
+        let properties = messages::properties(exchange, publisher.persistent)?;
+        let letter = Letter {
+            exchange: to,
+            routing_key,
+            properties,
+            body: exchange.input.body.as_slice()?,
+            is_dead: exchange.is_dead_letter(),
+        };
+        Box::pin(publisher.channels.send(letter, &publisher.topology))
+            .await
+            .map_err(|refusal| refusal.into_error(&self.address(), publisher.is_fixed))
+    }
+}
+
+impl Publisher {
+    /// A key that is all from the message may have dots. A part of one may not.
+    fn routing_key(&self, exchange: &Exchange) -> Result<ShortString, CamelError> {
+        let Some(key) = &self.routing_key else { return Ok(ShortString::default()) };
+        let append =
+            if key.whole_value(exchange)?.is_some() { Filled::verbatim } else { append_word };
+        short(key.render(exchange, append)?, "the routing key")
+    }
+}

@@ -1,0 +1,189 @@
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use futures_util::future::try_join_all;
+use lapin::options::{
+    BasicAckOptions, BasicCancelOptions, BasicConsumeOptions, BasicNackOptions, BasicQosOptions,
+    BasicRejectOptions,
+};
+use lapin::types::{FieldTable, ShortString};
+use lapin::{Channel, Connection};
+use tokio::time::{Instant, sleep_until};
+
+use super::connection::dial;
+use super::topology::{Topology, short};
+use super::{Rabbitmq, messages};
+use crate::backend::broker::{Consumer, Content, Subscribe, Subscription, Verdict};
+use crate::backend::net::{Dialer, within};
+use crate::{AckMode, BoxError, Intake, Setup, Source};
+
+/// Shorter than the time that `stop()` gives a shutdown.
+const CLOSING: Duration = Duration::from_secs(5);
+/// A busy channel holds acknowledgements back from a quorum queue, and drops them if it is closed.
+/// Nothing says when they have gone.
+const LAST_ACKNOWLEDGEMENT: Duration = Duration::from_millis(300);
+const CONSUMER_TAG: &str = "camel";
+
+#[diagnostic::do_not_recommend]
+impl Source for Rabbitmq {
+    fn uri(&self) -> String {
+        self.address()
+    }
+
+    fn ack_mode(&self) -> Option<AckMode> {
+        Some(self.reading.ack_mode())
+    }
+
+    fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
+        if !self.is_queue {
+            return Err(
+                "an exchange cannot be read from; read a queue, with `bind=` and the exchange"
+                    .into(),
+            );
+        }
+        let (name, pace) = self.reading.resolve(&self.name, setup)?;
+        let terms = Terms {
+            dialer: self.resolve_connection(setup)?.dialer.clone(),
+            queue: short(name.as_str(), "the queue's name")?,
+            topology: Topology::of(self, Some(name), setup)?,
+            prefetch: pace.prefetch,
+        };
+        let consumer = Arc::new(Consumer::new(self.address(), terms, pace));
+        setup.register_lifecycle(Arc::<Consumer<Terms>>::clone(&consumer));
+        self.consumer.set(Some(consumer));
+        Ok(())
+    }
+
+    async fn run(&self, intake: Intake) -> Result<(), BoxError> {
+        self.consumer.get()?.run(intake).await
+    }
+}
+
+pub(super) struct Terms {
+    dialer: Dialer,
+    queue: ShortString,
+    topology: Topology,
+    prefetch: u16,
+}
+
+pub(super) struct Link {
+    connection: Connection,
+    channel: Channel,
+    queue: ShortString,
+    timeout: Duration,
+    deliveries: Option<lapin::Consumer>,
+    is_consuming: bool,
+    unsettled: BTreeSet<u64>,
+    may_close_at: Instant,
+}
+
+impl Subscribe for Terms {
+    type Subscription = Link;
+
+    async fn subscribe(&self) -> Result<Link, BoxError> {
+        let (connection, timeout) = (dial(&self.dialer).await?, self.dialer.timeout);
+        let opening = async {
+            let channel = connection.create_channel().await?;
+            self.topology.ensure(&channel).await?;
+            channel.basic_qos(self.prefetch, BasicQosOptions::default()).await.map(|()| channel)
+        };
+        let channel = within(timeout, opening).await?;
+        Ok(Link {
+            connection,
+            channel,
+            queue: self.queue.clone(),
+            timeout,
+            deliveries: None,
+            is_consuming: false,
+            unsettled: BTreeSet::new(),
+            may_close_at: Instant::now(),
+        })
+    }
+}
+
+impl Subscription for Link {
+    type Tag = u64;
+
+    /// A quorum queue does, before RabbitMQ 4.3.
+    const COUNTS_RELEASES: bool = true;
+
+    /// The broker keeps the count itself.
+    async fn allow(&mut self, count: u32) -> Result<(), BoxError> {
+        match (std::mem::replace(&mut self.is_consuming, count > 0), count) {
+            (false, 1..) => {
+                let consuming = self.channel.basic_consume(
+                    self.queue.clone(),
+                    CONSUMER_TAG.into(),
+                    BasicConsumeOptions::default(),
+                    FieldTable::default(),
+                );
+                self.deliveries = Some(within(self.timeout, consuming).await?);
+            }
+            (true, 0) => {
+                within(
+                    CLOSING / 2,
+                    self.channel.basic_cancel(CONSUMER_TAG.into(), BasicCancelOptions::default()),
+                )
+                .await?;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    async fn receive(&mut self) -> Result<(u64, Content), BoxError> {
+        if let Some(deliveries) = &mut self.deliveries {
+            match deliveries.next().await.transpose()? {
+                Some(delivery) => {
+                    self.unsettled.insert(delivery.delivery_tag);
+                    return Ok((delivery.delivery_tag, messages::content(delivery)));
+                }
+                None if self.is_consuming => {
+                    return Err(
+                        "the broker ended the subscription; the queue may have been deleted".into(),
+                    );
+                }
+                None => self.deliveries = None,
+            }
+        }
+        std::future::pending().await
+    }
+
+    async fn settle(&mut self, tag: u64, verdict: Verdict) -> Result<(), BoxError> {
+        if verdict == Verdict::Accept {
+            return self.accept_all(vec![tag]).await;
+        }
+        self.unsettled.remove(&tag);
+        // From RabbitMQ 4.3 a quorum queue counts an attempt for a reject, and none for a nack.
+        if verdict == Verdict::Failed {
+            let options = BasicRejectOptions { requeue: true };
+            return within(self.timeout, self.channel.basic_reject(tag, options)).await;
+        }
+        let options = BasicNackOptions { multiple: false, requeue: true };
+        within(self.timeout, self.channel.basic_nack(tag, options)).await
+    }
+
+    /// One frame does for all those that come before the first that is still unsettled.
+    async fn accept_all(&mut self, mut tags: Vec<u64>) -> Result<(), BoxError> {
+        for tag in &tags {
+            self.unsettled.remove(tag);
+        }
+        self.may_close_at = Instant::now() + LAST_ACKNOWLEDGEMENT;
+        let first_unsettled = self.unsettled.first().copied().unwrap_or(u64::MAX);
+        let up_to = tags.extract_if(.., |tag| *tag < first_unsettled).max();
+        let frames = up_to.into_iter().chain(tags).map(|tag| {
+            self.channel.basic_ack(tag, BasicAckOptions { multiple: Some(tag) == up_to })
+        });
+        within(self.timeout, try_join_all(frames)).await.map(drop)
+    }
+
+    async fn close(self) -> Result<(), BoxError> {
+        const NORMALLY: u16 = 200;
+        sleep_until(self.may_close_at).await;
+        // The channel answers only after what was sent on it.
+        let closed = within(CLOSING / 2, self.channel.close(NORMALLY, "".into())).await;
+        closed.and(within(CLOSING / 2, self.connection.close(NORMALLY, "".into())).await)
+    }
+}

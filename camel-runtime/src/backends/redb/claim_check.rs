@@ -1,0 +1,85 @@
+use async_trait::async_trait;
+
+use super::tables::Tables;
+use super::{Kind, Space};
+use crate::backend::durable::{decode, encode};
+use crate::repository::{empty_stack, no_payload};
+use crate::{CamelError, ClaimCheckRepository, Message};
+
+/// The payloads of one namespace of a [`RedbStore`](super::RedbStore).
+#[derive(Debug)]
+pub struct RedbClaimCheckRepository(pub(super) Space);
+
+type Found = Option<Result<Message, CamelError>>;
+
+/// What cannot be read stays.
+fn take(tables: &mut Tables<'_>, name: &[u8], key: &str) -> Result<Found, redb::Error> {
+    let found = tables.read(name, |stored| decode(key, stored))?;
+    if !matches!(found, Some(Err(_))) {
+        tables.remove(name)?;
+    }
+    Ok(found)
+}
+
+#[async_trait]
+impl ClaimCheckRepository for RedbClaimCheckRepository {
+    fn name(&self) -> &str {
+        &self.0.worker.name
+    }
+
+    async fn set(&self, key: &str, payload: Message) -> Result<(), CamelError> {
+        let (name, stored, retention) =
+            (self.0.name(Kind::Payload, key), encode(&payload).await?, self.0.retention);
+        self.0.worker.write(move |tables, _| tables.write(&name, &stored, retention)).await
+    }
+
+    async fn get(&self, key: &str) -> Result<Message, CamelError> {
+        let name = self.0.name(Kind::Payload, key);
+        let stored =
+            self.0.worker.read(move |tables, _| tables.read(&name, <[u8]>::to_vec)).await?;
+        decode(key, &stored.ok_or_else(|| no_payload(key))?)
+    }
+
+    async fn get_and_remove(&self, key: &str) -> Result<Message, CamelError> {
+        let (name, owned) = (self.0.name(Kind::Payload, key), key.to_owned());
+        self.0
+            .worker
+            .write(move |tables, _| take(tables, &name, &owned))
+            .await?
+            .ok_or_else(|| no_payload(key))?
+    }
+
+    async fn remove(&self, key: &str) -> Result<(), CamelError> {
+        let name = self.0.name(Kind::Payload, key);
+        self.0.worker.write(move |tables, _| tables.remove(&name)).await
+    }
+
+    async fn push(&self, key: &str, payload: Message) -> Result<(), CamelError> {
+        let (mut name, stored, retention) =
+            (self.0.name(Kind::Stack, key), encode(&payload).await?, self.0.retention);
+        self.0
+            .worker
+            .write(move |tables, _| {
+                let top = tables.last_names(&name, 1)?.pop();
+                let place = top
+                    .and_then(|top| top.last_chunk().copied())
+                    .map_or(0, |top| u64::from_be_bytes(top).saturating_add(1));
+                name.extend(place.to_be_bytes());
+                tables.write(&name, &stored, retention)
+            })
+            .await
+    }
+
+    async fn pop(&self, key: &str) -> Result<Message, CamelError> {
+        let (name, owned) = (self.0.name(Kind::Stack, key), key.to_owned());
+        let popped = self.0.worker.write(move |tables, _| {
+            while let Some(top) = tables.last_names(&name, 1)?.pop() {
+                if let Some(found) = take(tables, &top, &owned)? {
+                    return Ok(Some(found));
+                }
+            }
+            Ok(None)
+        });
+        popped.await?.ok_or_else(|| empty_stack(key))?
+    }
+}

@@ -1,0 +1,129 @@
+//! Both repositories in one file. `docs/embedded.md` gives the stored form.
+
+mod claim_check;
+mod file;
+mod idempotent;
+mod owner;
+mod tables;
+mod worker;
+
+pub use claim_check::RedbClaimCheckRepository;
+pub use idempotent::RedbIdempotentRepository;
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use worker::Worker;
+
+use crate::CamelError;
+use crate::backend::durable::{
+    KEY_RETENTION, PAYLOAD_RETENTION, check_settings, index_key, millis,
+};
+
+/// A file that keeps keys and payloads, with no server. One process has it open at a time, until
+/// the store and its repositories are dropped.
+///
+/// ```
+/// # use camel_runtime::{RedbStore, prelude::*};
+/// # #[tokio::main] async fn main() -> Result<(), BoxError> {
+/// # let (folder, context) = (tempfile::tempdir()?, CamelContext::new());
+/// # let path = folder.path().join("state.redb");
+/// let store = RedbStore::open(path).await?;
+/// context.register_idempotent_repository("disk", store.idempotent_repository("orders")?)?;
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+pub struct RedbStore {
+    worker: Arc<Worker>,
+    retention: Option<Duration>,
+}
+
+impl RedbStore {
+    /// Opens the file, or makes it. It reads all of it, to check it.
+    ///
+    /// # Errors
+    /// If it is in use, damaged, not a store, or from a later version. It is then left as it was,
+    /// except that a file whose process crashed is first recovered.
+    pub async fn open(path: impl AsRef<Path>) -> Result<Self, CamelError> {
+        Ok(Self { worker: Arc::new(Worker::start(path.as_ref()).await?), retention: None })
+    }
+
+    /// How long the repositories that are made from the result keep things. The default is 7 days
+    /// for keys and 14 for payloads.
+    #[must_use]
+    pub fn retention(&self, retention: Duration) -> Self {
+        Self { retention: Some(retention), ..self.clone() }
+    }
+
+    /// The keys under `namespace`.
+    ///
+    /// # Errors
+    /// If the namespace or the retention is not valid.
+    pub fn idempotent_repository(
+        &self,
+        namespace: &str,
+    ) -> Result<Arc<RedbIdempotentRepository>, CamelError> {
+        Ok(Arc::new(RedbIdempotentRepository(self.space(namespace, KEY_RETENTION)?)))
+    }
+
+    /// The payloads under `namespace`.
+    ///
+    /// # Errors
+    /// If the namespace or the retention is not valid.
+    pub fn claim_check_repository(
+        &self,
+        namespace: &str,
+    ) -> Result<Arc<RedbClaimCheckRepository>, CamelError> {
+        Ok(Arc::new(RedbClaimCheckRepository(self.space(namespace, PAYLOAD_RETENTION)?)))
+    }
+
+    fn space(&self, namespace: &str, usual: Duration) -> Result<Space, CamelError> {
+        let retention = self.retention.unwrap_or(usual);
+        check_settings(namespace, retention)?;
+        Ok(Space {
+            worker: Arc::clone(&self.worker),
+            namespace: namespace.to_owned(),
+            retention: millis(retention),
+        })
+    }
+}
+
+#[derive(Debug)]
+struct Space {
+    worker: Arc<Worker>,
+    namespace: String,
+    /// In milliseconds.
+    retention: u64,
+}
+
+#[derive(Clone, Copy)]
+#[repr(u8)]
+enum Kind {
+    Key = b'k',
+    Payload = b'p',
+    Stack = b's',
+}
+
+impl Space {
+    fn prefix(&self, kind: Kind) -> Vec<u8> {
+        [&[kind as u8], self.namespace.as_bytes(), &[0]].concat()
+    }
+
+    fn name(&self, kind: Kind, key: &str) -> Vec<u8> {
+        let (mut name, key) = (self.prefix(kind), index_key(key));
+        // A stack's entries follow its name, so no such name may start another.
+        if matches!(kind, Kind::Stack) {
+            name.extend(u16::try_from(key.len()).unwrap_or(u16::MAX).to_be_bytes());
+        }
+        name.extend(key);
+        name
+    }
+}
+
+impl fmt::Debug for RedbStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("RedbStore").field(&self.worker).finish()
+    }
+}

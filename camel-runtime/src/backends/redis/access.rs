@@ -1,0 +1,65 @@
+//! What it takes to open a connection to a server whose address is known.
+
+use redis::aio::MultiplexedConnection;
+use redis::io::tcp::TcpSettings;
+use redis::{
+    AsyncConnectionConfig, ConnectionAddr, ConnectionInfo, ErrorKind, IntoConnectionInfo,
+    RedisConnectionInfo, RedisError, RedisResult, TlsCertificates,
+};
+
+use crate::backend::net::{Credentials, Host};
+
+#[derive(Clone)]
+pub(super) struct Access {
+    pub(super) credentials: Option<Credentials>,
+    pub(super) database: i64,
+    pub(super) tls: Option<TlsCertificates>,
+}
+
+impl Access {
+    pub(super) fn info(&self, host: &Host) -> RedisResult<ConnectionInfo> {
+        let (host, port) = (host.name.clone(), host.port);
+        let address = match self.tls {
+            Some(_) => ConnectionAddr::TcpTls { host, port, insecure: false, tls_params: None },
+            None => ConnectionAddr::Tcp(host, port),
+        };
+        let mut settings =
+            RedisConnectionInfo::default().set_db(self.database).set_skip_set_lib_name();
+        if let Some(Credentials { user, password }) = &self.credentials {
+            settings = settings.set_password(password);
+            if !user.is_empty() {
+                settings = settings.set_username(user);
+            }
+        }
+        Ok(address
+            .into_connection_info()?
+            .set_redis_settings(settings)
+            .set_tcp_settings(tcp_settings()))
+    }
+
+    pub(super) async fn open(&self, host: &Host) -> RedisResult<MultiplexedConnection> {
+        let info = self.info(host)?;
+        let client = match &self.tls {
+            Some(certificates) => redis::Client::build_with_tls(info, certificates.clone())?,
+            None => redis::Client::open(info)?,
+        };
+        // The client's own wait for an answer is half a second; ours is around each call.
+        let config =
+            AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
+        client.get_multiplexed_async_connection_with_config(&config).await.map_err(without_password)
+    }
+}
+
+pub(super) fn tcp_settings() -> TcpSettings {
+    TcpSettings::default().set_nodelay(true)
+}
+
+/// A server quotes the arguments of a command that it does not know, and those of `AUTH` are secret.
+pub(super) fn without_password(error: RedisError) -> RedisError {
+    match error.to_string().split_once(", with args beginning with") {
+        Some((refusal, _)) => {
+            (ErrorKind::AuthenticationFailed, "the server refused us", refusal.to_owned()).into()
+        }
+        None => error,
+    }
+}

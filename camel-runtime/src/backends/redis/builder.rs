@@ -1,0 +1,98 @@
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::client::Client;
+use super::connector::Connector;
+use crate::backend::net::Credentials;
+use crate::{CamelError, Tls};
+
+/// The settings of a repository `R` on Redis. It ends with `connect().await`.
+#[must_use]
+pub struct RedisBuilder<R> {
+    url: String,
+    namespace: String,
+    pub(super) retention: Duration,
+    timeout: Duration,
+    credentials: Option<Credentials>,
+    sentinel_credentials: Option<Credentials>,
+    tls: Option<Tls>,
+    repository: PhantomData<fn() -> R>,
+}
+
+impl<R> RedisBuilder<R> {
+    pub(super) fn new(url: &str, namespace: &str, retention: Duration) -> Self {
+        Self {
+            url: url.to_owned(),
+            namespace: namespace.to_owned(),
+            retention,
+            timeout: Duration::from_secs(5),
+            credentials: None,
+            sentinel_credentials: None,
+            tls: None,
+            repository: PhantomData,
+        }
+    }
+
+    /// How long a done key or a payload is kept. The default is 7 days for keys and 14 for payloads.
+    pub fn retention(self, retention: Duration) -> Self {
+        Self { retention, ..self }
+    }
+
+    /// How long to wait to connect, and for each answer. The default is 5 seconds.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// In place of any in the URL. For a server with only a password, the user is `""`.
+    pub fn credentials(self, user: impl Into<String>, password: impl Into<String>) -> Self {
+        Self {
+            credentials: Some(Credentials { user: user.into(), password: password.into() }),
+            ..self
+        }
+    }
+
+    /// For sentinels that need their own.
+    pub fn sentinel_credentials(
+        self,
+        user: impl Into<String>,
+        password: impl Into<String>,
+    ) -> Self {
+        Self {
+            sentinel_credentials: Some(Credentials {
+                user: user.into(),
+                password: password.into(),
+            }),
+            ..self
+        }
+    }
+
+    /// The certificates for `rediss://`.
+    pub fn tls(self, tls: Tls) -> Self {
+        Self { tls: Some(tls), ..self }
+    }
+
+    pub(super) async fn client(self) -> Result<Arc<Client>, CamelError> {
+        crate::backend::durable::check_settings(&self.namespace, self.retention)?;
+        if self.timeout < Duration::from_millis(1) {
+            return Err(CamelError::configuration("`timeout` must be at least 1ms"));
+        }
+        let connector = Connector::new(
+            &self.url,
+            self.credentials,
+            self.sentinel_credentials,
+            self.tls,
+            self.timeout,
+        );
+        Client::connect(connector.map_err(CamelError::configuration)?, &self.namespace)
+            .await
+            .map(Arc::new)
+    }
+}
+
+impl<R> fmt::Debug for RedisBuilder<R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RedisBuilder").field("namespace", &self.namespace).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,231 @@
+//! Calls with a time limit, on a connection that is replaced when it breaks.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use redis::{Cmd, ErrorKind, FromRedisValue, RedisError, RedisResult, ServerErrorKind, cmd};
+
+use super::connector::Connector;
+use super::server::Server;
+use crate::backend::net::Reconnecting;
+use crate::telemetry::logging::{LogLevel, log};
+use crate::{BoxError, CamelError, StepLifecycle};
+
+/// Leaves no `:` to run into another namespace, and no wildcard or hash tag.
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+
+/// A connection that has been quiet for longer is tried before a command that cannot be repeated.
+const TRUSTED_FOR: Duration = Duration::from_millis(100);
+
+pub(super) struct Client {
+    server: Reconnecting<Connector>,
+    pub(super) name: String,
+    prefix: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Repeat {
+    Safe,
+    Never,
+}
+
+/// A script on one key, which is all that a cluster allows.
+pub(super) struct Script {
+    source: &'static str,
+    hash: String,
+}
+
+impl Script {
+    pub(super) fn new(source: &'static str) -> Self {
+        Self { source, hash: redis::Script::new(source).get_hash().to_owned() }
+    }
+}
+
+impl Client {
+    pub(super) async fn connect(connector: Connector, namespace: &str) -> Result<Self, CamelError> {
+        let namespace = utf8_percent_encode(namespace, ESCAPED);
+        let (name, prefix) = (format!("redis:{namespace}"), format!("camel:{namespace}:"));
+        let client = Self { server: Reconnecting::new(connector), name, prefix };
+        client.server().await?;
+        Ok(client)
+    }
+
+    pub(super) fn key(&self, kind: &str, key: &str) -> String {
+        [&self.prefix, kind, ":", key].concat()
+    }
+
+    pub(super) async fn run<T: FromRedisValue>(
+        &self,
+        command: &Cmd,
+        repeat: Repeat,
+    ) -> Result<T, CamelError> {
+        self.try_run(command, repeat).await?.map_err(|error| self.failure(error))
+    }
+
+    pub(super) async fn eval<T: FromRedisValue>(
+        &self,
+        script: &Script,
+        key: &str,
+        arguments: impl redis::ToRedisArgs,
+        repeat: Repeat,
+    ) -> Result<T, CamelError> {
+        let call = |name: &str, script: &str| {
+            let mut command = cmd(name);
+            command.arg(script).arg(1).arg(key).arg(&arguments);
+            command
+        };
+        match self.try_run(&call("EVALSHA", &script.hash), repeat).await? {
+            Ok(answer) => return Ok(answer),
+            Err(error) if error.kind() == ErrorKind::Server(ServerErrorKind::NoScript) => {}
+            Err(error) => return Err(self.failure(error)),
+        }
+        self.run(&call("EVAL", script.source), repeat).await
+    }
+
+    /// Deletes the keys of one kind, in batches.
+    pub(super) async fn clear(&self, kind: &str) -> Result<(), CamelError> {
+        let (server, pattern) = (self.server().await?, self.key(kind, "*"));
+        let failure = |error| self.failure(error);
+        for node in self.ask(&server, server.channel.nodes()).await.map_err(failure)? {
+            let mut cursor: u64 = 0;
+            loop {
+                let mut scan = cmd("SCAN");
+                scan.arg(cursor).arg("MATCH").arg(&pattern).arg("COUNT").arg(1000);
+                let (next, keys): (u64, Vec<Vec<u8>>) = self
+                    .ask(&server, server.channel.query_node(node.as_ref(), &scan))
+                    .await
+                    .map_err(failure)?;
+                if !keys.is_empty() {
+                    self.run::<()>(cmd("UNLINK").arg(keys), Repeat::Safe).await?;
+                }
+                cursor = next;
+                if cursor == 0 {
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The outer error is one of connecting.
+    async fn try_run<T: FromRedisValue>(
+        &self,
+        command: &Cmd,
+        repeat: Repeat,
+    ) -> Result<RedisResult<T>, CamelError> {
+        let mut server = self.server().await?;
+        if repeat == Repeat::Never && server.quiet_for() > TRUSTED_FOR {
+            _ = self.ask(&server, server.channel.query::<()>(&cmd("PING"))).await;
+            server = self.server().await?;
+        }
+        match self.ask(&server, server.channel.query(command)).await {
+            Err(error)
+                if is_demoted(&error)
+                    || (repeat == Repeat::Safe && is_broken(&error) && !error.is_timeout()) => {}
+            result => return Ok(result),
+        }
+        let server = self.server().await?;
+        Ok(self.ask(&server, server.channel.query(command)).await)
+    }
+
+    /// The crate's own connection manager stays with a server that is silent, or has been demoted.
+    async fn ask<T>(
+        &self,
+        server: &Arc<Server>,
+        asking: impl Future<Output = RedisResult<T>>,
+    ) -> RedisResult<T> {
+        let limit = self.server.connector.timeout;
+        let result = tokio::time::timeout(limit, asking).await.unwrap_or_else(|_| {
+            Err(io::Error::new(io::ErrorKind::TimedOut, format!("no answer within {limit:?}"))
+                .into())
+        });
+        match &result {
+            Err(error) if is_broken(error) || is_demoted(error) => self.server.discard(server),
+            _ => server.note_answer(),
+        }
+        result
+    }
+
+    async fn server(&self) -> Result<Arc<Server>, CamelError> {
+        self.server.get().await.map_err(|error| CamelError::repository(&self.name, error))
+    }
+
+    fn failure(&self, error: RedisError) -> CamelError {
+        if has_code(&error, "OOM") {
+            return CamelError::RepositoryFull(
+                format!("the repository `{}` is full: Redis is at its `maxmemory`", self.name)
+                    .into(),
+            );
+        }
+        CamelError::repository(&self.name, error)
+    }
+
+    async fn eviction_policies(&self) -> Result<Vec<String>, BoxError> {
+        let (server, mut policies) = (self.server().await?, Vec::new());
+        let channel = &server.channel;
+        for node in self.ask(&server, channel.nodes()).await? {
+            // Hosted servers often refuse `CONFIG`.
+            let info: String = self
+                .ask(&server, channel.query_node(node.as_ref(), cmd("INFO").arg("memory")))
+                .await?;
+            policies.extend(
+                info.lines()
+                    .find_map(|line| line.strip_prefix("maxmemory_policy:"))
+                    .map(str::to_owned),
+            );
+        }
+        Ok(policies)
+    }
+}
+
+/// Before version 7, an error inside a script has the code `ERR`, and its own in its text.
+fn has_code(error: &RedisError, code: &str) -> bool {
+    error.code() == Some(code)
+        || error.detail().is_some_and(|detail| {
+            detail.starts_with("Error running script") && detail.contains(&format!("-{code} "))
+        })
+}
+
+/// Whether the server said that it did not run the command, because it is no longer the master.
+fn is_demoted(error: &RedisError) -> bool {
+    has_code(error, "READONLY") || has_code(error, "MASTERDOWN")
+}
+
+fn is_broken(error: &RedisError) -> bool {
+    error.is_io_error()
+        || error.is_unrecoverable_error()
+        || error.kind() == ErrorKind::ClusterConnectionNotFound
+}
+
+#[async_trait]
+impl StepLifecycle for Client {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    async fn start(&self) -> Result<(), BoxError> {
+        let risk = match self.eviction_policies().await {
+            Ok(policies) => policies.into_iter().find(|policy| policy != "noeviction").map(|policy| {
+                format!("has `maxmemory-policy {policy}`, so when it is full it will drop keys and payloads; set `noeviction`")
+            }),
+            Err(error) => Some(format!("does not tell its `maxmemory-policy`, which must be `noeviction`: {error}")),
+        };
+        if let Some(risk) = risk {
+            let (name, url) = (&self.name, &self.server.connector.url);
+            log(
+                LogLevel::Warn,
+                None,
+                format_args!("the repository `{name}` is on {url}, which {risk}"),
+            );
+        }
+        Ok(())
+    }
+
+    /// The connection closes when the repository is dropped.
+    async fn shutdown(&self) -> Result<(), BoxError> {
+        Ok(())
+    }
+}

@@ -1,0 +1,62 @@
+//! One live connection, over which all callers' commands are pipelined.
+
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use redis::aio::MultiplexedConnection;
+use redis::{Cmd, FromRedisValue, RedisResult};
+use tokio::time::Instant;
+
+use super::cluster::Cluster;
+use crate::backend::net::Host;
+
+pub(super) struct Server {
+    pub(super) channel: Channel,
+    last_answer: Mutex<Instant>,
+}
+
+pub(super) enum Channel {
+    Single(MultiplexedConnection),
+    Cluster(Box<Cluster>),
+}
+
+impl Server {
+    pub(super) fn new(channel: Channel) -> Self {
+        Self { channel, last_answer: Mutex::new(Instant::now()) }
+    }
+
+    pub(super) fn note_answer(&self) {
+        *self.last_answer.lock() = Instant::now();
+    }
+
+    pub(super) fn quiet_for(&self) -> Duration {
+        self.last_answer.lock().elapsed()
+    }
+}
+
+impl Channel {
+    /// Never repeats a command that may have run.
+    pub(super) async fn query<T: FromRedisValue>(&self, command: &Cmd) -> RedisResult<T> {
+        match self {
+            Self::Single(connection) => command.query_async(&mut connection.clone()).await,
+            Self::Cluster(cluster) => Box::pin(cluster.query(command)).await,
+        }
+    }
+
+    /// Where the keys are: each master of a cluster, or `None` for the one server.
+    pub(super) async fn nodes(&self) -> RedisResult<Vec<Option<Host>>> {
+        let Self::Cluster(cluster) = self else { return Ok(vec![None]) };
+        Ok(cluster.masters().await?.into_iter().map(Some).collect())
+    }
+
+    pub(super) async fn query_node<T: FromRedisValue>(
+        &self,
+        node: Option<&Host>,
+        command: &Cmd,
+    ) -> RedisResult<T> {
+        match (self, node) {
+            (Self::Cluster(cluster), Some(master)) => cluster.query_master(master, command).await,
+            _ => self.query(command).await,
+        }
+    }
+}

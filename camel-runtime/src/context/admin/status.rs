@@ -1,0 +1,72 @@
+//! What the probes and the page are told. Arguments and errors can hold secrets, and stay out.
+
+use serde_json::{Value, json};
+
+use crate::context::drawing::Node;
+use crate::error::site::Shape;
+use crate::setup::Address;
+use crate::telemetry::meter::Count;
+use crate::{CamelContext, Health, HealthCheck};
+
+pub(super) fn of_health(health: &Health) -> Value {
+    let check = |check: &HealthCheck| json!({ "name": check.name, "route": check.route_id, "up": check.problem.is_none() });
+    let checks: Vec<Value> = health.checks.iter().map(check).collect();
+    json!({ "ready": health.is_ready(), "running": health.is_running, "checks": checks })
+}
+
+pub(super) fn of_routes(context: &CamelContext) -> Value {
+    let routes = context.ready_routes();
+    let described = routes.iter().filter_map(|route| {
+        let (activity, drawing) = (route.activity(), route.drawing());
+        let figures = activity.meter.figures.get()?;
+        let mut counts = vec![("in flight", figures.in_flight())];
+        counts.extend(Count::ALL.map(|count| (caption(count), figures.total(count))));
+        counts.extend(
+            matches!(route.outline.source, Address::Seda(_))
+                .then(|| ("queued", activity.backlog())),
+        );
+        Some(json!({
+            "id": drawing.route_id,
+            "state": format!("{:?}", route.state()).to_lowercase(),
+            "counts": counts,
+            "steps": of_block(&drawing.nodes),
+        }))
+    });
+    described.collect()
+}
+
+fn caption(count: Count) -> &'static str {
+    match count {
+        Count::Succeeded | Count::Handled | Count::Failed => count.outcome().unwrap_or_default(),
+        Count::Redeliveries => "redeliveries",
+        Count::DeadLetters => "dead letters",
+        Count::Duplicates => "duplicates",
+        Count::LeaseTakeovers => "lease takeovers",
+        Count::PayloadsPutBack => "payloads put back",
+    }
+}
+
+fn of_block(nodes: &[Node]) -> Value {
+    let node = |node: &Node| {
+        let is_source = node.site.shape == Shape::Source;
+        let shown =
+            node.endpoints.iter().map(|uri| if is_source { uri } else { without_path(uri) });
+        json!({
+            "name": node.site.name,
+            // An operation is a word of ours; other labels are the user's.
+            "operation": (node.site.name == "claim_check").then_some(node.site.label),
+            "shape": format!("{:?}", node.site.shape).to_lowercase(),
+            "place": node.site.place(),
+            "endpoints": shown.collect::<Vec<&str>>(),
+            "block": of_block(&node.block),
+        })
+    };
+    nodes.iter().map(node).collect()
+}
+
+/// The path of a webhook's URL is often its password.
+fn without_path(uri: &str) -> &str {
+    let rest = uri.split_once("://").map(|(_, rest)| rest);
+    let path = rest.and_then(|rest| rest.find('/').map(|start| &rest[start..]));
+    &uri[..uri.len() - path.map_or(0, str::len)]
+}

@@ -1,5 +1,0 @@
-pub(crate) mod format;
-mod header;
-mod reading;
-mod records;
-pub(super) mod writing;

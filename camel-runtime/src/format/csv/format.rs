@@ -1,0 +1,80 @@
+use super::reading::Reading;
+use crate::format::decoding::{TextOptions, TextReader, text_options};
+use crate::format::{Parts, Splitter};
+use crate::{CamelError, Exchange, Setup};
+
+/// Each record of CSV text, as a JSON object with the header's names.
+#[must_use]
+pub fn csv_records() -> Csv {
+    Csv {
+        columns: &[],
+        numbers: &[],
+        delimiter: None,
+        decimal: DecimalMark::Point,
+        escape_formulas: true,
+        text: TextOptions::DEFAULT,
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum DecimalMark {
+    Point,
+    Comma,
+}
+
+#[derive(Clone, Copy)]
+pub struct Csv {
+    pub(super) columns: &'static [&'static str],
+    pub(super) numbers: &'static [&'static str],
+    pub(super) delimiter: Option<u8>,
+    pub(super) decimal: DecimalMark,
+    pub(super) escape_formulas: bool,
+    text: TextOptions,
+}
+
+impl Csv {
+    text_options!();
+
+    /// The columns to read or write. The header must have them, in any order and letter case.
+    #[must_use]
+    pub fn columns(self, columns: &'static [&'static str]) -> Self {
+        Self { columns, ..self }
+    }
+
+    /// The columns to read as numbers. The others are text.
+    #[must_use]
+    pub fn numbers(self, numbers: &'static [&'static str]) -> Self {
+        Self { numbers, ..self }
+    }
+
+    /// By default it is written as a comma, and read as whichever of `,` `;` tab `|` fits the header.
+    #[must_use]
+    pub fn delimiter(self, delimiter: u8) -> Self {
+        Self { delimiter: Some(delimiter), ..self }
+    }
+
+    /// The decimal mark of numbers. The default is `Point`.
+    #[must_use]
+    pub fn decimal(self, decimal: DecimalMark) -> Self {
+        Self { decimal, ..self }
+    }
+
+    /// Whether text that a spreadsheet would run is written after a `'`. The default is true.
+    #[must_use]
+    pub fn escape_formulas(self, escape_formulas: bool) -> Self {
+        Self { escape_formulas, ..self }
+    }
+}
+
+impl Splitter for Csv {
+    const PARSES_TEXT: bool = true;
+
+    fn prepare(&mut self, setup: &mut Setup) {
+        self.text.check(setup);
+    }
+
+    async fn open(&self, exchange: &Exchange) -> Result<Box<dyn Parts>, CamelError> {
+        let text = TextReader::open(&exchange.input.body, self.text).await?;
+        Ok(Box::new(Reading::begin(text, self).await?))
+    }
+}

@@ -1,0 +1,5 @@
+pub(crate) mod format;
+mod header;
+mod reading;
+mod records;
+pub(crate) mod writing;

@@ -1,0 +1,101 @@
+//! JSON objects to CSV.
+
+use std::fmt;
+
+use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use serde_json::value::RawValue;
+
+use super::format::{Csv, DecimalMark};
+use crate::telemetry::logging::quoted;
+use crate::{Body, CamelError};
+
+/// An object's fields, in their order.
+struct Row<'a>(Vec<(String, &'a RawValue)>);
+
+impl<'de> Deserialize<'de> for Row<'de> {
+    fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
+        source.deserialize_map(Row(Vec::new()))
+    }
+}
+
+impl<'de> Visitor<'de> for Row<'de> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object, for a row")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut fields: A) -> Result<Self, A::Error> {
+        while let Some(field) = fields.next_entry()? {
+            self.0.push(field);
+        }
+        Ok(self)
+    }
+}
+
+/// A header and a row for each object, from one object or an array of them.
+pub(crate) fn write(body: &Body, format: &Csv) -> Result<String, CamelError> {
+    let is_array = body.as_slice()?.trim_ascii_start().starts_with(b"[");
+    let rows: Vec<Row<'_>> = if is_array { body.json()? } else { vec![body.json()?] };
+    let names: Vec<&str> = match rows.first() {
+        Some(first) if format.columns.is_empty() => {
+            first.0.iter().map(|(name, _)| name.as_str()).collect()
+        }
+        _ => format.columns.to_vec(),
+    };
+    let mut text = String::new();
+    if !names.is_empty() {
+        write_row(names.iter().map(|name| as_text((*name).to_owned(), format)), format, &mut text);
+    }
+    for Row(fields) in &rows {
+        if let Some((extra, _)) = fields
+            .iter()
+            .find(|(name, _)| format.columns.is_empty() && !names.contains(&name.as_str()))
+        {
+            let problem = format!(
+                "the field {} is not in the first row; name the `columns` to write",
+                quoted(extra)
+            );
+            return Err(CamelError::InvalidMessage(problem.into()));
+        }
+        let cell = |name: &&str| {
+            fields
+                .iter()
+                .rfind(|(held, _)| held == name)
+                .map_or_else(String::new, |(_, value)| cell(value.get(), format))
+        };
+        write_row(names.iter().map(cell), format, &mut text);
+    }
+    Ok(text)
+}
+
+fn cell(json: &str, format: &Csv) -> String {
+    match json.as_bytes().first() {
+        Some(b'n') => String::new(),
+        Some(b'"') => {
+            as_text(serde_json::from_str(json).unwrap_or_else(|_| json.to_owned()), format)
+        }
+        Some(b'-' | b'0'..=b'9') if format.decimal == DecimalMark::Comma => json.replace('.', ","),
+        _ => json.to_owned(),
+    }
+}
+
+fn as_text(text: String, format: &Csv) -> String {
+    let could_run = text.starts_with(['\t', '\r'])
+        || text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
+    if format.escape_formulas && could_run { format!("'{text}") } else { text }
+}
+
+fn write_row(cells: impl Iterator<Item = String>, format: &Csv, text: &mut String) {
+    let (delimiter, start) = (char::from(format.delimiter.unwrap_or(b',')), text.len());
+    for (index, cell) in cells.enumerate() {
+        text.extend((index > 0).then_some(delimiter));
+        // A spreadsheet may split at any of these, whatever our delimiter, and so find a formula.
+        if cell.contains([delimiter, ',', ';', '\t', '"', '\n', '\r']) {
+            text.extend(["\"", &cell.replace('"', "\"\""), "\""]);
+        } else {
+            text.push_str(&cell);
+        }
+    }
+    text.push_str(if text.len() == start { "\"\"\r\n" } else { "\r\n" });
+}

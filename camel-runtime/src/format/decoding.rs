@@ -1,0 +1,183 @@
+//! A body as text, whole or a little at a time.
+
+use std::borrow::Cow;
+use std::io::Cursor;
+use std::pin::Pin;
+
+use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
+use tokio::io::{AsyncRead, AsyncReadExt};
+
+use crate::{Body, CamelError, Setup};
+
+const CHUNK: usize = 128 * 1024;
+
+#[derive(Clone, Copy)]
+pub(crate) struct TextOptions {
+    pub(crate) encoding: &'static str,
+    pub(crate) max_length: usize,
+}
+
+/// The options of whatever reads text.
+macro_rules! text_options {
+    () => {
+        /// The encoding of bytes that have no byte-order mark. The default is UTF-8.
+        #[must_use]
+        pub fn encoding(mut self, encoding: &'static str) -> Self {
+            self.text.encoding = encoding;
+            self
+        }
+
+        /// The most bytes of one line or record. The default is 1 MiB.
+        #[must_use]
+        pub fn max_length(mut self, max_length: usize) -> Self {
+            self.text.max_length = max_length;
+            self
+        }
+    };
+}
+pub(crate) use text_options;
+
+impl TextOptions {
+    pub(crate) const DEFAULT: Self = Self { encoding: "utf-8", max_length: 1 << 20 };
+
+    pub(crate) fn check(self, setup: &mut Setup) {
+        if self.max_length == 0 {
+            setup.fault("`max_length` must be at least one byte");
+        }
+    }
+}
+
+/// In the encoding of the byte-order mark, else the one that is `declared`, else UTF-8.
+pub(crate) fn decode_whole<'a>(
+    bytes: &'a [u8],
+    what: &str,
+    declared: impl FnOnce(&[u8]) -> Option<&'static Encoding>,
+) -> Result<Cow<'a, str>, CamelError> {
+    let (encoding, mark) =
+        Encoding::for_bom(bytes).unwrap_or_else(|| (declared(bytes).unwrap_or(UTF_8), 0));
+    encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark..]).ok_or_else(|| {
+        CamelError::InvalidMessage(format!("{what} is not {} text", encoding.name()).into())
+    })
+}
+
+pub(crate) struct TextReader {
+    source: Pin<Box<dyn AsyncRead + Send>>,
+    decoder: Decoder,
+    bytes: Vec<u8>,
+    text: String,
+    consumed: usize,
+    line: u64,
+    follows_carriage_return: bool,
+    is_at_end: bool,
+    /// Raised once the text before it has been read.
+    fault: Option<CamelError>,
+    max_length: usize,
+}
+
+impl TextReader {
+    pub(crate) async fn open(body: &Body, options: TextOptions) -> Result<Self, CamelError> {
+        let source: Pin<Box<dyn AsyncRead + Send>> = match body {
+            Body::Stream(stream) => Box::pin(stream.open().await?),
+            other => Box::pin(Cursor::new(other.to_bytes()?)),
+        };
+        let is_bytes = matches!(body, Body::Stream(_) | Body::Bytes(_));
+        let encoding =
+            Encoding::for_label(options.encoding.as_bytes()).filter(|_| is_bytes).unwrap_or(UTF_8);
+        Ok(Self {
+            source,
+            decoder: encoding.new_decoder(),
+            bytes: Vec::with_capacity(
+                body.as_slice().map_or(CHUNK, |all| all.len().clamp(1, CHUNK)),
+            ),
+            text: String::new(),
+            consumed: 0,
+            line: 1,
+            follows_carriage_return: false,
+            is_at_end: false,
+            fault: None,
+            max_length: options.max_length,
+        })
+    }
+
+    #[inline]
+    pub(crate) fn unread(&self) -> &str {
+        &self.text[self.consumed..]
+    }
+
+    /// Whether what is unread is all that there is.
+    pub(crate) fn is_at_end(&self) -> bool {
+        self.is_at_end
+    }
+
+    /// The line on which what is unread starts.
+    pub(crate) fn line(&self) -> u64 {
+        self.line
+    }
+
+    #[inline]
+    pub(crate) fn consume(&mut self, length: usize) {
+        let passed = &self.text.as_bytes()[self.consumed..self.consumed + length];
+        self.line += line_breaks(passed, self.follows_carriage_return);
+        self.follows_carriage_return =
+            passed.last().map_or(self.follows_carriage_return, |last| *last == b'\r');
+        self.consumed += length;
+    }
+
+    pub(crate) fn check_length(&self, length: usize) -> Result<(), CamelError> {
+        if length <= self.max_length {
+            return Ok(());
+        }
+        Err(CamelError::LimitExceeded(format!(
+            "line {}: this is longer than the `max_length` of {} bytes; is a quote or a line break missing?",
+            self.line, self.max_length
+        ).into()))
+    }
+
+    /// Adds to what is unread, or reaches the end.
+    pub(crate) async fn fill(&mut self) -> Result<(), CamelError> {
+        if let Some(fault) = self.fault.take() {
+            return Err(fault);
+        }
+        self.text.drain(..std::mem::take(&mut self.consumed));
+        self.bytes.clear();
+        let read = self.source.read_buf(&mut self.bytes).await;
+        let is_last = read.map_err(CamelError::from_stream)? == 0;
+
+        let before = self.text.len();
+        self.text.reserve(
+            self.decoder
+                .max_utf8_buffer_length_without_replacement(self.bytes.len())
+                .unwrap_or(4 * CHUNK),
+        );
+        let (result, _) =
+            self.decoder.decode_to_string_without_replacement(&self.bytes, &mut self.text, is_last);
+        // UTF-16 with no byte-order mark is valid UTF-8, with a NUL beside each letter.
+        if let Some(at) = self.text[before..].find('\0') {
+            self.text.truncate(before + at);
+            self.note_fault("holds a NUL; if it is UTF-16, set `encoding = \"utf-16le\"`");
+        } else if result != DecoderResult::InputEmpty {
+            let name = self.decoder.encoding().name();
+            self.note_fault(&format!(
+                "is not {name}; if it is Windows-1252, set `encoding = \"windows-1252\"`"
+            ));
+        }
+        self.is_at_end = is_last && self.fault.is_none();
+        Ok(())
+    }
+
+    fn note_fault(&mut self, problem: &str) {
+        let line = self.line + line_breaks(self.unread().as_bytes(), self.follows_carriage_return);
+        self.fault =
+            Some(CamelError::InvalidMessage(format!("line {line}: the text {problem}").into()));
+    }
+}
+
+/// CRLF is one.
+#[inline]
+fn line_breaks(text: &[u8], follows_carriage_return: bool) -> u64 {
+    let Some(first) = text.first() else { return 0 };
+    let is_break = |before: u8, byte: u8| (byte == b'\r') || (byte == b'\n') && (before != b'\r');
+    let later =
+        text.iter().zip(&text[1..]).filter(|(before, byte)| is_break(**before, **byte)).count();
+    later as u64 + u64::from(is_break(if follows_carriage_return { b'\r' } else { 0 }, *first))
+}

@@ -1,0 +1,217 @@
+//! The items of an array within a JSON body, read a little at a time.
+
+use serde::de::IgnoredAny;
+
+use crate::engine::task::BoxFuture;
+use crate::format::decoding::{TextOptions, TextReader};
+use crate::format::{BYTES_AT_A_TIME, Part, Parts, Splitter};
+use crate::message::json_path::Segment;
+use crate::{Body, CamelError, Exchange, Json, Value};
+
+const LONGEST_ITEM: usize = 64 << 20;
+
+/// Its path counts no index from the end.
+pub struct JsonArray(pub &'static [Segment]);
+
+impl Splitter for JsonArray {
+    const PARSES_TEXT: bool = true;
+
+    async fn open(&self, exchange: &Exchange) -> Result<Box<dyn Parts>, CamelError> {
+        let body = &exchange.input.body;
+        if matches!(body, Body::Text(_)) {
+            body.json::<IgnoredAny>()?;
+        }
+        let text = TextReader::open(
+            body,
+            TextOptions { max_length: LONGEST_ITEM, ..TextOptions::DEFAULT },
+        )
+        .await?;
+        let mut reading = Reading { text, closers: Vec::new(), is_first: true };
+        let mut is_found = true;
+        for segment in self.0 {
+            is_found = is_found && reading.enter(segment).await?;
+        }
+        // A misspelt path would otherwise drop the whole message.
+        if !is_found || !reading.open(b'[').await? {
+            let path: String = self.0.iter().map(ToString::to_string).collect();
+            return Err(CamelError::InvalidMessage(
+                format!("cannot split `${path}`, which is not an array").into(),
+            ));
+        }
+        Ok(Box::new(reading))
+    }
+}
+
+struct Reading {
+    text: TextReader,
+    /// Of the arrays and objects that are open.
+    closers: Vec<u8>,
+    /// Whether the innermost has had no item yet.
+    is_first: bool,
+}
+
+/// Finds where a value ends, across any number of reads. It does not check the value.
+#[derive(Default)]
+struct Extent {
+    depth: usize,
+    in_string: bool,
+    is_escaped: bool,
+}
+
+impl Extent {
+    fn end_within(&mut self, bytes: &[u8]) -> Option<usize> {
+        bytes.iter().position(|byte| {
+            match (self.in_string, byte) {
+                (true, _) if self.is_escaped => self.is_escaped = false,
+                (true, b'\\') => self.is_escaped = true,
+                (_, b'"') => self.in_string = !self.in_string,
+                (false, b',' | b':' | b']' | b'}') if self.depth == 0 => return true,
+                (false, b'[' | b'{') => self.depth += 1,
+                (false, b']' | b'}') => self.depth -= 1,
+                _ => {}
+            }
+            false
+        })
+    }
+}
+
+impl Reading {
+    fn invalid(&self, problem: impl std::fmt::Display) -> CamelError {
+        CamelError::InvalidMessage(
+            format!("line {}: the body is not JSON: {problem}", self.text.line()).into(),
+        )
+    }
+
+    /// The next byte that is not white space.
+    async fn peek(&mut self) -> Result<Option<u8>, CamelError> {
+        loop {
+            let unread = self.text.unread();
+            self.text.consume(unread.len() - unread.trim_ascii_start().len());
+            match self.text.unread().bytes().next() {
+                None if !self.text.is_at_end() => self.text.fill().await?,
+                next => return Ok(next),
+            }
+        }
+    }
+
+    async fn eat(&mut self, byte: u8) -> Result<bool, CamelError> {
+        let is_next = self.peek().await? == Some(byte);
+        self.text.consume(usize::from(is_next));
+        Ok(is_next)
+    }
+
+    async fn open(&mut self, opener: u8) -> Result<bool, CamelError> {
+        let is_open = self.eat(opener).await?;
+        self.closers.extend(is_open.then_some(if opener == b'[' { b']' } else { b'}' }));
+        self.is_first = true;
+        Ok(is_open)
+    }
+
+    /// Moves to the next item of the innermost array or object, or past its end.
+    async fn has_item(&mut self) -> Result<bool, CamelError> {
+        let Some(&closer) = self.closers.last() else { return Ok(false) };
+        let is_first = std::mem::take(&mut self.is_first);
+        if self.eat(closer).await? {
+            self.closers.pop();
+            return Ok(false);
+        }
+        if !is_first && !self.eat(b',').await? {
+            return Err(self.invalid(format_args!("expected `,` or `{}`", char::from(closer))));
+        }
+        self.peek().await.map(|_| true)
+    }
+
+    /// The length of the value that comes next. Unless it `keeps` that, it is consumed as it is read.
+    async fn measure(&mut self, keeps: bool) -> Result<usize, CamelError> {
+        let (mut extent, mut seen) = (Extent::default(), 0);
+        loop {
+            if let Some(end) = extent.end_within(&self.text.unread().as_bytes()[seen..]) {
+                return Ok(seen + end);
+            }
+            seen = self.text.unread().len();
+            if self.text.is_at_end() {
+                return Err(self.invalid("it is cut short"));
+            } else if !keeps {
+                self.text.consume(std::mem::take(&mut seen));
+            } else if seen > LONGEST_ITEM {
+                return Err(CamelError::LimitExceeded(
+                    format!("line {}: an item is over {LONGEST_ITEM} bytes", self.text.line())
+                        .into(),
+                ));
+            }
+            self.text.fill().await?;
+        }
+    }
+
+    async fn skip(&mut self) -> Result<(), CamelError> {
+        self.measure(false).await.map(|length| self.text.consume(length))
+    }
+
+    async fn value(&mut self) -> Result<Json, CamelError> {
+        let length = self.measure(true).await?;
+        let value = self.text.unread()[..length]
+            .trim_ascii()
+            .parse()
+            .map_err(|error| self.invalid(error))?;
+        self.text.consume(length);
+        Ok(value)
+    }
+
+    async fn name(&mut self) -> Result<String, CamelError> {
+        let name = self.value().await?.deserialize()?;
+        if self.eat(b':').await? { Ok(name) } else { Err(self.invalid("expected `:`")) }
+    }
+
+    async fn enter(&mut self, segment: &Segment) -> Result<bool, CamelError> {
+        let mut index = 0;
+        let is_open =
+            self.open(if matches!(segment, Segment::Field(_)) { b'{' } else { b'[' }).await?;
+        while is_open && self.has_item().await? {
+            let is_it = match segment {
+                Segment::Field(wanted) => self.name().await? == *wanted,
+                Segment::Index(wanted) => index == *wanted,
+                Segment::FromEnd(_) => false,
+            };
+            if is_it {
+                return Ok(true);
+            }
+            self.skip().await?;
+            index += 1;
+        }
+        Ok(false)
+    }
+
+    /// A second document after the first would otherwise go unread.
+    async fn finish(&mut self) -> Result<(), CamelError> {
+        while let Some(&closer) = self.closers.last() {
+            if self.has_item().await? {
+                if closer == b'}' {
+                    self.name().await?;
+                }
+                self.skip().await?;
+            }
+        }
+        self.peek().await?.map_or(Ok(()), |_| Err(self.invalid("there is more after its end")))
+    }
+}
+
+impl Parts for Reading {
+    fn read_some<'a>(
+        &'a mut self,
+        parts: &'a mut Vec<Part>,
+    ) -> BoxFuture<'a, Result<(), CamelError>> {
+        Box::pin(async {
+            let mut bytes = 0;
+            while bytes < BYTES_AT_A_TIME {
+                if !self.has_item().await? {
+                    return self.finish().await;
+                }
+                let (line, item) = (Some(self.text.line()), self.value().await?);
+                bytes += item.as_str().len() + size_of::<Part>();
+                // A string becomes text, and the rest stay JSON.
+                parts.push(Part { body: Value::from(item).into(), line, fault: None });
+            }
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,188 @@
+//! An aggregator's open batches, and when each is complete.
+
+use std::collections::hash_map::Entry;
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep_until};
+
+use crate::engine::activity::{Activity, Phase, Work};
+use crate::exchange::{Batch, OpenBatches, TraceContext};
+use crate::steps::combine::{Combine, Gathering};
+use crate::{CamelError, Exchange, Setup, Text};
+
+/// Inputs wait while this many batches are waiting to run.
+const MOST_COMPLETE: usize = 2;
+
+/// Past this, in all the open groups together, the largest is completed.
+const MOST_OPEN_BYTES: usize = 256 << 20;
+
+/// The timeout while the context stops. With none, a split that is still running would make a
+/// batch of each part.
+const LINGER: Duration = Duration::from_millis(20);
+
+#[derive(Clone, Copy)]
+pub(super) struct Limits {
+    pub(super) size: Option<usize>,
+    pub(super) timeout: Duration,
+    pub(super) groups: usize,
+}
+
+pub(super) struct Groups {
+    state: Mutex<State>,
+    limits: Limits,
+    pub(super) combine: Combine,
+    pub(super) activity: Arc<Activity>,
+    pub(super) batches: Arc<OpenBatches>,
+    has_news: Notify,
+    has_room: Notify,
+}
+
+#[derive(Default)]
+struct State {
+    open: HashMap<Text, Group>,
+    open_bytes: usize,
+    complete: VecDeque<Complete>,
+}
+
+/// A group, with its key and what completed it.
+pub(super) type Complete = (Text, Group, &'static str);
+
+pub(super) struct Group {
+    pub(super) gathering: Gathering,
+    pub(super) batch: Arc<Batch>,
+    last_input: Instant,
+    pub(super) is_redeliverable: bool,
+    /// That of its first input, while all belong to the same trace.
+    pub(super) trace: Option<Arc<TraceContext>>,
+    pub(super) work: Work,
+}
+
+impl Groups {
+    pub(super) fn new(limits: Limits, combine: Combine, setup: &Setup) -> Self {
+        Self {
+            state: Mutex::default(),
+            limits,
+            combine,
+            activity: setup.activity(),
+            batches: setup.resources.shared(),
+            has_news: Notify::new(),
+            has_room: Notify::new(),
+        }
+    }
+
+    /// False if the input must wait for [`Self::room`].
+    pub(super) fn try_add(
+        &self,
+        key: &Text,
+        is_last: bool,
+        input: &mut Exchange,
+    ) -> Result<bool, CamelError> {
+        let State { open, open_bytes, complete } = &mut *self.state.lock();
+        if complete.len() >= MOST_COMPLETE {
+            return Ok(false);
+        }
+        let is_crowded = open.len() >= self.limits.groups;
+        let mut entry = match open.entry(key.clone()) {
+            Entry::Occupied(mut entry) => {
+                entry.get_mut().gathering.add(&self.combine, &input.input)?;
+                entry
+            }
+            Entry::Vacant(_) if is_crowded => {
+                return Err(CamelError::LimitExceeded(
+                    format!("the aggregator has its `max_groups` of {} open", self.limits.groups)
+                        .into(),
+                ));
+            }
+            Entry::Vacant(entry) => entry.insert_entry(self.open_with(input)?),
+        };
+        let group = entry.get_mut();
+        *open_bytes += input.input.body.loaded_len();
+        group.last_input = Instant::now();
+        group.is_redeliverable &= input.is_redeliverable;
+        group
+            .trace
+            .take_if(|held| input.trace().is_none_or(|own| own.trace_id() != held.trace_id()));
+        input.ledger.await_batch(Arc::clone(&group.batch));
+
+        let is_full = Some(group.gathering.count) == self.limits.size || group.gathering.is_full();
+        let completed = if is_full || is_last {
+            Some(entry.remove_entry())
+        } else if *open_bytes > MOST_OPEN_BYTES {
+            let largest = open
+                .iter()
+                .max_by_key(|(_, group)| group.gathering.bytes)
+                .map(|(key, _)| key.clone());
+            largest.and_then(|key| open.remove_entry(&key))
+        } else {
+            None
+        };
+        if let Some((key, group)) = completed {
+            *open_bytes -= group.gathering.bytes;
+            complete.push_back((key, group, if is_last { "predicate" } else { "size" }));
+            self.has_news.notify_one();
+        }
+        Ok(true)
+    }
+
+    fn open_with(&self, input: &Exchange) -> Result<Group, CamelError> {
+        let mut gathering = Gathering::default();
+        gathering.add(&self.combine, &input.input)?;
+        let work = Work::begin(Arc::clone(&self.activity));
+        Ok(Group {
+            gathering,
+            batch: self.batches.open(),
+            last_input: Instant::now(),
+            is_redeliverable: true,
+            trace: input.trace().cloned(),
+            work,
+        })
+    }
+
+    pub(super) async fn room(&self) {
+        let freed = self.has_room.notified();
+        if self.state.lock().complete.len() >= MOST_COMPLETE {
+            freed.await;
+        }
+    }
+
+    /// Waits for a complete group.
+    pub(super) async fn next_complete(&self, next_sweep: &mut Instant) -> Complete {
+        loop {
+            self.activity.until(|now| !now.is(Phase::Stopped)).await;
+            let is_stopping = self.activity.is_flushing();
+            if is_stopping || *next_sweep <= Instant::now() {
+                *next_sweep = self.sweep(is_stopping);
+            }
+            let complete = self.state.lock().complete.pop_front();
+            if let Some(complete) = complete {
+                self.has_room.notify_waiters();
+                return complete;
+            }
+            tokio::select! {
+                () = self.has_news.notified() => {}
+                () = sleep_until(*next_sweep) => {}
+                () = self.activity.until(Activity::is_flushing), if !is_stopping => {}
+            }
+        }
+    }
+
+    /// Completes the groups that have timed out, oldest first, and says when the next can.
+    fn sweep(&self, is_stopping: bool) -> Instant {
+        let (timeout, cause) = if is_stopping {
+            (LINGER.min(self.limits.timeout), "stop")
+        } else {
+            (self.limits.timeout, "timeout")
+        };
+        let (State { open, open_bytes, complete }, now) = (&mut *self.state.lock(), Instant::now());
+        let mut due: Vec<(Text, Group)> =
+            open.extract_if(|_, group| group.last_input + timeout <= now).collect();
+        *open_bytes -= due.iter().map(|(_, group)| group.gathering.bytes).sum::<usize>();
+        due.sort_by_key(|(_, group)| group.last_input);
+        complete.extend(due.into_iter().map(|(key, group)| (key, group, cause)));
+        open.values().map(|group| group.last_input).min().unwrap_or(now) + timeout
+    }
+}

@@ -1,0 +1,131 @@
+use std::pin::pin;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use super::limits::check_count;
+use crate::engine::task::contain_panic;
+use crate::exchange::Mark;
+use crate::steps::failure::redelivery::may_be_cured;
+use crate::steps::failure::{is_past_handling, run_handler};
+use crate::steps::sequence::Boxed;
+use crate::steps::{Step, StepResult};
+use crate::{CamelError, Exchange, Setup};
+
+/// Stops running its block for a while once that has failed several times in a row.
+///
+/// ```
+/// # camel_runtime::doc_route! { "a" => "cached",
+/// .circuit_breaker(failures = 5, reset_after = "30s") { .fail("the service is down") }
+/// .on_fallback() { .set_body("cached") }
+/// # }
+/// ```
+pub fn circuit_breaker<S: Step>(block: S) -> CircuitBreaker<S> {
+    CircuitBreaker {
+        block,
+        fallback: None,
+        failures: 5,
+        reset_after: Duration::from_secs(30),
+        state: Mutex::default(),
+    }
+}
+
+pub struct CircuitBreaker<S> {
+    block: S,
+    fallback: Option<Boxed>,
+    failures: usize,
+    reset_after: Duration,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    failures_in_a_row: usize,
+    /// When it opened, or last let a trial through. So a trial that is cancelled blocks nothing.
+    open_since: Option<Instant>,
+}
+
+impl<S> CircuitBreaker<S> {
+    /// How many failures in a row open it. The default is 5.
+    #[must_use]
+    pub fn failures(self, failures: usize) -> Self {
+        Self { failures, ..self }
+    }
+
+    /// How long it stays open before it lets one exchange try. The default is 30 seconds.
+    #[must_use]
+    pub fn reset_after(self, reset_after: Duration) -> Self {
+        Self { reset_after, ..self }
+    }
+
+    /// Runs in place of the block, on the message as it was, if that fails or the circuit is open.
+    #[must_use]
+    pub fn on_fallback(self, fallback: impl Step) -> Self {
+        Self { fallback: Some(Boxed::new(fallback)), ..self }
+    }
+
+    fn admits(&self) -> bool {
+        match &mut self.state.lock().open_since {
+            Some(since) if since.elapsed() < self.reset_after => false,
+            Some(since) => {
+                *since = Instant::now();
+                true
+            }
+            None => true,
+        }
+    }
+
+    fn note_failure(&self) {
+        let mut state = self.state.lock();
+        state.failures_in_a_row += 1;
+        if state.failures_in_a_row >= self.failures {
+            state.open_since = Some(Instant::now());
+        }
+    }
+}
+
+impl<S: Step> Step for CircuitBreaker<S> {
+    const RUNS_USER_CODE: bool = true;
+
+    fn prepare(&mut self, setup: &mut Setup) {
+        check_count("`failures`", self.failures, setup);
+        // A retry inside would hide failures from it.
+        let policy = setup.policy.take();
+        setup.branch(|setup| self.block.prepare(setup));
+        setup.policy = policy;
+        if let Some(fallback) = &mut self.fallback {
+            setup.branch(|setup| fallback.prepare(setup));
+        }
+    }
+
+    async fn run(&self, exchange: &mut Exchange) -> StepResult {
+        let original = self.fallback.as_ref().map(|_| exchange.input.clone());
+        let mark = exchange.mark();
+        let error = if self.admits() {
+            let Err(error) = contain_panic(pin!(self.block.run(exchange))).await else {
+                *self.state.lock() = State::default();
+                return Ok(());
+            };
+            if is_past_handling(&error, exchange) {
+                return Err(error);
+            }
+            // A bad message says nothing of the service.
+            if may_be_cured(&error) {
+                self.note_failure();
+            }
+            Mark::recover(mark.as_ref(), &error).await?;
+            error
+        } else {
+            CamelError::unavailable("circuit_breaker", "the circuit is open").into()
+        };
+        let Some((fallback, original)) = self.fallback.as_ref().zip(original) else {
+            return Err(error);
+        };
+        exchange.input = original;
+        exchange.forget_remedies();
+        Box::pin(run_handler(fallback, &error, exchange)).await.inspect_err(|_| {
+            exchange.trouble().remedies.retries_are_over = true;
+        })
+    }
+}

@@ -1,0 +1,177 @@
+//! The claim check against a repository, with what is needed to undo it.
+
+use std::sync::{Arc, OnceLock};
+
+use super::ClaimCheckFilter;
+use crate::engine::task::{STRIPES, stripe};
+use crate::exchange::Ledger;
+use crate::exchange::payloads::{Effect, OnFailure, PayloadStore};
+use crate::repository::{MEMORY, RepositoryId};
+use crate::setup::{CheckFact, Cleanup, Fact, KeyShape, Operation, Store};
+use crate::steps::StepResult;
+use crate::telemetry::logging::quoted;
+use crate::{
+    Body, CamelError, ClaimCheckRepository, Exchange, MemoryClaimCheckRepository, Setup, Text,
+};
+
+pub(super) struct InRepository {
+    /// Alike, so that cores do not share a count of references.
+    stores: [Arc<PayloadStore>; STRIPES],
+    /// The same repository, if it can answer with no future.
+    memory: Option<Arc<MemoryClaimCheckRepository>>,
+    operation: Operation,
+    remove_on_success: bool,
+    cleanup: Arc<OnceLock<Cleanup>>,
+}
+
+impl InRepository {
+    pub(super) fn new(
+        repository: Arc<dyn ClaimCheckRepository>,
+        operation: Operation,
+        key: KeyShape,
+        remove_on_success: bool,
+        setup: &mut Setup,
+    ) -> Self {
+        setup.use_store(Store::Payloads(Arc::clone(&repository)));
+        let cleanup = Arc::default();
+        let fact = CheckFact {
+            operation,
+            repository: RepositoryId::of(&repository),
+            in_memory: repository.name() == MEMORY,
+            key,
+            cleanup: Arc::clone(&cleanup),
+            branches: setup.branches.clone(),
+        };
+        if operation == Operation::GetAndRemove {
+            tell_earlier_sets(&fact, setup);
+        }
+        setup.note(Fact::ClaimCheck(fact));
+        let incidents = &setup.resources.incidents;
+        let stores = std::array::from_fn(|_| {
+            Arc::new(PayloadStore {
+                repository: Arc::clone(&repository),
+                incidents: Arc::clone(incidents),
+                meter: setup.meter(),
+            })
+        });
+        let memory = (repository as Arc<dyn std::any::Any + Send + Sync>).downcast().ok();
+        Self { stores, memory, operation, remove_on_success, cleanup }
+    }
+
+    #[inline]
+    pub(super) async fn apply(
+        &self,
+        key: &Text,
+        filter: &ClaimCheckFilter,
+        exchange: &mut Exchange,
+    ) -> StepResult {
+        let store = &self.stores[stripe()];
+        let repository = &store.repository;
+        let Exchange { input, ledger, may_not_return, .. } = exchange;
+        match self.operation {
+            Operation::Set => {
+                match self.memory.as_ref().filter(|_| !matches!(input.body, Body::Stream(_))) {
+                    Some(memory) => memory.set_now(key, to_store(input))?,
+                    None => repository.set(key, to_store(input)).await?,
+                }
+                input.body = Body::Text(key.clone());
+                let cleanup = self.cleanup.get();
+                *may_not_return |= cleanup.is_some_and(|cleanup| cleanup.is_uncertain);
+                let on_failure = cleanup.map_or(OnFailure::Keep, |cleanup| cleanup.on_failure);
+                ledger.debts().payloads.record(store, key, Effect::Set(on_failure));
+            }
+            Operation::Push => {
+                let unanswered = Unanswered { step: self, key, ledger };
+                unanswered.answered(repository.push(key, to_store(input)).await)?;
+                input.body = Body::Text(key.clone());
+                ledger.debts().payloads.record(store, key, Effect::Pushed);
+            }
+            Operation::Get => {
+                let payload = repository.get(key).await?;
+                if self.remove_on_success {
+                    ledger.debts().payloads.record(
+                        store,
+                        key,
+                        Effect::Read(Box::new(payload.clone())),
+                    );
+                }
+                filter.merge(payload, input);
+            }
+            Operation::GetAndRemove if let Some(memory) = &self.memory => {
+                let payload = memory.get_and_remove_now(key)?;
+                ledger.debts().payloads.record_take(store, key, &payload, false);
+                filter.merge(payload, input);
+            }
+            Operation::GetAndRemove | Operation::Pop => {
+                let is_pop = self.operation == Operation::Pop;
+                let taking =
+                    if is_pop { repository.pop(key) } else { repository.get_and_remove(key) };
+                let unanswered = Unanswered { step: self, key, ledger };
+                let payload = match taking.await {
+                    Ok(payload) => payload,
+                    Err(error) => return Ok(unanswered.answered(Err(error))?),
+                };
+                std::mem::forget(unanswered);
+                ledger.debts().payloads.record_take(store, key, &payload, is_pop);
+                filter.merge(payload, input);
+            }
+        }
+        Ok(())
+    }
+}
+
+#[inline]
+fn to_store(message: &crate::Message) -> crate::Message {
+    let mut message = message.clone();
+    message.headers.remove_secrets();
+    message
+}
+
+/// A `Set` whose payload this `GetAndRemove` would take must clean up if the exchange fails first.
+fn tell_earlier_sets(take: &CheckFact, setup: &Setup) {
+    for set in setup.outline.claim_checks().filter(|earlier| take.reads_from(earlier)) {
+        let on_failure = match &take.key {
+            KeyShape::Body => OnFailure::RemoveIfBodyIsTicket,
+            key if *key == set.key => OnFailure::Remove,
+            _ => continue,
+        };
+        let is_uncertain = !set.branches.starts_with(&take.branches);
+        set.cleanup.get_or_init(|| Cleanup { on_failure, is_uncertain });
+    }
+}
+
+/// A call that must not be repeated. Unless it gets a clear answer, nobody knows whether it took
+/// effect, and dropping this reports that: after an error, a panic or a cancellation alike.
+struct Unanswered<'a> {
+    step: &'a InRepository,
+    key: &'a Text,
+    ledger: &'a mut Ledger,
+}
+
+impl Unanswered<'_> {
+    fn answered<T>(self, answer: Result<T, CamelError>) -> Result<T, CamelError> {
+        use CamelError::{InvalidMessage, LimitExceeded, RepositoryFull, RouteError};
+        if matches!(
+            answer,
+            Ok(_) | Err(RouteError(_) | RepositoryFull(_) | InvalidMessage(_) | LimitExceeded(_))
+        ) {
+            std::mem::forget(self);
+        }
+        answer
+    }
+}
+
+impl Drop for Unanswered<'_> {
+    fn drop(&mut self) {
+        self.ledger.debts().payloads.is_in_doubt = true;
+        let InRepository { stores: [store, ..], operation, .. } = self.step;
+        store.incidents.record(
+            |count| &mut count.unknown_outcomes,
+            format_args!(
+                "{operation:?} of the key {} got no answer from the repository `{}`, and may have taken effect",
+                quoted(self.key),
+                store.repository.name()
+            ),
+        );
+    }
+}

@@ -1,0 +1,92 @@
+//! Many messages as one.
+
+use std::sync::Arc;
+
+use crate::engine::task::catch_panic;
+use crate::{Body, BoxError, CamelError, Headers, Json, Message};
+
+pub(super) const MOST_MESSAGES: usize = 100_000;
+pub(super) const MOST_BYTES: usize = 64 << 20;
+
+type Function = dyn Fn(Vec<Message>) -> Result<Message, BoxError> + Send + Sync;
+
+#[derive(Clone)]
+pub enum Combine {
+    /// A JSON body goes in as it is, and text as a string.
+    JsonArray,
+    /// Each body, and a line break.
+    Lines,
+    With(Arc<Function>),
+}
+
+pub fn combine(
+    function: impl Fn(Vec<Message>) -> Result<Message, BoxError> + Send + Sync + 'static,
+) -> Combine {
+    Combine::With(Arc::new(function))
+}
+
+/// What has been gathered so far.
+#[derive(Default)]
+pub(super) struct Gathering {
+    pub(super) count: usize,
+    pub(super) bytes: usize,
+    text: String,
+    /// Those that every message has had, with one value.
+    shared_headers: Headers,
+    messages: Vec<Message>,
+}
+
+impl Gathering {
+    /// On an error nothing has been added. A stream must have been loaded.
+    pub(super) fn add(&mut self, how: &Combine, message: &Message) -> Result<(), CamelError> {
+        let body = &message.body;
+        match how {
+            Combine::With(_) => self.messages.push(message.clone()),
+            Combine::JsonArray => {
+                let item = body.to_json_text()?;
+                self.text.extend([if self.count == 0 { "[" } else { "," }, &item]);
+            }
+            Combine::Lines => {
+                let line = body.to_text()?;
+                if !line.bytes().any(|byte| matches!(byte, b'\n' | b'\r')) {
+                    self.text.push_str(&line);
+                } else if matches!(body, Body::Json(_)) {
+                    // In JSON a line break can only be white space.
+                    self.text.extend(line.split(['\n', '\r']));
+                } else {
+                    return Err(CamelError::InvalidMessage(
+                        "a body with a line break cannot be one line of a batch".into(),
+                    ));
+                }
+                self.text.push('\n');
+            }
+        }
+        if self.count == 0 {
+            self.shared_headers.clone_from(&message.headers);
+        } else {
+            self.shared_headers.keep_shared_with(&message.headers);
+        }
+        self.count += 1;
+        self.bytes += body.loaded_len();
+        Ok(())
+    }
+
+    pub(super) fn is_full(&self) -> bool {
+        self.count >= MOST_MESSAGES || self.bytes >= MOST_BYTES
+    }
+
+    pub(super) fn finish(mut self, how: &Combine) -> Result<Message, CamelError> {
+        let body = match how {
+            Combine::With(function) => {
+                return catch_panic(|| function(self.messages))?
+                    .map_err(CamelError::from_processor);
+            }
+            Combine::Lines => self.text.into(),
+            Combine::JsonArray => {
+                self.text.push_str(if self.count == 0 { "[]" } else { "]" });
+                Body::Json(Json::from_valid(&self.text))
+            }
+        };
+        Ok(Message { body, headers: self.shared_headers })
+    }
+}

@@ -1,0 +1,50 @@
+//! What a route does about an error: retry it, handle it, or send a dead letter.
+//!
+//! The macro wraps the steps of a route that has a policy in [`guard::guarded`], which retries and
+//! runs clauses where the error arose. What is left reaches [`dead_letter`] at the route's edge.
+
+pub(crate) mod dead_letter;
+pub(crate) mod guard;
+pub(crate) mod on_exception;
+pub(crate) mod policy;
+pub(crate) mod redelivery;
+pub(crate) mod selector;
+
+pub use policy::ErrorHandler;
+
+use crate::engine::task::contain_panic;
+use crate::steps::StepResult;
+use crate::steps::sequence::Boxed;
+use crate::{CamelError, Exchange, Text};
+
+const CAUGHT: Text = Text::from_static("CamelExceptionCaught");
+
+/// Whether no handler may see the error: the exchange is over, or may not go on.
+pub(crate) fn is_past_handling(error: &CamelError, exchange: &Exchange) -> bool {
+    exchange.is_handled()
+        || matches!(
+            error,
+            CamelError::KeyInFlight(_)
+                | CamelError::LeaseLost(_)
+                | CamelError::Cancelled
+                | CamelError::NotRunning
+        )
+}
+
+/// Runs a handler's block with `error` as [`Exchange::error`], and what is known of it kept aside.
+pub(crate) async fn run_handler(
+    block: &Boxed,
+    error: &CamelError,
+    exchange: &mut Exchange,
+) -> StepResult {
+    let trouble = exchange.trouble();
+    let (outer, remedies) = (trouble.handling.replace(error.clone()), trouble.remedies);
+    let result = contain_panic(block.start(exchange)).await;
+    let trouble = exchange.trouble();
+    (trouble.handling, trouble.remedies) = (outer, remedies);
+    result
+}
+
+pub(super) fn note_caught(error: &CamelError, exchange: &mut Exchange) {
+    exchange.set_property(CAUGHT, error.summary());
+}

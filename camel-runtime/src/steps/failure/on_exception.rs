@@ -1,0 +1,71 @@
+use super::redelivery::{Redelivery, redelivery_options};
+use super::selector::Selector;
+use crate::expression::Predicate;
+use crate::steps::Step;
+use crate::steps::sequence::Boxed;
+use crate::{Setup, Site};
+
+/// Runs its block for an error of this type, once the retries are over.
+///
+/// ```
+/// # camel_runtime::doc_route! { "a" => "no stock",
+/// .on_exception(camel_runtime::CamelError, matches = camel_runtime::CamelError::Failed(_), handled = true) {
+///     .set_body("${exception.message}")
+/// }
+/// .fail("no stock")
+/// # }
+/// ```
+pub fn on_exception(selector: Selector, block: impl Step) -> OnException {
+    let redelivery = Redelivery::default();
+    OnException {
+        selector,
+        block: Boxed::new(block),
+        handled: false,
+        continued: false,
+        redelivery,
+        site: Site::NOWHERE,
+    }
+}
+
+pub struct OnException {
+    pub(super) selector: Selector,
+    pub(super) block: Boxed,
+    pub(super) handled: bool,
+    pub(super) continued: bool,
+    pub(super) redelivery: Redelivery,
+    pub(super) site: &'static Site,
+}
+
+impl OnException {
+    redelivery_options!(redelivery);
+
+    /// Selects the error only if this holds of the exchange.
+    #[must_use]
+    pub fn when(mut self, predicate: impl Predicate) -> Self {
+        self.selector.when = Some(Box::new(predicate));
+        self
+    }
+
+    /// Ends the exchange after the block: its source is acknowledged, and its keys are released.
+    #[must_use]
+    pub fn handled(self, handled: bool) -> Self {
+        Self { handled, ..self }
+    }
+
+    /// Goes on after the step that failed.
+    #[must_use]
+    pub fn continued(self, continued: bool) -> Self {
+        Self { continued, ..self }
+    }
+
+    pub(super) fn prepare(&mut self, setup: &mut Setup) {
+        setup.move_to(self.site);
+        if self.handled && self.continued {
+            setup.fault("it cannot be both `handled` and `continued`");
+        }
+        self.redelivery.check(setup);
+        self.selector.prepare(setup);
+        // Each part of a split can reach it.
+        setup.in_transaction(None, |setup| setup.repeated(|setup| self.block.prepare(setup)));
+    }
+}

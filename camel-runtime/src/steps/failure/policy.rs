@@ -1,0 +1,125 @@
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use super::dead_letter::DeadLetter;
+use super::on_exception::OnException;
+use super::redelivery::Redelivery;
+use crate::steps::Step;
+use crate::steps::sequence::Boxed;
+use crate::{Setup, Site};
+
+/// A route's `redelivery`, `on_exception` and `dead_letter`.
+#[derive(Default)]
+pub struct Policy {
+    pub(super) redelivery: Option<Redelivery>,
+    redelivery_site: Option<&'static Site>,
+    pub(super) clauses: Vec<OnException>,
+    dead_letter: Option<(&'static Site, DeadLetter)>,
+}
+
+/// Where the guards of a route find its policy, which is there once the route is ready to run.
+pub(crate) type PolicySlot = OnceLock<Policy>;
+
+pub trait PolicyPart {
+    fn add_to(self, site: &'static Site, policy: &mut Policy);
+}
+
+impl PolicyPart for Redelivery {
+    fn add_to(self, site: &'static Site, policy: &mut Policy) {
+        (policy.redelivery, policy.redelivery_site) = (Some(self), Some(site));
+    }
+}
+
+impl PolicyPart for OnException {
+    fn add_to(self, site: &'static Site, policy: &mut Policy) {
+        policy.clauses.push(Self { site, ..self });
+    }
+}
+
+impl PolicyPart for DeadLetter {
+    fn add_to(self, site: &'static Site, policy: &mut Policy) {
+        policy.dead_letter = Some((site, self));
+    }
+}
+
+impl Policy {
+    #[must_use]
+    pub fn with(mut self, site: &'static Site, part: impl PolicyPart) -> Self {
+        part.add_to(site, &mut self);
+        self
+    }
+
+    /// This policy, with whatever it lacks taken from a shared one.
+    pub(crate) fn over(mut self, shared: Self) -> Self {
+        self.clauses.extend(shared.clauses);
+        Self {
+            redelivery: self.redelivery.or(shared.redelivery),
+            redelivery_site: self.redelivery_site.or(shared.redelivery_site),
+            clauses: self.clauses,
+            dead_letter: self.dead_letter.or(shared.dead_letter),
+        }
+    }
+
+    pub(super) fn may_retry(&self) -> bool {
+        self.redelivery.is_some()
+            || self.clauses.iter().any(|clause| clause.redelivery != Redelivery::default())
+    }
+
+    /// Prepares the policy and the steps under it. Handlers run under none.
+    pub(crate) fn prepare(&mut self, steps: &mut Boxed, setup: &mut Setup) -> Arc<PolicySlot> {
+        let start = setup.position;
+        if let Some((redelivery, site)) = self.redelivery.zip(self.redelivery_site) {
+            setup.move_to(site);
+            redelivery.check(setup);
+        }
+        setup.position = start;
+        if let Some((site, dead_letter)) = &mut self.dead_letter {
+            setup.move_to(site);
+            dead_letter.prepare(setup);
+        }
+        let slot = Arc::new(PolicySlot::new());
+        if self.redelivery.is_some() || !self.clauses.is_empty() {
+            setup.policy = Some(Arc::<PolicySlot>::clone(&slot));
+        }
+        steps.prepare(setup);
+        setup.policy = None;
+        for clause in &mut self.clauses {
+            setup.position = start;
+            clause.prepare(setup);
+        }
+        slot
+    }
+
+    /// Puts the policy in force, and returns the route's steps under it.
+    pub(crate) fn install(mut self, slot: &PolicySlot, steps: Boxed, replays: bool) -> Boxed {
+        let dead_letter = self.dead_letter.take();
+        slot.get_or_init(|| self);
+        match dead_letter {
+            Some((_, dead_letter)) => dead_letter.around(steps, replays),
+            None => steps,
+        }
+    }
+}
+
+/// An error policy that routes share, as [`error_handler!`](crate::error_handler) makes it. Each
+/// route that names it in `.error_handler(..)` gets a copy of its own.
+#[derive(Clone)]
+pub struct ErrorHandler(Arc<dyn Fn() -> Policy + Send + Sync>);
+
+pub fn shared_policy(
+    make: impl FnOnce() -> Policy + Clone + Send + Sync + 'static,
+) -> ErrorHandler {
+    ErrorHandler(Arc::new(move || make.clone()()))
+}
+
+/// Uses a policy that `error_handler!` made. The route's own options come before it.
+#[must_use]
+pub fn error_handler(handler: &ErrorHandler) -> Policy {
+    handler.0()
+}
+
+impl fmt::Debug for ErrorHandler {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ErrorHandler").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,23 @@
+//! Checks that several steps make at `start()`.
+
+use std::sync::Arc;
+
+use crate::Setup;
+use crate::steps::Step;
+use crate::steps::sequence::Boxed;
+
+pub(super) const LARGEST_COUNT: usize = 1_000_000;
+
+pub(super) fn check_count(option: &str, count: usize, setup: &mut Setup) {
+    if !(1..=LARGEST_COUNT).contains(&count) {
+        setup.fault(format_args!("{option} must be from 1 to {LARGEST_COUNT}"));
+    }
+}
+
+/// Tasks share the block only once the route runs.
+pub(super) fn prepare_shared(block: &mut Arc<Boxed>, setup: &mut Setup) {
+    match Arc::get_mut(block) {
+        Some(block) => block.prepare(setup),
+        None => setup.fault("a block that is running cannot be prepared again"),
+    }
+}

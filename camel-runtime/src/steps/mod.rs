@@ -1,0 +1,60 @@
+//! The steps of a route, one module each. The macro builds them with the function of the same
+//! name, and sets each option with the method of the same name.
+
+pub(crate) mod aggregate;
+pub(crate) mod argument;
+mod brood;
+pub(crate) mod choice;
+pub(crate) mod circuit_breaker;
+pub(crate) mod claim_check;
+pub(crate) mod combine;
+pub(crate) mod custom;
+pub(crate) mod delay;
+pub(crate) mod do_try;
+pub(crate) mod enrich;
+pub(crate) mod fail;
+pub(crate) mod failure;
+pub(crate) mod filter;
+pub(crate) mod idempotent_consumer;
+mod limits;
+pub(crate) mod log;
+pub(crate) mod map_body;
+pub(crate) mod marshal;
+pub(crate) mod multicast;
+pub(crate) mod process;
+pub(crate) mod remove;
+pub(crate) mod repeat;
+pub(crate) mod reply;
+pub(crate) mod sequence;
+pub(crate) mod set;
+pub(crate) mod split;
+pub(crate) mod stop;
+pub(crate) mod throttle;
+pub(crate) mod timeout;
+pub(crate) mod to;
+pub(crate) mod validate;
+pub(crate) mod wire_tap;
+
+use crate::{CamelError, Exchange, Setup};
+
+/// Boxed, so that a step's result fits in a register.
+pub type StepResult = Result<(), Box<CamelError>>;
+
+/// A step that never waits says so and has `run_now`; any other has `run`. A block has both.
+pub trait Step: Send + Sync + 'static {
+    const NEVER_WAITS: bool = false;
+
+    /// Such a step may have changed the exchange by the time that it fails.
+    const RUNS_USER_CODE: bool = false;
+
+    fn prepare(&mut self, _setup: &mut Setup) {}
+
+    fn run_now(&self, _exchange: &mut Exchange) -> StepResult {
+        Err(CamelError::configuration("the step has to be awaited").into())
+    }
+
+    #[inline]
+    fn run(&self, exchange: &mut Exchange) -> impl Future<Output = StepResult> + Send {
+        std::future::ready(self.run_now(exchange))
+    }
+}

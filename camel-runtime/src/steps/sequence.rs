@@ -1,0 +1,136 @@
+//! A block is a tuple of its steps. Tuples are wide so that long routes stay shallow: the
+//! compiler limits how deep futures nest.
+
+use super::{Step, StepResult};
+use crate::engine::task::BoxFuture;
+use crate::expression::for_tuples;
+use crate::{Exchange, Setup, Site};
+
+pub struct Block<T, const N: usize> {
+    steps: T,
+    sites: [&'static Site; N],
+}
+
+pub fn block<T, const N: usize>(all: &'static [Site], sites: [usize; N], steps: T) -> Block<T, N> {
+    Block { steps, sites: sites.map(|index| all.get(index).unwrap_or(Site::NOWHERE)) }
+}
+
+impl Step for () {
+    const NEVER_WAITS: bool = true;
+
+    fn run_now(&self, _: &mut Exchange) -> StepResult {
+        Ok(())
+    }
+}
+
+macro_rules! sequence {
+    ($($step:ident $index:tt)+) => {
+        impl<$($step: Step,)+ const COUNT: usize> Step for Block<($($step,)+), COUNT> {
+            const NEVER_WAITS: bool = true $(&& $step::NEVER_WAITS)+;
+
+            fn prepare(&mut self, setup: &mut Setup) {
+                let (owner, followed) = (setup.position, setup.followed);
+                $(
+                    setup.move_to(self.sites[$index]);
+                    setup.followed = followed || $index + 1 != COUNT;
+                    self.steps.$index.prepare(setup);
+                )+
+                (setup.position, setup.followed) = (owner, followed);
+            }
+
+            #[inline]
+            fn run_now(&self, exchange: &mut Exchange) -> StepResult {
+                $(
+                    if !exchange.begin_step(self.sites[$index])? {
+                        return Ok(());
+                    }
+                    self.steps.$index.run_now(exchange)?;
+                )+
+                Ok(())
+            }
+
+            #[inline]
+            async fn run(&self, exchange: &mut Exchange) -> StepResult {
+                $(
+                    if !exchange.begin_step(self.sites[$index])? {
+                        return Ok(());
+                    }
+                    if $step::NEVER_WAITS {
+                        self.steps.$index.run_now(exchange)?;
+                    } else {
+                        self.steps.$index.run(exchange).await?;
+                    }
+                )+
+                Ok(())
+            }
+        }
+    };
+}
+for_tuples!(sequence);
+
+/// A block with its type erased, at the price of one allocation a run. Each route is one, and the
+/// macro adds more where blocks nest too deep for the compiler.
+pub struct Boxed {
+    block: Box<dyn ErasedStep>,
+    pub(crate) never_waits: bool,
+}
+
+pub(super) trait ErasedStep: Send + Sync {
+    fn prepare(&mut self, setup: &mut Setup);
+
+    fn run<'a>(&'a self, exchange: &'a mut Exchange) -> BoxFuture<'a, StepResult>;
+
+    fn run_now(&self, exchange: &mut Exchange) -> StepResult;
+}
+
+impl<S: Step> ErasedStep for S {
+    fn prepare(&mut self, setup: &mut Setup) {
+        Step::prepare(self, setup);
+    }
+
+    fn run<'a>(&'a self, exchange: &'a mut Exchange) -> BoxFuture<'a, StepResult> {
+        Box::pin(Step::run(self, exchange))
+    }
+
+    fn run_now(&self, exchange: &mut Exchange) -> StepResult {
+        // The constant keeps a second copy of the block out of routes that do wait.
+        if S::NEVER_WAITS { Step::run_now(self, exchange) } else { Ok(()) }
+    }
+}
+
+impl Boxed {
+    pub fn new<S: Step>(block: S) -> Self {
+        Self { block: Box::new(block), never_waits: S::NEVER_WAITS }
+    }
+
+    /// Only for a block that never waits.
+    #[inline]
+    pub(crate) fn run_now(&self, exchange: &mut Exchange) -> StepResult {
+        self.block.run_now(exchange)
+    }
+
+    #[inline]
+    pub(crate) fn start<'a>(&'a self, exchange: &'a mut Exchange) -> BoxFuture<'a, StepResult> {
+        self.block.run(exchange)
+    }
+}
+
+impl Step for Boxed {
+    fn prepare(&mut self, setup: &mut Setup) {
+        self.block.prepare(setup);
+    }
+
+    async fn run(&self, exchange: &mut Exchange) -> StepResult {
+        self.start(exchange).await
+    }
+}
+
+/// Placed by the macro before a step whose expressions read the body, in case it is a stream.
+pub struct LoadBody;
+
+impl Step for LoadBody {
+    #[inline]
+    async fn run(&self, exchange: &mut Exchange) -> StepResult {
+        Ok(exchange.input.body.load().await?)
+    }
+}

@@ -1,0 +1,117 @@
+mod ahead;
+pub(crate) mod items;
+
+use std::sync::Arc;
+
+use super::brood::{Brood, Rules, brood_options};
+use super::limits::{check_count, prepare_shared};
+use crate::engine::activity::Activity;
+use crate::engine::task::contain_panic;
+use crate::format::{Part, Parts, Splitter};
+use crate::setup::Resolved;
+use crate::steps::sequence::Boxed;
+use crate::steps::{Step, StepResult};
+use crate::{Body, Exchange, Message, Setup, Text};
+
+pub(crate) const SPLIT_INDEX: &str = "CamelSplitIndex";
+const SPLIT_LINE: &str = "CamelSplitLine";
+
+/// Runs its block for each part of the message, and then goes on with the original.
+///
+/// ```
+/// # camel_runtime::doc_route! { "a\nb" => r#"["0:a","1:b"]"#,
+/// .split(lines(), collect = true) { .set_body("${exchangeProperty.CamelSplitIndex}:${body}") }
+/// # }
+/// ```
+pub fn split<P: Splitter>(splitter: P, block: impl Step) -> Split<P> {
+    Split {
+        splitter,
+        block: Arc::new(Boxed::new(block)),
+        rules: Rules::DEFAULT,
+        activity: Resolved::pending(),
+    }
+}
+
+pub struct Split<P> {
+    splitter: P,
+    block: Arc<Boxed>,
+    rules: Rules,
+    activity: Resolved<Arc<Activity>>,
+}
+
+impl<P> Split<P> {
+    brood_options!();
+
+    /// How many parts run at once. The default is one, in order.
+    #[must_use]
+    pub fn threads(mut self, threads: usize) -> Self {
+        self.rules.threads = threads;
+        self
+    }
+}
+
+impl<P: Splitter> Step for Split<P> {
+    fn prepare(&mut self, setup: &mut Setup) {
+        check_count("`threads`", self.rules.threads, setup);
+        self.splitter.prepare(setup);
+        setup.repeated(|setup| prepare_shared(&mut self.block, setup));
+        self.activity.set(Some(setup.activity()));
+    }
+
+    async fn run(&self, exchange: &mut Exchange) -> StepResult {
+        let mut parts = self.splitter.open(exchange).await?;
+        if P::PARSES_TEXT && matches!(exchange.input.body, Body::Stream(_)) {
+            parts = Box::new(ahead::ReadAhead::of(parts));
+        }
+        let brood = Brood::new(exchange, &self.rules, self.activity.get()?, false);
+        Box::pin(run_parts(parts, &self.block, brood)).await
+    }
+}
+
+async fn run_parts(
+    mut parts: Box<dyn Parts>,
+    block: &Arc<Boxed>,
+    mut brood: Brood<'_>,
+) -> StepResult {
+    let (mut some, mut index) = (Vec::new(), 0_u64);
+    'parts: loop {
+        // What was read before an error still runs.
+        let read = contain_panic(parts.read_some(&mut some)).await;
+        let is_over = some.is_empty();
+        for Part { body, line, fault } in some.drain(..) {
+            let headers = brood.parent.exchange.input.headers.clone();
+            let mut child = brood.parent.child(Message { body, headers });
+            child.set_property(Text::from_static(SPLIT_INDEX), index);
+            if let Some(line) = line {
+                child.set_property(Text::from_static(SPLIT_LINE), line);
+            }
+            if let Some(fault) = fault {
+                child.trouble().refusal = Some(*fault);
+            }
+            index += 1;
+            if !brood.start(block, child).await {
+                break 'parts;
+            }
+        }
+        match read {
+            Ok(()) if !is_over => continue,
+            Ok(()) => {}
+            Err(error) => brood.fail(error.into()),
+        }
+        break;
+    }
+    brood.finish().await
+}
+
+/// The macro puts it first in the block, so that a part that could not be read fails there, where
+/// the route's policy can handle it.
+pub struct CheckPart;
+
+impl Step for CheckPart {
+    const NEVER_WAITS: bool = true;
+
+    #[inline]
+    fn run_now(&self, exchange: &mut Exchange) -> StepResult {
+        exchange.take_refusal().map_or(Ok(()), |fault| Err(fault.into()))
+    }
+}

@@ -1,0 +1,43 @@
+use std::time::Duration;
+
+use super::{Step, StepResult};
+use crate::{CamelError, Exchange, Setup};
+
+/// Cancels its block, and fails with `TimedOut`, if that takes longer than `limit`.
+///
+/// ```
+/// # camel_runtime::doc_route! { "a" => "a",
+/// .timeout("5s") { .to("log:quick") }
+/// # }
+/// ```
+pub fn timeout<S: Step>(limit: Duration, block: S) -> Timeout<S> {
+    Timeout { limit, block }
+}
+
+pub struct Timeout<S> {
+    limit: Duration,
+    block: S,
+}
+
+impl<S: Step> Step for Timeout<S> {
+    const RUNS_USER_CODE: bool = true;
+
+    fn prepare(&mut self, setup: &mut Setup) {
+        if self.limit.is_zero() {
+            setup.fault("the limit must be longer than zero");
+        }
+        self.block.prepare(setup);
+    }
+
+    async fn run(&self, exchange: &mut Exchange) -> StepResult {
+        let handling = exchange.error().cloned();
+        if let Ok(result) = tokio::time::timeout(self.limit, self.block.run(exchange)).await {
+            return result;
+        }
+        // The block may have been in one of its handlers.
+        exchange.trouble().handling = handling;
+        exchange.forget_remedies();
+        let reason = format!("the block took longer than its `timeout` of {:?}", self.limit);
+        Err(CamelError::TimedOut(reason.into()).into())
+    }
+}

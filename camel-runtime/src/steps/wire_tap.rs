@@ -1,0 +1,79 @@
+use std::sync::Arc;
+
+use tokio::sync::Semaphore;
+use tracing::Instrument;
+
+use super::limits::{LARGEST_COUNT, check_count, prepare_shared};
+use crate::engine::activity::{Activity, Work};
+use crate::engine::run_and_settle;
+use crate::setup::Resolved;
+use crate::steps::sequence::Boxed;
+use crate::steps::to::to;
+use crate::steps::{Step, StepResult};
+use crate::telemetry::logging::{LogLevel, log};
+use crate::{CamelError, Exchange, Setup, Sink};
+
+/// Sends a copy in the background, and goes on. A copy that fails is logged, and a crash loses it.
+///
+/// ```
+/// # camel_runtime::doc_route! { "a" => "a",
+/// .wire_tap("log:audit", max_pending = 100)
+/// # }
+/// ```
+pub fn wire_tap(sink: impl Sink) -> WireTap {
+    WireTap { send: Arc::new(Boxed::new(to(sink))), max_pending: 1000, ready: Resolved::pending() }
+}
+
+pub struct WireTap {
+    send: Arc<Boxed>,
+    max_pending: usize,
+    ready: Resolved<(Arc<Semaphore>, Arc<Activity>)>,
+}
+
+impl WireTap {
+    /// How many copies may be on their way before the route waits. The default is 1,000.
+    #[must_use]
+    pub fn max_pending(self, max_pending: usize) -> Self {
+        Self { max_pending, ..self }
+    }
+}
+
+impl Step for WireTap {
+    fn prepare(&mut self, setup: &mut Setup) {
+        check_count("`max_pending`", self.max_pending, setup);
+        setup.in_transaction(None, |setup| {
+            setup.repeated(|setup| prepare_shared(&mut self.send, setup));
+        });
+        let room = Arc::new(Semaphore::new(self.max_pending.min(LARGEST_COUNT)));
+        self.ready.set(Some((room, setup.activity())));
+    }
+
+    async fn run(&self, exchange: &mut Exchange) -> StepResult {
+        // What backs a stream lasts only as long as this exchange.
+        exchange.input.body.load().await?;
+        let (room, activity) = self.ready.get()?.clone();
+        let place = room.acquire_owned().await.map_err(|_| CamelError::Cancelled)?;
+        let (send, mut copy, work) =
+            (Arc::clone(&self.send), exchange.fork(), Work::begin(Arc::clone(&activity)));
+        // So that a route that taps into itself reaches the limit on depth.
+        (copy.depth, copy.site) = (exchange.depth, exchange.site);
+        let sending = async move {
+            if let Err(error) =
+                run_and_settle(&send, &activity, &mut copy, None, || drop(place)).await
+            {
+                let route_id = &activity.meter.route_id;
+                let location = copy.failure_location(route_id);
+                log(
+                    LogLevel::Error,
+                    Some(route_id),
+                    format_args!(
+                        "the copy of a `wire_tap` failed in {location}, and is dropped: {error}"
+                    ),
+                );
+            }
+            drop(work);
+        };
+        tokio::spawn(sending.in_current_span());
+        Ok(())
+    }
+}

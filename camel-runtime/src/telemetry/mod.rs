@@ -1,0 +1,5 @@
+//! What a running route reports: logs, counts and incidents.
+
+pub(crate) mod incidents;
+pub(crate) mod logging;
+pub(crate) mod meter;
