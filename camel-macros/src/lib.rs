@@ -8,13 +8,11 @@ mod check;
 mod diagnostics;
 mod expand;
 mod grammar;
-#[cfg(test)]
-mod never_panics;
-#[cfg(test)]
-mod promises;
 mod suggest;
 mod syntax;
 mod table;
+#[cfg(test)]
+mod tests;
 mod tree;
 
 use diagnostics::Diagnostics;

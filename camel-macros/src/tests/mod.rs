@@ -1,0 +1,4 @@
+//! Tests of the macros as a whole. A test of one module stays in that module.
+
+mod doc_tests;
+mod never_panics;
