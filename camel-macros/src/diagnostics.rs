@@ -67,6 +67,16 @@ impl Diagnostics {
     }
 }
 
+/// Reports an error on `tokens` and returns `None`, so that a check can fail in one expression.
+pub(crate) fn refuse<T>(
+    tokens: impl ToTokens,
+    message: impl Display,
+    diagnostics: &mut Diagnostics,
+) -> Option<T> {
+    diagnostics.error_on(tokens, message);
+    None
+}
+
 /// Stable Rust cannot underline part of a literal, so the message draws it.
 fn with_caret(text: &str, fault: &Fault) -> String {
     const CONTEXT: usize = 40;

@@ -84,5 +84,5 @@ fn compile_endpoint(
     expander: &Expander,
     diagnostics: &mut Diagnostics,
 ) -> TokenStream {
-    expander.endpoint(check::lone_endpoint(tokens, diagnostics).as_ref())
+    expander.endpoint(check::endpoint(tokens, diagnostics).as_ref())
 }

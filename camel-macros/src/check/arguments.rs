@@ -3,12 +3,18 @@
 use proc_macro2::{Ident, Span};
 use syn::Expr;
 
-use super::{closure, label, value};
+use super::{closure, label};
 use crate::diagnostics::Diagnostics;
 use crate::suggest::{advice, folded};
 use crate::syntax::{Argument, Call, unwrapped};
 use crate::table::steps::{Kind, Parameter, StepSpec};
 use crate::tree::{Closure, Step, Value};
+
+/// Checks one argument against its kind. The `bool` says whether the call has a `state` option.
+///
+/// This is always `value::check`. It is passed in because an argument such as `csv(..)` has arguments
+/// of its own, so `value` depends on this module.
+pub(super) type CheckValue = fn(Kind, &Expr, bool, &mut Diagnostics) -> Option<Value>;
 
 /// A step with none of its arguments.
 pub(super) fn absent(spec: &'static StepSpec, span: Span) -> Step {
@@ -21,6 +27,7 @@ pub(super) fn absent(spec: &'static StepSpec, span: Span) -> Step {
 pub(super) fn check(
     spec: &'static StepSpec,
     call: Call,
+    check_value: CheckValue,
     strays: &mut Vec<Closure>,
     diagnostics: &mut Diagnostics,
 ) -> (Step, bool) {
@@ -45,7 +52,7 @@ pub(super) fn check(
     let has_state = named.iter().any(|(name, _)| name == "state");
     let mut checked = |kind: Kind, given: Expr, diagnostics: &mut Diagnostics| {
         let kept = closure::stray(&given);
-        let value = value::check(kind, &given, has_state, diagnostics);
+        let value = check_value(kind, &given, has_state, diagnostics);
         strays.extend(kept.filter(|_| value.is_none()));
         value
     };

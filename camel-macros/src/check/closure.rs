@@ -5,8 +5,7 @@ use proc_macro2::{TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::{Expr, ExprBlock, ExprClosure, ReturnType, Stmt, Token};
 
-use super::value::refuse;
-use crate::diagnostics::Diagnostics;
+use crate::diagnostics::{Diagnostics, refuse};
 use crate::tree::Closure;
 
 /// What an expression ends in, looking through blocks and parentheses.

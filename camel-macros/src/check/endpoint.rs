@@ -1,33 +1,17 @@
 //! Endpoints: a URI against the table of schemes, or a Rust value.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::Span;
 use syn::{Expr, Lit};
 
-use super::value::{literal, refuse, string};
+use super::literal::literal;
 use super::{endpoint_path, endpoint_rules};
-use crate::diagnostics::Diagnostics;
+use crate::diagnostics::{Diagnostics, refuse};
 use crate::grammar::uri::{self, Located, Part, Uri};
 use crate::grammar::{Fault, Parsed, duration, size, web};
 use crate::suggest::{advice, folded};
 use crate::table::endpoints::{OptionKind, PathKind, Reach, SCHEMES, SchemeSpec, Side};
 use crate::table::java;
 use crate::tree::{Endpoint, Setting};
-
-/// The input of `endpoint!`.
-pub(crate) fn lone_endpoint(
-    tokens: TokenStream,
-    diagnostics: &mut Diagnostics,
-) -> Option<Endpoint> {
-    let parser = syn::punctuated::Punctuated::<Expr, syn::Token![,]>::parse_terminated;
-    let arguments = syn::parse::Parser::parse2(parser, tokens.clone())
-        .ok()
-        .filter(|arguments| arguments.len() == 1);
-    let Some(given) = arguments.and_then(|arguments| arguments.into_iter().next()) else {
-        return refuse(tokens, "expected one URI, as in `endpoint!(\"seda:orders\")`", diagnostics);
-    };
-    string(&given, "a URI", diagnostics)?;
-    check(given, Side::Either, diagnostics)
-}
 
 pub(super) fn check(given: Expr, side: Side, diagnostics: &mut Diagnostics) -> Option<Endpoint> {
     match literal(&given) {

@@ -5,9 +5,9 @@ use quote::quote_spanned;
 use syn::spanned::Spanned;
 use syn::{Expr, ExprCall, Lit};
 
-use super::value::{literal, name, negated_literal, refuse, string};
-use super::{closure, forms};
-use crate::diagnostics::Diagnostics;
+use super::literal::{literal, negated_literal, string};
+use super::{closure, plain};
+use crate::diagnostics::{Diagnostics, refuse};
 use crate::grammar::simple::{self, Function, Template};
 use crate::grammar::{json_path, xpath};
 use crate::suggest::folded;
@@ -166,13 +166,14 @@ fn form_call(
         }
         ("xpath", [path, options @ ..]) if options.len() <= 1 => {
             let path = string(path, "an XPath", diagnostics)?;
-            let namespaces = options
-                .first()
-                .map_or(Some(Vec::new()), |given| forms::namespaces(given, diagnostics))?;
+            let namespaces =
+                options.first().map_or(Some(Vec::new()), |given| namespaces(given, diagnostics))?;
             diagnostics.parse(path, |text| xpath::parse(text, &namespaces)).map(Expression::XPath)
         }
-        ("header", [given]) => name((*given).clone(), diagnostics).map(Expression::Header),
-        ("property", [given]) => name((*given).clone(), diagnostics).map(Expression::Property),
+        ("header", [given]) => plain::name((*given).clone(), diagnostics).map(Expression::Header),
+        ("property", [given]) => {
+            plain::name((*given).clone(), diagnostics).map(Expression::Property)
+        }
         ("constant", [value]) => Some(Expression::Constant((*value).clone())),
         _ => {
             let arguments = FORMS
@@ -186,6 +187,25 @@ fn form_call(
             )
         }
     }
+}
+
+/// `namespaces = [("prefix", "uri"), ..]`.
+fn namespaces(given: &Expr, diagnostics: &mut Diagnostics) -> Option<Vec<(String, String)>> {
+    const EXPECTED: &str = "expected `namespaces = [(\"prefix\", \"URI\")]`";
+    let Expr::Assign(option) = given else { return refuse(given, EXPECTED, diagnostics) };
+    let (Expr::Path(name), Expr::Array(list)) = (&*option.left, &*option.right) else {
+        return refuse(given, EXPECTED, diagnostics);
+    };
+    if !name.path.is_ident("namespaces") {
+        return refuse(name, EXPECTED, diagnostics);
+    }
+    let pair = |item: &Expr| match item {
+        Expr::Tuple(pair) if pair.elems.len() == 2 => {
+            plain::text(&pair.elems[0], diagnostics).zip(plain::text(&pair.elems[1], diagnostics))
+        }
+        _ => refuse(item, EXPECTED, diagnostics),
+    };
+    list.elems.iter().map(pair).collect()
 }
 
 fn scalar_literal(given: &Expr, scalar: &Lit, diagnostics: &mut Diagnostics) -> Option<Expression> {

@@ -3,7 +3,7 @@
 use quote::ToTokens;
 use syn::{Expr, Lit};
 
-use super::value::literal;
+use super::literal::literal;
 use crate::syntax::{Call, unwrapped};
 use crate::table::steps::{Kind, StepSpec};
 

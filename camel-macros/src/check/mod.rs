@@ -1,4 +1,14 @@
-//! Calls to a checked tree. This module decides where each call may stand.
+//! Calls to a checked tree, with one entry point for each macro.
+//!
+//! A module uses only modules on later lines of this list:
+//!
+//! - `structure` decides where each call may stand, and `hazards` warns of risky routes.
+//! - `resolve` looks up a call's name, `value` checks one argument, and `rules` a whole step.
+//! - `forms` checks the arguments that are written as calls, such as `lines()`.
+//! - `arguments` matches arguments to parameters. `expression` and `endpoint` check one kind each.
+//! - `closure`, `plain`, `endpoint_path` and `endpoint_rules` check smaller parts, and `label` names
+//!   a step for diagrams.
+//! - `literal` finds the literal in an argument.
 
 mod arguments;
 mod closure;
@@ -9,26 +19,26 @@ mod expression;
 mod forms;
 mod hazards;
 mod label;
+mod literal;
+mod plain;
+mod resolve;
 mod rules;
+mod structure;
 mod value;
 
-pub(crate) use endpoint::lone_endpoint;
+use proc_macro2::TokenStream;
+use structure::Checker;
+use syn::Expr;
 
-use std::iter::Peekable;
-use std::vec::IntoIter;
+use crate::diagnostics::{Diagnostics, refuse};
+use crate::syntax::Call;
+use crate::table::endpoints::Side;
+use crate::tree::{Endpoint, Fragment, Route};
 
-use proc_macro2::Span;
-
-use crate::diagnostics::Diagnostics;
-use crate::suggest::{folded, nearest};
-use crate::syntax::{Call, DEEPEST_BLOCK, too_deep};
-use crate::table::java;
-use crate::table::steps::{self, Body, Place, STEPS, StepSpec};
-use crate::tree::{Closure, Fragment, Route, Step};
-
+/// Checks the input of `route!`.
 pub(crate) fn route(calls: Vec<Call>, diagnostics: &mut Diagnostics) -> Route {
     let mut checker = Checker::new(diagnostics);
-    let mut calls = calls.into_iter().map(Resolved::new).collect::<Vec<_>>().into_iter().peekable();
+    let mut calls = structure::resolve_all(calls);
     let source = checker.source(&mut calls);
     let options = checker.route_options(&mut calls);
     let steps = checker.steps(calls, 0);
@@ -38,317 +48,29 @@ pub(crate) fn route(calls: Vec<Call>, diagnostics: &mut Diagnostics) -> Route {
     route
 }
 
+/// Checks the input of `steps!`.
 pub(crate) fn fragment(calls: Vec<Call>, diagnostics: &mut Diagnostics) -> Fragment {
     let mut checker = Checker::new(diagnostics);
     let steps = checker.block(calls, 0);
     checker.finish(steps)
 }
 
-/// The input of `error_handler!`, with its parts as the steps.
+/// Checks the input of `error_handler!`. The policy's parts become the steps of the fragment.
 pub(crate) fn policy(calls: Vec<Call>, diagnostics: &mut Diagnostics) -> Fragment {
     let mut checker = Checker::new(diagnostics);
-    let (parts, others): (Vec<Resolved>, Vec<Resolved>) = calls
-        .into_iter()
-        .map(Resolved::new)
-        .partition(|call| matches!(call.place(), Some(Place::Policy { .. })));
-    for Resolved { call, .. } in others {
-        let name = call.name.to_string();
-        let message = match java::step_advice(&name) {
-            Some(_) => unknown_step(&name, None),
-            None => "an error handler holds only `redelivery`, `on_exception` and `dead_letter`"
-                .to_owned(),
-        };
-        checker.diagnostics.error(call.name.span(), message);
-        checker.salvage(call, 0);
-    }
-    let parts = checker.route_options(&mut parts.into_iter().peekable());
+    let parts = checker.policy_parts(calls);
     checker.finish(parts)
 }
 
-/// A call with its entry in the table. A misspelt call gets the entry that it is nearest to, so
-/// that what surrounds it is judged as its author meant it.
-struct Resolved {
-    call: Call,
-    spec: Option<&'static StepSpec>,
-}
-
-type Calls = Peekable<IntoIter<Resolved>>;
-
-impl Resolved {
-    fn new(call: Call) -> Self {
-        let name = call.name.to_string();
-        let has_better_advice =
-            java::step_advice(&name).is_some() || owner_of_option(&name).is_some();
-        let guess =
-            || nearest(&name, STEPS.iter().map(|spec| spec.name)).filter(|_| !has_better_advice);
-        Self { spec: steps::find(&name).or_else(|| steps::find(guess()?)), call }
-    }
-
-    fn place(&self) -> Option<Place> {
-        self.spec.map(|spec| spec.place)
-    }
-
-    fn is_spelt_right(&self) -> bool {
-        self.spec.is_some_and(|spec| self.call.name == spec.name)
-    }
-}
-
-/// The step that has an option of this name, with our spelling of the option.
-fn owner_of_option(name: &str) -> Option<(&'static str, &'static str)> {
-    let name = folded(name);
-    let option_of = |spec: &StepSpec| {
-        spec.options
-            .iter()
-            .find(|(option, _)| folded(option) == name)
-            .map(|(option, _)| (spec.name, *option))
+/// Checks the input of `endpoint!`.
+pub(crate) fn endpoint(tokens: TokenStream, diagnostics: &mut Diagnostics) -> Option<Endpoint> {
+    let parser = syn::punctuated::Punctuated::<Expr, syn::Token![,]>::parse_terminated;
+    let arguments = syn::parse::Parser::parse2(parser, tokens.clone())
+        .ok()
+        .filter(|arguments| arguments.len() == 1);
+    let Some(given) = arguments.and_then(|arguments| arguments.into_iter().next()) else {
+        return refuse(tokens, "expected one URI, as in `endpoint!(\"seda:orders\")`", diagnostics);
     };
-    STEPS.iter().find_map(option_of)
-}
-
-struct Checker<'d> {
-    diagnostics: &'d mut Diagnostics,
-    stray_closures: Vec<Closure>,
-    stray_steps: Vec<Step>,
-}
-
-impl<'d> Checker<'d> {
-    fn new(diagnostics: &'d mut Diagnostics) -> Self {
-        Self { diagnostics, stray_closures: Vec::new(), stray_steps: Vec::new() }
-    }
-
-    fn finish(self, steps: Vec<Step>) -> Fragment {
-        Fragment { steps, stray_closures: self.stray_closures, stray_steps: self.stray_steps }
-    }
-
-    fn source(&mut self, calls: &mut Calls) -> Step {
-        if let Some(first) = calls.next_if(|first| first.place() == Some(Place::Source)) {
-            if first.call.has_dot {
-                self.diagnostics.error(
-                    first.call.name.span(),
-                    "`from` starts the route, with no `.` before it",
-                );
-            }
-            if let Some(source) = self.step(first, None, 0) {
-                return source;
-            }
-        }
-        let span = calls.peek().map_or_else(Span::call_site, |first| first.call.name.span());
-        self.diagnostics.error(span, "a route starts with its source, as in `from(\"direct:in\")`; for steps alone, use `steps!`");
-        if let Some(first) = calls.peek_mut() {
-            first.call.has_dot = true;
-        }
-        arguments::absent(steps::SOURCE, span)
-    }
-
-    fn route_options(&mut self, calls: &mut Calls) -> Vec<Step> {
-        let mut options: Vec<Step> = Vec::new();
-        // A call that is unknown may have been meant as an option, so it does not end them.
-        while let Some(next) = calls.next_if(|next| match next.place() {
-            Some(place) => place.is_before_steps(),
-            None => next.call.block.is_none(),
-        }) {
-            let Some(option) = self.step(next, None, 0) else { continue };
-            let name = option.spec.name;
-            if option.spec.place.is_once_a_route()
-                && options.iter().any(|given| given.spec.name == name)
-            {
-                self.diagnostics.error(option.span, format!("`{name}` is given twice; remove one"));
-            }
-            options.push(option);
-        }
-        options
-    }
-
-    fn block(&mut self, calls: Vec<Call>, depth: usize) -> Vec<Step> {
-        self.steps(
-            calls.into_iter().map(Resolved::new).collect::<Vec<_>>().into_iter().peekable(),
-            depth,
-        )
-    }
-
-    fn steps(&mut self, mut calls: Calls, depth: usize) -> Vec<Step> {
-        let mut steps: Vec<Step> = Vec::new();
-        // After a `choice` with no braces, its branches and `end` are the same one mistake.
-        let mut in_java_choice = false;
-        let mut follows_unknown = false;
-        while let Some(next) = calls.next() {
-            let is_end =
-                next.spec.is_none() && folded(&next.call.name.to_string()).starts_with("end");
-            if in_java_choice && (is_end || next.place() == Some(Place::Branch)) {
-                self.salvage(next.call, depth);
-                continue;
-            }
-            in_java_choice |= next.call.block.is_none()
-                && next.spec.is_some_and(|spec| spec.body == Body::Branches);
-            let may_be_its_clause = std::mem::replace(&mut follows_unknown, next.spec.is_none());
-            match next.place() {
-                Some(Place::ClauseOf(_)) if may_be_its_clause => self.salvage(next.call, depth),
-                Some(Place::Step) | None => {
-                    let Some(mut step) = self.step(next, Some(&mut calls), depth) else { continue };
-                    self.clauses(&mut step, &mut calls, depth);
-                    steps.push(step);
-                }
-                Some(_) => self.misplaced(next, depth),
-            }
-        }
-        steps
-    }
-
-    fn clauses(&mut self, owner: &mut Step, calls: &mut Calls, depth: usize) {
-        while let Some(next) =
-            calls.next_if(|next| next.place() == Some(Place::ClauseOf(owner.spec.name)))
-        {
-            let Some(clause) = self.step(next, None, depth) else { continue };
-            let follows = |name: &str| owner.clauses.iter().any(|given| given.spec.name == name);
-            if clause.spec.name == "do_catch" && follows("do_finally") {
-                self.diagnostics.error(clause.span, "`do_catch` goes before `do_finally`");
-            } else if clause.spec.name != "do_catch" && follows(clause.spec.name) {
-                self.diagnostics.error(
-                    clause.span,
-                    format!("`{}` is given twice; join the two blocks", clause.spec.name),
-                );
-            }
-            owner.clauses.push(clause);
-        }
-        // A call that is unknown may have been meant as its clause.
-        let is_alone =
-            owner.clauses.is_empty() && calls.peek().is_none_or(|next| next.spec.is_some());
-        if owner.spec.name == "do_try" && is_alone && !owner.block.is_empty() {
-            let example = owner.spec.example;
-            self.diagnostics.error(
-                owner.span,
-                format!("`do_try` needs a `do_catch` or a `do_finally`: `{example}`"),
-            );
-        }
-    }
-
-    fn branches(&mut self, calls: Vec<Call>, depth: usize) -> Vec<Step> {
-        let mut branches = Vec::new();
-        let mut follows_unbraced = false;
-        for next in calls.into_iter().map(Resolved::new) {
-            if next.spec.is_none() || next.place() == Some(Place::Branch) {
-                follows_unbraced = next.call.block.is_none();
-                branches.extend(self.step(next, None, depth));
-                continue;
-            }
-            if !follows_unbraced {
-                self.diagnostics.error(
-                    next.call.name.span(),
-                    "a `choice` holds only `.when(predicate) { .. }` and `.otherwise() { .. }`",
-                );
-            }
-            self.salvage(next.call, depth);
-        }
-        branches
-    }
-
-    /// `rest` is the enclosing block's later calls, which a step with no braces may take.
-    fn step(&mut self, resolved: Resolved, rest: Option<&mut Calls>, depth: usize) -> Option<Step> {
-        let is_spelt_right = resolved.is_spelt_right();
-        let Resolved { mut call, spec } = resolved;
-        if !is_spelt_right {
-            self.diagnostics.error(call.name.span(), unknown_step(&call.name.to_string(), spec));
-        } else if !call.has_dot && spec.is_some_and(|spec| spec.place != Place::Source) {
-            self.diagnostics
-                .error(call.name.span(), format!("expected a `.` before `{}`", call.name));
-        }
-        let Some(spec) = spec else {
-            self.salvage(call, depth);
-            return None;
-        };
-
-        // What was only guessed at is not judged by the guess.
-        let mut unheard = Diagnostics::default();
-        let (block, is_broken) = (call.block.take(), call.is_broken);
-        let judge =
-            if is_spelt_right && !is_broken { &mut *self.diagnostics } else { &mut unheard };
-        let (mut step, is_whole) = arguments::check(spec, call, &mut self.stray_closures, judge);
-        match (spec.body, block.as_ref(), &rest) {
-            (Body::None, Some(block), _) => {
-                judge.error(block.span, format!("`{}` takes no block", spec.name));
-            }
-            (Body::Braces | Body::Branches | Body::Copies, None, _) => {
-                judge.error(step.span, format!("`{}` needs braces: `{}`", spec.name, spec.example));
-            }
-            _ => {}
-        }
-        let has_braces = block.is_some();
-        step.block = match (spec.body, block, rest) {
-            (Body::Branches, Some(block), _) => self.branches(block.calls, depth + 1),
-            (_, Some(block), _) => self.block(block.calls, depth + 1),
-            (Body::BracesOrRest, None, Some(rest)) if depth < DEEPEST_BLOCK => {
-                self.steps(rest.collect::<Vec<_>>().into_iter().peekable(), depth + 1)
-            }
-            (Body::BracesOrRest, None, Some(rest)) => {
-                self.diagnostics.error(step.span, too_deep());
-                rest.for_each(drop);
-                Vec::new()
-            }
-            _ => Vec::new(),
-        };
-        if spec.body == Body::None {
-            self.stray_steps.append(&mut step.block);
-        }
-        if is_spelt_right && !is_broken && is_whole {
-            rules::check(&step, has_braces, self.diagnostics);
-        }
-        Some(step)
-    }
-
-    fn misplaced(&mut self, resolved: Resolved, depth: usize) {
-        let Resolved { call, spec: Some(spec) } = resolved else { return };
-        let (name, example) = (spec.name, spec.example);
-        let message = match spec.place {
-            _ if call.name != name => unknown_step(&call.name.to_string(), Some(spec)),
-            Place::RouteOption { .. } | Place::Policy { .. } => format!(
-                "`{name}` is an option of the whole route, so it goes straight after `from(..)`, before any step"
-            ),
-            Place::Branch => {
-                format!("`{name}` goes directly inside the braces of a `choice`: `{example}`")
-            }
-            Place::ClauseOf(owner) => {
-                format!("`{name}` goes directly after the closing brace of `{owner}`: `{example}`")
-            }
-            Place::Source | Place::Step => "`from` can only start a `route!`".to_owned(),
-        };
-        self.diagnostics.error(call.name.span(), message);
-        self.salvage(call, depth);
-    }
-
-    /// Keeps the user's code from a call that has no place, and checks the steps in its block.
-    fn salvage(&mut self, call: Call, depth: usize) {
-        self.stray_closures
-            .extend(call.arguments.iter().filter_map(|argument| closure::stray(&argument.value)));
-        let Some(block) = call.block else { return };
-        let holds_branches = block.calls.first().is_some_and(|first| first.name == "when");
-        let mut steps = if holds_branches {
-            self.branches(block.calls, depth + 1)
-        } else {
-            self.block(block.calls, depth + 1)
-        };
-        self.stray_steps.append(&mut steps);
-    }
-}
-
-fn unknown_step(name: &str, guess: Option<&StepSpec>) -> String {
-    if let Some(advice) = java::step_advice(name) {
-        return format!("there is no `.{name}(..)`: {advice}");
-    }
-    if let Some((owner, option)) = owner_of_option(name).filter(|_| guess.is_none()) {
-        return format!("`{option}` is an option, not a step: write `.{owner}(.., {option} = ..)`");
-    }
-    match guess {
-        Some(spec) if folded(name) == folded(spec.name) => {
-            format!("`{name}` is spelt `{}` here", spec.name)
-        }
-        Some(spec) => format!("unknown step `{name}`; did you mean `{}`?", spec.name),
-        None => {
-            let steps: Vec<&str> = STEPS
-                .iter()
-                .filter(|spec| spec.place == Place::Step)
-                .map(|spec| spec.name)
-                .collect();
-            format!("unknown step `{name}`; the steps are {}", steps.join(", "))
-        }
-    }
+    literal::string(&given, "a URI", diagnostics)?;
+    endpoint::check(given, Side::Either, diagnostics)
 }

@@ -1,0 +1,193 @@
+//! Arguments that are plain data: names, numbers, durations, sizes, words, patterns and text.
+
+use quote::ToTokens;
+use syn::spanned::Spanned;
+use syn::{Expr, Lit};
+
+use super::literal::{literal, negated_literal, string};
+use crate::diagnostics::{Diagnostics, refuse};
+use crate::grammar::{Fault, duration, pattern, size};
+use crate::suggest::advice;
+use crate::table::steps::Words;
+use crate::tree::{Name, Value};
+
+const MOST_THREADS: usize = 1_000_000;
+const MOST_RETRIES: usize = 1_000_000;
+
+pub(super) fn name(given: Expr, diagnostics: &mut Diagnostics) -> Option<Name> {
+    match literal(&given) {
+        None => Some(Name::Computed(given)),
+        Some(Lit::Str(text)) => match text.value() {
+            name if name.trim().is_empty() => refuse(text, "a name cannot be empty", diagnostics),
+            name if name.contains("${") || name.contains("{{") => refuse(
+                text,
+                "a name is not a template; write it out, or give it as a Rust expression",
+                diagnostics,
+            ),
+            name if name.contains(char::is_control) => {
+                refuse(text, "a name cannot hold a control character", diagnostics)
+            }
+            name => Some(Name::Literal(name)),
+        },
+        Some(_) => {
+            refuse(&given, "expected a name: a string literal, a `&str` or a `String`", diagnostics)
+        }
+    }
+}
+
+pub(super) fn count(given: Expr, diagnostics: &mut Diagnostics) -> Option<Value> {
+    let is_good = |number: &Lit| matches!(number, Lit::Int(count) if count.base10_parse().is_ok_and(|count: usize| (1..=MOST_THREADS).contains(&count)));
+    number(
+        given,
+        "count",
+        is_good,
+        &format!("a whole number from 1 to {MOST_THREADS}"),
+        diagnostics,
+    )
+}
+
+pub(super) fn retries(given: Expr, diagnostics: &mut Diagnostics) -> Option<Value> {
+    let is_good = |number: &Lit| matches!(number, Lit::Int(count) if count.base10_parse().is_ok_and(|count: usize| count <= MOST_RETRIES));
+    number(
+        given,
+        "retries",
+        is_good,
+        &format!("a whole number from 0 to {MOST_RETRIES}"),
+        diagnostics,
+    )
+}
+
+pub(super) fn status(given: Expr, diagnostics: &mut Diagnostics) -> Option<Value> {
+    let is_good = |number: &Lit| matches!(number, Lit::Int(status) if status.base10_parse().is_ok_and(|status: u16| (200..600).contains(&status)));
+    number(given, "count", is_good, "a status from 200 to 599", diagnostics)
+}
+
+pub(super) fn factor(given: Expr, diagnostics: &mut Diagnostics) -> Option<Value> {
+    number(given, "factor", is_at_least_one, "a number of at least 1", diagnostics)
+}
+
+fn is_at_least_one(number: &Lit) -> bool {
+    let value: syn::Result<f64> = match number {
+        Lit::Int(whole) => whole.base10_parse(),
+        Lit::Float(fraction) => fraction.base10_parse(),
+        _ => return false,
+    };
+    value.is_ok_and(|value| value >= 1.0)
+}
+
+/// A literal must be good; anything else is for the runtime's `function` and `start()` to check.
+fn number(
+    given: Expr,
+    function: &'static str,
+    is_good: impl Fn(&Lit) -> bool,
+    expected: &str,
+    diagnostics: &mut Diagnostics,
+) -> Option<Value> {
+    if literal(&given).is_none_or(is_good) && negated_literal(&given).is_none() {
+        Some(Value::Number(function, given))
+    } else {
+        refuse(&given, format!("expected {expected}"), diagnostics)
+    }
+}
+
+pub(super) fn time_span(
+    given: Expr,
+    may_be_zero: bool,
+    diagnostics: &mut Diagnostics,
+) -> Option<Value> {
+    match literal(&given) {
+        None => Some(Value::ComputedDuration(given)),
+        Some(Lit::Str(text)) => match diagnostics.parse(text, duration::parse)? {
+            zero if zero.is_zero() && !may_be_zero => {
+                refuse(text, "this must be at least \"1ms\"", diagnostics)
+            }
+            duration => Some(Value::Duration(duration)),
+        },
+        Some(_) => refuse(
+            &given,
+            "a duration is a string with a unit, such as \"30s\", or a `Duration`",
+            diagnostics,
+        ),
+    }
+}
+
+pub(super) fn word(
+    words: &'static Words,
+    given: &Expr,
+    diagnostics: &mut Diagnostics,
+) -> Option<Value> {
+    let written = given.to_token_stream().to_string().replace(' ', "");
+    if let Some(word) = words.names.iter().find(|word| **word == written) {
+        return Some(Value::Word(words, word, given.span()));
+    }
+    // Java writes `LoggingLevel.INFO`, and a habit of Rust `Level::Info`.
+    let last = written.trim_matches('"').rsplit([':', '.']).next().unwrap_or_default();
+    refuse(
+        given,
+        format!(
+            "unknown {} `{written}`; {}",
+            words.what,
+            advice(last, words.names.iter().copied())
+        ),
+        diagnostics,
+    )
+}
+
+pub(super) fn header_pattern(
+    given: &Expr,
+    diagnostics: &mut Diagnostics,
+) -> Option<pattern::Pattern> {
+    let text = string(given, "a pattern", diagnostics)?;
+    diagnostics.parse(text, pattern::parse)
+}
+
+pub(super) fn text(given: &Expr, diagnostics: &mut Diagnostics) -> Option<String> {
+    let text = string(given, "this", diagnostics)?.value();
+    if text.is_empty() { refuse(given, "this cannot be empty", diagnostics) } else { Some(text) }
+}
+
+pub(super) fn names(given: &Expr, diagnostics: &mut Diagnostics) -> Option<Vec<String>> {
+    let Expr::Array(list) = given else {
+        return refuse(given, "expected a list of names, as in `[\"id\", \"total\"]`", diagnostics);
+    };
+    let mut names = Vec::new();
+    for item in &list.elems {
+        let name = text(item, diagnostics)?;
+        if names.contains(&name) {
+            return refuse(item, format!("`{name}` is given twice; remove one"), diagnostics);
+        }
+        names.push(name);
+    }
+    Some(names)
+}
+
+pub(super) fn letter(given: &Expr, diagnostics: &mut Diagnostics) -> Option<u8> {
+    let text = match literal(given) {
+        Some(Lit::Str(text)) => text.value(),
+        Some(Lit::Char(letter)) => letter.value().to_string(),
+        _ => String::new(),
+    };
+    match text.as_bytes() {
+        [letter] if !b"\"\r\n".contains(letter) => Some(*letter),
+        _ => refuse(
+            given,
+            "expected one ASCII character, such as ';', that is not a quote or a line break",
+            diagnostics,
+        ),
+    }
+}
+
+pub(super) fn encoding(given: &Expr, diagnostics: &mut Diagnostics) -> Option<String> {
+    let label = string(given, "an encoding", diagnostics)?;
+    diagnostics.parse(label, |label| {
+        let unknown = || vec![Fault::new(0..label.len(), "unknown encoding; expected one such as \"utf-8\", \"utf-16le\" or \"windows-1252\"")];
+        encoding_rs::Encoding::for_label_no_replacement(label.as_bytes()).map(|_| label.to_owned()).ok_or_else(unknown)
+    })
+}
+
+pub(super) fn byte_count(given: Expr, diagnostics: &mut Diagnostics) -> Option<Value> {
+    match literal(&given) {
+        Some(Lit::Str(text)) => diagnostics.parse(text, size::parse).map(Value::Size),
+        _ => Some(Value::Number("count", given)),
+    }
+}

@@ -1,0 +1,265 @@
+//! Where each call may stand: the source, route options, steps, clauses, branches and blocks.
+
+use std::iter::Peekable;
+use std::vec::IntoIter;
+
+use proc_macro2::Span;
+
+use super::resolve::{Resolved, unknown_step};
+use super::{arguments, closure, rules, value};
+use crate::diagnostics::Diagnostics;
+use crate::suggest::folded;
+use crate::syntax::{Call, DEEPEST_BLOCK, too_deep};
+use crate::table::java;
+use crate::table::steps::{self, Body, Place};
+use crate::tree::{Closure, Fragment, Step};
+
+type Calls = Peekable<IntoIter<Resolved>>;
+
+pub(super) fn resolve_all(calls: Vec<Call>) -> Calls {
+    calls.into_iter().map(Resolved::new).collect::<Vec<_>>().into_iter().peekable()
+}
+
+pub(super) struct Checker<'d> {
+    diagnostics: &'d mut Diagnostics,
+    stray_closures: Vec<Closure>,
+    stray_steps: Vec<Step>,
+}
+
+impl<'d> Checker<'d> {
+    pub(super) fn new(diagnostics: &'d mut Diagnostics) -> Self {
+        Self { diagnostics, stray_closures: Vec::new(), stray_steps: Vec::new() }
+    }
+
+    pub(super) fn finish(self, steps: Vec<Step>) -> Fragment {
+        Fragment { steps, stray_closures: self.stray_closures, stray_steps: self.stray_steps }
+    }
+
+    pub(super) fn source(&mut self, calls: &mut Calls) -> Step {
+        if let Some(first) = calls.next_if(|first| first.place() == Some(Place::Source)) {
+            if first.call.has_dot {
+                self.diagnostics.error(
+                    first.call.name.span(),
+                    "`from` starts the route, with no `.` before it",
+                );
+            }
+            if let Some(source) = self.step(first, None, 0) {
+                return source;
+            }
+        }
+        let span = calls.peek().map_or_else(Span::call_site, |first| first.call.name.span());
+        self.diagnostics.error(span, "a route starts with its source, as in `from(\"direct:in\")`; for steps alone, use `steps!`");
+        if let Some(first) = calls.peek_mut() {
+            first.call.has_dot = true;
+        }
+        arguments::absent(steps::SOURCE, span)
+    }
+
+    pub(super) fn route_options(&mut self, calls: &mut Calls) -> Vec<Step> {
+        let mut options: Vec<Step> = Vec::new();
+        // A call that is unknown may have been meant as an option, so it does not end them.
+        while let Some(next) = calls.next_if(|next| match next.place() {
+            Some(place) => place.is_before_steps(),
+            None => next.call.block.is_none(),
+        }) {
+            let Some(option) = self.step(next, None, 0) else { continue };
+            let name = option.spec.name;
+            if option.spec.place.is_once_a_route()
+                && options.iter().any(|given| given.spec.name == name)
+            {
+                self.diagnostics.error(option.span, format!("`{name}` is given twice; remove one"));
+            }
+            options.push(option);
+        }
+        options
+    }
+
+    /// Checks the calls of an `error_handler!`, which may hold only the parts of an error policy.
+    pub(super) fn policy_parts(&mut self, calls: Vec<Call>) -> Vec<Step> {
+        let (parts, others): (Vec<Resolved>, Vec<Resolved>) = calls
+            .into_iter()
+            .map(Resolved::new)
+            .partition(|call| matches!(call.place(), Some(Place::Policy { .. })));
+        for Resolved { call, .. } in others {
+            let name = call.name.to_string();
+            let message = match java::step_advice(&name) {
+                Some(_) => unknown_step(&name, None),
+                None => {
+                    "an error handler holds only `redelivery`, `on_exception` and `dead_letter`"
+                        .to_owned()
+                }
+            };
+            self.diagnostics.error(call.name.span(), message);
+            self.salvage(call, 0);
+        }
+        self.route_options(&mut parts.into_iter().peekable())
+    }
+
+    pub(super) fn block(&mut self, calls: Vec<Call>, depth: usize) -> Vec<Step> {
+        self.steps(resolve_all(calls), depth)
+    }
+
+    pub(super) fn steps(&mut self, mut calls: Calls, depth: usize) -> Vec<Step> {
+        let mut steps: Vec<Step> = Vec::new();
+        // After a `choice` with no braces, its branches and `end` are the same one mistake.
+        let mut in_java_choice = false;
+        let mut follows_unknown = false;
+        while let Some(next) = calls.next() {
+            let is_end =
+                next.spec.is_none() && folded(&next.call.name.to_string()).starts_with("end");
+            if in_java_choice && (is_end || next.place() == Some(Place::Branch)) {
+                self.salvage(next.call, depth);
+                continue;
+            }
+            in_java_choice |= next.call.block.is_none()
+                && next.spec.is_some_and(|spec| spec.body == Body::Branches);
+            let may_be_its_clause = std::mem::replace(&mut follows_unknown, next.spec.is_none());
+            match next.place() {
+                Some(Place::ClauseOf(_)) if may_be_its_clause => self.salvage(next.call, depth),
+                Some(Place::Step) | None => {
+                    let Some(mut step) = self.step(next, Some(&mut calls), depth) else { continue };
+                    self.clauses(&mut step, &mut calls, depth);
+                    steps.push(step);
+                }
+                Some(_) => self.misplaced(next, depth),
+            }
+        }
+        steps
+    }
+
+    fn clauses(&mut self, owner: &mut Step, calls: &mut Calls, depth: usize) {
+        while let Some(next) =
+            calls.next_if(|next| next.place() == Some(Place::ClauseOf(owner.spec.name)))
+        {
+            let Some(clause) = self.step(next, None, depth) else { continue };
+            let follows = |name: &str| owner.clauses.iter().any(|given| given.spec.name == name);
+            if clause.spec.name == "do_catch" && follows("do_finally") {
+                self.diagnostics.error(clause.span, "`do_catch` goes before `do_finally`");
+            } else if clause.spec.name != "do_catch" && follows(clause.spec.name) {
+                self.diagnostics.error(
+                    clause.span,
+                    format!("`{}` is given twice; join the two blocks", clause.spec.name),
+                );
+            }
+            owner.clauses.push(clause);
+        }
+        // A call that is unknown may have been meant as its clause.
+        let is_alone =
+            owner.clauses.is_empty() && calls.peek().is_none_or(|next| next.spec.is_some());
+        if owner.spec.name == "do_try" && is_alone && !owner.block.is_empty() {
+            let example = owner.spec.example;
+            self.diagnostics.error(
+                owner.span,
+                format!("`do_try` needs a `do_catch` or a `do_finally`: `{example}`"),
+            );
+        }
+    }
+
+    fn branches(&mut self, calls: Vec<Call>, depth: usize) -> Vec<Step> {
+        let mut branches = Vec::new();
+        let mut follows_unbraced = false;
+        for next in calls.into_iter().map(Resolved::new) {
+            if next.spec.is_none() || next.place() == Some(Place::Branch) {
+                follows_unbraced = next.call.block.is_none();
+                branches.extend(self.step(next, None, depth));
+                continue;
+            }
+            if !follows_unbraced {
+                self.diagnostics.error(
+                    next.call.name.span(),
+                    "a `choice` holds only `.when(predicate) { .. }` and `.otherwise() { .. }`",
+                );
+            }
+            self.salvage(next.call, depth);
+        }
+        branches
+    }
+
+    /// `rest` is the enclosing block's later calls, which a step with no braces may take.
+    fn step(&mut self, resolved: Resolved, rest: Option<&mut Calls>, depth: usize) -> Option<Step> {
+        let is_spelt_right = resolved.is_spelt_right();
+        let Resolved { mut call, spec } = resolved;
+        if !is_spelt_right {
+            self.diagnostics.error(call.name.span(), unknown_step(&call.name.to_string(), spec));
+        } else if !call.has_dot && spec.is_some_and(|spec| spec.place != Place::Source) {
+            self.diagnostics
+                .error(call.name.span(), format!("expected a `.` before `{}`", call.name));
+        }
+        let Some(spec) = spec else {
+            self.salvage(call, depth);
+            return None;
+        };
+
+        // What was only guessed at is not judged by the guess.
+        let mut unheard = Diagnostics::default();
+        let (block, is_broken) = (call.block.take(), call.is_broken);
+        let judge =
+            if is_spelt_right && !is_broken { &mut *self.diagnostics } else { &mut unheard };
+        let (mut step, is_whole) =
+            arguments::check(spec, call, value::check, &mut self.stray_closures, judge);
+        match (spec.body, block.as_ref(), &rest) {
+            (Body::None, Some(block), _) => {
+                judge.error(block.span, format!("`{}` takes no block", spec.name));
+            }
+            (Body::Braces | Body::Branches | Body::Copies, None, _) => {
+                judge.error(step.span, format!("`{}` needs braces: `{}`", spec.name, spec.example));
+            }
+            _ => {}
+        }
+        let has_braces = block.is_some();
+        step.block = match (spec.body, block, rest) {
+            (Body::Branches, Some(block), _) => self.branches(block.calls, depth + 1),
+            (_, Some(block), _) => self.block(block.calls, depth + 1),
+            (Body::BracesOrRest, None, Some(rest)) if depth < DEEPEST_BLOCK => {
+                self.steps(rest.collect::<Vec<_>>().into_iter().peekable(), depth + 1)
+            }
+            (Body::BracesOrRest, None, Some(rest)) => {
+                self.diagnostics.error(step.span, too_deep());
+                rest.for_each(drop);
+                Vec::new()
+            }
+            _ => Vec::new(),
+        };
+        if spec.body == Body::None {
+            self.stray_steps.append(&mut step.block);
+        }
+        if is_spelt_right && !is_broken && is_whole {
+            rules::check(&step, has_braces, self.diagnostics);
+        }
+        Some(step)
+    }
+
+    fn misplaced(&mut self, resolved: Resolved, depth: usize) {
+        let Resolved { call, spec: Some(spec) } = resolved else { return };
+        let (name, example) = (spec.name, spec.example);
+        let message = match spec.place {
+            _ if call.name != name => unknown_step(&call.name.to_string(), Some(spec)),
+            Place::RouteOption { .. } | Place::Policy { .. } => format!(
+                "`{name}` is an option of the whole route, so it goes straight after `from(..)`, before any step"
+            ),
+            Place::Branch => {
+                format!("`{name}` goes directly inside the braces of a `choice`: `{example}`")
+            }
+            Place::ClauseOf(owner) => {
+                format!("`{name}` goes directly after the closing brace of `{owner}`: `{example}`")
+            }
+            Place::Source | Place::Step => "`from` can only start a `route!`".to_owned(),
+        };
+        self.diagnostics.error(call.name.span(), message);
+        self.salvage(call, depth);
+    }
+
+    /// Keeps the user's code from a call that has no place, and checks the steps in its block.
+    fn salvage(&mut self, call: Call, depth: usize) {
+        self.stray_closures
+            .extend(call.arguments.iter().filter_map(|argument| closure::stray(&argument.value)));
+        let Some(block) = call.block else { return };
+        let holds_branches = block.calls.first().is_some_and(|first| first.name == "when");
+        let mut steps = if holds_branches {
+            self.branches(block.calls, depth + 1)
+        } else {
+            self.block(block.calls, depth + 1)
+        };
+        self.stray_steps.append(&mut steps);
+    }
+}
