@@ -45,7 +45,8 @@ impl Diagnostics {
 
     /// Stable Rust has no warnings for macros, so this is the use of a deprecated item.
     pub(crate) fn warning(&mut self, span: Span, name: &str, message: &str) {
-        let (declared, used) = (Ident::new(name, Span::call_site()), Ident::new(name, span));
+        let declared = Ident::new(name, Span::call_site());
+        let used = Ident::new(name, span);
         let usage = quote_spanned!(span=> hazard::#used(););
         self.warnings.push(quote!({
             mod hazard {
@@ -61,8 +62,8 @@ impl Diagnostics {
         if self.errors.is_empty() && self.warnings.is_empty() {
             return value;
         }
-        let (errors, warnings) =
-            (self.errors.iter().map(syn::Error::to_compile_error), self.warnings);
+        let errors = self.errors.iter().map(syn::Error::to_compile_error);
+        let warnings = self.warnings;
         quote!({ #(#errors)* #(#warnings)* #value })
     }
 }
@@ -91,8 +92,8 @@ fn with_caret(text: &str, fault: &Fault) -> String {
     let mut rest =
         text.chars().skip(skipped).map(|letter| if letter.is_control() { ' ' } else { letter });
     let shown: String = rest.by_ref().take(start - skipped + width + CONTEXT).collect();
-    let (before, after) =
-        (if skipped > 0 { "…" } else { "" }, if rest.next().is_some() { "…" } else { "" });
+    let before = if skipped > 0 { "…" } else { "" };
+    let after = if rest.next().is_some() { "…" } else { "" };
     let indent = " ".repeat(start - skipped + before.chars().count());
     format!("{}\n  {before}{shown}{after}\n  {indent}{}", fault.message, "^".repeat(width))
 }

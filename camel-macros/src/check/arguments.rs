@@ -19,8 +19,16 @@ pub(super) type CheckValue = fn(Kind, &Expr, bool, &mut Diagnostics) -> Option<V
 /// A step with none of its arguments.
 pub(super) fn absent(spec: &'static StepSpec, span: Span) -> Step {
     let arguments = spec.parameters.iter().map(|_| Value::Absent).collect();
-    let (options, block, clauses) = (Vec::new(), Vec::new(), Vec::new());
-    Step { spec, span, punctuation: span, label: String::new(), arguments, options, block, clauses }
+    Step {
+        spec,
+        span,
+        punctuation: span,
+        label: String::new(),
+        arguments,
+        options: Vec::new(),
+        block: Vec::new(),
+        clauses: Vec::new(),
+    }
 }
 
 /// The step, and whether all its arguments were right.
@@ -37,7 +45,8 @@ pub(super) fn check(
         punctuation: call.punctuation,
         ..absent(spec, call.name.span())
     };
-    let (mut positional, mut named) = (Vec::new(), Vec::new());
+    let mut positional = Vec::new();
+    let mut named = Vec::new();
     for Argument { name, value } in call.arguments {
         match name {
             Some(name) => named.push((name, value)),

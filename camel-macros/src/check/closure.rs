@@ -158,7 +158,8 @@ pub(super) fn stray(expression: &Expr) -> Option<Closure> {
 }
 
 fn head(closure: &ExprClosure) -> TokenStream {
-    let (begin, end): (Token![|], Token![|]) = (closure.inputs_begin, closure.inputs_end);
+    let begin: Token![|] = closure.inputs_begin;
+    let end: Token![|] = closure.inputs_end;
     quote::quote!(#begin #end)
 }
 

@@ -216,7 +216,8 @@ fn option_value(kind: OptionKind, text: &str) -> Result<Setting, String> {
 }
 
 fn unknown_option(spec: &SchemeSpec, name: &str) -> String {
-    let (scheme, options) = (spec.scheme, spec.options.iter().map(|(option, ..)| *option));
+    let scheme = spec.scheme;
+    let options = spec.options.iter().map(|(option, ..)| *option);
     match (
         options.clone().find(|option| folded(option) == folded(name)),
         java::uri_option_advice(name),

@@ -28,8 +28,8 @@ fn as_call(given: &Expr) -> Option<Call> {
         }
         Argument { name: None, value: given.clone() }
     };
-    let (name, arguments) =
-        (function.path.get_ident()?.clone(), call.args.iter().map(argument).collect());
+    let name = function.path.get_ident()?.clone();
+    let arguments = call.args.iter().map(argument).collect();
     Some(Call { punctuation: call.paren_token.span.open(), ..Call::bare(name, arguments) })
 }
 

@@ -183,7 +183,8 @@ impl Search {
     }
 
     fn lose_sight(&mut self) {
-        (self.may_have_stored, self.holds_memory_ticket) = (true, false);
+        self.may_have_stored = true;
+        self.holds_memory_ticket = false;
     }
 
     fn consumer(&mut self, step: &Step, followed: bool) {

@@ -14,7 +14,8 @@ pub(super) fn check(step: &Step, has_braces: bool, diagnostics: &mut Diagnostics
         "remove_header" => remove_header(step, diagnostics),
         "dead_letter" => dead_letter(step, diagnostics),
         "multicast" | "do_try" if has_braces && step.block.is_empty() => {
-            let (name, example) = (step.spec.name, step.spec.example);
+            let name = step.spec.name;
+            let example = step.spec.example;
             diagnostics.error(
                 step.span,
                 format!("this `{name}` is empty, so it does nothing: `{example}`"),

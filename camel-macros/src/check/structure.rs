@@ -192,7 +192,8 @@ impl<'d> Checker<'d> {
 
         // What was only guessed at is not judged by the guess.
         let mut unheard = Diagnostics::default();
-        let (block, is_broken) = (call.block.take(), call.is_broken);
+        let block = call.block.take();
+        let is_broken = call.is_broken;
         let judge =
             if is_spelt_right && !is_broken { &mut *self.diagnostics } else { &mut unheard };
         let (mut step, is_whole) =
@@ -231,7 +232,8 @@ impl<'d> Checker<'d> {
 
     fn misplaced(&mut self, resolved: Resolved, depth: usize) {
         let Resolved { call, spec: Some(spec) } = resolved else { return };
-        let (name, example) = (spec.name, spec.example);
+        let name = spec.name;
+        let example = spec.example;
         let message = match spec.place {
             _ if call.name != name => unknown_step(&call.name.to_string(), Some(spec)),
             Place::RouteOption { .. } | Place::Policy { .. } => format!(

@@ -55,7 +55,8 @@ impl Expander {
         }
         if guards == Guards::On {
             for Built { code, height, .. } in &mut items {
-                (*code, *height) = (quote!(#private::guarded(#code)), *height + 1);
+                *code = quote!(#private::guarded(#code));
+                *height += 1;
             }
         }
         let list = site::list();
@@ -70,7 +71,8 @@ impl Expander {
     }
 
     pub(super) fn boxed_above(&self, tallest: usize, block: Built) -> Built {
-        let (private, code) = (self.private(), &block.code);
+        let private = self.private();
+        let code = &block.code;
         if block.height > tallest {
             Built { code: quote!(#private::Boxed::new(#code)), height: 1, ..block }
         } else {

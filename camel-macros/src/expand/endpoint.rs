@@ -14,12 +14,11 @@ impl Expander {
             None => quote!(#runtime::endpoint::Direct::new("")),
             Some(Endpoint::Value(value)) => quote!(#value),
             Some(Endpoint::Uri { spec, span, constructor, path, options }) => {
-                let (builder, path) = (Ident::new(spec.builder, *span), self.setting(path));
+                let builder = Ident::new(spec.builder, *span);
+                let path = self.setting(path);
                 let options = options.iter().map(|(name, value)| {
-                    let (name, value) = (
-                        Ident::new(name.trim_end_matches('.'), Span::call_site()),
-                        self.setting(value),
-                    );
+                    let name = Ident::new(name.trim_end_matches('.'), Span::call_site());
+                    let value = self.setting(value);
                     quote!(.#name(#value))
                 });
                 let constructor = Ident::new(constructor, *span);
@@ -43,7 +42,8 @@ impl Expander {
             Setting::Parts(parts)
                 if parts.iter().any(|part| matches!(part, Part::Function(..))) =>
             {
-                let (runtime, pieces) = (&self.runtime, parts.iter().map(|part| self.piece(part)));
+                let runtime = &self.runtime;
+                let pieces = parts.iter().map(|part| self.piece(part));
                 quote!(#runtime::endpoint::Template::from_pieces(#private::list([#(#pieces),*])))
             }
             Setting::Parts(parts) => self.fixed_parts(parts),

@@ -24,8 +24,8 @@ impl Expander {
         // The text lets the runtime name the expression, and see that two keys are the same one.
         let with_text = |function: &str, check: &str, argument: &Expr, written: &Expr| {
             let argument = self.checked(check, argument, written.span());
-            let (function, text) =
-                (self.item(function, written.span()), written.to_token_stream().to_string());
+            let function = self.item(function, written.span());
+            let text = written.to_token_stream().to_string();
             quote!(#function(#argument, #text))
         };
         match expression {
@@ -98,7 +98,8 @@ impl Expander {
     }
 
     fn json_path(&self, root: &TokenStream, path: &[Segment]) -> TokenStream {
-        let (private, segments) = (self.private(), self.segments(path));
+        let private = self.private();
+        let segments = self.segments(path);
         quote!(#private::JsonPath(#root, #segments))
     }
 
@@ -145,11 +146,9 @@ impl Expander {
             Predicate::Compare(left, operator, right) => {
                 let numbers_only =
                     matches!(left, Operand::Number(_)) || matches!(right, Operand::Number(_));
-                let (left, operator, right) = (
-                    self.operand(left),
-                    Ident::new(operator, Span::call_site()),
-                    self.operand(right),
-                );
+                let left = self.operand(left);
+                let operator = Ident::new(operator, Span::call_site());
+                let right = self.operand(right);
                 quote!(#private::Compare { left: #left, operator: #private::Operator::#operator, right: #right, numbers_only: #numbers_only })
             }
             Predicate::Not(inner) => {

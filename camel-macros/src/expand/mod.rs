@@ -61,7 +61,9 @@ impl Expander {
             matches!(option.spec.name, "redelivery" | "on_exception" | "error_handler")
         };
         let guards = if route.options.iter().any(acts_at_steps) { Guards::On } else { Guards::Off };
-        let (private, first, sites) = (self.private(), site::reference(0), site::list());
+        let private = self.private();
+        let first = site::reference(0);
+        let sites = site::list();
         let reported =
             route.reported.iter().map(|hazard| self.word(&HAZARDS, hazard, Span::call_site()));
         let steps = self.block(&route.fragment.steps, guards).code;
@@ -77,7 +79,8 @@ impl Expander {
     }
 
     pub(crate) fn policy(&self, policy: &Fragment) -> TokenStream {
-        let (private, parts) = (self.private(), self.route_options(&policy.steps));
+        let private = self.private();
+        let parts = self.route_options(&policy.steps);
         let parts = self.with_strays(
             policy,
             quote!(<#private::Policy as ::core::default::Default>::default() #parts),
@@ -88,7 +91,8 @@ impl Expander {
     fn route_options(&self, options: &[Step]) -> TokenStream {
         let with = |option| {
             let option = self.listed(option, Guards::Off);
-            let (site, code) = (site::reference(option.site), option.code);
+            let site = site::reference(option.site);
+            let code = option.code;
             quote!(.with(#site, #code))
         };
         options.iter().map(with).collect()

@@ -11,8 +11,8 @@ use crate::tree::{Step, Value};
 impl Expander {
     pub(super) fn process(&self, step: &Step) -> TokenStream {
         let state = step.option("state").map(|(option, state)| {
-            let (mark, state) =
-                (self.item_at("state", option.span(), step.punctuation), self.value(state));
+            let mark = self.item_at("state", option.span(), step.punctuation);
+            let state = self.value(state);
             quote!(#mark(#state))
         });
         let (function, is_literal) = match step.arguments.first() {
@@ -20,7 +20,8 @@ impl Expander {
                 let closure = &closure.expression;
                 let name =
                     if state.is_some() { "process_closure_with_state" } else { "process_closure" };
-                let (helper, state) = (self.item_for(name, step), state.iter());
+                let helper = self.item_for(name, step);
+                let state = state.iter();
                 return quote!(#helper(#(#state,)* #closure));
             }
             Some(Value::Closure(closure)) => (&closure.expression, true),
@@ -30,13 +31,15 @@ impl Expander {
 
         let span = function.span();
         let local = |name| Ident::new(name, Span::mixed_site().located_at(span));
-        let (held, exchange) = (local("held"), local("exchange"));
+        let held = local("held");
+        let exchange = local("exchange");
         let helper = |name| self.item(name, span);
         let (handler, call) = match (&state, is_literal) {
             (None, true) => (self.call("async_closure", function), quote!(#held(#exchange))),
             (None, false) => (self.checked("processor", function, span), quote!(#held(#exchange))),
             (Some(state), _) => {
-                let (both, typed) = (quote!(#state, #function), helper("async_closure_with_state"));
+                let both = quote!(#state, #function);
+                let typed = helper("async_closure_with_state");
                 let handler = if is_literal {
                     quote!(#typed(#both))
                 } else {
@@ -45,7 +48,8 @@ impl Expander {
                 (handler, quote!((#held.1)(#exchange, &#held.0)))
             }
         };
-        let (outcome, finish) = (helper("outcome"), helper("finish"));
+        let outcome = helper("outcome");
+        let finish = helper("finish");
         let result =
             if is_literal { quote!(#call.await) } else { quote!(#finish(#outcome(#call).await)) };
         let process = self.item_for("process", step);

@@ -18,9 +18,13 @@ pub(super) struct Sites {
 impl Expander {
     /// Lists the step. `build` gets its index, and lists what is in its block.
     pub(super) fn listing<T>(&self, step: &Step, build: impl FnOnce(usize) -> T) -> T {
-        let (private, Sites { entries, depth }) = (self.private(), &self.sites);
-        let (name, label, outer) = (step.spec.name, &step.label, depth.get());
-        let (shape, (file, line)) = (Ident::new(shape(step), Span::call_site()), place(step.span));
+        let private = self.private();
+        let Sites { entries, depth } = &self.sites;
+        let name = step.spec.name;
+        let label = &step.label;
+        let outer = depth.get();
+        let shape = Ident::new(shape(step), Span::call_site());
+        let (file, line) = place(step.span);
         let index = entries.borrow().len();
         entries.borrow_mut().push(
             quote!(#private::Site::new(#name, #label, #private::Shape::#shape, #outer, #file, #line)),
@@ -41,7 +45,9 @@ impl Expander {
 
     /// `value`, with the list that it names.
     pub(super) fn with_sites(&self, value: &TokenStream) -> TokenStream {
-        let (private, list, entries) = (self.private(), list(), self.sites.entries.take());
+        let private = self.private();
+        let list = list();
+        let entries = self.sites.entries.take();
         let count = entries.len();
         quote!({
             #[allow(dead_code)]
@@ -56,7 +62,8 @@ pub(super) fn list() -> Ident {
 }
 
 pub(super) fn reference(index: usize) -> TokenStream {
-    let (list, index) = (list(), Literal::usize_unsuffixed(index).into_token_stream());
+    let list = list();
+    let index = Literal::usize_unsuffixed(index).into_token_stream();
     quote!(&#list[#index])
 }
 

@@ -96,14 +96,15 @@ impl Expander {
 
     /// The user's value, after the runtime's function `given::check` has accepted its type.
     pub(super) fn checked(&self, check: &str, value: &impl ToTokens, span: Span) -> TokenStream {
-        let (given, check) = (self.item("given", span), Ident::new(check, span));
+        let given = self.item("given", span);
+        let check = Ident::new(check, span);
         quote_spanned!(span=> #given::#check(#value).0)
     }
 
     /// [`Self::call`] with a value that has been [`Self::checked`].
     pub(super) fn call_checked(&self, function: &str, check: &str, value: &Expr) -> TokenStream {
-        let (function, value) =
-            (self.item(function, value.span()), self.checked(check, value, value.span()));
+        let function = self.item(function, value.span());
+        let value = self.checked(check, value, value.span());
         quote!(#function(#value))
     }
 
@@ -159,8 +160,8 @@ impl Expander {
     }
 
     fn patterns(&self, patterns: &[Pattern]) -> TokenStream {
-        let (private, patterns) =
-            (self.private(), patterns.iter().map(|pattern| self.pattern(pattern)));
+        let private = self.private();
+        let patterns = patterns.iter().map(|pattern| self.pattern(pattern));
         quote!(#private::list([#(#patterns),*]))
     }
 

@@ -7,7 +7,8 @@ use crate::grammar::xpath::{Filter, Node, Relation, Step, Test, XPath};
 
 impl Expander {
     pub(super) fn xpath(&self, XPath { test, counts, written }: &XPath) -> TokenStream {
-        let (private, test) = (self.private(), self.xpath_test(test));
+        let private = self.private();
+        let test = self.xpath_test(test);
         quote!(#private::XPath { test: #test, counts: #counts, written: #written })
     }
 
@@ -25,7 +26,8 @@ impl Expander {
     fn xpath_step(&self, Step { anywhere, node, filters }: &Step) -> TokenStream {
         let private = self.private();
         let named = |namespace: &Option<String>, name: &Option<String>| {
-            let (namespace, name) = (optional(namespace.as_ref()), optional(name.as_ref()));
+            let namespace = optional(namespace.as_ref());
+            let name = optional(name.as_ref());
             quote!(#namespace, #name)
         };
         let node = match node {

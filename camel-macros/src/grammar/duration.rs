@@ -9,7 +9,9 @@ const UNITS: [(&str, u64); 5] =
 
 pub(crate) fn parse(text: &str) -> Parsed<Duration> {
     let whole = Cursor::new(text);
-    let (mut rest, mut millis, mut smaller_units) = (whole, 0_u64, UNITS.as_slice());
+    let mut rest = whole;
+    let mut millis = 0_u64;
+    let mut smaller_units = UNITS.as_slice();
     loop {
         let digits = rest.take_while(|letter| letter.is_ascii_digit());
         if digits.is_empty() {

@@ -63,7 +63,8 @@ pub(crate) fn parse(text: &str) -> Parsed<Filter> {
         "*" => return Ok(combine(&[])),
         _ => {}
     }
-    let (mut rules, mut faults) = (Vec::<Rule<'_>>::new(), Vec::new());
+    let mut rules = Vec::<Rule<'_>>::new();
+    let mut faults = Vec::new();
     for written in split_rules(whole) {
         match parse_rule(written.trimmed()) {
             Ok(rule) => {
@@ -88,7 +89,8 @@ fn split_rules(mut rest: Cursor<'_>) -> Vec<Cursor<'_>> {
 }
 
 fn separating_comma(text: &str) -> Option<usize> {
-    let (mut depth, mut in_class) = (0_usize, false);
+    let mut depth = 0_usize;
+    let mut in_class = false;
     let mut letters = text.char_indices();
     while let Some((index, letter)) = letters.next() {
         match letter {
@@ -176,11 +178,13 @@ fn unknown_rule(
 }
 
 fn contradiction(earlier: &Rule<'_>, later: &Rule<'_>) -> Option<Fault> {
-    let (first, second) = ((earlier.action, earlier.part), (later.action, later.part));
+    let first = (earlier.action, earlier.part);
+    let second = (later.action, later.part);
     let clashes =
         CONTRADICTIONS.contains(&(first, second)) || CONTRADICTIONS.contains(&(second, first));
     clashes.then(|| {
-        let (later_text, earlier_text) = (later.written.text, earlier.written.text);
+        let later_text = later.written.text;
+        let earlier_text = earlier.written.text;
         let reason = if [first, second].contains(&(Action::Keep, Part::SomeHeaders)) {
             ", since `-header:` restores every header but those that match"
         } else {

@@ -53,7 +53,8 @@ pub(crate) fn parse(text: &str) -> Parsed<Uri> {
         '?',
         if scheme.text.starts_with("http") { |text| Ok(text.text.to_owned()) } else { unescape },
     )?;
-    let (mut options, mut faults) = (Vec::new(), Vec::new());
+    let mut options = Vec::new();
+    let mut faults = Vec::new();
     let mut has_more = rest.eat("?");
     while has_more {
         let name = rest.take_while(|letter| !matches!(letter, '=' | '&'));
@@ -78,7 +79,8 @@ fn parts(
     end: char,
     read: fn(Cursor<'_>) -> Result<String, Fault>,
 ) -> Result<Located<Vec<Part>>, Fault> {
-    let (beginning, mut parts) = (*rest, Vec::new());
+    let beginning = *rest;
+    let mut parts = Vec::new();
     while !rest.is_empty() && !rest.text.starts_with(end) {
         let here = *rest;
         if rest.eat("{{") {
@@ -113,7 +115,8 @@ fn placeholder(inside: Cursor<'_>) -> Result<Part, Fault> {
 }
 
 fn unescape(escaped: Cursor<'_>) -> Result<String, Fault> {
-    let (mut rest, mut bytes) = (escaped, Vec::new());
+    let mut rest = escaped;
+    let mut bytes = Vec::new();
     while let Some(plain) = rest.take_until("%") {
         bytes.extend(plain.text.bytes());
         let digits = rest.take(2);

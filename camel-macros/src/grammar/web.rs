@@ -5,7 +5,8 @@ pub(crate) fn check_served_path(path: &str) -> Result<(), String> {
     let Some(rest) = path.strip_prefix('/').filter(|rest| !rest.starts_with('/')) else {
         return Err("expected a path, as in \"http:/hooks/{name}\"; the address belongs to the `HttpServer`".to_owned());
     };
-    let (mut names, mut segments) = (Vec::new(), rest.split('/').peekable());
+    let mut names = Vec::new();
+    let mut segments = rest.split('/').peekable();
     while let Some(segment) = segments.next() {
         let parameter = segment.strip_prefix('{').and_then(|inside| inside.strip_suffix('}'));
         let name = parameter.map(|name| {

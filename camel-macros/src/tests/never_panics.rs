@@ -162,8 +162,8 @@ fn tokens() -> impl Strategy<Value = TokenStream> {
         let call =
             (0..STEPS.len(), prop::collection::vec(inner, 0..3), prop::option::of(run.clone()))
                 .prop_map(|(step, arguments, block)| {
-                    let (name, block) =
-                        (quote::format_ident!("{}", STEPS[step].name), block.iter());
+                    let name = quote::format_ident!("{}", STEPS[step].name);
+                    let block = block.iter();
                     quote!(.#name(#(#arguments),*) #({ #block })*)
                 });
         prop_oneof![1 => run, 1 => group, 4 => call]
@@ -182,7 +182,9 @@ proptest! {
 
     #[test]
     fn no_string_panics_any_grammar(text in text()) {
-        let (function, compared, uri) = (format!("${{{text}}}"), format!("${{body}} {text}"), format!("seda:{text}"));
+        let function = format!("${{{text}}}");
+        let compared = format!("${{body}} {text}");
+        let uri = format!("seda:{text}");
         assert_expands(
             &quote! {
                 from(#text).to(#uri)

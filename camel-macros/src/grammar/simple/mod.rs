@@ -40,7 +40,8 @@ pub(crate) fn parse_template(text: &str) -> Parsed<Template> {
 }
 
 fn template(mut rest: Cursor<'_>) -> Parsed<Template> {
-    let (mut pieces, mut faults) = (Vec::new(), Vec::new());
+    let mut pieces = Vec::new();
+    let mut faults = Vec::new();
     while !rest.is_empty() {
         let text = rest.take(rest.text.find("${").unwrap_or(rest.text.len()));
         if !text.is_empty() {

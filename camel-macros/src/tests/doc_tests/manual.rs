@@ -48,7 +48,8 @@ type Pages<'a> = &'a dyn Fn(&str) -> String;
 
 pub(super) fn entries(pages: Pages<'_>) -> Listed {
     let known = language::entries();
-    let (mut documented, mut others) = (Entries::new(), Entries::new());
+    let mut documented = Entries::new();
+    let mut others = Entries::new();
     let syntax = pages("syntax.md");
     if syntax.contains("`route! { from(SOURCE)") {
         documented.insert("from".to_owned());
@@ -97,7 +98,8 @@ fn options_and_words(syntax: &str) -> Entries {
 
 /// From a cell in which the words of an option follow it in parentheses.
 fn options(owner: &str, cell: &str) -> Vec<String> {
-    let (mut entries, mut option) = (Vec::new(), "");
+    let mut entries = Vec::new();
+    let mut option = "";
     for (index, part) in cell.split(['(', ')']).enumerate() {
         for name in code(part) {
             if index % 2 == 0 {
