@@ -89,8 +89,10 @@ fn with_caret(text: &str, fault: &Fault) -> String {
     let start = column(fault.range.start);
     let width = column(fault.range.end).saturating_sub(start).clamp(1, 2 * CONTEXT);
     let skipped = start.saturating_sub(CONTEXT);
-    let mut rest =
-        text.chars().skip(skipped).map(|letter| if letter.is_control() { ' ' } else { letter });
+    let mut rest = text
+        .chars()
+        .skip(skipped)
+        .map(|character| if character.is_control() { ' ' } else { character });
     let shown: String = rest.by_ref().take(start - skipped + width + CONTEXT).collect();
     let before = if skipped > 0 { "…" } else { "" };
     let after = if rest.next().is_some() { "…" } else { "" };

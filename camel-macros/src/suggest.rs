@@ -5,19 +5,19 @@ pub(crate) fn nearest<'a>(
     word: &str,
     candidates: impl IntoIterator<Item = &'a str>,
 ) -> Option<&'a str> {
-    const LONGEST_WORD: usize = 64;
-    let word = folded(word);
+    const MAX_WORD_LENGTH: usize = 64;
+    let word = normalized(word);
     let allowed = (word.len() / 3).clamp(1, 3);
     candidates
         .into_iter()
-        .filter(|_| !word.is_empty() && word.len() <= LONGEST_WORD)
-        .map(|candidate| (strsim::osa_distance(&word, &folded(candidate)), candidate))
+        .filter(|_| !word.is_empty() && word.len() <= MAX_WORD_LENGTH)
+        .map(|candidate| (strsim::osa_distance(&word, &normalized(candidate)), candidate))
         .filter(|(distance, _)| *distance <= allowed)
         .min_by_key(|(distance, _)| *distance)
         .map(|(_, candidate)| candidate)
 }
 
-pub(crate) fn folded(word: &str) -> String {
+pub(crate) fn normalized(word: &str) -> String {
     word.to_lowercase().replace('_', "")
 }
 

@@ -14,7 +14,7 @@ use crate::diagnostics::Diagnostics;
 use crate::table::steps::{self, StepSpec};
 
 /// How deep blocks may nest.
-pub(crate) const DEEPEST_BLOCK: usize = 64;
+pub(crate) const MAX_BLOCK_DEPTH: usize = 64;
 
 /// `.name(arguments) { block }`.
 pub(crate) struct Call {
@@ -24,7 +24,7 @@ pub(crate) struct Call {
     pub(crate) name: Ident,
     pub(crate) arguments: Vec<Argument>,
     /// Its arguments did not parse, so some are missing, and that has been reported.
-    pub(crate) is_broken: bool,
+    pub(crate) has_syntax_error: bool,
     pub(crate) block: Option<Block>,
 }
 
@@ -35,7 +35,7 @@ impl Call {
             punctuation: name.span(),
             name,
             arguments,
-            is_broken: false,
+            has_syntax_error: false,
             block: None,
         }
     }
@@ -133,10 +133,10 @@ fn parse_call(
     };
     if let Err(error) = parsed {
         diagnostics.error(error.span(), &error);
-        call.is_broken = true;
+        call.has_syntax_error = true;
     }
     call.block = next_group(tokens, Delimiter::Brace).map(|braces| {
-        if depth == DEEPEST_BLOCK {
+        if depth == MAX_BLOCK_DEPTH {
             diagnostics.error(braces.span_open(), too_deep());
             return Block { span: braces.span(), calls: Vec::new() };
         }
@@ -146,7 +146,7 @@ fn parse_call(
 }
 
 pub(crate) fn too_deep() -> String {
-    format!("blocks nest at most {DEEPEST_BLOCK} deep; move some to a `direct:` route")
+    format!("blocks nest at most {MAX_BLOCK_DEPTH} deep; move some to a `direct:` route")
 }
 
 fn parse_arguments(

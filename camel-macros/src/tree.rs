@@ -26,8 +26,8 @@ pub(crate) struct Route {
 pub(crate) struct Fragment {
     pub(crate) steps: Vec<Step>,
     /// Closures and steps that a mistake left with no place. They are still type-checked.
-    pub(crate) stray_closures: Vec<Closure>,
-    pub(crate) stray_steps: Vec<Step>,
+    pub(crate) recovered_closures: Vec<Closure>,
+    pub(crate) recovered_steps: Vec<Step>,
 }
 
 /// A step, clause, branch or route option.
@@ -70,7 +70,7 @@ pub(crate) enum Value {
     Size(usize),
     Text(String),
     Names(Vec<String>),
-    Letter(u8),
+    AsciiChar(u8),
     Rust(Expr),
     /// An optional argument that was left out, or one that was wrong.
     Absent,
@@ -155,7 +155,10 @@ pub(crate) enum Setting {
 
 impl Step {
     pub(crate) fn option(&self, name: &str) -> Option<(&Ident, &Value)> {
-        self.options.iter().find(|(given, _)| given == name).map(|(given, value)| (given, value))
+        self.options
+            .iter()
+            .find(|(option, _)| option == name)
+            .map(|(option, value)| (option, value))
     }
 
     pub(crate) fn word_option(&self, name: &str) -> Option<&'static str> {
@@ -164,8 +167,8 @@ impl Step {
 
     /// Where an option is given as the literal `wanted`.
     pub(crate) fn flag_set_to(&self, name: &str, wanted: bool) -> Option<Span> {
-        let (given, Value::Flag(Expr::Lit(literal))) = self.option(name)? else { return None };
-        matches!(&literal.lit, syn::Lit::Bool(flag) if flag.value == wanted).then(|| given.span())
+        let (option, Value::Flag(Expr::Lit(literal))) = self.option(name)? else { return None };
+        matches!(&literal.lit, syn::Lit::Bool(flag) if flag.value == wanted).then(|| option.span())
     }
 }
 

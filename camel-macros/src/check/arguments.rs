@@ -5,7 +5,7 @@ use syn::Expr;
 
 use super::{closure, label};
 use crate::diagnostics::Diagnostics;
-use crate::suggest::{advice, folded};
+use crate::suggest::{advice, normalized};
 use crate::syntax::{Argument, Call, unwrapped};
 use crate::table::steps::{Kind, Parameter, StepSpec};
 use crate::tree::{Closure, Step, Value};
@@ -36,7 +36,7 @@ pub(super) fn check(
     spec: &'static StepSpec,
     call: Call,
     check_value: CheckValue,
-    strays: &mut Vec<Closure>,
+    recovered: &mut Vec<Closure>,
     diagnostics: &mut Diagnostics,
 ) -> (Step, bool) {
     let errors_before = diagnostics.error_count();
@@ -59,10 +59,10 @@ pub(super) fn check(
     }
 
     let has_state = named.iter().any(|(name, _)| name == "state");
-    let mut checked = |kind: Kind, given: Expr, diagnostics: &mut Diagnostics| {
-        let kept = closure::stray(&given);
-        let value = check_value(kind, &given, has_state, diagnostics);
-        strays.extend(kept.filter(|_| value.is_none()));
+    let mut checked = |kind: Kind, expr: Expr, diagnostics: &mut Diagnostics| {
+        let kept = closure::recover(&expr);
+        let value = check_value(kind, &expr, has_state, diagnostics);
+        recovered.extend(kept.filter(|_| value.is_none()));
         value
     };
 
@@ -72,12 +72,12 @@ pub(super) fn check(
     let mut positional = positional.into_iter().peekable();
     let mut missing = Vec::new();
     for (parameter, slot) in spec.parameters.iter().zip(&mut step.arguments) {
-        let is_given =
+        let is_supplied =
             |next: &Expr| !parameter.is_optional || spare > 0 || is_word_for(parameter, next);
-        match positional.next_if(is_given) {
-            Some(given) => {
+        match positional.next_if(is_supplied) {
+            Some(expr) => {
                 spare = spare.saturating_sub(parameter.is_optional.into());
-                *slot = checked(parameter.kind, given, diagnostics).unwrap_or(Value::Absent);
+                *slot = checked(parameter.kind, expr, diagnostics).unwrap_or(Value::Absent);
             }
             None if parameter.is_optional => {}
             None => missing.push(parameter.name),
@@ -98,11 +98,11 @@ pub(super) fn check(
     }
 
     let mut seen: Vec<Ident> = Vec::new();
-    for (name, given) in named {
+    for (name, expr) in named {
         match spec.options.iter().find(|(option, _)| name == option) {
             Some((_, kind)) if !seen.contains(&name) => {
                 seen.push(name.clone());
-                step.options.extend(checked(*kind, given, diagnostics).map(|value| (name, value)));
+                step.options.extend(checked(*kind, expr, diagnostics).map(|value| (name, value)));
                 continue;
             }
             Some(_) => {
@@ -110,15 +110,15 @@ pub(super) fn check(
             }
             None => diagnostics.error(name.span(), unknown_option(spec, &name.to_string())),
         }
-        unplaced.push(given);
+        unplaced.push(expr);
     }
-    strays.extend(unplaced.iter().filter_map(closure::stray));
+    recovered.extend(unplaced.iter().filter_map(closure::recover));
     (step, diagnostics.error_count() == errors_before)
 }
 
 /// Lets `log(Info)` be a level with no text, and not a text called `Info`.
-fn is_word_for(parameter: &Parameter, given: &Expr) -> bool {
-    let (Kind::Word(words), Expr::Path(path)) = (parameter.kind, unwrapped(given)) else {
+fn is_word_for(parameter: &Parameter, expr: &Expr) -> bool {
+    let (Kind::Word(words), Expr::Path(path)) = (parameter.kind, unwrapped(expr)) else {
         return false;
     };
     words.names.iter().any(|word| path.path.is_ident(word))
@@ -126,7 +126,7 @@ fn is_word_for(parameter: &Parameter, given: &Expr) -> bool {
 
 fn unknown_option(spec: &StepSpec, name: &str) -> String {
     let options = spec.options.iter().map(|(option, _)| *option);
-    match options.clone().find(|option| folded(option) == folded(name)) {
+    match options.clone().find(|option| normalized(option) == normalized(name)) {
         Some(ours) => format!("`{name}` is spelt `{ours}` here"),
         None if spec.options.is_empty() => {
             format!("`{}` has no options; write it as in `{}`", spec.name, spec.example)

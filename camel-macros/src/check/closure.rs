@@ -145,7 +145,7 @@ fn ends_in_ok(expression: &mut Expr) -> bool {
 }
 
 /// A closure from a faulty step, if one helper can type it.
-pub(super) fn stray(expression: &Expr) -> Option<Closure> {
+pub(super) fn recover(expression: &Expr) -> Option<Closure> {
     let mut expression = expression.clone();
     let closure = literal(&mut expression).filter(|closure| closure.inputs.len() == 1)?;
     // With an annotation it needs no help, and might not fit the helper's guess.

@@ -8,23 +8,23 @@ use super::{endpoint_path, endpoint_rules};
 use crate::diagnostics::{Diagnostics, refuse};
 use crate::grammar::uri::{self, Located, Part, Uri};
 use crate::grammar::{Fault, Parsed, duration, size, web};
-use crate::suggest::{advice, folded};
+use crate::suggest::{advice, normalized};
 use crate::table::endpoints::{OptionKind, PathKind, Reach, SCHEMES, SchemeSpec, Side};
 use crate::table::java;
 use crate::tree::{Endpoint, Setting};
 
-pub(super) fn check(given: Expr, side: Side, diagnostics: &mut Diagnostics) -> Option<Endpoint> {
-    match literal(&given) {
-        None => Some(Endpoint::Value(given)),
+pub(super) fn check(expr: Expr, side: Side, diagnostics: &mut Diagnostics) -> Option<Endpoint> {
+    match literal(&expr) {
+        None => Some(Endpoint::Value(expr)),
         Some(Lit::Str(text)) => {
             diagnostics.parse(text, |written| resolve(&uri::parse(written)?, side, text.span()))
         }
-        Some(_) => refuse(&given, "expected a URI, such as \"direct:orders\"", diagnostics),
+        Some(_) => refuse(&expr, "expected a URI, such as \"direct:orders\"", diagnostics),
     }
 }
 
-pub(super) fn list(given: &Expr, diagnostics: &mut Diagnostics) -> Option<Vec<Endpoint>> {
-    match given {
+pub(super) fn list(expr: &Expr, diagnostics: &mut Diagnostics) -> Option<Vec<Endpoint>> {
+    match expr {
         Expr::Array(list) if !list.elems.is_empty() => {
             let checked: Vec<_> = list
                 .elems
@@ -34,7 +34,7 @@ pub(super) fn list(given: &Expr, diagnostics: &mut Diagnostics) -> Option<Vec<En
             checked.into_iter().collect()
         }
         _ => refuse(
-            given,
+            expr,
             "expected the endpoints that a message may name, as in `[\"direct:a\", \"direct:b\"]`",
             diagnostics,
         ),
@@ -108,7 +108,7 @@ fn misplaced_functions(uri: &Uri, spec: &SchemeSpec, side: Side) -> Vec<Fault> {
     });
     let is_template = |name: &str| {
         spec.options.iter().any(|(known, kind, _)| {
-            (folded(known) == folded(name) || own_name(known, name).is_some())
+            (normalized(known) == normalized(name) || own_name(known, name).is_some())
                 && matches!(kind, OptionKind::Template(_))
         })
     };
@@ -184,11 +184,11 @@ fn own_name<'n>(known: &str, name: &'n str) -> Option<&'n str> {
 
 fn option_value(kind: OptionKind, text: &str) -> Result<Setting, String> {
     match kind {
-        OptionKind::Count(most) => {
-            let count = text.parse().ok().filter(|count| (1..=most).contains(count));
+        OptionKind::Count(max) => {
+            let count = text.parse().ok().filter(|count| (1..=max).contains(count));
             count
                 .map(Setting::Count)
-                .ok_or_else(|| format!("expected a whole number from 1 to {most}"))
+                .ok_or_else(|| format!("expected a whole number from 1 to {max}"))
         }
         OptionKind::Text if text.trim().is_empty() => Err("expected some text".to_owned()),
         OptionKind::Text => Ok(Setting::Text(text.to_owned())),
@@ -219,7 +219,7 @@ fn unknown_option(spec: &SchemeSpec, name: &str) -> String {
     let scheme = spec.scheme;
     let options = spec.options.iter().map(|(option, ..)| *option);
     match (
-        options.clone().find(|option| folded(option) == folded(name)),
+        options.clone().find(|option| normalized(option) == normalized(name)),
         java::uri_option_advice(name),
     ) {
         (Some(ours), _) => format!("`{name}` is spelt `{ours}` here"),

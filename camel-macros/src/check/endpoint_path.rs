@@ -20,9 +20,9 @@ pub(super) fn check(
     let setting = match spec.path {
         PathKind::Folder => folder(&name),
         PathKind::Topic
-            if !written
-                .chars()
-                .all(|letter| letter.is_ascii_alphanumeric() || "._-".contains(letter)) =>
+            if !written.chars().all(|character| {
+                character.is_ascii_alphanumeric() || "._-".contains(character)
+            }) =>
         {
             Err(name.fault("the name of a topic has only ASCII letters, digits, `.`, `_` and `-`"))
         }
@@ -97,12 +97,13 @@ fn split_kind(
 }
 
 fn endpoint_name(scheme: &str, path: &Located<Vec<Part>>) -> Result<Setting, Fault> {
-    let is_odd =
-        |letter: char| letter.is_whitespace() || letter.is_control() || "{}&=?".contains(letter);
+    let is_invalid = |character: char| {
+        character.is_whitespace() || character.is_control() || "{}&=?".contains(character)
+    };
     match path.value.as_slice() {
         [] => Err(path.fault(format!("expected a name, as in \"{scheme}:orders\""))),
         [Part::Text(text), ..] if text.starts_with("//") => Err(path.fault(format!("leave out the `//`: \"{scheme}:{}\"", &text[2..]))),
-        parts if parts.iter().any(|part| matches!(part, Part::Text(text) if text.contains(is_odd))) => {
+        parts if parts.iter().any(|part| matches!(part, Part::Text(text) if text.contains(is_invalid))) => {
             Err(path.fault("a name cannot hold a space or any of `{ } & = ?`; options start with `?`, and a placeholder is `{{name}}`"))
         }
         [Part::Text(text)] => Ok(Setting::Text(text.clone())),

@@ -10,9 +10,9 @@ pub(super) fn conflict(
     (kind, path): &(&str, Setting),
     options: &[(&str, Setting)],
 ) -> Option<String> {
-    let given =
+    let setting_of =
         |wanted: &str| options.iter().find(|(name, _)| *name == wanted).map(|(_, value)| value);
-    let has = |wanted: &str| given(wanted).is_some();
+    let has = |wanted: &str| setting_of(wanted).is_some();
     if let Some((name, example)) = spec.required.and_then(|option| option.split_once('='))
         && !has(name)
         && [side, spec.side].contains(&Side::Source)
@@ -22,11 +22,12 @@ pub(super) fn conflict(
     let varies = |setting: &Setting| matches!(setting, Setting::Parts(parts) if parts.iter().any(|part| matches!(part, Part::Function(..))));
     let rules = [
         (
-            matches!(given("delete"), Some(Setting::Flag(true))) && has("move_to"),
+            matches!(setting_of("delete"), Some(Setting::Flag(true))) && has("move_to"),
             "`delete=true` leaves nothing for `move_to`; choose one",
         ),
         (
-            matches!(given("if_exists"), Some(Setting::Word(_, "Append"))) && !has("file_name"),
+            matches!(setting_of("if_exists"), Some(Setting::Word(_, "Append")))
+                && !has("file_name"),
             "`if_exists=append` needs a `file_name`",
         ),
         (
@@ -51,5 +52,5 @@ pub(super) fn conflict(
             "`Idempotency-Key` needs the caller, as in `idempotency_scope=${header.authorization}`",
         ),
     ];
-    rules.into_iter().find(|(is_broken, _)| *is_broken).map(|(_, problem)| problem.to_owned())
+    rules.into_iter().find(|(is_violated, _)| *is_violated).map(|(_, problem)| problem.to_owned())
 }

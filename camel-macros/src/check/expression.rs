@@ -10,7 +10,7 @@ use super::{closure, plain};
 use crate::diagnostics::{Diagnostics, refuse};
 use crate::grammar::simple::{self, Function, Template};
 use crate::grammar::{json_path, xpath};
-use crate::suggest::folded;
+use crate::suggest::normalized;
 use crate::syntax::unwrapped;
 use crate::table::java;
 use crate::tree::{Condition, Expression};
@@ -26,44 +26,44 @@ const FORMS: [(&str, &str); 7] = [
     ("constant", "value"),
 ];
 
-pub(super) fn expression(given: Expr, diagnostics: &mut Diagnostics) -> Option<Expression> {
-    if let Some(Lit::Str(text)) = literal(&given) {
+pub(super) fn expression(expr: Expr, diagnostics: &mut Diagnostics) -> Option<Expression> {
+    if let Some(Lit::Str(text)) = literal(&expr) {
         return diagnostics.parse(text, simple::parse_template).map(Expression::Template);
     }
-    if let Some(scalar) = literal(&given).or_else(|| negated_literal(&given)) {
-        return scalar_literal(&given, scalar, diagnostics);
+    if let Some(scalar) = literal(&expr).or_else(|| negated_literal(&expr)) {
+        return scalar_literal(&expr, scalar, diagnostics);
     }
-    if closure::is_closure(&given) {
-        return closure::reader(given, diagnostics)
+    if closure::is_closure(&expr) {
+        return closure::reader(expr, diagnostics)
             .map(closure::with_box_error)
             .map(Expression::Closure);
     }
-    if let Some((form, call)) = form_of(&given) {
+    if let Some((form, call)) = form_of(&expr) {
         return form_call(form, call, diagnostics);
     }
-    if is_chained_on_form(&given) {
+    if is_chained_on_form(&expr) {
         return refuse(
-            &given,
+            &expr,
             "an expression has no methods or operators; use Simple, as in \"${header.a}-${header.b}\", or a closure",
             diagnostics,
         );
     }
-    Some(Expression::Function(given))
+    Some(Expression::Function(expr))
 }
 
-pub(super) fn message_key(given: &Expr, diagnostics: &mut Diagnostics) -> Option<Expression> {
-    let key = expression(given.clone(), diagnostics)?;
+pub(super) fn message_key(expr: &Expr, diagnostics: &mut Diagnostics) -> Option<Expression> {
+    let key = expression(expr.clone(), diagnostics)?;
     if !key.is_constant() {
         return Some(key);
     }
-    let guess = match literal(given) {
+    let guess = match literal(expr) {
         Some(Lit::Str(text)) if !text.value().is_empty() && !text.value().contains("${") => {
             format!("header({:?})", text.value())
         }
         _ => "header(\"id\")".to_owned(),
     };
     refuse(
-        given,
+        expr,
         format!(
             "this key is constant, so every message would have the same one; take it from the message, as in `{guess}`"
         ),
@@ -71,25 +71,25 @@ pub(super) fn message_key(given: &Expr, diagnostics: &mut Diagnostics) -> Option
     )
 }
 
-pub(super) fn claim_key(given: &Expr, diagnostics: &mut Diagnostics) -> Option<Expression> {
-    if matches!(given, Expr::Call(call) if call.args.is_empty() && is_spelt(call, "ticket")) {
+pub(super) fn claim_key(expr: &Expr, diagnostics: &mut Diagnostics) -> Option<Expression> {
+    if matches!(expr, Expr::Call(call) if call.args.is_empty() && is_spelt(call, "ticket")) {
         return Some(Expression::Ticket);
     }
-    match expression(given.clone(), diagnostics)? {
+    match expression(expr.clone(), diagnostics)? {
         Expression::Function(value) => Some(Expression::KeyArgument(value)),
         Expression::Template(key) if key.0.is_empty() || key == Template::of(Function::Null) => {
-            refuse(given, "a key cannot be empty or null", diagnostics)
+            refuse(expr, "a key cannot be empty or null", diagnostics)
         }
         key => Some(key),
     }
 }
 
-pub(super) fn predicate(given: Expr, diagnostics: &mut Diagnostics) -> Option<Condition> {
+pub(super) fn predicate(expr: Expr, diagnostics: &mut Diagnostics) -> Option<Condition> {
     const EXPECTED: &str = "expected a predicate: a Simple string such as \"${header.tier} == 'gold'\", or a closure that returns `bool`";
-    if closure::is_closure(&given) {
-        return closure::reader(given, diagnostics).map(Condition::Closure);
+    if closure::is_closure(&expr) {
+        return closure::reader(expr, diagnostics).map(Condition::Closure);
     }
-    let text = match (literal(&given), form_of(&given)) {
+    let text = match (literal(&expr), form_of(&expr)) {
         (Some(Lit::Str(text)), _) => text,
         (_, Some(("simple", call))) if call.args.len() == 1 && is_spelt(call, "simple") => {
             string(&call.args[0], "a predicate", diagnostics)?
@@ -101,23 +101,23 @@ pub(super) fn predicate(given: Expr, diagnostics: &mut Diagnostics) -> Option<Co
             return Some(Condition::XPath(path));
         }
         (None, Some((form, call))) if !is_spelt(call, form) => {
-            return Some(Condition::Function(given));
+            return Some(Condition::Function(expr));
         }
-        (None, None) if !is_chained_on_form(&given) => return Some(Condition::Function(given)),
-        _ => return refuse(&given, EXPECTED, diagnostics),
+        (None, None) if !is_chained_on_form(&expr) => return Some(Condition::Function(expr)),
+        _ => return refuse(&expr, EXPECTED, diagnostics),
     };
     diagnostics.parse(text, simple::predicate::parse).map(Condition::Simple)
 }
 
 /// A call of one of our forms, or of something one slip away from one. A function of the user's
 /// own with such a name can be reached by its path.
-fn form_of(given: &Expr) -> Option<(&'static str, &ExprCall)> {
-    let Expr::Call(call) = unwrapped(given) else { return None };
+fn form_of(expr: &Expr) -> Option<(&'static str, &ExprCall)> {
+    let Expr::Call(call) = unwrapped(expr) else { return None };
     let Expr::Path(function) = unwrapped(&call.func) else { return None };
     let written = function.path.get_ident()?.to_string();
     // A user's own `path(..)` is no slip.
     let is_near = |form: &&str| {
-        written != "path" && strsim::osa_distance(&folded(&written), &folded(form)) <= 1
+        written != "path" && strsim::osa_distance(&normalized(&written), &normalized(form)) <= 1
     };
     let form = java::expression_name(&written)
         .or_else(|| FORMS.iter().map(|(form, _)| *form).find(is_near))?;
@@ -129,8 +129,8 @@ fn is_spelt(call: &ExprCall, form: &str) -> bool {
 }
 
 /// Java's `header("a").isEqualTo(1)`, and its like.
-fn is_chained_on_form(given: &Expr) -> bool {
-    let receiver = match unwrapped(given) {
+fn is_chained_on_form(expr: &Expr) -> bool {
+    let receiver = match unwrapped(expr) {
         Expr::MethodCall(call) => &call.receiver,
         Expr::Binary(binary) => &binary.left,
         _ => return false,
@@ -167,13 +167,11 @@ fn form_call(
         ("xpath", [path, options @ ..]) if options.len() <= 1 => {
             let path = string(path, "an XPath", diagnostics)?;
             let namespaces =
-                options.first().map_or(Some(Vec::new()), |given| namespaces(given, diagnostics))?;
+                options.first().map_or(Some(Vec::new()), |expr| namespaces(expr, diagnostics))?;
             diagnostics.parse(path, |text| xpath::parse(text, &namespaces)).map(Expression::XPath)
         }
-        ("header", [given]) => plain::name((*given).clone(), diagnostics).map(Expression::Header),
-        ("property", [given]) => {
-            plain::name((*given).clone(), diagnostics).map(Expression::Property)
-        }
+        ("header", [expr]) => plain::name((*expr).clone(), diagnostics).map(Expression::Header),
+        ("property", [expr]) => plain::name((*expr).clone(), diagnostics).map(Expression::Property),
         ("constant", [value]) => Some(Expression::Constant((*value).clone())),
         _ => {
             let arguments = FORMS
@@ -190,11 +188,11 @@ fn form_call(
 }
 
 /// `namespaces = [("prefix", "uri"), ..]`.
-fn namespaces(given: &Expr, diagnostics: &mut Diagnostics) -> Option<Vec<(String, String)>> {
+fn namespaces(expr: &Expr, diagnostics: &mut Diagnostics) -> Option<Vec<(String, String)>> {
     const EXPECTED: &str = "expected `namespaces = [(\"prefix\", \"URI\")]`";
-    let Expr::Assign(option) = given else { return refuse(given, EXPECTED, diagnostics) };
+    let Expr::Assign(option) = expr else { return refuse(expr, EXPECTED, diagnostics) };
     let (Expr::Path(name), Expr::Array(list)) = (&*option.left, &*option.right) else {
-        return refuse(given, EXPECTED, diagnostics);
+        return refuse(expr, EXPECTED, diagnostics);
     };
     if !name.path.is_ident("namespaces") {
         return refuse(name, EXPECTED, diagnostics);
@@ -208,27 +206,27 @@ fn namespaces(given: &Expr, diagnostics: &mut Diagnostics) -> Option<Vec<(String
     list.elems.iter().map(pair).collect()
 }
 
-fn scalar_literal(given: &Expr, scalar: &Lit, diagnostics: &mut Diagnostics) -> Option<Expression> {
+fn scalar_literal(expr: &Expr, scalar: &Lit, diagnostics: &mut Diagnostics) -> Option<Expression> {
     match scalar {
         Lit::Int(integer) if integer.suffix().is_empty() => {
-            let sign = if negated_literal(given).is_some() { "-" } else { "" };
+            let sign = if negated_literal(expr).is_some() { "-" } else { "" };
             let digits = format!("{sign}{}", integer.base10_digits());
             // Rust would make it an `i32`, whatever its size.
             let width = match digits.parse::<i128>() {
                 Ok(value) if i32::try_from(value).is_ok() => {
-                    return Some(Expression::Literal(given.clone()));
+                    return Some(Expression::Literal(expr.clone()));
                 }
-                Ok(value) if i64::try_from(value).is_ok() => quote_spanned!(given.span()=> i64),
-                Ok(value) if u64::try_from(value).is_ok() => quote_spanned!(given.span()=> u64),
+                Ok(value) if i64::try_from(value).is_ok() => quote_spanned!(expr.span()=> i64),
+                Ok(value) if u64::try_from(value).is_ok() => quote_spanned!(expr.span()=> u64),
                 _ => return Some(Expression::Digits(digits)),
             };
             Some(Expression::Literal(Expr::Verbatim(
-                quote::quote!(::core::convert::identity::<#width>(#given)),
+                quote::quote!(::core::convert::identity::<#width>(#expr)),
             )))
         }
-        Lit::Int(_) | Lit::Float(_) | Lit::Bool(_) => Some(Expression::Literal(given.clone())),
+        Lit::Int(_) | Lit::Float(_) | Lit::Bool(_) => Some(Expression::Literal(expr.clone())),
         _ => refuse(
-            given,
+            expr,
             "expected a string, a number or a bool; for any other value write `constant(..)`",
             diagnostics,
         ),

@@ -14,11 +14,11 @@ use crate::table::steps::StepSpec;
 use crate::tree::{Combine, Expression, Splitter, Step, Value};
 
 /// `name(arguments)`, as the call of a step.
-fn as_call(given: &Expr) -> Option<Call> {
-    let Expr::Call(call) = given else { return None };
+fn as_call(expr: &Expr) -> Option<Call> {
+    let Expr::Call(call) = expr else { return None };
     let Expr::Path(function) = unwrapped(&call.func) else { return None };
-    let argument = |given: &Expr| {
-        if let Expr::Assign(option) = given
+    let argument = |expr: &Expr| {
+        if let Expr::Assign(option) = expr
             && let Expr::Path(name) = &*option.left
         {
             return Argument {
@@ -26,7 +26,7 @@ fn as_call(given: &Expr) -> Option<Call> {
                 value: (*option.right).clone(),
             };
         }
-        Argument { name: None, value: given.clone() }
+        Argument { name: None, value: expr.clone() }
     };
     let name = function.path.get_ident()?.clone();
     let arguments = call.args.iter().map(argument).collect();
@@ -34,44 +34,44 @@ fn as_call(given: &Expr) -> Option<Call> {
 }
 
 pub(super) fn form(
-    given: &Expr,
+    expr: &Expr,
     forms: &'static [StepSpec],
     check_value: CheckValue,
     diagnostics: &mut Diagnostics,
 ) -> Option<Box<Step>> {
-    let Some(call) = as_call(given) else {
+    let Some(call) = as_call(expr) else {
         let examples: Vec<&str> = forms.iter().map(|form| form.example).collect();
-        return refuse(given, format!("expected `{}`", examples.join("` or `")), diagnostics);
+        return refuse(expr, format!("expected `{}`", examples.join("` or `")), diagnostics);
     };
     let Some(spec) = forms.iter().find(|form| call.name == form.name) else {
         let advice = advice(&call.name.to_string(), forms.iter().map(|form| form.name));
         return refuse(&call.name, format!("unknown form `{}`; {advice}", call.name), diagnostics);
     };
-    let (step, is_whole) = arguments::check(spec, call, check_value, &mut Vec::new(), diagnostics);
+    let (step, is_valid) = arguments::check(spec, call, check_value, &mut Vec::new(), diagnostics);
     if let (Some((_, Value::Names(columns))), Some((option, Value::Names(numbers)))) =
         (step.option("columns"), step.option("numbers"))
-        && let Some(stray) = numbers.iter().find(|number| !columns.contains(number))
+        && let Some(unknown) = numbers.iter().find(|number| !columns.contains(number))
     {
-        return refuse(option, format!("`{stray}` is not one of the `columns`"), diagnostics);
+        return refuse(option, format!("`{unknown}` is not one of the `columns`"), diagnostics);
     }
-    is_whole.then(|| Box::new(step))
+    is_valid.then(|| Box::new(step))
 }
 
 pub(super) fn splitter(
-    given: Expr,
+    expr: Expr,
     check_value: CheckValue,
     diagnostics: &mut Diagnostics,
 ) -> Option<Splitter> {
     const EXPECTED: &str = "expected `lines()`, `csv_records(..)`, `delimiter(\",\")`, `json_path(\"$.items\")`, `xpath(\"//item\")`, or a closure that returns the parts";
-    if closure::is_closure(&given) {
-        return closure::reader(given, diagnostics)
+    if closure::is_closure(&expr) {
+        return closure::reader(expr, diagnostics)
             .map(|closure| Splitter::Rust(closure::with_box_error(closure).expression));
     }
-    let name = as_call(&given).map(|call| call.name.to_string()).unwrap_or_default();
+    let name = as_call(&expr).map(|call| call.name.to_string()).unwrap_or_default();
     if nearest(&name, SPLITTERS.iter().map(|form| form.name)).is_some() {
-        return form(&given, SPLITTERS, check_value, diagnostics).map(Splitter::Form);
+        return form(&expr, SPLITTERS, check_value, diagnostics).map(Splitter::Form);
     }
-    if let ("json_path", Expr::Call(call)) = (name.as_str(), &given)
+    if let ("json_path", Expr::Call(call)) = (name.as_str(), &expr)
         && let [path] = call.args.iter().collect::<Vec<_>>()[..]
     {
         let path = string(path, "a JSON path", diagnostics)?;
@@ -79,33 +79,33 @@ pub(super) fn splitter(
             .parse(path, |text| json_path::parse(text.strip_suffix("[*]").unwrap_or(text)))?;
         return Some(Splitter::Items(Expression::JsonPath(path)));
     }
-    match expression::expression(given.clone(), diagnostics)? {
+    match expression::expression(expr.clone(), diagnostics)? {
         Expression::XPath(path) if path.counts || path.test.relation.is_some() => refuse(
-            &given,
+            &expr,
             "this gives one value; a splitter needs a path, such as \"//item\"",
             diagnostics,
         ),
         Expression::XPath(path) => Some(Splitter::XPath(path)),
         Expression::Function(function) => Some(Splitter::Rust(function)),
         array if !array.is_constant() && name != "body" => Some(Splitter::Items(array)),
-        _ => refuse(&given, EXPECTED, diagnostics),
+        _ => refuse(&expr, EXPECTED, diagnostics),
     }
 }
 
-pub(super) fn combine(given: Expr, diagnostics: &mut Diagnostics) -> Option<Combine> {
+pub(super) fn combine(expr: Expr, diagnostics: &mut Diagnostics) -> Option<Combine> {
     let call =
-        as_call(&given).filter(|call| call.arguments.is_empty()).map(|call| call.name.to_string());
-    match (literal(&given), call.as_deref()) {
+        as_call(&expr).filter(|call| call.arguments.is_empty()).map(|call| call.name.to_string());
+    match (literal(&expr), call.as_deref()) {
         (Some(Lit::Bool(flag)), _) => {
             Some(if flag.value { Combine::Named("JsonArray") } else { Combine::Nothing })
         }
         (Some(_), _) => refuse(
-            &given,
+            &expr,
             "expected `json_array()`, `lines()`, or a function over `Vec<Message>`",
             diagnostics,
         ),
         (_, Some("json_array")) => Some(Combine::Named("JsonArray")),
         (_, Some("lines")) => Some(Combine::Named("Lines")),
-        _ => Some(Combine::Rust(given)),
+        _ => Some(Combine::Rust(expr)),
     }
 }

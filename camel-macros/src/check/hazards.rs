@@ -83,10 +83,10 @@ pub(super) fn warn(route: &Route, diagnostics: &mut Diagnostics) -> Vec<&'static
             Some((_, Setting::Word(_, mode))) => Some(*mode),
             Some(_) => None,
         });
-    let mut search = Search {
+    let mut search = HazardFinder {
         is_concurrent: broker.is_some() || arguments_of("threads").any(is_above_one),
         redelivers: ack == Some("Manual"),
-        ..Search::default()
+        ..HazardFinder::default()
     };
     let source = broker
         .filter(|(spec, ..)| matches!(spec.reach, Reach::Broker | Reach::Queue))
@@ -132,7 +132,7 @@ fn uri_of(step: &Step) -> Option<(&'static SchemeSpec, Span, &UriOptions)> {
 
 #[derive(Default)]
 #[allow(clippy::struct_excessive_bools)]
-struct Search {
+struct HazardFinder {
     is_concurrent: bool,
     redelivers: bool,
     constants: Vec<ConstantSlot>,
@@ -151,7 +151,7 @@ struct ConstantSlot {
     is_stack: bool,
 }
 
-impl Search {
+impl HazardFinder {
     fn raise(&mut self, place: Option<Span>, applies: bool, hazard: Hazard) {
         self.found.extend(place.filter(|_| applies).zip(Some(hazard)));
     }
@@ -167,7 +167,7 @@ impl Search {
             "idempotent_consumer" => self.consumer(step, followed),
             "claim_check" => self.claim_check(step),
             "to" | "wire_tap" | "enrich" => self.send(step),
-            "step" | "recipient_list" => self.lose_sight(),
+            "step" | "recipient_list" => self.note_opaque_step(),
             _ => {}
         }
         let outer = self.is_in_transaction;
@@ -182,7 +182,7 @@ impl Search {
         step.clauses.iter().for_each(|clause| self.step(clause, followed));
     }
 
-    fn lose_sight(&mut self) {
+    fn note_opaque_step(&mut self) {
         self.may_have_stored = true;
         self.holds_memory_ticket = false;
     }
@@ -212,7 +212,7 @@ impl Search {
                     VOLATILE_PAYLOAD,
                 );
             }
-            _ if step.spec.name != "dead_letter" => self.lose_sight(),
+            _ if step.spec.name != "dead_letter" => self.note_opaque_step(),
             _ => {}
         }
     }

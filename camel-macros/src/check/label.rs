@@ -32,8 +32,8 @@ fn without_secrets(uri: &str) -> String {
 }
 
 /// Code can be long, and that of an endpoint can hold a credential, so most has no label.
-fn name_of(given: &Expr, kind: Kind) -> String {
-    match unwrapped(given) {
+fn name_of(expr: &Expr, kind: Kind) -> String {
+    match unwrapped(expr) {
         named @ (Expr::Path(_) | Expr::Verbatim(_)) => named.to_token_stream().to_string(),
         Expr::MethodCall(call) if call.method == "clone" => name_of(&call.receiver, kind),
         Expr::Call(_) if matches!(kind, Kind::Source | Kind::Sink) => String::new(),

@@ -5,13 +5,13 @@ use syn::{Expr, ExprLit, Lit, LitStr, UnOp};
 use crate::diagnostics::{Diagnostics, refuse};
 use crate::syntax::unwrapped;
 
-pub(super) fn literal(given: &Expr) -> Option<&Lit> {
-    if let Expr::Lit(ExprLit { lit, .. }) = unwrapped(given) { Some(lit) } else { None }
+pub(super) fn literal(expr: &Expr) -> Option<&Lit> {
+    if let Expr::Lit(ExprLit { lit, .. }) = unwrapped(expr) { Some(lit) } else { None }
 }
 
 /// The literal of `-literal`.
-pub(super) fn negated_literal(given: &Expr) -> Option<&Lit> {
-    match unwrapped(given) {
+pub(super) fn negated_literal(expr: &Expr) -> Option<&Lit> {
+    match unwrapped(expr) {
         Expr::Unary(unary) if matches!(unary.op, UnOp::Neg(_)) => literal(&unary.expr),
         _ => None,
     }
@@ -19,14 +19,14 @@ pub(super) fn negated_literal(given: &Expr) -> Option<&Lit> {
 
 /// `what` has its article.
 pub(super) fn string<'a>(
-    given: &'a Expr,
+    expr: &'a Expr,
     what: &str,
     diagnostics: &mut Diagnostics,
 ) -> Option<&'a LitStr> {
-    match literal(given) {
+    match literal(expr) {
         Some(Lit::Str(text)) => Some(text),
         _ => refuse(
-            given,
+            expr,
             format!("{what} must be a string literal, because it is checked at compile time"),
             diagnostics,
         ),

@@ -68,9 +68,9 @@ pub(crate) fn endpoint(tokens: TokenStream, diagnostics: &mut Diagnostics) -> Op
     let arguments = syn::parse::Parser::parse2(parser, tokens.clone())
         .ok()
         .filter(|arguments| arguments.len() == 1);
-    let Some(given) = arguments.and_then(|arguments| arguments.into_iter().next()) else {
+    let Some(expr) = arguments.and_then(|arguments| arguments.into_iter().next()) else {
         return refuse(tokens, "expected one URI, as in `endpoint!(\"seda:orders\")`", diagnostics);
     };
-    literal::string(&given, "a URI", diagnostics)?;
-    endpoint::check(given, Side::Either, diagnostics)
+    literal::string(&expr, "a URI", diagnostics)?;
+    endpoint::check(expr, Side::Either, diagnostics)
 }

@@ -11,12 +11,12 @@ use crate::suggest::advice;
 use crate::table::steps::Words;
 use crate::tree::{Name, Value};
 
-const MOST_THREADS: usize = 1_000_000;
-const MOST_RETRIES: usize = 1_000_000;
+const MAX_COUNT: usize = 1_000_000;
+const MAX_RETRIES: usize = 1_000_000;
 
-pub(super) fn name(given: Expr, diagnostics: &mut Diagnostics) -> Option<Name> {
-    match literal(&given) {
-        None => Some(Name::Computed(given)),
+pub(super) fn name(expr: Expr, diagnostics: &mut Diagnostics) -> Option<Name> {
+    match literal(&expr) {
+        None => Some(Name::Computed(expr)),
         Some(Lit::Str(text)) => match text.value() {
             name if name.trim().is_empty() => refuse(text, "a name cannot be empty", diagnostics),
             name if name.contains("${") || name.contains("{{") => refuse(
@@ -30,40 +30,34 @@ pub(super) fn name(given: Expr, diagnostics: &mut Diagnostics) -> Option<Name> {
             name => Some(Name::Literal(name)),
         },
         Some(_) => {
-            refuse(&given, "expected a name: a string literal, a `&str` or a `String`", diagnostics)
+            refuse(&expr, "expected a name: a string literal, a `&str` or a `String`", diagnostics)
         }
     }
 }
 
-pub(super) fn count(given: Expr, diagnostics: &mut Diagnostics) -> Option<Value> {
-    let is_good = |number: &Lit| matches!(number, Lit::Int(count) if count.base10_parse().is_ok_and(|count: usize| (1..=MOST_THREADS).contains(&count)));
-    number(
-        given,
-        "count",
-        is_good,
-        &format!("a whole number from 1 to {MOST_THREADS}"),
-        diagnostics,
-    )
+pub(super) fn count(expr: Expr, diagnostics: &mut Diagnostics) -> Option<Value> {
+    let is_valid = |number: &Lit| matches!(number, Lit::Int(count) if count.base10_parse().is_ok_and(|count: usize| (1..=MAX_COUNT).contains(&count)));
+    number(expr, "count", is_valid, &format!("a whole number from 1 to {MAX_COUNT}"), diagnostics)
 }
 
-pub(super) fn retries(given: Expr, diagnostics: &mut Diagnostics) -> Option<Value> {
-    let is_good = |number: &Lit| matches!(number, Lit::Int(count) if count.base10_parse().is_ok_and(|count: usize| count <= MOST_RETRIES));
+pub(super) fn retries(expr: Expr, diagnostics: &mut Diagnostics) -> Option<Value> {
+    let is_valid = |number: &Lit| matches!(number, Lit::Int(count) if count.base10_parse().is_ok_and(|count: usize| count <= MAX_RETRIES));
     number(
-        given,
+        expr,
         "retries",
-        is_good,
-        &format!("a whole number from 0 to {MOST_RETRIES}"),
+        is_valid,
+        &format!("a whole number from 0 to {MAX_RETRIES}"),
         diagnostics,
     )
 }
 
-pub(super) fn status(given: Expr, diagnostics: &mut Diagnostics) -> Option<Value> {
-    let is_good = |number: &Lit| matches!(number, Lit::Int(status) if status.base10_parse().is_ok_and(|status: u16| (200..600).contains(&status)));
-    number(given, "count", is_good, "a status from 200 to 599", diagnostics)
+pub(super) fn status(expr: Expr, diagnostics: &mut Diagnostics) -> Option<Value> {
+    let is_valid = |number: &Lit| matches!(number, Lit::Int(status) if status.base10_parse().is_ok_and(|status: u16| (200..600).contains(&status)));
+    number(expr, "count", is_valid, "a status from 200 to 599", diagnostics)
 }
 
-pub(super) fn factor(given: Expr, diagnostics: &mut Diagnostics) -> Option<Value> {
-    number(given, "factor", is_at_least_one, "a number of at least 1", diagnostics)
+pub(super) fn factor(expr: Expr, diagnostics: &mut Diagnostics) -> Option<Value> {
+    number(expr, "factor", is_at_least_one, "a number of at least 1", diagnostics)
 }
 
 fn is_at_least_one(number: &Lit) -> bool {
@@ -77,26 +71,26 @@ fn is_at_least_one(number: &Lit) -> bool {
 
 /// A literal must be good; anything else is for the runtime's `function` and `start()` to check.
 fn number(
-    given: Expr,
+    expr: Expr,
     function: &'static str,
-    is_good: impl Fn(&Lit) -> bool,
+    is_valid: impl Fn(&Lit) -> bool,
     expected: &str,
     diagnostics: &mut Diagnostics,
 ) -> Option<Value> {
-    if literal(&given).is_none_or(is_good) && negated_literal(&given).is_none() {
-        Some(Value::Number(function, given))
+    if literal(&expr).is_none_or(is_valid) && negated_literal(&expr).is_none() {
+        Some(Value::Number(function, expr))
     } else {
-        refuse(&given, format!("expected {expected}"), diagnostics)
+        refuse(&expr, format!("expected {expected}"), diagnostics)
     }
 }
 
 pub(super) fn time_span(
-    given: Expr,
+    expr: Expr,
     may_be_zero: bool,
     diagnostics: &mut Diagnostics,
 ) -> Option<Value> {
-    match literal(&given) {
-        None => Some(Value::ComputedDuration(given)),
+    match literal(&expr) {
+        None => Some(Value::ComputedDuration(expr)),
         Some(Lit::Str(text)) => match diagnostics.parse(text, duration::parse)? {
             zero if zero.is_zero() && !may_be_zero => {
                 refuse(text, "this must be at least \"1ms\"", diagnostics)
@@ -104,7 +98,7 @@ pub(super) fn time_span(
             duration => Some(Value::Duration(duration)),
         },
         Some(_) => refuse(
-            &given,
+            &expr,
             "a duration is a string with a unit, such as \"30s\", or a `Duration`",
             diagnostics,
         ),
@@ -113,17 +107,17 @@ pub(super) fn time_span(
 
 pub(super) fn word(
     words: &'static Words,
-    given: &Expr,
+    expr: &Expr,
     diagnostics: &mut Diagnostics,
 ) -> Option<Value> {
-    let written = given.to_token_stream().to_string().replace(' ', "");
+    let written = expr.to_token_stream().to_string().replace(' ', "");
     if let Some(word) = words.names.iter().find(|word| **word == written) {
-        return Some(Value::Word(words, word, given.span()));
+        return Some(Value::Word(words, word, expr.span()));
     }
     // Java writes `LoggingLevel.INFO`, and a habit of Rust `Level::Info`.
     let last = written.trim_matches('"').rsplit([':', '.']).next().unwrap_or_default();
     refuse(
-        given,
+        expr,
         format!(
             "unknown {} `{written}`; {}",
             words.what,
@@ -134,21 +128,21 @@ pub(super) fn word(
 }
 
 pub(super) fn header_pattern(
-    given: &Expr,
+    expr: &Expr,
     diagnostics: &mut Diagnostics,
 ) -> Option<pattern::Pattern> {
-    let text = string(given, "a pattern", diagnostics)?;
+    let text = string(expr, "a pattern", diagnostics)?;
     diagnostics.parse(text, pattern::parse)
 }
 
-pub(super) fn text(given: &Expr, diagnostics: &mut Diagnostics) -> Option<String> {
-    let text = string(given, "this", diagnostics)?.value();
-    if text.is_empty() { refuse(given, "this cannot be empty", diagnostics) } else { Some(text) }
+pub(super) fn text(expr: &Expr, diagnostics: &mut Diagnostics) -> Option<String> {
+    let text = string(expr, "this", diagnostics)?.value();
+    if text.is_empty() { refuse(expr, "this cannot be empty", diagnostics) } else { Some(text) }
 }
 
-pub(super) fn names(given: &Expr, diagnostics: &mut Diagnostics) -> Option<Vec<String>> {
-    let Expr::Array(list) = given else {
-        return refuse(given, "expected a list of names, as in `[\"id\", \"total\"]`", diagnostics);
+pub(super) fn names(expr: &Expr, diagnostics: &mut Diagnostics) -> Option<Vec<String>> {
+    let Expr::Array(list) = expr else {
+        return refuse(expr, "expected a list of names, as in `[\"id\", \"total\"]`", diagnostics);
     };
     let mut names = Vec::new();
     for item in &list.elems {
@@ -161,33 +155,33 @@ pub(super) fn names(given: &Expr, diagnostics: &mut Diagnostics) -> Option<Vec<S
     Some(names)
 }
 
-pub(super) fn letter(given: &Expr, diagnostics: &mut Diagnostics) -> Option<u8> {
-    let text = match literal(given) {
+pub(super) fn ascii_char(expr: &Expr, diagnostics: &mut Diagnostics) -> Option<u8> {
+    let text = match literal(expr) {
         Some(Lit::Str(text)) => text.value(),
-        Some(Lit::Char(letter)) => letter.value().to_string(),
+        Some(Lit::Char(character)) => character.value().to_string(),
         _ => String::new(),
     };
     match text.as_bytes() {
-        [letter] if !b"\"\r\n".contains(letter) => Some(*letter),
+        [character] if !b"\"\r\n".contains(character) => Some(*character),
         _ => refuse(
-            given,
+            expr,
             "expected one ASCII character, such as ';', that is not a quote or a line break",
             diagnostics,
         ),
     }
 }
 
-pub(super) fn encoding(given: &Expr, diagnostics: &mut Diagnostics) -> Option<String> {
-    let label = string(given, "an encoding", diagnostics)?;
+pub(super) fn encoding(expr: &Expr, diagnostics: &mut Diagnostics) -> Option<String> {
+    let label = string(expr, "an encoding", diagnostics)?;
     diagnostics.parse(label, |label| {
         let unknown = || vec![Fault::new(0..label.len(), "unknown encoding; expected one such as \"utf-8\", \"utf-16le\" or \"windows-1252\"")];
         encoding_rs::Encoding::for_label_no_replacement(label.as_bytes()).map(|_| label.to_owned()).ok_or_else(unknown)
     })
 }
 
-pub(super) fn byte_count(given: Expr, diagnostics: &mut Diagnostics) -> Option<Value> {
-    match literal(&given) {
+pub(super) fn byte_count(expr: Expr, diagnostics: &mut Diagnostics) -> Option<Value> {
+    match literal(&expr) {
         Some(Lit::Str(text)) => diagnostics.parse(text, size::parse).map(Value::Size),
-        _ => Some(Value::Number("count", given)),
+        _ => Some(Value::Number("count", expr)),
     }
 }

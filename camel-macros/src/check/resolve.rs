@@ -1,6 +1,6 @@
 //! Finding a call's name in the table of steps, and explaining a name that is not there.
 
-use crate::suggest::{folded, nearest};
+use crate::suggest::{nearest, normalized};
 use crate::syntax::Call;
 use crate::table::java;
 use crate::table::steps::{self, Place, STEPS, StepSpec};
@@ -26,18 +26,18 @@ impl Resolved {
         self.spec.map(|spec| spec.place)
     }
 
-    pub(super) fn is_spelt_right(&self) -> bool {
+    pub(super) fn is_exact_match(&self) -> bool {
         self.spec.is_some_and(|spec| self.call.name == spec.name)
     }
 }
 
 /// The step that has an option of this name, with our spelling of the option.
 fn owner_of_option(name: &str) -> Option<(&'static str, &'static str)> {
-    let name = folded(name);
+    let name = normalized(name);
     let option_of = |spec: &StepSpec| {
         spec.options
             .iter()
-            .find(|(option, _)| folded(option) == name)
+            .find(|(option, _)| normalized(option) == name)
             .map(|(option, _)| (spec.name, *option))
     };
     STEPS.iter().find_map(option_of)
@@ -51,7 +51,7 @@ pub(super) fn unknown_step(name: &str, guess: Option<&StepSpec>) -> String {
         return format!("`{option}` is an option, not a step: write `.{owner}(.., {option} = ..)`");
     }
     match guess {
-        Some(spec) if folded(name) == folded(spec.name) => {
+        Some(spec) if normalized(name) == normalized(spec.name) => {
             format!("`{name}` is spelt `{}` here", spec.name)
         }
         Some(spec) => format!("unknown step `{name}`; did you mean `{}`?", spec.name),

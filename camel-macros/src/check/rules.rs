@@ -25,8 +25,8 @@ pub(super) fn check(step: &Step, has_braces: bool, diagnostics: &mut Diagnostics
         "choice" if has_braces => choice(step, diagnostics),
         _ => {}
     }
-    if let Some((given, Value::Combine(Combine::Nothing))) = step.option("combine") {
-        diagnostics.error(given.span(), "a batch is always combined; expected `json_array()`, `lines()`, or a function over `Vec<Message>`");
+    if let Some((option_name, Value::Combine(Combine::Nothing))) = step.option("combine") {
+        diagnostics.error(option_name.span(), "a batch is always combined; expected `json_array()`, `lines()`, or a function over `Vec<Message>`");
     }
     if !has_braces
         && step.block.is_empty()
@@ -47,8 +47,8 @@ fn claim_check(step: &Step, diagnostics: &mut Diagnostics) {
     let operation = operation.as_word().unwrap_or_default();
     let is_private = step.word_option("scope") == Some("Exchange");
     let mut refuse = |option: &str, applies: bool, message: String| {
-        if let Some((given, _)) = step.option(option).filter(|_| applies) {
-            diagnostics.error(given.span(), message);
+        if let Some((option_name, _)) = step.option(option).filter(|_| applies) {
+            diagnostics.error(option_name.span(), message);
         }
     };
     refuse(
@@ -97,11 +97,11 @@ fn idempotent_consumer(step: &Step, diagnostics: &mut Diagnostics) {
     {
         diagnostics.error(step.span, "a duplicate gets a new `${exchangeId}`, so this key would never find one; take it from the message");
     }
-    if let (Some((given, _)), Some(choice @ ("Fail" | "Skip"))) =
+    if let (Some((option_name, _)), Some(choice @ ("Fail" | "Skip"))) =
         (step.option("max_wait"), step.word_option("in_flight"))
     {
         diagnostics.error(
-            given.span(),
+            option_name.span(),
             format!("with `in_flight = {choice}` a twin does not wait, so there is no `max_wait`"),
         );
     }

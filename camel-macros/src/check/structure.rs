@@ -8,8 +8,8 @@ use proc_macro2::Span;
 use super::resolve::{Resolved, unknown_step};
 use super::{arguments, closure, rules, value};
 use crate::diagnostics::Diagnostics;
-use crate::suggest::folded;
-use crate::syntax::{Call, DEEPEST_BLOCK, too_deep};
+use crate::suggest::normalized;
+use crate::syntax::{Call, MAX_BLOCK_DEPTH, too_deep};
 use crate::table::java;
 use crate::table::steps::{self, Body, Place};
 use crate::tree::{Closure, Fragment, Step};
@@ -22,17 +22,21 @@ pub(super) fn resolve_all(calls: Vec<Call>) -> Calls {
 
 pub(super) struct Checker<'d> {
     diagnostics: &'d mut Diagnostics,
-    stray_closures: Vec<Closure>,
-    stray_steps: Vec<Step>,
+    recovered_closures: Vec<Closure>,
+    recovered_steps: Vec<Step>,
 }
 
 impl<'d> Checker<'d> {
     pub(super) fn new(diagnostics: &'d mut Diagnostics) -> Self {
-        Self { diagnostics, stray_closures: Vec::new(), stray_steps: Vec::new() }
+        Self { diagnostics, recovered_closures: Vec::new(), recovered_steps: Vec::new() }
     }
 
     pub(super) fn finish(self, steps: Vec<Step>) -> Fragment {
-        Fragment { steps, stray_closures: self.stray_closures, stray_steps: self.stray_steps }
+        Fragment {
+            steps,
+            recovered_closures: self.recovered_closures,
+            recovered_steps: self.recovered_steps,
+        }
     }
 
     pub(super) fn source(&mut self, calls: &mut Calls) -> Step {
@@ -65,7 +69,7 @@ impl<'d> Checker<'d> {
             let Some(option) = self.step(next, None, 0) else { continue };
             let name = option.spec.name;
             if option.spec.place.is_once_a_route()
-                && options.iter().any(|given| given.spec.name == name)
+                && options.iter().any(|earlier| earlier.spec.name == name)
             {
                 self.diagnostics.error(option.span, format!("`{name}` is given twice; remove one"));
             }
@@ -90,7 +94,7 @@ impl<'d> Checker<'d> {
                 }
             };
             self.diagnostics.error(call.name.span(), message);
-            self.salvage(call, 0);
+            self.recover(call, 0);
         }
         self.route_options(&mut parts.into_iter().peekable())
     }
@@ -106,16 +110,16 @@ impl<'d> Checker<'d> {
         let mut follows_unknown = false;
         while let Some(next) = calls.next() {
             let is_end =
-                next.spec.is_none() && folded(&next.call.name.to_string()).starts_with("end");
+                next.spec.is_none() && normalized(&next.call.name.to_string()).starts_with("end");
             if in_java_choice && (is_end || next.place() == Some(Place::Branch)) {
-                self.salvage(next.call, depth);
+                self.recover(next.call, depth);
                 continue;
             }
             in_java_choice |= next.call.block.is_none()
                 && next.spec.is_some_and(|spec| spec.body == Body::Branches);
             let may_be_its_clause = std::mem::replace(&mut follows_unknown, next.spec.is_none());
             match next.place() {
-                Some(Place::ClauseOf(_)) if may_be_its_clause => self.salvage(next.call, depth),
+                Some(Place::ClauseOf(_)) if may_be_its_clause => self.recover(next.call, depth),
                 Some(Place::Step) | None => {
                     let Some(mut step) = self.step(next, Some(&mut calls), depth) else { continue };
                     self.clauses(&mut step, &mut calls, depth);
@@ -132,7 +136,8 @@ impl<'d> Checker<'d> {
             calls.next_if(|next| next.place() == Some(Place::ClauseOf(owner.spec.name)))
         {
             let Some(clause) = self.step(next, None, depth) else { continue };
-            let follows = |name: &str| owner.clauses.iter().any(|given| given.spec.name == name);
+            let follows =
+                |name: &str| owner.clauses.iter().any(|earlier| earlier.spec.name == name);
             if clause.spec.name == "do_catch" && follows("do_finally") {
                 self.diagnostics.error(clause.span, "`do_catch` goes before `do_finally`");
             } else if clause.spec.name != "do_catch" && follows(clause.spec.name) {
@@ -170,40 +175,44 @@ impl<'d> Checker<'d> {
                     "a `choice` holds only `.when(predicate) { .. }` and `.otherwise() { .. }`",
                 );
             }
-            self.salvage(next.call, depth);
+            self.recover(next.call, depth);
         }
         branches
     }
 
     /// `rest` is the enclosing block's later calls, which a step with no braces may take.
     fn step(&mut self, resolved: Resolved, rest: Option<&mut Calls>, depth: usize) -> Option<Step> {
-        let is_spelt_right = resolved.is_spelt_right();
+        let is_exact_match = resolved.is_exact_match();
         let Resolved { mut call, spec } = resolved;
-        if !is_spelt_right {
+        if !is_exact_match {
             self.diagnostics.error(call.name.span(), unknown_step(&call.name.to_string(), spec));
         } else if !call.has_dot && spec.is_some_and(|spec| spec.place != Place::Source) {
             self.diagnostics
                 .error(call.name.span(), format!("expected a `.` before `{}`", call.name));
         }
         let Some(spec) = spec else {
-            self.salvage(call, depth);
+            self.recover(call, depth);
             return None;
         };
 
         // What was only guessed at is not judged by the guess.
-        let mut unheard = Diagnostics::default();
+        let mut discarded = Diagnostics::default();
         let block = call.block.take();
-        let is_broken = call.is_broken;
-        let judge =
-            if is_spelt_right && !is_broken { &mut *self.diagnostics } else { &mut unheard };
-        let (mut step, is_whole) =
-            arguments::check(spec, call, value::check, &mut self.stray_closures, judge);
+        let has_syntax_error = call.has_syntax_error;
+        let diagnostics = if is_exact_match && !has_syntax_error {
+            &mut *self.diagnostics
+        } else {
+            &mut discarded
+        };
+        let (mut step, is_valid) =
+            arguments::check(spec, call, value::check, &mut self.recovered_closures, diagnostics);
         match (spec.body, block.as_ref(), &rest) {
             (Body::None, Some(block), _) => {
-                judge.error(block.span, format!("`{}` takes no block", spec.name));
+                diagnostics.error(block.span, format!("`{}` takes no block", spec.name));
             }
             (Body::Braces | Body::Branches | Body::Copies, None, _) => {
-                judge.error(step.span, format!("`{}` needs braces: `{}`", spec.name, spec.example));
+                diagnostics
+                    .error(step.span, format!("`{}` needs braces: `{}`", spec.name, spec.example));
             }
             _ => {}
         }
@@ -211,7 +220,7 @@ impl<'d> Checker<'d> {
         step.block = match (spec.body, block, rest) {
             (Body::Branches, Some(block), _) => self.branches(block.calls, depth + 1),
             (_, Some(block), _) => self.block(block.calls, depth + 1),
-            (Body::BracesOrRest, None, Some(rest)) if depth < DEEPEST_BLOCK => {
+            (Body::BracesOrRest, None, Some(rest)) if depth < MAX_BLOCK_DEPTH => {
                 self.steps(rest.collect::<Vec<_>>().into_iter().peekable(), depth + 1)
             }
             (Body::BracesOrRest, None, Some(rest)) => {
@@ -222,9 +231,9 @@ impl<'d> Checker<'d> {
             _ => Vec::new(),
         };
         if spec.body == Body::None {
-            self.stray_steps.append(&mut step.block);
+            self.recovered_steps.append(&mut step.block);
         }
-        if is_spelt_right && !is_broken && is_whole {
+        if is_exact_match && !has_syntax_error && is_valid {
             rules::check(&step, has_braces, self.diagnostics);
         }
         Some(step)
@@ -248,13 +257,13 @@ impl<'d> Checker<'d> {
             Place::Source | Place::Step => "`from` can only start a `route!`".to_owned(),
         };
         self.diagnostics.error(call.name.span(), message);
-        self.salvage(call, depth);
+        self.recover(call, depth);
     }
 
     /// Keeps the user's code from a call that has no place, and checks the steps in its block.
-    fn salvage(&mut self, call: Call, depth: usize) {
-        self.stray_closures
-            .extend(call.arguments.iter().filter_map(|argument| closure::stray(&argument.value)));
+    fn recover(&mut self, call: Call, depth: usize) {
+        self.recovered_closures
+            .extend(call.arguments.iter().filter_map(|argument| closure::recover(&argument.value)));
         let Some(block) = call.block else { return };
         let holds_branches = block.calls.first().is_some_and(|first| first.name == "when");
         let mut steps = if holds_branches {
@@ -262,6 +271,6 @@ impl<'d> Checker<'d> {
         } else {
             self.block(block.calls, depth + 1)
         };
-        self.stray_steps.append(&mut steps);
+        self.recovered_steps.append(&mut steps);
     }
 }

@@ -15,43 +15,43 @@ use crate::tree::Value;
 /// `None` once its mistake has been reported.
 pub(super) fn check(
     kind: Kind,
-    given: &Expr,
+    expr: &Expr,
     has_state: bool,
     diagnostics: &mut Diagnostics,
 ) -> Option<Value> {
-    let given = unwrapped(given).clone();
+    let expr = unwrapped(expr).clone();
     match kind {
-        Kind::Expression => expression::expression(given, diagnostics).map(Value::Expression),
-        Kind::MessageKey => expression::message_key(&given, diagnostics).map(Value::Expression),
-        Kind::ClaimKey => expression::claim_key(&given, diagnostics).map(Value::Expression),
-        Kind::Predicate => expression::predicate(given, diagnostics).map(Value::Predicate),
-        Kind::Name => plain::name(given, diagnostics).map(Value::Name),
-        Kind::Count => plain::count(given, diagnostics),
-        Kind::Retries => plain::retries(given, diagnostics),
-        Kind::Status => plain::status(given, diagnostics),
-        Kind::Factor => plain::factor(given, diagnostics),
-        Kind::ErrorType if !matches!(given, Expr::Verbatim(_)) => refuse(
-            &given,
+        Kind::Expression => expression::expression(expr, diagnostics).map(Value::Expression),
+        Kind::MessageKey => expression::message_key(&expr, diagnostics).map(Value::Expression),
+        Kind::ClaimKey => expression::claim_key(&expr, diagnostics).map(Value::Expression),
+        Kind::Predicate => expression::predicate(expr, diagnostics).map(Value::Predicate),
+        Kind::Name => plain::name(expr, diagnostics).map(Value::Name),
+        Kind::Count => plain::count(expr, diagnostics),
+        Kind::Retries => plain::retries(expr, diagnostics),
+        Kind::Status => plain::status(expr, diagnostics),
+        Kind::Factor => plain::factor(expr, diagnostics),
+        Kind::ErrorType if !matches!(expr, Expr::Verbatim(_)) => refuse(
+            &expr,
             "expected an error type, such as `io::Error`; `CamelError` selects every error, and `matches = ..` a variant",
             diagnostics,
         ),
-        Kind::Flag => match literal(&given) {
-            None | Some(Lit::Bool(_)) => Some(Value::Flag(given)),
-            Some(_) => refuse(&given, "expected `true` or `false`", diagnostics),
+        Kind::Flag => match literal(&expr) {
+            None | Some(Lit::Bool(_)) => Some(Value::Flag(expr)),
+            Some(_) => refuse(&expr, "expected `true` or `false`", diagnostics),
         },
         Kind::Period | Kind::Duration => {
-            plain::time_span(given, matches!(kind, Kind::Duration), diagnostics)
+            plain::time_span(expr, matches!(kind, Kind::Duration), diagnostics)
         }
-        Kind::Word(words) => plain::word(words, &given, diagnostics),
+        Kind::Word(words) => plain::word(words, &expr, diagnostics),
         Kind::Filter => {
-            let text = string(&given, "a filter", diagnostics)?;
+            let text = string(&expr, "a filter", diagnostics)?;
             diagnostics.parse(text, filter::parse).map(Value::Filter)
         }
-        Kind::Pattern => plain::header_pattern(&given, diagnostics).map(Value::Pattern),
+        Kind::Pattern => plain::header_pattern(&expr, diagnostics).map(Value::Pattern),
         Kind::Patterns => {
-            let Expr::Array(list) = &given else {
+            let Expr::Array(list) = &expr else {
                 return refuse(
-                    &given,
+                    &expr,
                     "expected a list of patterns, as in `[\"id\", \"x-*\"]`",
                     diagnostics,
                 );
@@ -60,45 +60,43 @@ pub(super) fn check(
                 list.elems.iter().map(|item| plain::header_pattern(item, diagnostics)).collect();
             patterns.into_iter().collect::<Option<_>>().map(Value::Patterns)
         }
-        Kind::Source => endpoint::check(given, Side::Source, diagnostics).map(Value::Endpoint),
-        Kind::Sink => endpoint::check(given, Side::Sink, diagnostics).map(Value::Endpoint),
-        Kind::Sinks => endpoint::list(&given, diagnostics).map(Value::Endpoints),
+        Kind::Source => endpoint::check(expr, Side::Source, diagnostics).map(Value::Endpoint),
+        Kind::Sink => endpoint::check(expr, Side::Sink, diagnostics).map(Value::Endpoint),
+        Kind::Sinks => endpoint::list(&expr, diagnostics).map(Value::Endpoints),
         Kind::Assertion => {
-            let written = match literal(&given) {
+            let written = match literal(&expr) {
                 Some(Lit::Str(text)) => text.value(),
-                _ => given.to_token_stream().to_string(),
+                _ => expr.to_token_stream().to_string(),
             };
-            expression::predicate(given, diagnostics)
+            expression::predicate(expr, diagnostics)
                 .map(|condition| Value::Assertion(condition, written))
         }
-        Kind::Splitter => forms::splitter(given, check, diagnostics).map(Value::Splitter),
-        Kind::Format(formats) => {
-            forms::form(&given, formats, check, diagnostics).map(Value::Format)
-        }
-        Kind::Combine => forms::combine(given, diagnostics).map(Value::Combine),
-        Kind::Mapper => closure::mapper(given, diagnostics).map(Value::Rust),
-        Kind::Size => plain::byte_count(given, diagnostics),
-        Kind::Text => plain::text(&given, diagnostics).map(Value::Text),
-        Kind::Names => plain::names(&given, diagnostics).map(Value::Names),
-        Kind::Letter => plain::letter(&given, diagnostics).map(Value::Letter),
-        Kind::Encoding => plain::encoding(&given, diagnostics).map(Value::Text),
+        Kind::Splitter => forms::splitter(expr, check, diagnostics).map(Value::Splitter),
+        Kind::Format(formats) => forms::form(&expr, formats, check, diagnostics).map(Value::Format),
+        Kind::Combine => forms::combine(expr, diagnostics).map(Value::Combine),
+        Kind::Mapper => closure::mapper(expr, diagnostics).map(Value::Rust),
+        Kind::Size => plain::byte_count(expr, diagnostics),
+        Kind::Text => plain::text(&expr, diagnostics).map(Value::Text),
+        Kind::Names => plain::names(&expr, diagnostics).map(Value::Names),
+        Kind::AsciiChar => plain::ascii_char(&expr, diagnostics).map(Value::AsciiChar),
+        Kind::Encoding => plain::encoding(&expr, diagnostics).map(Value::Text),
         Kind::Repository(function) => {
-            if literal(&given).is_some() {
-                plain::name(given.clone(), diagnostics)?;
+            if literal(&expr).is_some() {
+                plain::name(expr.clone(), diagnostics)?;
             }
-            Some(Value::Repository(function, given))
+            Some(Value::Repository(function, expr))
         }
-        Kind::Handler if closure::is_closure(&given) => {
-            closure::handler(given, has_state, diagnostics).map(Value::Closure)
+        Kind::Handler if closure::is_closure(&expr) => {
+            closure::handler(expr, has_state, diagnostics).map(Value::Closure)
         }
-        Kind::Handler if literal(&given).is_some() => {
-            refuse(&given, "expected a function or closure over `&mut Exchange`", diagnostics)
+        Kind::Handler if literal(&expr).is_some() => {
+            refuse(&expr, "expected a function or closure over `&mut Exchange`", diagnostics)
         }
         Kind::Handler
         | Kind::Processor
         | Kind::ErrorHandler
         | Kind::ErrorType
         | Kind::RustPattern
-        | Kind::Rust => Some(Value::Rust(given)),
+        | Kind::Rust => Some(Value::Rust(expr)),
     }
 }

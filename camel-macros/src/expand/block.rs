@@ -3,19 +3,19 @@
 use proc_macro2::{Ident, Literal, TokenStream};
 use quote::{quote, quote_spanned};
 
-use super::{Expander, site};
+use super::{Expander, location};
 use crate::table::steps::{Body, Place};
 use crate::tree::{Step, Value};
 
 /// The runtime implements its traits for tuples up to this long.
-const WIDEST_TUPLE: usize = 12;
+const MAX_TUPLE_LENGTH: usize = 12;
 
 /// How many futures may nest before a block is boxed. The compiler gives up at about 25, and the
 /// steps' own futures and the user's need some of those.
-const TALLEST_BLOCK: usize = 10;
+const MAX_BLOCK_HEIGHT: usize = 10;
 
 /// The same for a fragment, which is placed inside a route that cannot see its height.
-pub(super) const TALLEST_FRAGMENT: usize = 4;
+pub(super) const MAX_FRAGMENT_HEIGHT: usize = 4;
 
 /// Whether steps are wrapped, so that an error policy can act on them.
 #[derive(Clone, Copy, PartialEq)]
@@ -29,12 +29,12 @@ pub(super) struct Built {
     /// How deep the futures of its blocks nest.
     height: usize,
     /// Its index in the list of sites.
-    pub(super) site: usize,
+    pub(super) location: usize,
 }
 
 impl Built {
     pub(super) fn flat(code: TokenStream) -> Self {
-        Self { code, height: 0, site: 0 }
+        Self { code, height: 0, location: 0 }
     }
 }
 
@@ -47,9 +47,12 @@ impl Expander {
         let private = self.private();
         let mut items: Vec<Built> = first.into_iter().collect();
         for step in steps {
-            let built = self.listed(step, guards);
+            let built = self.located_step(step, guards);
             if reads_body(step) {
-                items.push(Built { site: built.site, ..Built::flat(quote!(#private::LoadBody)) });
+                items.push(Built {
+                    location: built.location,
+                    ..Built::flat(quote!(#private::LoadBody))
+                });
             }
             items.push(built);
         }
@@ -59,32 +62,35 @@ impl Expander {
                 *height += 1;
             }
         }
-        let list = site::list();
+        let list = location::list();
         nest(items, |items, tuple| {
-            let sites = items.iter().map(|item| Literal::usize_unsuffixed(item.site));
+            let locations = items.iter().map(|item| Literal::usize_unsuffixed(item.location));
             if items.is_empty() {
                 tuple
             } else {
-                quote!(#private::block(&#list, [#(#sites),*], #tuple))
+                quote!(#private::block(&#list, [#(#locations),*], #tuple))
             }
         })
     }
 
-    pub(super) fn boxed_above(&self, tallest: usize, block: Built) -> Built {
+    pub(super) fn boxed_above(&self, max_height: usize, block: Built) -> Built {
         let private = self.private();
         let code = &block.code;
-        if block.height > tallest {
+        if block.height > max_height {
             Built { code: quote!(#private::Boxed::new(#code)), height: 1, ..block }
         } else {
             block
         }
     }
 
-    pub(super) fn listed(&self, step: &Step, guards: Guards) -> Built {
-        self.listing(step, |site| Built { site, ..self.step(step, site, guards) })
+    pub(super) fn located_step(&self, step: &Step, guards: Guards) -> Built {
+        self.record_location(step, |location| Built {
+            location,
+            ..self.step(step, location, guards)
+        })
     }
 
-    pub(super) fn step(&self, step: &Step, site: usize, guards: Guards) -> Built {
+    pub(super) fn step(&self, step: &Step, location: usize, guards: Guards) -> Built {
         let guards = if step.spec.name == "do_try" { Guards::Off } else { guards };
         let private = self.private();
         match step.spec.name {
@@ -98,7 +104,7 @@ impl Expander {
                 return Built::flat(quote!(()));
             }
             Body::Branches => {
-                let branches = step.block.iter().map(|branch| self.listed(branch, guards));
+                let branches = step.block.iter().map(|branch| self.located_step(branch, guards));
                 Some(nest(branches.collect(), |_, tuple| tuple))
             }
             Body::Copies => {
@@ -106,17 +112,17 @@ impl Expander {
                 Some(Built {
                     code: quote!(#private::list([#(#private::Boxed::new(#copies)),*])),
                     height: 1,
-                    site,
+                    location,
                 })
             }
             // These box their blocks.
             _ if matches!(step.spec.name, "split" | "aggregate") => {
                 let first = (step.spec.name == "split")
-                    .then(|| Built { site, ..Built::flat(quote!(#private::CheckPart)) });
+                    .then(|| Built { location, ..Built::flat(quote!(#private::CheckPart)) });
                 Some(Built { height: 1, ..self.block_after(first, &step.block, guards) })
             }
             Body::Braces | Body::BracesOrRest => {
-                Some(self.boxed_above(TALLEST_BLOCK, self.block(&step.block, guards)))
+                Some(self.boxed_above(MAX_BLOCK_HEIGHT, self.block(&step.block, guards)))
             }
         };
         let parameters = step.spec.parameters.iter().zip(&step.arguments);
@@ -126,7 +132,7 @@ impl Expander {
             arguments = vec![self.selector(step)];
         }
         // `.step(..)` may be a fragment, so one that holds another is boxed, and none grows taller.
-        let mut height = if step.spec.name == "step" { TALLEST_FRAGMENT + 2 } else { 0 };
+        let mut height = if step.spec.name == "step" { MAX_FRAGMENT_HEIGHT + 2 } else { 0 };
         if let Some(inner) = inner {
             height = inner.height + usize::from(step.spec.place == Place::Step);
             arguments.push(inner.code);
@@ -140,13 +146,15 @@ impl Expander {
         };
         let mut code = quote_spanned!(step.span=> #function(#(#arguments),*));
         code.extend(self.options(step));
-        for clause in
-            step.clauses.iter().map(|clause| self.beside_owner(|| self.listed(clause, guards)))
+        for clause in step
+            .clauses
+            .iter()
+            .map(|clause| self.at_owner_depth(|| self.located_step(clause, guards)))
         {
             height = height.max(clause.height + 1);
             code.extend(clause.code);
         }
-        Built { code, height, site }
+        Built { code, height, location }
     }
 
     /// `matches` is part of a selector.
@@ -178,11 +186,11 @@ pub(super) fn nest(
         Built {
             code: wrap(items, quote!((#(#codes,)*))),
             height: 1 + items.iter().map(|item| item.height).max().unwrap_or(0),
-            site: items.first().map_or(0, |first| first.site),
+            location: items.first().map_or(0, |first| first.location),
         }
     };
-    while items.len() > WIDEST_TUPLE {
-        items = items.chunks(WIDEST_TUPLE).map(tuple).collect();
+    while items.len() > MAX_TUPLE_LENGTH {
+        items = items.chunks(MAX_TUPLE_LENGTH).map(tuple).collect();
     }
     tuple(&items)
 }

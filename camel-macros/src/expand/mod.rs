@@ -4,27 +4,27 @@ mod block;
 mod endpoint;
 mod expression;
 mod flow;
+mod location;
 mod process;
-mod site;
 mod value;
 mod xpath;
 
-use block::{Guards, TALLEST_FRAGMENT};
+use block::{Guards, MAX_FRAGMENT_HEIGHT};
+use location::Locations;
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{quote, quote_spanned};
-use site::Sites;
 
 use crate::table::steps::HAZARDS;
 use crate::tree::{Fragment, Route, Step};
 
 pub(crate) struct Expander {
     runtime: TokenStream,
-    sites: Sites,
+    locations: Locations,
 }
 
 impl Expander {
     pub(crate) fn new(runtime: TokenStream) -> Self {
-        Self { runtime, sites: Sites::default() }
+        Self { runtime, locations: Locations::default() }
     }
 
     /// An item of the runtime's hidden module. Errors in a call of it point at `span`.
@@ -55,54 +55,54 @@ impl Expander {
     }
 
     pub(crate) fn route(&self, route: &Route) -> TokenStream {
-        let source = self.listed(&route.source, Guards::Off).code;
+        let source = self.located_step(&route.source, Guards::Off).code;
         let options = self.route_options(&route.options);
-        let acts_at_steps = |option: &Step| {
+        let needs_guards = |option: &Step| {
             matches!(option.spec.name, "redelivery" | "on_exception" | "error_handler")
         };
-        let guards = if route.options.iter().any(acts_at_steps) { Guards::On } else { Guards::Off };
+        let guards = if route.options.iter().any(needs_guards) { Guards::On } else { Guards::Off };
         let private = self.private();
-        let first = site::reference(0);
-        let sites = site::list();
+        let first = location::reference(0);
+        let locations = location::list();
         let reported =
             route.reported.iter().map(|hazard| self.word(&HAZARDS, hazard, Span::call_site()));
         let steps = self.block(&route.fragment.steps, guards).code;
-        let value = quote!(#source #options #(.with(#first, #private::allow(#reported)))* .steps(&#sites, #steps));
-        self.with_sites(&self.with_strays(&route.fragment, value))
+        let value = quote!(#source #options #(.with(#first, #private::allow(#reported)))* .steps(&#locations, #steps));
+        self.with_locations(&self.with_recovered(&route.fragment, value))
     }
 
     pub(crate) fn fragment(&self, fragment: &Fragment) -> TokenStream {
         let steps =
-            self.boxed_above(TALLEST_FRAGMENT, self.block(&fragment.steps, Guards::On)).code;
+            self.boxed_above(MAX_FRAGMENT_HEIGHT, self.block(&fragment.steps, Guards::On)).code;
         let private = self.private();
-        self.with_sites(&self.with_strays(fragment, quote!(#private::fragment(#steps))))
+        self.with_locations(&self.with_recovered(fragment, quote!(#private::fragment(#steps))))
     }
 
     pub(crate) fn policy(&self, policy: &Fragment) -> TokenStream {
         let private = self.private();
         let parts = self.route_options(&policy.steps);
-        let parts = self.with_strays(
+        let parts = self.with_recovered(
             policy,
             quote!(<#private::Policy as ::core::default::Default>::default() #parts),
         );
-        self.with_sites(&quote!(#private::shared_policy(move || #parts)))
+        self.with_locations(&quote!(#private::shared_policy(move || #parts)))
     }
 
     fn route_options(&self, options: &[Step]) -> TokenStream {
         let with = |option| {
-            let option = self.listed(option, Guards::Off);
-            let site = site::reference(option.site);
+            let option = self.located_step(option, Guards::Off);
+            let location = location::reference(option.location);
             let code = option.code;
-            quote!(.with(#site, #code))
+            quote!(.with(#location, #code))
         };
         options.iter().map(with).collect()
     }
 
-    fn with_strays(&self, fragment: &Fragment, value: TokenStream) -> TokenStream {
-        if fragment.stray_closures.is_empty() && fragment.stray_steps.is_empty() {
+    fn with_recovered(&self, fragment: &Fragment, value: TokenStream) -> TokenStream {
+        if fragment.recovered_closures.is_empty() && fragment.recovered_steps.is_empty() {
             return value;
         }
-        let closures = fragment.stray_closures.iter().map(|closure| {
+        let closures = fragment.recovered_closures.iter().map(|closure| {
             let helper = self.item(
                 if closure.is_async { "salvage_async" } else { "salvage" },
                 Span::call_site(),
@@ -110,7 +110,8 @@ impl Expander {
             let closure = &closure.expression;
             quote!(#helper(#closure))
         });
-        let steps = fragment.stray_steps.iter().map(|step| self.listed(step, Guards::Off).code);
+        let steps =
+            fragment.recovered_steps.iter().map(|step| self.located_step(step, Guards::Off).code);
         quote!({ #(#closures;)* #(let _ = #steps;)* #value })
     }
 }

@@ -53,7 +53,7 @@ impl Expander {
             Value::Predicate(condition) => self.condition(condition),
             Value::Name(name) => self.name(name),
             Value::Number(function, number) => self.call(function, number),
-            Value::Flag(given) | Value::Rust(given) => quote!(#given),
+            Value::Flag(expr) | Value::Rust(expr) => quote!(#expr),
             Value::Closure(closure) => {
                 let closure = &closure.expression;
                 quote!(#closure)
@@ -83,7 +83,7 @@ impl Expander {
             Value::Size(bytes) => Literal::usize_unsuffixed(*bytes).into_token_stream(),
             Value::Text(text) => quote!(#text),
             Value::Names(names) => quote!(&[#(#names),*]),
-            Value::Letter(letter) => quote!(#letter),
+            Value::AsciiChar(character) => quote!(#character),
             Value::Absent => quote!(#private::stand_in()),
         }
     }
@@ -96,9 +96,9 @@ impl Expander {
 
     /// The user's value, after the runtime's function `given::check` has accepted its type.
     pub(super) fn checked(&self, check: &str, value: &impl ToTokens, span: Span) -> TokenStream {
-        let given = self.item("given", span);
+        let argument_checks = self.item("given", span);
         let check = Ident::new(check, span);
-        quote_spanned!(span=> #given::#check(#value).0)
+        quote_spanned!(span=> #argument_checks::#check(#value).0)
     }
 
     /// [`Self::call`] with a value that has been [`Self::checked`].
@@ -128,7 +128,7 @@ impl Expander {
         let private = self.private();
         match name {
             Name::Literal(text) => quote!(#private::Text::from_static(#text)),
-            Name::Computed(given) => self.call("name", &borrowed(given)),
+            Name::Computed(expr) => self.call("name", &borrowed(expr)),
         }
     }
 
@@ -178,9 +178,9 @@ impl Expander {
 }
 
 /// So that the user can name one variable in several steps.
-pub(super) fn borrowed(given: &Expr) -> Expr {
+pub(super) fn borrowed(expr: &Expr) -> Expr {
     let binds_tightly = matches!(
-        given,
+        expr,
         Expr::Path(_)
             | Expr::Lit(_)
             | Expr::Call(_)
@@ -190,9 +190,9 @@ pub(super) fn borrowed(given: &Expr) -> Expr {
             | Expr::Index(_)
     );
     Expr::Verbatim(if binds_tightly {
-        quote_spanned!(given.span()=> &#given)
+        quote_spanned!(expr.span()=> &#expr)
     } else {
-        quote_spanned!(given.span()=> &(#given))
+        quote_spanned!(expr.span()=> &(#expr))
     })
 }
 

@@ -42,7 +42,7 @@ impl Expander {
             }
         };
         let filters = filters.iter().map(|filter| match filter {
-            Filter::Position(place) => quote!(Position(#place)),
+            Filter::Position(position) => quote!(Position(#position)),
             Filter::Last => quote!(Last),
             Filter::Holds(test) => {
                 let test = self.xpath_test(test);

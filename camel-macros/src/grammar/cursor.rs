@@ -35,7 +35,7 @@ impl<'a> Cursor<'a> {
     }
 
     pub(super) fn take_while(&mut self, keep: impl Fn(char) -> bool) -> Self {
-        self.take(self.text.find(|letter| !keep(letter)).unwrap_or(self.text.len()))
+        self.take(self.text.find(|character| !keep(character)).unwrap_or(self.text.len()))
     }
 
     /// Splits off what comes before `end`, and drops `end`.

@@ -37,7 +37,7 @@ pub(super) fn to_strftime(mut pattern: Cursor<'_>) -> Result<String, Fault> {
     let mut format = String::new();
     while let Some(first) = pattern.text.chars().next() {
         if first.is_ascii_alphabetic() {
-            let run = pattern.take_while(|letter| letter == first);
+            let run = pattern.take_while(|character| character == first);
             let field = FIELDS.iter().find(|(java, _)| *java == run.text);
             format.push_str(field.ok_or_else(|| run.fault(unknown_field(run.text)))?.1);
         } else if pattern.eat("''") {

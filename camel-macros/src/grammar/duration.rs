@@ -13,25 +13,25 @@ pub(crate) fn parse(text: &str) -> Parsed<Duration> {
     let mut millis = 0_u64;
     let mut smaller_units = UNITS.as_slice();
     loop {
-        let digits = rest.take_while(|letter| letter.is_ascii_digit());
+        let digits = rest.take_while(|character| character.is_ascii_digit());
         if digits.is_empty() {
             return Err(rest
                 .fault("expected a duration, such as \"250ms\", \"30s\", \"5m\", \"24h\" or \"7d\"")
                 .into());
         }
-        let unit = rest.take_while(|letter| !letter.is_ascii_digit());
-        let Some(place) = smaller_units.iter().position(|(name, _)| *name == unit.text) else {
+        let unit = rest.take_while(|character| !character.is_ascii_digit());
+        let Some(index) = smaller_units.iter().position(|(name, _)| *name == unit.text) else {
             return Err(unit.fault(unit_problem(digits.text, unit.text)).into());
         };
         let part = digits
             .text
             .parse::<u64>()
             .ok()
-            .and_then(|count| count.checked_mul(smaller_units[place].1));
+            .and_then(|count| count.checked_mul(smaller_units[index].1));
         millis = part
             .and_then(|part| part.checked_add(millis))
             .ok_or_else(|| whole.fault("this duration is too long"))?;
-        smaller_units = &smaller_units[place + 1..];
+        smaller_units = &smaller_units[index + 1..];
         if rest.is_empty() {
             return Ok(Duration::from_millis(millis));
         }

@@ -91,11 +91,11 @@ fn split_rules(mut rest: Cursor<'_>) -> Vec<Cursor<'_>> {
 fn separating_comma(text: &str) -> Option<usize> {
     let mut depth = 0_usize;
     let mut in_class = false;
-    let mut letters = text.char_indices();
-    while let Some((index, letter)) = letters.next() {
-        match letter {
-            '\\' => _ = letters.next(),
-            '[' | ']' => in_class = letter == '[',
+    let mut characters = text.char_indices();
+    while let Some((index, character)) = characters.next() {
+        match character {
+            '\\' => _ = characters.next(),
+            '[' | ']' => in_class = character == '[',
             _ if in_class => {}
             '(' | '{' => depth += 1,
             ')' | '}' => depth = depth.saturating_sub(1),
@@ -117,7 +117,7 @@ fn parse_rule(written: Cursor<'_>) -> Result<Rule<'_>, Fault> {
         _ => {}
     }
     let mut rest = written;
-    let signs = rest.take_while(|letter| matches!(letter, '+' | '-'));
+    let signs = rest.take_while(|character| matches!(character, '+' | '-'));
     let action = match signs.text {
         "" | "+" => Action::Restore,
         "-" => Action::Keep,
@@ -129,7 +129,7 @@ fn parse_rule(written: Cursor<'_>) -> Result<Rule<'_>, Fault> {
             )));
         }
     };
-    let keyword = rest.take_while(|letter| letter != ':' && !letter.is_whitespace());
+    let keyword = rest.take_while(|character| character != ':' && !character.is_whitespace());
     let has_pattern = rest.eat(":");
     let part = match (keyword.text, has_pattern) {
         ("body", false) => Part::Body,
@@ -149,7 +149,7 @@ fn parse_rule(written: Cursor<'_>) -> Result<Rule<'_>, Fault> {
 /// A second rule that follows this one after a space.
 fn run_on_rule(mut rest: Cursor<'_>, has_pattern: bool) -> Option<Cursor<'_>> {
     if has_pattern {
-        rest.take_while(|letter| !letter.is_whitespace());
+        rest.take_while(|character| !character.is_whitespace());
         rest.skip_spaces();
         let next = rest.text.trim_start_matches(['+', '-']);
         return ["body", "header", "attachments"]

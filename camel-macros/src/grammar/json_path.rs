@@ -1,6 +1,6 @@
 //! Paths to one value in JSON: `$.items[0].sku`, and the same after `${body`.
 
-use super::{Cursor, Fault, Parsed, is_name_letter};
+use super::{Cursor, Fault, Parsed, is_name_character};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Segment {
@@ -19,9 +19,9 @@ pub(super) enum Dialect {
 pub(crate) fn parse(text: &str) -> Parsed<Vec<Segment>> {
     let mut rest = Cursor::new(text);
     if !rest.eat("$") {
-        let joint = if text.starts_with(['.', '[']) || text.is_empty() { "" } else { "." };
+        let separator = if text.starts_with(['.', '[']) || text.is_empty() { "" } else { "." };
         return Err(rest
-            .fault(format!("a JSON path starts with `$`; did you mean `${joint}{text}`?"))
+            .fault(format!("a JSON path starts with `$`; did you mean `${separator}{text}`?"))
             .into());
     }
     Ok(segments(rest, Dialect::JsonPath)?)
@@ -36,7 +36,7 @@ pub(super) fn segments(mut rest: Cursor<'_>, dialect: Dialect) -> Result<Vec<Seg
                 "this selects several values, and an expression is one; name a field or an index",
             ));
         } else if rest.eat(".") {
-            let name = rest.take_while(is_name_letter);
+            let name = rest.take_while(is_name_character);
             if name.is_empty() {
                 return Err(rest.since(here).fault(
                     "expected a field name after `.`; write an unusual one as `['na me']`",

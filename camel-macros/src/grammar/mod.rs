@@ -45,11 +45,12 @@ fn unless_faulty<T>(tree: T, faults: Vec<Fault>) -> Parsed<T> {
     if faults.is_empty() { Ok(tree) } else { Err(faults) }
 }
 
-fn is_name_letter(letter: char) -> bool {
-    letter.is_alphanumeric() || matches!(letter, '_' | '-')
+fn is_name_character(character: char) -> bool {
+    character.is_alphanumeric() || matches!(character, '_' | '-')
 }
 
 /// A property's name may have dots too.
 fn is_property_name(text: &str) -> bool {
-    !text.is_empty() && text.chars().all(|letter| is_name_letter(letter) || letter == '.')
+    !text.is_empty()
+        && text.chars().all(|character| is_name_character(character) || character == '.')
 }

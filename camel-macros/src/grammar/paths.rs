@@ -7,9 +7,9 @@ pub(crate) fn check_globs(list: &str) -> Result<(), String> {
         return Err("expected globs such as `*.csv`, not a regex".to_owned());
     }
     let mut depth = 0;
-    let is_separator = |letter: char| {
-        depth += i32::from("{[".contains(letter)) - i32::from("}]".contains(letter));
-        letter == ',' && depth == 0
+    let is_separator = |character: char| {
+        depth += i32::from("{[".contains(character)) - i32::from("}]".contains(character));
+        character == ',' && depth == 0
     };
     list.split(is_separator).try_for_each(|glob| match globset::Glob::new(glob.trim()) {
         Ok(_) if glob.trim().is_empty() => Err("expected globs such as `*.csv,*.tsv`".to_owned()),
@@ -18,8 +18,8 @@ pub(crate) fn check_globs(list: &str) -> Result<(), String> {
 }
 
 pub(crate) fn check_file_name(name: &str) -> Result<(), String> {
-    let is_odd = |part: &str| part.is_empty() || part.starts_with('.') || part.contains('\\');
-    if name.split('/').any(is_odd) {
+    let is_invalid = |part: &str| part.is_empty() || part.starts_with('.') || part.contains('\\');
+    if name.split('/').any(is_invalid) {
         return Err(
             "expected a path within the folder, with no part that is empty or starts with a dot"
                 .to_owned(),

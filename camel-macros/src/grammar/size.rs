@@ -6,7 +6,7 @@ const UNITS: [(&str, usize); 4] = [("B", 1), ("KiB", 1 << 10), ("MiB", 1 << 20),
 
 pub(crate) fn parse(text: &str) -> Parsed<usize> {
     let mut unit = Cursor::new(text);
-    let digits = unit.take_while(|letter| letter.is_ascii_digit());
+    let digits = unit.take_while(|character| character.is_ascii_digit());
     let Some((_, bytes)) = UNITS.iter().find(|(name, _)| *name == unit.text && !digits.is_empty())
     else {
         return Err(unit

@@ -37,8 +37,9 @@ impl<T> Located<T> {
 
 pub(crate) fn parse(text: &str) -> Parsed<Uri> {
     let mut rest = Cursor::new(text);
-    let scheme =
-        rest.take_while(|letter| letter.is_ascii_alphanumeric() || matches!(letter, '-' | '_'));
+    let scheme = rest.take_while(|character| {
+        character.is_ascii_alphanumeric() || matches!(character, '-' | '_')
+    });
     if rest.text.starts_with("{{") || rest.text.starts_with("${") {
         return Err(rest
             .fault("the scheme must be written out, because it decides the endpoint's type")
@@ -57,10 +58,10 @@ pub(crate) fn parse(text: &str) -> Parsed<Uri> {
     let mut faults = Vec::new();
     let mut has_more = rest.eat("?");
     while has_more {
-        let name = rest.take_while(|letter| !matches!(letter, '=' | '&'));
+        let name = rest.take_while(|character| !matches!(character, '=' | '&'));
         if name.is_empty() || !rest.eat("=") {
             faults.push(name.fault("expected an option, written `name=value`"));
-            rest.take_while(|letter| letter != '&');
+            rest.take_while(|character| character != '&');
         } else {
             options.push((located(name), parts(&mut rest, '&', unescape)?));
         }

@@ -12,22 +12,22 @@ pub(crate) fn check_served_path(path: &str) -> Result<(), String> {
         let name = parameter.map(|name| {
             name.strip_prefix('*').filter(|_| segments.peek().is_none()).unwrap_or(name)
         });
-        let is_good = match name {
+        let is_valid = match name {
             Some(name) => {
                 !name.is_empty()
                     && !names.contains(&name)
-                    && name
-                        .chars()
-                        .all(|letter| letter.is_ascii_alphanumeric() || "_-".contains(letter))
+                    && name.chars().all(|character| {
+                        character.is_ascii_alphanumeric() || "_-".contains(character)
+                    })
             }
             None => {
                 !segment.starts_with([':', '*'])
                     && segment
                         .chars()
-                        .all(|letter| letter.is_ascii_graphic() && !"{}#".contains(letter))
+                        .all(|character| character.is_ascii_graphic() && !"{}#".contains(character))
             }
         };
-        if !is_good {
+        if !is_valid {
             return Err(format!(
                 "`{segment}` cannot be part of a path; a parameter is a whole segment with a name of its own, `{{name}}` or at the end `{{*name}}`"
             ));
@@ -51,8 +51,8 @@ pub(crate) fn check_url(url: &str) -> Result<(), String> {
     }
     if host.is_empty()
         || has_bad_port
-        || url.contains(|letter: char| {
-            letter.is_whitespace() || letter.is_control() || "{}#\\".contains(letter)
+        || url.contains(|character: char| {
+            character.is_whitespace() || character.is_control() || "{}#\\".contains(character)
         })
     {
         return Err(
@@ -63,7 +63,8 @@ pub(crate) fn check_url(url: &str) -> Result<(), String> {
 }
 
 pub(crate) fn is_header_name(name: &str) -> bool {
-    name.chars().all(|letter| letter.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(letter))
+    name.chars()
+        .all(|character| character.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(character))
 }
 
 pub(crate) fn check_header_value(value: &str) -> Result<(), String> {

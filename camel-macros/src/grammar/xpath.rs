@@ -2,7 +2,7 @@
 
 use super::{Cursor, Fault, Parsed};
 
-const DEEPEST_FILTER: usize = 4;
+const MAX_FILTER_DEPTH: usize = 4;
 const SUPPORTED: &str = "a path has names, `*`, `@name`, `text()`, `/`, `//` and filters such as `[1]`, `[last()]` and `[@id = '7']`";
 
 pub(crate) struct XPath {
@@ -106,8 +106,8 @@ impl<'a> Parser<'a> {
         };
         let mut filters = Vec::new();
         while let (here, true) = (self.rest, self.eat("[")) {
-            if depth == DEEPEST_FILTER {
-                return Err(here.fault(format!("filters nest at most {DEEPEST_FILTER} deep")));
+            if depth == MAX_FILTER_DEPTH {
+                return Err(here.fault(format!("filters nest at most {MAX_FILTER_DEPTH} deep")));
             }
             let filter = self.filter(depth + 1)?;
             if matches!((&node, &filter), (Node::Attribute(..), Filter::Holds(_))) {
@@ -144,11 +144,16 @@ impl<'a> Parser<'a> {
     }
 
     fn word(&mut self) -> Result<Cursor<'a>, Fault> {
-        if !self.rest.text.starts_with(|letter: char| letter.is_alphabetic() || letter == '_') {
+        if !self
+            .rest
+            .text
+            .starts_with(|character: char| character.is_alphabetic() || character == '_')
+        {
             return Err(self.rest.fault(format!("expected a name; {SUPPORTED}")));
         }
-        let word =
-            self.rest.take_while(|letter| letter.is_alphanumeric() || "_-.".contains(letter));
+        let word = self
+            .rest
+            .take_while(|character| character.is_alphanumeric() || "_-.".contains(character));
         if self.rest.text.starts_with('(') || self.rest.text.starts_with("::") {
             return Err(word.fault(format!("this function or axis is not supported; {SUPPORTED}")));
         }
@@ -159,12 +164,12 @@ impl<'a> Parser<'a> {
         if self.eat("last()") {
             return Ok(Filter::Last);
         }
-        let digits = self.rest.take_while(|letter| letter.is_ascii_digit());
+        let digits = self.rest.take_while(|character| character.is_ascii_digit());
         if digits.is_empty() {
             return Ok(Filter::Holds(Test { path: self.path(depth)?, relation: self.relation()? }));
         }
-        let place = digits.text.parse().ok().filter(|place| *place > 0);
-        place.map(Filter::Position).ok_or_else(|| digits.fault("positions count from 1"))
+        let position = digits.text.parse().ok().filter(|position| *position > 0);
+        position.map(Filter::Position).ok_or_else(|| digits.fault("positions count from 1"))
     }
 
     fn relation(&mut self) -> Result<Option<Relation>, Fault> {
@@ -188,8 +193,9 @@ impl<'a> Parser<'a> {
         {
             return Ok(Some(Relation { accepts, value: text.text.to_owned(), is_numeric: false }));
         }
-        let number =
-            self.rest.take_while(|letter| letter.is_ascii_digit() || "-.".contains(letter));
+        let number = self
+            .rest
+            .take_while(|character| character.is_ascii_digit() || "-.".contains(character));
         if number.text.parse::<f64>().is_err() {
             return Err(here.fault("expected a number, or after `=` or `!=` quoted text"));
         }

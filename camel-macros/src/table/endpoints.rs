@@ -115,10 +115,10 @@ const HTTP_SINK: SchemeSpec = SchemeSpec {
         ("query.", OptionKind::Template(|_| Ok(())), Side::Sink),
         ("header.", OptionKind::Template(web::check_header_value), Side::Sink),
     ],
-    ..inside("http", "HttpSink", Side::Sink)
+    ..in_process("http", "HttpSink", Side::Sink)
 };
 
-const fn inside(scheme: &'static str, builder: &'static str, side: Side) -> SchemeSpec {
+const fn in_process(scheme: &'static str, builder: &'static str, side: Side) -> SchemeSpec {
     SchemeSpec {
         scheme,
         builder,
@@ -133,19 +133,19 @@ const fn inside(scheme: &'static str, builder: &'static str, side: Side) -> Sche
 }
 
 pub(crate) const SCHEMES: &[SchemeSpec] = &[
-    inside("direct", "Direct", Side::Either),
+    in_process("direct", "Direct", Side::Either),
     SchemeSpec {
         options: &[("size", OptionKind::Count(100_000_000), Side::Either)],
-        ..inside("seda", "Seda", Side::Either)
+        ..in_process("seda", "Seda", Side::Either)
     },
-    inside("mock", "Mock", Side::Sink),
+    in_process("mock", "Mock", Side::Sink),
     SchemeSpec {
         options: &[
             ("level", OptionKind::Word(&LEVELS), Side::Either),
             ("show_body", OptionKind::Flag, Side::Either),
             ("show_headers", OptionKind::Flag, Side::Either),
         ],
-        ..inside("log", "Log", Side::Sink)
+        ..in_process("log", "Log", Side::Sink)
     },
     SchemeSpec {
         options: &[
@@ -154,7 +154,7 @@ pub(crate) const SCHEMES: &[SchemeSpec] = &[
             ("fixed_rate", OptionKind::Flag, Side::Source),
             ("repeat_count", OptionKind::Count(1_000_000_000), Side::Source),
         ],
-        ..inside("timer", "Timer", Side::Source)
+        ..in_process("timer", "Timer", Side::Source)
     },
     SchemeSpec {
         required: Some("schedule=0 9 * * MON-FRI"),
@@ -171,7 +171,7 @@ pub(crate) const SCHEMES: &[SchemeSpec] = &[
             ),
         ],
         missing_feature: if cfg!(feature = "cron") { None } else { Some("cron") },
-        ..inside("cron", "Cron", Side::Source)
+        ..in_process("cron", "Cron", Side::Source)
     },
     SchemeSpec {
         reach: Reach::Outside,
@@ -201,7 +201,7 @@ pub(crate) const SCHEMES: &[SchemeSpec] = &[
             ("file_name", OptionKind::Template(paths::check_file_name), Side::Sink),
             ("if_exists", OptionKind::Word(&IF_EXISTS), Side::Sink),
         ],
-        ..inside("file", "File", Side::Either)
+        ..in_process("file", "File", Side::Either)
     },
     SchemeSpec {
         scheme: "jms",
@@ -238,7 +238,7 @@ pub(crate) const SCHEMES: &[SchemeSpec] = &[
             ("redelivery_delay", OptionKind::Duration, Side::Source),
             ("key", OptionKind::Template(paths::check_any_text), Side::Sink),
         ],
-        ..inside("kafka", "Kafka", Side::Either)
+        ..in_process("kafka", "Kafka", Side::Either)
     },
     SchemeSpec {
         missing_feature: if cfg!(feature = "rabbitmq") { None } else { Some("rabbitmq") },
@@ -256,7 +256,7 @@ pub(crate) const SCHEMES: &[SchemeSpec] = &[
             ("routing_key", OptionKind::Template(paths::check_routing_key), Side::Sink),
             ("persistent", OptionKind::Flag, Side::Sink),
         ],
-        ..inside("rabbitmq", "Rabbitmq", Side::Either)
+        ..in_process("rabbitmq", "Rabbitmq", Side::Either)
     },
     SchemeSpec {
         path: PathKind::Served,
@@ -289,7 +289,7 @@ pub(crate) const SCHEMES: &[SchemeSpec] = &[
             ("redelivery_delay", OptionKind::Duration, Side::Source),
             ("key", OptionKind::Template(paths::check_any_text), Side::Sink),
         ],
-        ..inside("outbox", "Outbox", Side::Either)
+        ..in_process("outbox", "Outbox", Side::Either)
     },
     SchemeSpec {
         missing_feature: if cfg!(feature = "object-store") { None } else { Some("object-store") },
@@ -298,6 +298,6 @@ pub(crate) const SCHEMES: &[SchemeSpec] = &[
             ("connection", OptionKind::Text, Side::Either),
             ("key", OptionKind::Template(paths::check_object_key), Side::Sink),
         ],
-        ..inside("s3", "S3", Side::Sink)
+        ..in_process("s3", "S3", Side::Sink)
     },
 ];

@@ -9,14 +9,14 @@ const TEXT: &[(&str, Kind)] = &[("encoding", Kind::Encoding), ("max_length", Kin
 const READ_CSV: &[(&str, Kind)] = &[
     ("columns", Kind::Names),
     ("numbers", Kind::Names),
-    ("delimiter", Kind::Letter),
+    ("delimiter", Kind::AsciiChar),
     ("decimal", Kind::Word(&MARKS)),
     ("encoding", Kind::Encoding),
     ("max_length", Kind::Size),
 ];
 const WRITE_CSV: &[(&str, Kind)] = &[
     ("columns", Kind::Names),
-    ("delimiter", Kind::Letter),
+    ("delimiter", Kind::AsciiChar),
     ("decimal", Kind::Word(&MARKS)),
     ("escape_formulas", Kind::Flag),
 ];

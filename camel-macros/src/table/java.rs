@@ -1,6 +1,6 @@
 //! Habits from Camel's Java DSL that a change of case does not mend.
 
-use crate::suggest::folded;
+use crate::suggest::normalized;
 
 const ENDS: &str = "a block ends at its `}`, as in `.filter(predicate) { .. }`";
 
@@ -72,6 +72,6 @@ pub(crate) fn expression_name(name: &str) -> Option<&'static str> {
 }
 
 fn look_up(table: &[(&str, &'static str)], name: &str) -> Option<&'static str> {
-    let name = folded(name);
+    let name = normalized(name);
     table.iter().find(|(java, _)| *java == name).map(|(_, ours)| *ours)
 }

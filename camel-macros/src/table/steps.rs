@@ -91,7 +91,7 @@ pub(crate) enum Kind {
     /// Literals that only forms take.
     Text,
     Names,
-    Letter,
+    AsciiChar,
     Encoding,
     /// A fragment or `Processor`.
     Processor,

@@ -1,7 +1,7 @@
 //! What stands between `${` and `}`.
 
 use crate::grammar::json_path::{self, Dialect, Segment};
-use crate::grammar::{Cursor, Fault, date, is_name_letter, is_property_name};
+use crate::grammar::{Cursor, Fault, date, is_name_character, is_property_name};
 use crate::suggest::nearest;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -63,7 +63,7 @@ fn parse(whole: Cursor<'_>) -> Result<Function, Fault> {
     if rest.text.starts_with("in.body") || rest.text.starts_with("in.header") {
         rest.eat("in.");
     }
-    let name = rest.take_while(|letter| letter.is_alphanumeric() || letter == '_');
+    let name = rest.take_while(|character| character.is_alphanumeric() || character == '_');
     let alone = |function| {
         if rest.is_empty() {
             Ok(function)
@@ -109,7 +109,7 @@ fn member<'a>(rest: &mut Cursor<'a>, owner: Cursor<'a>) -> Result<Cursor<'a>, Fa
     let name = if rest.eat("[") {
         json_path::in_brackets(rest, opening)?.0
     } else if rest.eat(".") || rest.eat(":") {
-        rest.take_while(is_name_letter)
+        rest.take_while(is_name_character)
     } else {
         rest.take(0)
     };
@@ -139,7 +139,7 @@ fn header<'a>(mut rest: Cursor<'a>, keyword: Cursor<'a>) -> Result<Function, Fau
 
 fn setting(mut rest: Cursor<'_>, whole: Cursor<'_>) -> Result<Function, Fault> {
     let has_colon = rest.eat(":");
-    let name = rest.take_while(|letter| letter != ':').text;
+    let name = rest.take_while(|character| character != ':').text;
     if !has_colon || !is_property_name(name) {
         return Err(whole.fault("expected `${properties:name}` or `${properties:name:default}`"));
     }

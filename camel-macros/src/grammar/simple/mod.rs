@@ -64,7 +64,7 @@ fn template(mut rest: Cursor<'_>) -> Parsed<Template> {
 /// Camel computes `${a}++` and `${a} ?: 'b'`, where we would only join the text.
 fn operator_after_function(mut text: Cursor<'_>, is_last: bool) -> Option<Fault> {
     let is_spaced = text.eat(" ");
-    let operator = text.take_while(|letter| !letter.is_whitespace());
+    let operator = text.take_while(|character| !character.is_whitespace());
     let stands_alone = is_last || !text.is_empty();
     let is_operator = matches!((is_spaced, operator.text), (false, "++" | "--") | (true, "?:"));
     (is_operator && stands_alone).then(|| {

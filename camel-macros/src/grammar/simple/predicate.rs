@@ -5,7 +5,7 @@ use crate::grammar::pattern::whole_match;
 use crate::grammar::{Cursor, Fault, Parsed, unless_faulty};
 use crate::suggest::{nearest, one_of};
 
-const DEEPEST_PARENTHESES: usize = 16;
+const MAX_PARENTHESIS_DEPTH: usize = 16;
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Predicate {
@@ -87,15 +87,15 @@ impl<'a> Parser<'a> {
     /// Reads up to a `)` or the end.
     fn junction(&mut self, depth: usize) -> Result<Predicate, Fault> {
         let mut terms = vec![self.term(depth)?];
-        let mut joint: Option<&str> = None;
+        let mut connective: Option<&str> = None;
         while !self.is_at_end_of_group() {
-            let next = self.joint()?;
-            if joint.replace(next.text).is_some_and(|earlier| earlier != next.text) {
+            let next = self.connective()?;
+            if connective.replace(next.text).is_some_and(|earlier| earlier != next.text) {
                 return Err(next.fault("`&&` and `||` cannot be mixed without parentheses; write `(a && b) || c` or `a && (b || c)`"));
             }
             terms.push(self.term(depth)?);
         }
-        Ok(match joint {
+        Ok(match connective {
             Some("&&") => Predicate::All(terms),
             Some(_) => Predicate::Any(terms),
             None => terms.remove(0),
@@ -107,12 +107,12 @@ impl<'a> Parser<'a> {
         self.rest.is_empty() || self.rest.text.starts_with(')')
     }
 
-    fn is_at_joint(&self) -> bool {
+    fn is_at_connective(&self) -> bool {
         self.rest.text.starts_with(['&', '|'])
             || matches!({ self.rest }.take_while(char::is_alphabetic).text, "and" | "or")
     }
 
-    fn joint(&mut self) -> Result<Cursor<'a>, Fault> {
+    fn connective(&mut self) -> Result<Cursor<'a>, Fault> {
         if self.rest.text.starts_with("&&") || self.rest.text.starts_with("||") {
             return Ok(self.rest.take(2));
         }
@@ -125,18 +125,19 @@ impl<'a> Parser<'a> {
     }
 
     fn word(&mut self) -> Cursor<'a> {
-        self.rest.take_while(|letter| !letter.is_whitespace() && !matches!(letter, '(' | ')'))
+        self.rest
+            .take_while(|character| !character.is_whitespace() && !matches!(character, '(' | ')'))
     }
 
     fn term(&mut self, depth: usize) -> Result<Predicate, Fault> {
         self.rest.skip_spaces();
         let beginning = self.rest;
         if self.rest.eat("(") {
-            if depth == DEEPEST_PARENTHESES {
+            if depth == MAX_PARENTHESIS_DEPTH {
                 return Err(self
                     .rest
                     .since(beginning)
-                    .fault(format!("parentheses nest at most {DEEPEST_PARENTHESES} deep")));
+                    .fault(format!("parentheses nest at most {MAX_PARENTHESIS_DEPTH} deep")));
             }
             let opening = self.rest.since(beginning);
             let inner = self.junction(depth + 1)?;
@@ -154,7 +155,7 @@ impl<'a> Parser<'a> {
         }
         let left = self.operand()?;
         let written = self.rest.since(beginning);
-        if self.is_at_end_of_group() || self.is_at_joint() {
+        if self.is_at_end_of_group() || self.is_at_connective() {
             if !written.text.starts_with("${")
                 && !matches!(left, Operand::Bool(_))
                 && self.faults.is_empty()
@@ -189,8 +190,9 @@ impl<'a> Parser<'a> {
                 template(quoted).map_err(|faults| self.faults.extend(faults)).unwrap_or_default(),
             ));
         }
-        let word =
-            self.rest.take_while(|letter| !letter.is_whitespace() && !"()&|=!<>~".contains(letter));
+        let word = self
+            .rest
+            .take_while(|character| !character.is_whitespace() && !"()&|=!<>~".contains(character));
         Ok(match word.text {
             "" => {
                 return Err(word.fault(
@@ -218,9 +220,9 @@ impl<'a> Parser<'a> {
     /// Whether it is negated, and the runtime's name for it.
     fn operator(&mut self) -> Result<(bool, &'static str), Fault> {
         let beginning = self.rest;
-        let symbols = self.rest.take_while(|letter| "=!<>~".contains(letter)).text;
+        let symbols = self.rest.take_while(|character| "=!<>~".contains(character)).text;
         let word = if matches!(symbols, "" | "!") {
-            self.rest.take_while(|letter| letter.is_alphabetic() || letter == '_').text
+            self.rest.take_while(|character| character.is_alphabetic() || character == '_').text
         } else {
             ""
         };

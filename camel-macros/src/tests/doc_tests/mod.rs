@@ -60,7 +60,7 @@ fn the_programs_use_all_of_the_table() {
 }
 
 #[test]
-fn a_slip_in_the_manual_is_found_though_another_owner_has_the_name() {
+fn a_mistake_in_the_manual_is_found_though_another_owner_has_the_name() {
     let Some(root) = repository() else { return };
     let [missing_before, unknown_before] = manual_faults(&root, |page| page);
     for (right, wrong, missing, unknown) in [
@@ -88,8 +88,8 @@ fn a_slip_in_the_manual_is_found_though_another_owner_has_the_name() {
     ] {
         let [found_missing, found_unknown] =
             manual_faults(&root, |page| page.replace(right, wrong));
-        assert_eq!(news(found_missing, &missing_before), [missing]);
-        assert_eq!(news(found_unknown, &unknown_before), unknown.as_slice());
+        assert_eq!(new_since(found_missing, &missing_before), [missing]);
+        assert_eq!(new_since(found_unknown, &unknown_before), unknown.as_slice());
     }
 }
 
@@ -104,12 +104,15 @@ fn a_gap_in_the_programs_is_found_though_another_owner_has_the_name() {
         (", threads = FEW", "", "split threads as Rust"),
         (" !range ", " range ", "Simple !range"),
     ] {
-        assert_eq!(news(unused(&root, |file| file.replace(used, instead)), &before), [expected]);
+        assert_eq!(
+            new_since(unused(&root, |file| file.replace(used, instead)), &before),
+            [expected]
+        );
     }
 }
 
 /// So that a real fault fails one test, and not these too.
-fn news(mut found: Vec<String>, before: &[String]) -> Vec<String> {
+fn new_since(mut found: Vec<String>, before: &[String]) -> Vec<String> {
     found.retain(|entry| !before.contains(entry));
     found
 }

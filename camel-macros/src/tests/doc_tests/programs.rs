@@ -74,28 +74,29 @@ impl Reader {
             self.value(owner, parameter.kind, &argument.value);
         }
         for (name, kind) in spec.options {
-            if let Some(given) =
-                arguments.iter().find(|given| given.name.as_ref().is_some_and(|it| it == name))
+            if let Some(argument) = arguments
+                .iter()
+                .find(|argument| argument.name.as_ref().is_some_and(|it| it == name))
             {
                 let slot = format!("{owner} {name}");
-                self.value(&slot, *kind, &given.value);
+                self.value(&slot, *kind, &argument.value);
                 self.used.insert(slot);
             }
         }
     }
 
-    fn value(&mut self, slot: &str, kind: Kind, given: &Expr) {
+    fn value(&mut self, slot: &str, kind: Kind, expr: &Expr) {
         if is_literal_or_rust(kind) {
-            let way = if matches!(given, Expr::Lit(_)) { "a literal" } else { "Rust" };
+            let way = if matches!(expr, Expr::Lit(_)) { "a literal" } else { "Rust" };
             self.used.insert(format!("{slot} as {way}"));
         }
-        let (called, arguments) = as_call(given).unwrap_or_default();
+        let (called, arguments) = as_call(expr).unwrap_or_default();
         if let Some(form) = forms_of(kind).iter().find(|form| form.name == called) {
             return self.call(&format!("{slot}({called})"), form, &arguments);
         }
-        match (kind, text(given)) {
+        match (kind, text(expr)) {
             (Kind::Word(_), _) => {
-                _ = self.used.insert(format!("{slot} {}", given.to_token_stream()));
+                _ = self.used.insert(format!("{slot} {}", expr.to_token_stream()));
             }
             (Kind::Source, Some(written)) => self.uri(&written, Some("source")),
             (Kind::Sink, Some(written)) => self.uri(&written, Some("sink")),
@@ -132,14 +133,14 @@ impl Reader {
     }
 }
 
-fn text(given: &Expr) -> Option<String> {
-    let Expr::Lit(syn::ExprLit { lit: Lit::Str(text), .. }) = given else { return None };
+fn text(expr: &Expr) -> Option<String> {
+    let Expr::Lit(syn::ExprLit { lit: Lit::Str(text), .. }) = expr else { return None };
     Some(text.value())
 }
 
 /// A form is written as a step is, but for the dot.
-fn as_call(given: &Expr) -> Option<(String, Vec<Argument>)> {
-    let Expr::Call(call) = given else { return None };
+fn as_call(expr: &Expr) -> Option<(String, Vec<Argument>)> {
+    let Expr::Call(call) = expr else { return None };
     let form = syntax::parse_chain(call.to_token_stream(), &mut Diagnostics::default()).pop()?;
     Some((form.name.to_string(), form.arguments))
 }

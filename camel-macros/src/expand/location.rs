@@ -10,21 +10,21 @@ use crate::table::steps::{Body, Kind, Place};
 use crate::tree::Step;
 
 #[derive(Default)]
-pub(super) struct Sites {
+pub(super) struct Locations {
     entries: RefCell<Vec<TokenStream>>,
     depth: Cell<u8>,
 }
 
 impl Expander {
     /// Lists the step. `build` gets its index, and lists what is in its block.
-    pub(super) fn listing<T>(&self, step: &Step, build: impl FnOnce(usize) -> T) -> T {
+    pub(super) fn record_location<T>(&self, step: &Step, build: impl FnOnce(usize) -> T) -> T {
         let private = self.private();
-        let Sites { entries, depth } = &self.sites;
+        let Locations { entries, depth } = &self.locations;
         let name = step.spec.name;
         let label = &step.label;
         let outer = depth.get();
         let shape = Ident::new(shape(step), Span::call_site());
-        let (file, line) = place(step.span);
+        let (file, line) = file_and_line(step.span);
         let index = entries.borrow().len();
         entries.borrow_mut().push(
             quote!(#private::Site::new(#name, #label, #private::Shape::#shape, #outer, #file, #line)),
@@ -36,18 +36,18 @@ impl Expander {
     }
 
     /// A clause is expanded with its owner, and stands beside it.
-    pub(super) fn beside_owner<T>(&self, build: impl FnOnce() -> T) -> T {
-        let inner = self.sites.depth.replace(self.sites.depth.get().saturating_sub(1));
+    pub(super) fn at_owner_depth<T>(&self, build: impl FnOnce() -> T) -> T {
+        let inner = self.locations.depth.replace(self.locations.depth.get().saturating_sub(1));
         let code = build();
-        self.sites.depth.set(inner);
+        self.locations.depth.set(inner);
         code
     }
 
     /// `value`, with the list that it names.
-    pub(super) fn with_sites(&self, value: &TokenStream) -> TokenStream {
+    pub(super) fn with_locations(&self, value: &TokenStream) -> TokenStream {
         let private = self.private();
         let list = list();
-        let entries = self.sites.entries.take();
+        let entries = self.locations.entries.take();
         let count = entries.len();
         quote!({
             #[allow(dead_code)]
@@ -58,7 +58,7 @@ impl Expander {
 }
 
 pub(super) fn list() -> Ident {
-    Ident::new("__CAMEL_SITES", Span::call_site())
+    Ident::new("__CAMEL_LOCATIONS", Span::call_site())
 }
 
 pub(super) fn reference(index: usize) -> TokenStream {
@@ -82,7 +82,7 @@ fn shape(step: &Step) -> &'static str {
 }
 
 /// Only the compiler knows places, and this crate's tests run without it.
-fn place(span: Span) -> (String, u32) {
+fn file_and_line(span: Span) -> (String, u32) {
     if !proc_macro::is_available() {
         return (String::new(), 0);
     }
