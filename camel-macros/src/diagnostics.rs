@@ -23,7 +23,7 @@ impl Diagnostics {
         self.errors.len()
     }
 
-    /// Underlines all of `tokens`.
+    /// Reports an error that underlines all of `tokens`.
     pub(crate) fn error_on(&mut self, tokens: impl ToTokens, message: impl Display) {
         self.errors.push(syn::Error::new_spanned(tokens, message));
     }
@@ -43,7 +43,8 @@ impl Diagnostics {
         grammar(&text).map_err(report).ok()
     }
 
-    /// Stable Rust has no warnings for macros, so this is the use of a deprecated item.
+    /// Reports a warning. Stable Rust gives macros no way to do so, so this emits a use of a
+    /// deprecated function whose note is `message`.
     pub(crate) fn warning(&mut self, span: Span, name: &str, message: &str) {
         let declared = Ident::new(name, Span::call_site());
         let used = Ident::new(name, span);
@@ -57,7 +58,8 @@ impl Diagnostics {
         }));
     }
 
-    /// `value` stays in the output after an error, so that nothing that uses it fails too.
+    /// Puts the errors and warnings before `value`. The value stays in the output after an error,
+    /// so that code which uses it does not fail too.
     pub(crate) fn attach_to(self, value: TokenStream) -> TokenStream {
         if self.errors.is_empty() && self.warnings.is_empty() {
             return value;
@@ -78,7 +80,8 @@ pub(crate) fn refuse<T>(
     None
 }
 
-/// Stable Rust cannot underline part of a literal, so the message draws it.
+/// The fault's message, with the literal's text and carets under the faulty part. Stable Rust
+/// cannot underline part of a literal itself.
 fn with_caret(text: &str, fault: &Fault) -> String {
     const CONTEXT: usize = 40;
     if text.is_empty() {

@@ -1,6 +1,6 @@
 //! Did-you-mean.
 
-/// The candidate that `word` is most likely a slip for, ignoring case and underscores.
+/// The candidate that `word` is most likely a typo of, ignoring case and underscores.
 pub(crate) fn nearest<'a>(
     word: &str,
     candidates: impl IntoIterator<Item = &'a str>,
@@ -17,11 +17,13 @@ pub(crate) fn nearest<'a>(
         .map(|(_, candidate)| candidate)
 }
 
+/// `word` in lower case and without underscores, so that `routeId` and `route_id` are equal.
 pub(crate) fn normalized(word: &str) -> String {
     word.to_lowercase().replace('_', "")
 }
 
-/// What follows "unknown .. `word`; ": the nearest candidate, or else all of them.
+/// The second half of an "unknown .." error: it suggests the nearest candidate, or else lists them
+/// all.
 pub(crate) fn advice<'a>(
     word: &str,
     candidates: impl IntoIterator<Item = &'a str> + Clone,
@@ -32,7 +34,7 @@ pub(crate) fn advice<'a>(
     }
 }
 
-/// "`a`, `b` or `c`".
+/// Lists `words` for a message, as in "`a`, `b` or `c`".
 pub(crate) fn one_of<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
     let mut words: Vec<String> = words.into_iter().map(|word| format!("`{word}`")).collect();
     match words.pop() {

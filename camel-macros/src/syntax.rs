@@ -19,11 +19,12 @@ pub(crate) const MAX_BLOCK_DEPTH: usize = 64;
 /// `.name(arguments) { block }`.
 pub(crate) struct Call {
     pub(crate) has_dot: bool,
-    /// The `.`, or else the `(`.
+    /// The span of the `.` before the name, or of the `(` if there is no dot.
     pub(crate) punctuation: Span,
     pub(crate) name: Ident,
     pub(crate) arguments: Vec<Argument>,
-    /// Its arguments did not parse, so some are missing, and that has been reported.
+    /// Whether the arguments failed to parse. If so, some are missing, and the error has been
+    /// reported.
     pub(crate) has_syntax_error: bool,
     pub(crate) block: Option<Block>,
 }
@@ -51,7 +52,8 @@ pub(crate) struct Block {
     pub(crate) calls: Vec<Call>,
 }
 
-/// Takes off the `$crate;` that the runtime's wrapper puts first.
+/// Splits the input into the runtime's path, which the runtime's wrapper macro passes first as
+/// `$crate;`, and the user's tokens.
 pub(crate) fn split_runtime_path(input: TokenStream) -> (TokenStream, TokenStream) {
     let mut tokens = input.clone().into_iter();
     match (tokens.next(), tokens.next()) {
@@ -118,7 +120,7 @@ fn parse_call(
             (|input: ParseStream<'_>| parse_arguments(input, takes_type, &mut call.arguments))
                 .parse2(parentheses.stream())
                 .map_err(|error| {
-                    // The end of the input has no token of its own.
+                    // The end of the input has no span of its own, so point at the `)`.
                     let at_end = error.to_string().starts_with("unexpected end of input");
                     syn::Error::new(
                         if at_end { parentheses.span_close() } else { error.span() },
@@ -180,7 +182,8 @@ fn parse_arguments(
     Ok(())
 }
 
-/// What is not a type is left as an expression, for the check to explain.
+/// Parses the error type of `on_exception` or `do_catch`. Anything that is not a type is parsed as
+/// an expression, so that the check stage can explain the mistake.
 fn error_type(input: ParseStream<'_>) -> syn::Result<Expr> {
     let ahead = input.fork();
     match ahead.parse::<syn::Type>() {
@@ -199,7 +202,8 @@ fn pattern_and_guard(input: ParseStream<'_>) -> syn::Result<Expr> {
     Ok(Expr::Verbatim(quote!(#pattern #word #guard)))
 }
 
-/// What comes through a user's own macro arrives wrapped in them.
+/// Flattens the invisible groups that wrap tokens which were passed through a user's `macro_rules!`
+/// macro.
 fn without_invisible_groups(tokens: TokenStream) -> Vec<TokenTree> {
     let open = |token| match token {
         TokenTree::Group(group) if group.delimiter() == Delimiter::None => {

@@ -25,7 +25,8 @@ pub(crate) struct Route {
 
 pub(crate) struct Fragment {
     pub(crate) steps: Vec<Step>,
-    /// Closures and steps that a mistake left with no place. They are still type-checked.
+    /// Closures and steps from calls that were rejected. They are still expanded, so that the
+    /// compiler checks their types.
     pub(crate) recovered_closures: Vec<Closure>,
     pub(crate) recovered_steps: Vec<Step>,
 }
@@ -34,11 +35,11 @@ pub(crate) struct Fragment {
 pub(crate) struct Step {
     pub(crate) spec: &'static StepSpec,
     pub(crate) span: Span,
-    /// Beside its name.
+    /// The span of the `.` or `(` next to the step's name.
     pub(crate) punctuation: Span,
-    /// For diagrams.
+    /// The text that a diagram shows next to the step's name.
     pub(crate) label: String,
-    /// One for each parameter of `spec`.
+    /// One value for each parameter of `spec`.
     pub(crate) arguments: Vec<Value>,
     pub(crate) options: Vec<(Ident, Value)>,
     pub(crate) block: Vec<Step>,
@@ -49,7 +50,7 @@ pub(crate) enum Value {
     Expression(Expression),
     Predicate(Condition),
     Name(Name),
-    /// With the runtime's function that takes it.
+    /// The name of the runtime's function that converts the number, and the number.
     Number(&'static str, Expr),
     Flag(Expr),
     Duration(Duration),
@@ -61,7 +62,7 @@ pub(crate) enum Value {
     Endpoint(Endpoint),
     Repository(&'static str, Expr),
     Closure(Closure),
-    /// With how it was written.
+    /// A predicate, and its source text for the error message.
     Assertion(Condition, String),
     Endpoints(Vec<Endpoint>),
     Splitter(Splitter),
@@ -78,7 +79,7 @@ pub(crate) enum Value {
 
 pub(crate) enum Splitter {
     Form(Box<Step>),
-    /// Gives a JSON array.
+    /// An expression that gives a JSON array, whose items are the parts.
     Items(Expression),
     XPath(XPath),
     Rust(Expr),
@@ -86,7 +87,7 @@ pub(crate) enum Splitter {
 
 pub(crate) enum Combine {
     Nothing,
-    /// A variant of the runtime's enum.
+    /// The name of a variant of the runtime's `Combine`.
     Named(&'static str),
     Rust(Expr),
 }
@@ -107,12 +108,13 @@ pub(crate) enum Expression {
     Property(Name),
     /// A number or bool that Rust can hold.
     Literal(Expr),
-    /// An integer that it cannot.
+    /// An integer literal too large for `i64` or `u64`, kept as text.
     Digits(String),
     Constant(Expr),
     Closure(Closure),
     Function(Expr),
-    /// A function or a value: only its type can tell.
+    /// A claim-check key that may be a function or a value. Only its type can tell, which a macro
+    /// cannot see.
     KeyArgument(Expr),
 }
 
@@ -133,7 +135,8 @@ pub(crate) enum Endpoint {
     Uri {
         spec: &'static SchemeSpec,
         span: Span,
-        /// Its kind, or `new`.
+        /// The builder's constructor: the kind that starts the path, such as `queue`, or else
+        /// `new`.
         constructor: &'static str,
         path: Setting,
         options: Vec<(&'static str, Setting)>,
@@ -147,9 +150,9 @@ pub(crate) enum Setting {
     Duration(Duration),
     Flag(bool),
     Word(&'static Words, &'static str),
-    /// With placeholders or functions, so it is known only at start or for each message.
+    /// Text with placeholders or `${..}`, whose value is known only at start or for each message.
     Parts(Vec<Part>),
-    /// Of an option such as `query.NAME`.
+    /// The `NAME` and the value of an option such as `query.NAME`.
     Named(String, Box<Setting>),
 }
 
@@ -165,7 +168,7 @@ impl Step {
         self.option(name)?.1.as_word()
     }
 
-    /// Where an option is given as the literal `wanted`.
+    /// The span of the option `name`, if its value is the literal `wanted`.
     pub(crate) fn flag_set_to(&self, name: &str, wanted: bool) -> Option<Span> {
         let (option, Value::Flag(Expr::Lit(literal))) = self.option(name)? else { return None };
         matches!(&literal.lit, syn::Lit::Bool(flag) if flag.value == wanted).then(|| option.span())
@@ -177,7 +180,7 @@ impl Value {
         if let Self::Word(_, word, _) = self { Some(word) } else { None }
     }
 
-    /// Whether the macro can see that it reads the body.
+    /// Whether the macro can tell that this value reads the body. It cannot see into closures.
     pub(crate) fn reads_body(&self) -> bool {
         let is_body = |function: &Function| matches!(function, Function::Body(_));
         match self {

@@ -1,4 +1,4 @@
-//! Matching what a call was given to the parameters and options in the table.
+//! Matching a call's arguments to the parameters and options in the table.
 
 use proc_macro2::{Ident, Span};
 use syn::Expr;
@@ -16,7 +16,7 @@ use crate::tree::{Closure, Step, Value};
 /// of its own, so `value` depends on this module.
 pub(super) type CheckValue = fn(Kind, &Expr, bool, &mut Diagnostics) -> Option<Value>;
 
-/// A step with none of its arguments.
+/// A step whose arguments are all [`Value::Absent`].
 pub(super) fn absent(spec: &'static StepSpec, span: Span) -> Step {
     let arguments = spec.parameters.iter().map(|_| Value::Absent).collect();
     Step {
@@ -31,7 +31,8 @@ pub(super) fn absent(spec: &'static StepSpec, span: Span) -> Step {
     }
 }
 
-/// The step, and whether all its arguments were right.
+/// Returns the step, and whether all its arguments were valid. Closures from invalid arguments go
+/// to `recovered`.
 pub(super) fn check(
     spec: &'static StepSpec,
     call: Call,
@@ -83,7 +84,8 @@ pub(super) fn check(
             None => missing.push(parameter.name),
         }
     }
-    // An unknown option is likely the missing argument, with a name put before it.
+    // An unknown option is probably the missing argument with a name put before it. That option is
+    // reported below, so one error is enough.
     let is_known = |name: &Ident| spec.options.iter().any(|(option, _)| name == option);
     if !missing.is_empty() && named.iter().all(|(name, _)| is_known(name)) {
         diagnostics.error(
@@ -116,7 +118,8 @@ pub(super) fn check(
     (step, diagnostics.error_count() == errors_before)
 }
 
-/// Lets `log(Info)` be a level with no text, and not a text called `Info`.
+/// Whether `expr` is one of the parameter's words. This lets `log(Info)` be read as a level with
+/// its text missing, and not as a text in a variable called `Info`.
 fn is_word_for(parameter: &Parameter, expr: &Expr) -> bool {
     let (Kind::Word(words), Expr::Path(path)) = (parameter.kind, unwrapped(expr)) else {
         return false;

@@ -36,8 +36,8 @@ pub(super) fn is_closure(expression: &Expr) -> bool {
     literal(&mut expression.clone()).is_some()
 }
 
-/// People write `|exchange| async move { .. }`, whose future cannot borrow its argument. As an
-/// async closure it can.
+/// Rewrites `|exchange| async move { .. }` as an async closure. The first is the common habit, but
+/// only the future of an async closure can borrow the argument.
 fn make_async(closure: &mut ExprClosure) {
     let body = tail(&mut closure.body);
     if let (None, Expr::Async(future)) = (closure.asyncness, &*body) {
@@ -48,7 +48,7 @@ fn make_async(closure: &mut ExprClosure) {
     }
 }
 
-/// The argument of `process`.
+/// Checks a closure that is the argument of `process`.
 pub(super) fn handler(
     mut expression: Expr,
     has_state: bool,
@@ -68,7 +68,7 @@ pub(super) fn handler(
     refuse(head(closure), problem, diagnostics)
 }
 
-/// The argument of `map_body`.
+/// Checks the function or closure that is the argument of `map_body`.
 pub(super) fn mapper(mut expression: Expr, diagnostics: &mut Diagnostics) -> Option<Expr> {
     const EXPECTED: &str =
         "expected a function or closure over the body, with its type: `|order: Order| ..`";
@@ -86,7 +86,7 @@ pub(super) fn mapper(mut expression: Expr, diagnostics: &mut Diagnostics) -> Opt
     Some(with_box_error(Closure { expression, is_async: false }).expression)
 }
 
-/// An expression or predicate over `&Exchange`.
+/// Checks a closure over `&Exchange` that is used as an expression or a predicate.
 pub(super) fn reader(mut expression: Expr, diagnostics: &mut Diagnostics) -> Option<Closure> {
     let closure = literal(&mut expression)?;
     if closure.asyncness.is_some() || matches!(tail(&mut closure.body), Expr::Async(_)) {
@@ -126,7 +126,7 @@ pub(super) fn with_box_error(mut closure: Closure) -> Closure {
     closure
 }
 
-/// Whether any of its branches does.
+/// Whether any branch of `expression` ends in `Ok(..)`.
 fn ends_in_ok(expression: &mut Expr) -> bool {
     match tail(expression) {
         Expr::Call(last) => {
@@ -144,11 +144,13 @@ fn ends_in_ok(expression: &mut Expr) -> bool {
     }
 }
 
-/// A closure from a faulty step, if one helper can type it.
+/// Keeps a closure from a step that has an error, so that the compiler still checks its body. The
+/// runtime's helpers for this can only infer the type of a single parameter.
 pub(super) fn recover(expression: &Expr) -> Option<Closure> {
     let mut expression = expression.clone();
     let closure = literal(&mut expression).filter(|closure| closure.inputs.len() == 1)?;
-    // With an annotation it needs no help, and might not fit the helper's guess.
+    // An annotated parameter needs no inference, and its type might differ from the one that the
+    // helper assumes.
     if matches!(closure.inputs.first(), Some(syn::Pat::Type(_))) {
         return None;
     }

@@ -43,7 +43,8 @@ pub(super) fn list(expr: &Expr, diagnostics: &mut Diagnostics) -> Option<Vec<End
 
 fn resolve(uri: &Uri, side: Side, span: Span) -> Parsed<Endpoint> {
     let scheme = uri.scheme.value.as_str();
-    // `http:` is in the table twice.
+    // The table has two entries for `http:`, a source and a sink. For `endpoint!`, which could be
+    // either, a path that starts with `//` selects the sink.
     let is_url = endpoint_path::sample(&uri.path.value).starts_with("//");
     let wanted =
         if side == Side::Either { if is_url { Side::Sink } else { Side::Source } } else { side };

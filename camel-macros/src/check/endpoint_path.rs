@@ -5,7 +5,8 @@ use crate::grammar::{Fault, web};
 use crate::table::endpoints::{PathKind, SchemeSpec};
 use crate::tree::Setting;
 
-/// The builder's constructor, and its argument.
+/// Checks the path, and returns the name of the builder's constructor with the argument to pass to
+/// it.
 pub(super) fn check(
     spec: &SchemeSpec,
     path: &Located<Vec<Part>>,
@@ -38,7 +39,8 @@ pub(super) fn check(
     Ok((kind, setting?))
 }
 
-/// With a letter for each placeholder and `${..}`.
+/// The text of `parts` with `x` in place of each placeholder and `${..}`, so that the fixed text
+/// around them can be checked.
 pub(super) fn sample(parts: &[Part]) -> String {
     parts.iter().map(|part| if let Part::Text(text) = part { text } else { "x" }).collect()
 }
@@ -73,7 +75,8 @@ fn folder(path: &Located<Vec<Part>>) -> Result<Setting, Fault> {
     }
 }
 
-/// The builder's constructor, and the rest of the path.
+/// Splits a leading kind, such as `queue:`, from the rest of the path. The kind names the builder's
+/// constructor, which is `new` for a scheme with no kinds.
 fn split_kind(
     spec: &SchemeSpec,
     path: &Located<Vec<Part>>,

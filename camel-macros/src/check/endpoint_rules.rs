@@ -1,4 +1,4 @@
-//! What a URI's options must be to each other.
+//! Rules that relate a URI's options to each other and to its path.
 
 use crate::grammar::uri::Part;
 use crate::table::endpoints::{SchemeSpec, Side};

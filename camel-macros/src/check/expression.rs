@@ -15,7 +15,7 @@ use crate::syntax::unwrapped;
 use crate::table::java;
 use crate::tree::{Condition, Expression};
 
-/// Each with its arguments, for errors.
+/// The built-in expressions, each with example arguments for error messages.
 const FORMS: [(&str, &str); 7] = [
     ("simple", "\"${body}\""),
     ("body", ""),
@@ -109,13 +109,13 @@ pub(super) fn predicate(expr: Expr, diagnostics: &mut Diagnostics) -> Option<Con
     diagnostics.parse(text, simple::predicate::parse).map(Condition::Simple)
 }
 
-/// A call of one of our forms, or of something one slip away from one. A function of the user's
-/// own with such a name can be reached by its path.
+/// Recognises a call of a built-in expression, or of a name one typo away from one. Users can still
+/// call their own function of such a name by its path, as in `self::header(..)`.
 fn form_of(expr: &Expr) -> Option<(&'static str, &ExprCall)> {
     let Expr::Call(call) = unwrapped(expr) else { return None };
     let Expr::Path(function) = unwrapped(&call.func) else { return None };
     let written = function.path.get_ident()?.to_string();
-    // A user's own `path(..)` is no slip.
+    // `path` is one edit from `xpath`, but is more likely the user's own function than a typo.
     let is_near = |form: &&str| {
         written != "path" && strsim::osa_distance(&normalized(&written), &normalized(form)) <= 1
     };
@@ -128,7 +128,8 @@ fn is_spelt(call: &ExprCall, form: &str) -> bool {
     matches!(unwrapped(&call.func), Expr::Path(function) if function.path.is_ident(form))
 }
 
-/// Java's `header("a").isEqualTo(1)`, and its like.
+/// Whether `expr` applies a method or operator to a built-in expression, as Java's
+/// `header("a").isEqualTo(1)` does.
 fn is_chained_on_form(expr: &Expr) -> bool {
     let receiver = match unwrapped(expr) {
         Expr::MethodCall(call) => &call.receiver,
@@ -187,7 +188,7 @@ fn form_call(
     }
 }
 
-/// `namespaces = [("prefix", "uri"), ..]`.
+/// Checks the option `namespaces = [("prefix", "uri"), ..]` of `xpath(..)`.
 fn namespaces(expr: &Expr, diagnostics: &mut Diagnostics) -> Option<Vec<(String, String)>> {
     const EXPECTED: &str = "expected `namespaces = [(\"prefix\", \"URI\")]`";
     let Expr::Assign(option) = expr else { return refuse(expr, EXPECTED, diagnostics) };
@@ -211,7 +212,8 @@ fn scalar_literal(expr: &Expr, scalar: &Lit, diagnostics: &mut Diagnostics) -> O
         Lit::Int(integer) if integer.suffix().is_empty() => {
             let sign = if negated_literal(expr).is_some() { "-" } else { "" };
             let digits = format!("{sign}{}", integer.base10_digits());
-            // Rust would make it an `i32`, whatever its size.
+            // Rust would infer `i32` for an integer with no suffix, so a larger one needs its type
+            // spelt out.
             let width = match digits.parse::<i128>() {
                 Ok(value) if i32::try_from(value).is_ok() => {
                     return Some(Expression::Literal(expr.clone()));

@@ -13,7 +13,8 @@ use crate::table::forms::SPLITTERS;
 use crate::table::steps::StepSpec;
 use crate::tree::{Combine, Expression, Splitter, Step, Value};
 
-/// `name(arguments)`, as the call of a step.
+/// Reads `name(arguments)` as a [`Call`], so that its arguments can be checked as those of a step
+/// are.
 fn as_call(expr: &Expr) -> Option<Call> {
     let Expr::Call(call) = expr else { return None };
     let Expr::Path(function) = unwrapped(&call.func) else { return None };

@@ -8,7 +8,7 @@ use crate::diagnostics::Diagnostics;
 use crate::table::endpoints::{Reach, SchemeSpec};
 use crate::tree::{Endpoint, Expression, Route, Setting, Step, Value};
 
-/// Its name, and its risk and remedy.
+/// A hazard's name, and the text that gives its risk and remedy.
 type Hazard = (&'static str, &'static str);
 
 const RACING_DUPLICATES: Hazard = (
@@ -136,14 +136,14 @@ struct HazardFinder {
     is_concurrent: bool,
     redelivers: bool,
     constants: Vec<ConstantSlot>,
-    /// Whether an earlier step has stored a payload, or could have out of our sight.
+    /// Whether an earlier step has stored a payload, or is one that the macro cannot see into.
     may_have_stored: bool,
     holds_memory_ticket: bool,
     is_in_transaction: bool,
     found: Vec<(Span, Hazard)>,
 }
 
-/// A place in a repository that every exchange shares.
+/// A repository entry with a constant key, which every exchange therefore shares.
 #[derive(PartialEq)]
 struct ConstantSlot {
     repository: String,
@@ -156,6 +156,7 @@ impl HazardFinder {
         self.found.extend(place.filter(|_| applies).zip(Some(hazard)));
     }
 
+    /// Looks for hazards in `steps`. `followed` says whether any step runs after the block.
     fn block(&mut self, steps: &[Step], followed: bool) {
         for (index, step) in steps.iter().enumerate() {
             self.step(step, followed || index + 1 < steps.len());
@@ -173,7 +174,8 @@ impl HazardFinder {
         let outer = self.is_in_transaction;
         self.is_in_transaction |= step.flag_set_to("transactional", true).is_some();
         if step.spec.name == "choice" {
-            // One branch does not follow another.
+            // Only one branch of a `choice` runs, so a later branch does not count as a following
+            // step.
             step.block.iter().for_each(|branch| self.step(branch, followed));
         } else {
             self.block(&step.block, followed);
@@ -182,6 +184,8 @@ impl HazardFinder {
         step.clauses.iter().for_each(|clause| self.step(clause, followed));
     }
 
+    /// Records a step that the macro cannot see into. It may store or restore a payload, so later
+    /// steps get no warning that depends on which it did.
     fn note_opaque_step(&mut self) {
         self.may_have_stored = true;
         self.holds_memory_ticket = false;

@@ -19,7 +19,8 @@ pub(super) fn of(spec: &StepSpec, call: &Call) -> String {
     }
 }
 
-/// As the endpoint's `uri()` gives it: with no options, and no default in a placeholder.
+/// The URI without its options and its placeholders' defaults, which may hold secrets. This matches
+/// what the endpoint's `uri()` returns.
 fn without_secrets(uri: &str) -> String {
     let mut pieces = uri.split("{{");
     let mut shown = pieces.next().unwrap_or_default().to_owned();
@@ -31,7 +32,8 @@ fn without_secrets(uri: &str) -> String {
     shown.split('?').next().unwrap_or_default().to_owned()
 }
 
-/// Code can be long, and that of an endpoint can hold a credential, so most has no label.
+/// The label for a Rust expression: the name of a variable or function, and otherwise nothing,
+/// since code can be long and an endpoint's code can hold a credential.
 fn name_of(expr: &Expr, kind: Kind) -> String {
     match unwrapped(expr) {
         named @ (Expr::Path(_) | Expr::Verbatim(_)) => named.to_token_stream().to_string(),

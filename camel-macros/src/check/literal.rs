@@ -17,7 +17,7 @@ pub(super) fn negated_literal(expr: &Expr) -> Option<&Lit> {
     }
 }
 
-/// `what` has its article.
+/// Requires a string literal. `what` names the argument in the error, with its article: "a filter".
 pub(super) fn string<'a>(
     expr: &'a Expr,
     what: &str,

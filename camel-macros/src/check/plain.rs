@@ -69,7 +69,8 @@ fn is_at_least_one(number: &Lit) -> bool {
     value.is_ok_and(|value| value >= 1.0)
 }
 
-/// A literal must be good; anything else is for the runtime's `function` and `start()` to check.
+/// Checks a literal number with `is_valid`. Any other expression is passed to the runtime's
+/// `function`, which checks its type, and `start()` checks its value.
 fn number(
     expr: Expr,
     function: &'static str,
@@ -114,7 +115,8 @@ pub(super) fn word(
     if let Some(word) = words.names.iter().find(|word| **word == written) {
         return Some(Value::Word(words, word, expr.span()));
     }
-    // Java writes `LoggingLevel.INFO`, and a habit of Rust `Level::Info`.
+    // Suggest from the last segment alone, since people write `LoggingLevel.INFO` as in Java, or
+    // `Level::Info` as in Rust.
     let last = written.trim_matches('"').rsplit([':', '.']).next().unwrap_or_default();
     refuse(
         expr,

@@ -5,8 +5,8 @@ use crate::syntax::Call;
 use crate::table::java;
 use crate::table::steps::{self, Place, STEPS, StepSpec};
 
-/// A call with its entry in the table. A misspelt call gets the entry that it is nearest to, so
-/// that what surrounds it is judged as its author meant it.
+/// A call with its entry in the table. A misspelt call gets the nearest entry, so that the calls
+/// around it are checked as the author meant them.
 pub(super) struct Resolved {
     pub(super) call: Call,
     pub(super) spec: Option<&'static StepSpec>,
@@ -31,7 +31,8 @@ impl Resolved {
     }
 }
 
-/// The step that has an option of this name, with our spelling of the option.
+/// Finds a step that has an option called `name`, and returns the step's name and the option's
+/// correct spelling.
 fn owner_of_option(name: &str) -> Option<(&'static str, &'static str)> {
     let name = normalized(name);
     let option_of = |spec: &StepSpec| {

@@ -1,11 +1,13 @@
-//! What a step's arguments must be to each other, which the table cannot say.
+//! Rules that relate a step's arguments to each other and to its block, which the table cannot
+//! express.
 
 use crate::diagnostics::Diagnostics;
 use crate::grammar::simple::Function;
 use crate::grammar::uri::Part;
 use crate::tree::{Combine, Endpoint, Expression, Name, Setting, Step, Value};
 
-/// Runs only on a step whose arguments are each right.
+/// Call this only for a step whose arguments are each valid, or one mistake would give several
+/// errors.
 pub(super) fn check(step: &Step, has_braces: bool, diagnostics: &mut Diagnostics) {
     match step.spec.name {
         "claim_check" => claim_check(step, diagnostics),
@@ -129,7 +131,8 @@ fn refuse_in_transaction(steps: &[Step], diagnostics: &mut Diagnostics) {
             ("idempotent_consumer", None) => {
                 "its key would not be rolled back with the rest; make it `transactional` too"
             }
-            // It has been checked for itself.
+            // A nested transactional consumer has its block checked by its own call of this
+            // function.
             ("idempotent_consumer", Some(_)) => continue,
             _ => {
                 refuse_in_transaction(&step.block, diagnostics);
@@ -142,7 +145,7 @@ fn refuse_in_transaction(steps: &[Step], diagnostics: &mut Diagnostics) {
     }
 }
 
-/// These run their blocks on other exchanges than the request's.
+/// Steps that run their blocks on new exchanges, from which a `reply` cannot reach the sender.
 const FORKS: [&str; 3] = ["split", "multicast", "aggregate"];
 
 fn refuse_reply(steps: &[Step], outer: &str, diagnostics: &mut Diagnostics) {

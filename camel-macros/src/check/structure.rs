@@ -61,7 +61,8 @@ impl<'d> Checker<'d> {
 
     pub(super) fn route_options(&mut self, calls: &mut Calls) -> Vec<Step> {
         let mut options: Vec<Step> = Vec::new();
-        // A call that is unknown may have been meant as an option, so it does not end them.
+        // An unknown call with no block may be a misspelt route option, so it does not end the
+        // options.
         while let Some(next) = calls.next_if(|next| match next.place() {
             Some(place) => place.is_before_steps(),
             None => next.call.block.is_none(),
@@ -105,7 +106,8 @@ impl<'d> Checker<'d> {
 
     pub(super) fn steps(&mut self, mut calls: Calls, depth: usize) -> Vec<Step> {
         let mut steps: Vec<Step> = Vec::new();
-        // After a `choice` with no braces, its branches and `end` are the same one mistake.
+        // A `choice` with no braces is Java's style. It gets one error, and the branches and `end`
+        // that follow it get none.
         let mut in_java_choice = false;
         let mut follows_unknown = false;
         while let Some(next) = calls.next() {
@@ -148,7 +150,8 @@ impl<'d> Checker<'d> {
             }
             owner.clauses.push(clause);
         }
-        // A call that is unknown may have been meant as its clause.
+        // An unknown call after the block may be a misspelt clause, so a missing clause is not
+        // reported as well.
         let is_alone =
             owner.clauses.is_empty() && calls.peek().is_none_or(|next| next.spec.is_some());
         if owner.spec.name == "do_try" && is_alone && !owner.block.is_empty() {
@@ -180,7 +183,8 @@ impl<'d> Checker<'d> {
         branches
     }
 
-    /// `rest` is the enclosing block's later calls, which a step with no braces may take.
+    /// Checks one call. `rest` holds the later calls of the enclosing block, which become the block
+    /// of a step such as `filter` when it has no braces.
     fn step(&mut self, resolved: Resolved, rest: Option<&mut Calls>, depth: usize) -> Option<Step> {
         let is_exact_match = resolved.is_exact_match();
         let Resolved { mut call, spec } = resolved;
@@ -195,7 +199,8 @@ impl<'d> Checker<'d> {
             return None;
         };
 
-        // What was only guessed at is not judged by the guess.
+        // If the name was misspelt or the arguments did not parse, that has been reported. More
+        // errors about the call would rest on a guess, so they are discarded.
         let mut discarded = Diagnostics::default();
         let block = call.block.take();
         let has_syntax_error = call.has_syntax_error;
@@ -260,7 +265,8 @@ impl<'d> Checker<'d> {
         self.recover(call, depth);
     }
 
-    /// Keeps the user's code from a call that has no place, and checks the steps in its block.
+    /// Keeps the closures of a call that was rejected, and checks the steps in its block, so that
+    /// their mistakes are reported in the same run.
     fn recover(&mut self, call: Call, depth: usize) {
         self.recovered_closures
             .extend(call.arguments.iter().filter_map(|argument| closure::recover(&argument.value)));

@@ -12,7 +12,7 @@ use crate::table::endpoints::Side;
 use crate::table::steps::Kind;
 use crate::tree::Value;
 
-/// `None` once its mistake has been reported.
+/// Returns `None` if the argument is invalid, after reporting why.
 pub(super) fn check(
     kind: Kind,
     expr: &Expr,

@@ -7,14 +7,15 @@ use super::{Expander, location};
 use crate::table::steps::{Body, Place};
 use crate::tree::{Step, Value};
 
-/// The runtime implements its traits for tuples up to this long.
+/// The length of the longest tuple for which the runtime implements its traits.
 const MAX_TUPLE_LENGTH: usize = 12;
 
 /// How many futures may nest before a block is boxed. The compiler gives up at about 25, and the
 /// steps' own futures and the user's need some of those.
 const MAX_BLOCK_HEIGHT: usize = 10;
 
-/// The same for a fragment, which is placed inside a route that cannot see its height.
+/// How many futures may nest before a `steps!` fragment is boxed. It is low because the route that
+/// uses the fragment cannot see the fragment's height.
 pub(super) const MAX_FRAGMENT_HEIGHT: usize = 4;
 
 /// Whether steps are wrapped, so that an error policy can act on them.
@@ -26,9 +27,9 @@ pub(super) enum Guards {
 
 pub(super) struct Built {
     pub(super) code: TokenStream,
-    /// How deep the futures of its blocks nest.
+    /// How deep the futures in `code` nest.
     height: usize,
-    /// Its index in the list of sites.
+    /// The step's index in the list of locations.
     pub(super) location: usize,
 }
 
@@ -115,7 +116,8 @@ impl Expander {
                     location,
                 })
             }
-            // These box their blocks.
+            // The runtime boxes the blocks of `split` and `aggregate`, so their height starts again
+            // at one.
             _ if matches!(step.spec.name, "split" | "aggregate") => {
                 let first = (step.spec.name == "split")
                     .then(|| Built { location, ..Built::flat(quote!(#private::CheckPart)) });
@@ -131,7 +133,8 @@ impl Expander {
         if step.spec.selects_errors() {
             arguments = vec![self.selector(step)];
         }
-        // `.step(..)` may be a fragment, so one that holds another is boxed, and none grows taller.
+        // The argument of `.step(..)` may be a fragment of the greatest height allowed. Assuming so
+        // boxes a fragment that holds another, so nested fragments never exceed the limit.
         let mut height = if step.spec.name == "step" { MAX_FRAGMENT_HEIGHT + 2 } else { 0 };
         if let Some(inner) = inner {
             height = inner.height + usize::from(step.spec.place == Place::Step);
@@ -157,7 +160,7 @@ impl Expander {
         Built { code, height, location }
     }
 
-    /// `matches` is part of a selector.
+    /// A method call for each option but `matches`, which [`Self::selector`] expands.
     pub(super) fn options(&self, step: &Step) -> TokenStream {
         let options =
             step.options.iter().filter(|(option, _)| option != "matches").map(|(option, value)| {
@@ -168,7 +171,8 @@ impl Expander {
     }
 }
 
-/// `log` shows a stream as such, so that logging never reads a large file.
+/// Whether the body must be loaded before `step` runs. `log` is exempt: it shows that the body is a
+/// stream, so that logging never reads a large file.
 fn reads_body(step: &Step) -> bool {
     let in_branches = step.spec.body == Body::Branches && step.block.iter().any(reads_body);
     in_branches

@@ -7,7 +7,8 @@ use crate::grammar::uri::{Located, Part};
 use crate::tree::{Endpoint, Setting, Value};
 
 impl Expander {
-    /// For a wrong endpoint, a stand-in that serves as source and sink.
+    /// Expands an endpoint. `None` is one that had an error, and becomes a stand-in that compiles
+    /// as a source or a sink.
     pub(crate) fn endpoint(&self, endpoint: Option<&Endpoint>) -> TokenStream {
         let runtime = &self.runtime;
         match endpoint {

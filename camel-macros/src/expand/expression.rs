@@ -21,7 +21,8 @@ fn tuple_tree(
 impl Expander {
     pub(super) fn expression(&self, expression: &Expression) -> TokenStream {
         let private = self.private();
-        // The text lets the runtime name the expression, and see that two keys are the same one.
+        // The expression's source text goes to the runtime too, which uses it to name the
+        // expression and to tell whether two keys are the same.
         let with_text = |function: &str, check: &str, argument: &Expr, written: &Expr| {
             let argument = self.checked(check, argument, written.span());
             let function = self.item(function, written.span());
@@ -165,7 +166,8 @@ impl Expander {
         match operand {
             Operand::Template(template) => self.template(template),
             Operand::Bool(value) => quote!(#private::Fixed::new(#value)),
-            // An integer compares fastest as one. Any other number compares exactly as its digits.
+            // An integer is emitted as an `i64`, which compares fastest. Any other number stays
+            // text, so that no precision is lost.
             Operand::Number(digits) => match digits.parse::<i64>() {
                 Ok(integer) if integer.to_string() == *digits => {
                     quote!(#private::Fixed::new(#integer))

@@ -51,8 +51,9 @@ impl Expander {
         quote!(::core::option::Option::Some(#how))
     }
 
-    /// It is a `process` whose second closure reads the body, calls the function and stores what
-    /// it returns. The runtime's module of this name explains the two methods.
+    /// Expands `map_body` to a `process` whose second closure reads the body, calls the user's
+    /// function and stores the result. The runtime's `map_body` module explains `camel_await` and
+    /// `camel_body`.
     pub(super) fn map_body(&self, step: &Step) -> TokenStream {
         let Some(Value::Rust(function)) = step.arguments.first() else { return quote!(()) };
         let span = Span::mixed_site().located_at(function.span());

@@ -16,7 +16,8 @@ pub(super) struct Locations {
 }
 
 impl Expander {
-    /// Lists the step. `build` gets its index, and lists what is in its block.
+    /// Adds `step` to the list of locations, then calls `build` with its index. Steps that `build`
+    /// adds are recorded one level deeper.
     pub(super) fn record_location<T>(&self, step: &Step, build: impl FnOnce(usize) -> T) -> T {
         let private = self.private();
         let Locations { entries, depth } = &self.locations;
@@ -35,7 +36,8 @@ impl Expander {
         code
     }
 
-    /// A clause is expanded with its owner, and stands beside it.
+    /// Runs `build` one level further out. A clause such as `do_catch` is expanded inside the step
+    /// that owns it, but is listed at that step's depth.
     pub(super) fn at_owner_depth<T>(&self, build: impl FnOnce() -> T) -> T {
         let inner = self.locations.depth.replace(self.locations.depth.get().saturating_sub(1));
         let code = build();
@@ -43,7 +45,7 @@ impl Expander {
         code
     }
 
-    /// `value`, with the list that it names.
+    /// Wraps `value` in a block that defines the static list of locations to which it refers.
     pub(super) fn with_locations(&self, value: &TokenStream) -> TokenStream {
         let private = self.private();
         let list = list();
@@ -81,7 +83,8 @@ fn shape(step: &Step) -> &'static str {
     }
 }
 
-/// Only the compiler knows places, and this crate's tests run without it.
+/// The file and line of `span`. Only the compiler knows them, so they are empty in this crate's
+/// unit tests, which run outside it.
 fn file_and_line(span: Span) -> (String, u32) {
     if !proc_macro::is_available() {
         return (String::new(), 0);

@@ -32,8 +32,9 @@ impl Expander {
         self.item_at(name, span, span)
     }
 
-    /// The item that an editor shows for the step's name. Its path is put on the punctuation, or the
-    /// editor would offer the modules too.
+    /// The runtime's item for a step, spanned so that an editor shows its documentation on the
+    /// step's name. The rest of the path takes the punctuation's span, or the editor would show the
+    /// modules too.
     fn item_for(&self, name: &str, step: &Step) -> TokenStream {
         self.item_at(name, step.span, step.punctuation)
     }
@@ -48,7 +49,8 @@ impl Expander {
         quote_spanned!(path=> #runtime::__private::#name)
     }
 
-    /// An item that stands for no token of the user's.
+    /// The path of the runtime's hidden module, for items that correspond to none of the user's
+    /// tokens.
     fn private(&self) -> TokenStream {
         let runtime = &self.runtime;
         quote!(#runtime::__private)

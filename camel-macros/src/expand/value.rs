@@ -94,7 +94,8 @@ impl Expander {
         quote!(#function(#argument))
     }
 
-    /// The user's value, after the runtime's function `given::check` has accepted its type.
+    /// Wraps the user's value in a call of the runtime's argument check named `check`, so that a
+    /// value of the wrong type gets a clear error.
     pub(super) fn checked(&self, check: &str, value: &impl ToTokens, span: Span) -> TokenStream {
         let argument_checks = self.item("given", span);
         let check = Ident::new(check, span);
@@ -177,7 +178,7 @@ impl Expander {
     }
 }
 
-/// So that the user can name one variable in several steps.
+/// Borrows `expr` and does not move it, so that the user can name one variable in several steps.
 pub(super) fn borrowed(expr: &Expr) -> Expr {
     let binds_tightly = matches!(
         expr,

@@ -2,7 +2,7 @@ use std::ops::Range;
 
 use super::Fault;
 
-/// A stretch of a literal's text that remembers where it lies, for faults.
+/// A slice of a literal's text, with its byte offset so that a fault can point at it.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Cursor<'a> {
     pub(super) text: &'a str,
@@ -59,7 +59,7 @@ impl<'a> Cursor<'a> {
         self.take(self.text.trim_end().len())
     }
 
-    /// What has been taken since the cursor was `earlier`.
+    /// The text consumed between `earlier`, a copy of this cursor, and now.
     pub(super) fn since(self, mut earlier: Self) -> Self {
         earlier.take(self.start.saturating_sub(earlier.start))
     }

@@ -23,7 +23,7 @@ const FIELDS: &[(&str, &str)] = &[
     ("ss", "%S"),
     ("s", "%-S"),
     ("SSS", "%3f"),
-    // The time is always UTC.
+    // `${date:now:..}` is always in UTC, so the zone fields are constants.
     ("Z", "+0000"),
     ("X", "Z"),
     ("XX", "Z"),

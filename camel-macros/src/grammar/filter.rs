@@ -146,7 +146,7 @@ fn parse_rule(written: Cursor<'_>) -> Result<Rule<'_>, Fault> {
     Ok(Rule { written, action, part, pattern })
 }
 
-/// A second rule that follows this one after a space.
+/// Finds a second rule that follows the first after a space, where a comma is missing.
 fn run_on_rule(mut rest: Cursor<'_>, has_pattern: bool) -> Option<Cursor<'_>> {
     if has_pattern {
         rest.take_while(|character| !character.is_whitespace());

@@ -12,7 +12,7 @@ pub(crate) enum Segment {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Dialect {
     JsonPath,
-    /// Also `[name]` with no quotes, and `[last]`.
+    /// Simple's paths, which also allow `[name]` with no quotes, and `[last]`.
     Simple,
 }
 

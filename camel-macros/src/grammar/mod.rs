@@ -49,7 +49,7 @@ fn is_name_character(character: char) -> bool {
     character.is_alphanumeric() || matches!(character, '_' | '-')
 }
 
-/// A property's name may have dots too.
+/// Whether `text` can name a property: it has name characters and dots, and is not empty.
 fn is_property_name(text: &str) -> bool {
     !text.is_empty()
         && text.chars().all(|character| is_name_character(character) || character == '.')

@@ -1,6 +1,6 @@
 //! File names, globs and keys.
 
-/// A list with commas, as the runtime splits it.
+/// Checks a comma-separated list of globs, split as the runtime splits it.
 #[cfg(feature = "file")]
 pub(crate) fn check_globs(list: &str) -> Result<(), String> {
     if list.contains(".*") && list.contains(['\\', '^', '$']) || list.starts_with(".*") {

@@ -6,7 +6,7 @@ use super::{Cursor, Fault, Parsed, is_property_name};
 pub(crate) enum Pattern {
     Exact(String),
     Prefix(String),
-    /// With its anchors and flags, as the runtime will build it.
+    /// A regex with its anchors and flags, as the runtime will build it.
     Regex(String),
 }
 
@@ -41,7 +41,7 @@ pub(super) fn header_pattern(pattern: Cursor<'_>) -> Result<Pattern, Fault> {
 
 /// Checks a regex with the engine that will run it, and anchors it at both ends.
 pub(super) fn whole_match(regex: Cursor<'_>, flags: &str) -> Result<String, Fault> {
-    // Alone first: inside the anchors, `a)(b` would pass.
+    // Parse the regex before adding the anchors, since their group would balance `a)(b`.
     if let Err(error) = regex_syntax::parse(regex.text) {
         let (problem, span) = match &error {
             regex_syntax::Error::Parse(error) => (error.kind().to_string(), error.span()),

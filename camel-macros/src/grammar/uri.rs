@@ -25,7 +25,7 @@ pub(crate) enum Part {
         name: String,
         default: Option<String>,
     },
-    /// `${..}`, with how it was written.
+    /// A `${..}`, with its source text.
     Function(Function, Located<String>),
 }
 
@@ -48,7 +48,7 @@ pub(crate) fn parse(text: &str) -> Parsed<Uri> {
     if scheme.is_empty() || !rest.eat(":") {
         return Err(Cursor::new(text).fault("expected a URI, such as \"direct:orders\"").into());
     }
-    // The path of a URL is sent, or matched, as it is written.
+    // An HTTP path is sent or matched as it is written, so its `%` escapes are not decoded.
     let path = parts(
         &mut rest,
         '?',
@@ -74,7 +74,8 @@ fn located(written: Cursor<'_>) -> Located<String> {
     Located { value: written.text.to_owned(), range: written.range() }
 }
 
-/// Reads up to `end`, which does not count inside a placeholder.
+/// Parses text, placeholders and `${..}` up to the first `end` that is outside a placeholder or
+/// `${..}`.
 fn parts(
     rest: &mut Cursor<'_>,
     end: char,

@@ -1,6 +1,6 @@
-//! The parts of HTTP URIs. Each check sees a letter in place of a placeholder or `${..}`.
+//! The parts of HTTP URIs. Each check sees `x` in place of a placeholder or `${..}`.
 
-/// `/hooks/{name}/{*rest}`.
+/// Checks the path of an `http:` source, such as `/hooks/{name}/{*rest}`.
 pub(crate) fn check_served_path(path: &str) -> Result<(), String> {
     let Some(rest) = path.strip_prefix('/').filter(|rest| !rest.starts_with('/')) else {
         return Err("expected a path, as in \"http:/hooks/{name}\"; the address belongs to the `HttpServer`".to_owned());
@@ -37,7 +37,7 @@ pub(crate) fn check_served_path(path: &str) -> Result<(), String> {
     Ok(())
 }
 
-/// `//host:port/path`.
+/// Checks what follows the scheme in a sink's URL: `//host:port/path`.
 pub(crate) fn check_url(url: &str) -> Result<(), String> {
     let host = url.strip_prefix("//").and_then(|rest| rest.split('/').next()).unwrap_or_default();
     let has_bad_port = host

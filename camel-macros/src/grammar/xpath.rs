@@ -22,7 +22,8 @@ pub(crate) struct Step {
     pub(crate) filters: Vec<Filter>,
 }
 
-/// With a namespace and a local name, unless any will do.
+/// What a step of a path selects. Elements and attributes have a namespace and a local name, where
+/// `None` matches any.
 pub(crate) enum Node {
     Element(Option<String>, Option<String>),
     Attribute(Option<String>, Option<String>),
@@ -36,7 +37,7 @@ pub(crate) enum Filter {
 }
 
 pub(crate) struct Relation {
-    /// Variants of `Ordering`.
+    /// The names of the variants of `Ordering` for which the comparison holds.
     pub(crate) accepts: &'static [&'static str],
     pub(crate) value: String,
     pub(crate) is_numeric: bool,
@@ -44,7 +45,7 @@ pub(crate) struct Relation {
 
 struct Parser<'a> {
     rest: Cursor<'a>,
-    /// Prefixes, with their URIs.
+    /// The declared namespace prefixes, each with its URI.
     namespaces: &'a [(String, String)],
 }
 
@@ -91,7 +92,7 @@ impl<'a> Parser<'a> {
         Ok(steps)
     }
 
-    /// Whether it is `//`.
+    /// Consumes a `/` or `//` if one comes next, and returns whether it was `//`.
     fn separator(&mut self) -> Option<bool> {
         self.eat("/").then(|| self.rest.eat("/"))
     }

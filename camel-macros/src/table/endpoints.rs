@@ -5,7 +5,8 @@ use super::steps::{LEVELS, Words};
 use crate::grammar::schedule;
 use crate::grammar::{paths, web};
 
-/// A check that needs a feature's crates. With the feature off, its scheme is refused first.
+/// Names a check that needs a feature's crates. With the feature off the check accepts anything,
+/// which is safe because the scheme has been refused by then.
 macro_rules! with_feature {
     ($feature:literal, $check:path) => {{
         #[cfg(feature = $feature)]
@@ -18,18 +19,20 @@ macro_rules! with_feature {
 
 pub(crate) struct SchemeSpec {
     pub(crate) scheme: &'static str,
-    /// Its type in the runtime's `endpoint` module.
+    /// The name of the builder type in the runtime's `endpoint` module.
     pub(crate) builder: &'static str,
-    /// The cargo feature that it needs, if that is off.
+    /// The cargo feature that the scheme needs, if that feature is off.
     pub(crate) missing_feature: Option<&'static str>,
-    /// If there are any, the path starts with one, which is also the builder's constructor.
+    /// Kinds of destination, such as `queue` and `topic`. If there are any, the path starts with
+    /// one, which also names the builder's constructor.
     pub(crate) kinds: &'static [&'static str],
     pub(crate) side: Side,
     pub(crate) reach: Reach,
-    /// An option that it cannot do without, as it might be written.
+    /// An option that the source requires, written as `name=example`.
     pub(crate) required: Option<&'static str>,
     pub(crate) path: PathKind,
-    /// A name that ends with a dot is followed by one of the user's.
+    /// Each option's name, kind and side. A name that ends with a dot, such as `query.`, is a
+    /// prefix that the user completes.
     pub(crate) options: &'static [(&'static str, OptionKind, Side)],
 }
 
@@ -38,38 +41,40 @@ pub(crate) enum PathKind {
     Name,
     Folder,
     Topic,
-    /// `/hooks/{name}`.
+    /// A path that the HTTP server serves, such as `/hooks/{name}`.
     Served,
-    /// `//host/path`.
+    /// The rest of a URL, `//host/path`.
     Url,
 }
 
+/// Whether an endpoint is outside the process, and how it redelivers. Hazards depend on this.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Reach {
     Process,
-    /// A source that redelivers and is not blocked by a message that fails, or any other sink.
+    /// Outside the process. As a source it redelivers, but a message that fails does not block it.
     Outside,
-    /// It redelivers a failed message for ever.
+    /// A queue that redelivers a failed message for ever.
     Queue,
-    /// A queue or topic. Its sink's path may hold `${..}`.
+    /// A broker's queue or topic. As a sink, its path may hold `${..}`.
     Broker,
 }
 
 #[derive(Clone, Copy)]
 pub(crate) enum OptionKind {
-    /// From one up to this.
+    /// A whole number from one up to this maximum.
     Count(usize),
     Flag,
     Text,
-    /// Text that this accepts.
+    /// Text that the function accepts.
     Checked(fn(&str) -> Result<(), String>),
-    /// The same, and it may hold `${..}`, for each of which the check sees a letter.
+    /// Text that the function accepts, and that may hold `${..}`. The function sees `x` in place of
+    /// each.
     Template(fn(&str) -> Result<(), String>),
     Size,
     Duration,
-    /// Longer than zero.
+    /// A duration longer than zero.
     Period,
-    /// Written in lower case.
+    /// One of these words, which a URI writes in lower case.
     Word(&'static Words),
 }
 

@@ -1,4 +1,4 @@
-//! Habits from Camel's Java DSL that a change of case does not mend.
+//! Advice for names from Camel's Java DSL that differ from ours by more than case and underscores.
 
 use crate::suggest::normalized;
 

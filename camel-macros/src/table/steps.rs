@@ -5,7 +5,7 @@ use super::forms::{READ_FORMATS, WRITTEN_FORMATS};
 
 pub(crate) struct StepSpec {
     pub(crate) name: &'static str,
-    /// A correct use, for errors.
+    /// A correct use of the step, for error messages.
     pub(crate) example: &'static str,
     pub(crate) place: Place,
     pub(crate) parameters: &'static [Parameter],
@@ -34,15 +34,15 @@ pub(crate) enum Place {
 pub(crate) enum Body {
     None,
     Braces,
-    /// With no braces, the block is the rest of the enclosing one.
+    /// A block in braces or, with no braces, the rest of the enclosing block.
     BracesOrRest,
     Branches,
-    /// Each step runs on a copy of its own.
+    /// A block in which each step runs on its own copy of the exchange.
     Copies,
 }
 
 pub(crate) struct Parameter {
-    /// With its article, for errors.
+    /// What error messages call the parameter, with its article: "a key".
     pub(crate) name: &'static str,
     pub(crate) kind: Kind,
     pub(crate) is_optional: bool,
@@ -60,14 +60,14 @@ pub(crate) enum Kind {
     Count,
     /// A count that may be zero.
     Retries,
-    /// Of an HTTP response.
+    /// The status of an HTTP response.
     Status,
     /// A number of at least one.
     Factor,
     ErrorType,
     RustPattern,
     Flag,
-    /// Longer than zero.
+    /// A duration longer than zero.
     Period,
     Duration,
     Word(&'static Words),
@@ -76,7 +76,7 @@ pub(crate) enum Kind {
     Patterns,
     Source,
     Sink,
-    /// Holds the runtime's function that takes the argument.
+    /// A repository or its name. The text names the runtime's function that converts the argument.
     Repository(&'static str),
     Handler,
     /// A predicate that is quoted in its error.
@@ -88,7 +88,7 @@ pub(crate) enum Kind {
     /// A function over a typed body.
     Mapper,
     Size,
-    /// Literals that only forms take.
+    /// A string literal. This kind and the next three occur only in forms such as `csv(..)`.
     Text,
     Names,
     AsciiChar,
@@ -103,7 +103,7 @@ pub(crate) enum Kind {
 pub(crate) struct Words {
     pub(crate) what: &'static str,
     pub(crate) runtime_type: &'static str,
-    /// The first is the default.
+    /// The words that a route may write. The first is the default.
     pub(crate) names: &'static [&'static str],
 }
 

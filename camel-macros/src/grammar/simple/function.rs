@@ -6,14 +6,14 @@ use crate::suggest::nearest;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Function {
-    /// With no path, the whole body.
+    /// A path into the body. An empty path is the whole body.
     Body(Vec<Segment>),
     Header(String),
     Property(String, Vec<Segment>),
     ExchangeId,
     RouteId,
     ErrorMessage,
-    /// Holds a `strftime` format.
+    /// The current time, in this `strftime` format.
     Now(String),
     Environment(String),
     Setting {
@@ -42,7 +42,8 @@ impl Function {
     }
 }
 
-/// Takes one `${..}` off the front of `rest`, also when it is wrong.
+/// Parses one `${..}` at the front of `rest`. It is consumed even if it is invalid, so that parsing
+/// can go on.
 pub(in crate::grammar) fn take(rest: &mut Cursor<'_>) -> Result<Function, Fault> {
     let opening = *rest;
     rest.eat("${");

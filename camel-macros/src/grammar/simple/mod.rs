@@ -29,7 +29,7 @@ impl Template {
         })
     }
 
-    /// Whether it is the same for every message.
+    /// Whether the template gives the same value for every message.
     pub(crate) fn is_constant(&self) -> bool {
         self.functions().all(Function::is_constant)
     }
@@ -61,7 +61,8 @@ fn template(mut rest: Cursor<'_>) -> Parsed<Template> {
     unless_faulty(Template(pieces), faults)
 }
 
-/// Camel computes `${a}++` and `${a} ?: 'b'`, where we would only join the text.
+/// Refuses `${a}++` and `${a} ?: 'b'`. Camel evaluates those operators, and here they would
+/// silently be plain text.
 fn operator_after_function(mut text: Cursor<'_>, is_last: bool) -> Option<Fault> {
     let is_spaced = text.eat(" ");
     let operator = text.take_while(|character| !character.is_whitespace());
@@ -75,7 +76,8 @@ fn operator_after_function(mut text: Cursor<'_>, is_last: bool) -> Option<Fault>
     })
 }
 
-/// Text that Camel would have filled in, and that would otherwise go out as it stands.
+/// Refuses `$simple{..}` and `{{name}}`. Camel fills those in, and here they would silently be
+/// plain text.
 fn misspelt_function(text: Cursor<'_>) -> Option<Fault> {
     let mut rest = text;
     if let Some(start) = text.text.find("$simple{") {

@@ -10,7 +10,7 @@ const MAX_PARENTHESIS_DEPTH: usize = 16;
 #[derive(Debug, PartialEq)]
 pub(crate) enum Predicate {
     Truthy(Operand),
-    /// Holds the name of the runtime's `Operator`.
+    /// A comparison. The text names a variant of the runtime's `Operator`.
     Compare(Operand, &'static str, Operand),
     Regex(Operand, String),
     OneOf(Operand, Vec<String>),
@@ -23,12 +23,12 @@ pub(crate) enum Predicate {
 #[derive(Debug, PartialEq)]
 pub(crate) enum Operand {
     Template(Template),
-    /// As it was written.
+    /// A number, as its source text.
     Number(String),
     Bool(bool),
 }
 
-/// Each with the runtime's name for it.
+/// The symbolic operators, each with the name of its variant of the runtime's `Operator`.
 const SYMBOLS: [(&str, &str); 7] = [
     ("==", "Equal"),
     ("=~", "EqualIgnoringCase"),
@@ -77,14 +77,15 @@ pub(crate) fn parse(text: &str) -> Parsed<Predicate> {
     }
 }
 
-/// A fault that is returned ends the parse. One in `faults` left the shape of the rest clear.
+/// A method returns a fault if parsing cannot go on. If the rest can still be parsed, it adds the
+/// fault to `faults` and continues.
 struct Parser<'a> {
     rest: Cursor<'a>,
     faults: Vec<Fault>,
 }
 
 impl<'a> Parser<'a> {
-    /// Reads up to a `)` or the end.
+    /// Parses terms joined by `&&` or `||`, up to a `)` or the end.
     fn junction(&mut self, depth: usize) -> Result<Predicate, Fault> {
         let mut terms = vec![self.term(depth)?];
         let mut connective: Option<&str> = None;
@@ -217,7 +218,7 @@ impl<'a> Parser<'a> {
         })
     }
 
-    /// Whether it is negated, and the runtime's name for it.
+    /// Parses an operator, and returns whether it is negated and the runtime's name for it.
     fn operator(&mut self) -> Result<(bool, &'static str), Fault> {
         let beginning = self.rest;
         let symbols = self.rest.take_while(|character| "=!<>~".contains(character)).text;
@@ -301,7 +302,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// Quoted text that is checked now, and so cannot come from a message.
+    /// Parses quoted text that is checked at compile time, and so cannot hold `${..}`.
     fn fixed_text(&mut self, expected: &str) -> Result<Cursor<'a>, Fault> {
         match self.rest.take_quoted()? {
             Some(quoted) if !quoted.text.contains("${") => Ok(quoted),

@@ -97,7 +97,7 @@ pub(super) fn forms_of(kind: Kind) -> &'static [StepSpec] {
     }
 }
 
-/// Its parameters, under its own name, and then its options.
+/// The entry and kind of each parameter and option of `spec`. A parameter's entry is just `owner`.
 fn slots(owner: &str, spec: &StepSpec) -> impl Iterator<Item = (String, Kind)> {
     let parameters = spec.parameters.iter().map(|parameter| (owner.to_owned(), parameter.kind));
     parameters
@@ -118,14 +118,15 @@ pub(super) fn scheme_name(spec: &SchemeSpec) -> String {
     format!("{}:{}", spec.scheme, if spec.path == PathKind::Url { "//" } else { "" })
 }
 
-/// The name that `uri` starts with, and the rest.
+/// Splits `uri` into its scheme, as [`scheme_name`] writes it, and the rest.
 pub(super) fn split_scheme(uri: &str) -> Option<(&str, &str)> {
     let end = uri.find(':')? + 1;
     let is_url = uri.starts_with("http") && uri[end..].starts_with("//");
     Some(uri.split_at(if is_url { end + 2 } else { end }))
 }
 
-/// The names in a list that a grammar keeps to itself: its strings, or the first of each tuple.
+/// Reads the names in a private constant from its source file: its strings, or the first item of
+/// each tuple.
 fn names_in(file: &str, constant: &str) -> Vec<String> {
     fn name(item: &Expr) -> Option<String> {
         match item {

@@ -38,9 +38,9 @@ const CALL_TABLES: &[(&str, &str, &str)] = &[
 ];
 
 pub(super) struct Listed {
-    /// In `syntax.md`, `simple.md` or an endpoint's page.
+    /// The entries in `syntax.md`, `simple.md` or an endpoint's page.
     pub(super) documented: Entries,
-    /// Those, and what the other pages list.
+    /// The entries in `documented`, and those that the other pages list.
     pub(super) all: Entries,
 }
 
@@ -84,7 +84,8 @@ fn options_and_words(syntax: &str) -> Entries {
     let mut entries = Entries::new();
     for row in table(syntax, "Options and words", "Step") {
         for owner in code(&row[0]).map(|written| written.replace("()", "")) {
-            // A step has its own row among the steps; a form has only this one.
+            // A form such as `split(lines)` counts as documented by this row. A step needs its own
+            // row in the table of steps.
             entries.extend(owner.contains('(').then(|| owner.clone()));
             entries.extend(code(&row[1]).map(|word| format!("{owner} {word}")));
             entries.extend(options(&owner, &row[2]));
@@ -96,7 +97,7 @@ fn options_and_words(syntax: &str) -> Entries {
     entries
 }
 
-/// From a cell in which the words of an option follow it in parentheses.
+/// The entries in a table cell that lists options, each followed by its words in parentheses.
 fn options(owner: &str, cell: &str) -> Vec<String> {
     let mut entries = Vec::new();
     let mut option = "";
@@ -141,7 +142,8 @@ fn schemes(syntax: &str) -> Entries {
     entries
 }
 
-/// A row mixes an option's words with other code, so only those that are `known` are taken.
+/// The entries in the tables of URI options. A row mixes an option's words with other code, so only
+/// words that are in `known` are taken.
 fn endpoint_options(pages: Pages<'_>, known: &Entries) -> Entries {
     let mut entries = Entries::new();
     for (page, heading, schemes) in ENDPOINT_TABLES {

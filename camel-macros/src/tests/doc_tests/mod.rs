@@ -13,7 +13,8 @@ use std::path::{Path, PathBuf};
 
 type Entries = BTreeSet<String>;
 
-/// `None` in the published crate, which has neither the manual nor the programs.
+/// The repository's root, or `None` in the published crate, which has neither the manual nor the
+/// programs.
 fn repository() -> Option<PathBuf> {
     let package = Path::new(env!("CARGO_MANIFEST_DIR"));
     (!package.join("Cargo.toml.orig").exists()).then(|| package.join(".."))
@@ -27,14 +28,15 @@ fn lacking(wanted: &Entries, found: &Entries) -> Vec<String> {
     wanted.difference(found).cloned().collect()
 }
 
-/// What the manual lacks and what it has too much, after an edit to each page.
+/// The entries that the manual lacks, and those that it has and the macro lacks, once `edit` has
+/// been applied to each page.
 fn manual_faults(root: &Path, edit: impl Fn(String) -> String) -> [Vec<String>; 2] {
     let listed = manual::entries(&|page| edit(read(&root.join("docs").join(page))));
     let language = language::entries();
     [lacking(&language, &listed.documented), lacking(&listed.all, &language)]
 }
 
-/// What the programs do not use, after an edit to each file.
+/// The entries that no program uses, once `edit` has been applied to each file.
 fn unused(root: &Path, edit: impl Fn(String) -> String) -> Vec<String> {
     let files = fs::read_dir(root.join("tests/compatibility")).unwrap();
     let used = programs::entries(files.map(|file| edit(read(&file.unwrap().path()))));
@@ -111,7 +113,8 @@ fn a_gap_in_the_programs_is_found_though_another_owner_has_the_name() {
     }
 }
 
-/// So that a real fault fails one test, and not these too.
+/// The entries of `found` that are not in `before`. The tests that plant a mistake look only at
+/// these, so that a real mistake does not fail them too.
 fn new_since(mut found: Vec<String>, before: &[String]) -> Vec<String> {
     found.retain(|entry| !before.contains(entry));
     found

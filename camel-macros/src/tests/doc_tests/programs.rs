@@ -138,7 +138,7 @@ fn text(expr: &Expr) -> Option<String> {
     Some(text.value())
 }
 
-/// A form is written as a step is, but for the dot.
+/// Parses a form such as `lines()`, which has the syntax of a step with no dot.
 fn as_call(expr: &Expr) -> Option<(String, Vec<Argument>)> {
     let Expr::Call(call) = expr else { return None };
     let form = syntax::parse_chain(call.to_token_stream(), &mut Diagnostics::default()).pop()?;
