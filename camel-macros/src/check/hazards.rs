@@ -13,7 +13,7 @@ type Hazard = (&'static str, &'static str);
 
 const RACING_DUPLICATES: Hazard = (
     "racing_duplicates",
-    "with `eager = false`, twins that arrive together are both taken for new, and both run the block. Remove `eager = false`",
+    "with `eager = false`, concurrent duplicates are both taken for new, and both run the block. Remove `eager = false`",
 );
 const EARLY_COMPLETION: Hazard = (
     "early_completion",

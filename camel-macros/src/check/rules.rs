@@ -104,7 +104,7 @@ fn idempotent_consumer(step: &Step, diagnostics: &mut Diagnostics) {
     {
         diagnostics.error(
             option_name.span(),
-            format!("with `in_flight = {choice}` a twin does not wait, so there is no `max_wait`"),
+            format!("with `in_flight = {choice}` a concurrent duplicate does not wait, so there is no `max_wait`"),
         );
     }
 }
