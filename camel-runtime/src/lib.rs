@@ -82,7 +82,7 @@ pub use endpoint::stub::{Settlement, Stub};
 pub use engine::Intake;
 #[cfg(feature = "http")]
 pub use error::http::HttpError;
-use error::site::Site;
+use error::location::Location;
 pub use error::{BoxError, CamelError, Cause, Reason};
 pub use exchange::{AckMode, Acknowledgement, Exchange, ExchangeId, HandBack, Reply};
 pub use message::{Binary, Body, BodyStream, Float, Headers, Integer, Json, Message, Text, Value};

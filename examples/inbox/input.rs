@@ -12,7 +12,7 @@ use tokio::sync::oneshot;
 
 use crate::progress::Progress;
 
-pub const LONGEST_LINE: usize = 64 << 20;
+pub const MAX_LINE: usize = 64 << 20;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// Raw, so that long numbers and the order of fields pass through unchanged.
@@ -69,14 +69,14 @@ fn deliver_all(
     let (runtime, mut line) = (tokio::runtime::Handle::current(), Vec::new());
     for number in 1_u64.. {
         line.clear();
-        let length = (&mut input).take(LONGEST_LINE as u64 + 1).read_until(b'\n', &mut line)?;
+        let length = (&mut input).take(MAX_LINE as u64 + 1).read_until(b'\n', &mut line)?;
         if length == 0 || progress.has_given_up() {
             break;
         }
         let text = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&line).trim_ascii_end();
-        let message = if length > LONGEST_LINE && !line.ends_with(b"\n") {
+        let message = if length > MAX_LINE && !line.ends_with(b"\n") {
             input.skip_until(b'\n')?;
-            Err(format!("longer than {LONGEST_LINE} bytes"))
+            Err(format!("longer than {MAX_LINE} bytes"))
         } else if text.is_empty() {
             continue;
         } else {

@@ -13,7 +13,7 @@ pub fn open(path: &Path) -> io::Result<File> {
     let mut file = File::options().read(true).append(true).create(true).open(path)?;
     let (start, mut tail) = (start_of_last_line(&mut file)?, Vec::new());
     file.seek(SeekFrom::Start(start))?;
-    (&file).take(2 * crate::input::LONGEST_LINE as u64).read_to_end(&mut tail)?;
+    (&file).take(2 * crate::input::MAX_LINE as u64).read_to_end(&mut tail)?;
     let is_ours = LINE_START.iter().zip(&tail).all(|(ours, found)| ours == found);
     if is_ours && serde_json::from_slice::<IgnoredAny>(&tail).is_err() {
         file.set_len(start)?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use camel_runtime::tokio;
 use parking_lot::Mutex;
 
-use crate::input::LONGEST_LINE;
+use crate::input::MAX_LINE;
 use crate::output::Output;
 use crate::progress::{Progress, Tally};
 use crate::{SAMPLE, in_memory, run, run_on_files};
@@ -65,7 +65,7 @@ async fn each_distinct_delivery_is_written_once_however_the_file_was_saved() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_bad_line_is_reported_by_its_number_and_the_rest_go_on() {
     let good = r#"{"delivery":7,"event":"a","payload":null}"#;
-    let long = "x".repeat(LONGEST_LINE + 5);
+    let long = "x".repeat(MAX_LINE + 5);
     let lines =
         ["{oops", "", r#"{"event":"a"}"#, r#"["d","e",{}]"#, r#"{"delivery":""}"#, &long, good];
     let (written, screen, tally) = inbox(lines.join("\n"), false).await;

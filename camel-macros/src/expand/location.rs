@@ -28,7 +28,7 @@ impl Expander {
         let (file, line) = file_and_line(step.span);
         let index = entries.borrow().len();
         entries.borrow_mut().push(
-            quote!(#private::Site::new(#name, #label, #private::Shape::#shape, #outer, #file, #line)),
+            quote!(#private::Location::new(#name, #label, #private::Shape::#shape, #outer, #file, #line)),
         );
         depth.set(outer.saturating_add(1));
         let code = build(index);
@@ -53,7 +53,7 @@ impl Expander {
         let count = entries.len();
         quote!({
             #[allow(dead_code)]
-            static #list: [#private::Site; #count] = [#(#entries),*];
+            static #list: [#private::Location; #count] = [#(#entries),*];
             #value
         })
     }

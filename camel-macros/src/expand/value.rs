@@ -97,7 +97,7 @@ impl Expander {
     /// Wraps the user's value in a call of the runtime's argument check named `check`, so that a
     /// value of the wrong type gets a clear error.
     pub(super) fn checked(&self, check: &str, value: &impl ToTokens, span: Span) -> TokenStream {
-        let argument_checks = self.item("given", span);
+        let argument_checks = self.item("argument_checks", span);
         let check = Ident::new(check, span);
         quote_spanned!(span=> #argument_checks::#check(#value).0)
     }

@@ -17,7 +17,7 @@ pub use camel_macros::{
 pub use crate::context::route::{allow, from, route_id, threads};
 pub use crate::endpoint::template::Piece;
 pub use crate::endpoint::*;
-pub use crate::error::site::{Shape, Site};
+pub use crate::error::location::{Location, Shape};
 pub use crate::expression::compare::{Compare, OneOf, Operator, Within};
 pub use crate::expression::date::Now;
 pub use crate::expression::fixed::Fixed;
@@ -87,7 +87,6 @@ use crate::Exchange;
 use crate::expression::Expression;
 
 pub mod argument_checks;
-pub use argument_checks as given;
 
 pub fn list<T, const N: usize>(items: [T; N]) -> Vec<T> {
     items.into()

@@ -10,7 +10,7 @@ use crate::setup::Resolved;
 use crate::{BoxError, Intake, Setting, Setup, Source};
 
 /// How soon a change of the system's clock is noticed.
-const LONGEST_SLEEP: Duration = Duration::from_secs(30);
+const MAX_SLEEP: Duration = Duration::from_secs(30);
 
 /// `cron:name?schedule=..`: an empty message at times of the calendar. A time that comes during a
 /// run, or while the context is stopped, is skipped.
@@ -87,7 +87,7 @@ impl Source for Cron {
             let after = due.max(calendar.now()?).to_zoned_datetime(zone.clone());
             due = schedule.find_next_occurrence(&after, false)?.timestamp();
             while let Ok(left) = Duration::try_from(calendar.now()?.duration_until(due)) {
-                tokio::time::sleep(left.clamp(Duration::from_millis(1), LONGEST_SLEEP)).await;
+                tokio::time::sleep(left.clamp(Duration::from_millis(1), MAX_SLEEP)).await;
             }
             runs.run_next(&intake, due).await?;
         }

@@ -15,11 +15,11 @@ use super::{CamelContext, Route};
 use crate::CamelError;
 use crate::engine::activity::Phase;
 use crate::engine::task::catch_panic;
-use crate::setup::{Address, Outline, listing};
+use crate::setup::{Address, RouteInfo, listing};
 use crate::telemetry::logging::{LogLevel, log};
 
 /// For the lifecycles of a route that is started or resumed, since other changes wait meanwhile.
-const LONGEST_START: Duration = Duration::from_mins(2);
+const MAX_START: Duration = Duration::from_mins(2);
 const SLOW_REPLAY: Duration = Duration::from_secs(1);
 
 /// Whether a route takes messages from its source.
@@ -191,11 +191,11 @@ impl CamelContext {
         operation: &mut Operation,
     ) -> Result<(), CamelError> {
         tokio::select! {
-            started = operation.start_lifecycles(&route.outline.lifecycles) => started?,
+            started = operation.start_lifecycles(&route.info.lifecycles) => started?,
             () = self.0.stoppers.until_any() => return Err(CamelError::NotRunning),
-            () = sleep(LONGEST_START) => {
-                let id = &route.outline.route_id;
-                let problem = format!("the route `{id}` did not start within {LONGEST_START:?}");
+            () = sleep(MAX_START) => {
+                let id = &route.info.route_id;
+                let problem = format!("the route `{id}` did not start within {MAX_START:?}");
                 return Err(CamelError::TimedOut(problem.into()));
             }
         }
@@ -250,16 +250,15 @@ impl CamelContext {
     ) -> Result<(), CamelError> {
         let all = self.ready_routes();
         let wiring = Wiring::of(&all);
-        let (called, replayed) =
-            (wiring.called_by(&route.outline), wiring.replayed_by(&route.outline));
-        let hurry = |routes: &[&Outline], is_hurried| {
+        let (called, replayed) = (wiring.called_by(&route.info), wiring.replayed_by(&route.info));
+        let hurry = |routes: &[&RouteInfo], is_hurried| {
             for route in routes {
                 route.activity.hurry(is_hurried);
             }
         };
         let deadline = self.0.settings.stop_timeout;
         let draining = async {
-            match route.outline.source {
+            match route.info.source {
                 Address::Seda(_) => operation.stop_reading_queue(route, deadline).await,
                 _ => operation.stop_route(route, deadline).await,
             }
@@ -283,7 +282,7 @@ impl CamelContext {
 
     fn forget(&self, route: &ReadyRoute) {
         route.disconnect(&self.0.resources);
-        self.0.roster.lock().strike_off(&route.outline.route_id);
+        self.0.roster.lock().strike_off(&route.info.route_id);
     }
 
     fn refuse_if_sent_to(
@@ -294,18 +293,18 @@ impl CamelContext {
         advice: &str,
     ) -> Result<(), CamelError> {
         let all = self.ready_routes();
-        let senders = Wiring::of(&all).senders_to(&route.outline, matters);
+        let senders = Wiring::of(&all).senders_to(&route.info, matters);
         if senders.is_empty() {
             return Ok(());
         }
         Err(CamelError::configuration(format!(
             "cannot {action} the route `{}` while routes send to it ({}); {advice}",
-            route.outline.route_id,
+            route.info.route_id,
             listing(senders)
         )))
     }
 }
 
 fn announce(route: &ReadyRoute, news: &str) {
-    log(LogLevel::Info, Some(&route.outline.route_id), format_args!("the route {news}"));
+    log(LogLevel::Info, Some(&route.info.route_id), format_args!("the route {news}"));
 }

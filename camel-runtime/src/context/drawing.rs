@@ -5,21 +5,21 @@ use std::iter::Peekable;
 use super::ready::ReadyRoute;
 use super::wiring::Wiring;
 use super::{CamelContext, Route};
-use crate::Site;
-use crate::error::site::Shape;
+use crate::Location;
+use crate::error::location::Shape;
 use crate::setup::SendFact;
 
 pub(crate) struct Drawing {
     pub(crate) route_id: String,
     /// The source comes first.
     pub(crate) nodes: Vec<Node>,
-    /// The index of a site, with the id of a route in this process that it is known to reach.
+    /// The index of a location, with the id of a route in this process that it is known to reach.
     pub(super) readers: Vec<(usize, String)>,
 }
 
 pub(crate) struct Node {
-    pub(crate) site: &'static Site,
-    /// Its place among the route's sites.
+    pub(crate) location: &'static Location,
+    /// Its place among the route's locations.
     pub(crate) index: usize,
     /// What it reads from or sends to.
     pub(crate) endpoints: Vec<String>,
@@ -27,14 +27,14 @@ pub(crate) struct Node {
 }
 
 impl Drawing {
-    /// `sends` has the index of a site with each URI that it has turned out to send to.
+    /// `sends` has the index of a location with each URI that it has turned out to send to.
     fn new(
         route_id: &str,
-        sites: &'static [Site],
+        locations: &'static [Location],
         source_uri: &str,
         sends: &[(usize, &str)],
     ) -> Self {
-        let mut nodes = block(&mut sites.iter().enumerate().peekable(), 0, sends);
+        let mut nodes = block(&mut locations.iter().enumerate().peekable(), 0, sends);
         if let Some(source) = nodes.first_mut() {
             source.endpoints = vec![source_uri.to_owned()];
         }
@@ -43,23 +43,23 @@ impl Drawing {
 }
 
 fn block(
-    sites: &mut Peekable<impl Iterator<Item = (usize, &'static Site)>>,
+    locations: &mut Peekable<impl Iterator<Item = (usize, &'static Location)>>,
     depth: u8,
     sends: &[(usize, &str)],
 ) -> Vec<Node> {
     let mut nodes = Vec::new();
-    while let Some((index, site)) = sites.next_if(|(_, site)| site.depth == depth) {
+    while let Some((index, location)) = locations.next_if(|(_, location)| location.depth == depth) {
         let mut endpoints: Vec<String> =
             sends.iter().filter(|(at, _)| *at == index).map(|(_, uri)| (*uri).to_owned()).collect();
         if endpoints.is_empty()
-            && matches!(site.shape, Shape::Send | Shape::DeadLetter)
-            && !site.label.is_empty()
+            && matches!(location.shape, Shape::Send | Shape::DeadLetter)
+            && !location.label.is_empty()
         {
-            endpoints.push(site.label.to_owned());
+            endpoints.push(location.label.to_owned());
         }
-        let block = block(sites, depth + 1, sends);
-        if site.shape != Shape::Setting || !endpoints.is_empty() {
-            nodes.push(Node { site, index, endpoints, block });
+        let block = block(locations, depth + 1, sends);
+        if location.shape != Shape::Setting || !endpoints.is_empty() {
+            nodes.push(Node { location, index, endpoints, block });
         }
     }
     nodes
@@ -67,16 +67,16 @@ fn block(
 
 impl Route {
     pub(super) fn drawing(&self) -> Drawing {
-        Drawing::new(self.id(), self.sites, &self.source_uri(), &[])
+        Drawing::new(self.id(), self.locations, &self.source_uri(), &[])
     }
 }
 
 impl ReadyRoute {
     pub(crate) fn drawing(&self) -> Drawing {
-        let outline = &self.outline;
+        let info = &self.info;
         let sends: Vec<_> =
-            outline.sends().map(|send| (send.position.index, send.uri.as_str())).collect();
-        Drawing::new(&outline.route_id, outline.sites, &outline.source_uri, &sends)
+            info.sends().map(|send| (send.position.index, send.uri.as_str())).collect();
+        Drawing::new(&info.route_id, info.locations, &info.source_uri, &sends)
     }
 }
 
@@ -88,7 +88,7 @@ impl CamelContext {
             wiring.reader_of(&send.to).map(|reader| (send.position.index, reader.route_id.clone()))
         };
         let ready = roster.ready.iter().map(|route| Drawing {
-            readers: route.outline.sends().filter_map(reader).collect(),
+            readers: route.info.sends().filter_map(reader).collect(),
             ..route.drawing()
         });
         ready.chain(roster.additions.routes.iter().map(Route::drawing)).collect()

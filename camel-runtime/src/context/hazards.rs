@@ -2,11 +2,11 @@
 //! that are values.
 
 use super::wiring::Wiring;
-use crate::setup::{Address, CheckFact, ConsumerFact, Fact, KeyShape, Operation, Outline};
+use crate::setup::{Address, CheckFact, ConsumerFact, Fact, KeyShape, Operation, RouteInfo};
 use crate::telemetry::logging::{LogLevel, log};
 use crate::{AckMode, Hazard};
 
-pub(super) fn log_hazards<'a>(wiring: &Wiring<'a>, new_routes: &'a [Outline]) {
+pub(super) fn log_hazards<'a>(wiring: &Wiring<'a>, new_routes: &'a [RouteInfo]) {
     let mut raised = Vec::new();
     for entry in new_routes {
         let mut walk = Walk {
@@ -42,8 +42,8 @@ pub(super) fn log_hazards<'a>(wiring: &Wiring<'a>, new_routes: &'a [Outline]) {
 /// Follows an exchange from the route `entry` through its `direct:` calls.
 struct Walk<'a, 'r> {
     wiring: &'r Wiring<'a>,
-    entry: &'a Outline,
-    visited: Vec<&'a Outline>,
+    entry: &'a RouteInfo,
+    visited: Vec<&'a RouteInfo>,
     stored: Vec<&'a CheckFact>,
     /// Those of `stored` that are in memory and have not been read back.
     tickets: Vec<&'a CheckFact>,
@@ -51,7 +51,7 @@ struct Walk<'a, 'r> {
 }
 
 impl<'a> Walk<'a, '_> {
-    fn route(&mut self, route: &'a Outline, followed: bool) {
+    fn route(&mut self, route: &'a RouteInfo, followed: bool) {
         if self.visited.iter().any(|seen| std::ptr::eq(*seen, route)) {
             return;
         }
@@ -79,8 +79,8 @@ impl<'a> Walk<'a, '_> {
         }
     }
 
-    fn consumer(&mut self, route: &'a Outline, consumer: &ConsumerFact, followed: bool) {
-        let Outline { redelivers, ack_mode, threads, .. } = *self.entry;
+    fn consumer(&mut self, route: &'a RouteInfo, consumer: &ConsumerFact, followed: bool) {
+        let RouteInfo { redelivers, ack_mode, threads, .. } = *self.entry;
         let concurrent =
             redelivers || ack_mode.is_some() || threads.is_some_and(|threads| threads > 1);
         self.raise_if(!consumer.eager && concurrent, route, Hazard::RacingDuplicates);
@@ -92,7 +92,7 @@ impl<'a> Walk<'a, '_> {
         self.raise_if(consumer.discards_retries && redelivers, route, Hazard::DiscardedRetry);
     }
 
-    fn claim_check(&mut self, route: &'a Outline, check: &'a CheckFact) {
+    fn claim_check(&mut self, route: &'a RouteInfo, check: &'a CheckFact) {
         if check.stores() {
             self.stored.push(check);
             self.tickets.extend(check.in_memory.then_some(check));
@@ -117,7 +117,7 @@ impl<'a> Walk<'a, '_> {
     }
 
     /// Either the route with the setting or the one with the source may allow it.
-    fn raise_if(&mut self, applies: bool, route: &'a Outline, hazard: Hazard) {
+    fn raise_if(&mut self, applies: bool, route: &'a RouteInfo, hazard: Hazard) {
         let allowed = route.allowed.contains(&hazard) || self.entry.allowed.contains(&hazard);
         let finding = (route.route_id.as_str(), hazard);
         if applies && !allowed && !self.raised.contains(&finding) {

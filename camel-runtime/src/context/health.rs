@@ -16,7 +16,7 @@ use crate::setup::Store;
 use crate::telemetry::logging::{LogLevel, log};
 use crate::{BoxError, CamelError, StepLifecycle};
 
-const LONGEST_CHECK: Duration = Duration::from_secs(2);
+const MAX_CHECK: Duration = Duration::from_secs(2);
 /// It is only ever read.
 const PROBE: &str = "camel-health-probe";
 
@@ -71,9 +71,9 @@ impl CamelContext {
             if is_running { self.probes() } else { Vec::new() }.into_iter().enumerate()
         {
             asking.spawn(async move {
-                let problem = match timeout(LONGEST_CHECK, contain_panic(probe.ask)).await {
+                let problem = match timeout(MAX_CHECK, contain_panic(probe.ask)).await {
                     Ok(answer) => answer.err().map(|error| error.to_string()),
-                    Err(_) => Some(format!("no answer within {LONGEST_CHECK:?}")),
+                    Err(_) => Some(format!("no answer within {MAX_CHECK:?}")),
                 };
                 let is_listed = probe.is_always_listed || problem.is_some();
                 let check = HealthCheck { name: probe.name, route_id: probe.route_id, problem };
@@ -129,7 +129,7 @@ impl CamelContext {
         let mut probes: Vec<Probe> = routes.iter().cloned().map(source_probe).collect();
 
         let (mut stores, mut lifecycles) = (HashSet::new(), HashSet::new());
-        for store in routes.iter().flat_map(|route| &route.outline.stores) {
+        for store in routes.iter().flat_map(|route| &route.info.stores) {
             let id = match store {
                 Store::Keys(repository) => (true, RepositoryId::of(repository)),
                 Store::Payloads(repository) => (false, RepositoryId::of(repository)),
@@ -143,9 +143,8 @@ impl CamelContext {
 }
 
 fn source_probe(route: Arc<ReadyRoute>) -> Probe {
-    let name =
-        format!("source `{}` of the route `{}`", route.outline.source_uri, route.outline.route_id);
-    let route_id = Some(route.outline.route_id.clone());
+    let name = format!("source `{}` of the route `{}`", route.info.source_uri, route.info.route_id);
+    let route_id = Some(route.info.route_id.clone());
     let ask = Box::pin(async move {
         if let Some(problem) = route.source.as_ref().and_then(|source| source.problem()) {
             return Err(problem.into());

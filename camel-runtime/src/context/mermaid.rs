@@ -4,9 +4,9 @@ use std::fmt::Write as _;
 
 use super::drawing::{Drawing, Node};
 use super::{CamelContext, Route};
-use crate::error::site::Shape;
+use crate::error::location::Shape;
 
-const LONGEST_LABEL: usize = 80;
+const MAX_LABEL: usize = 80;
 
 impl Route {
     /// The route as a Mermaid flowchart. Endpoints are shown without their options.
@@ -47,7 +47,7 @@ impl CamelContext {
 
 struct Chart {
     text: String,
-    /// A route, the index of a site in it, and the URIs that it sends to.
+    /// A route, the index of a location in it, and the URIs that it sends to.
     sends: Vec<(usize, usize, Vec<String>)>,
 }
 
@@ -63,9 +63,10 @@ impl Chart {
     fn block(&mut self, route: usize, nodes: &[Node], owner: Shape, depth: usize) {
         let mut previous: Option<String> = None;
         for (number, node) in (1..).zip(nodes) {
-            let (id, shape) = (format!("r{route}s{}", node.index), node.site.shape);
+            let (id, shape) = (format!("r{route}s{}", node.index), node.location.shape);
             // Mermaid lays branches out in any order, and the first that matches wins.
-            let rank = if node.site.name == "when" { format!("{number}: ") } else { String::new() };
+            let rank =
+                if node.location.name == "when" { format!("{number}: ") } else { String::new() };
             self.node(route, node, &id, &rank, depth);
             let is_aside = matches!(shape, Shape::Setting | Shape::DeadLetter | Shape::Aside);
             if let Some(previous) = previous.as_ref().filter(|_| owner != Shape::Fork) {
@@ -81,11 +82,11 @@ impl Chart {
     }
 
     fn node(&mut self, route: usize, node: &Node, id: &str, rank: &str, depth: usize) {
-        let Node { site, endpoints, block, .. } = node;
+        let Node { location, endpoints, block, .. } = node;
         let detail =
-            if endpoints.is_empty() { site.label.to_owned() } else { endpoints.join(", ") };
-        let label = escaped(format!("{rank}{} {detail}", site.name).trim_end());
-        if site.shape == Shape::Source {
+            if endpoints.is_empty() { location.label.to_owned() } else { endpoints.join(", ") };
+        let label = escaped(format!("{rank}{} {detail}", location.name).trim_end());
+        if location.shape == Shape::Source {
             return self.line(depth, format_args!("{id}([\"{label}\"])"));
         }
         self.sends.push((route, node.index, endpoints.clone()));
@@ -93,7 +94,7 @@ impl Chart {
             return self.line(depth, format_args!("{id}[\"{label}\"]"));
         }
         self.line(depth, format_args!("subgraph {id} [\"{label}\"]"));
-        self.block(route, block, site.shape, depth + 1);
+        self.block(route, block, location.shape, depth + 1);
         self.line(depth, format_args!("end"));
     }
 }
@@ -101,13 +102,13 @@ impl Chart {
 /// A label is read as Markdown and HTML, and `%%` starts a directive even inside one.
 fn escaped(label: &str) -> String {
     let mut text = String::new();
-    for letter in label.chars().take(LONGEST_LABEL) {
+    for letter in label.chars().take(MAX_LABEL) {
         if letter.is_alphanumeric() || " _-.,:/=!?'(){}".contains(letter) {
             text.push(letter);
         } else {
             _ = write!(text, "#{};", u32::from(if letter.is_control() { ' ' } else { letter }));
         }
     }
-    text.extend(label.chars().nth(LONGEST_LABEL).map(|_| '…'));
+    text.extend(label.chars().nth(MAX_LABEL).map(|_| '…'));
     text
 }

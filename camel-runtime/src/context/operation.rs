@@ -78,7 +78,7 @@ impl Operation {
 
     /// What a suspended route's queue has accepted would otherwise be lost with the route.
     pub(super) fn wake_for_its_queue(&mut self, route: &Arc<ReadyRoute>) {
-        if route.is_suspended() && matches!(route.outline.source, Address::Seda(_)) {
+        if route.is_suspended() && matches!(route.info.source, Address::Seda(_)) {
             self.start_route(route);
         }
     }
@@ -138,7 +138,7 @@ impl Operation {
         }
         leader.is_suspended.store(true, SeqCst);
         leader.takes_from_producers.store(true, SeqCst);
-        let id = &route.outline.route_id;
+        let id = &route.info.route_id;
         Err(CamelError::TimedOut(
             format!("the route `{id}` still had {left} exchanges after {deadline:?}; it keeps them, and is suspended").into(),
         ))

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 use crate::endpoint::DirectRoutes;
 use crate::engine::RunningRoute;
 use crate::engine::activity::Phase;
-use crate::setup::{Address, Outline, Resources};
+use crate::setup::{Address, Resources, RouteInfo};
 use crate::steps::Step;
 use crate::steps::sequence::Boxed;
 use crate::steps::to::to;
@@ -60,26 +60,24 @@ impl NewProducer {
         &mut self,
         resources: &Arc<Resources>,
         faults: &mut Vec<String>,
-    ) -> Outline {
-        let outline =
-            Outline { is_producer: true, ..Outline::new(Arc::clone(&resources.activity)) };
-        let mut setup = Setup::new(resources, outline);
+    ) -> RouteInfo {
+        let info =
+            RouteInfo { is_producer: true, ..RouteInfo::new(Arc::clone(&resources.activity)) };
+        let mut setup = Setup::new(resources, info);
         setup.is_late_producer = !resources.activity.is(Phase::Stopped);
         self.steps.prepare(&mut setup);
         faults.append(&mut setup.faults);
-        setup.outline
+        setup.info
     }
 
-    pub(super) fn connect(self, outline: &Outline, resources: &Resources) {
+    pub(super) fn connect(self, info: &RouteInfo, resources: &Resources) {
         // To `direct:` it skips its own step, so that the called route is the outermost.
-        let called = outline.sends().find_map(|send| match &send.to {
+        let called = info.sends().find_map(|send| match &send.to {
             Address::Direct(name) => resources.shared::<DirectRoutes>().slot(name).get().cloned(),
             _ => None,
         });
         self.handle.0.route.get_or_init(|| {
-            called.unwrap_or_else(|| {
-                Arc::new(RunningRoute::new(outline, self.steps, None, resources))
-            })
+            called.unwrap_or_else(|| Arc::new(RunningRoute::new(info, self.steps, None, resources)))
         });
     }
 }

@@ -8,7 +8,7 @@ use super::ready::ReadyRoute;
 use super::wiring::Wiring;
 use super::{Route, hazards};
 use crate::engine::activity::Phase;
-use crate::setup::{Outline, Resources, listing};
+use crate::setup::{Resources, RouteInfo, listing};
 use crate::{CamelError, StepLifecycle, Text};
 
 /// What has been added, and has not been checked.
@@ -69,7 +69,7 @@ impl Roster {
 
     pub(super) fn strike_off(&mut self, id: &str) {
         self.route_ids.retain(|held| held.as_str() != id);
-        self.ready.retain(|route| route.outline.route_id != id);
+        self.ready.retain(|route| route.info.route_id != id);
     }
 
     pub(super) fn accept(&mut self, mut prepared: Prepared) {
@@ -94,7 +94,7 @@ impl Roster {
     }
 
     pub(super) fn find(&self, id: &str) -> Result<Arc<ReadyRoute>, CamelError> {
-        self.ready.iter().find(|route| route.outline.route_id == id).cloned().ok_or_else(|| {
+        self.ready.iter().find(|route| route.info.route_id == id).cloned().ok_or_else(|| {
             let (id, known) = (crate::telemetry::logging::quoted(id), listing(&self.route_ids));
             CamelError::configuration(format!("no route has the id {id}; there is {known}"))
         })
@@ -121,16 +121,16 @@ impl Additions {
         resources: &Arc<Resources>,
     ) -> Result<Prepared, CamelError> {
         let mut faults = Vec::new();
-        let routes: Vec<Outline> =
+        let routes: Vec<RouteInfo> =
             self.routes.iter_mut().map(|route| route.prepare(resources, &mut faults)).collect();
-        let producers: Vec<Outline> = self
+        let producers: Vec<RouteInfo> = self
             .producers
             .iter_mut()
             .map(|producer| producer.prepare(resources, &mut faults))
             .collect();
 
-        let earlier = ready.iter().map(|route| &route.outline);
-        let wiring = Wiring { outlines: earlier.chain(&routes).chain(&producers).collect() };
+        let earlier = ready.iter().map(|route| &route.info);
+        let wiring = Wiring { infos: earlier.chain(&routes).chain(&producers).collect() };
         faults.extend(wiring.faults(resources));
         if ready.is_empty() && resources.activity.is(Phase::Stopped) {
             faults.extend(wiring.unmatched_stubs(resources));
@@ -141,12 +141,12 @@ impl Additions {
         wiring.open_queues(resources);
         hazards::log_hazards(&wiring, &routes);
 
-        let connect = |(route, outline)| ReadyRoute::connect(route, outline, resources);
+        let connect = |(route, info)| ReadyRoute::connect(route, info, resources);
         let routes = self.routes.drain(..).zip(routes).map(connect).collect();
         let mut lifecycles = Vec::new();
-        for (producer, mut outline) in self.producers.drain(..).zip(producers) {
-            producer.connect(&outline, resources);
-            lifecycles.append(&mut outline.lifecycles);
+        for (producer, mut info) in self.producers.drain(..).zip(producers) {
+            producer.connect(&info, resources);
+            lifecycles.append(&mut info.lifecycles);
         }
         Ok(Prepared { routes, lifecycles })
     }

@@ -2,20 +2,20 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::endpoint::{AnySource, Stubs};
-use crate::engine::{Admission, MOST_THREADS, RunningRoute};
+use crate::engine::{Admission, MAX_THREADS, RunningRoute};
 use crate::expression::Expression;
-use crate::setup::{Address, Outline, Resources};
+use crate::setup::{Address, Resources, RouteInfo};
 use crate::steps::Step;
 use crate::steps::failure::policy::{Policy, PolicyPart, PolicySlot};
 use crate::steps::sequence::Boxed;
-use crate::{AckMode, Hazard, Setup, Site, Source, Text};
+use crate::{AckMode, Hazard, Location, Setup, Source, Text};
 
 /// A route, as [`route!`](crate::route) makes it. Give it to
 /// [`CamelContext::add_route`](crate::CamelContext::add_route).
 #[must_use = "a route does nothing until it is added to a context"]
 pub struct Route {
     pub(super) head: RouteHead,
-    pub(super) sites: &'static [Site],
+    pub(super) locations: &'static [Location],
     steps: Boxed,
     policy_slot: Arc<PolicySlot>,
 }
@@ -35,7 +35,7 @@ pub struct RouteHead {
 pub struct Threads {
     count: Option<usize>,
     ordered_by: Option<Box<dyn Expression>>,
-    site: Option<&'static Site>,
+    location: Option<&'static Location>,
 }
 
 /// Where the route's messages come from.
@@ -53,7 +53,7 @@ pub fn from(source: impl Source) -> RouteHead {
 
 /// What the macro puts into a [`RouteHead`].
 pub trait RouteOption {
-    fn apply(self, site: &'static Site, head: &mut RouteHead);
+    fn apply(self, location: &'static Location, head: &mut RouteHead);
 }
 
 /// Names the route in logs, errors, metrics and dead letters. The default is `route1`, `route2` and so on.
@@ -63,7 +63,7 @@ pub fn route_id(id: Text) -> impl RouteOption {
 }
 
 impl RouteOption for Text {
-    fn apply(self, _: &'static Site, head: &mut RouteHead) {
+    fn apply(self, _: &'static Location, head: &mut RouteHead) {
         (head.id, head.is_named) = (Some(self), true);
     }
 }
@@ -83,8 +83,8 @@ impl Threads {
 }
 
 impl RouteOption for Threads {
-    fn apply(self, site: &'static Site, head: &mut RouteHead) {
-        head.threads = Self { site: Some(site), ..self };
+    fn apply(self, location: &'static Location, head: &mut RouteHead) {
+        head.threads = Self { location: Some(location), ..self };
     }
 }
 
@@ -95,33 +95,33 @@ pub fn allow(hazard: Hazard) -> impl RouteOption {
 }
 
 impl RouteOption for Hazard {
-    fn apply(self, _: &'static Site, head: &mut RouteHead) {
+    fn apply(self, _: &'static Location, head: &mut RouteHead) {
         head.allowed.push(self);
     }
 }
 
 impl<P: PolicyPart> RouteOption for P {
-    fn apply(self, site: &'static Site, head: &mut RouteHead) {
-        self.add_to(site, &mut head.policy);
+    fn apply(self, location: &'static Location, head: &mut RouteHead) {
+        self.add_to(location, &mut head.policy);
     }
 }
 
 impl RouteOption for Policy {
-    fn apply(self, _: &'static Site, head: &mut RouteHead) {
+    fn apply(self, _: &'static Location, head: &mut RouteHead) {
         head.shared_policy = self;
     }
 }
 
 impl RouteHead {
     #[must_use]
-    pub fn with(mut self, site: &'static Site, option: impl RouteOption) -> Self {
-        option.apply(site, &mut self);
+    pub fn with(mut self, location: &'static Location, option: impl RouteOption) -> Self {
+        option.apply(location, &mut self);
         self
     }
 
-    pub fn steps(mut self, sites: &'static [Site], steps: impl Step) -> Route {
+    pub fn steps(mut self, locations: &'static [Location], steps: impl Step) -> Route {
         self.policy = self.policy.over(std::mem::take(&mut self.shared_policy));
-        Route { head: self, sites, steps: Boxed::new(steps), policy_slot: Arc::default() }
+        Route { head: self, locations, steps: Boxed::new(steps), policy_slot: Arc::default() }
     }
 }
 
@@ -138,52 +138,52 @@ impl Route {
         &mut self,
         resources: &Arc<Resources>,
         faults: &mut Vec<String>,
-    ) -> Outline {
-        let outline = Outline {
-            sites: self.sites,
+    ) -> RouteInfo {
+        let info = RouteInfo {
+            locations: self.locations,
             source_uri: self.head.source.uri(),
             is_named: self.head.is_named,
             threads: self.head.threads.count,
             allowed: self.head.allowed.clone(),
-            ..Outline::new(resources.activity.workload.add(self.id()))
+            ..RouteInfo::new(resources.activity.workload.add(self.id()))
         };
-        let mut setup = Setup::new(resources, outline);
-        if resources.shared::<Stubs>().get(&setup.outline.source_uri).is_none() {
+        let mut setup = Setup::new(resources, info);
+        if resources.shared::<Stubs>().get(&setup.info.source_uri).is_none() {
             let prepared = self.head.source.prepare(&mut setup);
-            setup.outline.source = setup.check(prepared).unwrap_or_default();
+            setup.info.source = setup.check(prepared).unwrap_or_default();
         }
-        setup.outline.source_lifecycles = setup.outline.lifecycles.len();
-        setup.outline.ack_mode = self.head.source.ack_mode();
-        setup.outline.redelivers =
-            self.head.source.redelivers() && setup.outline.ack_mode != Some(AckMode::Auto);
-        setup.move_to(self.head.threads.site.unwrap_or(Site::NOWHERE));
-        if self.head.threads.count.is_some_and(|count| !(1..=MOST_THREADS).contains(&count)) {
-            setup.fault(format_args!("the count must be from 1 to {MOST_THREADS}"));
+        setup.info.source_lifecycles = setup.info.lifecycles.len();
+        setup.info.ack_mode = self.head.source.ack_mode();
+        setup.info.redelivers =
+            self.head.source.redelivers() && setup.info.ack_mode != Some(AckMode::Auto);
+        setup.move_to(self.head.threads.location.unwrap_or(Location::NOWHERE));
+        if self.head.threads.count.is_some_and(|count| !(1..=MAX_THREADS).contains(&count)) {
+            setup.fault(format_args!("the count must be from 1 to {MAX_THREADS}"));
         }
         if let Some(key) = &mut self.head.threads.ordered_by {
             key.prepare_key(&mut setup);
         }
         // What a shared policy sends is drawn at the option that names it.
-        let shared = self.sites.iter().find(|site| site.name == "error_handler");
-        setup.move_to(shared.unwrap_or(setup.outline.source_site()));
+        let shared = self.locations.iter().find(|location| location.name == "error_handler");
+        setup.move_to(shared.unwrap_or(setup.info.source_location()));
         self.policy_slot = self.head.policy.prepare(&mut self.steps, &mut setup);
         faults.append(&mut setup.faults);
-        setup.outline
+        setup.info
     }
 
     pub(super) fn into_running(
         self,
-        outline: &Outline,
+        info: &RouteInfo,
         resources: &Resources,
     ) -> (RunningRoute, Box<dyn AnySource>) {
-        let Threads { count, ordered_by, site } = self.head.threads;
-        let is_direct = matches!(outline.source, Address::Direct(_));
+        let Threads { count, ordered_by, location } = self.head.threads;
+        let is_direct = matches!(info.source, Address::Direct(_));
         let count = count.or((!is_direct).then_some(1));
         let running = RunningRoute::new(
-            outline,
-            self.head.policy.install(&self.policy_slot, self.steps, outline.replays),
+            info,
+            self.head.policy.install(&self.policy_slot, self.steps, info.replays),
             count.map(|count| {
-                Admission::new(count, ordered_by, site.unwrap_or(outline.source_site()))
+                Admission::new(count, ordered_by, location.unwrap_or(info.source_location()))
             }),
             resources,
         );

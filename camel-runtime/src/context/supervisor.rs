@@ -13,7 +13,7 @@ use crate::engine::task::contain_panic;
 use crate::telemetry::logging::{LogLevel, log};
 
 const FIRST_WAIT: Duration = Duration::from_millis(100);
-const LONGEST_WAIT: Duration = Duration::from_secs(10);
+const MAX_WAIT: Duration = Duration::from_secs(10);
 /// A source that has been run again counts as failing until it has lasted this long.
 const PROBATION: Duration = Duration::from_secs(1);
 /// One that keeps failing after up to this long, as by a timeout, must first outlast its last run.
@@ -49,7 +49,7 @@ impl Supervisor {
                 return;
             }
             let lasted = began.elapsed();
-            if lasted > LONGEST_WAIT {
+            if lasted > MAX_WAIT {
                 wait = FIRST_WAIT;
             }
             let keeps_failing =
@@ -65,7 +65,7 @@ impl Supervisor {
             if tokio::time::timeout(wait, intake.stopping()).await.is_ok() {
                 return;
             }
-            wait = (wait * 2).min(LONGEST_WAIT);
+            wait = (wait * 2).min(MAX_WAIT);
         }
     }
 }

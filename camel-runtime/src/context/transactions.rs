@@ -1,12 +1,12 @@
 //! What cannot be inside a `transactional` block, also through `direct:`.
 
 use super::wiring::Wiring;
-use crate::setup::{Address, Fact, Outline, SendFact};
+use crate::setup::{Address, Fact, RouteInfo, SendFact};
 
 pub(super) fn check(wiring: &Wiring<'_>, faults: &mut Vec<String>) {
     // Each route, with the store in whose transaction it can be called, if any.
-    let mut reached: Vec<(&Outline, Option<usize>)> =
-        wiring.outlines.iter().map(|route| (*route, None)).collect();
+    let mut reached: Vec<(&RouteInfo, Option<usize>)> =
+        wiring.infos.iter().map(|route| (*route, None)).collect();
     let mut explored = 0;
     while let Some(&(route, called_in)) = reached.get(explored) {
         explored += 1;
@@ -16,9 +16,11 @@ pub(super) fn check(wiring: &Wiring<'_>, faults: &mut Vec<String>) {
             match fact {
                 Fact::Enter(inner) => around.push(*inner),
                 Fact::Leave => drop(around.pop()),
-                Fact::Bound { site, store: needed, why } if store.is_some() && store != *needed => {
+                Fact::Bound { location, store: needed, why }
+                    if store.is_some() && store != *needed =>
+                {
                     let fault = route.fault(
-                        site,
+                        location,
                         format_args!("this cannot be inside a `transactional` block: {why}"),
                     );
                     if !faults.contains(&fault) {
@@ -26,7 +28,7 @@ pub(super) fn check(wiring: &Wiring<'_>, faults: &mut Vec<String>) {
                     }
                 }
                 Fact::Send(SendFact { to: to @ Address::Direct(_), .. }) if store.is_some() => {
-                    let is_new = |called: &&Outline| {
+                    let is_new = |called: &&RouteInfo| {
                         !reached
                             .iter()
                             .any(|(seen, within)| std::ptr::eq(*seen, *called) && *within == store)

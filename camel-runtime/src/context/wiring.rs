@@ -6,11 +6,11 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::ready::ReadyRoute;
 use crate::endpoint::{Queues, Stubs};
-use crate::setup::{Address, Fact, Outline, Resources, SendFact, listing};
+use crate::setup::{Address, Fact, Resources, RouteInfo, SendFact, listing};
 
 pub(super) struct Wiring<'a> {
     /// Routes and producers.
-    pub(super) outlines: Vec<&'a Outline>,
+    pub(super) infos: Vec<&'a RouteInfo>,
 }
 
 fn is_call(send: &SendFact) -> bool {
@@ -19,11 +19,11 @@ fn is_call(send: &SendFact) -> bool {
 
 impl<'a> Wiring<'a> {
     pub(super) fn of(routes: &'a [Arc<ReadyRoute>]) -> Self {
-        Self { outlines: routes.iter().map(|route| &route.outline).collect() }
+        Self { infos: routes.iter().map(|route| &route.info).collect() }
     }
 
-    pub(super) fn reader_of(&self, address: &Address) -> Option<&'a Outline> {
-        self.outlines.iter().copied().find(|route| match address {
+    pub(super) fn reader_of(&self, address: &Address) -> Option<&'a RouteInfo> {
+        self.infos.iter().copied().find(|route| match address {
             Address::Direct(_) | Address::Seda(_) => route.source == *address,
             Address::Route(id) => !route.is_producer && route.route_id == *id,
             Address::Inside | Address::Outside => false,
@@ -33,14 +33,14 @@ impl<'a> Wiring<'a> {
     /// The ids of the other routes that send to `route` at an address that `matters`.
     pub(super) fn senders_to(
         &self,
-        route: &Outline,
+        route: &RouteInfo,
         matters: fn(&Address) -> bool,
     ) -> Vec<&'a str> {
         let reaches_it = |send: &SendFact| {
             matters(&send.to)
                 && self.reader_of(&send.to).is_some_and(|reader| std::ptr::eq(reader, route))
         };
-        let others = self.outlines.iter().filter(|other| !std::ptr::eq(**other, route));
+        let others = self.infos.iter().filter(|other| !std::ptr::eq(**other, route));
         others
             .filter(|other| other.sends().any(reaches_it))
             .map(|other| other.route_id.as_str())
@@ -48,27 +48,31 @@ impl<'a> Wiring<'a> {
     }
 
     /// The routes that run in the task of `route`.
-    pub(super) fn called_by(&self, route: &'a Outline) -> Vec<&'a Outline> {
+    pub(super) fn called_by(&self, route: &'a RouteInfo) -> Vec<&'a RouteInfo> {
         self.reach(route, is_call)
     }
 
     /// The routes in which a letter that `route` replays may be running.
-    pub(super) fn replayed_by(&self, route: &'a Outline) -> Vec<&'a Outline> {
+    pub(super) fn replayed_by(&self, route: &'a RouteInfo) -> Vec<&'a RouteInfo> {
         let replaying = self.called_by(route).into_iter().filter(|route| route.replays);
-        let sends: Vec<&SendFact> = replaying.flat_map(Outline::sends).collect();
-        let is_target = |other: &Outline| {
+        let sends: Vec<&SendFact> = replaying.flat_map(RouteInfo::sends).collect();
+        let is_target = |other: &RouteInfo| {
             sends.iter().any(|send| match &send.to {
                 Address::Route(id) => other.route_id == *id,
                 Address::Inside => other.has_dead_letter && other.is_named,
                 _ => false,
             })
         };
-        let targets = self.outlines.iter().copied().filter(|other| is_target(other));
+        let targets = self.infos.iter().copied().filter(|other| is_target(other));
         targets.flat_map(|target| self.called_by(target)).collect()
     }
 
     /// `first`, and where a message can get from it by sends that `follow` accepts.
-    fn reach(&self, first: &'a Outline, follow: impl Fn(&SendFact) -> bool) -> Vec<&'a Outline> {
+    fn reach(
+        &self,
+        first: &'a RouteInfo,
+        follow: impl Fn(&SendFact) -> bool,
+    ) -> Vec<&'a RouteInfo> {
         let (mut reached, mut explored) = (vec![first], 0);
         while let Some(&route) = reached.get(explored) {
             explored += 1;
@@ -87,11 +91,11 @@ impl<'a> Wiring<'a> {
 
     pub(super) fn faults(&self, resources: &Resources) -> Vec<String> {
         let mut faults = Vec::new();
-        for &outline in &self.outlines {
-            self.check_source(outline, &mut faults);
-            self.check_prefetch(outline, &mut faults);
-            for send in outline.sends() {
-                self.check_send(outline, send, &mut faults);
+        for &info in &self.infos {
+            self.check_source(info, &mut faults);
+            self.check_prefetch(info, &mut faults);
+            for send in info.sends() {
+                self.check_send(info, send, &mut faults);
             }
         }
         self.check_queue_sizes(resources, &mut faults);
@@ -102,12 +106,11 @@ impl<'a> Wiring<'a> {
 
     pub(super) fn unmatched_stubs(&self, resources: &Resources) -> Vec<String> {
         let sources = self
-            .outlines
+            .infos
             .iter()
-            .filter(|outline| !outline.is_producer)
+            .filter(|info| !info.is_producer)
             .map(|route| route.source_uri.as_str());
-        let sinks =
-            self.outlines.iter().flat_map(|outline| outline.sends()).map(|send| send.uri.as_str());
+        let sinks = self.infos.iter().flat_map(|info| info.sends()).map(|send| send.uri.as_str());
         let mut endpoints: Vec<&str> = sources.chain(sinks).collect();
         endpoints.sort_unstable();
         endpoints.dedup();
@@ -123,18 +126,18 @@ impl<'a> Wiring<'a> {
     /// Sizes the queues, and tells each sender whether it is in a cycle.
     pub(super) fn open_queues(&self, resources: &Resources) {
         let queues = resources.shared::<Queues>();
-        for &outline in &self.outlines {
-            if let Address::Seda(queue) = &outline.source {
+        for &info in &self.infos {
+            if let Address::Seda(queue) = &info.source {
                 let given = self.queue_sizes().find(|(name, ..)| name == queue);
                 queues.queue(queue).open(given.map(|(.., size)| size));
             }
-            for send in outline.sends() {
-                send.in_cycle.store(self.leads_back(send, outline, |_| true), Relaxed);
+            for send in info.sends() {
+                send.in_cycle.store(self.leads_back(send, info, |_| true), Relaxed);
             }
         }
     }
 
-    fn check_source(&self, route: &Outline, faults: &mut Vec<String>) {
+    fn check_source(&self, route: &RouteInfo, faults: &mut Vec<String>) {
         if let Some(first) =
             self.reader_of(&route.source).filter(|first| !std::ptr::eq(*first, route))
         {
@@ -142,26 +145,26 @@ impl<'a> Wiring<'a> {
                 "the route `{}` already reads from `{}`, and only one can",
                 first.route_id, route.source_uri
             );
-            faults.push(route.fault(route.source_site(), problem));
+            faults.push(route.fault(route.source_location(), problem));
         }
         if route.threads.is_some()
             && let Some(call) =
                 route.sends().find(|send| is_call(send) && self.leads_back(send, route, is_call))
         {
             let problem = "the route calls itself through `direct:`, so it could wait for a thread that it holds; remove `threads`";
-            faults.push(route.fault(call.position.site, problem));
+            faults.push(route.fault(call.position.location, problem));
         }
     }
 
-    fn check_prefetch(&self, entry: &'a Outline, faults: &mut Vec<String>) {
+    fn check_prefetch(&self, entry: &'a RouteInfo, faults: &mut Vec<String>) {
         let Some(prefetch) = entry.prefetch.filter(|_| entry.redelivers) else { return };
         for route in self.reach(entry, |send| is_call(send) && !send.is_repeated) {
             for fact in &route.facts {
-                if let Fact::Batch(size, site) = fact
+                if let Fact::Batch(size, location) = fact
                     && *size > prefetch
                 {
                     let source = &entry.source_uri;
-                    faults.push(route.fault(site, format_args!(
+                    faults.push(route.fault(location, format_args!(
                         "a batch of {size} can never fill, because `{source}` has a `prefetch` of {prefetch} and its messages are acknowledged with their batch; raise that"
                     )));
                 }
@@ -169,25 +172,24 @@ impl<'a> Wiring<'a> {
         }
     }
 
-    fn check_send(&self, sender: &Outline, send: &SendFact, faults: &mut Vec<String>) {
+    fn check_send(&self, sender: &RouteInfo, send: &SendFact, faults: &mut Vec<String>) {
         if let (Address::Route(id), None) = (&send.to, self.reader_of(&send.to)) {
-            let routes = self.outlines.iter().filter(|route| !route.is_producer);
+            let routes = self.infos.iter().filter(|route| !route.is_producer);
             let known = listing(routes.map(|route| &route.route_id));
             faults.push(sender.fault(
-                send.position.site,
+                send.position.location,
                 format_args!("no route has the id `{id}`; there is {known}"),
             ));
         }
         if matches!(send.to, Address::Direct(_) | Address::Seda(_))
             && self.reader_of(&send.to).is_none()
         {
-            let same_kind = |route: &&&Outline| {
+            let same_kind = |route: &&&RouteInfo| {
                 std::mem::discriminant(&route.source) == std::mem::discriminant(&send.to)
             };
-            let known =
-                listing(self.outlines.iter().filter(same_kind).map(|route| &route.source_uri));
+            let known = listing(self.infos.iter().filter(same_kind).map(|route| &route.source_uri));
             faults.push(sender.fault(
-                send.position.site,
+                send.position.location,
                 format_args!("no route reads from `{}`; of that kind there is {known}", send.uri),
             ));
         }
@@ -197,7 +199,7 @@ impl<'a> Wiring<'a> {
     fn leads_back(
         &self,
         send: &SendFact,
-        origin: &Outline,
+        origin: &RouteInfo,
         follow: impl Fn(&SendFact) -> bool,
     ) -> bool {
         let reached = self.reader_of(&send.to).map(|first| self.reach(first, follow));
@@ -205,7 +207,7 @@ impl<'a> Wiring<'a> {
     }
 
     fn queue_sizes(&self) -> impl Iterator<Item = (&'a str, &'a str, usize)> {
-        self.outlines.iter().flat_map(|outline| &outline.facts).filter_map(|fact| match fact {
+        self.infos.iter().flat_map(|info| &info.facts).filter_map(|fact| match fact {
             Fact::QueueSize { queue, uri, size } => Some((queue.as_str(), uri.as_str(), *size)),
             _ => None,
         })
@@ -225,7 +227,7 @@ impl<'a> Wiring<'a> {
 
     fn check_namespaces(&self, faults: &mut Vec<String>) {
         let unnamed: Vec<_> = self
-            .outlines
+            .infos
             .iter()
             .flat_map(|route| route.consumers().map(move |consumer| (route, consumer)))
             .filter(|(_, consumer)| consumer.namespace.is_none())
@@ -240,7 +242,7 @@ impl<'a> Wiring<'a> {
                      other's messages; give one a `namespace`, or give both the same one to share keys on purpose",
                     consumer.repository_name, first.route_id
                 );
-                faults.push(route.fault(consumer.site, problem));
+                faults.push(route.fault(consumer.location, problem));
             }
         }
     }

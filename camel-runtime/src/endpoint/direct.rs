@@ -28,7 +28,8 @@ impl DirectRoutes {
     /// Lets the route be called, and its producers find any route that replaces it.
     pub(crate) fn fill(self: &Arc<Self>, name: &str, mut route: RunningRoute) -> Arc<RunningRoute> {
         let (routes, wanted) = (Arc::downgrade(self), name.to_owned());
-        route.find_heir = Some(Box::new(move || routes.upgrade()?.0.get(&wanted)?.get().cloned()));
+        route.find_replacement =
+            Some(Box::new(move || routes.upgrade()?.0.get(&wanted)?.get().cloned()));
         Arc::clone(self.slot(name).get_or_init(|| Arc::new(route)))
     }
 

@@ -2,7 +2,7 @@ use std::fmt::Write as _;
 
 use super::{Sink, resolve_name};
 use crate::setup::{Address, Resolved};
-use crate::telemetry::logging::{self, LONGEST_LINE, suggests_secret};
+use crate::telemetry::logging::{self, MAX_LINE, suggests_secret};
 use crate::{BoxError, Exchange, LogLevel, Message, Setting, Setup};
 
 /// `log:name?level=info&show_body=true&show_headers=false`: logs each message on one line.
@@ -60,7 +60,7 @@ impl Style {
         if self.show_headers {
             for (name, value) in message.headers.iter() {
                 let shown = if suggests_secret(name) { "***".into() } else { value.displayed() };
-                _ = write!(line, " {name}={shown:.LONGEST_LINE$}");
+                _ = write!(line, " {name}={shown:.MAX_LINE$}");
             }
         }
         if self.show_body {
@@ -68,7 +68,7 @@ impl Style {
             _ = write!(
                 line,
                 " body={}",
-                String::from_utf8_lossy(&body[..body.len().min(LONGEST_LINE)])
+                String::from_utf8_lossy(&body[..body.len().min(MAX_LINE)])
             );
         }
         line

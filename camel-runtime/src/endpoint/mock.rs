@@ -209,13 +209,13 @@ fn same_content(expected: &Body, received: &Body) -> bool {
 }
 
 fn list<'a>(mut bodies: impl Iterator<Item = &'a Body>) -> String {
-    const MOST_SHOWN: usize = 50;
+    const MAX_SHOWN: usize = 50;
     let show = |body: &Body| {
         crate::telemetry::logging::quoted(&String::from_utf8_lossy(
             body.as_slice().unwrap_or(b"<stream>"),
         ))
     };
-    let mut shown: Vec<String> = bodies.by_ref().take(MOST_SHOWN).map(show).collect();
+    let mut shown: Vec<String> = bodies.by_ref().take(MAX_SHOWN).map(show).collect();
     shown.extend(bodies.next().map(|_| "…".to_owned()));
     format!("[{}]", shown.join(", "))
 }

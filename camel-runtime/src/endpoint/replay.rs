@@ -13,9 +13,9 @@ use crate::telemetry::logging::quoted;
 use crate::{BoxError, CamelError, Exchange, Setup, Text};
 
 /// For a thread of the route, which could be the one that is waiting.
-const LONGEST_WAIT: Duration = Duration::from_secs(30);
+const MAX_WAIT: Duration = Duration::from_secs(30);
 /// For this long after a route is removed, another may be about to take its id.
-const LONGEST_ABSENCE: Duration = Duration::from_mins(1);
+const MAX_ABSENCE: Duration = Duration::from_mins(1);
 
 /// A sink that runs a dead letter through its route again, without the `CamelFailure..` headers.
 ///
@@ -46,7 +46,7 @@ enum Presence {
 
 impl Presence {
     fn is_over(&self) -> bool {
-        matches!(self, Self::RemovedAt(time) if time.elapsed() > LONGEST_ABSENCE)
+        matches!(self, Self::RemovedAt(time) if time.elapsed() > MAX_ABSENCE)
     }
 }
 
@@ -124,7 +124,7 @@ impl Sink for Replay {
 
     fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
         setup.bind_to(None, "the replayed exchange would not be rolled back with the rest");
-        setup.outline.replays = true;
+        setup.info.replays = true;
         self.routes.set(Some(setup.resources.shared()));
         Ok(())
     }
@@ -148,7 +148,7 @@ impl Sink for Replay {
         // The letter of a called route could come back here, and only `new()` would refuse it.
         let depth = if self.route_id.is_some() { u8::MAX } else { 0 };
         again.stash.get_or_insert_default().no_letters_to_depth = Some(depth);
-        let Err(error) = Box::pin(route.serve(&mut again, Some(LONGEST_WAIT), None)).await else {
+        let Err(error) = Box::pin(route.serve(&mut again, Some(MAX_WAIT), None)).await else {
             letter.trouble().was_replayed = true;
             return Ok(());
         };

@@ -6,7 +6,7 @@ use super::{Sink, Source, resolve_name};
 use crate::setup::{Address, Fact, Resolved};
 use crate::{BoxError, CamelError, Exchange, Intake, Setting, Setup};
 
-const LARGEST_SIZE: usize = 100_000_000;
+const MAX_SIZE: usize = 100_000_000;
 
 /// `seda:name?size=1000`: a queue in memory, read by one route.
 ///
@@ -45,17 +45,17 @@ impl Seda {
         let name = resolve_name(&self.name, setup)?;
         if let Some(size) = &self.size {
             match size.resolve(setup) {
-                Ok(size @ 1..=LARGEST_SIZE) => {
+                Ok(size @ 1..=MAX_SIZE) => {
                     setup.note(Fact::QueueSize { queue: name.clone(), uri: Sink::uri(self), size });
                 }
                 Ok(_) => {
-                    setup.fault(format_args!("the `size` of a queue is from 1 to {LARGEST_SIZE}"));
+                    setup.fault(format_args!("the `size` of a queue is from 1 to {MAX_SIZE}"));
                 }
                 Err(error) => setup.fault(error),
             }
         }
         let queue = setup.resources.shared::<Queues>().queue(&name);
-        self.link.set(Some(Link { name, queue, is_producer: setup.outline.is_producer }));
+        self.link.set(Some(Link { name, queue, is_producer: setup.info.is_producer }));
         Ok(())
     }
 }

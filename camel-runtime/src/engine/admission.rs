@@ -7,9 +7,9 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 use super::lanes::{Lanes, Turn};
 use crate::engine::task::catch_panic;
 use crate::expression::Expression;
-use crate::{Body, CamelError, Exchange, Site};
+use crate::{Body, CamelError, Exchange, Location};
 
-pub(crate) const MOST_THREADS: usize = 1_000_000;
+pub(crate) const MAX_THREADS: usize = 1_000_000;
 
 /// How many exchanges may wait for their key's turn. They take no thread, so a burst on one key
 /// does not hold up the others until it is longer than this.
@@ -19,7 +19,7 @@ pub(crate) struct Admission {
     /// What a source waits for: a thread or, with an order, room to wait for one.
     room: Arc<Semaphore>,
     order: Option<Order>,
-    pub(super) site: &'static Site,
+    pub(super) location: &'static Location,
 }
 
 struct Order {
@@ -44,7 +44,7 @@ impl Admission {
     pub(crate) fn new(
         threads: usize,
         ordered_by: Option<Box<dyn Expression>>,
-        site: &'static Site,
+        location: &'static Location,
     ) -> Self {
         let order = ordered_by.map(|key| Order {
             key,
@@ -52,7 +52,7 @@ impl Admission {
             threads: Arc::new(Semaphore::new(threads)),
         });
         let room = threads + if order.is_some() { LOOKAHEAD } else { 0 };
-        Self { room: Arc::new(Semaphore::new(room)), order, site }
+        Self { room: Arc::new(Semaphore::new(room)), order, location }
     }
 
     /// Waits for room. This is the backpressure on a source.

@@ -9,7 +9,7 @@ use crate::exchange::Receipt;
 use crate::{AckMode, Acknowledgement, CamelError, Exchange, Message};
 
 /// After this a thread that works through a queue lets timers and other tasks run.
-const LONGEST_TURN: Duration = Duration::from_millis(1);
+const MAX_TURN: Duration = Duration::from_millis(1);
 const DROPPED: &str = "is dropped, since its source cannot redeliver";
 
 /// A source's way into its route.
@@ -120,7 +120,7 @@ impl Intake {
                 let work = Work::resume(&*route.activity);
                 _ = route.handle(&mut exchange, None, || thread = None, Some(DROPPED)).await;
                 drop((exchange, work));
-                if turn_began.elapsed() >= LONGEST_TURN {
+                if turn_began.elapsed() >= MAX_TURN {
                     tokio::task::yield_now().await;
                     turn_began = Instant::now();
                 }

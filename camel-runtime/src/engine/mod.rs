@@ -10,7 +10,7 @@ mod settling;
 pub(crate) mod task;
 mod watch;
 
-pub(crate) use admission::{Admission, MOST_THREADS};
+pub(crate) use admission::{Admission, MAX_THREADS};
 pub(crate) use family::Parent;
 pub use intake::Intake;
 pub(crate) use running::RunningRoute;

@@ -10,17 +10,17 @@ use super::{Admission, Observer, run_and_settle};
 use crate::engine::activity::{Activity, Phase, Work};
 use crate::engine::task::{BoxFuture, catch_panic, contain_panic};
 use crate::exchange::{Outcome, Receipt, settle};
-use crate::setup::{Outline, Resources};
+use crate::setup::{Resources, RouteInfo};
 use crate::steps::StepResult;
 use crate::steps::sequence::Boxed;
 use crate::telemetry::incidents::IncidentLog;
 use crate::telemetry::logging::{LogLevel, log};
-use crate::{AckMode, CamelError, Exchange, Message, Site, Text};
+use crate::{AckMode, CamelError, Exchange, Location, Message, Text};
 
-const DEEPEST_CALL: u8 = 64;
+const MAX_CALL_DEPTH: u8 = 64;
 
 /// Finds the route that now has this one's `direct:` name.
-type FindHeir = Box<dyn Fn() -> Option<Arc<RunningRoute>> + Send + Sync>;
+type FindReplacement = Box<dyn Fn() -> Option<Arc<RunningRoute>> + Send + Sync>;
 
 pub(crate) struct RunningRoute {
     pub(crate) id: Text,
@@ -30,36 +30,36 @@ pub(crate) struct RunningRoute {
     pub(crate) activity: Arc<Activity>,
     of_context: Arc<Activity>,
     observer: Observer,
-    source_site: &'static Site,
+    source_location: &'static Location,
     pub(super) incidents: Arc<IncidentLog>,
     pub(super) redelivers: bool,
     pub(super) ack_mode: Option<AckMode>,
     pub(crate) has_dead_letter: bool,
     pub(crate) is_named: bool,
-    pub(crate) find_heir: Option<FindHeir>,
+    pub(crate) find_replacement: Option<FindReplacement>,
 }
 
 impl RunningRoute {
     pub(crate) fn new(
-        outline: &Outline,
+        info: &RouteInfo,
         steps: Boxed,
         admission: Option<Admission>,
         resources: &Resources,
     ) -> Self {
         Self {
-            id: outline.route_id.as_str().into(),
+            id: info.route_id.as_str().into(),
             steps,
             admission,
-            activity: Arc::clone(&outline.activity),
+            activity: Arc::clone(&info.activity),
             of_context: Arc::clone(&resources.activity),
-            observer: Observer::new(outline, resources),
-            source_site: outline.source_site(),
+            observer: Observer::new(info, resources),
+            source_location: info.source_location(),
             incidents: Arc::clone(&resources.incidents),
-            redelivers: outline.redelivers,
-            ack_mode: outline.ack_mode,
-            has_dead_letter: outline.has_dead_letter,
-            is_named: outline.is_named,
-            find_heir: None,
+            redelivers: info.redelivers,
+            ack_mode: info.ack_mode,
+            has_dead_letter: info.has_dead_letter,
+            is_named: info.is_named,
+            find_replacement: None,
         }
     }
 
@@ -100,8 +100,10 @@ impl RunningRoute {
     fn call_in_full(&self, message: Message) -> BoxFuture<'_, Result<Exchange, CamelError>> {
         Box::pin(async move {
             let has_gone = !self.activity.is(Phase::Running);
-            let heir = self.find_heir.as_ref().filter(|_| has_gone).and_then(|find| find());
-            let (route, mut exchange) = (heir.as_deref().unwrap_or(self), Exchange::new(message));
+            let replacement =
+                self.find_replacement.as_ref().filter(|_| has_gone).and_then(|find| find());
+            let (route, mut exchange) =
+                (replacement.as_deref().unwrap_or(self), Exchange::new(message));
             match route.serve(&mut exchange, None, None).await {
                 Ok(()) => Ok(exchange),
                 Err(error) => Err(route.locate(*error, &exchange)),
@@ -112,7 +114,7 @@ impl RunningRoute {
     #[cold]
     pub(super) fn locate(&self, error: CamelError, exchange: &Exchange) -> CamelError {
         let error = self.as_its_sender_sees(error);
-        if std::ptr::eq(exchange.failed_site(), Site::NOWHERE) {
+        if std::ptr::eq(exchange.failed_step(), Location::NOWHERE) {
             return error;
         }
         error.at(&exchange.failure_location(&self.id))
@@ -168,7 +170,7 @@ impl RunningRoute {
     ) -> Option<Pass> {
         pass.unwrap_or_else(|error| {
             if let Some(admission) = self.admission.as_ref().filter(|_| !exchange.is_refused()) {
-                (exchange.site, exchange.trouble().refusal) = (admission.site, Some(error));
+                (exchange.location, exchange.trouble().refusal) = (admission.location, Some(error));
             }
             None
         })
@@ -210,8 +212,8 @@ impl RunningRoute {
         exchange: &'a mut Exchange,
         receipt: Option<Receipt>,
     ) -> BoxFuture<'a, StepResult> {
-        if std::ptr::eq(exchange.site, Site::NOWHERE) {
-            exchange.site = self.source_site;
+        if std::ptr::eq(exchange.location, Location::NOWHERE) {
+            exchange.location = self.source_location;
         }
         if !self.has_dead_letter
             && let Some(error) = exchange.take_refusal()
@@ -230,9 +232,9 @@ impl RunningRoute {
             }
         }
 
-        if exchange.depth >= DEEPEST_CALL {
+        if exchange.depth >= MAX_CALL_DEPTH {
             return Err(CamelError::LimitExceeded(format!(
-                "`direct:` calls are nested more than {DEEPEST_CALL} deep, at the route `{}`; is there a loop?",
+                "`direct:` calls are nested more than {MAX_CALL_DEPTH} deep, at the route `{}`; is there a loop?",
                 self.id
             ).into()).into());
         }
@@ -241,14 +243,14 @@ impl RunningRoute {
             None => None,
         };
         exchange.depth += 1;
-        let (caller, nested) = (exchange.site, Nested(exchange));
+        let (caller, nested) = (exchange.location, Nested(exchange));
         let result = if self.observer.is_heard() {
             self.run_watched(nested.0).await
         } else {
             contain_panic(self.steps.start(nested.0)).await
         };
         match &result {
-            Ok(()) => nested.0.site = caller,
+            Ok(()) => nested.0.location = caller,
             Err(_) => nested.0.note_failure_in(&self.id),
         }
         result

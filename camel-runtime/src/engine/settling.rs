@@ -43,9 +43,9 @@ async fn share_fate(exchange: &mut Exchange) -> StepResult {
         Fate::Succeeded => {}
         Fate::Handled if exchange.is_handled() => {}
         Fate::Handled => exchange.end(Handled::default()),
-        Fate::Failed(error, site) => {
+        Fate::Failed(error, location) => {
             exchange.forget_remedies();
-            exchange.site = site;
+            exchange.location = location;
             // Its message is in the batch, whatever a policy made of a later error.
             exchange.trouble().ending = None;
             if let Some(last_resort) = exchange.trouble().last_resort.take() {

@@ -12,7 +12,7 @@ use tracing::{Level, Span};
 use crate::Exchange;
 use crate::engine::task::catch_panic;
 use crate::exchange::TraceContext;
-use crate::setup::{Outline, Resources, SpanLink};
+use crate::setup::{Resources, RouteInfo, SpanLink};
 use crate::telemetry::meter::{Count, Listeners, Meter};
 
 /// Apart from that of the logs, so that a filter can turn spans off alone.
@@ -40,8 +40,8 @@ fn is_traced() -> bool {
 }
 
 impl Observer {
-    pub(crate) fn new(outline: &Outline, resources: &Resources) -> Self {
-        Self { meter: Arc::clone(&outline.activity.meter), link: resources.span_link.clone() }
+    pub(crate) fn new(info: &RouteInfo, resources: &Resources) -> Self {
+        Self { meter: Arc::clone(&info.activity.meter), link: resources.span_link.clone() }
     }
 
     #[inline]

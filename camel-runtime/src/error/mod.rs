@@ -2,9 +2,9 @@
 
 #[cfg(feature = "http")]
 pub(crate) mod http;
-mod payloads;
 #[allow(missing_docs, reason = "public for generated code only")]
-pub(crate) mod site;
+pub(crate) mod location;
+mod payloads;
 
 pub use payloads::{Cause, Reason};
 
@@ -114,9 +114,9 @@ impl CamelError {
 
     pub(crate) fn chain(&self) -> impl Iterator<Item = &(dyn Error + 'static)> {
         // A faulty `source()` can form a loop.
-        const LONGEST_CHAIN: usize = 64;
+        const MAX_CHAIN: usize = 64;
         let first: &(dyn Error + 'static) = self;
-        std::iter::successors(Some(first), |error| next_in_chain(*error)).take(LONGEST_CHAIN)
+        std::iter::successors(Some(first), |error| next_in_chain(*error)).take(MAX_CHAIN)
     }
 
     pub(crate) fn is_outage(&self) -> bool {
@@ -144,9 +144,9 @@ impl CamelError {
 
     /// Its text, short enough for a header.
     pub(crate) fn summary(&self) -> String {
-        const LONGEST_SUMMARY: usize = 1024;
+        const MAX_SUMMARY: usize = 1024;
         let text = self.to_string();
-        text[..text.floor_char_boundary(LONGEST_SUMMARY)].to_owned()
+        text[..text.floor_char_boundary(MAX_SUMMARY)].to_owned()
     }
 
     fn variant(&self) -> &'static str {

@@ -7,21 +7,21 @@ use std::sync::Arc;
 use super::BoxError;
 
 /// A thin pointer, which keeps every `Result` small.
-pub(super) type Location = Option<Arc<String>>;
+pub(super) type Origin = Option<Arc<String>>;
 
 /// What went wrong, in words. It converts from text, and derefs to it without the route, step and
 /// line that the whole error displays.
 #[derive(Clone)]
 pub struct Reason {
     text: Box<str>,
-    pub(super) location: Location,
+    pub(super) location: Origin,
 }
 
 /// An error from outside the library, with what it happened on.
 #[derive(Clone)]
 pub struct Cause {
     shared: Arc<(String, BoxError)>,
-    pub(super) location: Location,
+    pub(super) location: Origin,
 }
 
 impl From<String> for Reason {

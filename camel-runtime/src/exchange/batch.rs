@@ -8,15 +8,15 @@ use tokio::sync::SetOnce;
 
 use super::keys::{HeldKey, KeyId};
 use super::retry::with_retries;
-use crate::{CamelError, Site};
+use crate::{CamelError, Location};
 
 /// How the combined message ended.
 #[derive(Clone)]
 pub(crate) enum Fate {
     Succeeded,
     Handled,
-    /// With the site of the aggregator.
-    Failed(CamelError, &'static Site),
+    /// With the location of the aggregator.
+    Failed(CamelError, &'static Location),
 }
 
 #[derive(Default)]

@@ -30,7 +30,7 @@ pub(crate) use trouble::{
 
 use std::fmt;
 
-use crate::{CamelError, LeaseOwner, Message, Site, Text, Value};
+use crate::{CamelError, LeaseOwner, Location, Message, Text, Value};
 
 /// A message on its way through a route, with properties that stay behind when it is sent on.
 #[allow(clippy::struct_excessive_bools)]
@@ -43,7 +43,7 @@ pub struct Exchange {
     pub(crate) ledger: Ledger,
     pub(crate) stash: Option<Box<Stash>>,
     /// The step that is running, or that ran last.
-    pub(crate) site: &'static Site,
+    pub(crate) location: &'static Location,
     /// How many `direct:` calls deep it is.
     pub(crate) depth: u8,
     pub(crate) stopped: bool,
@@ -76,7 +76,7 @@ impl Exchange {
             trouble: None,
             ledger: Ledger::default(),
             stash: None,
-            site: Site::NOWHERE,
+            location: Location::NOWHERE,
             depth: 0,
             stopped: false,
             is_redeliverable: false,
@@ -190,7 +190,7 @@ impl Exchange {
         let mut properties = Vec::with_capacity(self.properties.len() + 3);
         properties.extend_from_slice(&self.properties);
         let mut child = Self { properties, stash: self.stash.clone(), ..Self::new(message) };
-        (child.site, child.depth) = (self.site, self.depth);
+        (child.location, child.depth) = (self.location, self.depth);
         child.is_redeliverable = self.is_redeliverable;
         if let Some(error) = self.error() {
             child.trouble().handling = Some(error.clone());
@@ -200,18 +200,21 @@ impl Exchange {
 
     /// Goes on with a child's error, and what has been tried for it.
     pub(crate) fn take_over_failure(&mut self, child: &mut Self) {
-        self.site = child.site;
+        self.location = child.location;
         self.trouble().raised_in = child.trouble().raised_in.take();
         self.trouble().remedies = child.trouble().remedies;
     }
 
     /// Called before every step. False once the route has stopped.
     #[inline(always)]
-    pub(crate) fn begin_step(&mut self, site: &'static Site) -> Result<bool, Box<CamelError>> {
+    pub(crate) fn begin_step(
+        &mut self,
+        location: &'static Location,
+    ) -> Result<bool, Box<CamelError>> {
         if self.stopped {
             return Ok(false);
         }
-        self.site = site;
+        self.location = location;
         self.ledger.check_leases()?;
         Ok(true)
     }

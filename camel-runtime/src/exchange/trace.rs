@@ -11,7 +11,7 @@ const PARENT: &str = "traceparent";
 const STATE: &str = "tracestate";
 /// The length of version 00, which later versions start with.
 const PARENT_LENGTH: usize = 55;
-const LONGEST_STATE: usize = 512;
+const MAX_STATE: usize = 512;
 
 pub(crate) struct TraceContext {
     parent: Text,
@@ -51,7 +51,7 @@ impl TraceContext {
             && (rest.is_empty() || (version != "00" && rest.starts_with('-')))
             && [trace, span].iter().all(|id| id.bytes().any(|digit| digit != b'0'));
         let state = state.filter(|state| {
-            (1..=LONGEST_STATE).contains(&state.len())
+            (1..=MAX_STATE).contains(&state.len())
                 && state.bytes().all(|letter| matches!(letter, b' '..=b'~'))
         });
         is_valid.then(|| Self {

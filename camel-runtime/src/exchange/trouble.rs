@@ -1,7 +1,7 @@
 //! What an exchange knows of its failure. It is allocated only once there is one.
 
 use crate::engine::task::BoxFuture;
-use crate::{CamelError, Exchange, Site, Text};
+use crate::{CamelError, Exchange, Location, Text};
 
 /// Of the headers of a dead letter.
 pub(crate) const FAILURE_PREFIX: &str = "CamelFailure";
@@ -16,7 +16,7 @@ pub(crate) struct Trouble {
     pub(crate) refusal: Option<CamelError>,
     pub(crate) remedies: Remedies,
     /// The route behind `direct:` in which the error arose, and where.
-    pub(crate) raised_in: Option<(Text, &'static Site)>,
+    pub(crate) raised_in: Option<(Text, &'static Location)>,
     /// The route that a dead letter was to be replayed into.
     pub(crate) replayed_into: Option<Text>,
     /// That has succeeded, so a later failure is not that route's.
@@ -33,7 +33,7 @@ type LastResort = Box<dyn FnOnce(&CamelError, &mut Exchange) + Send + Sync>;
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Remedies {
     /// Where it arose, once a policy has seen it.
-    pub(crate) site: Option<&'static Site>,
+    pub(crate) location: Option<&'static Location>,
     pub(crate) retries: u32,
     pub(crate) retries_are_over: bool,
     pub(crate) a_clause_ran: bool,
@@ -47,25 +47,25 @@ pub(crate) struct Handled {
 }
 
 impl Exchange {
-    pub(crate) fn failed_site(&self) -> &'static Site {
-        self.trouble.as_ref().and_then(|trouble| trouble.remedies.site).unwrap_or(self.site)
+    pub(crate) fn failed_step(&self) -> &'static Location {
+        self.trouble.as_ref().and_then(|trouble| trouble.remedies.location).unwrap_or(self.location)
     }
 
     fn inner_route(&self) -> Option<&Text> {
-        let (route_id, site) = self.trouble.as_ref()?.raised_in.as_ref()?;
-        std::ptr::eq(*site, self.failed_site()).then_some(route_id)
+        let (route_id, location) = self.trouble.as_ref()?.raised_in.as_ref()?;
+        std::ptr::eq(*location, self.failed_step()).then_some(route_id)
     }
 
     /// The error is leaving this route, for the one that called it.
     pub(crate) fn note_failure_in(&mut self, route_id: &Text) {
         if self.inner_route().is_none() {
-            self.trouble().raised_in = Some((route_id.clone(), self.failed_site()));
+            self.trouble().raised_in = Some((route_id.clone(), self.failed_step()));
         }
     }
 
     /// The route, step and line of the error that has reached the route `route_id`.
     pub(crate) fn failure_location(&self, route_id: &str) -> String {
-        self.failed_site().in_route(self.inner_route().map_or(route_id, Text::as_str))
+        self.failed_step().in_route(self.inner_route().map_or(route_id, Text::as_str))
     }
 }
 

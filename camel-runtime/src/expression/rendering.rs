@@ -6,7 +6,7 @@ use arrayvec::ArrayString;
 
 use super::key::{Key, unusable_key};
 use crate::setup::KeyShape;
-use crate::telemetry::logging::LONGEST_LINE;
+use crate::telemetry::logging::MAX_LINE;
 use crate::{CamelError, Text, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -51,11 +51,8 @@ impl Rendering {
         self.bytes.extend_from_slice(self.short.as_bytes());
         self.short.clear();
         // The logger cuts the line; this only keeps a large body from being copied first.
-        let kept = if self.purpose == Purpose::Log {
-            bytes.len().min(LONGEST_LINE + 1)
-        } else {
-            bytes.len()
-        };
+        let kept =
+            if self.purpose == Purpose::Log { bytes.len().min(MAX_LINE + 1) } else { bytes.len() };
         self.bytes.extend_from_slice(&bytes[..kept]);
     }
 

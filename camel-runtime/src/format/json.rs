@@ -8,7 +8,7 @@ use crate::format::{BYTES_AT_A_TIME, Part, Parts, Splitter};
 use crate::message::json_path::Segment;
 use crate::{Body, CamelError, Exchange, Json, Value};
 
-const LONGEST_ITEM: usize = 64 << 20;
+const MAX_ITEM: usize = 64 << 20;
 
 /// Its path counts no index from the end.
 pub struct JsonArray(pub &'static [Segment]);
@@ -21,11 +21,9 @@ impl Splitter for JsonArray {
         if matches!(body, Body::Text(_)) {
             body.json::<IgnoredAny>()?;
         }
-        let text = TextReader::open(
-            body,
-            TextOptions { max_length: LONGEST_ITEM, ..TextOptions::DEFAULT },
-        )
-        .await?;
+        let text =
+            TextReader::open(body, TextOptions { max_length: MAX_ITEM, ..TextOptions::DEFAULT })
+                .await?;
         let mut reading = Reading { text, closers: Vec::new(), is_first: true };
         let mut is_found = true;
         for segment in self.0 {
@@ -133,10 +131,9 @@ impl Reading {
                 return Err(self.invalid("it is cut short"));
             } else if !keeps {
                 self.text.consume(std::mem::take(&mut seen));
-            } else if seen > LONGEST_ITEM {
+            } else if seen > MAX_ITEM {
                 return Err(CamelError::LimitExceeded(
-                    format!("line {}: an item is over {LONGEST_ITEM} bytes", self.text.line())
-                        .into(),
+                    format!("line {}: an item is over {MAX_ITEM} bytes", self.text.line()).into(),
                 ));
             }
             self.text.fill().await?;

@@ -12,7 +12,7 @@ use crate::CamelError;
 
 /// A smaller body is quick to read again, and a larger one too much to keep.
 const LENGTHS: RangeInclusive<usize> = 256..=1 << 20;
-const MOST_FIELDS: usize = 256;
+const MAX_FIELDS: usize = 256;
 
 /// Where each name is, within its quotes.
 type Fields = Vec<Range<usize>>;
@@ -77,7 +77,7 @@ impl<'de> Visitor<'de> for Noting<'_> {
     // A name with an escape cannot be borrowed, and is an error here.
     fn visit_map<A: MapAccess<'de>>(self, mut object: A) -> Result<(), A::Error> {
         while let Some((name, IgnoredAny)) = object.next_entry::<&str, _>()? {
-            if self.fields.len() == MOST_FIELDS {
+            if self.fields.len() == MAX_FIELDS {
                 return Err(A::Error::custom("too many fields"));
             }
             let start = name.as_ptr().addr() - self.json.as_ptr().addr();

@@ -66,7 +66,7 @@ pub(super) struct KeyTable {
 
 impl KeyTable {
     /// The most that serials can tell apart, with room for those that are gone.
-    pub(super) const MOST_KEYS: usize = 1 << 30;
+    pub(super) const MAX_KEYS: usize = 1 << 30;
 
     #[inline]
     pub(super) fn state(&mut self, key: &str, tag: Tag, now: Moment) -> KeyState {

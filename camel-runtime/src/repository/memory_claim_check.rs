@@ -13,7 +13,7 @@ use crate::{CamelError, Message, Text};
 
 const SHARDS: usize = 64;
 /// A shard keeps this much of the room that it frees, so that cores rarely share a counter.
-const MOST_SPARE: usize = 4;
+const MAX_SPARE: usize = 4;
 
 /// Keeps payloads in this process, so they are gone when it ends.
 ///
@@ -175,7 +175,7 @@ impl MemoryClaimCheckRepository {
 
     #[inline]
     fn free_room(&self, shard: &mut Shard) {
-        if shard.spare < MOST_SPARE {
+        if shard.spare < MAX_SPARE {
             shard.spare += 1;
         } else {
             self.reserved.fetch_sub(1, Relaxed);

@@ -11,9 +11,9 @@ use super::{Claim, IdempotentRepository, KeyState, LeaseOwner, Leases, MEMORY};
 use crate::CamelError;
 use crate::telemetry::logging::{LogLevel, log};
 
-const MOST_SHARDS: usize = 32;
+const MAX_SHARDS: usize = 32;
 /// With fewer keys than this each, shards would fill too unevenly.
-const SMALLEST_SHARE: usize = 16_384;
+const MIN_SHARE: usize = 16_384;
 
 /// Keeps keys in this process, so they are gone when it ends. It has [`Leases`].
 ///
@@ -36,11 +36,11 @@ impl MemoryIdempotentRepository {
     }
 
     fn with(retention: Duration, max_keys: usize) -> Self {
-        let count = 1 << (max_keys / SMALLEST_SHARE).clamp(1, MOST_SHARDS).ilog2();
+        let count = 1 << (max_keys / MIN_SHARE).clamp(1, MAX_SHARDS).ilog2();
         let share = max_keys.div_ceil(count);
         // Six standard deviations, so that no shard is full before the repository is.
         let slack = if count == 1 { 0 } else { 6 * share.isqrt() };
-        let most_in_a_shard = (share + slack).min(KeyTable::MOST_KEYS);
+        let most_in_a_shard = (share + slack).min(KeyTable::MAX_KEYS);
         Self {
             shards: Shards::new(count),
             most_in_a_shard,

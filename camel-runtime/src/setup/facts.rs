@@ -7,14 +7,14 @@ use std::sync::{Arc, OnceLock};
 use crate::engine::activity::Activity;
 use crate::exchange::payloads::OnFailure;
 use crate::repository::RepositoryId;
-use crate::{AckMode, ClaimCheckRepository, Hazard, IdempotentRepository, Site, StepLifecycle};
+use crate::{AckMode, ClaimCheckRepository, Hazard, IdempotentRepository, Location, StepLifecycle};
 
 #[allow(clippy::struct_excessive_bools)]
-pub(crate) struct Outline {
+pub(crate) struct RouteInfo {
     pub(crate) route_id: String,
-    /// A producer has an outline too, with no source and one send.
+    /// A producer has a `RouteInfo` too, with no source and one send.
     pub(crate) is_producer: bool,
-    pub(crate) sites: &'static [Site],
+    pub(crate) locations: &'static [Location],
     pub(crate) source_uri: String,
     pub(crate) source: Address,
     pub(crate) redelivers: bool,
@@ -47,8 +47,8 @@ pub(crate) enum Store {
 
 #[derive(Clone, Copy)]
 pub(crate) struct Position {
-    pub(crate) site: &'static Site,
-    /// Among the route's own sites. For a step of a fragment, it is that of the `.step(..)`.
+    pub(crate) location: &'static Location,
+    /// Among the route's own locations. For a step of a fragment, it is that of the `.step(..)`.
     pub(crate) index: usize,
 }
 
@@ -75,13 +75,13 @@ pub(crate) enum Fact {
     Consumer(ConsumerFact),
     ClaimCheck(CheckFact),
     /// An aggregator that waits for this many whole messages.
-    Batch(usize, &'static Site),
+    Batch(usize, &'static Location),
     /// The facts up to the matching `Leave` are in a transaction on this store, or in none.
     Enter(Option<usize>),
     Leave,
     /// A step that can be only in a transaction on this store, or in none.
     Bound {
-        site: &'static Site,
+        location: &'static Location,
         store: Option<usize>,
         why: &'static str,
     },
@@ -99,7 +99,7 @@ pub(crate) struct SendFact {
 
 #[allow(clippy::struct_excessive_bools)]
 pub(crate) struct ConsumerFact {
-    pub(crate) site: &'static Site,
+    pub(crate) location: &'static Location,
     pub(crate) repository: RepositoryId,
     pub(crate) repository_name: String,
     pub(crate) has_leases: bool,
@@ -161,12 +161,12 @@ impl fmt::Display for KeyShape {
     }
 }
 
-impl Outline {
+impl RouteInfo {
     pub(crate) fn new(activity: Arc<Activity>) -> Self {
         Self {
             route_id: activity.meter.route_id.to_string(),
             is_producer: false,
-            sites: &[],
+            locations: &[],
             source_uri: String::new(),
             source: Address::Outside,
             redelivers: false,
@@ -186,15 +186,15 @@ impl Outline {
         }
     }
 
-    pub(crate) fn source_site(&self) -> &'static Site {
-        self.sites.first().unwrap_or(Site::NOWHERE)
+    pub(crate) fn source_location(&self) -> &'static Location {
+        self.locations.first().unwrap_or(Location::NOWHERE)
     }
 
-    pub(crate) fn fault(&self, site: &Site, problem: impl fmt::Display) -> String {
+    pub(crate) fn fault(&self, location: &Location, problem: impl fmt::Display) -> String {
         if self.is_producer {
             format!("a producer: {problem}")
         } else {
-            format!("{}: {problem}", site.in_route(&self.route_id))
+            format!("{}: {problem}", location.in_route(&self.route_id))
         }
     }
 

@@ -9,7 +9,7 @@ mod setting;
 
 pub use facts::{Address, KeyShape, Operation};
 pub(crate) use facts::{
-    CheckFact, Cleanup, ConsumerFact, Fact, Outline, Position, SendFact, Store,
+    CheckFact, Cleanup, ConsumerFact, Fact, Position, RouteInfo, SendFact, Store,
 };
 pub(crate) use resources::{Resources, SpanLink};
 #[allow(unused_imports)]
@@ -22,7 +22,7 @@ use std::sync::Arc;
 
 use crate::engine::activity::Activity;
 use crate::telemetry::meter::Meter;
-use crate::{BoxError, CamelError, NamedRegistry, Site, StepLifecycle};
+use crate::{BoxError, CamelError, Location, NamedRegistry, StepLifecycle};
 
 /// What a source, sink or processor can ask while `start()` prepares its route.
 ///
@@ -31,7 +31,7 @@ use crate::{BoxError, CamelError, NamedRegistry, Site, StepLifecycle};
 #[allow(clippy::struct_excessive_bools)]
 pub struct Setup {
     pub(crate) resources: Arc<Resources>,
-    pub(crate) outline: Outline,
+    pub(crate) info: RouteInfo,
     pub(crate) faults: Vec<String>,
     /// What is being prepared.
     pub(crate) position: Position,
@@ -49,11 +49,11 @@ pub struct Setup {
 }
 
 impl Setup {
-    pub(crate) fn new(resources: &Arc<Resources>, outline: Outline) -> Self {
+    pub(crate) fn new(resources: &Arc<Resources>, info: RouteInfo) -> Self {
         Self {
             resources: Arc::clone(resources),
-            position: Position { site: outline.source_site(), index: 0 },
-            outline,
+            position: Position { location: info.source_location(), index: 0 },
+            info,
             faults: Vec::new(),
             followed: false,
             is_in_transaction: false,
@@ -68,13 +68,13 @@ impl Setup {
     /// The id of the route that is being prepared.
     #[must_use]
     pub fn route_id(&self) -> &str {
-        &self.outline.route_id
+        &self.info.route_id
     }
 
     /// How many exchanges of a source the route runs at once.
     #[must_use]
     pub fn threads(&self) -> usize {
-        self.outline.threads.unwrap_or(1)
+        self.info.threads.unwrap_or(1)
     }
 
     /// Whether this is for a producer that is made after `start()`, when no lifecycle can start.
@@ -108,29 +108,29 @@ impl Setup {
     ///
     /// One that only a source has registered is also shut down while its route is suspended.
     pub fn register_lifecycle(&mut self, lifecycle: Arc<dyn StepLifecycle>) {
-        self.outline.lifecycles.push(lifecycle);
+        self.info.lifecycles.push(lifecycle);
     }
 
     pub(crate) fn activity(&self) -> Arc<Activity> {
-        Arc::clone(&self.outline.activity)
+        Arc::clone(&self.info.activity)
     }
 
     pub(crate) fn meter(&self) -> Arc<Meter> {
-        Arc::clone(&self.outline.activity.meter)
+        Arc::clone(&self.info.activity.meter)
     }
 
     /// Has the context run the store's lifecycle, and ask it in each check of health.
     pub(crate) fn use_store(&mut self, store: Store) {
-        self.outline.lifecycles.extend(match &store {
+        self.info.lifecycles.extend(match &store {
             Store::Keys(repository) => repository.lifecycle(),
             Store::Payloads(repository) => repository.lifecycle(),
         });
-        self.outline.stores.push(store);
+        self.info.stores.push(store);
     }
 
-    pub(crate) fn move_to(&mut self, site: &'static Site) {
-        let index = self.outline.sites.element_offset(site).unwrap_or(self.position.index);
-        self.position = Position { site, index };
+    pub(crate) fn move_to(&mut self, location: &'static Location) {
+        let index = self.info.locations.element_offset(location).unwrap_or(self.position.index);
+        self.position = Position { location, index };
     }
 
     /// Prepares a block that may not run.
@@ -158,17 +158,17 @@ impl Setup {
 
     /// Keeps this step out of any transaction that is not on `store`.
     pub(crate) fn bind_to(&mut self, store: Option<usize>, why: &'static str) {
-        self.note(Fact::Bound { site: self.position.site, store, why });
+        self.note(Fact::Bound { location: self.position.location, store, why });
     }
 
     /// Tells that the source that is being prepared leaves at most `count` messages unsettled, so
     /// that `start()` can refuse a batch that they could never fill.
     pub fn declare_prefetch(&mut self, count: usize) {
-        self.outline.prefetch = Some(count);
+        self.info.prefetch = Some(count);
     }
 
     pub(crate) fn fault(&mut self, problem: impl fmt::Display) {
-        self.faults.push(self.outline.fault(self.position.site, problem));
+        self.faults.push(self.info.fault(self.position.location, problem));
     }
 
     /// The value, or `None` once its error has been noted as a fault.
@@ -177,7 +177,7 @@ impl Setup {
     }
 
     pub(crate) fn note(&mut self, fact: Fact) {
-        self.outline.facts.push(fact);
+        self.info.facts.push(fact);
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tokio::task::JoinSet;
 use tracing::Instrument;
 
-use super::combine::{Combine, Gathering, MOST_BYTES, MOST_MESSAGES};
+use super::combine::{Combine, Gathering, MAX_BYTES, MAX_MESSAGES};
 use crate::engine::Parent;
 use crate::engine::activity::{Activity, Work};
 use crate::exchange::Mark;
@@ -155,9 +155,9 @@ impl<'a> Brood<'a> {
             if self.results.len() > 1 {
                 self.results.pop_first();
             }
-        } else if self.results.len() > MOST_MESSAGES || self.collected_bytes > MOST_BYTES {
+        } else if self.results.len() > MAX_MESSAGES || self.collected_bytes > MAX_BYTES {
             let text = format!(
-                "`collect` takes at most {MOST_MESSAGES} results and {MOST_BYTES} bytes; use `aggregate` for more"
+                "`collect` takes at most {MAX_MESSAGES} results and {MAX_BYTES} bytes; use `aggregate` for more"
             );
             self.fail(CamelError::LimitExceeded(text.into()).into());
         }

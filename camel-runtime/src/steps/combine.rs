@@ -5,8 +5,8 @@ use std::sync::Arc;
 use crate::engine::task::catch_panic;
 use crate::{Body, BoxError, CamelError, Headers, Json, Message};
 
-pub(super) const MOST_MESSAGES: usize = 100_000;
-pub(super) const MOST_BYTES: usize = 64 << 20;
+pub(super) const MAX_MESSAGES: usize = 100_000;
+pub(super) const MAX_BYTES: usize = 64 << 20;
 
 type Function = dyn Fn(Vec<Message>) -> Result<Message, BoxError> + Send + Sync;
 
@@ -72,7 +72,7 @@ impl Gathering {
     }
 
     pub(super) fn is_full(&self) -> bool {
-        self.count >= MOST_MESSAGES || self.bytes >= MOST_BYTES
+        self.count >= MAX_MESSAGES || self.bytes >= MAX_BYTES
     }
 
     pub(super) fn finish(mut self, how: &Combine) -> Result<Message, CamelError> {

@@ -8,7 +8,7 @@ use crate::expression::Predicate;
 use crate::steps::sequence::Boxed;
 use crate::steps::{Step, StepResult};
 use crate::telemetry::logging::{LogLevel, log};
-use crate::{CamelError, Exchange, Setup, Site};
+use crate::{CamelError, Exchange, Location, Setup};
 
 /// Runs its block, and the first `do_catch` that selects its error. No step in it is retried.
 ///
@@ -116,7 +116,7 @@ struct Pending {
 }
 
 struct Failure {
-    site: &'static Site,
+    location: &'static Location,
     outer: Option<CamelError>,
     remedies: Remedies,
     ending: Option<Handled>,
@@ -125,10 +125,10 @@ struct Failure {
 impl Pending {
     fn set_aside(error: Option<&CamelError>, exchange: &mut Exchange) -> Self {
         let failure = error.map(|error| {
-            let (site, trouble) = (exchange.site, exchange.trouble());
+            let (location, trouble) = (exchange.location, exchange.trouble());
             let outer = trouble.handling.replace(error.clone());
             Box::new(Failure {
-                site,
+                location,
                 outer,
                 remedies: trouble.remedies,
                 ending: trouble.ending.take(),
@@ -142,7 +142,7 @@ impl Pending {
             exchange.stopped |= self.stopped;
             return;
         };
-        (exchange.site, exchange.stopped) = (failure.site, self.stopped);
+        (exchange.location, exchange.stopped) = (failure.location, self.stopped);
         let trouble = exchange.trouble();
         (trouble.handling, trouble.remedies) = (failure.outer, failure.remedies);
         trouble.ending = failure.ending.or(trouble.ending.take());

@@ -6,11 +6,11 @@ use crate::Setup;
 use crate::steps::Step;
 use crate::steps::sequence::Boxed;
 
-pub(super) const LARGEST_COUNT: usize = 1_000_000;
+pub(super) const MAX_COUNT: usize = 1_000_000;
 
 pub(super) fn check_count(option: &str, count: usize, setup: &mut Setup) {
-    if !(1..=LARGEST_COUNT).contains(&count) {
-        setup.fault(format_args!("{option} must be from 1 to {LARGEST_COUNT}"));
+    if !(1..=MAX_COUNT).contains(&count) {
+        setup.fault(format_args!("{option} must be from 1 to {MAX_COUNT}"));
     }
 }
 

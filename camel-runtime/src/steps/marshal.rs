@@ -7,7 +7,7 @@ use crate::format::{Part, Splitter};
 use crate::steps::{Step, StepResult};
 use crate::{Body, CamelError, Exchange, Json, Setup};
 
-const LARGEST_RESULT: usize = 64 << 20;
+const MAX_RESULT: usize = 64 << 20;
 
 pub enum Format {
     Json,
@@ -91,10 +91,10 @@ async fn read_csv(format: &Csv, exchange: &Exchange) -> Result<Json, CamelError>
             }
             array.extend([if array.len() > 1 { "," } else { "" }, &body.to_text()?]);
         }
-        if array.len() > LARGEST_RESULT {
+        if array.len() > MAX_RESULT {
             return Err(CamelError::LimitExceeded(
                 format!(
-                    "the records take more than {LARGEST_RESULT} bytes; use `split(csv_records())`"
+                    "the records take more than {MAX_RESULT} bytes; use `split(csv_records())`"
                 )
                 .into(),
             ));

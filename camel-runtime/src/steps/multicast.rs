@@ -16,7 +16,7 @@ use crate::telemetry::logging::quoted;
 use crate::{CamelError, Exchange, Setup, Sink, Text, Value};
 
 const INDEX: Text = Text::from_static("CamelMulticastIndex");
-const MOST_RECIPIENTS: usize = 1000;
+const MAX_RECIPIENTS: usize = 1000;
 
 /// Runs each step of its block on a copy of the exchange, and goes on with the last one's message.
 ///
@@ -74,7 +74,7 @@ impl<E: Expression> Multicast<E> {
     /// Runs the branches at once. The default is in order.
     #[must_use]
     pub fn parallel(mut self, parallel: bool) -> Self {
-        self.rules.threads = if parallel { MOST_RECIPIENTS } else { 1 };
+        self.rules.threads = if parallel { MAX_RECIPIENTS } else { 1 };
         self
     }
 
@@ -94,12 +94,12 @@ impl<E: Expression> Multicast<E> {
                 return Err(CamelError::InvalidMessage(text.into()));
             }
             text => {
-                text.displayed().split(',').take(MOST_RECIPIENTS + 1).map(str::to_owned).collect()
+                text.displayed().split(',').take(MAX_RECIPIENTS + 1).map(str::to_owned).collect()
             }
         };
-        if names.len() > MOST_RECIPIENTS {
+        if names.len() > MAX_RECIPIENTS {
             return Err(CamelError::LimitExceeded(
-                format!("a message may name at most {MOST_RECIPIENTS} recipients").into(),
+                format!("a message may name at most {MAX_RECIPIENTS} recipients").into(),
             ));
         }
         let find = |name: &str| {

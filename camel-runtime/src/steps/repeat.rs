@@ -2,7 +2,7 @@
 
 use tokio::task::coop::consume_budget;
 
-use super::limits::{LARGEST_COUNT, check_count};
+use super::limits::{MAX_COUNT, check_count};
 use crate::expression::Predicate;
 use crate::steps::{Step, StepResult};
 use crate::{CamelError, Exchange, Setup, Text};
@@ -27,8 +27,8 @@ pub struct Loop<S> {
 
 impl<S: Step> Step for Loop<S> {
     fn prepare(&mut self, setup: &mut Setup) {
-        if self.count as usize > LARGEST_COUNT {
-            setup.fault(format_args!("the count must be from 0 to {LARGEST_COUNT}"));
+        if self.count as usize > MAX_COUNT {
+            setup.fault(format_args!("the count must be from 0 to {MAX_COUNT}"));
         }
         setup.repeated(|setup| self.block.prepare(setup));
     }

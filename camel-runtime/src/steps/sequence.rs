@@ -4,15 +4,19 @@
 use super::{Step, StepResult};
 use crate::engine::task::BoxFuture;
 use crate::expression::for_tuples;
-use crate::{Exchange, Setup, Site};
+use crate::{Exchange, Location, Setup};
 
 pub struct Block<T, const N: usize> {
     steps: T,
-    sites: [&'static Site; N],
+    locations: [&'static Location; N],
 }
 
-pub fn block<T, const N: usize>(all: &'static [Site], sites: [usize; N], steps: T) -> Block<T, N> {
-    Block { steps, sites: sites.map(|index| all.get(index).unwrap_or(Site::NOWHERE)) }
+pub fn block<T, const N: usize>(
+    all: &'static [Location],
+    locations: [usize; N],
+    steps: T,
+) -> Block<T, N> {
+    Block { steps, locations: locations.map(|index| all.get(index).unwrap_or(Location::NOWHERE)) }
 }
 
 impl Step for () {
@@ -31,7 +35,7 @@ macro_rules! sequence {
             fn prepare(&mut self, setup: &mut Setup) {
                 let (owner, followed) = (setup.position, setup.followed);
                 $(
-                    setup.move_to(self.sites[$index]);
+                    setup.move_to(self.locations[$index]);
                     setup.followed = followed || $index + 1 != COUNT;
                     self.steps.$index.prepare(setup);
                 )+
@@ -41,7 +45,7 @@ macro_rules! sequence {
             #[inline]
             fn run_now(&self, exchange: &mut Exchange) -> StepResult {
                 $(
-                    if !exchange.begin_step(self.sites[$index])? {
+                    if !exchange.begin_step(self.locations[$index])? {
                         return Ok(());
                     }
                     self.steps.$index.run_now(exchange)?;
@@ -52,7 +56,7 @@ macro_rules! sequence {
             #[inline]
             async fn run(&self, exchange: &mut Exchange) -> StepResult {
                 $(
-                    if !exchange.begin_step(self.sites[$index])? {
+                    if !exchange.begin_step(self.locations[$index])? {
                         return Ok(());
                     }
                     if $step::NEVER_WAITS {

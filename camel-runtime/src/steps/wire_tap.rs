@@ -3,7 +3,7 @@ use std::sync::Arc;
 use tokio::sync::Semaphore;
 use tracing::Instrument;
 
-use super::limits::{LARGEST_COUNT, check_count, prepare_shared};
+use super::limits::{MAX_COUNT, check_count, prepare_shared};
 use crate::engine::activity::{Activity, Work};
 use crate::engine::run_and_settle;
 use crate::setup::Resolved;
@@ -44,7 +44,7 @@ impl Step for WireTap {
         setup.in_transaction(None, |setup| {
             setup.repeated(|setup| prepare_shared(&mut self.send, setup));
         });
-        let room = Arc::new(Semaphore::new(self.max_pending.min(LARGEST_COUNT)));
+        let room = Arc::new(Semaphore::new(self.max_pending.min(MAX_COUNT)));
         self.ready.set(Some((room, setup.activity())));
     }
 
@@ -56,7 +56,7 @@ impl Step for WireTap {
         let (send, mut copy, work) =
             (Arc::clone(&self.send), exchange.fork(), Work::begin(Arc::clone(&activity)));
         // So that a route that taps into itself reaches the limit on depth.
-        (copy.depth, copy.site) = (exchange.depth, exchange.site);
+        (copy.depth, copy.location) = (exchange.depth, exchange.location);
         let sending = async move {
             if let Err(error) =
                 run_and_settle(&send, &activity, &mut copy, None, || drop(place)).await

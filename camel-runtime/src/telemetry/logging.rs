@@ -7,7 +7,7 @@ use tracing::Level;
 use tracing::subscriber::NoSubscriber;
 
 /// The most bytes of one log line; the rest is cut.
-pub(crate) const LONGEST_LINE: usize = 4096;
+pub(crate) const MAX_LINE: usize = 4096;
 
 /// How much a log line matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -62,12 +62,12 @@ pub(crate) fn enabled(level: LogLevel) -> bool {
 /// Logs one line. With no subscriber it goes to standard error, so that a lost payload is never
 /// silent.
 pub(crate) fn log(level: LogLevel, route: Option<&str>, text: fmt::Arguments<'_>) {
-    let line = one_line(&text.to_string(), LONGEST_LINE);
+    let line = one_line(&text.to_string(), MAX_LINE);
     if !nobody_subscribes() {
         at_level!(level, event!(, route, "{line}"));
     } else if level >= LogLevel::Info {
         let level = format!("{level:?}").to_uppercase();
-        let origin = one_line(route.unwrap_or("camel_runtime"), LONGEST_LINE);
+        let origin = one_line(route.unwrap_or("camel_runtime"), MAX_LINE);
         // A closed standard error must not fail an exchange.
         let _ = writeln!(std::io::stderr().lock(), "{level:5} {origin}: {line}");
     }

@@ -17,7 +17,7 @@ use std::{env, fs};
 
 use subject::BoxError;
 
-const MOST_SHOWN: usize = 10;
+const MAX_SHOWN: usize = 10;
 
 fn main() -> ExitCode {
     run().map_or_else(
@@ -69,6 +69,6 @@ fn run() -> Result<(), BoxError> {
     if faults.is_empty() {
         return Ok(());
     }
-    let shown = faults[..faults.len().min(MOST_SHOWN)].join("\n");
+    let shown = faults[..faults.len().min(MAX_SHOWN)].join("\n");
     Err(format!("{shown}\n{} faults, all in {}", faults.len(), report.display()).into())
 }

@@ -14,9 +14,9 @@ use crate::order::{Fate, Order};
 use crate::subject::queue;
 
 const PERIOD: Duration = Duration::from_millis(10);
-const MOST_UNCONFIRMED: usize = 100;
+const MAX_UNCONFIRMED: usize = 100;
 /// On a busy machine the load waits, rather than leave a backlog that outlasts the run.
-const MOST_UNDER_WAY: usize = 1500;
+const MAX_UNDER_WAY: usize = 1500;
 
 #[derive(Default)]
 struct Account {
@@ -93,7 +93,7 @@ async fn send(producer: Producer, account: Shared, is_over: watch::Receiver<bool
     while !*is_over.borrow() {
         ticks.tick().await;
         while sending.try_join_next().is_some() {}
-        if sending.len() == MOST_UNCONFIRMED || account.lock().under_way >= MOST_UNDER_WAY {
+        if sending.len() == MAX_UNCONFIRMED || account.lock().under_way >= MAX_UNDER_WAY {
             continue;
         }
         let (mut account, producer) = (account.lock(), producer.clone());

@@ -9,7 +9,7 @@ mod reading;
 mod sending;
 
 pub(crate) use consumer::Consumer;
-pub(crate) use reading::{Pace, Reading};
+pub(crate) use reading::{Pace, SourceOptions};
 pub(crate) use sending::{Outlet, Refusal, append_word, open_at_start};
 
 use crate::{Acknowledgement, BoxError, Intake, Message};

@@ -3,11 +3,11 @@ use std::time::Duration;
 use crate::endpoint::Template;
 use crate::{AckMode, BoxError, Setting, Setup};
 
-const LARGEST_PREFETCH: u16 = 50_000;
+const MAX_PREFETCH: u16 = 50_000;
 
 /// The options of every broker's source.
 #[derive(Clone, Debug)]
-pub(crate) struct Reading {
+pub(crate) struct SourceOptions {
     pub(crate) ack: Setting<AckMode>,
     pub(crate) prefetch: Setting<usize>,
     pub(crate) redelivery_delay: Setting<Duration>,
@@ -20,7 +20,7 @@ pub(crate) struct Pace {
     pub(crate) redelivery_delay: Duration,
 }
 
-impl Reading {
+impl SourceOptions {
     pub(crate) fn new(prefetch: usize) -> Self {
         Self {
             ack: AckMode::Manual.into(),
@@ -47,9 +47,9 @@ impl Reading {
         }
         let prefetch = u16::try_from(self.prefetch.resolve(setup)?)
             .ok()
-            .filter(|prefetch| (1..=LARGEST_PREFETCH).contains(prefetch));
+            .filter(|prefetch| (1..=MAX_PREFETCH).contains(prefetch));
         let prefetch =
-            prefetch.ok_or_else(|| format!("`prefetch` must be from 1 to {LARGEST_PREFETCH}"))?;
+            prefetch.ok_or_else(|| format!("`prefetch` must be from 1 to {MAX_PREFETCH}"))?;
         setup.declare_prefetch(prefetch.into());
         self.resolved_ack = Some(self.ack.resolve(setup)?);
         Ok((

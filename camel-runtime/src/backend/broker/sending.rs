@@ -109,12 +109,12 @@ impl<O: Outlet> StepLifecycle for Opening<O> {
 
 /// Names have no escapes, and to a broker `.`, `*`, `#` and `:` mean more than themselves.
 pub(crate) fn append_word(word: &str, name: &mut String) -> Result<(), CamelError> {
-    const LONGEST_WORD: usize = 128;
-    if word.len() > LONGEST_WORD
+    const MAX_WORD: usize = 128;
+    if word.len() > MAX_WORD
         || !word.chars().all(|letter| letter.is_alphanumeric() || matches!(letter, '-' | '_'))
     {
         return Err(CamelError::InvalidMessage(format!(
-            "{} cannot be part of a destination's name, which takes up to {LONGEST_WORD} bytes of letters, digits, `-` and `_`",
+            "{} cannot be part of a destination's name, which takes up to {MAX_WORD} bytes of letters, digits, `-` and `_`",
             quoted(word)
         ).into()));
     }

@@ -34,10 +34,10 @@ fn since_1970(time: std::time::SystemTime) -> u64 {
 }
 
 pub(crate) fn check_settings(namespace: &str, retention: Duration) -> Result<(), CamelError> {
-    const LONGEST_NAMESPACE: usize = 128;
-    if !(1..=LONGEST_NAMESPACE).contains(&namespace.len()) || namespace.contains(char::is_control) {
+    const MAX_NAMESPACE: usize = 128;
+    if !(1..=MAX_NAMESPACE).contains(&namespace.len()) || namespace.contains(char::is_control) {
         return Err(CamelError::configuration(format!(
-            "a store's namespace is 1 to {LONGEST_NAMESPACE} bytes, with no control characters"
+            "a store's namespace is 1 to {MAX_NAMESPACE} bytes, with no control characters"
         )));
     }
     if retention < Duration::from_millis(1) {
@@ -50,8 +50,8 @@ pub(crate) fn check_settings(namespace: &str, retention: Duration) -> Result<(),
 #[cfg(any(feature = "postgres", feature = "redb"))]
 pub(crate) fn index_key(key: &str) -> Vec<u8> {
     use sha2::{Digest, Sha256};
-    const LONGEST_KEY: usize = 512;
-    if key.len() <= LONGEST_KEY { key.into() } else { [&[0xff], &Sha256::digest(key)[..]].concat() }
+    const MAX_KEY: usize = 512;
+    if key.len() <= MAX_KEY { key.into() } else { [&[0xff], &Sha256::digest(key)[..]].concat() }
 }
 
 #[cfg(any(feature = "postgres", feature = "redb", feature = "redis"))]

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 use crate::BoxError;
 
 const FIRST_WAIT: Duration = Duration::from_millis(25);
-const LONGEST_WAIT: Duration = Duration::from_secs(1);
+const MAX_WAIT: Duration = Duration::from_secs(1);
 
 pub(crate) trait Connect: Send + Sync {
     type Connection: Send + Sync;
@@ -63,7 +63,7 @@ impl<C: Connect> Reconnecting<C> {
             Err(error) => {
                 let wait = last_failure
                     .as_ref()
-                    .map_or(FIRST_WAIT, |failure| LONGEST_WAIT.min(failure.wait * 2));
+                    .map_or(FIRST_WAIT, |failure| MAX_WAIT.min(failure.wait * 2));
                 *last_failure =
                     Some(Failure { at: Instant::now(), wait, cause: error.to_string() });
                 Err(error)

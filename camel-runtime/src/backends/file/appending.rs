@@ -13,7 +13,7 @@ use super::{Stamp, unless_gone};
 use crate::backend::disk::sync_folder;
 use crate::expression::Key;
 
-const LONGEST_WAIT: Duration = Duration::from_secs(30);
+const MAX_WAIT: Duration = Duration::from_secs(30);
 
 pub(super) fn append(content: &Content, target: &Path) -> io::Result<()> {
     let mut file = lock(target)?;
@@ -75,7 +75,7 @@ fn cut_back(file: &fs::File, note: &Path) -> io::Result<()> {
 
 fn lock(target: &Path) -> io::Result<fs::File> {
     let began = Instant::now();
-    while began.elapsed() < LONGEST_WAIT {
+    while began.elapsed() < MAX_WAIT {
         if unless_gone(fs::symlink_metadata(target))?.is_some_and(|found| !found.is_file()) {
             return Err(io::Error::new(io::ErrorKind::InvalidInput, "it is not a plain file"));
         }

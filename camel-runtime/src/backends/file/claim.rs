@@ -8,7 +8,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use tokio::sync::OwnedSemaphorePermit;
 
-use super::name::LONGEST_PART;
+use super::name::MAX_PART;
 use super::source::Inbox;
 use super::{Stamp, blocking, unless_gone};
 use crate::telemetry::logging::cut;
@@ -140,7 +140,7 @@ fn free_name(wanted: &Path) -> io::Result<PathBuf> {
 
 /// The name is cut if it has no room for the suffix.
 fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
-    let (name, room) = (path.file_name().unwrap_or_default(), LONGEST_PART - 1 - suffix.len());
+    let (name, room) = (path.file_name().unwrap_or_default(), MAX_PART - 1 - suffix.len());
     if name.len() <= room {
         return path.with_added_extension(suffix);
     }

@@ -7,8 +7,8 @@ use crate::CamelError;
 use crate::backend::disk::sync_folder;
 use crate::telemetry::logging::quoted;
 
-pub(super) const DEEPEST_FOLDER: usize = 32;
-pub(super) const LONGEST_PART: usize = 255;
+pub(super) const MAX_FOLDER_DEPTH: usize = 32;
+pub(super) const MAX_PART: usize = 255;
 
 pub(super) struct SafeName(String);
 
@@ -21,9 +21,9 @@ impl SafeName {
             "no part of it may be empty or start with a dot"
         } else if name.contains(is_odd) {
             "it holds a backslash or a control character"
-        } else if name.split('/').any(|part| part.len() > LONGEST_PART) {
+        } else if name.split('/').any(|part| part.len() > MAX_PART) {
             "a part of it is over 255 bytes"
-        } else if name.matches('/').count() > DEEPEST_FOLDER {
+        } else if name.matches('/').count() > MAX_FOLDER_DEPTH {
             "it is over 32 folders deep"
         } else {
             return Ok(Self(name));

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
-use super::name::DEEPEST_FOLDER;
+use super::name::MAX_FOLDER_DEPTH;
 use super::{SortBy, Stamp, unless_gone};
 
 pub(super) struct Scanner {
@@ -73,8 +73,8 @@ impl Scanner {
     }
 
     fn read(&self, within: &Path, scan: &mut Scan) -> io::Result<()> {
-        if within.components().count() > DEEPEST_FOLDER {
-            return Err(io::Error::other(format!("it is over {DEEPEST_FOLDER} folders deep")));
+        if within.components().count() > MAX_FOLDER_DEPTH {
+            return Err(io::Error::other(format!("it is over {MAX_FOLDER_DEPTH} folders deep")));
         }
         for entry in fs::read_dir(self.folder.join(within))? {
             let entry = entry?;

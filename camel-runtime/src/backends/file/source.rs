@@ -17,7 +17,7 @@ use crate::telemetry::logging::{LogLevel, log, quoted};
 use crate::{BoxError, Intake, Setting, Setup, Source};
 
 /// Each file that is held is an open file.
-const LARGEST_PREFETCH: usize = 50_000;
+const MAX_PREFETCH: usize = 50_000;
 
 pub(super) struct Inbox {
     uri: String,
@@ -105,8 +105,8 @@ impl File {
         if poll.is_zero() {
             return Err("`poll` must be at least 1ms".into());
         }
-        if !(1..=LARGEST_PREFETCH).contains(&prefetch) {
-            return Err(format!("`prefetch` must be from 1 to {LARGEST_PREFETCH}").into());
+        if !(1..=MAX_PREFETCH).contains(&prefetch) {
+            return Err(format!("`prefetch` must be from 1 to {MAX_PREFETCH}").into());
         }
         let deletes = self.delete.resolve(setup)?;
         if deletes && move_to.is_some() {

@@ -9,7 +9,7 @@ use crate::{Body, CamelError, Headers, Text, Value};
 
 pub(super) const QUERY_PREFIX: &str = "query.";
 /// Well below what a `HeaderMap` holds: the client adds its own, and panics if that is full.
-const MOST_HEADERS: usize = 10_000;
+const MAX_HEADERS: usize = 10_000;
 
 /// Those that are about one connection, and those that mean something to us or to a broker.
 pub(super) fn stays_behind(name: &str) -> bool {
@@ -85,7 +85,7 @@ pub(super) fn to_send(
                     value.to_string().replace(char::is_control, " ").as_bytes(),
                 )
             })?;
-        if map.len() >= MOST_HEADERS || map.try_append(name, value).is_err() {
+        if map.len() >= MAX_HEADERS || map.try_append(name, value).is_err() {
             return Err(CamelError::LimitExceeded(
                 "the message has too many headers for HTTP".into(),
             ));

@@ -28,7 +28,7 @@ use crate::{
 const HEADER: &str = "idempotency-key";
 const LEASE: Duration = Duration::from_secs(30);
 const STORE_TIMEOUT: Duration = Duration::from_secs(30);
-const LONGEST_KEY: usize = 255;
+const MAX_KEY: usize = 255;
 const STATUS: &str = "CamelHttpResponseCode";
 const FINGERPRINT: &str = "CamelHttpFingerprint";
 
@@ -258,7 +258,7 @@ fn key_of(headers: &Headers) -> Option<&str> {
     let mut all = headers.get_all(HEADER);
     let given = all.next().filter(|_| all.next().is_none())?.as_str()?;
     let key = given.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(given);
-    (1..=LONGEST_KEY).contains(&key.len()).then_some(key)
+    (1..=MAX_KEY).contains(&key.len()).then_some(key)
 }
 
 fn fingerprint(request: &Message) -> Text {

@@ -24,8 +24,8 @@ use crate::backend::net::Socket;
 use crate::telemetry::logging::{LogLevel, log};
 use crate::{BoxError, StepLifecycle, Tls};
 
-const MOST_CONNECTIONS: usize = 10_000;
-const LARGEST_HEAD: usize = 64 << 10;
+const MAX_CONNECTIONS: usize = 10_000;
+const MAX_HEAD: usize = 64 << 10;
 /// For a TLS handshake, and for the head of the first request.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(10);
 /// From an answer to the next head. Load balancers commonly reuse a connection for a minute, and
@@ -105,7 +105,7 @@ async fn accept(
             biased;
             _ = closed.changed() => break,
             Some(_) = connections.join_next() => {}
-            accepted = socket.accept(), if connections.len() < MOST_CONNECTIONS => match accepted {
+            accepted = socket.accept(), if connections.len() < MAX_CONNECTIONS => match accepted {
                 Ok((stream, _)) => _ = connections.spawn(serve(stream, tls.clone(), Arc::clone(&paths), closed.clone())),
                 Err(error) => {
                     log(LogLevel::Warn, None, format_args!("cannot accept an HTTP connection: {error}"));
@@ -135,8 +135,8 @@ async fn serve(
         settings
             .timer(TokioTimer::new())
             .header_read_timeout(IDLE_TIMEOUT)
-            .max_header_size(LARGEST_HEAD)
-            .max_buf_size(LARGEST_HEAD);
+            .max_header_size(MAX_HEAD)
+            .max_buf_size(MAX_HEAD);
         let service = service_fn(|request| {
             is_used.store(true, Relaxed);
             paths.serve(request)

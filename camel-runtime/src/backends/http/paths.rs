@@ -16,7 +16,7 @@ use super::receiver::Receiver;
 use crate::{BoxError, StepLifecycle, Text};
 
 /// The router panics at more.
-const MOST_PARAMETERS: usize = 25;
+const MAX_PARAMETERS: usize = 25;
 
 #[derive(Default)]
 pub(super) struct Paths(RwLock<(Vec<Arc<Place>>, Router)>);
@@ -45,7 +45,7 @@ pub(super) fn check_path(path: &str) -> Result<(), &'static str> {
     if !path.bytes().all(|byte| byte.is_ascii_graphic() && !b"?#".contains(&byte)) {
         return Err("a path is written as clients send it: in ASCII, with `%20` for a space");
     }
-    if path.matches('{').count() > MOST_PARAMETERS {
+    if path.matches('{').count() > MAX_PARAMETERS {
         return Err("a path has at most 25 parameters");
     }
     if !path.starts_with('/') || matchit::Router::new().insert(path, ()).is_err() {

@@ -22,12 +22,12 @@ use crate::engine::task::{BoxFuture, spawn_cleanup};
 use crate::{Body, Intake, Message, Text};
 
 /// The bodies of one source take at most this, or four times `max_body`.
-const MOST_BYTES: usize = 256 << 20;
+const MAX_BYTES: usize = 256 << 20;
 /// A body of this size is never refused for that, so slow senders of large ones cannot block it.
 const SMALL_BODY: usize = 64 << 10;
-const MOST_QUERY_PARAMETERS: usize = 100;
+const MAX_QUERY_PARAMETERS: usize = 100;
 
-pub(super) struct Terms {
+pub(super) struct Config {
     pub(super) max_body: usize,
     pub(super) read_timeout: Duration,
     pub(super) max_pending: usize,
@@ -39,7 +39,7 @@ pub(super) struct Receiver {
     pub(super) path: String,
     pub(super) method: Method,
     pub(super) intake: SetOnce<Intake>,
-    terms: Terms,
+    config: Config,
     idempotency: Option<Idempotency>,
     /// Requests that have been read. A slow one counts only for the bytes that it has sent.
     pending: AtomicUsize,
@@ -64,14 +64,14 @@ impl Receiver {
     pub(super) fn new(
         path: String,
         method: Method,
-        terms: Terms,
+        config: Config,
         idempotency: Option<Idempotency>,
     ) -> Self {
         Self {
             path,
             method,
             intake: SetOnce::new(),
-            terms,
+            config,
             idempotency,
             pending: 0.into(),
             bytes: 0.into(),
@@ -84,7 +84,7 @@ impl Receiver {
         parameters: Vec<(Text, Text)>,
         body: impl http_body::Body,
     ) -> Answer {
-        let Terms { read_timeout, max_pending, .. } = self.terms;
+        let Config { read_timeout, max_pending, .. } = self.config;
         if self.pending.load(Relaxed) >= max_pending {
             return try_later();
         }
@@ -94,7 +94,7 @@ impl Receiver {
             Err(problem(StatusCode::REQUEST_TIMEOUT, "The body came too slowly.").into())
         });
         let message = match read.and_then(|body| {
-            message_of(&head, parameters, body, &share.receiver.terms.secret_headers)
+            message_of(&head, parameters, body, &share.receiver.config.secret_headers)
         }) {
             Ok(message) => message,
             Err(refusal) => return *refusal,
@@ -111,7 +111,7 @@ impl Receiver {
     }
 
     async fn run(&self, message: Message) -> Answer {
-        let max_wait = self.terms.max_wait;
+        let max_wait = self.config.max_wait;
         // The server listens just before the context starts its sources.
         let Ok(intake) = timeout(max_wait, self.intake.wait()).await else { return try_later() };
         match &self.idempotency {
@@ -124,7 +124,7 @@ impl Receiver {
 impl Share {
     async fn read(&mut self, body: impl http_body::Body) -> Result<Vec<u8>, Box<Answer>> {
         let (max_body, mut body, mut bytes) =
-            (self.receiver.terms.max_body, pin!(body), Vec::new());
+            (self.receiver.config.max_body, pin!(body), Vec::new());
         let too_large = || problem(StatusCode::PAYLOAD_TOO_LARGE, "The body is too large.").into();
         if body.size_hint().lower() > max_body as u64 {
             return Err(too_large());
@@ -143,7 +143,7 @@ impl Share {
             if self.bytes > max_body {
                 return Err(too_large());
             }
-            if self.bytes > SMALL_BODY && of_all > MOST_BYTES.max(max_body.saturating_mul(4)) {
+            if self.bytes > SMALL_BODY && of_all > MAX_BYTES.max(max_body.saturating_mul(4)) {
                 return Err(try_later().into());
             }
             bytes.put(data);
@@ -174,7 +174,7 @@ fn message_of(
     };
     for (index, pair) in query.split('&').filter(|pair| !pair.is_empty()).enumerate() {
         let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
-        let decoded = decode(name).zip(decode(value)).filter(|_| index < MOST_QUERY_PARAMETERS);
+        let decoded = decode(name).zip(decode(value)).filter(|_| index < MAX_QUERY_PARAMETERS);
         let (name, value) = decoded.ok_or_else(|| {
             problem(StatusCode::BAD_REQUEST, "The query is not UTF-8, or has too many parameters.")
         })?;

@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use super::idempotency::Idempotency;
 use super::paths::check_path;
-use super::receiver::{Receiver, Terms};
+use super::receiver::{Config, Receiver};
 use super::{HttpMethod, HttpServer};
 use crate::endpoint::{Template, uri_options};
 use crate::setup::Resolved;
@@ -106,7 +106,7 @@ impl Source for HttpSource {
     fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
         let path = self.path.resolve(setup)?;
         check_path(&path)?;
-        let terms = Terms {
+        let config = Config {
             max_body: self.max_body.resolve_size(setup)?,
             read_timeout: self.read_timeout.resolve_duration(setup)?,
             max_pending: self.max_pending.resolve(setup)?,
@@ -118,18 +118,18 @@ impl Source for HttpSource {
                 .map(|name| name.trim().to_owned())
                 .collect(),
         };
-        if terms.max_pending == 0 || terms.read_timeout.is_zero() {
+        if config.max_pending == 0 || config.read_timeout.is_zero() {
             return Err("`max_pending` and `read_timeout` cannot be zero".into());
         }
-        setup.declare_prefetch(terms.max_pending);
+        setup.declare_prefetch(config.max_pending);
         let idempotency = Idempotency::of(self, setup)?;
         let (receiver, server) = (
-            Arc::new(Receiver::new(path, self.method.resolve(setup)?.get(), terms, idempotency)),
+            Arc::new(Receiver::new(path, self.method.resolve(setup)?.get(), config, idempotency)),
             self.server(setup)?,
         );
         setup.register_lifecycle(Arc::new(server.registration(self.uri(), Arc::clone(&receiver))));
         setup.register_lifecycle(server.lifecycle());
-        setup.outline.answers_while_suspended = true;
+        setup.info.answers_while_suspended = true;
         self.receiver.set(Some(receiver));
         Ok(())
     }

@@ -20,7 +20,7 @@ use std::time::Duration;
 
 use destination::Kind;
 
-use crate::backend::broker::{Consumer, Reading};
+use crate::backend::broker::{Consumer, SourceOptions};
 use crate::endpoint::{Template, uri_options};
 use crate::setup::Resolved;
 use crate::{AckMode, CamelError, Setting, Setup};
@@ -43,13 +43,13 @@ pub struct Jms {
     kind: Kind,
     name: Template,
     connection: Setting<String>,
-    reading: Reading,
+    reading: SourceOptions,
     selector: Option<Setting<String>>,
     durable: Option<Setting<String>>,
     persistent: Setting<bool>,
     delivery_delay: Option<Setting<Duration>>,
     time_to_live: Option<Setting<Duration>>,
-    consumer: Resolved<Arc<Consumer<subscription::Terms>>>,
+    consumer: Resolved<Arc<Consumer<subscription::Config>>>,
     publisher: Resolved<sink::Publisher>,
 }
 
@@ -69,7 +69,7 @@ impl Jms {
             kind,
             name,
             connection: "jms".into(),
-            reading: Reading::new(100),
+            reading: SourceOptions::new(100),
             selector: None,
             durable: None,
             persistent: true.into(),

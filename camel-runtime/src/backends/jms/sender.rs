@@ -25,7 +25,7 @@ use crate::engine::task::BoxFuture;
 use crate::{BoxError, LeaseOwner};
 
 /// Past this many destinations, the oldest link is closed.
-const MOST_LINKS: usize = 256;
+const MAX_LINKS: usize = 256;
 const QUEUED_FOR_A_LINK: usize = 256;
 
 pub(super) struct Senders(Reconnecting<Connector>);
@@ -183,7 +183,7 @@ impl Shared {
         let link = Arc::new(Link::new(destination.clone(), sender));
         let mut links = self.links.lock();
         links.push_front(Arc::clone(&link));
-        links.truncate(MOST_LINKS);
+        links.truncate(MAX_LINKS);
         Ok(link)
     }
 }

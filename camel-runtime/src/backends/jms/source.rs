@@ -5,7 +5,7 @@ use parking_lot::Mutex;
 
 use super::Jms;
 use super::destination::{Destination, Kind};
-use super::subscription::Terms;
+use super::subscription::Config;
 use crate::backend::broker::Consumer;
 use crate::{AckMode, BoxError, Intake, Setting, Setup, Source};
 
@@ -36,23 +36,27 @@ impl Source for Jms {
             return Err("the name of a durable subscription cannot be empty or hold `|`".into());
         }
         if let Some(durable) = &durable {
-            let (subscriptions, terms) =
+            let (subscriptions, config) =
                 (setup.resources.shared::<Subscriptions>(), (name.clone(), selector.clone()));
             if *subscriptions
                 .0
                 .lock()
                 .entry((self.connection.resolve(setup)?, durable.clone()))
-                .or_insert(terms.clone())
-                != terms
+                .or_insert(config.clone())
+                != config
             {
                 return Err("its `durable` name is that of a subscription to another topic, or with another selector, whose messages the broker would delete".into());
             }
         }
         let dialer = self.resolve_connection(setup)?.dialer();
-        let terms =
-            Terms { dialer, destination: Destination { kind: self.kind, name }, selector, durable };
-        let consumer = Arc::new(Consumer::new(self.address(), terms, pace));
-        setup.register_lifecycle(Arc::<Consumer<Terms>>::clone(&consumer));
+        let config = Config {
+            dialer,
+            destination: Destination { kind: self.kind, name },
+            selector,
+            durable,
+        };
+        let consumer = Arc::new(Consumer::new(self.address(), config, pace));
+        setup.register_lifecycle(Arc::<Consumer<Config>>::clone(&consumer));
         self.consumer.set(Some(consumer));
         Ok(())
     }

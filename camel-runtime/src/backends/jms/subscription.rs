@@ -27,7 +27,7 @@ const SELECTOR_FILTER: u64 = 0x0000_468c_0000_0004;
 /// Shorter than the time that `stop()` gives a shutdown.
 const CLOSING: Duration = Duration::from_secs(5);
 
-pub(super) struct Terms {
+pub(super) struct Config {
     pub(super) dialer: Dialer,
     pub(super) destination: Destination,
     pub(super) selector: Option<String>,
@@ -43,7 +43,7 @@ pub(super) struct Link {
     timeout: Duration,
 }
 
-impl Terms {
+impl Config {
     fn source(&self) -> Source {
         let mut capabilities = vec![self.destination.kind.capability()];
         let mut source = Source {
@@ -72,7 +72,7 @@ impl Terms {
     }
 }
 
-impl Subscribe for Terms {
+impl Subscribe for Config {
     type Subscription = Link;
 
     async fn subscribe(&self) -> Result<Link, BoxError> {

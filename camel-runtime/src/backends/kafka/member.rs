@@ -15,8 +15,8 @@ use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::{Message, Offset, TopicPartitionList};
 use tokio::sync::{Notify, oneshot};
 
-use super::board::{Board, Place};
 use super::settings::Settings;
+use super::tracker::{OffsetTracker, Place};
 use super::troubles::Troubles;
 use super::{offsets, records};
 use crate::backend::broker::Pace;
@@ -25,12 +25,12 @@ use crate::{BoxError, Text};
 
 const TICK: Duration = Duration::from_millis(50);
 /// Pausing throws away what was fetched, so a short wait for room does without it.
-const LONGEST_WAIT_UNPAUSED: Duration = Duration::from_secs(1);
+const MAX_WAIT_UNPAUSED: Duration = Duration::from_secs(1);
 /// How long a rebalance waits for the records that are running, which the next owner would repeat.
 const HANDOVER: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
-pub(super) struct Terms {
+pub(super) struct Config {
     pub(super) settings: Settings,
     pub(super) topic: Text,
     pub(super) pace: Pace,
@@ -43,8 +43,8 @@ pub(super) struct Terms {
 
 /// What the thread and the route share.
 pub(super) struct Shared {
-    pub(super) terms: Terms,
-    board: Mutex<Board>,
+    pub(super) config: Config,
+    tracker: Mutex<OffsetTracker>,
     /// For the task that feeds the route.
     pub(super) has_work: Notify,
     is_revoking: Notify,
@@ -54,14 +54,14 @@ pub(super) struct Shared {
 }
 
 impl Shared {
-    pub(super) fn with_board<T>(&self, change: impl FnOnce(&mut Board) -> T) -> T {
-        let mut board = self.board.lock();
-        let before = board.work();
-        let result = change(&mut board);
-        if board.work() > before {
+    pub(super) fn with_board<T>(&self, change: impl FnOnce(&mut OffsetTracker) -> T) -> T {
+        let mut tracker = self.tracker.lock();
+        let before = tracker.work();
+        let result = change(&mut tracker);
+        if tracker.work() > before {
             self.has_work.notify_one();
         }
-        if board.held() <= self.low_water() {
+        if tracker.held() <= self.low_water() {
             self.has_settled.notify_one();
         }
         result
@@ -69,13 +69,13 @@ impl Shared {
 
     /// Ends once the record's partition is going to another member.
     pub(super) async fn until_revoked(&self, place: Place) {
-        while self.with_board(|board| board.may_start(place)) {
+        while self.with_board(|tracker| tracker.may_start(place)) {
             self.is_revoking.notified().await;
         }
     }
 
     fn low_water(&self) -> usize {
-        usize::from(self.terms.pace.prefetch) / 2
+        usize::from(self.config.pace.prefetch) / 2
     }
 }
 
@@ -91,10 +91,10 @@ pub(super) type Client = BaseConsumer<Events>;
 pub(super) type Outcome = oneshot::Receiver<Result<(), BoxError>>;
 
 /// Returns once the cluster has answered. The receiver hears how the thread ends.
-pub(super) async fn join(terms: Terms) -> Result<(Arc<Shared>, Outcome), BoxError> {
+pub(super) async fn join(config: Config) -> Result<(Arc<Shared>, Outcome), BoxError> {
     let shared = Arc::new(Shared {
-        terms,
-        board: Mutex::default(),
+        config,
+        tracker: Mutex::default(),
         has_work: Notify::new(),
         is_revoking: Notify::new(),
         has_settled: Condvar::new(),
@@ -112,7 +112,7 @@ pub(super) async fn join(terms: Terms) -> Result<(Arc<Shared>, Outcome), BoxErro
             Err(error) => drop(has_joined.send(Err(error))),
             Ok(client) => {
                 let client = Arc::new(client);
-                *client.context().shared.terms.client.lock() = Arc::downgrade(&client);
+                *client.context().shared.config.client.lock() = Arc::downgrade(&client);
                 _ = has_joined.send(Ok(()));
                 let result = read(&client, || has_ended.is_closed());
                 leave(client);
@@ -126,7 +126,7 @@ pub(super) async fn join(terms: Terms) -> Result<(Arc<Shared>, Outcome), BoxErro
 
 /// Dropping the client commits and leaves the group, which must not be left to a check that has it.
 fn leave(mut client: Arc<Client>) {
-    *client.context().shared.terms.client.lock() = Weak::new();
+    *client.context().shared.config.client.lock() = Weak::new();
     while let Err(lent) = Arc::try_unwrap(client) {
         client = lent;
         std::thread::sleep(TICK);
@@ -134,23 +134,23 @@ fn leave(mut client: Arc<Client>) {
 }
 
 /// The client reconnects by itself, so only a question shows whether the cluster is there.
-pub(super) async fn check(terms: &Terms) -> Result<(), BoxError> {
+pub(super) async fn check(config: &Config) -> Result<(), BoxError> {
     const PATIENCE: Duration = Duration::from_millis(1500);
     let (client, topic) =
-        (terms.client.lock().upgrade().ok_or("it is not in its group")?, terms.topic.clone());
+        (config.client.lock().upgrade().ok_or("it is not in its group")?, config.topic.clone());
     Ok(tokio::task::spawn_blocking(move || client.fetch_metadata(Some(&topic), PATIENCE).map(drop))
         .await??)
 }
 
 fn subscribe(events: Events) -> Result<Client, BoxError> {
-    let (Terms { settings, topic, .. }, troubles) =
-        (events.shared.terms.clone(), events.troubles.clone());
+    let (Config { settings, topic, .. }, troubles) =
+        (events.shared.config.clone(), events.troubles.clone());
     let client: Client = settings.create(events)?;
     troubles.reach(client.client(), Some(&topic), settings.timeout, || {
         (0..100).for_each(|_| drop(client.poll(Duration::ZERO)));
     })?;
     let events = client.context();
-    if events.shared.terms.starts_at_latest {
+    if events.shared.config.starts_at_latest {
         _ = events.ends.set(offsets::ends(&client, &events.shared)?);
     }
     client.subscribe(&[&topic])?;
@@ -167,31 +167,31 @@ fn read(client: &Client, is_abandoned: impl Fn() -> bool) -> Result<(), BoxError
             stored_at = now;
             offsets::store_positions(client, shared);
         }
-        let (mut board, is_paused) = (shared.board.lock(), events.is_paused.load(SeqCst));
-        let has_room = board.held() < shared.terms.pace.prefetch.into();
+        let (mut tracker, is_paused) = (shared.tracker.lock(), events.is_paused.load(SeqCst));
+        let has_room = tracker.held() < shared.config.pace.prefetch.into();
         if has_room {
             had_room_at = now;
-        } else if now - had_room_at < LONGEST_WAIT_UNPAUSED && !is_paused {
-            shared.has_settled.wait_for(&mut board, TICK);
-            drop(board);
+        } else if now - had_room_at < MAX_WAIT_UNPAUSED && !is_paused {
+            shared.has_settled.wait_for(&mut tracker, TICK);
+            drop(tracker);
             offsets::commit_what_is_awaited(client, shared);
             continue;
         }
-        drop(board);
+        drop(tracker);
         if has_room == is_paused {
             events.is_paused.store(!has_room, SeqCst);
             events.apply_pause(client, &client.assignment()?);
         }
         match client.poll(TICK) {
             Some(Ok(record)) => {
-                let lane = if shared.terms.has_threads {
+                let lane = if shared.config.has_threads {
                     record.key().map(|key| hasher.hash_one(key))
                 } else {
                     Some(0)
                 };
-                let content = records::content(&record, &shared.terms.topic);
-                shared.with_board(|board| {
-                    board.receive(record.partition(), record.offset(), lane, content);
+                let content = records::content(&record, &shared.config.topic);
+                shared.with_board(|tracker| {
+                    tracker.receive(record.partition(), record.offset(), lane, content);
                 });
             }
             Some(Err(error @ KafkaError::MessageConsumptionFatal(_))) => return Err(error.into()),
@@ -222,7 +222,7 @@ impl ClientContext for Events {
     fn log(&self, level: RDKafkaLogLevel, facility: &str, text: &str) {
         // The client has no other way to say so.
         if facility == "OFFSET" && text.contains("offset reset") {
-            return self.shared.terms.incidents.record(
+            return self.shared.config.incidents.record(
                 |count| &mut count.lost_offsets,
                 format_args!("Kafka no longer has the group's position, so records may have been missed: {text}"),
             );
@@ -246,7 +246,7 @@ impl ConsumerContext for Events {
             .map(rdkafka::topic_partition_list::TopicPartitionListElem::partition)
             .collect();
         let began = Instant::now();
-        while self.shared.with_board(|board| board.wind_down(&partitions))
+        while self.shared.with_board(|tracker| tracker.wind_down(&partitions))
             && began.elapsed() < HANDOVER
             && !client.assignment_lost()
         {
@@ -254,7 +254,7 @@ impl ConsumerContext for Events {
             std::thread::sleep(TICK / 5);
         }
         offsets::store_positions(client, &self.shared);
-        self.shared.with_board(|board| board.revoke(&partitions));
+        self.shared.with_board(|tracker| tracker.revoke(&partitions));
         self.shared.is_revoking.notify_one();
     }
 
@@ -270,7 +270,7 @@ impl ConsumerContext for Events {
             committed.elements().iter().filter(|entry| result.is_ok() && entry.error().is_ok())
         {
             if let Offset::Offset(position) = entry.offset() {
-                self.shared.with_board(|board| board.note_commit(entry.partition(), position));
+                self.shared.with_board(|tracker| tracker.note_commit(entry.partition(), position));
             }
         }
     }

@@ -1,6 +1,5 @@
 //! `kafka:` endpoints.
 
-mod board;
 mod connection;
 mod member;
 mod offsets;
@@ -9,6 +8,7 @@ mod records;
 mod settings;
 mod sink;
 mod source;
+mod tracker;
 mod troubles;
 
 pub use connection::KafkaConnection;
@@ -16,7 +16,7 @@ pub use connection::KafkaConnection;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::backend::broker::Reading;
+use crate::backend::broker::SourceOptions;
 use crate::endpoint::{Template, uri_options, uri_words};
 use crate::setup::Resolved;
 use crate::{AckMode, CamelError, Setting, Setup};
@@ -40,7 +40,7 @@ use crate::{AckMode, CamelError, Setting, Setup};
 pub struct Kafka {
     topic: Template,
     connection: Setting<String>,
-    reading: Reading,
+    reading: SourceOptions,
     group: Option<Setting<String>>,
     start_at: Setting<StartAt>,
     key: Option<Template>,
@@ -64,7 +64,7 @@ impl Kafka {
         Self {
             topic: topic.into(),
             connection: "kafka".into(),
-            reading: Reading::new(500),
+            reading: SourceOptions::new(500),
             group: None,
             start_at: StartAt::Earliest.into(),
             key: None,

@@ -6,18 +6,19 @@ use rdkafka::consumer::{CommitMode, Consumer};
 use rdkafka::error::KafkaResult;
 use rdkafka::{Offset, TopicPartitionList};
 
-use super::board::Board;
 use super::member::{Client, Shared};
+use super::tracker::OffsetTracker;
 
 fn at(shared: &Shared, partition: i32, position: i64) -> KafkaResult<TopicPartitionList> {
     let mut list = TopicPartitionList::new();
-    list.add_partition_offset(&shared.terms.topic, partition, Offset::Offset(position))
+    list.add_partition_offset(&shared.config.topic, partition, Offset::Offset(position))
         .map(|()| list)
 }
 
 /// The client commits what is stored: often, at a rebalance, and when it closes.
 pub(super) fn store_positions(client: &Client, shared: &Shared) {
-    for (partition, position, may_have_gone_back) in shared.with_board(Board::new_positions) {
+    for (partition, position, may_have_gone_back) in shared.with_board(OffsetTracker::new_positions)
+    {
         // These fail only if the partition is no longer ours.
         let Ok(list) = at(shared, partition, position) else { continue };
         // By itself the client commits only forwards, which is wrong once a log has been cut short.
@@ -30,18 +31,18 @@ pub(super) fn store_positions(client: &Client, shared: &Shared) {
 /// For when we cannot poll, and so would not hear of the client's own commits.
 pub(super) fn commit_what_is_awaited(client: &Client, shared: &Shared) {
     // One by one, since a commit that fails for only some partitions is no error.
-    for (partition, position) in shared.with_board(|board| board.awaited_commits()) {
+    for (partition, position) in shared.with_board(|tracker| tracker.awaited_commits()) {
         if at(shared, partition, position)
             .and_then(|list| client.commit(&list, CommitMode::Sync))
             .is_ok()
         {
-            shared.with_board(|board| board.note_commit(partition, position));
+            shared.with_board(|tracker| tracker.note_commit(partition, position));
         }
     }
 }
 
 pub(super) fn ends(client: &Client, shared: &Shared) -> KafkaResult<HashMap<i32, i64>> {
-    let (topic, timeout) = (shared.terms.topic.as_str(), shared.terms.settings.timeout);
+    let (topic, timeout) = (shared.config.topic.as_str(), shared.config.settings.timeout);
     let metadata = client.fetch_metadata(Some(topic), timeout)?;
     let partitions =
         metadata.topics().iter().flat_map(rdkafka::metadata::MetadataTopic::partitions);
@@ -61,9 +62,9 @@ pub(super) fn start_new_group_at(
 ) -> KafkaResult<()> {
     let mut all = TopicPartitionList::new();
     for (partition, end) in ends {
-        all.add_partition_offset(&shared.terms.topic, *partition, Offset::Offset(*end))?;
+        all.add_partition_offset(&shared.config.topic, *partition, Offset::Offset(*end))?;
     }
-    let committed = client.committed_offsets(all.clone(), shared.terms.settings.timeout)?;
+    let committed = client.committed_offsets(all.clone(), shared.config.settings.timeout)?;
     let is_new = committed
         .elements()
         .iter()

@@ -6,8 +6,8 @@ use async_trait::async_trait;
 use tokio::sync::{Mutex, oneshot};
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::board::{Board, Record};
-use super::member::{self, Outcome, Shared, Terms};
+use super::member::{self, Config, Outcome, Shared};
+use super::tracker::{OffsetTracker, Record};
 use super::{Kafka, StartAt, check_topic};
 use crate::backend::net::within;
 use crate::endpoint::resolve_name;
@@ -44,7 +44,7 @@ impl Source for Kafka {
             ("queued.min.messages", "20000"),
             ("fetch.queue.backoff.ms", "10"),
         ])?;
-        let terms = Terms {
+        let config = Config {
             settings,
             topic: topic.into(),
             pace,
@@ -53,7 +53,7 @@ impl Source for Kafka {
             incidents: Arc::clone(&setup.resources.incidents),
             client: Arc::default(),
         };
-        let reader = Arc::new(Reader { uri: self.address(), terms, member: Mutex::default() });
+        let reader = Arc::new(Reader { uri: self.address(), config, member: Mutex::default() });
         setup.register_lifecycle(Arc::<Reader>::clone(&reader));
         self.reader.set(Some(reader));
         Ok(())
@@ -64,7 +64,7 @@ impl Source for Kafka {
         let mut held = reader.member.lock().await;
         let (shared, ended) = match &mut *held {
             Some(member) => member,
-            None => held.insert(member::join(reader.terms.clone()).await?),
+            None => held.insert(member::join(reader.config.clone()).await?),
         };
         let ended = tokio::select! {
             biased;
@@ -79,7 +79,7 @@ impl Source for Kafka {
 
 async fn feed(shared: &Arc<Shared>, intake: &Intake) {
     loop {
-        match shared.with_board(Board::next) {
+        match shared.with_board(OffsetTracker::next) {
             Ok(record) => {
                 let (place, content) = (record.place, record.content.clone());
                 let handle = Handle {
@@ -105,7 +105,7 @@ async fn feed(shared: &Arc<Shared>, intake: &Intake) {
 /// last acknowledgement.
 pub(super) struct Reader {
     uri: String,
-    terms: Terms,
+    config: Config,
     member: Mutex<Option<(Arc<Shared>, Outcome)>>,
 }
 
@@ -116,12 +116,12 @@ impl StepLifecycle for Reader {
     }
 
     async fn start(&self) -> Result<(), BoxError> {
-        *self.member.lock().await = Some(member::join(self.terms.clone()).await?);
+        *self.member.lock().await = Some(member::join(self.config.clone()).await?);
         Ok(())
     }
 
     async fn check(&self) -> Result<(), BoxError> {
-        member::check(&self.terms).await
+        member::check(&self.config).await
     }
 
     async fn shutdown(&self) -> Result<(), BoxError> {
@@ -143,7 +143,7 @@ struct Handle {
 impl Acknowledgement for Handle {
     async fn acknowledge(mut self: Box<Self>) -> Result<(), BoxError> {
         if let (Some(record), watcher) = (self.record.take(), self.commit_watcher.take()) {
-            self.shared.with_board(|board| board.finish(record.place, watcher));
+            self.shared.with_board(|tracker| tracker.finish(record.place, watcher));
         }
         Ok(())
     }
@@ -155,7 +155,7 @@ impl Acknowledgement for Handle {
     fn set_aside(&mut self) {
         self.record
             .as_ref()
-            .inspect(|record| self.shared.with_board(|board| board.pass_turn(record.place)));
+            .inspect(|record| self.shared.with_board(|tracker| tracker.pass_turn(record.place)));
     }
 
     fn commit(&mut self) -> Option<BoxFuture<'static, bool>> {
@@ -177,8 +177,8 @@ impl Acknowledgement for Handle {
 impl Drop for Handle {
     fn drop(&mut self) {
         if let Some(record) = self.record.take() {
-            let due = Some(Instant::now() + self.shared.terms.pace.redelivery_delay);
-            self.shared.with_board(|board| board.retry(Record { due, ..record }));
+            let due = Some(Instant::now() + self.shared.config.pace.redelivery_delay);
+            self.shared.with_board(|tracker| tracker.retry(Record { due, ..record }));
         }
     }
 }

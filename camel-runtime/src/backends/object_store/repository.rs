@@ -1,5 +1,3 @@
-#![allow(clippy::similar_names, reason = "`shelf` and `self`")]
-
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
@@ -12,7 +10,7 @@ use sha2::{Digest, Sha256};
 use super::ObjectStoreBuilder;
 use super::bodies::{Bodies, Handle};
 use super::entry::{self, LargeBody, Name};
-use super::shelf::{Entry, Shelf};
+use super::key_entries::{Entry, KeyEntries};
 use super::upload::{PART, read_part, upload};
 use crate::backend::durable::{Sweeper, now_millis};
 use crate::expression::Key;
@@ -23,7 +21,7 @@ use crate::{Body, CamelError, ClaimCheckRepository, Message};
 /// Each call lists its key's entries.
 const TALLEST_STACK: usize = 10_000;
 /// A race is lost only to a caller that has got on.
-const MOST_RACES: usize = 1000;
+const MAX_RACES: usize = 1000;
 
 /// Keeps payloads in S3, in a folder, or in any `ObjectStore` that can put conditionally. It streams
 /// large bodies both ways.
@@ -84,14 +82,14 @@ impl ObjectStoreClaimCheckRepository {
         ))
     }
 
-    fn shelf(&self, kind: Kind, key: &str) -> Shelf<'_> {
+    fn key_entries(&self, kind: Kind, key: &str) -> KeyEntries<'_> {
         let digest = Key::digest(key.as_bytes());
         let folder = self
             .root
             .clone()
             .join(if kind == Kind::Single { "payloads" } else { "stacks" })
             .join(&digest[Key::DIGEST_PREFIX.len()..]);
-        Shelf { store: &*self.bodies.store, folder }
+        KeyEntries { store: &*self.bodies.store, folder }
     }
 
     fn outage(&self, error: object_store::Error) -> CamelError {
@@ -102,11 +100,11 @@ impl ObjectStoreClaimCheckRepository {
     async fn encode(
         &self,
         mut payload: Message,
-        shelf: &Shelf<'_>,
+        key_entries: &KeyEntries<'_>,
         expiry: u64,
     ) -> Result<PutPayload, CamelError> {
         let Body::Stream(stream) = &payload.body else { return entry::encode(&payload, None) };
-        if let Some(body) = self.bodies.take_back(stream, &shelf.folder) {
+        if let Some(body) = self.bodies.take_back(stream, &key_entries.folder) {
             payload.body = Body::Empty;
             return entry::encode(&payload, Some(&body));
         }
@@ -129,9 +127,9 @@ impl ObjectStoreClaimCheckRepository {
     }
 
     async fn store(&self, kind: Kind, key: &str, payload: Message) -> Result<(), CamelError> {
-        let (shelf, expiry) = (self.shelf(kind, key), now_millis() + self.retention);
-        let stored = self.encode(payload, &shelf, expiry).await?;
-        let earlier = shelf.entries().await.map_err(|error| self.outage(error))?;
+        let (key_entries, expiry) = (self.key_entries(kind, key), now_millis() + self.retention);
+        let stored = self.encode(payload, &key_entries, expiry).await?;
+        let earlier = key_entries.entries().await.map_err(|error| self.outage(error))?;
         if kind == Kind::Stack && earlier.len() >= TALLEST_STACK {
             return Err(CamelError::RepositoryFull(
                 format!("the stack under the key {} has {TALLEST_STACK} payloads", quoted(key))
@@ -139,27 +137,36 @@ impl ObjectStoreClaimCheckRepository {
             ));
         }
         let place = earlier.last().map_or(0, |top| top.name.place.saturating_add(1));
-        shelf.write(&Name::new(place, expiry), stored).await.map_err(|error| self.outage(error))?;
+        key_entries
+            .write(&Name::new(place, expiry), stored)
+            .await
+            .map_err(|error| self.outage(error))?;
         if kind == Kind::Single {
             // They are hidden now, and the next call deletes any that stay.
-            _ = self.discard(&shelf, &earlier).await;
+            _ = self.discard(&key_entries, &earlier).await;
         }
         Ok(())
     }
 
     /// Oldest first, so that none comes to light.
-    async fn discard(&self, shelf: &Shelf<'_>, entries: &[Entry]) -> Result<(), CamelError> {
+    async fn discard(
+        &self,
+        key_entries: &KeyEntries<'_>,
+        entries: &[Entry],
+    ) -> Result<(), CamelError> {
         for Entry { name, is_taken } in entries {
-            let stored = shelf.read(name).await.map_err(|error| self.outage(error))?;
+            let stored = key_entries.read(name).await.map_err(|error| self.outage(error))?;
             // Through the marker, so that a taker who is reading its body keeps that.
             let large = stored.and_then(|stored| entry::read("", &stored).ok()?.1);
             let body = match large {
-                Some(body) if shelf.take(name).await.map_err(|error| self.outage(error))? => {
+                Some(body)
+                    if key_entries.take(name).await.map_err(|error| self.outage(error))? =>
+                {
                     Some(self.bodies.handle(body))
                 }
                 _ => None,
             };
-            shelf
+            key_entries
                 .delete(name, *is_taken || body.is_some())
                 .await
                 .map_err(|error| self.outage(error))?;
@@ -174,28 +181,33 @@ impl ObjectStoreClaimCheckRepository {
         key: &str,
         takes: bool,
     ) -> Result<Option<Message>, CamelError> {
-        let shelf = self.shelf(kind, key);
-        let _turn = if takes { Some(self.turn_at(&shelf).lock_owned().await) } else { None };
-        for _ in 0..MOST_RACES {
+        let key_entries = self.key_entries(kind, key);
+        let _turn = if takes { Some(self.turn_at(&key_entries).lock_owned().await) } else { None };
+        for _ in 0..MAX_RACES {
             let (mut entries, now) =
-                (shelf.entries().await.map_err(|error| self.outage(error))?, now_millis());
+                (key_entries.entries().await.map_err(|error| self.outage(error))?, now_millis());
             let is_live = |entry: &Entry| !entry.is_taken && entry.name.expiry > now;
             if kind == Kind::Stack {
                 entries.retain(is_live);
             }
             let Some(Entry { name, .. }) = entries.pop().filter(is_live) else { return Ok(None) };
-            let Some(stored) = shelf.read(&name).await.map_err(|error| self.outage(error))? else {
+            let Some(stored) = key_entries.read(&name).await.map_err(|error| self.outage(error))?
+            else {
                 continue;
             };
             let (message, body) = entry::read(key, &stored)?;
             let body = body.map(|body| self.bodies.handle(body));
             if takes {
-                if !shelf.take(&name).await.map_err(|error| self.outage(error))? {
+                if !key_entries.take(&name).await.map_err(|error| self.outage(error))? {
                     continue;
                 }
-                self.clear_away(&shelf, if kind == Kind::Single { &entries } else { &[] }, &name)
-                    .await;
-                body.as_ref().inspect(|body| body.note_taken(&shelf.folder));
+                self.clear_away(
+                    &key_entries,
+                    if kind == Kind::Single { &entries } else { &[] },
+                    &name,
+                )
+                .await;
+                body.as_ref().inspect(|body| body.note_taken(&key_entries.folder));
             }
             return Ok(Some(self.with_body(message, body)));
         }
@@ -206,17 +218,17 @@ impl ObjectStoreClaimCheckRepository {
     }
 
     /// Servers are slow to settle a race between conditional puts, so our own takers do not race.
-    fn turn_at(&self, shelf: &Shelf<'_>) -> Arc<tokio::sync::Mutex<()>> {
+    fn turn_at(&self, key_entries: &KeyEntries<'_>) -> Arc<tokio::sync::Mutex<()>> {
         let mut turns = self.turns.lock();
         turns.retain(|_, turn| Arc::strong_count(turn) > 1);
-        Arc::clone(turns.entry(shelf.folder.clone()).or_default())
+        Arc::clone(turns.entry(key_entries.folder.clone()).or_default())
     }
 
     /// The entry is ours by now, so no error here may lose it.
-    async fn clear_away(&self, shelf: &Shelf<'_>, hidden: &[Entry], taken: &Name) {
+    async fn clear_away(&self, key_entries: &KeyEntries<'_>, hidden: &[Entry], taken: &Name) {
         let cleared = async {
-            self.discard(shelf, hidden).await?;
-            shelf.delete(taken, true).await.map_err(|error| self.outage(error))
+            self.discard(key_entries, hidden).await?;
+            key_entries.delete(taken, true).await.map_err(|error| self.outage(error))
         };
         if let Err(error) = cleared.await {
             log(
@@ -254,8 +266,12 @@ impl ClaimCheckRepository for ObjectStoreClaimCheckRepository {
     }
 
     async fn remove(&self, key: &str) -> Result<(), CamelError> {
-        let shelf = self.shelf(Kind::Single, key);
-        self.discard(&shelf, &shelf.entries().await.map_err(|error| self.outage(error))?).await
+        let key_entries = self.key_entries(Kind::Single, key);
+        self.discard(
+            &key_entries,
+            &key_entries.entries().await.map_err(|error| self.outage(error))?,
+        )
+        .await
     }
 
     async fn push(&self, key: &str, payload: Message) -> Result<(), CamelError> {

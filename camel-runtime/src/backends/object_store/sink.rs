@@ -11,7 +11,7 @@ use crate::setup::Resolved;
 use crate::telemetry::logging::quoted;
 use crate::{Body, BoxError, CamelError, Exchange, Setting, Setup, Sink};
 
-const LONGEST_KEY: usize = 1024;
+const MAX_KEY: usize = 1024;
 /// The client takes an answer with one of these for a failure, and the answer to a multipart upload
 /// repeats the key.
 const READ_AS_ERRORS: [&str; 2] = ["InternalError", "SlowDown"];
@@ -95,11 +95,10 @@ impl S3 {
 
 fn path_of(key: &str) -> Result<Path, CamelError> {
     // Stores that keep objects as files limit each part.
-    let fits =
-        key.len() <= LONGEST_KEY && key.split('/').all(|part| (1..=255).contains(&part.len()));
+    let fits = key.len() <= MAX_KEY && key.split('/').all(|part| (1..=255).contains(&part.len()));
     Path::parse(key).ok().filter(|_| fits).ok_or_else(|| {
         CamelError::InvalidMessage(format!(
-            "{} cannot name an object: a key has at most {LONGEST_KEY} bytes, in parts of 1 to 255 that are not `.` or `..`",
+            "{} cannot name an object: a key has at most {MAX_KEY} bytes, in parts of 1 to 255 that are not `.` or `..`",
             quoted(key)
         ).into())
     })

@@ -9,7 +9,7 @@ use object_store::path::Path;
 
 use super::bodies::Bodies;
 use super::entry::Name;
-use super::shelf::TAKEN;
+use super::key_entries::TAKEN;
 use super::{outage, unless_gone};
 use crate::CamelError;
 use crate::backend::durable::now_millis;

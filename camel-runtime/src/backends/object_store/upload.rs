@@ -12,7 +12,7 @@ use crate::engine::task::spawn_cleanup;
 pub(super) const PART: usize = 8 << 20;
 const PARTS_AT_ONCE: usize = 3;
 /// S3's limit.
-const MOST_PARTS: usize = 10_000;
+const MAX_PARTS: usize = 10_000;
 
 /// Fewer bytes than [`PART`] only at the end.
 pub(super) async fn read_part(reader: &mut (impl AsyncRead + Unpin)) -> Result<Bytes, CamelError> {
@@ -54,9 +54,9 @@ pub(super) async fn upload(
     let Some(upload) = &mut unfinished.0 else { return Err(CamelError::Cancelled) };
     let (mut part, mut sending) = (first, JoinSet::new());
     for count in 1.. {
-        if count > MOST_PARTS {
+        if count > MAX_PARTS {
             return Err(CamelError::LimitExceeded(
-                format!("an object is at most {MOST_PARTS} parts of {PART} bytes").into(),
+                format!("an object is at most {MAX_PARTS} parts of {PART} bytes").into(),
             ));
         }
         observe(&part);

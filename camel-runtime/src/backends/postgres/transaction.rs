@@ -16,7 +16,7 @@ use crate::repository::Transaction;
 use crate::{CamelError, Exchange};
 
 /// The server's table of locks is shared, and by default holds about 6,400.
-const MOST_LOCKS: usize = 1000;
+const MAX_LOCKS: usize = 1000;
 
 impl Exchange {
     /// The `PostgreSQL` connection of the `transactional` block that the exchange is in. What runs on
@@ -102,10 +102,10 @@ impl OpenTransaction {
             locks.extend(lock);
             locks.len()
         };
-        if held > MOST_LOCKS {
+        if held > MAX_LOCKS {
             return Err(CamelError::LimitExceeded(
                 format!(
-                    "a transaction takes at most {MOST_LOCKS} keys, of outboxes and inner consumers"
+                    "a transaction takes at most {MAX_LOCKS} keys, of outboxes and inner consumers"
                 )
                 .into(),
             ));

@@ -16,7 +16,7 @@ use crate::backend::broker::{Outlet, Refusal};
 use crate::backend::net::{Connect, Dialer, Reconnecting};
 use crate::engine::task::BoxFuture;
 
-const MOST_CHANNELS: u16 = 256;
+const MAX_CHANNELS: u16 = 256;
 const PRECONDITION_FAILED: u16 = 406;
 
 pub(super) struct Channels(Reconnecting<Connector>);
@@ -43,7 +43,7 @@ impl Connect for Connector {
     async fn connect(&self) -> Result<Pool, BoxError> {
         let connection = dial(&self.0).await?;
         let room =
-            Semaphore::new(connection.configuration().channel_max().clamp(1, MOST_CHANNELS).into());
+            Semaphore::new(connection.configuration().channel_max().clamp(1, MAX_CHANNELS).into());
         Ok(Pool { connection, idle: Mutex::default(), room })
     }
 

@@ -15,7 +15,7 @@ pub use connection::RabbitmqConnection;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::backend::broker::{Consumer, Reading};
+use crate::backend::broker::{Consumer, SourceOptions};
 use crate::endpoint::{Template, uri_options, uri_words};
 use crate::setup::Resolved;
 use crate::{AckMode, CamelError, Setting, Setup};
@@ -40,14 +40,14 @@ pub struct Rabbitmq {
     is_queue: bool,
     name: Template,
     connection: Setting<String>,
-    reading: Reading,
+    reading: SourceOptions,
     declare: Option<Setting<QueueType>>,
     bind: Option<Setting<String>>,
     binding_keys: Option<Setting<String>>,
     exchange_type: Option<Setting<ExchangeType>>,
     routing_key: Option<Template>,
     persistent: Setting<bool>,
-    consumer: Resolved<Arc<Consumer<source::Terms>>>,
+    consumer: Resolved<Arc<Consumer<source::Config>>>,
     publisher: Resolved<sink::Publisher>,
 }
 
@@ -80,7 +80,7 @@ impl Rabbitmq {
             is_queue: true,
             name: name.into(),
             connection: "rabbitmq".into(),
-            reading: Reading::new(100),
+            reading: SourceOptions::new(100),
             declare: None,
             bind: None,
             binding_keys: None,

@@ -76,9 +76,9 @@ fn repair_text(fields: &mut [u8]) -> Option<()> {
 
 fn with_properties_set_aside(frame: &[u8], frame_max: usize) -> Option<BytesMut> {
     const HEADERS_AND_CLUSTER_ID: u16 = 1 << 13 | 1 << 2;
-    const MOST_KEPT: usize = 100_000;
+    const MAX_KEPT: usize = 100_000;
     // So that it, and a dead letter made of it, fit in a frame.
-    let most_kept = MOST_KEPT.min(frame_max - frame_max / 5);
+    let most_kept = MAX_KEPT.min(frame_max - frame_max / 5);
     let (class_and_size, properties) = frame.get(PAYLOAD..frame.len() - 1)?.split_at_checked(12)?;
     let properties = &properties[..properties.len().min(most_kept)];
     let name = [&[u8::try_from(UNREADABLE.len()).ok()?], UNREADABLE.as_bytes()].concat();

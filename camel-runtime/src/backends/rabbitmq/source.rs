@@ -44,14 +44,14 @@ impl Source for Rabbitmq {
             );
         }
         let (name, pace) = self.reading.resolve(&self.name, setup)?;
-        let terms = Terms {
+        let config = Config {
             dialer: self.resolve_connection(setup)?.dialer.clone(),
             queue: short(name.as_str(), "the queue's name")?,
             topology: Topology::of(self, Some(name), setup)?,
             prefetch: pace.prefetch,
         };
-        let consumer = Arc::new(Consumer::new(self.address(), terms, pace));
-        setup.register_lifecycle(Arc::<Consumer<Terms>>::clone(&consumer));
+        let consumer = Arc::new(Consumer::new(self.address(), config, pace));
+        setup.register_lifecycle(Arc::<Consumer<Config>>::clone(&consumer));
         self.consumer.set(Some(consumer));
         Ok(())
     }
@@ -61,7 +61,7 @@ impl Source for Rabbitmq {
     }
 }
 
-pub(super) struct Terms {
+pub(super) struct Config {
     dialer: Dialer,
     queue: ShortString,
     topology: Topology,
@@ -79,7 +79,7 @@ pub(super) struct Link {
     may_close_at: Instant,
 }
 
-impl Subscribe for Terms {
+impl Subscribe for Config {
     type Subscription = Link;
 
     async fn subscribe(&self) -> Result<Link, BoxError> {

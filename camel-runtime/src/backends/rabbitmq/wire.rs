@@ -22,7 +22,7 @@ use crate::backend::net::Socket;
 type Wire = Compat<Join<Pin<Box<dyn AsyncRead + Send>>, WriteHalf<Box<dyn Socket>>>>;
 
 /// The most that RabbitMQ can be set to allow a message. It sends all headers in one frame.
-const LARGEST_FRAME: usize = 512 << 20;
+const MAX_FRAME: usize = 512 << 20;
 
 /// Reading fails after a `silence`. The client stops its heartbeats when it starts to close, and
 /// would keep its thread and socket for as long as the broker does not answer.
@@ -32,7 +32,7 @@ pub(super) fn wrap(socket: Box<dyn Socket>, silence: Duration) -> Wire {
         .length_field_offset(3)
         .length_adjustment(8)
         .num_skip(0)
-        .max_frame_length(LARGEST_FRAME)
+        .max_frame_length(MAX_FRAME)
         .new_read(reader);
     // Made here, since the client reads on a thread outside the runtime.
     let mut deadline = Box::pin(tokio::time::sleep(silence));

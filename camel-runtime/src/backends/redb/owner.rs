@@ -12,14 +12,14 @@ use super::tables::Tables;
 use crate::engine::task::catch_panic;
 use crate::{CamelError, LeaseOwner};
 
-const LARGEST_GROUP: usize = 4096;
+const MAX_GROUP: usize = 4096;
 const SWEEP_EVERY: Duration = Duration::from_secs(1);
 const REOPEN_EVERY: Duration = Duration::from_secs(1);
 
 /// How long to wait for a caller that has just been answered, and so is likely to call again.
 const LINGER: Duration = Duration::from_micros(300);
 
-const LONGEST_GATHERING: Duration = Duration::from_millis(2);
+const MAX_GATHERING: Duration = Duration::from_millis(2);
 
 /// Leases are not stored: whoever opens the file next knows that their owners are dead.
 pub(super) type Leases = HashMap<Vec<u8>, (LeaseOwner, Instant)>;
@@ -147,9 +147,9 @@ fn run_group(
     let (mut tables, mut reads) = (Tables::open(&transaction)?, 0);
     let began = Instant::now();
     // Reads are answered as they come, before anything is written.
-    for _ in 0..LARGEST_GROUP {
+    for _ in 0..MAX_GROUP {
         let waits = group.calls.len() < group.awaited.max(reads)
-            && began.elapsed() < LONGEST_GATHERING
+            && began.elapsed() < MAX_GATHERING
             && group.awaited.max(reads) > 1;
         let next = || if waits { linger(inbox) } else { inbox.try_recv().ok() };
         let Some(Request { writes, call }) = first.take().or_else(next) else { break };

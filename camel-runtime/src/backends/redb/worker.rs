@@ -13,9 +13,9 @@ use super::owner::{Call, Leases, Owner, Request};
 use super::tables::Tables;
 use crate::CamelError;
 
-const LONGEST_WAIT: Duration = Duration::from_mins(1);
+const MAX_WAIT: Duration = Duration::from_mins(1);
 /// Closing takes a sync or two. A disk that hangs must not hold up the caller's thread for good.
-const LONGEST_CLOSING: Duration = Duration::from_secs(10);
+const MAX_CLOSING: Duration = Duration::from_secs(10);
 
 struct Pending<F, T> {
     work: Option<F>,
@@ -90,14 +90,14 @@ impl Worker {
     ) -> Result<T, CamelError> {
         let (began, mut answer) = (Instant::now(), std::pin::pin!(answer));
         // By the real clock, since a test that has paused time would not wait for the disk.
-        while began.elapsed() < LONGEST_WAIT {
+        while began.elapsed() < MAX_WAIT {
             if let Ok(answer) = tokio::time::timeout(Duration::from_secs(1), &mut answer).await {
                 return answer;
             }
         }
         Err(CamelError::repository(
             &self.name,
-            format!("the disk gave no answer within {LONGEST_WAIT:?}"),
+            format!("the disk gave no answer within {MAX_WAIT:?}"),
         ))
     }
 
@@ -121,7 +121,7 @@ impl Worker {
 impl Drop for Worker {
     fn drop(&mut self) {
         self.requests = None;
-        _ = self.closed.get_mut().as_ref().map(|closed| closed.recv_timeout(LONGEST_CLOSING));
+        _ = self.closed.get_mut().as_ref().map(|closed| closed.recv_timeout(MAX_CLOSING));
     }
 }
 

@@ -10,7 +10,7 @@ use redis::{Cmd, ErrorKind, FromRedisValue, RedisResult, ServerErrorKind, Value,
 use super::access::{Access, tcp_settings, without_password};
 use crate::backend::net::Host;
 
-const MOST_REDIRECTIONS: usize = 8;
+const MAX_REDIRECTIONS: usize = 8;
 
 pub(super) struct Cluster {
     connection: ClusterConnection,
@@ -45,7 +45,7 @@ impl Cluster {
     pub(super) async fn query<T: FromRedisValue>(&self, command: &Cmd) -> RedisResult<T> {
         let mut connection = self.connection.clone();
         let mut result = command.query_async(&mut connection).await;
-        for _ in 0..MOST_REDIRECTIONS {
+        for _ in 0..MAX_REDIRECTIONS {
             let Err(error) = &result else { break };
             let Some((name, port)) =
                 error.redirect_node().and_then(|(node, _)| node.rsplit_once(':'))

@@ -17,7 +17,7 @@ pub(super) fn text(context: &CamelContext) -> String {
         ready.iter().filter_map(|route| {
             Some((
                 route,
-                ("route", route.outline.route_id.as_str()),
+                ("route", route.info.route_id.as_str()),
                 route.activity().meter.figures.get()?,
             ))
         })
@@ -36,7 +36,7 @@ pub(super) fn text(context: &CamelContext) -> String {
     }
     page.begin(QUEUE_DEPTH, "gauge");
     for (route, label, _) in
-        routes().filter(|(route, ..)| matches!(route.outline.source, Address::Seda(_)))
+        routes().filter(|(route, ..)| matches!(route.info.source, Address::Seda(_)))
     {
         page.sample("", &[label], route.activity().backlog());
     }

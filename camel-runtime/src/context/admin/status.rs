@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::context::drawing::Node;
-use crate::error::site::Shape;
+use crate::error::location::Shape;
 use crate::setup::Address;
 use crate::telemetry::meter::Count;
 use crate::{CamelContext, Health, HealthCheck};
@@ -22,8 +22,7 @@ pub(super) fn of_routes(context: &CamelContext) -> Value {
         let mut counts = vec![("in flight", figures.in_flight())];
         counts.extend(Count::ALL.map(|count| (caption(count), figures.total(count))));
         counts.extend(
-            matches!(route.outline.source, Address::Seda(_))
-                .then(|| ("queued", activity.backlog())),
+            matches!(route.info.source, Address::Seda(_)).then(|| ("queued", activity.backlog())),
         );
         Some(json!({
             "id": drawing.route_id,
@@ -48,15 +47,15 @@ fn caption(count: Count) -> &'static str {
 
 fn of_block(nodes: &[Node]) -> Value {
     let node = |node: &Node| {
-        let is_source = node.site.shape == Shape::Source;
+        let is_source = node.location.shape == Shape::Source;
         let shown =
             node.endpoints.iter().map(|uri| if is_source { uri } else { without_path(uri) });
         json!({
-            "name": node.site.name,
+            "name": node.location.name,
             // An operation is a word of ours; other labels are the user's.
-            "operation": (node.site.name == "claim_check").then_some(node.site.label),
-            "shape": format!("{:?}", node.site.shape).to_lowercase(),
-            "place": node.site.place(),
+            "operation": (node.location.name == "claim_check").then_some(node.location.label),
+            "shape": format!("{:?}", node.location.shape).to_lowercase(),
+            "place": node.location.place(),
             "endpoints": shown.collect::<Vec<&str>>(),
             "block": of_block(&node.block),
         })

@@ -1,7 +1,7 @@
 //! Finding the header, below any title, and the delimiter.
 
 use super::format::Csv;
-use super::records::{MOST_FIELDS, Next, Records};
+use super::records::{MAX_FIELDS, Next, Records};
 use crate::CamelError;
 use crate::setup::listing;
 use crate::telemetry::logging::quoted;
@@ -27,7 +27,7 @@ pub(super) fn folded(name: &str) -> String {
 }
 
 pub(super) fn too_wide() -> CamelError {
-    CamelError::LimitExceeded(format!("a CSV record has at most {MOST_FIELDS} fields").into())
+    CamelError::LimitExceeded(format!("a CSV record has at most {MAX_FIELDS} fields").into())
 }
 
 /// The first rows that are not blank, each as if it were the header.

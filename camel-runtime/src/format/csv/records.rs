@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-pub(super) const MOST_FIELDS: usize = 16_384;
+pub(super) const MAX_FIELDS: usize = 16_384;
 
 pub(super) struct Records {
     delimiter: u8,
@@ -73,7 +73,7 @@ impl Records {
                         Next::Nothing
                     };
                 }
-                Some(_) if self.fields.len() == MOST_FIELDS => return Next::TooWide,
+                Some(_) if self.fields.len() == MAX_FIELDS => return Next::TooWide,
                 Some(_) => at += 1,
             }
         }

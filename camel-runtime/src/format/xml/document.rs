@@ -10,8 +10,8 @@ use crate::format::decoding::decode_whole;
 use crate::{Body, CamelError};
 
 /// The parser recurses for each level, and compares an element's attributes pair by pair.
-const DEEPEST_ELEMENT: usize = 128;
-const MOST_ATTRIBUTES: usize = 1024;
+const MAX_ELEMENT_DEPTH: usize = 128;
+const MAX_ATTRIBUTES: usize = 1024;
 
 /// Bytes are in the encoding of their byte-order mark, else of their declaration, else UTF-8.
 pub(super) fn text(body: &Body) -> Result<Cow<'_, str>, CamelError> {
@@ -57,8 +57,8 @@ fn check_limits(mut rest: &str) -> Result<(), String> {
             }
             quote.is_none() && byte == b'>'
         });
-        if attributes > MOST_ATTRIBUTES {
-            return Err(format!("an XML element has more than {MOST_ATTRIBUTES} attributes"));
+        if attributes > MAX_ATTRIBUTES {
+            return Err(format!("an XML element has more than {MAX_ATTRIBUTES} attributes"));
         }
         let Some(end) = end else { break };
         if tag.starts_with('/') {
@@ -66,8 +66,8 @@ fn check_limits(mut rest: &str) -> Result<(), String> {
         } else if !tag[..end].ends_with('/') {
             depth += 1;
         }
-        if depth > DEEPEST_ELEMENT {
-            return Err(format!("the XML is nested more than {DEEPEST_ELEMENT} deep"));
+        if depth > MAX_ELEMENT_DEPTH {
+            return Err(format!("the XML is nested more than {MAX_ELEMENT_DEPTH} deep"));
         }
         rest = &tag[end..];
     }

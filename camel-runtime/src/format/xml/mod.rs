@@ -75,7 +75,7 @@ impl Predicate for XPath {
 impl Splitter for XPath {
     async fn open(&self, exchange: &Exchange) -> Result<Box<dyn Parts>, CamelError> {
         /// Parts can lie within each other, and so be much larger than the body.
-        const LARGEST_TOTAL: usize = 256 << 20;
+        const MAX_TOTAL: usize = 256 << 20;
 
         exchange.input.body.load().await?;
         let parts = self.read(exchange, |root| {
@@ -88,8 +88,8 @@ impl Splitter for XPath {
                     other => other.text().into(),
                 };
                 total += body.as_slice()?.len();
-                if total > LARGEST_TOTAL {
-                    let text = format!("the parts of the XML take more than {LARGEST_TOTAL} bytes");
+                if total > MAX_TOTAL {
+                    let text = format!("the parts of the XML take more than {MAX_TOTAL} bytes");
                     return Err(CamelError::LimitExceeded(text.into()));
                 }
                 Ok(body)

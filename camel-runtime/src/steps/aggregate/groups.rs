@@ -15,10 +15,10 @@ use crate::steps::combine::{Combine, Gathering};
 use crate::{CamelError, Exchange, Setup, Text};
 
 /// Inputs wait while this many batches are waiting to run.
-const MOST_COMPLETE: usize = 2;
+const MAX_COMPLETE: usize = 2;
 
 /// Past this, in all the open groups together, the largest is completed.
-const MOST_OPEN_BYTES: usize = 256 << 20;
+const MAX_OPEN_BYTES: usize = 256 << 20;
 
 /// The timeout while the context stops. With none, a split that is still running would make a
 /// batch of each part.
@@ -82,7 +82,7 @@ impl Groups {
         input: &mut Exchange,
     ) -> Result<bool, CamelError> {
         let State { open, open_bytes, complete } = &mut *self.state.lock();
-        if complete.len() >= MOST_COMPLETE {
+        if complete.len() >= MAX_COMPLETE {
             return Ok(false);
         }
         let is_crowded = open.len() >= self.limits.groups;
@@ -111,7 +111,7 @@ impl Groups {
         let is_full = Some(group.gathering.count) == self.limits.size || group.gathering.is_full();
         let completed = if is_full || is_last {
             Some(entry.remove_entry())
-        } else if *open_bytes > MOST_OPEN_BYTES {
+        } else if *open_bytes > MAX_OPEN_BYTES {
             let largest = open
                 .iter()
                 .max_by_key(|(_, group)| group.gathering.bytes)
@@ -144,7 +144,7 @@ impl Groups {
 
     pub(super) async fn room(&self) {
         let freed = self.has_room.notified();
-        if self.state.lock().complete.len() >= MOST_COMPLETE {
+        if self.state.lock().complete.len() >= MAX_COMPLETE {
             freed.await;
         }
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use groups::{Groups, Limits};
 
-use super::combine::{Combine, MOST_MESSAGES};
+use super::combine::{Combine, MAX_MESSAGES};
 use super::limits::{check_count, prepare_shared};
 use crate::expression::{Expression, Predicate};
 use crate::setup::{Fact, Resolved};
@@ -86,8 +86,8 @@ impl<K> Aggregate<K> {
 impl<K: Expression> Step for Aggregate<K> {
     fn prepare(&mut self, setup: &mut Setup) {
         check_count("`max_groups`", self.limits.groups, setup);
-        if self.limits.size.is_some_and(|size| !(1..=MOST_MESSAGES).contains(&size)) {
-            setup.fault(format_args!("`completion_size` must be from 1 to {MOST_MESSAGES}"));
+        if self.limits.size.is_some_and(|size| !(1..=MAX_MESSAGES).contains(&size)) {
+            setup.fault(format_args!("`completion_size` must be from 1 to {MAX_MESSAGES}"));
         }
         if !(Duration::from_millis(1)..=Duration::from_hours(366 * 24))
             .contains(&self.limits.timeout)
@@ -95,7 +95,7 @@ impl<K: Expression> Step for Aggregate<K> {
             setup.fault("`completion_timeout` must be from 1ms to a year");
         }
         if let Some(size) = self.limits.size.filter(|_| !setup.is_repeated) {
-            setup.note(Fact::Batch(size, setup.position.site));
+            setup.note(Fact::Batch(size, setup.position.location));
         }
         setup.bind_to(None, OUTLIVES_TRANSACTION);
         self.key.prepare_key(setup);

@@ -14,14 +14,14 @@ use crate::engine::{Observer, run_and_settle};
 use crate::exchange::Fate;
 use crate::steps::sequence::Boxed;
 use crate::telemetry::logging::{LogLevel, log};
-use crate::{BoxError, CamelError, Exchange, Message, Setup, Site, StepLifecycle};
+use crate::{BoxError, CamelError, Exchange, Location, Message, Setup, StepLifecycle};
 
 pub(super) fn register(groups: &Arc<Groups>, block: &Arc<Boxed>, setup: &mut Setup) {
     let runner = Arc::new(Runner {
         groups: Arc::clone(groups),
         block: Arc::clone(block),
-        site: setup.position.site,
-        observer: Observer::new(&setup.outline, &setup.resources),
+        location: setup.position.location,
+        observer: Observer::new(&setup.info, &setup.resources),
     });
     setup.register_lifecycle(Arc::new(Lifecycle { runner, task: Mutex::default() }));
 }
@@ -29,7 +29,7 @@ pub(super) fn register(groups: &Arc<Groups>, block: &Arc<Boxed>, setup: &mut Set
 struct Runner {
     groups: Arc<Groups>,
     block: Arc<Boxed>,
-    site: &'static Site,
+    location: &'static Location,
     observer: Observer,
 }
 
@@ -50,7 +50,7 @@ impl Runner {
         let size = gathering.count;
         let (route_id, mut combined) =
             (&activity.meter.route_id, Exchange::new(Message::default()));
-        combined.site = self.site;
+        combined.location = self.location;
         if let Some(trace) = trace {
             combined.set_trace(trace);
         }
@@ -76,7 +76,7 @@ impl Runner {
                     combined.failure_location(route_id)
                 ),
             );
-            Fate::Failed(error, self.site)
+            Fate::Failed(error, self.location)
         });
         batches.close(&batch, fate).await;
         drop(work);

@@ -129,7 +129,7 @@ fn to_store(message: &crate::Message) -> crate::Message {
 
 /// A `Set` whose payload this `GetAndRemove` would take must clean up if the exchange fails first.
 fn tell_earlier_sets(take: &CheckFact, setup: &Setup) {
-    for set in setup.outline.claim_checks().filter(|earlier| take.reads_from(earlier)) {
+    for set in setup.info.claim_checks().filter(|earlier| take.reads_from(earlier)) {
         let on_failure = match &take.key {
             KeyShape::Body => OnFailure::RemoveIfBodyIsTicket,
             key if *key == set.key => OnFailure::Remove,

@@ -24,7 +24,7 @@ impl Exchange {
     }
 }
 
-const LONGEST_NAME: usize = 256;
+const MAX_NAME: usize = 256;
 
 /// Sends a message that has failed, as it entered the route, to this endpoint.
 ///
@@ -65,17 +65,17 @@ impl Origin {
         }
         let route_id = replayed_into.as_ref().unwrap_or(&self.activity.meter.route_id);
         letter
-            .with_header(FAILURE_ROUTE, cut(route_id, LONGEST_NAME))
-            .with_header("CamelFailureSource", cut(&self.source_uri, LONGEST_NAME))
+            .with_header(FAILURE_ROUTE, cut(route_id, MAX_NAME))
+            .with_header("CamelFailureSource", cut(&self.source_uri, MAX_NAME))
     }
 }
 
 impl DeadLetter {
     pub(super) fn prepare(&mut self, setup: &mut Setup) {
-        setup.outline.has_dead_letter = true;
+        setup.info.has_dead_letter = true;
         setup.in_transaction(None, |setup| self.send.prepare(setup));
         self.origin = Some(Origin {
-            source_uri: setup.outline.source_uri.clone(),
+            source_uri: setup.info.source_uri.clone(),
             replays: false,
             activity: setup.activity(),
         });
@@ -166,8 +166,8 @@ impl Office {
         let message = self
             .origin
             .sign(entry.message, entry.depth, failed)
-            .with_header("CamelFailureStep", failed.failed_site().name)
-            .with_header("CamelFailureLocation", cut(&location, 4 * LONGEST_NAME))
+            .with_header("CamelFailureStep", failed.failed_step().name)
+            .with_header("CamelFailureLocation", cut(&location, 4 * MAX_NAME))
             .with_header(FAILURE_ERROR, error.summary())
             .with_header(
                 "CamelFailureAttempts",

@@ -12,7 +12,7 @@ use crate::exchange::{Checkpoint, Handled, Mark, Remedies};
 use crate::steps::{Step, StepResult};
 use crate::telemetry::logging::{LogLevel, log};
 use crate::telemetry::meter::{Count, Meter};
-use crate::{CamelError, Exchange, Setup, Site, Text};
+use crate::{CamelError, Exchange, Location, Setup, Text};
 
 const RETRIES: Text = Text::from_static("CamelRedeliveryCounter");
 
@@ -24,22 +24,21 @@ pub fn guarded<S: Step>(step: S) -> Guarded<S> {
 pub struct Guarded<S> {
     step: S,
     /// `None` in a route with no policy.
-    guard: Option<(Arc<PolicySlot>, Arc<Meter>, &'static Site)>,
+    guard: Option<(Arc<PolicySlot>, Arc<Meter>, &'static Location)>,
 }
 
 impl<S: Step> Step for Guarded<S> {
     fn prepare(&mut self, setup: &mut Setup) {
         let policy = setup.policy.clone().and_then(|policy| policy.downcast().ok());
-        self.guard = policy.map(|policy| (policy, setup.meter(), setup.position.site));
+        self.guard = policy.map(|policy| (policy, setup.meter(), setup.position.location));
         self.step.prepare(setup);
     }
 
     #[inline]
     async fn run(&self, exchange: &mut Exchange) -> StepResult {
-        let guard = self
-            .guard
-            .as_ref()
-            .and_then(|(policy, meter, site)| Some(Guard { policy: policy.get()?, meter, site }));
+        let guard = self.guard.as_ref().and_then(|(policy, meter, location)| {
+            Some(Guard { policy: policy.get()?, meter, location })
+        });
         let policy = guard.map(|guard| guard.policy);
         let mut attempt = Attempt::first(policy, S::RUNS_USER_CODE, exchange);
         loop {
@@ -71,7 +70,7 @@ impl<S: Step> Step for Guarded<S> {
 struct Guard<'a> {
     policy: &'a Policy,
     meter: &'a Meter,
-    site: &'static Site,
+    location: &'static Location,
 }
 
 struct Attempt {
@@ -126,11 +125,11 @@ impl Attempt {
             && self.wait_to_retry(redelivery, &error, guard, exchange).await
         {
             exchange.forget_remedies();
-            return exchange.begin_step(guard.site).err().map(Err);
+            return exchange.begin_step(guard.location).err().map(Err);
         }
 
         exchange.trouble().remedies = Remedies {
-            site: remedies.site.or(Some(exchange.site)),
+            location: remedies.location.or(Some(exchange.location)),
             retries: remedies.retries.max(self.retries),
             retries_are_over: remedies.retries_are_over || redelivery.is_some(),
             a_clause_ran: clause.is_some(),
@@ -181,7 +180,7 @@ async fn run_clause(
     guard: Guard<'_>,
     exchange: &mut Exchange,
 ) -> StepResult {
-    let site = exchange.site;
+    let location = exchange.location;
     // The route will not go on to take a payload whose ticket the block sends out.
     let was_open = std::mem::replace(&mut exchange.may_not_return, true);
     // Unless the route goes on, the transaction is rolled back, and what the block sends would be too.
@@ -190,7 +189,7 @@ async fn run_clause(
     } else {
         run_handler(&clause.block, &error, exchange.outside_transaction().exchange).await
     };
-    (exchange.site, exchange.may_not_return) = (site, was_open);
+    (exchange.location, exchange.may_not_return) = (location, was_open);
     match handled {
         Err(second) if is_past_handling(&second, exchange) => return Err(second),
         Err(second) => {

@@ -3,7 +3,7 @@ use super::selector::Selector;
 use crate::expression::Predicate;
 use crate::steps::Step;
 use crate::steps::sequence::Boxed;
-use crate::{Setup, Site};
+use crate::{Location, Setup};
 
 /// Runs its block for an error of this type, once the retries are over.
 ///
@@ -23,7 +23,7 @@ pub fn on_exception(selector: Selector, block: impl Step) -> OnException {
         handled: false,
         continued: false,
         redelivery,
-        site: Site::NOWHERE,
+        location: Location::NOWHERE,
     }
 }
 
@@ -33,7 +33,7 @@ pub struct OnException {
     pub(super) handled: bool,
     pub(super) continued: bool,
     pub(super) redelivery: Redelivery,
-    pub(super) site: &'static Site,
+    pub(super) location: &'static Location,
 }
 
 impl OnException {
@@ -59,7 +59,7 @@ impl OnException {
     }
 
     pub(super) fn prepare(&mut self, setup: &mut Setup) {
-        setup.move_to(self.site);
+        setup.move_to(self.location);
         if self.handled && self.continued {
             setup.fault("it cannot be both `handled` and `continued`");
         }

@@ -6,46 +6,46 @@ use super::on_exception::OnException;
 use super::redelivery::Redelivery;
 use crate::steps::Step;
 use crate::steps::sequence::Boxed;
-use crate::{Setup, Site};
+use crate::{Location, Setup};
 
 /// A route's `redelivery`, `on_exception` and `dead_letter`.
 #[derive(Default)]
 pub struct Policy {
     pub(super) redelivery: Option<Redelivery>,
-    redelivery_site: Option<&'static Site>,
+    redelivery_location: Option<&'static Location>,
     pub(super) clauses: Vec<OnException>,
-    dead_letter: Option<(&'static Site, DeadLetter)>,
+    dead_letter: Option<(&'static Location, DeadLetter)>,
 }
 
 /// Where the guards of a route find its policy, which is there once the route is ready to run.
 pub(crate) type PolicySlot = OnceLock<Policy>;
 
 pub trait PolicyPart {
-    fn add_to(self, site: &'static Site, policy: &mut Policy);
+    fn add_to(self, location: &'static Location, policy: &mut Policy);
 }
 
 impl PolicyPart for Redelivery {
-    fn add_to(self, site: &'static Site, policy: &mut Policy) {
-        (policy.redelivery, policy.redelivery_site) = (Some(self), Some(site));
+    fn add_to(self, location: &'static Location, policy: &mut Policy) {
+        (policy.redelivery, policy.redelivery_location) = (Some(self), Some(location));
     }
 }
 
 impl PolicyPart for OnException {
-    fn add_to(self, site: &'static Site, policy: &mut Policy) {
-        policy.clauses.push(Self { site, ..self });
+    fn add_to(self, location: &'static Location, policy: &mut Policy) {
+        policy.clauses.push(Self { location, ..self });
     }
 }
 
 impl PolicyPart for DeadLetter {
-    fn add_to(self, site: &'static Site, policy: &mut Policy) {
-        policy.dead_letter = Some((site, self));
+    fn add_to(self, location: &'static Location, policy: &mut Policy) {
+        policy.dead_letter = Some((location, self));
     }
 }
 
 impl Policy {
     #[must_use]
-    pub fn with(mut self, site: &'static Site, part: impl PolicyPart) -> Self {
-        part.add_to(site, &mut self);
+    pub fn with(mut self, location: &'static Location, part: impl PolicyPart) -> Self {
+        part.add_to(location, &mut self);
         self
     }
 
@@ -54,7 +54,7 @@ impl Policy {
         self.clauses.extend(shared.clauses);
         Self {
             redelivery: self.redelivery.or(shared.redelivery),
-            redelivery_site: self.redelivery_site.or(shared.redelivery_site),
+            redelivery_location: self.redelivery_location.or(shared.redelivery_location),
             clauses: self.clauses,
             dead_letter: self.dead_letter.or(shared.dead_letter),
         }
@@ -68,13 +68,13 @@ impl Policy {
     /// Prepares the policy and the steps under it. Handlers run under none.
     pub(crate) fn prepare(&mut self, steps: &mut Boxed, setup: &mut Setup) -> Arc<PolicySlot> {
         let start = setup.position;
-        if let Some((redelivery, site)) = self.redelivery.zip(self.redelivery_site) {
-            setup.move_to(site);
+        if let Some((redelivery, location)) = self.redelivery.zip(self.redelivery_location) {
+            setup.move_to(location);
             redelivery.check(setup);
         }
         setup.position = start;
-        if let Some((site, dead_letter)) = &mut self.dead_letter {
-            setup.move_to(site);
+        if let Some((location, dead_letter)) = &mut self.dead_letter {
+            setup.move_to(location);
             dead_letter.prepare(setup);
         }
         let slot = Arc::new(PolicySlot::new());

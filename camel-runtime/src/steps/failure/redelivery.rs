@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use crate::{CamelError, Setup};
 
-const MOST_RETRIES: u32 = 1_000_000;
+const MAX_RETRIES: u32 = 1_000_000;
 
 /// Retries the step that failed, with the message as it was before that step.
 ///
@@ -64,8 +64,8 @@ impl Redelivery {
     redelivery_options!();
 
     pub(super) fn check(self, setup: &mut Setup) {
-        if self.max.is_some_and(|max| max > MOST_RETRIES) {
-            setup.fault(format_args!("`max` must be from 0 to {MOST_RETRIES}"));
+        if self.max.is_some_and(|max| max > MAX_RETRIES) {
+            setup.fault(format_args!("`max` must be from 0 to {MAX_RETRIES}"));
         }
         if self.backoff.is_some_and(|backoff| !(1.0..=f64::MAX).contains(&backoff)) {
             setup.fault("`backoff` must be a number of at least 1");

@@ -15,11 +15,11 @@ use crate::setup::{ConsumerFact, Fact, Store};
 use crate::telemetry::meter::{Count, Meter};
 use crate::{CamelError, Claim, Exchange, KeyState, LeaseOwner, Setup, Text};
 
-const SHORTEST_LEASE: Duration = Duration::from_millis(1);
+const MIN_LEASE: Duration = Duration::from_millis(1);
 
 /// A twin hears at once from its own process, and asks the store about others at these intervals.
 pub(super) const FIRST_POLL: Duration = Duration::from_millis(5);
-pub(super) const LONGEST_POLL: Duration = Duration::from_millis(250);
+pub(super) const MAX_POLL: Duration = Duration::from_millis(250);
 
 pub(super) struct Gate {
     pub(super) store: Arc<KeyStore>,
@@ -30,9 +30,9 @@ pub(super) struct Gate {
 
 impl Gate {
     pub(super) fn prepare(options: &Options, setup: &mut Setup) -> Option<Self> {
-        if options.lease < SHORTEST_LEASE {
+        if options.lease < MIN_LEASE {
             setup.fault(format_args!(
-                "`lease` is {:?}, and must be at least {SHORTEST_LEASE:?}",
+                "`lease` is {:?}, and must be at least {MIN_LEASE:?}",
                 options.lease
             ));
         }
@@ -44,7 +44,7 @@ impl Gate {
             .resolve(&setup.resources.idempotent_repositories, "idempotent repository");
         let repository = setup.check(repository)?;
         setup.note(Fact::Consumer(ConsumerFact {
-            site: setup.position.site,
+            location: setup.position.location,
             repository: RepositoryId::of(&repository),
             repository_name: repository.name().to_owned(),
             has_leases: repository.leases().is_some(),
@@ -197,7 +197,7 @@ impl Gate {
                 return Ok(answer);
             }
             _ = tokio::time::timeout(poll.min(left), settled).await;
-            poll = (poll * 2).min(LONGEST_POLL).min(options.lease);
+            poll = (poll * 2).min(MAX_POLL).min(options.lease);
         }
     }
 }

@@ -4,8 +4,8 @@ use crate::Text;
 use crate::expression::Key;
 
 /// Keys longer than this many bytes are kept as their digest.
-const LONGEST_KEY: usize = 256;
-const LONGEST_NAMESPACE: usize = 128;
+const MAX_KEY: usize = 256;
+const MAX_NAMESPACE: usize = 128;
 
 /// Between the namespace and the key. Neither can hold it, so no two pairs give one text.
 const SEPARATOR: u8 = 0x1f;
@@ -25,18 +25,18 @@ pub(super) fn stored_key(namespace: Option<&Text>, key: Key) -> Text {
 /// A key that looks like a digest is hashed too, or a sender could pose as another's long key.
 #[inline]
 fn is_kept_as_written(key: &str) -> bool {
-    key.len() <= LONGEST_KEY
+    key.len() <= MAX_KEY
         && !key.starts_with(Key::DIGEST_PREFIX)
         && !key.as_bytes().contains(&SEPARATOR)
 }
 
 pub(super) fn check_namespace(namespace: &str) -> Result<(), String> {
     if namespace.is_empty()
-        || namespace.len() > LONGEST_NAMESPACE
+        || namespace.len() > MAX_NAMESPACE
         || namespace.contains(char::is_control)
     {
         return Err(format!(
-            "a `namespace` is 1 to {LONGEST_NAMESPACE} bytes, with no control characters"
+            "a `namespace` is 1 to {MAX_NAMESPACE} bytes, with no control characters"
         ));
     }
     Ok(())

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tokio::time::Instant;
 
-use super::gate::{FIRST_POLL, Gate, LONGEST_POLL};
+use super::gate::{FIRST_POLL, Gate, MAX_POLL};
 use super::{DUPLICATE, InFlight, Options};
 use crate::engine::task::contain_panic;
 use crate::exchange::Mark;
@@ -92,7 +92,7 @@ async fn enter(
             }
             _ => return Err(CamelError::KeyInFlight(key.to_string().into())),
         }
-        poll = (poll * 2).min(LONGEST_POLL);
+        poll = (poll * 2).min(MAX_POLL);
     }
 }
 

@@ -4,7 +4,7 @@ use std::fmt;
 
 /// The macro writes one for each call in a route, as a list in the order of the text.
 #[derive(Debug)]
-pub struct Site {
+pub struct Location {
     pub(crate) name: &'static str,
     /// Its endpoint with no options, or else its first argument as it was written.
     pub(crate) label: &'static str,
@@ -15,7 +15,7 @@ pub struct Site {
     line: u32,
 }
 
-/// How a site is drawn.
+/// How a location is drawn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
     Source,
@@ -32,7 +32,7 @@ pub enum Shape {
     Aside,
 }
 
-impl Site {
+impl Location {
     /// Of an exchange that has reached no step, and of a producer.
     pub(crate) const NOWHERE: &Self = &Self::new("from", "", Shape::Source, 0, "", 0);
 
@@ -59,7 +59,7 @@ impl Site {
     }
 }
 
-impl fmt::Display for Site {
+impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "`{}`", self.name)?;
         self.place().map_or(Ok(()), |place| write!(f, " at {place}"))

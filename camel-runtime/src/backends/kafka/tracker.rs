@@ -26,7 +26,7 @@ pub(super) struct Record {
 }
 
 #[derive(Default)]
-pub(super) struct Board {
+pub(super) struct OffsetTracker {
     partitions: HashMap<i32, Partition>,
     ready: VecDeque<Record>,
     delayed: BTreeMap<(Instant, u64), Record>,
@@ -52,7 +52,7 @@ struct Lane {
     waiting: BTreeMap<u64, Record>,
 }
 
-impl Board {
+impl OffsetTracker {
     pub(super) fn held(&self) -> usize {
         self.held
     }

@@ -13,7 +13,7 @@ use crate::LeaseOwner;
 
 pub(super) const TAKEN: &str = ".taken";
 
-pub(super) struct Shelf<'a> {
+pub(super) struct KeyEntries<'a> {
     pub(super) store: &'a dyn ObjectStore,
     pub(super) folder: Path,
 }
@@ -23,7 +23,7 @@ pub(super) struct Entry {
     pub(super) is_taken: bool,
 }
 
-impl Shelf<'_> {
+impl KeyEntries<'_> {
     fn path(&self, name: &Name, suffix: &str) -> Path {
         self.folder.clone().join(format!("{name}{suffix}"))
     }
