@@ -83,7 +83,7 @@ pub use engine::Intake;
 #[cfg(feature = "http")]
 pub use error::http::HttpError;
 use error::location::Location;
-pub use error::{BoxError, CamelError, Cause, Reason};
+pub use error::{BoxError, CamelError, Cause, ClassifiedError, ErrorClass, Reason};
 pub use exchange::{AckMode, Acknowledgement, Exchange, ExchangeId, HandBack, Reply};
 pub use message::{Binary, Body, BodyStream, Float, Headers, Integer, Json, Message, Text, Value};
 /// The stores that [`ObjectStoreClaimCheckRepository`] takes, and the settings of `s3:`.

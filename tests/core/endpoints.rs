@@ -172,8 +172,7 @@ async fn a_source_that_fails_is_run_again_with_growing_waits() {
     let began = Instant::now();
     context.run_until(sleep(Duration::from_secs(1))).await.unwrap();
     let times = std::iter::from_fn(|| attempts.try_recv().ok());
-    assert_eq!(
-        times.map(|time| (time - began).as_millis()).collect::<Vec<_>>(),
-        [0, 100, 300, 700]
-    );
+    let times: Vec<_> = times.map(|time| (time - began).as_millis()).collect();
+    let waits: Vec<_> = times.windows(2).map(|pair| pair[1] - pair[0]).collect();
+    assert!(matches!((times[0], &waits[..]), (0, [75..=125, 150..=250, 300..=500])), "{times:?}");
 }

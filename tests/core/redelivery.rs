@@ -41,7 +41,9 @@ async fn waits_grow_to_their_limit_and_no_block_around_the_step_tries_again() {
         let error = Running::route(route).await.send(Message::new("a")).await.unwrap_err();
         assert_eq!(unlocated(&error), "flaky");
     }
-    assert_eq!(default.waits(), [1000, 2000, 4000]);
+    let waits = default.waits();
+    assert!(matches!(waits[..], [1000..=1125, 2000..=2250, 4000..=4500]), "{waits:?}");
+    assert_ne!(waits, [1000, 2000, 4000], "the default has no jitter");
     assert_eq!(tuned.waits(), [10, 30, 90, 100]);
     assert_eq!(slow.waits(), [300_000, 300_000]);
     assert_eq!(none.runs(), 1);

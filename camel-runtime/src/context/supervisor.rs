@@ -9,11 +9,12 @@ use tokio::time::Instant;
 use crate::Intake;
 use crate::endpoint::AnySource;
 use crate::engine::activity::Phase;
+use crate::engine::backoff::Backoff;
 use crate::engine::task::contain_panic;
+use crate::error::WithCauses;
 use crate::telemetry::logging::{LogLevel, log};
 
-const FIRST_WAIT: Duration = Duration::from_millis(100);
-const MAX_WAIT: Duration = Duration::from_secs(10);
+const RESTARTS: Backoff = Backoff::doubling(Duration::from_millis(100), Duration::from_secs(10));
 /// A source that has been run again counts as failing until it has lasted this long.
 const PROBATION: Duration = Duration::from_secs(1);
 /// One that keeps failing after up to this long, as by a timeout, must first outlast its last run.
@@ -40,7 +41,8 @@ impl Supervisor {
 
     /// Ends when the source has no more, or its route stops.
     pub(super) async fn run(self: Arc<Self>, intake: Intake) {
-        let (mut wait, mut has_failed) = (FIRST_WAIT, false);
+        let mut restarts: u32 = 0;
+        let mut has_failed = false;
         *self.failure.lock() = None;
         loop {
             let began = Instant::now();
@@ -49,13 +51,15 @@ impl Supervisor {
                 return;
             }
             let lasted = began.elapsed();
-            if lasted > MAX_WAIT {
-                wait = FIRST_WAIT;
+            if lasted > RESTARTS.max {
+                restarts = 0;
             }
+            let wait = RESTARTS.wait(restarts);
+            let error = WithCauses(&*error).to_string();
             let keeps_failing =
                 std::mem::replace(&mut has_failed, true) && lasted <= SLOWEST_FAILURE;
             let probation = PROBATION + if keeps_failing { lasted } else { Duration::ZERO };
-            *self.failure.lock() = Some((error.to_string(), Instant::now() + wait + probation));
+            *self.failure.lock() = Some((error.clone(), Instant::now() + wait + probation));
             let uri = self.source.uri();
             log(
                 LogLevel::Error,
@@ -65,7 +69,7 @@ impl Supervisor {
             if tokio::time::timeout(wait, intake.stopping()).await.is_ok() {
                 return;
             }
-            wait = (wait * 2).min(MAX_WAIT);
+            restarts = restarts.saturating_add(1);
         }
     }
 }

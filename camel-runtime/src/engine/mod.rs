@@ -2,6 +2,7 @@
 
 pub(crate) mod activity;
 mod admission;
+pub(crate) mod backoff;
 mod family;
 mod intake;
 mod lanes;

@@ -1,6 +1,7 @@
 use std::fmt;
 use std::time::Duration;
 
+use super::class::{ErrorClass, Traits};
 use crate::Body;
 
 /// An answer to an HTTP sink whose status is not 2xx, or a 2xx whose body was needed and could not
@@ -32,8 +33,9 @@ impl HttpError {
         Self { status, retry_after: None, body: Body::Empty }
     }
 
-    pub(crate) fn may_be_cured(&self) -> bool {
-        matches!(self.status, 408 | 409 | 423 | 425 | 429 | 500 | 502..=504 | 506..)
+    /// Whether the server objects to what was sent, and not to where or by whom.
+    pub(super) fn is_about_the_content(&self) -> bool {
+        matches!(self.status, 400 | 413 | 414 | 415 | 422 | 431)
     }
 }
 
@@ -52,4 +54,13 @@ impl fmt::Debug for HttpError {
     }
 }
 
-impl std::error::Error for HttpError {}
+impl std::error::Error for HttpError {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        let class = match self.status {
+            408 | 409 | 423 | 425 | 429 | 500 | 502..=504 | 506.. => ErrorClass::FailedAttempt,
+            _ => ErrorClass::MessageFault,
+        };
+        Traits { retry_after: self.retry_after, ..Traits::of_class(class) }.announce();
+        None
+    }
+}

@@ -1,11 +1,15 @@
 //! The one error type of the library.
 
+mod causes;
+mod class;
 #[cfg(feature = "http")]
 pub(crate) mod http;
 #[allow(missing_docs, reason = "public for generated code only")]
 pub(crate) mod location;
 mod payloads;
 
+pub(crate) use causes::WithCauses;
+pub use class::{ClassifiedError, ErrorClass};
 pub use payloads::{Cause, Reason};
 
 use std::any::Any;
@@ -113,14 +117,12 @@ impl CamelError {
     }
 
     pub(crate) fn chain(&self) -> impl Iterator<Item = &(dyn Error + 'static)> {
-        // A faulty `source()` can form a loop.
-        const MAX_CHAIN: usize = 64;
-        let first: &(dyn Error + 'static) = self;
-        std::iter::successors(Some(first), |error| next_in_chain(*error)).take(MAX_CHAIN)
+        causes::chain(self)
     }
 
-    pub(crate) fn is_outage(&self) -> bool {
-        matches!(self, Self::Repository(_) | Self::RepositoryFull(_) | Self::Unavailable(_))
+    /// Displays it with its chain of sources.
+    pub(crate) fn with_causes(&self) -> WithCauses<'_> {
+        WithCauses(self)
     }
 
     /// With the route, step and line at which it arose.
@@ -142,11 +144,14 @@ impl CamelError {
         self
     }
 
-    /// Its text, short enough for a header.
+    /// Its text, short enough for a property.
     pub(crate) fn summary(&self) -> String {
-        const MAX_SUMMARY: usize = 1024;
-        let text = self.to_string();
-        text[..text.floor_char_boundary(MAX_SUMMARY)].to_owned()
+        shortened(self)
+    }
+
+    /// Its text with its chain of sources, short enough for a header.
+    pub(crate) fn summary_with_causes(&self) -> String {
+        shortened(self.with_causes())
     }
 
     fn variant(&self) -> &'static str {
@@ -172,10 +177,28 @@ impl CamelError {
         }
     }
 
-    /// It counts as an outage, or the broker would in the end drop the message.
+    /// The error of a message that failed with `original`, and whose dead letter failed with `cause`.
+    ///
+    /// It is an outage, so that the source keeps the message until the dead letter can be sent. If
+    /// the sink can never take this message, waiting would not help: it is then a failed attempt,
+    /// and the source sets the message aside in its own way.
     pub(crate) fn unsent_dead_letter(uri: &str, cause: &Self, original: Self) -> Self {
-        let doing = format!("cannot send the dead letter to `{uri}` ({})", cause.summary());
-        Self::Unavailable(Cause::new(doing, original.into()))
+        let doing =
+            format!("cannot send the dead letter to `{uri}` ({})", cause.summary_with_causes());
+        if cause.may_be_cured() || cause.blames_the_sink() {
+            Self::Unavailable(Cause::new(doing, original.into()))
+        } else {
+            Self::Endpoint(Cause::new(doing, ErrorClass::MessageFault.of(original).into()))
+        }
+    }
+
+    /// Whether a sink that refused a message is set up wrongly, and would refuse any other.
+    fn blames_the_sink(&self) -> bool {
+        #[cfg(feature = "http")]
+        if let Some(answer) = self.find::<crate::HttpError>() {
+            return !answer.is_about_the_content();
+        }
+        matches!(self, Self::Configuration(_))
     }
 
     pub(crate) fn configuration(fault: impl Into<String>) -> Self {
@@ -217,11 +240,11 @@ impl CamelError {
     }
 }
 
-fn next_in_chain<'e>(error: &'e (dyn Error + 'static)) -> Option<&'e (dyn Error + 'static)> {
-    match error.downcast_ref().and_then(std::io::Error::get_ref) {
-        Some(wrapped) => Some(wrapped),
-        None => error.source(),
-    }
+fn shortened(text: impl fmt::Display) -> String {
+    const MAX_SUMMARY: usize = 1024;
+    let mut text = text.to_string();
+    text.truncate(text.floor_char_boundary(MAX_SUMMARY));
+    text
 }
 
 #[allow(clippy::unnested_or_patterns, reason = "a macro cannot nest them")]
@@ -266,15 +289,16 @@ impl fmt::Display for CamelError {
     }
 }
 
-/// As `Display`, because this is what a `main` that returns the error prints.
+/// Its text and that of its sources, because this is what a `main` that returns the error prints.
 impl fmt::Debug for CamelError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {self}", self.variant())
+        write!(f, "{}: {}", self.variant(), self.with_causes())
     }
 }
 
 impl Error for CamelError {
     fn source(&self) -> Option<&(dyn Error + 'static)> {
+        self.own_traits().announce();
         match self {
             with_cause!(cause) => Some(cause.error()),
             _ => None,

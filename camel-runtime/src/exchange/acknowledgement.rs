@@ -70,13 +70,6 @@ impl HandBack {
     #[must_use]
     pub fn counts_as_attempt(&self) -> bool {
         !self.0.is_outage()
-            && !matches!(
-                self.0,
-                CamelError::KeyInFlight(_)
-                    | CamelError::LeaseLost(_)
-                    | CamelError::Cancelled
-                    | CamelError::NotRunning
-            )
     }
 }
 

@@ -7,7 +7,6 @@ use tokio::time::Instant;
 use super::limits::check_count;
 use crate::engine::task::contain_panic;
 use crate::exchange::Mark;
-use crate::steps::failure::redelivery::may_be_cured;
 use crate::steps::failure::{is_past_handling, run_handler};
 use crate::steps::sequence::Boxed;
 use crate::steps::{Step, StepResult};
@@ -111,7 +110,7 @@ impl<S: Step> Step for CircuitBreaker<S> {
                 return Err(error);
             }
             // A bad message says nothing of the service.
-            if may_be_cured(&error) {
+            if error.may_be_cured() {
                 self.note_failure();
             }
             Mark::recover(mark.as_ref(), &error).await?;

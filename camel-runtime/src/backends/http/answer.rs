@@ -12,7 +12,6 @@ use http_body_util::Full;
 
 use super::headers;
 use super::response::Unread;
-use crate::steps::failure::redelivery::{asked_wait, may_be_cured};
 use crate::telemetry::logging::{LogLevel, log};
 use crate::{Body, BoxError, CamelError, Exchange, HttpError, Reply};
 
@@ -94,14 +93,14 @@ pub(super) async fn to(ended: Result<Exchange, CamelError>) -> Answer {
         }
         Err(error) if error.find::<Unread>().is_some() => unread(),
         Err(error) if is_our_own(&error) => try_later(),
-        Err(error) if !may_be_cured(&error) => {
+        Err(error) if !error.may_be_cured() => {
             problem(StatusCode::UNPROCESSABLE_ENTITY, "The request cannot be processed.")
         }
         Err(error) => {
             let mut answer = try_later();
-            answer
-                .headers_mut()
-                .extend(asked_wait(&error).map(|wait| (RETRY_AFTER, wait.as_secs().max(1).into())));
+            answer.headers_mut().extend(
+                error.retry_after().map(|wait| (RETRY_AFTER, wait.as_secs().max(1).into())),
+            );
             answer
         }
     }

@@ -150,11 +150,7 @@ struct Unanswered<'a> {
 
 impl Unanswered<'_> {
     fn answered<T>(self, answer: Result<T, CamelError>) -> Result<T, CamelError> {
-        use CamelError::{InvalidMessage, LimitExceeded, RepositoryFull, RouteError};
-        if matches!(
-            answer,
-            Ok(_) | Err(RouteError(_) | RepositoryFull(_) | InvalidMessage(_) | LimitExceeded(_))
-        ) {
+        if answer.as_ref().err().is_none_or(CamelError::had_no_effect) {
             std::mem::forget(self);
         }
         answer

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::on_exception::OnException;
 use super::policy::{Policy, PolicySlot};
-use super::redelivery::{Redelivery, may_be_cured};
+use super::redelivery::Redelivery;
 use super::{is_past_handling, note_caught, run_handler};
 use crate::engine::task::{catch_panic, contain_panic};
 use crate::exchange::{Checkpoint, Handled, Mark, Remedies};
@@ -148,7 +148,7 @@ impl Attempt {
         guard: Guard<'_>,
         exchange: &mut Exchange,
     ) -> bool {
-        let may_retry = may_be_cured(error) && !exchange.ledger.debts().payloads.is_in_doubt;
+        let may_retry = error.may_be_cured() && !exchange.ledger.debts().payloads.is_in_doubt;
         let Some(wait) = redelivery.wait(self.retries, error).filter(|_| may_retry) else {
             return false;
         };

@@ -21,14 +21,7 @@ const CAUGHT: Text = Text::from_static("CamelExceptionCaught");
 
 /// Whether no handler may see the error: the exchange is over, or may not go on.
 pub(crate) fn is_past_handling(error: &CamelError, exchange: &Exchange) -> bool {
-    exchange.is_handled()
-        || matches!(
-            error,
-            CamelError::KeyInFlight(_)
-                | CamelError::LeaseLost(_)
-                | CamelError::Cancelled
-                | CamelError::NotRunning
-        )
+    exchange.is_handled() || error.is_interruption()
 }
 
 /// Runs a handler's block with `error` as [`Exchange::error`], and what is known of it kept aside.

@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use crate::engine::backoff::{Backoff, Jitter};
 use crate::{CamelError, Setup};
 
 const MAX_RETRIES: u32 = 1_000_000;
@@ -36,7 +37,8 @@ macro_rules! redelivery_options {
             self
         }
 
-        /// The wait before the first retry. The default is one second.
+        /// The wait before the first retry. The default is one second, and each wait that
+        /// follows from the default is up to an eighth longer, at random.
         #[must_use]
         pub fn delay(mut self, delay: std::time::Duration) -> Self {
             self$(.$path)?.delay = Some(delay);
@@ -84,33 +86,10 @@ impl Redelivery {
     /// How long to wait after this many retries, or `None` if there are no more.
     pub(super) fn wait(self, retries: u32, error: &CamelError) -> Option<Duration> {
         let delay = self.delay.unwrap_or(Duration::from_secs(1));
-        let longest = self.max_delay.unwrap_or(delay.max(Duration::from_mins(1)));
-        let factor = self.backoff.unwrap_or(2.0).powf(retries.into()).min(f64::MAX);
-        let wait = Duration::try_from_secs_f64(delay.as_secs_f64() * factor).unwrap_or(longest);
-        let asked = asked_wait(error).unwrap_or_default();
-        (retries < self.max.unwrap_or(3) && asked <= longest).then(|| wait.clamp(asked, longest))
+        let max = self.max_delay.unwrap_or(delay.max(Duration::from_mins(1)));
+        let jitter = if self.delay.is_some() { Jitter::None } else { Jitter::Longer };
+        let backoff = Backoff { first: delay, factor: self.backoff.unwrap_or(2.0), max, jitter };
+        let asked = error.retry_after().unwrap_or_default();
+        (retries < self.max.unwrap_or(3) && asked <= max).then(|| backoff.wait(retries).max(asked))
     }
-}
-
-#[cfg_attr(not(feature = "http"), allow(unused_variables))]
-pub(crate) fn asked_wait(error: &CamelError) -> Option<Duration> {
-    #[cfg(feature = "http")]
-    if let Some(answer) = error.find::<crate::HttpError>() {
-        return answer.retry_after;
-    }
-    None
-}
-
-pub(crate) fn may_be_cured(error: &CamelError) -> bool {
-    #[cfg(feature = "http")]
-    if let Some(answer) = error.find::<crate::HttpError>() {
-        return error.is_outage() || answer.may_be_cured();
-    }
-    !matches!(
-        error,
-        CamelError::InvalidMessage(_)
-            | CamelError::RouteError(_)
-            | CamelError::LimitExceeded(_)
-            | CamelError::Configuration(_)
-    )
 }

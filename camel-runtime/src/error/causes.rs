@@ -1,0 +1,44 @@
+//! The text of an error together with its sources, for logs and dead letters.
+
+use std::error::Error;
+use std::fmt::{self, Write};
+
+/// A faulty `source()` can form a loop.
+const MAX_CHAIN: usize = 64;
+/// No log line or header has room for more.
+const MAX_TEXT: usize = 4096;
+
+/// `first`, and then its sources. It looks inside `io::Error`, which leaves what it wraps out.
+pub(super) fn chain<'e>(
+    first: &'e (dyn Error + 'static),
+) -> impl Iterator<Item = &'e (dyn Error + 'static)> {
+    let next = |error: &&'e (dyn Error + 'static)| -> Option<&'e (dyn Error + 'static)> {
+        match error.downcast_ref().and_then(std::io::Error::get_ref) {
+            Some(wrapped) => Some(wrapped),
+            None => (*error).source(),
+        }
+    };
+    std::iter::successors(Some(first), next).take(MAX_CHAIN)
+}
+
+/// Displays an error, and then each of its sources that it does not already quote.
+pub(crate) struct WithCauses<'e>(pub(crate) &'e (dyn Error + 'static));
+
+impl fmt::Display for WithCauses<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut text = String::new();
+        for error in chain(self.0) {
+            let mut own = String::new();
+            // An error whose `Display` fails must not fail the log line.
+            _ = write!(own, "{error}");
+            if !text.contains(&own) {
+                text.push_str(if text.is_empty() { "" } else { ": " });
+                text.push_str(&own);
+            }
+            if text.len() >= MAX_TEXT {
+                break;
+            }
+        }
+        f.write_str(&text)
+    }
+}
