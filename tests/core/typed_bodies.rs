@@ -41,6 +41,44 @@ async fn map_body_takes_functions_sync_or_async_fallible_or_not() {
     );
 }
 
+/// It can be serialized, and is not an `Error`.
+#[derive(Serialize)]
+struct ApiError {
+    code: u16,
+}
+
+fn halved(number: u32) -> Result<u32, ApiError> {
+    if number.is_multiple_of(2) { Ok(number / 2) } else { Err(ApiError { code: 422 }) }
+}
+
+#[tokio::test]
+async fn an_err_from_map_body_fails_the_exchange_though_its_type_is_not_an_error() {
+    for route in [
+        route! { from("direct:in").map_body(halved).to("mock:out") },
+        route! { from("direct:in").map_body(async |number: u32| halved(number)).to("mock:out") },
+    ] {
+        let running = Running::route(route).await;
+        assert_eq!(running.reply(Message::new("8")).await, "4");
+        let error = running.send(Message::new("7")).await.unwrap_err();
+        assert!(matches!(error, CamelError::Processor(_)), "{error:?}");
+        assert_eq!(unlocated(&error), r#"the function returned an error: {"code":422}"#);
+        assert_eq!(running.bodies("out"), ["4"]);
+    }
+}
+
+#[tokio::test]
+async fn an_err_from_map_body_fails_the_exchange_whatever_it_holds() {
+    type NoJsonForm = std::collections::BTreeMap<(u8, u8), u8>;
+    for route in [
+        route! { from("direct:in").map_body(|_: u32| Err::<u32, _>(())) },
+        route! { from("direct:in").map_body(|_: u32| Err::<u32, _>(serde_json::json!({"code": 1}))) },
+        route! { from("direct:in").map_body(|_: u32| Err::<u32, _>(NoJsonForm::from([((1, 2), 3)]))) },
+    ] {
+        let error = Running::route(route).await.send(Message::new("7")).await.unwrap_err();
+        assert!(unlocated(&error).starts_with("the function returned an error"), "{error}");
+    }
+}
+
 #[tokio::test]
 async fn a_body_that_does_not_parse_is_an_error_with_the_field_and_position() {
     let running = Running::route(route! { from("direct:in").map_body(doubled) }).await;

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use crate::{Body, BoxError, CamelError, Exchange, Json};
 
 /// Reads the body as JSON for the function's argument, and makes its result the body. The function
-/// may be async, and may return a `Result`.
+/// may be async, and may return a `Result`, whose `Err` fails the exchange.
 ///
 /// ```
 /// # camel_runtime::doc_route! { "[1, 2]" => "3",
@@ -47,8 +47,11 @@ pub fn read_body<T: DeserializeOwned>(exchange: &Exchange) -> Result<T, CamelErr
     })
 }
 
-/// Tells a future from a value, and then a `Result` from a value. A method on `Checked<T>` is found
-/// before the same on `&Checked<T>`, so the more special case wins.
+/// Wraps what the function returned, so that method lookup can pick a conversion by its type.
+///
+/// Rust tries the receivers `Checked<T>`, `&Checked<T>` and `&mut Checked<T>` in that order, so the
+/// most specific conversion is implemented on the first. `camel_await` tells a future from a value,
+/// and `camel_body` tells a `Result` from a value.
 pub struct Checked<T>(pub std::cell::Cell<Option<T>>);
 
 pub fn mapped<T>(value: T) -> Checked<T> {
@@ -99,10 +102,26 @@ pub mod convert {
         }
     }
 
-    impl<T: Serialize> Infallible for &Checked<T> {
+    /// An `Err` that is not an `Error` is a failure too. Its JSON becomes the error's text.
+    impl<T: Serialize, E: Serialize> Fallible for &Checked<Result<T, E>> {
+        fn camel_body(self) -> Result<Body, BoxError> {
+            match self.take() {
+                Ok(value) => Ok(to_body(&value)?),
+                Err(error) => Err(describe(&error).into()),
+            }
+        }
+    }
+
+    impl<T: Serialize> Infallible for &mut Checked<T> {
         fn camel_body(self) -> Result<Body, BoxError> {
             Ok(to_body(&self.take())?)
         }
+    }
+
+    fn describe<E: Serialize>(error: &E) -> String {
+        let shown = serde_json::to_string(error)
+            .unwrap_or_else(|_| format!("a value of type {}", std::any::type_name::<E>()));
+        format!("the function returned an error: {shown}")
     }
 
     /// A string becomes text, and `()` or `None` an empty body.
