@@ -1,6 +1,7 @@
 //! A binary of its own, because it replaces the allocator.
 
 use allocation_counter::AllocationInfo;
+use camel_runtime::Json;
 use camel_runtime::prelude::*;
 use support::{Running, with_id};
 
@@ -54,4 +55,18 @@ fn a_large_body_is_never_copied() {
         allocations(route, &with_id(1, &"x".repeat(size))).bytes_total
     });
     assert_eq!(large, small);
+}
+
+/// Each pass over nested JSON allocates a byte for each level, so the bytes count the passes.
+#[test]
+fn a_key_that_nests_too_deep_is_refused_in_one_pass() {
+    const DEPTH: usize = 100_000;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+    let route = route! { from("direct:in").idempotent_consumer(body()) {} };
+    let running = runtime.block_on(Running::route(route));
+    let key: Json = ("[".repeat(DEPTH) + &"]".repeat(DEPTH)).parse().unwrap();
+    let allocated = allocation_counter::measure(|| {
+        runtime.block_on(running.send(Message::new(key))).unwrap_err();
+    });
+    assert!(allocated.bytes_total < 10 * DEPTH as u64, "{allocated:?}");
 }

@@ -57,6 +57,39 @@ async fn json_is_stored_with_sorted_fields_and_its_numbers_as_written() {
 }
 
 #[tokio::test]
+async fn json_of_any_layout_is_stored_in_one_form() {
+    for (written, stored) in [
+        ("[ ]", "[]"),
+        ("{\n}", "{}"),
+        ("[ [ ] , { } ,\t[ 1 , -0 ]\r\n, true ]", "[[],{},[1,-0],true]"),
+        (r#"{"a" : 1, "b" : 2, "\u0061" : 3}"#, r#"{"a":3,"b":2}"#),
+        (r#"{"é":1,"z":2,"":3,"\/":4}"#, r#"{"":3,"/":4,"z":2,"é":1}"#),
+        (r#"["]", "\"}", "\\", "a\u000Ab", " , "]"#, r#"["]","\"}","\\","a\nb"," , "]"#),
+        // Only the last value of a name counts, so the first may be one that no key can hold.
+        (r#"{"a":{"\ud800":"\ud800"},"a":1}"#, r#"{"a":1}"#),
+        (&format!(r#"{{"a":{},"a":1}}"#, nested(200, "0")), r#"{"a":1}"#),
+    ] {
+        assert!(is_stored_as(json(written), stored).await, "{written}");
+    }
+}
+
+fn nested(depth: usize, innermost: &str) -> String {
+    ["[".repeat(depth), innermost.to_owned(), "]".repeat(depth)].concat()
+}
+
+#[tokio::test]
+async fn json_in_a_key_may_nest_128_deep() {
+    let running = Running::route(route! { from("direct:in").idempotent_consumer(body()) {} }).await;
+    for accepted in [nested(128, "0"), nested(128, "[]")] {
+        running.send(json(&accepted)).await.unwrap();
+    }
+    for refused in [nested(129, "0"), nested(129, "[]"), nested(1_000_000, "")] {
+        let error = running.send(json(&refused)).await.unwrap_err();
+        assert!(error.to_string().contains("may nest at most 128 deep"), "{error}");
+    }
+}
+
+#[tokio::test]
 async fn a_long_or_binary_key_is_stored_as_its_sha_256() {
     assert!(is_stored_as(Message::new("k".repeat(256)), &"k".repeat(256)).await);
     assert!(

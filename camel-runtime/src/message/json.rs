@@ -1,4 +1,3 @@
-use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
@@ -6,11 +5,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::{Float, Value};
+use super::{Float, Value, json_canonical};
 use crate::CamelError;
-
-/// The deepest JSON that can be a key. It is also `serde_json`'s own limit.
-const DEEPEST: usize = 128;
 
 /// Valid JSON, kept as text so that numbers of any length pass through unchanged.
 ///
@@ -68,12 +64,9 @@ impl Json {
         inside.is_some_and(|rest| matches!(rest.trim_start(), "}" | "]"))
     }
 
-    /// The form that keys use, and so a stored format: no white space, fields sorted by their
-    /// UTF-8 bytes, strings escaped one way, and numbers as they were written.
+    /// The text that stands for this JSON in a key. See [`json_canonical`].
     pub(crate) fn canonical(&self) -> Result<String, CamelError> {
-        let mut text = String::with_capacity(self.0.len());
-        write_canonical(&self.0, 0, &mut text)?;
-        Ok(text)
+        json_canonical::canonical(&self.0)
     }
 }
 
@@ -109,43 +102,6 @@ pub(super) fn scalar(json: &str) -> Option<Value> {
             })
         }
     }
-}
-
-fn write_canonical(json: &str, depth: usize, out: &mut String) -> Result<(), CamelError> {
-    if depth > DEEPEST {
-        return Err(CamelError::InvalidMessage(
-            format!("JSON in a key may nest at most {DEEPEST} deep").into(),
-        ));
-    }
-    match json.as_bytes().first() {
-        Some(b'{') => {
-            let fields: BTreeMap<String, &RawValue> = deserialize(json.as_bytes())?;
-            out.push('{');
-            for (index, (name, value)) in fields.into_iter().enumerate() {
-                out.push_str(if index == 0 { "" } else { "," });
-                write_string(name, out);
-                out.push(':');
-                write_canonical(value.get(), depth + 1, out)?;
-            }
-            out.push('}');
-        }
-        Some(b'[') => {
-            let items: Vec<&RawValue> = deserialize(json.as_bytes())?;
-            out.push('[');
-            for (index, item) in items.into_iter().enumerate() {
-                out.push_str(if index == 0 { "" } else { "," });
-                write_canonical(item.get(), depth + 1, out)?;
-            }
-            out.push(']');
-        }
-        Some(b'"') if json.contains('\\') => write_string(deserialize(json.as_bytes())?, out),
-        _ => out.push_str(json),
-    }
-    Ok(())
-}
-
-fn write_string(text: String, out: &mut String) {
-    out.push_str(&serde_json::Value::String(text).to_string());
 }
 
 impl FromStr for Json {

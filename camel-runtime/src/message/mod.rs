@@ -7,6 +7,7 @@ mod codec;
 mod header_name;
 mod headers;
 mod json;
+mod json_canonical;
 pub(crate) mod json_fields;
 pub(crate) mod json_path;
 mod number;
