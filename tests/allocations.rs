@@ -70,3 +70,19 @@ fn a_key_that_nests_too_deep_is_refused_in_one_pass() {
     });
     assert!(allocated.bytes_total < 10 * DEPTH as u64, "{allocated:?}");
 }
+
+#[test]
+fn reading_a_field_keeps_no_body_in_memory() {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+    let route = route! { from("direct:in").set_header("id", "${body.id}") };
+    let running = runtime.block_on(Running::route(route));
+    let text = format!(r#"{{"id":7{}}}"#, " ".repeat(500_000));
+    let kinds: [fn(&str) -> Body; 2] =
+        [|text| text.into(), |text| text.parse::<Json>().unwrap().into()];
+    for body_of in kinds {
+        let allocated = allocation_counter::measure(|| {
+            runtime.block_on(running.send(Message::new(body_of(&text)))).unwrap();
+        });
+        assert!(allocated.bytes_current < 100_000, "{allocated:?}");
+    }
+}

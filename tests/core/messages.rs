@@ -163,3 +163,37 @@ proptest! {
         _ = Message::decode(&stored);
     }
 }
+
+#[tokio::test]
+async fn a_body_whose_fields_were_read_is_freed_with_its_message() {
+    struct Payload(Arc<str>);
+    impl AsRef<[u8]> for Payload {
+        fn as_ref(&self) -> &[u8] {
+            self.0.as_bytes()
+        }
+    }
+    let running = Running::route(route! { from("direct:in").set_body("${body.id}") }).await;
+    let text: Arc<str> = format!(r#"{{"id":7{:1000}}}"#, "").into();
+    let body = bytes::Bytes::from_owner(Payload(Arc::clone(&text)));
+    assert_eq!(running.reply(Message::new(body)).await, "7");
+    assert_eq!(Arc::strong_count(&text), 1);
+}
+
+/// The allocator tends to give each of these bodies the address of the one before it.
+#[tokio::test]
+async fn fields_are_not_read_at_the_places_that_they_had_in_an_earlier_body() {
+    let running =
+        Running::route(route! { from("direct:in").set_body("${body.a}-${body.b}") }).await;
+    let kinds: [fn(&str) -> Body; 3] = [
+        |text| text.into(),
+        |text| text.as_bytes().into(),
+        |text| text.parse::<Json>().unwrap().into(),
+    ];
+    for body_of in kinds {
+        for indent in 0..50 {
+            let fields = format!(r#"{:indent$}"a":{indent},"b":true"#, "");
+            let body = body_of(&format!("{{{fields:1000}}}"));
+            assert_eq!(running.reply(Message::new(body)).await, format!("{indent}-true"));
+        }
+    }
+}

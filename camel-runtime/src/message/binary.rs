@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
+use super::buffer_id;
+
 /// Immutable bytes that are cheap to clone. It derefs to `[u8]`.
 // Behind a pointer because `Bytes` is larger than any other header value.
 #[derive(Clone, PartialEq, Eq)]
@@ -19,6 +21,7 @@ impl Binary {
 
 impl From<Bytes> for Binary {
     fn from(bytes: Bytes) -> Self {
+        buffer_id::note_new(&bytes);
         Self(Arc::new(bytes))
     }
 }

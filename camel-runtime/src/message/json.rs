@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::{Float, Value, json_canonical};
+use super::{Float, Value, buffer_id, json_canonical};
 use crate::CamelError;
 
 /// Valid JSON, kept as text so that numbers of any length pass through unchanged.
@@ -23,6 +23,12 @@ use crate::CamelError;
 pub struct Json(Arc<str>);
 
 impl Json {
+    /// Every constructor goes through this one.
+    fn new(text: Arc<str>) -> Self {
+        buffer_id::note_new(text.as_bytes());
+        Self(text)
+    }
+
     /// The JSON text.
     #[must_use]
     pub fn as_str(&self) -> &str {
@@ -38,7 +44,7 @@ impl Json {
     }
 
     pub(crate) fn serialize<T: Serialize + ?Sized>(value: &T) -> Result<Self, CamelError> {
-        serde_json::to_string(value).map(|text| Self(text.into())).map_err(|error| {
+        serde_json::to_string(value).map(|text| Self::new(text.into())).map_err(|error| {
             CamelError::InvalidMessage(
                 format!("the value cannot be written as JSON: {error}").into(),
             )
@@ -46,12 +52,12 @@ impl Json {
     }
 
     pub(super) fn from_raw(raw: &RawValue) -> Self {
-        Self(raw.get().into())
+        Self::new(raw.get().into())
     }
 
     /// For text that we have written ourselves, and know to be valid.
     pub(crate) fn from_valid(text: &str) -> Self {
-        Self(text.into())
+        Self::new(text.into())
     }
 
     pub(super) fn into_value(self) -> Value {
@@ -114,7 +120,7 @@ impl FromStr for Json {
 
 impl From<serde_json::Value> for Json {
     fn from(value: serde_json::Value) -> Self {
-        Self(value.to_string().into())
+        Self::new(value.to_string().into())
     }
 }
 

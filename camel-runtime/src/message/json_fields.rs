@@ -1,55 +1,67 @@
-//! Routes read several fields of one body, so each thread remembers where the last body had them.
+//! Routes read several fields of one JSON body, so each thread caches where the fields of the last
+//! body are. The cache holds offsets only, so it keeps no body alive.
 
 use std::cell::RefCell;
 use std::fmt;
-use std::ops::{Range, RangeInclusive};
+use std::ops::Range;
 
 use serde::de::{Deserializer, Error, IgnoredAny, MapAccess, Visitor};
 
+use super::buffer_id::BufferId;
 use super::json_path::{Segment, select};
 use super::{Body, Value};
 use crate::CamelError;
 
-/// A smaller body is quick to read again, and a larger one too much to keep.
-const LENGTHS: RangeInclusive<usize> = 256..=1 << 20;
 const MAX_FIELDS: usize = 256;
 
-/// Where each name is, within its quotes.
+/// The byte range of each top-level name, without its quotes.
 type Fields = Vec<Range<usize>>;
 
-thread_local! {
-    /// It holds the body, so that no other can come to have the same address.
-    static LAST: RefCell<(Body, Fields)> = const { RefCell::new((Body::Empty, Vec::new())) };
+struct Cache {
+    body: Option<BufferId>,
+    fields: Fields,
 }
 
-/// As [`select`].
+thread_local! {
+    static CACHE: RefCell<Cache> = const { RefCell::new(Cache { body: None, fields: Vec::new() }) };
+}
+
+/// Gives the same result as [`select`], using the cache where it can.
 pub(crate) fn select_in(body: &Body, path: &[Segment]) -> Result<Value, CamelError> {
     let json = body.as_slice()?;
     if let [Segment::Field(name), rest @ ..] = path
-        && LENGTHS.contains(&json.len())
-        && !matches!(body, Body::Stream(_))
+        && let Some(id) = id_of(body, json)
         && let Ok(Some(found)) =
-            LAST.try_with(|last| find(name, json, body, &mut last.borrow_mut()))
+            CACHE.try_with(|cache| find(name, json, id, &mut cache.borrow_mut()))
     {
         return found.map_or(Ok(Value::Null), |value| select(value, rest));
     }
     select(json, path)
 }
 
-/// `None` for anything unusual, which `select` then explains or copes with.
+fn id_of(body: &Body, json: &[u8]) -> Option<BufferId> {
+    match body {
+        // `Text::from_static` is `const`, so it cannot report its buffer.
+        Body::Text(text) | Body::Xml(text) if !text.is_allocated() => None,
+        _ => BufferId::of(json),
+    }
+}
+
+/// The text of the field `name`, or `Some(None)` if the object has no such field. `None` means that
+/// the body cannot be cached, and must be read by `select`, which also words any error.
 #[allow(clippy::option_option)]
 fn find<'j>(
     name: &str,
     json: &'j [u8],
-    body: &Body,
-    (last, fields): &mut (Body, Fields),
+    id: BufferId,
+    Cache { body, fields }: &mut Cache,
 ) -> Option<Option<&'j [u8]>> {
-    if !last.as_slice().is_ok_and(|last| std::ptr::eq(last, json)) {
-        *last = Body::Empty;
+    if *body != Some(id) {
+        *body = None;
         fields.clear();
         let mut reader = serde_json::Deserializer::from_slice(json);
-        reader.deserialize_map(Noting { json, fields }).and_then(|()| reader.end()).ok()?;
-        *last = body.clone();
+        reader.deserialize_map(NameRecorder { json, fields }).and_then(|()| reader.end()).ok()?;
+        *body = Some(id);
     }
     let Some(index) = fields.iter().rposition(|held| json[held.clone()] == *name.as_bytes()) else {
         return Some(None);
@@ -62,12 +74,12 @@ fn find<'j>(
     str::from_utf8(value).is_ok().then_some(Some(value.trim_ascii()))
 }
 
-struct Noting<'a> {
+struct NameRecorder<'a> {
     json: &'a [u8],
     fields: &'a mut Fields,
 }
 
-impl<'de> Visitor<'de> for Noting<'_> {
+impl<'de> Visitor<'de> for NameRecorder<'_> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -2,6 +2,7 @@
 
 mod binary;
 mod body;
+mod buffer_id;
 #[cfg(feature = "codec")]
 mod codec;
 mod header_name;

@@ -5,6 +5,8 @@ use std::ops::Deref;
 
 use lean_string::LeanString;
 
+use super::buffer_id;
+
 /// Immutable text that is cheap to clone. It derefs to `str`.
 ///
 /// Making it copies the text once, unless it is [static](Self::from_static). Up to 16 bytes need
@@ -26,12 +28,21 @@ impl Text {
     pub fn as_str(&self) -> &str {
         &self.0
     }
+
+    /// False for static text, and for text that is short enough to be held inline.
+    pub(super) fn is_allocated(&self) -> bool {
+        self.0.is_heap_allocated()
+    }
 }
 
 impl From<&str> for Text {
     #[inline]
     fn from(text: &str) -> Self {
-        Self(LeanString::from(text))
+        let copy = LeanString::from(text);
+        if text.len() >= buffer_id::MIN_LENGTH {
+            buffer_id::note_new(copy.as_bytes());
+        }
+        Self(copy)
     }
 }
 
