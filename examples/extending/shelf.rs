@@ -7,6 +7,7 @@ use std::{fs, io};
 
 use camel_runtime::prelude::*;
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use crate::disk::{self, blocking};
 
@@ -44,7 +45,7 @@ impl Shelf {
     ) -> Result<T, CamelError> {
         // A key is any text of any length, which a file's name is not.
         let mut name = String::new();
-        for byte in hmac_sha256::Hash::hash(key.as_bytes()) {
+        for byte in Sha256::digest(key.as_bytes()) {
             _ = write!(name, "{byte:02x}");
         }
         self.locked(move |folder| rewrite(&folder.join(name), change)).await

@@ -2,6 +2,8 @@
 
 use std::fmt::Write as _;
 
+use sha2::{Digest, Sha256};
+
 use crate::setup::KeyShape;
 use crate::{CamelError, Text};
 
@@ -31,7 +33,7 @@ impl Key {
     /// A stored format.
     pub(crate) fn digest(bytes: &[u8]) -> Text {
         let mut text = Self::DIGEST_PREFIX.to_owned();
-        for byte in hmac_sha256::Hash::hash(bytes) {
+        for byte in Sha256::digest(bytes) {
             _ = write!(text, "{byte:02x}");
         }
         text.into()
