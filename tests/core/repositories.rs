@@ -192,3 +192,24 @@ async fn room_that_was_freed_under_any_key_can_be_used_under_any_other() {
         }
     }
 }
+
+#[test]
+fn room_that_was_freed_on_any_thread_can_be_used_on_any_other() {
+    let payloads = MemoryClaimCheckRepository::new().max_payloads(3);
+    let fill_and_empty = async || {
+        for name in ["a", "b", "c"] {
+            payloads.set(name, Message::new("a")).await.unwrap();
+        }
+        let refused = payloads.set("d", Message::new("a")).await;
+        assert!(matches!(refused, Err(CamelError::RepositoryFull(_))), "{refused:?}");
+        for name in ["a", "b", "c"] {
+            payloads.remove(name).await.unwrap();
+        }
+    };
+    let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+    for _ in 0..20 {
+        std::thread::scope(|scope| {
+            scope.spawn(|| runtime.block_on(fill_and_empty()));
+        });
+    }
+}

@@ -1,39 +1,32 @@
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::fmt;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use hashbrown::HashTable;
+use dashmap::{DashMap, Entry};
 
+use super::capacity::Capacity;
 use super::clock::{Clock, Moment};
-use super::sharding::{Shards, Tag};
 use super::{ClaimCheckRepository, MEMORY, empty_stack, no_payload};
 use crate::{CamelError, Message, Text};
 
 const SHARDS: usize = 64;
-/// A shard keeps this much of the room that it frees, so that cores rarely share a counter.
-const MAX_SPARE: usize = 4;
 
 /// Keeps payloads in this process, so they are gone when it ends.
 ///
 /// By default it holds a million payloads, each for 24 hours. A stream is read into memory as it
 /// is stored, because what backs it may go when its exchange settles.
 pub struct MemoryClaimCheckRepository {
-    shards: Shards<Shard>,
-    /// Payloads, and the spare room of shards.
-    reserved: AtomicUsize,
+    values: DashMap<Text, Stored>,
+    /// No stack in it is empty.
+    stacks: DashMap<Text, VecDeque<Stored>>,
+    capacity: Capacity,
+    /// No payload expires before this [`Moment`].
     first_expiry: AtomicU64,
     clock: Clock,
     retention: Duration,
     max_payloads: usize,
-}
-
-#[derive(Default)]
-struct Shard {
-    spare: usize,
-    values: HashTable<(Text, Tag, Stored)>,
-    stacks: HashMap<Text, VecDeque<Stored>>,
 }
 
 struct Stored {
@@ -46,8 +39,9 @@ impl MemoryClaimCheckRepository {
     #[must_use]
     pub fn new() -> Self {
         Self {
-            shards: Shards::new(SHARDS),
-            reserved: AtomicUsize::new(0),
+            values: DashMap::with_shard_amount(SHARDS),
+            stacks: DashMap::with_shard_amount(SHARDS),
+            capacity: Capacity::default(),
             first_expiry: AtomicU64::new(0),
             clock: Clock::new(),
             retention: Duration::from_hours(24),
@@ -71,12 +65,7 @@ impl MemoryClaimCheckRepository {
     #[must_use]
     pub fn len(&self) -> usize {
         self.sweep_if_due(self.clock.now(), Duration::ZERO);
-        self.shards
-            .each()
-            .map(|shard| {
-                shard.values.len() + shard.stacks.values().map(VecDeque::len).sum::<usize>()
-            })
-            .sum()
+        self.values.len() + self.stacks.iter().map(|stack| stack.len()).sum::<usize>()
     }
 
     /// Whether it holds no payload.
@@ -85,48 +74,49 @@ impl MemoryClaimCheckRepository {
         self.len() == 0
     }
 
-    /// For a payload that is not a stream.
+    /// `set` with no future. A body that is a stream must have been loaded.
     #[inline]
     pub(crate) fn set_now(&self, key: &Text, payload: Message) -> Result<(), CamelError> {
-        let stored = self.admit(payload);
-        let (mut shard, tag) = self.shards.of(key);
-        if let Some((.., held)) = shard.values.find_mut(tag.hash(), |(held, ..)| held == key) {
-            *held = stored;
-            return Ok(());
+        let stored = self.with_expiry(payload);
+        match self.values.entry(key.clone()) {
+            Entry::Occupied(mut held) => *held.get_mut() = stored,
+            Entry::Vacant(vacant) if self.capacity.take(self.max_payloads) => {
+                vacant.insert(stored);
+            }
+            Entry::Vacant(vacant) => return self.set_when_full(vacant.into_key(), stored),
         }
-        if !self.take_room(&mut shard) {
-            drop(shard);
-            self.reserve_the_last_room()?;
-            (shard, _) = self.shards.of(key);
-            // Another may have come meanwhile.
-            self.take_value(&mut shard, key, tag);
+        Ok(())
+    }
+
+    #[cold]
+    fn set_when_full(&self, key: Text, stored: Stored) -> Result<(), CamelError> {
+        self.sweep_for_a_slot()?;
+        // The shard was unlocked for the sweep, so another thread may have set the key.
+        if self.values.insert(key, stored).is_some() {
+            self.capacity.free();
         }
-        shard
-            .values
-            .insert_unique(tag.hash(), (key.clone(), tag, stored), |(_, tag, _)| tag.hash());
         Ok(())
     }
 
     #[inline]
     pub(crate) fn get_and_remove_now(&self, key: &str) -> Result<Message, CamelError> {
-        let (mut shard, tag) = self.shards.of(key);
-        let taken = self.take_value(&mut shard, key, tag);
-        drop(shard);
-        self.unless_expired(taken).ok_or_else(|| no_payload(key))
+        self.unless_expired(self.take_value(key)).ok_or_else(|| no_payload(key))
     }
 
     #[inline]
-    fn admit(&self, payload: Message) -> Stored {
+    fn with_expiry(&self, payload: Message) -> Stored {
         let now = self.clock.now();
-        // A sweep visits every payload, so it waits for a batch unless the room is needed.
+        // A sweep visits every payload, so it is put off until many may have expired.
         if now.0 >= self.first_expiry.load(Relaxed) {
             self.sweep_if_due(now, self.retention / 8);
         }
         Stored { payload, expires: now.after(self.retention) }
     }
 
-    fn sweep_if_due(&self, now: Moment, patience: Duration) {
-        if now < Moment(self.first_expiry.load(Relaxed)).after(patience) {
+    /// Drops every expired payload, if the first expiry was at least `delay` ago. It locks each
+    /// shard, so the caller must hold no entry of either map.
+    fn sweep_if_due(&self, now: Moment, delay: Duration) {
+        if now < Moment(self.first_expiry.load(Relaxed)).after(delay) {
             return;
         }
         let mut first_expiry = now.after(self.retention);
@@ -135,36 +125,23 @@ impl MemoryClaimCheckRepository {
             if stored.expires > now {
                 first_expiry = first_expiry.min(stored.expires);
             } else {
-                self.reserved.fetch_sub(1, Relaxed);
+                self.capacity.free();
             }
             stored.expires > now
         };
-        for mut shard in self.shards.each() {
-            shard.values.retain(|(.., stored)| keep(stored));
-            shard.stacks.retain(|_, stack| {
-                stack.retain(&mut keep);
-                !stack.is_empty()
-            });
-        }
+        self.values.retain(|_, stored| keep(stored));
+        self.stacks.retain(|_, stack| {
+            stack.retain(&mut keep);
+            !stack.is_empty()
+        });
         self.first_expiry.fetch_min(first_expiry.0, Relaxed);
     }
 
-    #[inline]
-    fn take_room(&self, shard: &mut Shard) -> bool {
-        shard.spare.checked_sub(1).map(|spare| shard.spare = spare).is_some() || self.reserve_room()
-    }
-
-    fn reserve_room(&self) -> bool {
-        self.reserved
-            .fetch_update(Relaxed, Relaxed, |held| (held < self.max_payloads).then_some(held + 1))
-            .is_ok()
-    }
-
-    /// No shard may be locked.
+    /// Takes a slot that an expired payload held. The caller must hold no entry of either map.
     #[cold]
-    fn reserve_the_last_room(&self) -> Result<(), CamelError> {
+    fn sweep_for_a_slot(&self) -> Result<(), CamelError> {
         self.sweep_if_due(self.clock.now(), Duration::ZERO);
-        if self.shards.each().any(|mut shard| self.take_room(&mut shard)) {
+        if self.capacity.take(self.max_payloads) {
             return Ok(());
         }
         Err(CamelError::RepositoryFull(format!(
@@ -174,19 +151,9 @@ impl MemoryClaimCheckRepository {
     }
 
     #[inline]
-    fn free_room(&self, shard: &mut Shard) {
-        if shard.spare < MAX_SPARE {
-            shard.spare += 1;
-        } else {
-            self.reserved.fetch_sub(1, Relaxed);
-        }
-    }
-
-    #[inline]
-    fn take_value(&self, shard: &mut Shard, key: &str, tag: Tag) -> Option<Stored> {
-        let ((.., stored), _) =
-            shard.values.find_entry(tag.hash(), |(held, ..)| **held == *key).ok()?.remove();
-        self.free_room(shard);
+    fn take_value(&self, key: &str) -> Option<Stored> {
+        let (_, stored) = self.values.remove(key)?;
+        self.capacity.free();
         Some(stored)
     }
 
@@ -208,11 +175,8 @@ impl ClaimCheckRepository for MemoryClaimCheckRepository {
     }
 
     async fn get(&self, key: &str) -> Result<Message, CamelError> {
-        let (shard, tag) = self.shards.of(key);
-        let held = shard.values.find(tag.hash(), |(held, _, stored)| {
-            **held == *key && stored.expires > self.clock.now()
-        });
-        held.map(|(.., stored)| stored.payload.clone()).ok_or_else(|| no_payload(key))
+        let held = self.values.get(key).filter(|stored| stored.expires > self.clock.now());
+        held.map(|stored| stored.payload.clone()).ok_or_else(|| no_payload(key))
     }
 
     async fn get_and_remove(&self, key: &str) -> Result<Message, CamelError> {
@@ -220,31 +184,26 @@ impl ClaimCheckRepository for MemoryClaimCheckRepository {
     }
 
     async fn remove(&self, key: &str) -> Result<(), CamelError> {
-        let (mut shard, tag) = self.shards.of(key);
-        self.take_value(&mut shard, key, tag);
+        self.take_value(key);
         Ok(())
     }
 
     async fn push(&self, key: &str, payload: Message) -> Result<(), CamelError> {
         payload.body.load().await?;
-        let stored = self.admit(payload);
-        if !self.take_room(&mut self.shards.of(key).0) {
-            self.reserve_the_last_room()?;
+        let stored = self.with_expiry(payload);
+        if !self.capacity.take(self.max_payloads) {
+            self.sweep_for_a_slot()?;
         }
-        self.shards.of(key).0.stacks.entry(key.into()).or_default().push_back(stored);
+        self.stacks.entry(key.into()).or_default().push_back(stored);
         Ok(())
     }
 
     async fn pop(&self, key: &str) -> Result<Message, CamelError> {
-        let (mut shard, _) = self.shards.of(key);
-        let top = shard
-            .stacks
-            .get_mut(key)
-            .and_then(VecDeque::pop_back)
-            .inspect(|_| self.free_room(&mut shard));
-        if shard.stacks.get(key).is_some_and(VecDeque::is_empty) {
-            shard.stacks.remove(key);
-        }
+        let mut top = None;
+        self.stacks.remove_if_mut(key, |_, stack| {
+            top = stack.pop_back().inspect(|_| self.capacity.free());
+            stack.is_empty()
+        });
         self.unless_expired(top).ok_or_else(|| empty_stack(key))
     }
 }

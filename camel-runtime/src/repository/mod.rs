@@ -1,5 +1,6 @@
 //! Where payloads and idempotent keys are kept.
 
+mod capacity;
 mod claim_check;
 mod clock;
 #[cfg(feature = "testing")]

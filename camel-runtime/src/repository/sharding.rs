@@ -1,4 +1,4 @@
-//! How the memory repositories spread their keys over locks.
+//! How the memory idempotent repository spreads its keys over locks.
 
 use std::hash::{BuildHasher, Hasher, RandomState};
 
