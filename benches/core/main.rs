@@ -1,6 +1,8 @@
 //! `cargo bench [NAME]`. `docs/performance.md` gives the method.
 
 mod compare;
+mod dashmap_keys;
+mod key_table;
 mod two_cores;
 
 use std::sync::Arc;
@@ -68,6 +70,9 @@ async fn main() -> Result<(), BoxError> {
     }
     if runs("keys-held") {
         keys_held().await?;
+    }
+    if runs("key-table") {
+        key_table::compare()?;
     }
     if runs("telemetry") {
         telemetry().await?;
