@@ -13,21 +13,22 @@ pub(crate) struct Drawing {
     pub(crate) route_id: String,
     /// The source comes first.
     pub(crate) nodes: Vec<Node>,
-    /// The index of a location, with the id of a route in this process that it is known to reach.
+    /// For each send that a route in this process reads: the index of the send's location, and that
+    /// route's id.
     pub(super) readers: Vec<(usize, String)>,
 }
 
 pub(crate) struct Node {
     pub(crate) location: &'static Location,
-    /// Its place among the route's locations.
+    /// The index of `location` among the route's locations.
     pub(crate) index: usize,
-    /// What it reads from or sends to.
+    /// The URIs that the step reads from or sends to.
     pub(crate) endpoints: Vec<String>,
     pub(crate) block: Vec<Node>,
 }
 
 impl Drawing {
-    /// `sends` has the index of a location with each URI that it has turned out to send to.
+    /// `sends` pairs the index of a location with each URI that `start()` found it to send to.
     fn new(
         route_id: &str,
         locations: &'static [Location],

@@ -17,8 +17,8 @@ use crate::telemetry::logging::{LogLevel, log};
 use crate::{BoxError, CamelError, StepLifecycle};
 
 const MAX_CHECK: Duration = Duration::from_secs(2);
-/// It is only ever read.
-const PROBE: &str = "camel-health-probe";
+/// The key that a health check looks up in a store. It is never written.
+const PROBE_KEY: &str = "camel-health-probe";
 
 /// What [`CamelContext::health`] found.
 #[derive(Clone, Debug)]
@@ -31,7 +31,7 @@ pub struct Health {
     pub checks: Vec<HealthCheck>,
 }
 
-/// How one source, store or lifecycle is.
+/// The result of checking one source, store or lifecycle.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct HealthCheck {
@@ -51,7 +51,8 @@ impl Health {
     }
 }
 
-/// For each check that failed when it was last made: the first time and the last.
+/// The checks that are failing, by name, with the times of the first and the latest failure in a
+/// row.
 #[derive(Default)]
 pub(super) struct Failing(HashMap<String, (Instant, Instant)>);
 
@@ -67,7 +68,7 @@ impl CamelContext {
     pub async fn health(&self) -> Health {
         let is_running = self.activity().is(Phase::Running);
         let mut asking = JoinSet::new();
-        for (place, probe) in
+        for (index, probe) in
             if is_running { self.probes() } else { Vec::new() }.into_iter().enumerate()
         {
             asking.spawn(async move {
@@ -77,11 +78,11 @@ impl CamelContext {
                 };
                 let is_listed = probe.is_always_listed || problem.is_some();
                 let check = HealthCheck { name: probe.name, route_id: probe.route_id, problem };
-                (place, is_listed, check)
+                (index, is_listed, check)
             });
         }
         let mut answers = asking.join_all().await;
-        answers.sort_by_key(|(place, ..)| *place);
+        answers.sort_by_key(|(index, ..)| *index);
         self.note_failures(answers.iter().map(|(.., check)| check));
         let listed = answers.into_iter().filter(|(_, is_listed, _)| *is_listed);
         Health { is_running, checks: listed.map(|(.., check)| check).collect() }
@@ -100,23 +101,25 @@ impl CamelContext {
     }
 
     fn note_failures<'a>(&self, checks: impl Iterator<Item = &'a HealthCheck>) {
-        let (mut news, mut cured) = (Vec::new(), Vec::new());
-        let (now, mut failing) = (Instant::now(), self.0.failing.lock());
+        let mut newly_failing = Vec::new();
+        let mut recovered = Vec::new();
+        let now = Instant::now();
+        let mut failing = self.0.failing.lock();
         let before = std::mem::take(&mut failing.0);
         for HealthCheck { name, problem, .. } in checks {
             let Some(problem) = problem else {
-                cured.extend(before.contains_key(name).then_some(name));
+                recovered.extend(before.contains_key(name).then_some(name));
                 continue;
             };
             let first = before.get(name).map(|(first, _)| *first);
-            news.extend(first.is_none().then_some((name, problem)));
+            newly_failing.extend(first.is_none().then_some((name, problem)));
             failing.0.insert(name.clone(), (first.unwrap_or(now), now));
         }
         drop(failing);
-        for name in cured {
+        for name in recovered {
             log(LogLevel::Info, None, format_args!("the {name} passes its health check again"));
         }
-        for (name, problem) in news {
+        for (name, problem) in newly_failing {
             log(LogLevel::Warn, None, format_args!("the {name} fails its health check: {problem}"));
         }
     }
@@ -128,7 +131,8 @@ impl CamelContext {
         others.extend(routes.iter().flat_map(|route| route.lifecycles()[1]).cloned());
         let mut probes: Vec<Probe> = routes.iter().cloned().map(source_probe).collect();
 
-        let (mut stores, mut lifecycles) = (HashSet::new(), HashSet::new());
+        let mut stores = HashSet::new();
+        let mut lifecycles = HashSet::new();
         for store in routes.iter().flat_map(|route| &route.info.stores) {
             let id = match store {
                 Store::Keys(repository) => (true, RepositoryId::of(repository)),
@@ -164,8 +168,8 @@ fn store_probe(store: Store) -> Probe {
     };
     let ask = Box::pin(async move {
         let answer = match store {
-            Store::Keys(repository) => repository.contains(PROBE).await.map(drop),
-            Store::Payloads(repository) => repository.get(PROBE).await.map(drop),
+            Store::Keys(repository) => repository.contains(PROBE_KEY).await.map(drop),
+            Store::Payloads(repository) => repository.get(PROBE_KEY).await.map(drop),
         };
         match answer {
             Ok(()) | Err(CamelError::RouteError(_)) => Ok(()),

@@ -25,7 +25,8 @@ impl CamelContext {
     /// a variable sends.
     #[must_use]
     pub fn to_mermaid(&self) -> String {
-        let (drawings, mut chart) = (self.drawings(), Chart::new());
+        let drawings = self.drawings();
+        let mut chart = Chart::new();
         for (route, Drawing { route_id, nodes, .. }) in drawings.iter().enumerate() {
             chart.line(1, format_args!("subgraph r{route} [\"{}\"]", escaped(route_id)));
             chart.block(route, nodes, Shape::Step, 2);
@@ -63,8 +64,10 @@ impl Chart {
     fn block(&mut self, route: usize, nodes: &[Node], owner: Shape, depth: usize) {
         let mut previous: Option<String> = None;
         for (number, node) in (1..).zip(nodes) {
-            let (id, shape) = (format!("r{route}s{}", node.index), node.location.shape);
-            // Mermaid lays branches out in any order, and the first that matches wins.
+            let id = format!("r{route}s{}", node.index);
+            let shape = node.location.shape;
+            // Branches are numbered, because their order matters and Mermaid may lay them out in
+            // any order.
             let rank =
                 if node.location.name == "when" { format!("{number}: ") } else { String::new() };
             self.node(route, node, &id, &rank, depth);
@@ -99,14 +102,19 @@ impl Chart {
     }
 }
 
-/// A label is read as Markdown and HTML, and `%%` starts a directive even inside one.
+/// Escapes and shortens a label. Mermaid reads labels as Markdown and HTML, and `%%` starts a
+/// directive even inside one.
 fn escaped(label: &str) -> String {
     let mut text = String::new();
-    for letter in label.chars().take(MAX_LABEL) {
-        if letter.is_alphanumeric() || " _-.,:/=!?'(){}".contains(letter) {
-            text.push(letter);
+    for character in label.chars().take(MAX_LABEL) {
+        if character.is_alphanumeric() || " _-.,:/=!?'(){}".contains(character) {
+            text.push(character);
         } else {
-            _ = write!(text, "#{};", u32::from(if letter.is_control() { ' ' } else { letter }));
+            _ = write!(
+                text,
+                "#{};",
+                u32::from(if character.is_control() { ' ' } else { character })
+            );
         }
     }
     text.extend(label.chars().nth(MAX_LABEL).map(|_| '…'));

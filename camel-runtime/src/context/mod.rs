@@ -53,7 +53,7 @@ pub struct CamelContext(Arc<Shared>);
 struct Shared {
     settings: CamelContextBuilder,
     resources: Arc<Resources>,
-    /// Never held while user code runs, since that may call the context.
+    /// This lock is never held while user code runs, since that code may call the context.
     roster: Mutex<Roster>,
     operation: tokio::sync::Mutex<Operation>,
     stoppers: control::Stoppers,
@@ -105,7 +105,8 @@ impl CamelContext {
     /// Sets what `{{name}}` in a URI and `${properties:name}` in a template stand for. They are
     /// read when a route first starts.
     pub fn set_property(&self, name: impl Into<String>, value: impl fmt::Display) {
-        let (name, value) = (name.into(), value.to_string());
+        let name = name.into();
+        let value = value.to_string();
         self.0.resources.properties.lock().insert(name, value);
     }
 
@@ -157,7 +158,8 @@ impl CamelContext {
         self.0.resources.connections.register(name, Arc::new(connection))
     }
 
-    /// Has `lifecycle` started before any source delivers, and shut down after the last exchange.
+    /// Registers `lifecycle`, to be started before any source delivers and shut down after the last
+    /// exchange.
     ///
     /// # Errors
     /// If the context is running.
@@ -189,7 +191,8 @@ impl CamelContext {
         let started = roster.needed_lifecycles();
         match prepared.lifecycles.iter().find(|needed| !is_among(needed, &started)) {
             None => {
-                // So that they outlast the routes that started them.
+                // Keeps the producer's lifecycles running, even if the routes that started them are
+                // removed.
                 roster.accept(prepared);
                 Ok(handle)
             }
@@ -233,8 +236,8 @@ impl CamelContext {
     /// nothing if the context is running. A stopped context can be started again.
     ///
     /// # Errors
-    /// [`CamelError::Configuration`] with every fault found, or the error of a lifecycle. No
-    /// source has delivered.
+    /// [`CamelError::Configuration`] with every fault found, or the error of a lifecycle. After an
+    /// error, no source has delivered a message.
     pub async fn start(&self) -> Result<(), CamelError> {
         let mut operation = self.0.operation.lock().await;
         if self.activity().is(Phase::Running) {
@@ -249,7 +252,8 @@ impl CamelContext {
             operation.start_lifecycles(&self.needed_lifecycles()).await
         };
         if let Err(error) = started.await {
-            // Errors of the roll-back are logged; the first one is the cause.
+            // Shuts down what was started. Errors in that are only logged, since `error` is the
+            // cause.
             _ = operation.shut_down_all_but(&[]).await;
             self.0.roster.lock().is_closed = false;
             return Err(error);
@@ -302,6 +306,7 @@ impl CamelContext {
             .await
     }
 
+    /// Fails if it is called from a step of this context, where `action` would deadlock.
     fn refuse_steps(&self, action: &str) -> Result<(), CamelError> {
         if self.activity().is_caller_inside() {
             return Err(CamelError::configuration(format!(

@@ -17,8 +17,8 @@ use crate::{CamelError, StepLifecycle};
 /// How long cancelled exchanges get to settle, and each lifecycle to shut down.
 const GRACE: Duration = Duration::from_secs(10);
 
-/// What is running. It is kept up to date at every await, so a dropped `start()` or `stop()` can
-/// be finished by the next.
+/// The lifecycles and sources that are running. The lists are correct at every await, so if the
+/// future of a `start()` or `stop()` is dropped, the next call can finish its work.
 #[derive(Default)]
 pub(super) struct Operation {
     lifecycles: Vec<Arc<dyn StepLifecycle>>,
@@ -37,7 +37,8 @@ fn open(activity: &Activity) {
 }
 
 impl Operation {
-    /// After an error, those that it has started are still running.
+    /// Starts each lifecycle that is not running. After an error, those already started keep
+    /// running.
     pub(super) async fn start_lifecycles(
         &mut self,
         lifecycles: &[Arc<dyn StepLifecycle>],
@@ -56,7 +57,8 @@ impl Operation {
         Ok(())
     }
 
-    /// All take work before any source delivers.
+    /// Opens every route before it starts any source, so that no message reaches a route that is
+    /// closed.
     pub(super) fn start_all(&mut self, context: &Activity, routes: &[Arc<ReadyRoute>]) {
         context.workload.starts.fetch_add(1, SeqCst);
         routes.iter().map(|route| route.activity()).chain([context]).for_each(open);
@@ -66,7 +68,8 @@ impl Operation {
     }
 
     pub(super) fn start_route(&mut self, route: &Arc<ReadyRoute>) {
-        // A change that gave way to `stop()` has left its source running.
+        // A change of this route that `stop()` interrupted may have left the route's old source
+        // running.
         let left = self.sources.extract_if(.., |(other, _)| Arc::ptr_eq(other, route));
         left.for_each(|(_, task)| task.abort());
         open(route.activity());
@@ -76,7 +79,8 @@ impl Operation {
         }
     }
 
-    /// What a suspended route's queue has accepted would otherwise be lost with the route.
+    /// Resumes a suspended `seda:` route before it is stopped, so that the messages in its queue
+    /// are not lost.
     pub(super) fn wake_for_its_queue(&mut self, route: &Arc<ReadyRoute>) {
         if route.is_suspended() && matches!(route.info.source, Address::Seda(_)) {
             self.start_route(route);
@@ -93,51 +97,54 @@ impl Operation {
             self.wake_for_its_queue(route);
         }
         let others: Vec<&Activity> = routes.iter().map(|route| route.activity()).collect();
-        let scope =
-            Scope { leader: context, others: &others, in_flight: &|| context.workload.in_flight() };
-        let drained = scope.drain(deadline).await;
+        let group = StopGroup {
+            main: context,
+            others: &others,
+            in_flight: &|| context.workload.in_flight(),
+        };
+        let drained = group.drain(deadline).await;
         self.end_sources(|_| true).await;
         let shut_down = self.shut_down_all_but(&[]).await;
-        scope.finish(&drained);
+        group.finish(&drained);
         for activity in others {
             activity.is_suspended.store(false, SeqCst);
         }
         drained.and(shut_down)
     }
 
-    /// Leaves its lifecycles running.
+    /// Drains and stops one route. Its lifecycles keep running.
     pub(super) async fn stop_route(
         &mut self,
         route: &Arc<ReadyRoute>,
         deadline: Duration,
     ) -> Result<(), CamelError> {
-        let leader = route.activity();
-        let scope = Scope { leader, others: &[], in_flight: &|| leader.in_flight() };
-        let drained = scope.drain(deadline).await;
+        let main = route.activity();
+        let group = StopGroup { main, others: &[], in_flight: &|| main.in_flight() };
+        let drained = group.drain(deadline).await;
         self.end_sources(|other| Arc::ptr_eq(other, route)).await;
-        scope.finish(&drained);
+        group.finish(&drained);
         drained
     }
 
-    /// As [`Self::stop_route`], for a route whose messages nobody would deliver again. At the
-    /// deadline it cancels nothing, and leaves the route suspended with what it has.
+    /// As [`Self::stop_route`], for a route whose source cannot redeliver. At the deadline it
+    /// cancels nothing: the route keeps its messages, and is left suspended.
     pub(super) async fn stop_reading_queue(
         &mut self,
         route: &Arc<ReadyRoute>,
         deadline: Duration,
     ) -> Result<(), CamelError> {
-        let leader = route.activity();
-        let scope = Scope { leader, others: &[], in_flight: &|| leader.in_flight() };
-        scope.advance(Phase::Running, Phase::Draining);
-        let is_idle = scope.is_idle_within(deadline).await;
-        let left = leader.in_flight();
+        let main = route.activity();
+        let group = StopGroup { main, others: &[], in_flight: &|| main.in_flight() };
+        group.advance(Phase::Running, Phase::Draining);
+        let is_idle = group.is_idle_within(deadline).await;
+        let left = main.in_flight();
         self.end_sources(|other| Arc::ptr_eq(other, route)).await;
         if is_idle {
-            leader.enter(Phase::Stopped);
+            main.enter(Phase::Stopped);
             return Ok(());
         }
-        leader.is_suspended.store(true, SeqCst);
-        leader.takes_from_producers.store(true, SeqCst);
+        main.is_suspended.store(true, SeqCst);
+        main.takes_from_producers.store(true, SeqCst);
         let id = &route.info.route_id;
         Err(CamelError::TimedOut(
             format!("the route `{id}` still had {left} exchanges after {deadline:?}; it keeps them, and is suspended").into(),
@@ -153,7 +160,8 @@ impl Operation {
         }
     }
 
-    /// Newest first, whichever fail. It logs each error, and returns the first.
+    /// Shuts down each lifecycle that is not `needed`, newest first. It goes on after an error,
+    /// logs each one, and returns the first.
     pub(super) async fn shut_down_all_but(
         &mut self,
         needed: &[Arc<dyn StepLifecycle>],
@@ -178,15 +186,15 @@ impl Operation {
 }
 
 /// What stops together: one route, or a context and all its routes.
-struct Scope<'a> {
-    leader: &'a Activity,
+struct StopGroup<'a> {
+    main: &'a Activity,
     others: &'a [&'a Activity],
     in_flight: &'a (dyn Fn() -> u64 + Sync),
 }
 
-impl Scope<'_> {
+impl StopGroup<'_> {
     fn all(&self) -> impl Iterator<Item = &Activity> {
-        [self.leader].into_iter().chain(self.others.iter().copied())
+        [self.main].into_iter().chain(self.others.iter().copied())
     }
 
     fn advance(&self, from: Phase, to: Phase) {
@@ -194,14 +202,14 @@ impl Scope<'_> {
     }
 
     async fn is_idle_within(&self, limit: Duration) -> bool {
-        timeout(limit, self.leader.workload.until(|| (self.in_flight)() == 0)).await.is_ok()
+        timeout(limit, self.main.workload.until(|| (self.in_flight)() == 0)).await.is_ok()
     }
 
     async fn drain(&self, deadline: Duration) -> Result<(), CamelError> {
-        if self.leader.is(Phase::Stopped) {
+        if self.main.is(Phase::Stopped) {
             return Ok(());
         }
-        if !self.leader.is(Phase::Cancelling) {
+        if !self.main.is(Phase::Cancelling) {
             self.advance(Phase::Running, Phase::Draining);
             if self.is_idle_within(deadline).await {
                 return Ok(());
@@ -215,7 +223,8 @@ impl Scope<'_> {
         }
     }
 
-    /// An exchange that has not settled must still find itself cancelled when it wakes.
+    /// Marks the group as stopped, unless exchanges are still unsettled. The phase then stays
+    /// `Cancelling`, so that they see it when they next run.
     fn finish(&self, drained: &Result<(), CamelError>) {
         if drained.is_ok() || (self.in_flight)() == 0 {
             self.all().for_each(|activity| activity.enter(Phase::Stopped));

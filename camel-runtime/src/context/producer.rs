@@ -71,7 +71,8 @@ impl NewProducer {
     }
 
     pub(super) fn connect(self, info: &RouteInfo, resources: &Resources) {
-        // To `direct:` it skips its own step, so that the called route is the outermost.
+        // A producer for `direct:` calls the target route itself, with no `to` step around it. That
+        // route is then the outermost one, which settles the exchange.
         let called = info.sends().find_map(|send| match &send.to {
             Address::Direct(name) => resources.shared::<DirectRoutes>().slot(name).get().cloned(),
             _ => None,

@@ -11,7 +11,7 @@ use crate::engine::activity::Phase;
 use crate::setup::{Resources, RouteInfo, listing};
 use crate::{CamelError, StepLifecycle, Text};
 
-/// What has been added, and has not been checked.
+/// Routes and producers that have been added, and have not yet been checked.
 #[derive(Default)]
 pub(super) struct Additions {
     pub(super) routes: Vec<Route>,
@@ -22,12 +22,14 @@ pub(super) struct Additions {
 pub(super) struct Roster {
     pub(super) additions: Additions,
     pub(super) ready: Vec<Arc<ReadyRoute>>,
-    /// Registered with the context, or by a producer's sink.
+    /// The lifecycles that belong to no route: those registered with the context or by a producer's
+    /// sink.
     pub(super) lifecycles: Vec<Arc<dyn StepLifecycle>>,
     pub(super) route_ids: Vec<Text>,
-    /// It counts removed routes too, so that no generated id is used twice.
+    /// The number in the last generated id. It never goes down, so no id is generated twice.
     last_number: usize,
-    /// From the moment that `start()` takes the additions until `stop()` has ended.
+    /// True from when `start()` takes the additions until `stop()` has ended. Nothing may be added
+    /// then.
     pub(super) is_closed: bool,
     #[cfg(feature = "admin")]
     keeps_figures: bool,
@@ -43,7 +45,7 @@ impl Roster {
         Ok(())
     }
 
-    /// Gives the route an id if it has none, and keeps that id for it.
+    /// Gives the route an id if it has none, and reserves that id.
     pub(super) fn enrol(&mut self, route: &mut Route) -> Result<Text, CamelError> {
         self.last_number += 1;
         let id = route.head.id.get_or_insert_with(|| {
@@ -95,7 +97,8 @@ impl Roster {
 
     pub(super) fn find(&self, id: &str) -> Result<Arc<ReadyRoute>, CamelError> {
         self.ready.iter().find(|route| route.info.route_id == id).cloned().ok_or_else(|| {
-            let (id, known) = (crate::telemetry::logging::quoted(id), listing(&self.route_ids));
+            let id = crate::telemetry::logging::quoted(id);
+            let known = listing(&self.route_ids);
             CamelError::configuration(format!("no route has the id {id}; there is {known}"))
         })
     }
@@ -113,8 +116,8 @@ pub(super) struct Prepared {
 }
 
 impl Additions {
-    /// Resolves and checks everything, beside the routes that are ready. On an error nothing is
-    /// taken, so that it can be put right and tried again.
+    /// Resolves and checks the additions, together with the routes that are already `ready`. After
+    /// an error the additions are still here, so that the caller can fix the fault and try again.
     pub(super) fn prepare(
         &mut self,
         ready: &[Arc<ReadyRoute>],

@@ -15,14 +15,15 @@ use crate::error::WithCauses;
 use crate::telemetry::logging::{LogLevel, log};
 
 const RESTARTS: Backoff = Backoff::doubling(Duration::from_millis(100), Duration::from_secs(10));
-/// A source that has been run again counts as failing until it has lasted this long.
-const PROBATION: Duration = Duration::from_secs(1);
-/// One that keeps failing after up to this long, as by a timeout, must first outlast its last run.
-const SLOWEST_FAILURE: Duration = Duration::from_mins(1);
+/// A restarted source is reported as failing until it has run for this long.
+const RECOVERY_TIME: Duration = Duration::from_secs(1);
+/// A source may fail slowly each time, as by a timeout. If its last run took at most this long, it
+/// is reported as failing until the new run has outlasted that one too.
+const MAX_TIME_TO_FAIL: Duration = Duration::from_mins(1);
 
 pub(super) struct Supervisor {
     source: Box<dyn AnySource>,
-    /// With the time until which it counts.
+    /// The last error, and the time until which health checks report it.
     failure: Mutex<Option<(String, Instant)>>,
 }
 
@@ -39,7 +40,8 @@ impl Supervisor {
             .map(|(problem, _)| problem)
     }
 
-    /// Ends when the source has no more, or its route stops.
+    /// Runs the source, and restarts it when it fails. Returns when the source ends or its route
+    /// stops.
     pub(super) async fn run(self: Arc<Self>, intake: Intake) {
         let mut restarts: u32 = 0;
         let mut has_failed = false;
@@ -57,9 +59,9 @@ impl Supervisor {
             let wait = RESTARTS.wait(restarts);
             let error = WithCauses(&*error).to_string();
             let keeps_failing =
-                std::mem::replace(&mut has_failed, true) && lasted <= SLOWEST_FAILURE;
-            let probation = PROBATION + if keeps_failing { lasted } else { Duration::ZERO };
-            *self.failure.lock() = Some((error.clone(), Instant::now() + wait + probation));
+                std::mem::replace(&mut has_failed, true) && lasted <= MAX_TIME_TO_FAIL;
+            let recovery_time = RECOVERY_TIME + if keeps_failing { lasted } else { Duration::ZERO };
+            *self.failure.lock() = Some((error.clone(), Instant::now() + wait + recovery_time));
             let uri = self.source.uri();
             log(
                 LogLevel::Error,

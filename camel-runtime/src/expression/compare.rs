@@ -27,7 +27,8 @@ pub struct Compare<L, R> {
     pub left: L,
     pub operator: Operator,
     pub right: R,
-    /// Set beside a number literal, so that `'abc' > 100` is false and not a matter of spelling.
+    /// True if one side is a number literal. Then `'abc' > 100` is false, and is not compared as
+    /// text.
     pub numbers_only: bool,
 }
 
@@ -39,9 +40,11 @@ impl<L: Expression, R: Expression> Predicate for Compare<L, R> {
 
     #[inline(always)]
     fn matches(&self, exchange: &Exchange) -> Result<bool, CamelError> {
-        let (left, right) = (self.left.value(exchange)?, self.right.value(exchange)?);
+        let left = self.left.value(exchange)?;
+        let right = self.right.value(exchange)?;
         match (self.operator, &*left, &*right) {
-            // The usual case: a word on the right cannot equal any number.
+            // The fast path: text that starts with an ASCII letter is not a number, so it is
+            // compared as text.
             (Operator::Equal, Value::Text(left), Value::Text(right))
                 if right.as_bytes().first().is_some_and(u8::is_ascii_alphabetic) =>
             {
@@ -59,7 +62,7 @@ impl Operator {
         Ok(match self {
             Operator::Equal => equal(left, right),
             Operator::EqualIgnoringCase => {
-                equal(left, right) || folded(left, right, |left, right| left == right)
+                equal(left, right) || as_lowercase(left, right, |left, right| left == right)
             }
             Operator::Greater => ordered(Ordering::is_gt),
             Operator::GreaterOrEqual => ordered(Ordering::is_ge),
@@ -98,9 +101,9 @@ impl<E: Expression> Predicate for Within<E> {
 
     fn matches(&self, exchange: &Exchange) -> Result<bool, CamelError> {
         let value = self.0.value(exchange)?;
-        let beside = |end| order(&value, &crate::Text::from_static(end).into(), true);
-        Ok(beside(self.1).is_some_and(Ordering::is_ge)
-            && beside(self.2).is_some_and(Ordering::is_le))
+        let compared_to = |end| order(&value, &crate::Text::from_static(end).into(), true);
+        Ok(compared_to(self.1).is_some_and(Ordering::is_ge)
+            && compared_to(self.2).is_some_and(Ordering::is_le))
     }
 }
 
@@ -110,7 +113,7 @@ fn equal(left: &Value, right: &Value) -> bool {
         (Value::Null, other) | (other, Value::Null) => other.is_null(),
         (Value::Bytes(left), Value::Bytes(right)) if left == right => true,
         (Value::Json(left), Value::Json(right)) if left == right => true,
-        // Bytes that are not UTF-8 would display alike.
+        // Different invalid bytes all display as U+FFFD, so they must not be compared as text.
         (Value::Bytes(bytes), _) | (_, Value::Bytes(bytes))
             if std::str::from_utf8(bytes).is_err() =>
         {
@@ -120,7 +123,7 @@ fn equal(left: &Value, right: &Value) -> bool {
     }
 }
 
-/// As numbers if both are numbers, and otherwise as text. Null has no order.
+/// Compares as numbers if both are numbers, and otherwise as text. Null has no order.
 #[inline]
 fn order(left: &Value, right: &Value, numbers_only: bool) -> Option<Ordering> {
     match (left, right) {
@@ -131,7 +134,8 @@ fn order(left: &Value, right: &Value, numbers_only: bool) -> Option<Ordering> {
 }
 
 fn order_by_text(left: &Value, right: &Value, numbers_only: bool) -> Option<Ordering> {
-    let (left_text, right_text) = (left.displayed(), right.displayed());
+    let left_text = left.displayed();
+    let right_text = right.displayed();
     // In text an exponent is not a number, or the ids `0e12` and `0e34` would be equal.
     let number = |text, value: &Value| Decimal::parse(text, matches!(value, Value::Json(_)));
     match (number(&left_text, left), number(&right_text, right)) {
@@ -145,7 +149,7 @@ fn as_text(left: &Value, right: &Value, test: impl Fn(&str, &str) -> bool) -> bo
     !left.is_null() && !right.is_null() && test(&left.displayed(), &right.displayed())
 }
 
-fn folded(left: &Value, right: &Value, test: impl Fn(&str, &str) -> bool) -> bool {
+fn as_lowercase(left: &Value, right: &Value, test: impl Fn(&str, &str) -> bool) -> bool {
     as_text(left, right, |left, right| test(&left.to_lowercase(), &right.to_lowercase()))
 }
 
@@ -169,8 +173,8 @@ fn contains(whole: &Value, part: &Value) -> Result<bool, CamelError> {
 }
 
 fn contains_ignoring_case(whole: &Value, part: &Value) -> Result<bool, CamelError> {
-    let in_array = any_item(whole, |item| folded(item, part, |item, part| item == part))?;
-    Ok(in_array.unwrap_or_else(|| folded(whole, part, |whole, part| whole.contains(part))))
+    let in_array = any_item(whole, |item| as_lowercase(item, part, |item, part| item == part))?;
+    Ok(in_array.unwrap_or_else(|| as_lowercase(whole, part, |whole, part| whole.contains(part))))
 }
 
 fn is_in(value: &Value, list: &Value) -> Result<bool, CamelError> {

@@ -23,7 +23,7 @@ impl Expression for Now {
     }
 }
 
-/// `Timestamp::now` panics if the system clock is absurd.
+/// The current time. `Timestamp::now` would panic if the system clock were out of range.
 pub(crate) fn now() -> Result<Timestamp, jiff::Error> {
     std::time::SystemTime::now().try_into()
 }

@@ -75,8 +75,9 @@ mod tests {
     use super::*;
 
     fn thousandths(value: i64, zeros: usize) -> String {
-        let (sign, size, padding) =
-            (if value < 0 { "-" } else { "" }, value.unsigned_abs(), "0".repeat(zeros));
+        let sign = if value < 0 { "-" } else { "" };
+        let size = value.unsigned_abs();
+        let padding = "0".repeat(zeros);
         format!("{sign}{padding}{}.{:03}{padding}", size / 1000, size % 1000)
     }
 
@@ -90,7 +91,8 @@ mod tests {
             zeros in 0..3_usize,
         ) {
             let right = left.wrapping_add(offset);
-            let (plain, scientific) = (thousandths(left, zeros), format!("{right}e-3"));
+            let plain = thousandths(left, zeros);
+            let scientific = format!("{right}e-3");
             let order = Decimal::parse(&plain, false).unwrap().compare(&Decimal::parse(&scientific, true).unwrap());
             prop_assert_eq!(order, left.cmp(&right));
         }

@@ -8,7 +8,7 @@ use crate::{Body, CamelError, Exchange, Json, Setup, Text, Value};
 
 pub struct Fixed {
     value: Value,
-    /// Set if the body is not just the value.
+    /// Set if the constant was given as a body, which converting `value` might not give back.
     body: Option<Body>,
     origin: Origin,
 }
@@ -61,7 +61,7 @@ impl Fixed {
     pub(super) fn from_output(output: impl Output) -> Self {
         match output.into_output() {
             Ok(Ok(value)) => Self::new(value),
-            // A stream has no value until it is loaded, but is still a good body.
+            // A stream that is not loaded has no value, but can still be used as a body.
             Ok(Err(body)) => Self {
                 value: body.to_value().unwrap_or_default(),
                 body: Some(body),

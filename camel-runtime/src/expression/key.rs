@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 use crate::setup::KeyShape;
 use crate::{CamelError, Text};
 
-/// A key as it was evaluated.
+/// The result of evaluating a key expression.
 pub enum Key {
     Text(Text),
     NotUtf8(Vec<u8>),
@@ -30,7 +30,8 @@ impl Key {
         }
     }
 
-    /// A stored format.
+    /// `sha256:` and the digest in hexadecimal. Repositories store this text, so it must never
+    /// change.
     pub(crate) fn digest(bytes: &[u8]) -> Text {
         let mut text = Self::DIGEST_PREFIX.to_owned();
         for byte in Sha256::digest(bytes) {

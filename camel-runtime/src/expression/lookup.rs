@@ -51,12 +51,12 @@ impl Expression for Header {
 
     #[inline(always)]
     fn value<'a>(&'a self, exchange: &'a Exchange) -> Result<Cow<'a, Value>, CamelError> {
-        Ok(or_null(exchange.input.headers.find(self.0.sought())))
+        Ok(or_null(exchange.input.headers.find(self.0.as_name_ref())))
     }
 
     #[inline]
     fn render(&self, exchange: &Exchange, out: &mut Rendering) -> Result<(), CamelError> {
-        let value = exchange.input.headers.find(self.0.sought());
+        let value = exchange.input.headers.find(self.0.as_name_ref());
         out.push_value(Ok(value.unwrap_or(&Value::Null)), || self.shape())
     }
 }

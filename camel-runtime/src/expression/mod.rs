@@ -26,7 +26,7 @@ use crate::{Body, CamelError, Exchange, Setup, Value};
 pub trait Expression: Send + Sync + 'static {
     fn prepare(&mut self, _setup: &mut Setup) {}
 
-    /// Meaningful once it has been prepared.
+    /// Describes the expression, for errors and for comparing keys. Call it only after `prepare`.
     fn shape(&self) -> KeyShape;
 
     /// The value, if it is the same for every exchange.
@@ -43,7 +43,8 @@ pub trait Expression: Send + Sync + 'static {
 
     fn value<'a>(&'a self, exchange: &'a Exchange) -> Result<Cow<'a, Value>, CamelError>;
 
-    /// Differs from the value for bodies that no value can hold: XML and streams.
+    /// The result as a body. It differs from `value` for XML and streams, which no `Value` can
+    /// hold.
     #[inline]
     fn body(&self, exchange: &Exchange) -> Result<Body, CamelError> {
         Ok(self.value(exchange)?.into_owned().into())
@@ -54,7 +55,7 @@ pub trait Expression: Send + Sync + 'static {
         out.push_value(self.value(exchange).as_deref(), || self.shape())
     }
 
-    /// Never empty.
+    /// The result as a key. A missing or empty value is an error.
     #[inline(always)]
     fn key(&self, exchange: &Exchange) -> Result<Key, CamelError> {
         match &*self.value(exchange)? {
@@ -67,7 +68,8 @@ pub trait Expression: Send + Sync + 'static {
         }
     }
 
-    /// Prepares an expression that is a key, in which nothing may be missing.
+    /// As `prepare`, for an expression that is used as a key. A constant that is missing is a
+    /// fault.
     fn prepare_key(&mut self, setup: &mut Setup) {
         self.prepare(setup);
     }

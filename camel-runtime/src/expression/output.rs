@@ -1,4 +1,4 @@
-//! What the user's Rust may give for a value or a body.
+//! The types that a user's function or constant may give as a value or a body.
 
 use std::borrow::Cow;
 
@@ -7,7 +7,8 @@ use bytes::Bytes;
 use crate::{Binary, Body, BodyStream, BoxError, CamelError, Json, Text, Value};
 
 pub trait Output {
-    /// A value, or else a body.
+    /// The inner result is `Ok` for a value and `Err` for a body. Only the outer `Err` is a
+    /// failure.
     fn into_output(self) -> Result<Result<Value, Body>, CamelError>;
 }
 

@@ -1,4 +1,4 @@
-//! Regexes and header patterns. The macro has checked each; it is built once, at start.
+//! Regexes and header patterns. The macro has checked each, and `start()` compiles it once.
 
 use regex::Regex;
 
@@ -7,10 +7,11 @@ use crate::{CamelError, Exchange, Setup};
 
 #[derive(Clone, Debug)]
 pub struct LateRegex {
-    /// With its anchors and flags.
+    /// The pattern, with the anchors and flags that the macro added.
     source: &'static str,
     built: Option<Regex>,
-    /// A pointer, so that a program with no regex in its routes links no regex engine.
+    /// The regex crate is called through these pointers, so that a program with no regex in its
+    /// routes does not link it.
     engine: &'static Engine,
 }
 
@@ -71,7 +72,7 @@ impl Pattern {
 
     #[inline(always)]
     pub(crate) fn matches(&self, name: &str) -> bool {
-        // Most names differ in their first letter.
+        // A fast rejection: most names differ in their first character.
         let starts_like = |text: &str| match (name.as_bytes().first(), text.as_bytes().first()) {
             (Some(left), Some(right)) => left | 0x20 == right | 0x20,
             _ => true,

@@ -7,7 +7,8 @@ pub trait Predicate: Send + Sync + 'static {
     fn matches(&self, exchange: &Exchange) -> Result<bool, CamelError>;
 }
 
-/// A value alone: true unless it is null, false or blank.
+/// An expression used as a predicate. It is true unless its value is null, false, blank, `[]` or
+/// `{}`.
 pub struct Truthy<E>(pub E);
 
 impl<E: Expression> Predicate for Truthy<E> {
@@ -17,9 +18,9 @@ impl<E: Expression> Predicate for Truthy<E> {
 
     #[inline]
     fn matches(&self, exchange: &Exchange) -> Result<bool, CamelError> {
-        // Some transports have only text or bytes for a header.
-        let is_true = |spelt: &[u8]| {
-            let trimmed = spelt.trim_ascii();
+        // Some transports carry headers only as text or bytes, so the word `false` is false too.
+        let is_true = |text: &[u8]| {
+            let trimmed = text.trim_ascii();
             !trimmed.is_empty() && !trimmed.eq_ignore_ascii_case(b"false")
         };
         Ok(match &*self.0.value(exchange)? {

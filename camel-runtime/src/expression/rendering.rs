@@ -21,9 +21,10 @@ pub enum Purpose {
 
 pub struct Rendering {
     purpose: Purpose,
-    /// All of it while it is short and is text, which saves allocating it and checking it.
+    /// Holds the output while it is short and is known to be text, which saves an allocation and a
+    /// UTF-8 check.
     short: ArrayString<120>,
-    /// Otherwise all of it.
+    /// Holds the whole output once `short` cannot. At most one of the two is non-empty.
     bytes: Vec<u8>,
     /// How many of the bytes are the same for every message.
     fixed: usize,
@@ -56,7 +57,7 @@ impl Rendering {
         self.bytes.extend_from_slice(&bytes[..kept]);
     }
 
-    /// Adds what does not come from the message.
+    /// Runs `push`, and counts what it adds as the same for every message.
     #[inline]
     pub(super) fn push_fixed<T>(&mut self, push: impl FnOnce(&mut Self) -> T) -> T {
         let before = self.len();

@@ -46,7 +46,8 @@ macro_rules! template {
             fn key(&self, exchange: &Exchange) -> Result<Key, CamelError> {
                 let mut out = Rendering::new(Purpose::Key);
                 self.render(exchange, &mut out)?;
-                // Every message whose values are empty would have this same key.
+                // A key such as `order-${header.id}` with an empty id would make all such messages
+                // duplicates.
                 if out.is_all_fixed() && !matches!(self.shape(), KeyShape::Constant(_)) {
                     return Err(unusable_key(&self.shape(), "empty but for its fixed text"));
                 }

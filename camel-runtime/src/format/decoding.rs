@@ -17,7 +17,7 @@ pub(crate) struct TextOptions {
     pub(crate) max_length: usize,
 }
 
-/// The options of whatever reads text.
+/// Defines the builder methods `encoding` and `max_length`, for a type with a field `text`.
 macro_rules! text_options {
     () => {
         /// The encoding of bytes that have no byte-order mark. The default is UTF-8.
@@ -47,7 +47,7 @@ impl TextOptions {
     }
 }
 
-/// In the encoding of the byte-order mark, else the one that is `declared`, else UTF-8.
+/// Decodes by the byte-order mark, else by the encoding that `declared` finds, else as UTF-8.
 pub(crate) fn decode_whole<'a>(
     bytes: &'a [u8],
     what: &str,
@@ -69,7 +69,7 @@ pub(crate) struct TextReader {
     line: u64,
     follows_carriage_return: bool,
     is_at_end: bool,
-    /// Raised once the text before it has been read.
+    /// A decoding error. `fill` returns it after the valid text before it has been read.
     fault: Option<CamelError>,
     max_length: usize,
 }
@@ -104,12 +104,12 @@ impl TextReader {
         &self.text[self.consumed..]
     }
 
-    /// Whether what is unread is all that there is.
+    /// Whether the source has ended, so that `unread` is all that is left.
     pub(crate) fn is_at_end(&self) -> bool {
         self.is_at_end
     }
 
-    /// The line on which what is unread starts.
+    /// The number of the line on which `unread` starts.
     pub(crate) fn line(&self) -> u64 {
         self.line
     }
@@ -133,7 +133,8 @@ impl TextReader {
         ).into()))
     }
 
-    /// Adds to what is unread, or reaches the end.
+    /// Reads the next chunk of the source and appends it to `unread`, or notes that the source has
+    /// ended.
     pub(crate) async fn fill(&mut self) -> Result<(), CamelError> {
         if let Some(fault) = self.fault.take() {
             return Err(fault);
@@ -151,7 +152,8 @@ impl TextReader {
         );
         let (result, _) =
             self.decoder.decode_to_string_without_replacement(&self.bytes, &mut self.text, is_last);
-        // UTF-16 with no byte-order mark is valid UTF-8, with a NUL beside each letter.
+        // ASCII text in UTF-16 with no byte-order mark is valid UTF-8, with a NUL beside each
+        // character.
         if let Some(at) = self.text[before..].find('\0') {
             self.text.truncate(before + at);
             self.note_fault("holds a NUL; if it is UTF-16, set `encoding = \"utf-16le\"`");
@@ -172,7 +174,7 @@ impl TextReader {
     }
 }
 
-/// CRLF is one.
+/// Counts line breaks. CRLF counts as one, even if its CR ended the previous chunk.
 #[inline]
 fn line_breaks(text: &[u8], follows_carriage_return: bool) -> u64 {
     let Some(first) = text.first() else { return 0 };

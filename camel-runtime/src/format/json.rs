@@ -10,7 +10,7 @@ use crate::{Body, CamelError, Exchange, Json, Value};
 
 const MAX_ITEM: usize = 64 << 20;
 
-/// Its path counts no index from the end.
+/// Splits the array at this path. The path has no `Segment::FromEnd`, which cannot be streamed.
 pub struct JsonArray(pub &'static [Segment]);
 
 impl Splitter for JsonArray {
@@ -24,39 +24,39 @@ impl Splitter for JsonArray {
         let text =
             TextReader::open(body, TextOptions { max_length: MAX_ITEM, ..TextOptions::DEFAULT })
                 .await?;
-        let mut reading = Reading { text, closers: Vec::new(), is_first: true };
+        let mut reader = ItemReader { text, closers: Vec::new(), is_first: true };
         let mut is_found = true;
         for segment in self.0 {
-            is_found = is_found && reading.enter(segment).await?;
+            is_found = is_found && reader.enter(segment).await?;
         }
         // A misspelt path would otherwise drop the whole message.
-        if !is_found || !reading.open(b'[').await? {
+        if !is_found || !reader.open(b'[').await? {
             let path: String = self.0.iter().map(ToString::to_string).collect();
             return Err(CamelError::InvalidMessage(
                 format!("cannot split `${path}`, which is not an array").into(),
             ));
         }
-        Ok(Box::new(reading))
+        Ok(Box::new(reader))
     }
 }
 
-struct Reading {
+struct ItemReader {
     text: TextReader,
-    /// Of the arrays and objects that are open.
+    /// The closing bracket of each array or object that is open, outermost first.
     closers: Vec<u8>,
-    /// Whether the innermost has had no item yet.
+    /// Whether no item of the innermost array or object has been read yet.
     is_first: bool,
 }
 
 /// Finds where a value ends, across any number of reads. It does not check the value.
 #[derive(Default)]
-struct Extent {
+struct EndFinder {
     depth: usize,
     in_string: bool,
     is_escaped: bool,
 }
 
-impl Extent {
+impl EndFinder {
     fn end_within(&mut self, bytes: &[u8]) -> Option<usize> {
         bytes.iter().position(|byte| {
             match (self.in_string, byte) {
@@ -73,7 +73,7 @@ impl Extent {
     }
 }
 
-impl Reading {
+impl ItemReader {
     fn invalid(&self, problem: impl std::fmt::Display) -> CamelError {
         CamelError::InvalidMessage(
             format!("line {}: the body is not JSON: {problem}", self.text.line()).into(),
@@ -119,11 +119,13 @@ impl Reading {
         self.peek().await.map(|_| true)
     }
 
-    /// The length of the value that comes next. Unless it `keeps` that, it is consumed as it is read.
+    /// Returns how many unread bytes belong to the next value. If `keeps` is false, earlier chunks
+    /// of the value are dropped as they are read, so a value of any size can be skipped.
     async fn measure(&mut self, keeps: bool) -> Result<usize, CamelError> {
-        let (mut extent, mut seen) = (Extent::default(), 0);
+        let mut finder = EndFinder::default();
+        let mut seen = 0;
         loop {
-            if let Some(end) = extent.end_within(&self.text.unread().as_bytes()[seen..]) {
+            if let Some(end) = finder.end_within(&self.text.unread().as_bytes()[seen..]) {
                 return Ok(seen + end);
             }
             seen = self.text.unread().len();
@@ -178,7 +180,8 @@ impl Reading {
         Ok(false)
     }
 
-    /// A second document after the first would otherwise go unread.
+    /// Reads to the end of the body. Anything after the document is an error, or it would be lost
+    /// silently.
     async fn finish(&mut self) -> Result<(), CamelError> {
         while let Some(&closer) = self.closers.last() {
             if self.has_item().await? {
@@ -192,7 +195,7 @@ impl Reading {
     }
 }
 
-impl Parts for Reading {
+impl Parts for ItemReader {
     fn read_some<'a>(
         &'a mut self,
         parts: &'a mut Vec<Part>,
@@ -203,7 +206,8 @@ impl Parts for Reading {
                 if !self.has_item().await? {
                     return self.finish().await;
                 }
-                let (line, item) = (Some(self.text.line()), self.value().await?);
+                let line = Some(self.text.line());
+                let item = self.value().await?;
                 bytes += item.as_str().len() + size_of::<Part>();
                 // A string becomes text, and the rest stay JSON.
                 parts.push(Part { body: Value::from(item).into(), line, fault: None });

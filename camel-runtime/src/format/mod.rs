@@ -1,4 +1,4 @@
-//! Reading and writing what bodies hold: text as people save it, CSV, XML, and the user's own types.
+//! Reading and writing the formats of bodies: text in any encoding, JSON, CSV and XML.
 
 pub(crate) mod csv;
 pub(crate) mod decoding;
@@ -9,12 +9,12 @@ pub(crate) mod xml;
 use crate::engine::task::BoxFuture;
 use crate::{Body, CamelError, Exchange, Setup};
 
-/// One read of parts ends once they take this much memory.
+/// A call of `Parts::read_some` returns once its parts take this much memory.
 pub(crate) const BYTES_AT_A_TIME: usize = 128 * 1024;
 
 /// A way to take a message apart.
 pub trait Splitter: Send + Sync + 'static {
-    /// If so, it runs no user code and may read ahead.
+    /// True for a splitter that only parses text. It runs no user code, so `split` may read ahead.
     const PARSES_TEXT: bool = false;
 
     fn prepare(&mut self, _setup: &mut Setup) {}
@@ -35,13 +35,13 @@ pub trait Parts: Send {
 
 pub struct Part {
     pub(crate) body: Body,
-    /// Where it starts, counting from one.
+    /// The line on which the part starts, counting from one.
     pub(crate) line: Option<u64>,
-    /// Why it cannot be read. The body is then its text as it stood.
+    /// Why the part could not be parsed. `body` is then the part's original text.
     pub(crate) fault: Option<Box<CamelError>>,
 }
 
-/// Parts that are all at hand.
+/// Parts that are already in memory.
 pub(crate) struct Listed(std::vec::IntoIter<Body>);
 
 impl From<Vec<Body>> for Listed {

@@ -35,21 +35,22 @@ impl Splitter for Pieces {
 
     async fn open(&self, exchange: &Exchange) -> Result<Box<dyn Parts>, CamelError> {
         let text = TextReader::open(&exchange.input.body, self.text).await?;
-        Ok(Box::new(Reading { text, delimiter: self.delimiter, searched: 0 }))
+        Ok(Box::new(PieceReader { text, delimiter: self.delimiter, searched: 0 }))
     }
 }
 
-struct Reading {
+struct PieceReader {
     text: TextReader,
     delimiter: Option<&'static str>,
-    /// How much of what is unread has no end of a piece in it.
+    /// How many unread bytes have already been searched for a delimiter.
     searched: usize,
 }
 
-impl Reading {
-    /// The length of the next piece, and of that with its delimiter.
+impl PieceReader {
+    /// The length of the next piece, without its delimiter and with it.
     fn next_piece(&mut self) -> Option<(usize, usize)> {
-        let (unread, is_last) = (self.text.unread(), self.text.is_at_end());
+        let unread = self.text.unread();
+        let is_last = self.text.is_at_end();
         let fresh = &unread[self.searched..];
         let found = match self.delimiter {
             Some(delimiter) => fresh.find(delimiter).map(|at| (at, delimiter.len())),
@@ -59,7 +60,7 @@ impl Reading {
             let end = std::mem::take(&mut self.searched) + at;
             return Some((end, end + length));
         }
-        // A delimiter may have begun.
+        // The chunk may end in the middle of a delimiter, so its last bytes are searched again.
         let overlap = self.delimiter.map_or(0, str::len);
         self.searched = if is_last {
             0
@@ -70,7 +71,7 @@ impl Reading {
     }
 }
 
-impl Parts for Reading {
+impl Parts for PieceReader {
     fn read_some<'a>(
         &'a mut self,
         parts: &'a mut Vec<Part>,

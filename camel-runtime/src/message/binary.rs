@@ -7,7 +7,8 @@ use bytes::Bytes;
 use super::buffer_id;
 
 /// Immutable bytes that are cheap to clone. It derefs to `[u8]`.
-// Behind a pointer because `Bytes` is larger than any other header value.
+// `Bytes` is larger than any other variant of `Value`, so it is behind a pointer to keep that
+// small.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Binary(Arc<Bytes>);
 

@@ -11,7 +11,7 @@ use crate::CamelError;
 /// Its layout in memory may change, whatever its `repr`.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
-// A whole word for the tag, or each move is split at odd offsets and stalls the processor.
+// The tag takes a whole word. With a one-byte tag, a move copies unaligned pieces, which is slower.
 #[repr(u64)]
 pub enum Body {
     /// No body. In Simple it is `null`.
@@ -74,7 +74,7 @@ impl Body {
         json::deserialize(self.as_slice()?)
     }
 
-    /// Reads a stream into memory, up to its limit. Other bodies are there already.
+    /// Reads a stream into memory, up to its limit. It does nothing to any other kind of body.
     ///
     /// # Errors
     /// As [`BodyStream::load`].
@@ -96,13 +96,14 @@ impl Body {
         })
     }
 
-    /// The bytes that it has in memory: none, for a stream that has not been loaded.
+    /// How many bytes of the body are in memory: zero for a stream that has not been loaded.
     #[inline]
     pub(crate) fn loaded_len(&self) -> usize {
         self.as_slice().map_or(0, <[u8]>::len)
     }
 
-    /// JSON as it is, an empty body as `null`, and any other as a string.
+    /// The body as JSON text. JSON is unchanged, an empty body is `null`, and any other is a
+    /// string.
     #[inline]
     pub(crate) fn to_json_text(&self) -> Result<Cow<'_, str>, CamelError> {
         Ok(match self {

@@ -41,7 +41,7 @@ enum StoredValue<'a> {
     F64(f64),
     Text(&'a str),
     Bytes(&'a [u8]),
-    // As text, because postcard does not describe itself.
+    // JSON is stored as text, because postcard cannot decode a value whose shape is unknown.
     Json(&'a str),
 }
 

@@ -1,26 +1,26 @@
 use super::Text;
 
-/// A header's name, with what makes it quick to find.
+/// A header's name, with a fingerprint that makes comparing names quick.
 #[derive(Clone)]
 pub(crate) struct HeaderName {
     pub(crate) text: Text,
-    info: u64,
+    fingerprint: u64,
 }
 
-/// A name to look for.
+/// A borrowed name to look up, with its fingerprint.
 #[derive(Clone, Copy)]
-pub(crate) struct Sought<'a> {
+pub(crate) struct NameRef<'a> {
     text: &'a str,
-    info: u64,
+    fingerprint: u64,
 }
 
-const OUTLINED_BYTES: usize = 7;
+const FINGERPRINT_BYTES: usize = 7;
 
-/// The length and the last bytes, in lower case. Names with different infos are different, and
-/// short names with the same info are the same.
+/// Packs a name's length and its last bytes, in lower case. Names with different fingerprints
+/// differ. Names of up to `FINGERPRINT_BYTES` with the same fingerprint are equal.
 #[inline]
-fn info(name: &str) -> u64 {
-    let end = &name.as_bytes()[name.len().saturating_sub(OUTLINED_BYTES)..];
+fn fingerprint(name: &str) -> u64 {
+    let end = &name.as_bytes()[name.len().saturating_sub(FINGERPRINT_BYTES)..];
     let bytes = end.iter().fold(0, |bytes, byte| bytes << 8 | u64::from(byte.to_ascii_lowercase()));
     bytes << 8 | name.len().min(0xff) as u64
 }
@@ -28,30 +28,30 @@ fn info(name: &str) -> u64 {
 impl HeaderName {
     #[inline]
     pub(crate) fn new(text: Text) -> Self {
-        Self { info: info(&text), text }
+        Self { fingerprint: fingerprint(&text), text }
     }
 
     #[inline]
-    pub(crate) fn sought(&self) -> Sought<'_> {
-        Sought { text: &self.text, info: self.info }
+    pub(crate) fn as_name_ref(&self) -> NameRef<'_> {
+        NameRef { text: &self.text, fingerprint: self.fingerprint }
     }
 
     #[inline]
-    pub(super) fn is(&self, sought: Sought<'_>) -> bool {
-        self.info == sought.info
-            && (sought.text.len() <= OUTLINED_BYTES || self.is_spelt(sought.text))
+    pub(super) fn is(&self, other: NameRef<'_>) -> bool {
+        self.fingerprint == other.fingerprint
+            && (other.text.len() <= FINGERPRINT_BYTES || self.has_text(other.text))
     }
 
-    /// Out of line, so that a scan stays one comparison for each header.
+    /// Not inlined, so that the loop over the headers stays one comparison for each.
     #[inline(never)]
-    fn is_spelt(&self, name: &str) -> bool {
+    fn has_text(&self, name: &str) -> bool {
         *self.text == *name || self.text.eq_ignore_ascii_case(name)
     }
 }
 
-impl<'a> From<&'a str> for Sought<'a> {
+impl<'a> From<&'a str> for NameRef<'a> {
     #[inline]
     fn from(text: &'a str) -> Self {
-        Self { text, info: info(text) }
+        Self { text, fingerprint: fingerprint(text) }
     }
 }

@@ -1,7 +1,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::header_name::{HeaderName, Sought};
+use super::header_name::{HeaderName, NameRef};
 use super::{Text, Value};
 use crate::CamelError;
 
@@ -12,7 +12,7 @@ use crate::CamelError;
 pub struct Headers {
     // Messages have few headers, so a scan beats hashing, and a clone is one allocation.
     entries: Vec<(HeaderName, Value)>,
-    /// False lets a write stop at the first match.
+    /// Whether any name may occur twice. If not, a write can stop at the first match.
     may_repeat: bool,
     /// How many of the first entries are secret. If any are, `may_repeat` is true.
     secrets: u32,
@@ -33,13 +33,13 @@ impl Headers {
     }
 
     #[inline]
-    pub(crate) fn find(&self, name: Sought<'_>) -> Option<&Value> {
+    pub(crate) fn find(&self, name: NameRef<'_>) -> Option<&Value> {
         self.entries.iter().rfind(|(held, _)| held.is(name)).map(|(_, value)| value)
     }
 
     /// Every value of a header, in order.
     pub fn get_all(&self, name: &str) -> impl Iterator<Item = &Value> {
-        let name = Sought::from(name);
+        let name = NameRef::from(name);
         self.entries.iter().filter(move |(held, _)| held.is(name)).map(|(_, value)| value)
     }
 
@@ -60,22 +60,23 @@ impl Headers {
         })
     }
 
-    /// Sets a header, replacing every value of that name. Returns what [`get`](Self::get) gave.
+    /// Sets a header, replacing every value of that name. Returns the last old value.
     #[inline]
     pub fn insert(&mut self, name: impl Into<Text>, value: impl Into<Value>) -> Option<Value> {
         let name = HeaderName::new(name.into());
-        if let Some(index) = self.only_position(name.sought()) {
+        if let Some(index) = self.only_position(name.as_name_ref()) {
             return Some(std::mem::replace(&mut self.entries[index].1, value.into()));
         }
         self.entries.push((name, value.into()));
         None
     }
 
-    /// Adds a value that can be read by its name, and is otherwise not there: no sink sends it, no
-    /// store keeps it, and no log shows it. Setting the header makes it an ordinary one.
+    /// Adds a secret value, which can only be read by its name: no sink sends it, no store keeps
+    /// it, and no log shows it. Setting the header makes it an ordinary one.
     pub fn append_secret(&mut self, name: impl Into<Text>, value: impl Into<Value>) {
         self.entries.insert(self.secrets as usize, (HeaderName::new(name.into()), value.into()));
-        (self.secrets, self.may_repeat) = (self.secrets + 1, true);
+        self.secrets += 1;
+        self.may_repeat = true;
     }
 
     #[inline]
@@ -91,7 +92,8 @@ impl Headers {
     }
 
     fn retain_entries(&mut self, mut keep: impl FnMut(&HeaderName, &Value) -> bool) {
-        let (mut secrets_left, secrets) = (self.secrets, &mut self.secrets);
+        let mut secrets_left = self.secrets;
+        let secrets = &mut self.secrets;
         self.entries.retain(|(name, value)| {
             let is_kept = keep(name, value);
             if secrets_left > 0 {
@@ -105,16 +107,16 @@ impl Headers {
     /// Adds a value, keeping those that the name already has.
     pub fn append(&mut self, name: impl Into<Text>, value: impl Into<Value>) {
         let mut name = HeaderName::new(name.into());
-        if let Some(index) = self.position(name.sought()) {
+        if let Some(index) = self.position(name.as_name_ref()) {
             name = self.entries[index].0.clone();
             self.may_repeat = true;
         }
         self.entries.push((name, value.into()));
     }
 
-    /// Removes every value of a header. Returns what [`get`](Self::get) gave.
+    /// Removes every value of a header. Returns the last old value.
     pub fn remove(&mut self, name: &str) -> Option<Value> {
-        let name = Sought::from(name);
+        let name = NameRef::from(name);
         let index = self.position(name)?;
         if !self.may_repeat {
             return Some(self.entries.remove(index).1);
@@ -149,28 +151,30 @@ impl Headers {
     /// [`insert`](Self::insert), cloning the name only if it is new.
     #[inline(always)]
     pub(crate) fn set(&mut self, name: &HeaderName, value: Value) {
-        if let Some(index) = self.only_position(name.sought()) {
+        if let Some(index) = self.only_position(name.as_name_ref()) {
             self.entries[index].1 = value;
         } else {
             self.entries.push((name.clone(), value));
         }
     }
 
-    /// Where the name's last value is, once any others have been removed.
+    /// Removes all but the last value of the name, and returns that value's index.
     #[inline]
-    fn only_position(&mut self, name: Sought<'_>) -> Option<usize> {
+    fn only_position(&mut self, name: NameRef<'_>) -> Option<usize> {
         let index = self.position(name)?;
         Some(if self.may_repeat { self.remove_before(index, name) } else { index })
     }
 
     #[cold]
-    fn remove_before(&mut self, index: usize, name: Sought<'_>) -> usize {
+    fn remove_before(&mut self, index: usize, name: NameRef<'_>) -> usize {
         let mut index = index;
         if index < self.secrets as usize {
             self.entries[index..].rotate_left(1);
-            (self.secrets, index) = (self.secrets - 1, self.entries.len() - 1);
+            self.secrets -= 1;
+            index = self.entries.len() - 1;
         }
-        let (before, mut seen) = (self.entries.len(), 0);
+        let before = self.entries.len();
+        let mut seen = 0;
         self.retain_entries(|held, _| {
             seen += 1;
             seen > index || !held.is(name)
@@ -180,7 +184,8 @@ impl Headers {
 
     /// Keeps only the headers that `other` has too, with the same value.
     pub(crate) fn keep_shared_with(&mut self, other: &Self) {
-        // The parts of one message have its headers, in its order.
+        // The fast path: the parts of a split message usually have the same headers in the same
+        // order.
         let is_same = |(ours, theirs): (&(HeaderName, Value), &(HeaderName, Value))| {
             ours.0.text == theirs.0.text && ours.1 == theirs.1
         };
@@ -191,10 +196,11 @@ impl Headers {
         {
             return;
         }
-        self.retain_entries(|name, value| other.find(name.sought()) == Some(value));
+        self.retain_entries(|name, value| other.find(name.as_name_ref()) == Some(value));
     }
 
-    /// Lays the chosen headers of `other` over these: each name takes all its values from there.
+    /// Copies the chosen headers from `other`. The values of each name replace those that it has
+    /// here.
     #[inline]
     pub(crate) fn overlay(&mut self, other: &Self, chosen: impl Fn(&str) -> bool) {
         for (index, (name, value)) in other.ordinary().iter().enumerate() {
@@ -202,7 +208,9 @@ impl Headers {
                 continue;
             }
             if other.may_repeat
-                && other.ordinary()[..index].iter().any(|(earlier, _)| earlier.is(name.sought()))
+                && other.ordinary()[..index]
+                    .iter()
+                    .any(|(earlier, _)| earlier.is(name.as_name_ref()))
             {
                 self.append(name.text.clone(), value);
             } else {
@@ -211,7 +219,7 @@ impl Headers {
         }
     }
 
-    /// Takes entries as they are, with no scan for each.
+    /// Builds headers without checking each entry for a repeated name.
     #[cfg(any(feature = "codec", feature = "kafka", feature = "rabbitmq"))]
     pub(crate) fn from_entries(entries: Vec<(Text, Value)>) -> Self {
         let entries = entries.into_iter().map(|(name, value)| (HeaderName::new(name), value));
@@ -219,7 +227,7 @@ impl Headers {
     }
 
     #[inline]
-    fn position(&self, name: Sought<'_>) -> Option<usize> {
+    fn position(&self, name: NameRef<'_>) -> Option<usize> {
         self.entries.iter().rposition(|(held, _)| held.is(name))
     }
 }

@@ -55,7 +55,7 @@ impl Json {
         Self::new(raw.get().into())
     }
 
-    /// For text that we have written ourselves, and know to be valid.
+    /// Skips validation, for text that this crate has written or has already checked.
     pub(crate) fn from_valid(text: &str) -> Self {
         Self::new(text.into())
     }
@@ -85,7 +85,7 @@ pub(super) fn unreadable(error: &serde_json::Error) -> CamelError {
     CamelError::InvalidMessage(format!("{problem}: {error}").into())
 }
 
-/// The value of valid JSON, if a plain variant holds it with nothing lost.
+/// Converts valid JSON to a `Value` other than `Value::Json`, if that loses nothing.
 pub(super) fn scalar(json: &str) -> Option<Value> {
     match json.as_bytes().first()? {
         b'{' | b'[' => None,

@@ -86,7 +86,7 @@ impl<'de> Visitor<'de> for NameRecorder<'_> {
         f.write_str("an object")
     }
 
-    // A name with an escape cannot be borrowed, and is an error here.
+    // A name with an escape cannot be borrowed, so it fails here, and `select` reads that body.
     fn visit_map<A: MapAccess<'de>>(self, mut object: A) -> Result<(), A::Error> {
         while let Some((name, IgnoredAny)) = object.next_entry::<&str, _>()? {
             if self.fields.len() == MAX_FIELDS {
@@ -104,7 +104,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn it_agrees_with_reading_afresh() {
+    fn the_cache_gives_what_select_gives() {
         let many: Vec<String> = (0..300).map(|number| format!(r#""n{number}":1"#)).collect();
         let objects = [
             r#""a":1,"b":{"a":"x"},"a":[2]"#,

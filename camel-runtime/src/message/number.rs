@@ -1,4 +1,5 @@
-//! Numbers that remember their width, so that they leave for a broker as they came.
+//! Numbers that keep their width, so that a header is sent to a broker with the type that it came
+//! with.
 
 use std::fmt;
 

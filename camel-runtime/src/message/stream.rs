@@ -22,7 +22,7 @@ struct Shared {
     origin: Origin,
     limit: usize,
     loaded: OnceLock<Binary>,
-    /// For the store that made it to know it again.
+    /// Set by the object store that made this stream, so that it can recognise its own streams.
     #[cfg(feature = "object-store")]
     backing: OnceLock<Arc<dyn std::any::Any + Send + Sync>>,
 }
@@ -32,7 +32,7 @@ enum Origin {
     Reopening(Opener),
 }
 
-/// Kept outside the loading future, so that cancelling it loses no bytes.
+/// The progress of a load. It lives outside the future, so that cancelling a load loses no bytes.
 struct Loading {
     reader: Reader,
     bytes: Vec<u8>,
@@ -86,7 +86,7 @@ impl BodyStream {
         }
     }
 
-    /// Reads the whole stream into memory, once. After that, `Body::to_text` and its kin work.
+    /// Reads the whole stream into memory, once. After that, `Body::to_text` and the like work.
     ///
     /// # Errors
     /// If reading fails, or [`CamelError::LimitExceeded`] if the stream is over its limit.
@@ -119,7 +119,8 @@ impl Loading {
         Self { reader, bytes: Vec::new(), failure: None }
     }
 
-    /// A failure is kept: reading on after one could pass a cut stream off as whole.
+    /// A failure is returned to every later call too. Otherwise a second call could reach the end
+    /// of a broken reader, and take the truncated body for the whole.
     async fn read_to_end(&mut self, limit: usize) -> Result<(), CamelError> {
         const CHUNK: usize = 16 * 1024;
         loop {

@@ -10,7 +10,7 @@ use super::{Binary, Float, Integer, Json, Text};
 /// Its layout in memory may change, whatever its `repr`.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
-// A whole word for the tag, or each move is split at odd offsets and stalls the processor.
+// The tag takes a whole word. With a one-byte tag, a move copies unaligned pieces, which is slower.
 #[repr(u64)]
 pub enum Value {
     /// No value. It displays as nothing.

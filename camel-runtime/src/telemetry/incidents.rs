@@ -49,7 +49,8 @@ impl Incidents {
         )
     }
 
-    /// Adding none makes every series, so that an alert sees the first incident as a rise.
+    /// Adds these counts to the `metrics` recorder. Adding zeros creates every series, so that an
+    /// alert sees the first incident as an increase.
     #[cfg(feature = "metrics")]
     pub(crate) fn add_to_recorder(self) {
         for (kind, count) in self.by_kind() {

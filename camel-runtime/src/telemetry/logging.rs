@@ -38,7 +38,7 @@ impl std::str::FromStr for LogLevel {
     }
 }
 
-/// `tracing` needs its level as a constant.
+/// Calls a `tracing` macro at a level that is known only at run time. Those macros need a constant.
 macro_rules! at_level {
     ($level:expr, $call:ident!($($rest:tt)*)) => {
         match $level {
@@ -73,7 +73,8 @@ pub(crate) fn log(level: LogLevel, route: Option<&str>, text: fmt::Arguments<'_>
     }
 }
 
-/// Escapes whatever could start a new line or steer a terminal, and cuts at `limit` bytes.
+/// Escapes line breaks, control characters and changes of text direction, and cuts at `limit`
+/// bytes.
 fn one_line(text: &str, limit: usize) -> String {
     let mut line = String::new();
     for character in text.chars() {
@@ -81,8 +82,8 @@ fn one_line(text: &str, limit: usize) -> String {
             line.push('…');
             break;
         }
-        let steers = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if character.is_control() || steers {
+        let changes_layout = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if character.is_control() || changes_layout {
             let _ = write!(line, "{}", character.escape_default());
         } else {
             line.push(character);
@@ -91,7 +92,7 @@ fn one_line(text: &str, limit: usize) -> String {
     line
 }
 
-/// Message text as an error may quote it: short, and on one line.
+/// Quotes text from a message for use in an error: in backticks, shortened, and on one line.
 pub(crate) fn quoted(text: &str) -> String {
     format!("`{}`", one_line(text, 128))
 }

@@ -18,7 +18,7 @@ use crate::engine::task::BoxFuture;
 
 const TEXT: &str = "text/plain; charset=utf-8";
 const JSON: &str = "application/json";
-/// The page loads nothing, and asks only its own server.
+/// The content security policy: the page loads no other resource, and calls only its own server.
 const POLICY: &str = "default-src 'none'; connect-src 'self'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:";
 
 /// Serves a context's health, its metrics and a page of its routes, as a `tower` service. With axum,
@@ -36,12 +36,13 @@ const POLICY: &str = "default-src 'none'; connect-src 'self'; script-src 'unsafe
 #[derive(Clone, Debug)]
 pub struct Admin {
     context: CamelContext,
-    /// Held by the check that `/live` starts and does not wait for.
+    /// Locked while the health check that `/live` started is running, so that only one runs at a
+    /// time.
     checking: Arc<Mutex<()>>,
 }
 
 impl Admin {
-    /// The context counts from now on.
+    /// Makes the service. The context keeps counts for it from this call on.
     #[must_use]
     pub fn new(context: &CamelContext) -> Self {
         context.keep_figures();
@@ -76,7 +77,8 @@ impl Admin {
         }
     }
 
-    /// A probe of liveness that waited for a store would time out in an outage, and end the process.
+    /// Starts a health check without waiting for it. If `/live` waited for a store, it would time
+    /// out in an outage, and the orchestrator would kill the process.
     fn check_in_background(&self) {
         if let Ok(turn) = Arc::clone(&self.checking).try_lock_owned() {
             let context = self.context.clone();
@@ -114,7 +116,8 @@ impl<B> tower_service::Service<Request<B>> for Admin {
     }
 
     fn call(&mut self, request: Request<B>) -> Self::Future {
-        let (admin, (head, _)) = (self.clone(), request.into_parts());
+        let admin = self.clone();
+        let (head, _) = request.into_parts();
         Box::pin(async move {
             if !matches!(head.method, Method::GET | Method::HEAD) {
                 return Ok(response(

@@ -12,7 +12,8 @@ use crate::telemetry::meter::figures::BOUNDS;
 pub(super) const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 
 pub(super) fn text(context: &CamelContext) -> String {
-    let (ready, mut page) = (context.ready_routes(), Page::default());
+    let ready = context.ready_routes();
+    let mut page = Page::default();
     let routes = || {
         ready.iter().filter_map(|route| {
             Some((

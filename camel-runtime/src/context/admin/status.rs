@@ -1,4 +1,5 @@
-//! What the probes and the page are told. Arguments and errors can hold secrets, and stay out.
+//! The JSON that `/ready` and `/routes` return. Arguments and errors can hold secrets, so they are
+//! left out.
 
 use serde_json::{Value, json};
 
@@ -17,7 +18,8 @@ pub(super) fn of_health(health: &Health) -> Value {
 pub(super) fn of_routes(context: &CamelContext) -> Value {
     let routes = context.ready_routes();
     let described = routes.iter().filter_map(|route| {
-        let (activity, drawing) = (route.activity(), route.drawing());
+        let activity = route.activity();
+        let drawing = route.drawing();
         let figures = activity.meter.figures.get()?;
         let mut counts = vec![("in flight", figures.in_flight())];
         counts.extend(Count::ALL.map(|count| (caption(count), figures.total(count))));
@@ -52,7 +54,8 @@ fn of_block(nodes: &[Node]) -> Value {
             node.endpoints.iter().map(|uri| if is_source { uri } else { without_path(uri) });
         json!({
             "name": node.location.name,
-            // An operation is a word of ours; other labels are the user's.
+            // Only a claim check's label is shown, since it is an operation's name. Other labels
+            // are the user's text, and may hold secrets.
             "operation": (node.location.name == "claim_check").then_some(node.location.label),
             "shape": format!("{:?}", node.location.shape).to_lowercase(),
             "place": node.location.place(),
@@ -63,7 +66,7 @@ fn of_block(nodes: &[Node]) -> Value {
     nodes.iter().map(node).collect()
 }
 
-/// The path of a webhook's URL is often its password.
+/// Removes the path from a URL, since a webhook's path is often its password.
 fn without_path(uri: &str) -> &str {
     let rest = uri.split_once("://").map(|(_, rest)| rest);
     let path = rest.and_then(|rest| rest.find('/').map(|start| &rest[start..]));

@@ -1,4 +1,4 @@
-use super::reading::Reading;
+use super::reading::CsvReader;
 use crate::format::decoding::{TextOptions, TextReader, text_options};
 use crate::format::{Parts, Splitter};
 use crate::{CamelError, Exchange, Setup};
@@ -59,7 +59,8 @@ impl Csv {
         Self { decimal, ..self }
     }
 
-    /// Whether text that a spreadsheet would run is written after a `'`. The default is true.
+    /// Whether text that a spreadsheet would run as a formula is written after a `'`. The default
+    /// is true.
     #[must_use]
     pub fn escape_formulas(self, escape_formulas: bool) -> Self {
         Self { escape_formulas, ..self }
@@ -75,6 +76,6 @@ impl Splitter for Csv {
 
     async fn open(&self, exchange: &Exchange) -> Result<Box<dyn Parts>, CamelError> {
         let text = TextReader::open(&exchange.input.body, self.text).await?;
-        Ok(Box::new(Reading::begin(text, self).await?))
+        Ok(Box::new(CsvReader::begin(text, self).await?))
     }
 }

@@ -1,4 +1,4 @@
-//! Finding the header, below any title, and the delimiter.
+//! Finds the header row, which may be below a title, and the delimiter.
 
 use super::format::Csv;
 use super::records::{MAX_FIELDS, Next, Records};
@@ -7,7 +7,8 @@ use crate::setup::listing;
 use crate::telemetry::logging::quoted;
 
 const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
-/// The one cell of a row with a bad quote, which is how quoted fields look with the wrong delimiter.
+/// Stands for a row with a bad quote, as its only cell. Quoted fields look like that when they are
+/// read with the wrong delimiter.
 const MISQUOTED: &str = "\"";
 const ROWS_SEARCHED: usize = 20;
 pub(super) const BYTES_SEARCHED: usize = 128 * 1024;
@@ -15,15 +16,18 @@ const NO_HEADER: &str = "the CSV has no header in its first 128 KiB";
 
 pub(super) struct Header {
     pub(super) delimiter: u8,
-    /// How many bytes it and what is above it take.
+    /// The bytes from the start of the text to the end of this row.
     pub(super) length: usize,
     pub(super) names: Vec<String>,
     pub(super) follows_blank: bool,
 }
 
-/// `Order ID`, `order-id` and `orderId` are one name.
-pub(super) fn folded(name: &str) -> String {
-    name.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+/// Drops case and punctuation, so that `Order ID`, `order-id` and `orderId` are one name.
+pub(super) fn normalized(name: &str) -> String {
+    name.chars()
+        .filter(|character| character.is_alphanumeric())
+        .flat_map(char::to_lowercase)
+        .collect()
 }
 
 pub(super) fn too_wide() -> CamelError {
@@ -32,7 +36,9 @@ pub(super) fn too_wide() -> CamelError {
 
 /// The first rows that are not blank, each as if it were the header.
 fn rows(text: &str, is_last: bool, delimiter: u8) -> Result<Vec<Header>, CamelError> {
-    let (mut records, mut length, mut rows) = (Records::new(delimiter), 0, Vec::new());
+    let mut records = Records::new(delimiter);
+    let mut length = 0;
+    let mut rows = Vec::new();
     let mut follows_blank = false;
     while rows.len() < ROWS_SEARCHED {
         let rest = &text[length..];
@@ -53,20 +59,20 @@ fn rows(text: &str, is_last: bool, delimiter: u8) -> Result<Vec<Header>, CamelEr
     Ok(rows)
 }
 
-/// `None` if the text is blank.
+/// Finds the header. Returns `None` if the text is blank.
 pub(super) fn find(text: &str, is_last: bool, format: &Csv) -> Result<Option<Header>, CamelError> {
     let delimiters = format.delimiter.as_ref().map_or(DELIMITERS.as_slice(), std::slice::from_ref);
-    let readings = delimiters
+    let rows_by_delimiter = delimiters
         .iter()
         .map(|delimiter| rows(text, is_last, *delimiter))
         .collect::<Result<Vec<_>, _>>()?;
-    if is_last && readings.iter().any(Vec::is_empty) {
+    if is_last && rows_by_delimiter.iter().any(Vec::is_empty) {
         return Ok(None);
     }
     let header = if format.columns.is_empty() {
-        first_full_row(readings)
+        first_full_row(rows_by_delimiter)
     } else {
-        row_with(format.columns, readings)
+        row_with(format.columns, rows_by_delimiter)
     };
     match header.map_err(|problem| CamelError::InvalidMessage(problem.into()))? {
         header if header.names == [MISQUOTED] => {
@@ -76,15 +82,15 @@ pub(super) fn find(text: &str, is_last: bool, format: &Csv) -> Result<Option<Hea
     }
 }
 
-fn row_with(columns: &[&str], readings: Vec<Vec<Header>>) -> Result<Header, String> {
+fn row_with(columns: &[&str], rows_by_delimiter: Vec<Vec<Header>>) -> Result<Header, String> {
     let missing = |row: &Header| -> Vec<&str> {
-        let names: Vec<String> = row.names.iter().map(|name| folded(name)).collect();
-        columns.iter().copied().filter(|column| !names.contains(&folded(column))).collect()
+        let names: Vec<String> = row.names.iter().map(|name| normalized(name)).collect();
+        columns.iter().copied().filter(|column| !names.contains(&normalized(column))).collect()
     };
     let is_unsplit = |row: &Header| {
         row.names.iter().any(|name| name.bytes().any(|byte| DELIMITERS.contains(&byte)))
     };
-    let nearest = readings
+    let nearest = rows_by_delimiter
         .into_iter()
         .flatten()
         .min_by_key(|row| (missing(row).len(), row.length, is_unsplit(row)));
@@ -104,15 +110,17 @@ fn is_wide(row: &Header) -> bool {
 }
 
 fn is_number(cell: &str) -> bool {
-    cell.contains(|letter: char| letter.is_ascii_digit()) && cell.parse::<f64>().is_ok()
+    cell.contains(|character: char| character.is_ascii_digit()) && cell.parse::<f64>().is_ok()
 }
 
-/// Whether the first wide row, at `index`, can be nothing but the header.
+/// Whether the row at `index`, the first with more than one cell, is certainly the header.
 fn is_surely_header(rows: &[Header], index: usize) -> bool {
-    let (row, below) = (&rows[index], &rows[index + 1..]);
-    // Several narrow rows right above it may be a table of one column.
+    let row = &rows[index];
+    let below = &rows[index + 1..];
+    // Several one-cell rows directly above it may be a table of one column, and not a title.
     let is_under_title = (index == 1 || row.follows_blank) && below.iter().any(is_wide);
-    // A title may hold a delimiter. The row below it then has words where all the rest have numbers.
+    // This row may be a title that contains a delimiter. The sign is that the next row has words in
+    // a column where all later rows have numbers, so the next row is the header.
     let is_title = below.split_first().is_some_and(|(next, rest)| {
         let is_numeric = |column: usize| {
             rest.iter().all(|row| row.names.get(column).is_some_and(|cell| is_number(cell)))
@@ -123,21 +131,21 @@ fn is_surely_header(rows: &[Header], index: usize) -> bool {
     (index == 0 || is_under_title) && !is_title && !row.names.iter().any(|name| is_number(name))
 }
 
-/// With no columns to look for, a title is told by having only one cell.
-fn first_full_row(readings: Vec<Vec<Header>>) -> Result<Header, String> {
-    let mut fits: Vec<(Header, bool)> = Vec::new();
+/// Finds the header when no `columns` are named. Rows of one cell above it are taken for a title.
+fn first_full_row(rows_by_delimiter: Vec<Vec<Header>>) -> Result<Header, String> {
+    let mut candidates: Vec<(Header, bool)> = Vec::new();
     let mut single_column = None;
-    for mut rows in readings {
+    for mut rows in rows_by_delimiter {
         match rows.iter().position(is_wide) {
             Some(index) => {
                 let is_sure = is_surely_header(&rows, index);
-                fits.push((rows.swap_remove(index), is_sure));
+                candidates.push((rows.swap_remove(index), is_sure));
             }
             None => single_column = single_column.or(rows.into_iter().next()),
         }
     }
-    fits.sort_by_key(|(row, _)| row.length);
-    match fits.as_slice() {
+    candidates.sort_by_key(|(row, _)| row.length);
+    match candidates.as_slice() {
         [] => single_column.ok_or_else(|| NO_HEADER.to_owned()),
         [(first, _), (second, _), ..] if first.length == second.length => Err(
             "the CSV's header has two kinds of delimiter; set `delimiter`, or name the `columns`"
@@ -147,6 +155,6 @@ fn first_full_row(readings: Vec<Vec<Header>>) -> Result<Header, String> {
             "cannot tell whether {} is the CSV's header; name the `columns`",
             quoted(&first.names.join(","))
         )),
-        _ => Ok(fits.swap_remove(0).0),
+        _ => Ok(candidates.swap_remove(0).0),
     }
 }

@@ -1,7 +1,7 @@
-//! Records to JSON objects.
+//! Turns CSV records into JSON objects.
 
 use super::format::{Csv, DecimalMark};
-use super::header::{self, folded};
+use super::header::{self, normalized};
 use super::records::{Next, Records};
 use crate::engine::task::BoxFuture;
 use crate::format::decoding::TextReader;
@@ -12,7 +12,7 @@ use crate::{Body, CamelError, Json};
 const BAD_QUOTE: &str =
     "a quote is never closed, or has text after it; a quote within a field is written twice";
 
-pub(super) struct Reading {
+pub(super) struct CsvReader {
     text: TextReader,
     records: Records,
     layout: Layout,
@@ -27,13 +27,14 @@ struct Layout {
 
 struct Column {
     name: String,
-    /// Its name as JSON, with what comes before and after.
+    /// What is written before the value: `{"name":` for the first column, and `,"name":` for the
+    /// others.
     prefix: String,
-    place: usize,
+    position: usize,
     is_number: bool,
 }
 
-impl Reading {
+impl CsvReader {
     pub(super) async fn begin(mut text: TextReader, format: &Csv) -> Result<Self, CamelError> {
         while !text.is_at_end() && text.unread().len() < header::BYTES_SEARCHED {
             text.fill().await?;
@@ -53,12 +54,14 @@ impl Reading {
         Ok(Self { text, records: Records::new(header.delimiter), layout, object: Vec::new() })
     }
 
-    /// False if there is no whole record to take.
+    /// Reads the next record into `parts`, unless it is blank. Returns false if no whole record is
+    /// buffered.
     fn take_record(&mut self, parts: &mut Vec<Part>) -> Result<bool, CamelError> {
         let breaks =
             self.text.unread().bytes().take_while(|byte| matches!(byte, b'\n' | b'\r')).count();
         self.text.consume(breaks);
-        let (unread, line) = (self.text.unread(), self.text.line());
+        let unread = self.text.unread();
+        let line = self.text.line();
         let (length, is_well_quoted) = match self.records.read(unread, self.text.is_at_end()) {
             Next::Record(length) => (length, true),
             Next::BadQuote(length) => (length, false),
@@ -69,7 +72,8 @@ impl Reading {
         let written = unread[..length].trim_end_matches(['\n', '\r']);
         let invalid =
             |problem: &str| CamelError::InvalidMessage(format!("line {line}: {problem}").into());
-        // Nobody can say where the next record starts.
+        // A bad quote that spans lines hides where the next record starts, so the whole split
+        // fails.
         if !is_well_quoted && written.contains(['\n', '\r']) {
             return Err(invalid(BAD_QUOTE));
         }
@@ -92,7 +96,7 @@ impl Reading {
     }
 }
 
-impl Parts for Reading {
+impl Parts for CsvReader {
     fn read_some<'a>(
         &'a mut self,
         parts: &'a mut Vec<Part>,
@@ -120,25 +124,29 @@ fn columns(names: &[String], format: &Csv) -> Result<Vec<Column>, String> {
     } else {
         format.columns.to_vec()
     };
-    let keys: Vec<String> = names.iter().map(|name| folded(name)).collect();
-    let numbers: Vec<String> = format.numbers.iter().map(|name| folded(name)).collect();
+    let keys: Vec<String> = names.iter().map(|name| normalized(name)).collect();
+    let numbers: Vec<String> = format.numbers.iter().map(|name| normalized(name)).collect();
     if let Some(missing) =
         numbers.iter().position(|number| !names.is_empty() && !keys.contains(number))
     {
         return Err(format!("the CSV has no column `{}`", format.numbers[missing]));
     }
     let column = |(index, name): (usize, &str)| {
-        let key = folded(name);
-        let is_it = |place: &usize| {
-            if format.columns.is_empty() { names[*place] == name } else { keys[*place] == key }
+        let key = normalized(name);
+        let is_match = |position: &usize| {
+            if format.columns.is_empty() {
+                names[*position] == name
+            } else {
+                keys[*position] == key
+            }
         };
-        let mut places = (0..names.len()).filter(is_it);
-        let (Some(place), None) = (places.next(), places.next()) else {
+        let mut positions = (0..names.len()).filter(is_match);
+        let (Some(position), None) = (positions.next(), positions.next()) else {
             return Err(format!("the CSV has two columns called {}", quoted(name)));
         };
         let prefix =
             format!("{}{}:", if index == 0 { '{' } else { ',' }, serde_json::Value::from(name));
-        Ok(Column { name: name.to_owned(), prefix, place, is_number: numbers.contains(&key) })
+        Ok(Column { name: name.to_owned(), prefix, position, is_number: numbers.contains(&key) })
     };
     wanted.into_iter().enumerate().map(column).collect()
 }
@@ -153,9 +161,9 @@ impl Layout {
             ));
         }
         object.clear();
-        for Column { name, prefix, place, is_number } in &self.columns {
+        for Column { name, prefix, position, is_number } in &self.columns {
             object.extend_from_slice(prefix.as_bytes());
-            let field = fields[*place];
+            let field = fields[*position];
             if *is_number {
                 write_number(field.trim(), self.decimal, object)
                     .map_err(|problem| format!("`{name}` is {}, {problem}", quoted(field)))?;
@@ -168,7 +176,7 @@ impl Layout {
     }
 }
 
-/// With its digits as they stand. An empty field is null.
+/// Writes a field as a JSON number, without rounding its digits. An empty field is null.
 fn write_number(field: &str, mark: DecimalMark, out: &mut Vec<u8>) -> Result<(), &'static str> {
     if field.is_empty() {
         out.extend_from_slice(b"null");

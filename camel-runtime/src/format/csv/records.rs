@@ -1,7 +1,7 @@
-//! Text to fields.
+//! Splits CSV text into records and fields.
 //!
 //! The `csv` crate reads on past a stray quote, which joins rows silently, and keeps the quotes of a
-//! field that has a space before it. So this is by hand.
+//! field that has a space before it. So it is not used here.
 
 use std::ops::Range;
 
@@ -14,11 +14,11 @@ pub(super) struct Records {
 }
 
 pub(super) enum Next {
-    /// It took this many bytes.
+    /// A whole record, of this many bytes.
     Record(usize),
     /// A quote is never closed, or has text after it. This many bytes reach the end of that line.
     BadQuote(usize),
-    /// The record is not whole, or there is none.
+    /// More text is needed to finish the record, or the text is empty.
     Nothing,
     TooWide,
 }
@@ -39,7 +39,9 @@ impl Records {
         }
         self.text.clear();
         self.fields.clear();
-        let (bytes, delimiter, mut at) = (text.as_bytes(), self.delimiter, 0);
+        let bytes = text.as_bytes();
+        let delimiter = self.delimiter;
+        let mut at = 0;
         let skip = |from: usize, skips: &dyn Fn(u8) -> bool| {
             from + bytes[from..].iter().take_while(|byte| skips(**byte)).count()
         };
@@ -79,7 +81,8 @@ impl Records {
         }
     }
 
-    /// Returns the place after the closing quote.
+    /// Reads a quoted field from just after its opening quote. Returns the offset after the closing
+    /// one.
     fn read_quoted(&mut self, text: &str, mut at: usize) -> Option<usize> {
         loop {
             let end = at + text[at..].find('"')?;

@@ -1,4 +1,4 @@
-//! JSON objects to CSV.
+//! Writes JSON objects as CSV.
 
 use std::fmt;
 
@@ -81,16 +81,18 @@ fn cell(json: &str, format: &Csv) -> String {
 }
 
 fn as_text(text: String, format: &Csv) -> String {
-    let could_run = text.starts_with(['\t', '\r'])
+    let may_be_formula = text.starts_with(['\t', '\r'])
         || text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
-    if format.escape_formulas && could_run { format!("'{text}") } else { text }
+    if format.escape_formulas && may_be_formula { format!("'{text}") } else { text }
 }
 
 fn write_row(cells: impl Iterator<Item = String>, format: &Csv, text: &mut String) {
-    let (delimiter, start) = (char::from(format.delimiter.unwrap_or(b',')), text.len());
+    let delimiter = char::from(format.delimiter.unwrap_or(b','));
+    let start = text.len();
     for (index, cell) in cells.enumerate() {
         text.extend((index > 0).then_some(delimiter));
-        // A spreadsheet may split at any of these, whatever our delimiter, and so find a formula.
+        // A spreadsheet may split an unquoted cell at any of these, whatever our delimiter is. The
+        // rest of the cell could then run as a formula.
         if cell.contains([delimiter, ',', ';', '\t', '"', '\n', '\r']) {
             text.extend(["\"", &cell.replace('"', "\"\""), "\""]);
         } else {

@@ -9,7 +9,8 @@ use roxmltree::{Document, Node};
 use crate::format::decoding::decode_whole;
 use crate::{Body, CamelError};
 
-/// The parser recurses for each level, and compares an element's attributes pair by pair.
+/// These limits bound the parser's stack and time: it recurses for each level, and compares an
+/// element's attributes pair by pair.
 const MAX_ELEMENT_DEPTH: usize = 128;
 const MAX_ATTRIBUTES: usize = 1024;
 
@@ -24,7 +25,7 @@ pub(super) fn text(body: &Body) -> Result<Cow<'_, str>, CamelError> {
 fn declared(bytes: &[u8]) -> Option<&'static Encoding> {
     let declaration = bytes.strip_prefix(b"<?xml")?.split(|byte| *byte == b'>').next()?;
     let (_, rest) = str::from_utf8(declaration).ok()?.split_once("encoding")?;
-    // What could be read so far is not UTF-16, whatever it says.
+    // The declaration was readable as ASCII, so if it names UTF-16 it is wrong, and UTF-8 is used.
     Encoding::for_label(rest.split(['"', '\'']).nth(1)?.as_bytes()).map(Encoding::output_encoding)
 }
 
@@ -48,10 +49,12 @@ fn check_limits(mut rest: &str) -> Result<(), String> {
             rest = passed.map_or("", |(_, after)| after);
             continue;
         }
-        let (mut quote, mut attributes) = (None, 0);
+        let mut quote = None;
+        let mut attributes = 0;
         let end = tag.bytes().position(|byte| {
             if quote == Some(byte) {
-                (quote, attributes) = (None, attributes + 1);
+                quote = None;
+                attributes += 1;
             } else if quote.is_none() && matches!(byte, b'"' | b'\'') {
                 quote = Some(byte);
             }
@@ -74,33 +77,35 @@ fn check_limits(mut rest: &str) -> Result<(), String> {
     Ok(())
 }
 
-/// An element as it was written, with the namespaces that it inherits.
-pub(super) fn alone(element: Node<'_, '_>) -> String {
+/// An element's original text, with the namespace declarations that it inherits added to its start
+/// tag.
+pub(super) fn standalone(element: Node<'_, '_>) -> String {
     let written = &element.document().input_text()[element.range()];
     let name_ends =
-        written.find(|letter: char| letter.is_ascii_whitespace() || "/>".contains(letter));
+        written.find(|character: char| character.is_ascii_whitespace() || "/>".contains(character));
     let (name, rest) = written.split_at(name_ends.unwrap_or(0));
-    // Outside quotes, as far as the end of the start tag.
+    // The rest of the start tag without its quoted values, which leaves the names of its
+    // attributes.
     let mut quote = None;
     let bare: String = rest
         .chars()
-        .filter(|letter| {
+        .filter(|character| {
             let was_quoted = quote.is_some();
-            quote = if quote == Some(*letter) {
+            quote = if quote == Some(*character) {
                 None
             } else {
-                quote.or(Some(*letter).filter(|letter| "\"'".contains(*letter)))
+                quote.or(Some(*character).filter(|character| "\"'".contains(*character)))
             };
             !was_quoted
         })
-        .take_while(|letter| *letter != '>')
+        .take_while(|character| *character != '>')
         .collect();
     let mut text = name.to_owned();
     for namespace in element.namespaces() {
         let attribute =
             namespace.name().map_or("xmlns".to_owned(), |prefix| format!("xmlns:{prefix}"));
         if !bare
-            .split(|letter: char| letter.is_ascii_whitespace() || letter == '=')
+            .split(|character: char| character.is_ascii_whitespace() || character == '=')
             .any(|own| own == attribute)
         {
             let uri =

@@ -17,7 +17,7 @@ use crate::{Body, CamelError, Exchange, Setup, Value};
 
 pub struct XPath {
     pub test: XPathTest,
-    /// Whether it is inside `count(..)`.
+    /// Whether the path is inside `count(..)`.
     pub counts: bool,
     pub written: &'static str,
 }
@@ -74,7 +74,7 @@ impl Predicate for XPath {
 
 impl Splitter for XPath {
     async fn open(&self, exchange: &Exchange) -> Result<Box<dyn Parts>, CamelError> {
-        /// Parts can lie within each other, and so be much larger than the body.
+        /// Matched elements can be nested, so the parts together can be much larger than the body.
         const MAX_TOTAL: usize = 256 << 20;
 
         exchange.input.body.load().await?;
@@ -83,7 +83,7 @@ impl Splitter for XPath {
             let part = |item: Item<'_, '_>| {
                 let body = match item {
                     Item::Node(node) if node.is_element() => {
-                        Body::Xml(document::alone(node).into())
+                        Body::Xml(document::standalone(node).into())
                     }
                     other => other.text().into(),
                 };

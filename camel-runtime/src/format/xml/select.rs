@@ -1,4 +1,4 @@
-//! Walking a path.
+//! Evaluates an `xpath` path over a parsed document.
 
 use std::cmp::Ordering;
 
@@ -6,20 +6,22 @@ use roxmltree::{Attribute, Node};
 
 use crate::expression::decimal::Decimal;
 
-/// A path, which holds if it finds something that stands in the relation.
+/// A path and an optional comparison. It holds if the path finds an item that passes the
+/// comparison.
 pub struct XPathTest {
     pub path: &'static [XPathStep],
     pub relation: Option<Relation>,
 }
 
 pub struct XPathStep {
-    /// Whether it follows `//`.
+    /// Whether the step comes after `//`, and so matches at any depth.
     pub anywhere: bool,
     pub test: NodeTest,
     pub filters: &'static [XPathFilter],
 }
 
-/// A name is a namespace and a local name; either may be any.
+/// Elements and attributes are matched by a namespace and a local name. `None` is a wildcard,
+/// except that a named attribute with no namespace matches only attributes that have none.
 pub enum NodeTest {
     Element(Option<&'static str>, Option<&'static str>),
     Attribute(Option<&'static str>, Option<&'static str>),
@@ -27,7 +29,7 @@ pub enum NodeTest {
 }
 
 pub enum XPathFilter {
-    /// From one.
+    /// A position, counting from one.
     Position(usize),
     Last,
     Holds(XPathTest),
@@ -35,7 +37,7 @@ pub enum XPathFilter {
 
 #[derive(Clone, Copy)]
 pub struct Relation {
-    /// How what is found may compare with `value`.
+    /// The orderings of a found item against `value` that pass. `<=` is `[Less, Equal]`.
     pub accepts: &'static [Ordering],
     pub value: &'static str,
     pub is_numeric: bool,
@@ -86,14 +88,15 @@ impl XPathTest {
     }
 }
 
-/// In the order of the document.
+/// The items that `path` selects, starting at `from`, in document order.
 pub(super) fn find<'a, 'input>(
     path: &[XPathStep],
     from: Node<'a, 'input>,
 ) -> Vec<Item<'a, 'input>> {
     let mut found = vec![Item::Node(from)];
     for step in path {
-        let (mut next, mut covered) = (Vec::new(), 0);
+        let mut next = Vec::new();
+        let mut covered = 0;
         for item in found {
             let Item::Node(node) = item else { continue };
             if !step.anywhere {

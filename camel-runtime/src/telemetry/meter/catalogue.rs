@@ -22,7 +22,7 @@ pub(crate) const INCIDENTS: Metric =
     metric("camel_incidents_total", "Events that weaken a guarantee");
 
 impl Count {
-    /// In the order of their declaration.
+    /// In the order of declaration, so that `count as usize` is an index into it.
     pub(crate) const ALL: [Self; 8] = [
         Self::Succeeded,
         Self::Handled,
@@ -42,9 +42,10 @@ impl Count {
             Self::Redeliveries => ("camel_redeliveries_total", "Steps that were tried again"),
             Self::DeadLetters => ("camel_dead_letters_total", "Dead letters that were sent"),
             Self::Duplicates => ("camel_duplicates_total", "Messages whose key had been seen"),
-            Self::LeaseTakeovers => {
-                ("camel_lease_takeovers_total", "Twins that waited for a key, and then took it")
-            }
+            Self::LeaseTakeovers => (
+                "camel_lease_takeovers_total",
+                "Concurrent duplicates that waited for a key, and then took it",
+            ),
             Self::PayloadsPutBack => {
                 ("camel_payloads_put_back_total", "Payloads that were stored again after a failure")
             }

@@ -26,7 +26,7 @@ impl Figures {
         self.in_flight.load(Relaxed)
     }
 
-    /// How many exchanges took at most each bound, and then how many there were.
+    /// For each bound, how many exchanges took at most that long. The last item is the total.
     pub(crate) fn cumulative_buckets(&self) -> [u64; BOUNDS.len() + 1] {
         let mut so_far = 0;
         self.buckets.each_ref().map(|bucket| {
@@ -57,6 +57,6 @@ impl Listener for Figures {
         self.in_flight.fetch_sub(1, Relaxed);
     }
 
-    /// The route's activity has it.
+    /// Nothing to store: the admin service reads the depth from the route's `Activity`.
     fn note_queue_depth(&self, _: usize) {}
 }

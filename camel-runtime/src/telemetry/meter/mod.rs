@@ -25,7 +25,7 @@ pub(crate) enum Count {
 }
 
 impl Count {
-    /// Of those that count how exchanges end.
+    /// The `outcome` label, for the counts that say how an exchange ended.
     pub(crate) fn outcome(self) -> Option<&'static str> {
         match self {
             Self::Succeeded => Some("succeeded"),
@@ -90,19 +90,19 @@ impl Meter {
     #[inline]
     pub(crate) fn count(&self, count: Count) {
         if self.is_on() {
-            self.tell(&|listener| listener.count(count));
+            self.notify(&|listener| listener.count(count));
         }
     }
 
     #[inline]
     pub(crate) fn note_queue_depth(&self, depth: usize) {
         if self.is_on() {
-            self.tell(&|listener| listener.note_queue_depth(depth));
+            self.notify(&|listener| listener.note_queue_depth(depth));
         }
     }
 
     #[inline(never)]
-    fn tell(&self, news: &dyn Fn(&dyn Listener)) {
-        self.listeners().into_iter().flatten().for_each(news);
+    fn notify(&self, event: &dyn Fn(&dyn Listener)) {
+        self.listeners().into_iter().flatten().for_each(event);
     }
 }

@@ -26,7 +26,8 @@ impl Meter {
             metrics::gauge!(name, route())
         };
         let counter = |count: Count| {
-            let (Metric { name, help }, mut labels) = (count.metric(), route());
+            let Metric { name, help } = count.metric();
+            let mut labels = route();
             labels.extend(count.outcome().map(|outcome| Label::new("outcome", outcome)));
             metrics::describe_counter!(name, help);
             metrics::counter!(name, labels)
@@ -41,8 +42,9 @@ impl Meter {
     }
 }
 
-/// The crate has no way to ask, so this compares vtables. They can differ for one type, which costs
-/// only the clock readings that this would have spared.
+/// The `metrics` crate cannot say whether a recorder is installed, so this compares the current
+/// recorder's vtable with that of `NoopRecorder`. One type can have two vtables, so this may
+/// wrongly say true. That is harmless: exchanges are then timed for nothing.
 fn has_recorder() -> bool {
     let is_same_type = |recorder: &dyn Recorder, other: &dyn Recorder| {
         std::ptr::eq(
