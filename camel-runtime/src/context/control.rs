@@ -9,7 +9,7 @@ use tokio::time::sleep;
 
 use super::operation::Operation;
 use super::ready::ReadyRoute;
-use super::roster::Additions;
+use super::registrations::Additions;
 use super::wiring::Wiring;
 use super::{CamelContext, Route};
 use crate::CamelError;
@@ -83,15 +83,17 @@ impl CamelContext {
     /// The id of each route, in the order in which they were added.
     #[must_use]
     pub fn route_ids(&self) -> Vec<String> {
-        self.0.roster.lock().route_ids.iter().map(ToString::to_string).collect()
+        self.0.registrations.lock().route_ids.iter().map(ToString::to_string).collect()
     }
 
     /// `None` if no route has this id.
     #[must_use]
     pub fn route_state(&self, route_id: &str) -> Option<RouteState> {
-        let roster = self.0.roster.lock();
-        let is_known = roster.route_ids.iter().any(|id| id.as_str() == route_id);
-        is_known.then(|| roster.find(route_id).map_or(RouteState::Stopped, |route| route.state()))
+        let registrations = self.0.registrations.lock();
+        let is_known = registrations.route_ids.iter().any(|id| id.as_str() == route_id);
+        is_known.then(|| {
+            registrations.find(route_id).map_or(RouteState::Stopped, |route| route.state())
+        })
     }
 
     /// Adds a route to a context that is running, checks it as `start()` would, and starts it.
@@ -133,14 +135,14 @@ impl CamelContext {
 
     /// In a task, so that a caller who goes away, as an HTTP client may, leaves nothing half done.
     async fn change(&self, change: Change) -> Result<(), CamelError> {
-        self.refuse_steps("a change of routes, which could wait for that step")?;
+        self.refuse_call_from_step("a change of routes, which could wait for that step")?;
         let context = self.clone();
         let task = tokio::spawn(async move {
             let operation = &mut *context.0.operation.lock().await;
             if !context.activity().is(Phase::Running) || context.0.stoppers.any() {
                 return Err(CamelError::NotRunning);
             }
-            let find = |id: &str| context.0.roster.lock().find(id);
+            let find = |id: &str| context.0.registrations.lock().find(id);
             let changed = match change {
                 Change::Start(route) => context.start_new(*route, operation).await,
                 Change::Suspend(id) => context.suspend(&find(&id)?, operation).await,
@@ -161,13 +163,13 @@ impl CamelContext {
         mut route: Route,
         operation: &mut Operation,
     ) -> Result<(), CamelError> {
-        let id = self.0.roster.lock().enrol(&mut route)?;
+        let id = self.0.registrations.lock().reserve_id(&mut route)?;
         let (mut additions, ready) =
             (Additions { routes: vec![route], producers: Vec::new() }, self.ready_routes());
         let prepared = catch_panic(|| additions.prepare(&ready, &self.0.resources)).flatten();
-        let prepared = prepared.inspect_err(|_| self.0.roster.lock().strike_off(&id))?;
-        self.0.roster.lock().accept(prepared);
-        let route = self.0.roster.lock().find(&id)?;
+        let prepared = prepared.inspect_err(|_| self.0.registrations.lock().remove_route(&id))?;
+        self.0.registrations.lock().accept(prepared);
+        let route = self.0.registrations.lock().find(&id)?;
         self.set_going(&route, operation).await.inspect_err(|_| self.forget(&route))?;
         announce(&route, "has started");
         Ok(())
@@ -230,7 +232,7 @@ impl CamelContext {
         operation: &mut Operation,
     ) -> Result<(), CamelError> {
         self.refuse_if_sent_to(route, |_| true, "remove", "remove them first")?;
-        operation.wake_for_its_queue(route);
+        operation.resume_to_drain_queue(route);
         route.turn_producers_away(&self.0.resources);
         let drained = self.drain(route, operation).await;
         if matches!(drained, Err(CamelError::TimedOut(_) | CamelError::NotRunning)) {
@@ -282,7 +284,7 @@ impl CamelContext {
 
     fn forget(&self, route: &ReadyRoute) {
         route.disconnect(&self.0.resources);
-        self.0.roster.lock().strike_off(&route.info.route_id);
+        self.0.registrations.lock().remove_route(&route.info.route_id);
     }
 
     fn refuse_if_sent_to(

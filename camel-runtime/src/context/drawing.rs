@@ -83,15 +83,15 @@ impl ReadyRoute {
 
 impl CamelContext {
     pub(super) fn drawings(&self) -> Vec<Drawing> {
-        let roster = self.0.roster.lock();
-        let wiring = Wiring::of(&roster.ready);
+        let registrations = self.0.registrations.lock();
+        let wiring = Wiring::of(&registrations.ready);
         let reader = |send: &SendFact| {
             wiring.reader_of(&send.to).map(|reader| (send.position.index, reader.route_id.clone()))
         };
-        let ready = roster.ready.iter().map(|route| Drawing {
+        let ready = registrations.ready.iter().map(|route| Drawing {
             readers: route.info.sends().filter_map(reader).collect(),
             ..route.drawing()
         });
-        ready.chain(roster.additions.routes.iter().map(Route::drawing)).collect()
+        ready.chain(registrations.additions.routes.iter().map(Route::drawing)).collect()
     }
 }

@@ -127,7 +127,7 @@ impl CamelContext {
     fn probes(&self) -> Vec<Probe> {
         let mut routes = self.ready_routes();
         routes.retain(|route| route.state() == RouteState::Running);
-        let mut others = self.0.roster.lock().lifecycles.clone();
+        let mut others = self.0.registrations.lock().lifecycles.clone();
         others.extend(routes.iter().flat_map(|route| route.lifecycles()[1]).cloned());
         let mut probes: Vec<Probe> = routes.iter().cloned().map(source_probe).collect();
 

@@ -11,7 +11,7 @@ mod mermaid;
 mod operation;
 mod producer;
 mod ready;
-mod roster;
+mod registrations;
 pub(crate) mod route;
 mod signal;
 mod supervisor;
@@ -32,7 +32,7 @@ use operation::{Operation, is_among};
 use parking_lot::Mutex;
 use producer::NewProducer;
 use ready::ReadyRoute;
-use roster::{Additions, Roster};
+use registrations::{Additions, Registrations};
 
 use crate::endpoint::Stubs;
 use crate::engine::activity::{Activity, Phase};
@@ -54,7 +54,7 @@ struct Shared {
     settings: CamelContextBuilder,
     resources: Arc<Resources>,
     /// This lock is never held while user code runs, since that code may call the context.
-    roster: Mutex<Roster>,
+    registrations: Mutex<Registrations>,
     operation: tokio::sync::Mutex<Operation>,
     stoppers: control::Stoppers,
     failing: Mutex<health::Failing>,
@@ -85,7 +85,7 @@ impl CamelContext {
             resources,
             stoppers: control::Stoppers::default(),
             failing: Mutex::default(),
-            roster: Mutex::default(),
+            registrations: Mutex::default(),
             operation: tokio::sync::Mutex::default(),
         }))
     }
@@ -95,10 +95,10 @@ impl CamelContext {
     /// # Errors
     /// If its id is empty or taken, or the context is running: then use [`start_route`](Self::start_route).
     pub fn add_route(&self, mut route: Route) -> Result<(), CamelError> {
-        let mut roster = self.0.roster.lock();
-        roster.require_open("add a route", "use `start_route`")?;
-        roster.enrol(&mut route)?;
-        roster.additions.routes.push(route);
+        let mut registrations = self.0.registrations.lock();
+        registrations.require_open("add a route", "use `start_route`")?;
+        registrations.reserve_id(&mut route)?;
+        registrations.additions.routes.push(route);
         Ok(())
     }
 
@@ -164,9 +164,9 @@ impl CamelContext {
     /// # Errors
     /// If the context is running.
     pub fn register_lifecycle(&self, lifecycle: Arc<dyn StepLifecycle>) -> Result<(), CamelError> {
-        let mut roster = self.0.roster.lock();
-        roster.require_open("register a lifecycle", "do it before `start()`")?;
-        roster.lifecycles.push(lifecycle);
+        let mut registrations = self.0.registrations.lock();
+        registrations.require_open("register a lifecycle", "do it before `start()`")?;
+        registrations.lifecycles.push(lifecycle);
         Ok(())
     }
 
@@ -178,22 +178,22 @@ impl CamelContext {
     pub fn producer(&self, sink: impl Sink) -> Result<Producer, CamelError> {
         let producer = NewProducer::new(sink);
         let handle = producer.handle.clone();
-        let mut roster = self.0.roster.lock();
-        if !roster.is_closed {
-            roster.additions.producers.push(producer);
+        let mut registrations = self.0.registrations.lock();
+        if !registrations.is_closed {
+            registrations.additions.producers.push(producer);
             return Ok(handle);
         }
-        let ready = roster.ready.clone();
-        drop(roster);
+        let ready = registrations.ready.clone();
+        drop(registrations);
         let mut additions = Additions { routes: Vec::new(), producers: vec![producer] };
         let prepared = additions.prepare(&ready, &self.0.resources)?;
-        let mut roster = self.0.roster.lock();
-        let started = roster.needed_lifecycles();
+        let mut registrations = self.0.registrations.lock();
+        let started = registrations.needed_lifecycles();
         match prepared.lifecycles.iter().find(|needed| !is_among(needed, &started)) {
             None => {
                 // Keeps the producer's lifecycles running, even if the routes that started them are
                 // removed.
-                roster.accept(prepared);
+                registrations.accept(prepared);
                 Ok(handle)
             }
             Some(unstarted) => Err(CamelError::configuration(format!(
@@ -217,8 +217,8 @@ impl CamelContext {
     /// # Errors
     /// If the context has been started.
     pub fn stub(&self, uri: &str) -> Result<Stub, CamelError> {
-        let roster = self.0.roster.lock();
-        if roster.is_closed || !roster.ready.is_empty() {
+        let registrations = self.0.registrations.lock();
+        if registrations.is_closed || !registrations.ready.is_empty() {
             return Err(CamelError::configuration(
                 "cannot stub an endpoint of a context that has been started",
             ));
@@ -255,7 +255,7 @@ impl CamelContext {
             // Shuts down what was started. Errors in that are only logged, since `error` is the
             // cause.
             _ = operation.shut_down_all_but(&[]).await;
-            self.0.roster.lock().is_closed = false;
+            self.0.registrations.lock().is_closed = false;
             return Err(error);
         }
         operation.start_all(self.activity(), &self.ready_routes());
@@ -270,11 +270,11 @@ impl CamelContext {
     /// # Errors
     /// [`CamelError::StopTimedOut`] if it had to cancel, or the error of a lifecycle.
     pub async fn stop(&self) -> Result<(), CamelError> {
-        self.refuse_steps("`stop()`, which waits for that step")?;
+        self.refuse_call_from_step("`stop()`, which waits for that step")?;
         let _stopper = self.0.stoppers.join();
         let mut operation = self.0.operation.lock().await;
         let stopped = self.stop_with(&mut operation).await;
-        self.0.roster.lock().is_closed = false;
+        self.0.registrations.lock().is_closed = false;
         stopped
     }
 
@@ -307,7 +307,7 @@ impl CamelContext {
     }
 
     /// Fails if it is called from a step of this context, where `action` would deadlock.
-    fn refuse_steps(&self, action: &str) -> Result<(), CamelError> {
+    fn refuse_call_from_step(&self, action: &str) -> Result<(), CamelError> {
         if self.activity().is_caller_inside() {
             return Err(CamelError::configuration(format!(
                 "a step cannot await {action}; spawn it"
@@ -318,14 +318,14 @@ impl CamelContext {
 
     fn prepare_additions(&self) -> Result<(), CamelError> {
         let (mut additions, ready) = {
-            let mut roster = self.0.roster.lock();
-            roster.is_closed = true;
-            (std::mem::take(&mut roster.additions), roster.ready.clone())
+            let mut registrations = self.0.registrations.lock();
+            registrations.is_closed = true;
+            (std::mem::take(&mut registrations.additions), registrations.ready.clone())
         };
         let prepared = catch_panic(|| additions.prepare(&ready, &self.0.resources));
-        let mut roster = self.0.roster.lock();
-        roster.additions = additions;
-        roster.accept(prepared??);
+        let mut registrations = self.0.registrations.lock();
+        registrations.additions = additions;
+        registrations.accept(prepared??);
         Ok(())
     }
 
@@ -334,16 +334,16 @@ impl CamelContext {
     }
 
     pub(crate) fn ready_routes(&self) -> Vec<Arc<ReadyRoute>> {
-        self.0.roster.lock().ready.clone()
+        self.0.registrations.lock().ready.clone()
     }
 
     fn needed_lifecycles(&self) -> Vec<Arc<dyn StepLifecycle>> {
-        self.0.roster.lock().needed_lifecycles()
+        self.0.registrations.lock().needed_lifecycles()
     }
 
     #[cfg(feature = "admin")]
     pub(crate) fn keep_figures(&self) {
-        self.0.roster.lock().keep_figures();
+        self.0.registrations.lock().keep_figures();
     }
 }
 

@@ -81,7 +81,7 @@ impl Operation {
 
     /// Resumes a suspended `seda:` route before it is stopped, so that the messages in its queue
     /// are not lost.
-    pub(super) fn wake_for_its_queue(&mut self, route: &Arc<ReadyRoute>) {
+    pub(super) fn resume_to_drain_queue(&mut self, route: &Arc<ReadyRoute>) {
         if route.is_suspended() && matches!(route.info.source, Address::Seda(_)) {
             self.start_route(route);
         }
@@ -94,7 +94,7 @@ impl Operation {
         deadline: Duration,
     ) -> Result<(), CamelError> {
         for route in routes {
-            self.wake_for_its_queue(route);
+            self.resume_to_drain_queue(route);
         }
         let others: Vec<&Activity> = routes.iter().map(|route| route.activity()).collect();
         let group = StopGroup {

@@ -19,7 +19,7 @@ pub(super) struct Additions {
 }
 
 #[derive(Default)]
-pub(super) struct Roster {
+pub(super) struct Registrations {
     pub(super) additions: Additions,
     pub(super) ready: Vec<Arc<ReadyRoute>>,
     /// The lifecycles that belong to no route: those registered with the context or by a producer's
@@ -35,7 +35,7 @@ pub(super) struct Roster {
     keeps_figures: bool,
 }
 
-impl Roster {
+impl Registrations {
     pub(super) fn require_open(&self, action: &str, advice: &str) -> Result<(), CamelError> {
         if self.is_closed {
             return Err(CamelError::configuration(format!(
@@ -46,7 +46,7 @@ impl Roster {
     }
 
     /// Gives the route an id if it has none, and reserves that id.
-    pub(super) fn enrol(&mut self, route: &mut Route) -> Result<Text, CamelError> {
+    pub(super) fn reserve_id(&mut self, route: &mut Route) -> Result<Text, CamelError> {
         self.last_number += 1;
         let id = route.head.id.get_or_insert_with(|| {
             loop {
@@ -69,7 +69,7 @@ impl Roster {
         Ok(id.clone())
     }
 
-    pub(super) fn strike_off(&mut self, id: &str) {
+    pub(super) fn remove_route(&mut self, id: &str) {
         self.route_ids.retain(|held| held.as_str() != id);
         self.ready.retain(|route| route.info.route_id != id);
     }
@@ -109,7 +109,7 @@ impl Roster {
     }
 }
 
-/// What [`Additions::prepare`] adds to the roster.
+/// What [`Additions::prepare`] adds to the registrations.
 pub(super) struct Prepared {
     routes: Vec<Arc<ReadyRoute>>,
     pub(super) lifecycles: Vec<Arc<dyn StepLifecycle>>,
