@@ -1,7 +1,8 @@
 //! Reads webhook deliveries, one JSON object a line, and writes each distinct delivery once.
 //!
-//! `cargo run --release --example inbox -- INPUT.jsonl OUTPUT.jsonl`, or no arguments for a sample.
-//! With `--store FILE` it remembers deliveries across runs, and adds to the output.
+//! `cargo run --package inbox -- INPUT.jsonl OUTPUT.jsonl`, or no arguments for a sample.
+//! Built with `--features store`, it takes `--store FILE`: it then remembers deliveries across runs,
+//! and adds to the output.
 
 mod input;
 mod journal;
@@ -17,7 +18,6 @@ use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::time::Duration;
 
 use camel_runtime::prelude::*;
 use input::Lines;
@@ -30,6 +30,18 @@ const SAMPLE: &str = include_str!("sample.jsonl");
 fn in_memory() -> Arc<dyn IdempotentRepository> {
     // A batch must not forget a key, however many it has.
     Arc::new(MemoryIdempotentRepository::new().max_keys(usize::MAX))
+}
+
+#[cfg(feature = "store")]
+async fn in_file(store: &Path) -> Result<Arc<dyn IdempotentRepository>, BoxError> {
+    let store = RedbStore::open(store).await?.retention(std::time::Duration::MAX);
+    Ok(store.idempotent_repository("inbox")?)
+}
+
+#[cfg(not(feature = "store"))]
+#[allow(clippy::unused_async, reason = "it awaits with the feature")]
+async fn in_file(_: &Path) -> Result<Arc<dyn IdempotentRepository>, BoxError> {
+    Err("`--store` needs the feature `store`: cargo run --package inbox --features store".into())
 }
 
 async fn run(
@@ -82,8 +94,7 @@ async fn run_on_files(
         return run(reader, output, in_memory(), progress).await;
     };
     // First, since its lock also keeps a second run from the output.
-    let seen =
-        RedbStore::open(store).await?.retention(Duration::MAX).idempotent_repository("inbox")?;
+    let seen = in_file(store).await?;
     refuse_same_file(store, output, "the store and the output")?;
     run(
         reader,

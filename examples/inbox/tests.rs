@@ -111,14 +111,29 @@ async fn no_file_can_be_two_things() {
     std::fs::write(folder.path().join("in"), SAMPLE).unwrap();
     for (names, reason) in [
         (["in", "in", ""], "both"),
+        #[cfg(feature = "store")]
         (["in", "out", "out"], "both"),
+        #[cfg(feature = "store")]
         (["in", "out", "in"], "not a store"),
+        (["in", "./in", ""], "both"),
     ] {
         assert!(on_files(folder.path(), names).await.unwrap_err().contains(reason));
     }
     assert_eq!(std::fs::read_to_string(folder.path().join("in")).unwrap(), SAMPLE);
 }
 
+#[cfg(not(feature = "store"))]
+#[tokio::test(flavor = "multi_thread")]
+async fn a_build_with_no_store_names_the_feature_and_leaves_the_output_alone() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("in"), SAMPLE).unwrap();
+    std::fs::write(folder.path().join("out"), "earlier").unwrap();
+    let error = on_files(folder.path(), ["in", "out", "store"]).await.unwrap_err();
+    assert!(error.contains("--features store"), "{error}");
+    assert_eq!(std::fs::read_to_string(folder.path().join("out")).unwrap(), "earlier");
+}
+
+#[cfg(feature = "store")]
 #[tokio::test(flavor = "multi_thread")]
 async fn with_a_store_a_second_run_adds_nothing_and_only_a_torn_line_is_cut() {
     for (before, kept) in [
@@ -144,6 +159,7 @@ async fn with_a_store_a_second_run_adds_nothing_and_only_a_torn_line_is_cut() {
     }
 }
 
+#[cfg(feature = "store")]
 #[tokio::test(flavor = "multi_thread")]
 async fn after_kills_the_next_run_finishes_the_job() {
     const NAMES: [&str; 3] = ["in", "out", "store"];
