@@ -8,19 +8,21 @@ use dashmap::{DashMap, Entry};
 
 use super::capacity::Capacity;
 use super::clock::{Clock, Moment};
+use super::key_hasher::KeyHashing;
 use super::{ClaimCheckRepository, MEMORY, empty_stack, no_payload};
 use crate::{CamelError, Message, Text};
 
 const SHARDS: usize = 64;
+const DEFAULT_RETENTION: Duration = Duration::from_hours(24);
 
 /// Keeps payloads in this process, so they are gone when it ends.
 ///
 /// By default it holds a million payloads, each for 24 hours. A stream is read into memory as it
 /// is stored, because what backs it may go when its exchange settles.
 pub struct MemoryClaimCheckRepository {
-    values: DashMap<Text, Stored>,
+    values: DashMap<Text, Stored, KeyHashing>,
     /// No stack in it is empty.
-    stacks: DashMap<Text, VecDeque<Stored>>,
+    stacks: DashMap<Text, VecDeque<Stored>, KeyHashing>,
     capacity: Capacity,
     /// No payload expires before this [`Moment`].
     first_expiry: AtomicU64,
@@ -39,12 +41,12 @@ impl MemoryClaimCheckRepository {
     #[must_use]
     pub fn new() -> Self {
         Self {
-            values: DashMap::with_shard_amount(SHARDS),
-            stacks: DashMap::with_shard_amount(SHARDS),
+            values: DashMap::with_hasher_and_shard_amount(KeyHashing::default(), SHARDS),
+            stacks: DashMap::with_hasher_and_shard_amount(KeyHashing::default(), SHARDS),
             capacity: Capacity::default(),
-            first_expiry: AtomicU64::new(0),
+            first_expiry: AtomicU64::new(Moment(0).after(DEFAULT_RETENTION).0),
             clock: Clock::new(),
-            retention: Duration::from_hours(24),
+            retention: DEFAULT_RETENTION,
             max_payloads: 1_000_000,
         }
     }
@@ -52,6 +54,7 @@ impl MemoryClaimCheckRepository {
     /// How long a payload that nobody takes is kept.
     #[must_use]
     pub fn retention(self, retention: Duration) -> Self {
+        self.first_expiry.fetch_min(Moment(0).after(retention).0, Relaxed);
         Self { retention, ..self }
     }
 

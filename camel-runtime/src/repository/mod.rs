@@ -6,6 +6,7 @@ mod clock;
 #[cfg(feature = "testing")]
 pub mod contract;
 mod idempotent;
+mod key_hasher;
 mod key_store;
 mod key_table;
 mod lease_keeper;
