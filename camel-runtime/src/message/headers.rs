@@ -207,7 +207,14 @@ impl Headers {
             if !chosen(&name.text) {
                 continue;
             }
-            if other.may_repeat
+            if !self.may_repeat
+                && !other.may_repeat
+                && let Some((held, slot)) = self.entries.get_mut(index)
+                && held.is(name.as_name_ref())
+            {
+                // The fast path: restored headers are usually still where they were stored from.
+                *slot = value.clone();
+            } else if other.may_repeat
                 && other.ordinary()[..index]
                     .iter()
                     .any(|(earlier, _)| earlier.is(name.as_name_ref()))
