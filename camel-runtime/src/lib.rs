@@ -42,6 +42,7 @@ mod format;
 mod macros;
 mod message;
 mod repository;
+mod settle;
 mod setup;
 #[allow(missing_docs, reason = "public for generated code only")]
 mod steps;

@@ -32,6 +32,7 @@ mod redelivery;
 mod replay;
 mod repositories;
 mod schedules;
+mod settling;
 mod simple;
 mod split;
 mod steps;

@@ -67,8 +67,8 @@ async fn every_kind_of_splitter() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_failed_part_fails_the_parent_once_and_only_that_part_is_retried() {
-    for (stop_on_error, parts) in [(false, &["1", "3"][..]), (true, &["1"])] {
+async fn a_policy_retries_only_the_failed_part_and_a_callers_policy_retries_the_call() {
+    for (stop_on_error, parts) in [(false, &["1", "3", "1", "3"][..]), (true, &["1", "1"])] {
         let (context, flaky) = (CamelContext::new(), Flaky::broken());
         let route = route! {
             from("seda:in").redelivery(max = 1).to("direct:parts")

@@ -10,6 +10,7 @@ mod latch;
 mod logs;
 #[cfg(doctest)]
 mod manual;
+mod memory_broker;
 mod running;
 #[cfg(feature = "backends")]
 pub mod servers;
@@ -23,6 +24,7 @@ pub use faulty::{Fault, Faults, Faulty};
 pub use flaky::Flaky;
 pub use latch::Latch;
 pub use logs::Logs;
+pub use memory_broker::MemoryBroker;
 pub use running::{Running, bodies, start_faults, text, texts, unlocated, with_id};
 pub use workload::{crash_test_size, ids_with_duplicates, is_full_size};
 #[cfg(feature = "backends")]

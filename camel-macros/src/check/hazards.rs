@@ -6,7 +6,7 @@ use syn::{Expr, ExprLit, Lit};
 
 use crate::diagnostics::Diagnostics;
 use crate::table::endpoints::{Reach, SchemeSpec};
-use crate::tree::{Endpoint, Expression, Route, Setting, Step, Value};
+use crate::tree::{Combine, Endpoint, Expression, Route, Setting, Step, Value};
 
 /// A hazard's name, and the text that gives its risk and remedy.
 type Hazard = (&'static str, &'static str);
@@ -29,6 +29,26 @@ const EARLY_COMMIT: Hazard = (
     "early_completion",
     "the transaction commits at the end of the block, so when a later step fails, a retry is taken for a \
      duplicate. Move those steps into the block, and send with `outbox:`",
+);
+const EARLY_CHILD: Hazard = (
+    "early_completion",
+    "this key is done when its part or branch ends, before the route has used the result. If a later step fails, \
+     the redelivery skips the block and goes on without that result. Give the `split` or `multicast` the option \
+     `settle_with_parent = true`",
+);
+const SWALLOWED_OUTAGE: Hazard = (
+    "swallowed_outage",
+    "this also goes on after an outage, so every message is acknowledged with its work undone. Add \
+     `matches = error if error.class() != ErrorClass::Outage`",
+);
+const REORDERED_BY_FAILURE: Hazard = (
+    "reordered_retry",
+    "a message that keeps failing is handed back, and later messages of its key overtake it. Add a `.dead_letter(..)`",
+);
+const REORDERED_BY_BATCH: Hazard = (
+    "reordered_retry",
+    "if a batch fails its inputs are handed back, and later messages of their `ordered_by` key overtake them. \
+     Aggregate in a route of its own",
 );
 const POISON_MESSAGE: Hazard = (
     "poison_message",
@@ -100,6 +120,15 @@ pub(super) fn warn(route: &Route, diagnostics: &mut Diagnostics) -> Vec<&'static
         .iter()
         .filter(|option| option.spec.name == "dead_letter")
         .for_each(|option| search.send(option));
+    for option in &route.options {
+        if let Some((ordered_by, _)) = option.option("ordered_by").filter(|_| source.is_some()) {
+            search.keeps_order = search.redelivers;
+            let applies = search.keeps_order && !may_have_dead_letter;
+            search.raise(Some(ordered_by.span()), applies, REORDERED_BY_FAILURE);
+        }
+        let swallows = search.redelivers && selects_every_error(option);
+        search.raise(option.flag_set_to("continued", true), swallows, SWALLOWED_OUTAGE);
+    }
     search.block(&route.fragment.steps, false);
 
     let mut reported = Vec::new();
@@ -114,6 +143,12 @@ pub(super) fn warn(route: &Route, diagnostics: &mut Diagnostics) -> Vec<&'static
         }
     }
     reported
+}
+
+fn selects_every_error(clause: &Step) -> bool {
+    let [Value::Rust(error)] = clause.arguments.as_slice() else { return false };
+    let name = error.to_token_stream().into_iter().last();
+    clause.option("matches").is_none() && name.is_some_and(|name| name.to_string() == "CamelError")
 }
 
 fn is_above_one(count: &Value) -> bool {
@@ -140,6 +175,9 @@ struct HazardFinder {
     may_have_stored: bool,
     holds_memory_ticket: bool,
     is_in_transaction: bool,
+    keeps_order: bool,
+    /// Whether the step is in a part or branch whose keys are confirmed before its result is used.
+    is_result_at_risk: bool,
     found: Vec<(Span, Hazard)>,
 }
 
@@ -168,6 +206,7 @@ impl HazardFinder {
             "idempotent_consumer" => self.consumer(step, followed),
             "claim_check" => self.claim_check(step),
             "to" | "wire_tap" | "enrich" => self.send(step),
+            "aggregate" => self.raise(Some(step.span), self.keeps_order, REORDERED_BY_BATCH),
             "step" | "recipient_list" => self.note_opaque_step(),
             _ => {}
         }
@@ -177,11 +216,30 @@ impl HazardFinder {
             // Only one branch of a `choice` runs, so a later branch does not count as a following
             // step.
             step.block.iter().for_each(|branch| self.step(branch, followed));
+        } else if matches!(step.spec.name, "split" | "multicast" | "aggregate") {
+            self.children(step, followed);
         } else {
             self.block(&step.block, followed);
         }
         self.is_in_transaction = outer;
         step.clauses.iter().for_each(|clause| self.step(clause, followed));
+    }
+
+    /// Looks into a block that runs on exchanges of its own: parts, copies or batches.
+    fn children(&mut self, step: &Step, followed: bool) {
+        let outer = self.is_result_at_risk;
+        let may_wait_for_parent = step.option("settle_with_parent").is_some()
+            && step.flag_set_to("settle_with_parent", false).is_none();
+        let collects = step
+            .option("collect")
+            .is_some_and(|(_, how)| !matches!(how, Value::Combine(Combine::Nothing)));
+        for (index, inner) in step.block.iter().enumerate() {
+            let is_last = index + 1 == step.block.len();
+            let is_used = collects || (step.spec.name == "multicast" && is_last);
+            self.is_result_at_risk = is_used && if may_wait_for_parent { outer } else { followed };
+            self.step(inner, followed || !is_last);
+        }
+        self.is_result_at_risk = outer;
     }
 
     /// Records a step that the macro cannot see into. It may store or restore a payload, so later
@@ -193,6 +251,7 @@ impl HazardFinder {
 
     fn consumer(&mut self, step: &Step, followed: bool) {
         self.raise(step.flag_set_to("eager", false), self.is_concurrent, RACING_DUPLICATES);
+        self.raise(Some(step.span), self.is_result_at_risk, EARLY_CHILD);
         let early = if self.redelivers { DISCARDED_REDELIVERY } else { EARLY_COMPLETION };
         self.raise(step.flag_set_to("completion_eager", true), followed, early);
         self.raise(

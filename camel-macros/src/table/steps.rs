@@ -134,6 +134,8 @@ pub(crate) const HAZARDS: Words = Words {
         "volatile_payload",
         "shared_constant_key",
         "payload_lost_on_crash",
+        "swallowed_outage",
+        "reordered_retry",
     ],
 };
 
@@ -189,8 +191,12 @@ const PREDICATE: &[Parameter] = &[required("a predicate", Kind::Predicate)];
 const ERROR_TYPE: &[Parameter] = &[required("an error type", Kind::ErrorType)];
 const TRY: &str = ".do_try() { .. } .do_catch(io::Error) { .. } .do_finally() { .. }";
 
-const COPY_OPTIONS: &[(&str, Kind)] =
-    &[("parallel", Kind::Flag), ("stop_on_error", Kind::Flag), ("collect", Kind::Combine)];
+const COPY_OPTIONS: &[(&str, Kind)] = &[
+    ("parallel", Kind::Flag),
+    ("stop_on_error", Kind::Flag),
+    ("collect", Kind::Combine),
+    ("settle_with_parent", Kind::Flag),
+];
 const ENDPOINT: &[Parameter] = &[required("an endpoint", Kind::Sink)];
 
 pub(crate) const SOURCE: &StepSpec = &STEPS[0];
@@ -309,6 +315,7 @@ pub(crate) const STEPS: &[StepSpec] = &[
             ("threads", Kind::Count),
             ("stop_on_error", Kind::Flag),
             ("collect", Kind::Combine),
+            ("settle_with_parent", Kind::Flag),
         ])
         .body(Body::BracesOrRest),
     step(

@@ -193,6 +193,7 @@ impl CamelContext {
         operation: &mut Operation,
     ) -> Result<(), CamelError> {
         tokio::select! {
+            biased;
             started = operation.start_lifecycles(&route.info.lifecycles) => started?,
             () = self.0.stoppers.until_any() => return Err(CamelError::NotRunning),
             () = sleep(MAX_START) => {

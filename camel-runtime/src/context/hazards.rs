@@ -20,11 +20,12 @@ pub(super) fn log_hazards<'a>(wiring: &Wiring<'a>, new_routes: &'a [RouteInfo]) 
         let is_manual = entry.ack_mode == Some(AckMode::Manual);
         walk.raise_if(is_manual && !entry.has_dead_letter, entry, Hazard::PoisonMessage);
         walk.raise_if(entry.ack_mode == Some(AckMode::Auto), entry, Hazard::AckOnReceipt);
-        walk.route(entry, false);
+        walk.raise_if(keeps_order(entry) && !entry.has_dead_letter, entry, Hazard::ReorderedRetry);
+        walk.route(entry, Call::default());
         for consumer in entry.consumers().filter(|consumer| !consumer.has_leases) {
             let name = &consumer.repository_name;
             let text = format_args!(
-                "the repository `{name}` has no leases, so twins in other processes can race"
+                "the repository `{name}` has no leases, so duplicates in other processes can race"
             );
             log(LogLevel::Warn, Some(&entry.route_id), text);
         }
@@ -39,11 +40,25 @@ pub(super) fn log_hazards<'a>(wiring: &Wiring<'a>, new_routes: &'a [RouteInfo]) 
     }
 }
 
+/// Whether the route must keep an order through its source's redeliveries. An HTTP client makes its
+/// own retries, and so keeps its own order.
+fn keeps_order(entry: &RouteInfo) -> bool {
+    entry.is_ordered && entry.redelivers && !entry.is_http()
+}
+
+/// What the callers of a route do after it.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Call {
+    followed: bool,
+    /// Whether its exchange is a child whose keys are confirmed before its result is used.
+    is_result_at_risk: bool,
+}
+
 /// Follows an exchange from the route `entry` through its `direct:` calls.
 struct Walk<'a, 'r> {
     wiring: &'r Wiring<'a>,
     entry: &'a RouteInfo,
-    visited: Vec<&'a RouteInfo>,
+    visited: Vec<(&'a RouteInfo, Call)>,
     stored: Vec<&'a CheckFact>,
     /// Those of `stored` that are in memory and have not been read back.
     tickets: Vec<&'a CheckFact>,
@@ -51,19 +66,28 @@ struct Walk<'a, 'r> {
 }
 
 impl<'a> Walk<'a, '_> {
-    fn route(&mut self, route: &'a RouteInfo, followed: bool) {
-        if self.visited.iter().any(|seen| std::ptr::eq(*seen, route)) {
+    fn route(&mut self, route: &'a RouteInfo, call: Call) {
+        if self.visited.iter().any(|(seen, how)| std::ptr::eq(*seen, route) && *how == call) {
             return;
         }
-        self.visited.push(route);
+        self.visited.push((route, call));
         for fact in &route.facts {
             match fact {
-                Fact::Consumer(consumer) => self.consumer(route, consumer, followed),
+                Fact::Consumer(consumer) => self.consumer(route, consumer, call),
+                Fact::Aggregate => {
+                    self.raise_if(keeps_order(self.entry), route, Hazard::ReorderedRetry);
+                }
+                Fact::ContinuesAfterAll => {
+                    self.raise_if(self.entry.redelivers, route, Hazard::SwallowedOutage);
+                }
                 Fact::ClaimCheck(check) => self.claim_check(route, check),
                 Fact::Send(send) => match &send.to {
                     Address::Direct(_) => {
                         if let Some(called) = self.wiring.reader_of(&send.to) {
-                            self.route(called, followed || send.followed);
+                            let followed = call.followed || send.followed;
+                            let is_result_at_risk =
+                                send.result_use.is_at_risk(call.is_result_at_risk, call.followed);
+                            self.route(called, Call { followed, is_result_at_risk });
                         }
                     }
                     Address::Seda(_) => {
@@ -79,16 +103,14 @@ impl<'a> Walk<'a, '_> {
         }
     }
 
-    fn consumer(&mut self, route: &'a RouteInfo, consumer: &ConsumerFact, followed: bool) {
+    fn consumer(&mut self, route: &'a RouteInfo, consumer: &ConsumerFact, call: Call) {
         let RouteInfo { redelivers, ack_mode, threads, .. } = *self.entry;
         let concurrent =
             redelivers || ack_mode.is_some() || threads.is_some_and(|threads| threads > 1);
         self.raise_if(!consumer.eager && concurrent, route, Hazard::RacingDuplicates);
-        self.raise_if(
-            consumer.completion_eager && (consumer.followed || followed),
-            route,
-            Hazard::EarlyCompletion,
-        );
+        let is_early = (consumer.completion_eager && (consumer.followed || call.followed))
+            || consumer.result_use.is_at_risk(call.is_result_at_risk, call.followed);
+        self.raise_if(is_early, route, Hazard::EarlyCompletion);
         self.raise_if(consumer.discards_retries && redelivers, route, Hazard::DiscardedRetry);
     }
 

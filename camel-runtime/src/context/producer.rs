@@ -1,7 +1,8 @@
+use std::any::TypeId;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use crate::endpoint::DirectRoutes;
+use crate::endpoint::{Direct, DirectRoutes};
 use crate::engine::RunningRoute;
 use crate::engine::activity::Phase;
 use crate::setup::{Address, Resources, RouteInfo};
@@ -48,12 +49,18 @@ impl fmt::Debug for Producer {
 pub(super) struct NewProducer {
     pub(super) handle: Producer,
     steps: Boxed,
+    /// False for a sink that only wraps `direct:`, whose own `send` must run.
+    is_direct: bool,
 }
 
 impl NewProducer {
-    pub(super) fn new(sink: impl Sink) -> Self {
+    pub(super) fn new<S: Sink>(sink: S) -> Self {
         let handle = Producer(Arc::new(Target { uri: sink.uri(), route: OnceLock::new() }));
-        Self { handle, steps: Boxed::new(to(sink)) }
+        Self {
+            handle,
+            steps: Boxed::new(to(sink)),
+            is_direct: TypeId::of::<S>() == TypeId::of::<Direct>(),
+        }
     }
 
     pub(super) fn prepare(
@@ -74,7 +81,9 @@ impl NewProducer {
         // A producer for `direct:` calls the target route itself, with no `to` step around it. That
         // route is then the outermost one, which settles the exchange.
         let called = info.sends().find_map(|send| match &send.to {
-            Address::Direct(name) => resources.shared::<DirectRoutes>().slot(name).get().cloned(),
+            Address::Direct(name) if self.is_direct => {
+                resources.shared::<DirectRoutes>().slot(name).get().cloned()
+            }
             _ => None,
         });
         self.handle.0.route.get_or_init(|| {

@@ -64,7 +64,8 @@ pub fn route_id(id: Text) -> impl RouteOption {
 
 impl RouteOption for Text {
     fn apply(self, _: &'static Location, head: &mut RouteHead) {
-        (head.id, head.is_named) = (Some(self), true);
+        head.id = Some(self);
+        head.is_named = true;
     }
 }
 
@@ -144,13 +145,14 @@ impl Route {
             source_uri: self.head.source.uri(),
             is_named: self.head.is_named,
             threads: self.head.threads.count,
+            is_ordered: self.head.threads.ordered_by.is_some(),
             allowed: self.head.allowed.clone(),
             ..RouteInfo::new(resources.activity.workload.add(self.id()))
         };
         let mut setup = Setup::new(resources, info);
         if resources.shared::<Stubs>().get(&setup.info.source_uri).is_none() {
-            let prepared = self.head.source.prepare(&mut setup);
-            setup.info.source = setup.check(prepared).unwrap_or_default();
+            let sources = setup.prepare_endpoint(|setup| self.head.source.prepare(setup));
+            setup.info.source = sources.into_iter().flatten().next().unwrap_or_default().address;
         }
         setup.info.source_lifecycles = setup.info.lifecycles.len();
         setup.info.ack_mode = self.head.source.ack_mode();

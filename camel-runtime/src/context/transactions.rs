@@ -1,16 +1,17 @@
 //! What cannot be inside a `transactional` block, also through `direct:`.
 
 use super::wiring::Wiring;
+use crate::repository::DatabaseId;
 use crate::setup::{Address, Fact, RouteInfo, SendFact};
 
 pub(super) fn check(wiring: &Wiring<'_>, faults: &mut Vec<String>) {
     // Each route, with the store in whose transaction it can be called, if any.
-    let mut reached: Vec<(&RouteInfo, Option<usize>)> =
+    let mut reached: Vec<(&RouteInfo, Option<DatabaseId>)> =
         wiring.infos.iter().map(|route| (*route, None)).collect();
     let mut explored = 0;
     while let Some(&(route, called_in)) = reached.get(explored) {
         explored += 1;
-        let mut around: Vec<Option<usize>> = vec![called_in];
+        let mut around: Vec<Option<DatabaseId>> = vec![called_in];
         for fact in &route.facts {
             let store = around.last().copied().flatten();
             match fact {

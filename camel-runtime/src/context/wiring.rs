@@ -52,7 +52,7 @@ impl<'a> Wiring<'a> {
         self.reach(route, is_call)
     }
 
-    /// The routes in which a letter that `route` replays may be running.
+    /// The routes in which a dead letter that `route` replays may be running.
     pub(super) fn replayed_by(&self, route: &'a RouteInfo) -> Vec<&'a RouteInfo> {
         let replaying = self.called_by(route).into_iter().filter(|route| route.replays);
         let sends: Vec<&SendFact> = replaying.flat_map(RouteInfo::sends).collect();

@@ -7,11 +7,12 @@ use crate::{BoxError, CamelError, Exchange, Intake, NamedRegistry, Setting, Setu
 
 /// `direct:name`: a call to another route, in the caller's task and with the same exchange.
 ///
-/// Calls nest at most 64 deep. Any number of callers run at once, unless the route sets `threads`.
+/// Calls nest at most 64 deep, and every 16th moves to a new task to spare the stack.
+/// Any number of callers run at once, unless the route sets `threads`.
 #[derive(Clone, Debug)]
 pub struct Direct {
     name: Setting<String>,
-    target: Resolved<(String, Arc<Slot>)>,
+    target: Resolved<Arc<Slot>>,
 }
 
 /// Callers hold the slot, and the context fills it, so routes can be prepared in any order.
@@ -44,10 +45,11 @@ impl Direct {
         Self { name: name.into(), target: Resolved::pending() }
     }
 
-    fn resolve(&mut self, setup: &Setup) -> Result<(), BoxError> {
+    fn resolve(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
         let name = resolve_name(&self.name, setup)?;
         let slot = setup.resources.shared::<DirectRoutes>().slot(&name);
-        self.target.set(Some((name, slot)));
+        setup.leads_to(Sink::uri(self), Address::Direct(name));
+        self.target.set(Some(slot));
         Ok(())
     }
 }
@@ -70,10 +72,6 @@ impl Source for Direct {
     async fn run(&self, _: Intake) -> Result<(), BoxError> {
         Ok(())
     }
-
-    fn address(&self) -> Address {
-        Sink::address(self)
-    }
 }
 
 #[diagnostic::do_not_recommend]
@@ -87,15 +85,11 @@ impl Sink for Direct {
     }
 
     async fn send(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
-        let (_, slot) = self.target.get()?;
+        let slot = self.target.get()?;
         slot.get()
             .ok_or(CamelError::NotRunning)?
             .call_nested(exchange)
             .await
             .map_err(|error| error as BoxError)
-    }
-
-    fn address(&self) -> Address {
-        self.target.get().map_or(Address::Inside, |(name, _)| Address::Direct(name.clone()))
     }
 }

@@ -83,6 +83,7 @@ impl Sink for Log {
 
     fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
         resolve_name(&self.name, setup)?;
+        setup.leads_to(self.uri(), Address::Inside);
         self.style.set(Some(Style {
             route_id: setup.route_id().to_owned(),
             level: self.level.resolve(setup)?,
@@ -102,9 +103,5 @@ impl Sink for Log {
             );
         }
         Ok(())
-    }
-
-    fn address(&self) -> Address {
-        Address::Inside
     }
 }

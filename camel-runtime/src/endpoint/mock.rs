@@ -31,6 +31,7 @@ impl Sink for Mock {
     }
 
     fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
+        setup.leads_to(self.uri(), Address::Inside);
         self.endpoint
             .set(Some(MockEndpoint::named(&resolve_name(&self.name, setup)?, &setup.resources)));
         Ok(())
@@ -38,10 +39,6 @@ impl Sink for Mock {
 
     async fn send(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
         self.endpoint.get()?.receive(exchange).await
-    }
-
-    fn address(&self) -> Address {
-        Address::Inside
     }
 }
 

@@ -7,26 +7,29 @@ use tokio::time::Instant;
 
 use super::Sink;
 use crate::engine::RunningRoute;
-use crate::exchange::{FAILURE_IN_CALL, FAILURE_PREFIX, FAILURE_ROUTE};
+use crate::exchange::{FAILURE_IN_CALL, FAILURE_PREFIX, FAILURE_ROUTE, FAILURE_STEP};
 use crate::setup::{Address, Resolved};
-use crate::telemetry::logging::quoted;
-use crate::{BoxError, CamelError, Exchange, Setup, Text};
+use crate::steps::idempotent_consumer::DUPLICATE;
+use crate::telemetry::logging::{LogLevel, log, quoted};
+use crate::{BoxError, CamelError, Exchange, Message, Setup, Text, Value};
 
-/// For a thread of the route, which could be the one that is waiting.
+const REPLAYED: Text = Text::from_static("CamelReplayed");
+
+/// How long a replay waits for a thread of its route. The thread that it needs could be its own.
 const MAX_WAIT: Duration = Duration::from_secs(30);
 /// For this long after a route is removed, another may be about to take its id.
 const MAX_ABSENCE: Duration = Duration::from_mins(1);
 
 /// A sink that runs a dead letter through its route again, without the `CamelFailure..` headers.
 ///
-/// It succeeds once that exchange has. A letter that fails again makes no new dead letter in its
-/// route: its error goes to the sender.
+/// It succeeds once that exchange has, which has the property `CamelReplayed`. If it fails again its
+/// route makes no new dead letter, and the error goes to the sender.
 ///
 /// ```
 /// use camel_runtime::{endpoint::Replay, prelude::*};
 ///
-/// async fn replay(context: &CamelContext, letter: Message) -> Result<(), CamelError> {
-///     context.producer(Replay::new())?.send(letter).await?;
+/// async fn replay(context: &CamelContext, dead_letter: Message) -> Result<(), CamelError> {
+///     context.producer(Replay::new())?.send(dead_letter).await?;
 ///     Ok(())
 /// }
 /// ```
@@ -73,37 +76,37 @@ impl RoutesById {
 }
 
 impl Replay {
-    /// Into the route that the letter's `CamelFailureRouteId` names, if that has a `route_id` and a
-    /// `dead_letter`. It refuses a letter that was made in a `direct:` call.
+    /// Into the route that the dead letter's `CamelFailureRouteId` names, if that has a `route_id` and a
+    /// `dead_letter`. It refuses a dead letter that was made in a `direct:` call.
     #[must_use]
     pub fn new() -> Self {
         Self { route_id: None, routes: Resolved::pending() }
     }
 
-    /// Into this route, whatever the letter says. No route that it calls through `direct:` makes a dead letter either.
+    /// Into this route, whatever the dead letter says. No route that it calls through `direct:` makes a dead letter either.
     pub fn for_route(route_id: impl AsRef<str>) -> Self {
         Self { route_id: Some(route_id.as_ref().into()), ..Self::new() }
     }
 
-    fn route_for(&self, letter: &mut Exchange) -> Result<Arc<RunningRoute>, CamelError> {
+    fn route_for(&self, dead_letter: &mut Exchange) -> Result<Arc<RunningRoute>, CamelError> {
         let refuse = |problem: String| {
             CamelError::InvalidMessage(
                 format!("{problem}; `Replay::for_route` runs it in a route of your choice").into(),
             )
         };
-        let headers = &letter.input.headers;
+        let headers = &dead_letter.input.headers;
         let is_of_a_call = headers.get(FAILURE_IN_CALL).is_some();
         let named = headers.get(FAILURE_ROUTE).map(|id| Text::from(id.displayed().as_ref()));
         let id = self.route_id.clone().or(named);
-        let id = id.ok_or_else(|| refuse(format!("the letter has no `{FAILURE_ROUTE}`")))?;
+        let id = id.ok_or_else(|| refuse(format!("the dead letter has no `{FAILURE_ROUTE}`")))?;
         let route = self.routes.get()?.find(&id);
         let shown = quoted(&id);
-        letter.trouble().replayed_into = Some(id);
+        dead_letter.failure().replayed_into = Some(id);
         match route? {
             Some(route) if self.route_id.is_some() => Ok(route),
             Some(route) if route.has_dead_letter && route.is_named && !is_of_a_call => Ok(route),
             _ if is_of_a_call && self.route_id.is_none() => Err(refuse(format!(
-                "the route {shown} made the letter in a `direct:` call, and the rest of its caller would not run"
+                "the route {shown} made the dead letter in a `direct:` call, and the rest of its caller would not run"
             ))),
             _ => Err(refuse(format!("no route with a `dead_letter` has the `route_id` {shown}"))),
         }
@@ -125,39 +128,67 @@ impl Sink for Replay {
     fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
         setup.bind_to(None, "the replayed exchange would not be rolled back with the rest");
         setup.info.replays = true;
+        let route = self.route_id.as_ref().map(|id| Address::Route(id.to_string()));
+        setup.leads_to(self.uri(), route.unwrap_or(Address::Inside));
         self.routes.set(Some(setup.resources.shared()));
         Ok(())
     }
 
-    async fn send(&self, letter: &mut Exchange) -> Result<(), BoxError> {
-        let route = self.route_for(letter)?;
-        if letter.is_replay() {
+    async fn send(&self, dead_letter: &mut Exchange) -> Result<(), BoxError> {
+        let route = self.route_for(dead_letter)?;
+        if dead_letter.is_replay() {
             return Err(CamelError::LimitExceeded(
-                "a replayed letter cannot be replayed again; is there a loop?".into(),
+                "a replayed dead letter cannot be replayed again; is there a loop?".into(),
             )
             .into());
         }
-        let mut again = Exchange::new(letter.input.clone());
+        let mut again = Exchange::new(dead_letter.input.clone());
         again.input.headers.retain(|name, _| {
             !name
                 .get(..FAILURE_PREFIX.len())
                 .is_some_and(|start| start.eq_ignore_ascii_case(FAILURE_PREFIX))
         });
-        again.is_redeliverable = letter.is_redeliverable;
-        again.continue_trace_of(letter);
-        // The letter of a called route could come back here, and only `new()` would refuse it.
+        again.is_redeliverable = dead_letter.is_redeliverable;
+        again.continue_trace_of(dead_letter);
+        // The dead letter of a called route could come back here, and only `new()` would refuse it.
         let depth = if self.route_id.is_some() { u8::MAX } else { 0 };
-        again.stash.get_or_insert_default().no_letters_to_depth = Some(depth);
+        again.mark_as_replay(depth);
+        again.set_property(REPLAYED, true);
         let Err(error) = Box::pin(route.serve(&mut again, Some(MAX_WAIT), None)).await else {
-            letter.trouble().was_replayed = true;
+            check_not_discarded(&route, &dead_letter.input, &again)?;
+            dead_letter.failure().was_replayed = true;
             return Ok(());
         };
         again.note_failure_in(&route.id);
-        letter.take_over_failure(&mut again);
+        dead_letter.take_over_failure(&mut again);
         Err(route.as_its_sender_sees(*error).into())
     }
+}
 
-    fn address(&self) -> Address {
-        self.route_id.as_ref().map_or(Address::Inside, |id| Address::Route(id.to_string()))
+/// A replay can end well without its work being done. That happens above all where the route checks
+/// a secret header, which no dead letter has, so there it is an error. Elsewhere it is logged.
+fn check_not_discarded(
+    route: &RunningRoute,
+    dead_letter: &Message,
+    replayed: &Exchange,
+) -> Result<(), CamelError> {
+    let status = replayed.reply().map(|reply| reply.status);
+    let failed_step = dead_letter.headers.get(FAILURE_STEP).and_then(Value::as_str);
+    let sign = match status {
+        _ if replayed.was_handled || replayed.property(&DUPLICATE).is_some() => return Ok(()),
+        Some(400..) => "answered it with an error status",
+        None if replayed.stopped => "stopped it",
+        _ if failed_step == Some("to") && !replayed.has_sent_in_replay() => "sent it nowhere",
+        _ => return Ok(()),
+    };
+    let problem = format!("the route {} {sign}", quoted(&route.id));
+    if route.has_secret_headers {
+        return Err(CamelError::InvalidMessage(format!(
+            "the dead letter was not replayed: {problem}. A dead letter has no secret headers, so \
+             skip any check of those when the property `{REPLAYED}` is set"
+        ).into()));
     }
+    let text = format_args!("a replayed dead letter is acknowledged, although {problem}");
+    log(LogLevel::Warn, Some(&route.id), text);
+    Ok(())
 }

@@ -20,19 +20,18 @@ pub struct Seda {
     name: Setting<String>,
     size: Option<Setting<usize>>,
     link: Resolved<Link>,
-    in_cycle: Arc<AtomicBool>,
 }
 
 struct Link {
-    name: String,
     queue: Arc<Queue>,
+    in_cycle: Arc<AtomicBool>,
     is_producer: bool,
 }
 
 impl Seda {
     /// The endpoint `seda:name`.
     pub fn new(name: impl Into<Setting<String>>) -> Self {
-        Self { name: name.into(), size: None, link: Resolved::pending(), in_cycle: Arc::default() }
+        Self { name: name.into(), size: None, link: Resolved::pending() }
     }
 
     /// How many messages may wait. All who name a size for one queue must agree. The default is 1000.
@@ -55,7 +54,8 @@ impl Seda {
             }
         }
         let queue = setup.resources.shared::<Queues>().queue(&name);
-        self.link.set(Some(Link { name, queue, is_producer: setup.info.is_producer }));
+        let in_cycle = setup.leads_to(Sink::uri(self), Address::Seda(name));
+        self.link.set(Some(Link { queue, in_cycle, is_producer: setup.info.is_producer }));
         Ok(())
     }
 }
@@ -79,13 +79,10 @@ impl Source for Seda {
         loop {
             queue.has_next().await;
             // A message keeps its room in the queue until the route has a thread for it.
-            let (queue, reader) = (Arc::clone(queue), Arc::clone(&intake.0.activity));
+            let queue = Arc::clone(queue);
+            let reader = Arc::clone(&intake.0.activity);
             intake.work_through(move || queue.take(&reader)).await?;
         }
-    }
-
-    fn address(&self) -> Address {
-        Sink::address(self)
     }
 }
 
@@ -100,10 +97,10 @@ impl Sink for Seda {
     }
 
     async fn send(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
-        let Link { queue, is_producer, .. } = self.link.get()?;
+        let Link { queue, in_cycle, is_producer } = self.link.get()?;
         // What backs a stream lasts only as long as the sender's exchange.
         exchange.input.body.load().await?;
-        let room = queue.reserve(self.in_cycle.load(Relaxed)).await.ok_or_else(|| {
+        let room = queue.reserve(in_cycle.load(Relaxed)).await.ok_or_else(|| {
             let uri = Sink::uri(self);
             CamelError::LimitExceeded(
                 format!(
@@ -116,13 +113,5 @@ impl Sink for Seda {
             return Ok(());
         }
         Err(CamelError::unavailable(&Sink::uri(self), "its route has been removed").into())
-    }
-
-    fn address(&self) -> Address {
-        self.link.get().map_or(Address::Inside, |link| Address::Seda(link.name.clone()))
-    }
-
-    fn watch_cycle(&mut self, in_cycle: &Arc<AtomicBool>) {
-        self.in_cycle = Arc::clone(in_cycle);
     }
 }

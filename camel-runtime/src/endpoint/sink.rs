@@ -1,4 +1,3 @@
-use crate::setup::Address;
 use crate::{BoxError, Exchange, Setup};
 
 /// Where a route sends messages: a value for `.to(..)` or a producer.
@@ -13,6 +12,7 @@ pub trait Sink: Send + Sync + 'static {
     fn uri(&self) -> String;
 
     /// Resolves what the sink names, at `start()`. A stubbed sink is not prepared.
+    /// A sink that wraps another must call that one's `prepare`.
     ///
     /// # Errors
     /// An error becomes one of the faults that `start()` reports.
@@ -23,14 +23,4 @@ pub trait Sink: Send + Sync + 'static {
     /// Sends the exchange's message. Succeed only once it is safe on the other side, because the
     /// source may then be acknowledged.
     fn send(&self, exchange: &mut Exchange) -> impl Future<Output = Result<(), BoxError>> + Send;
-
-    /// Notes where the sink leads, once it is prepared.
-    #[doc(hidden)]
-    fn address(&self) -> Address {
-        Address::Outside
-    }
-
-    /// Tells the sink where to read whether its messages can come back to it.
-    #[doc(hidden)]
-    fn watch_cycle(&mut self, _in_cycle: &std::sync::Arc<std::sync::atomic::AtomicBool>) {}
 }

@@ -1,5 +1,4 @@
 use crate::engine::task::BoxFuture;
-use crate::setup::Address;
 use crate::{AckMode, BoxError, Intake, Setup};
 
 /// Where a route's messages come from: a value for `from(..)`.
@@ -37,11 +36,6 @@ pub trait Source: Send + Sync + 'static {
     /// When the route stops or is suspended, the future lives on until every exchange has settled, and
     /// is then dropped. It is called anew when the route starts again.
     fn run(&self, intake: Intake) -> impl Future<Output = Result<(), BoxError>> + Send;
-
-    #[doc(hidden)]
-    fn address(&self) -> Address {
-        Address::Outside
-    }
 }
 
 /// [`Source`] as a trait object.
@@ -52,7 +46,7 @@ pub(crate) trait AnySource: Send + Sync {
 
     fn ack_mode(&self) -> Option<AckMode>;
 
-    fn prepare(&mut self, setup: &mut Setup) -> Result<Address, BoxError>;
+    fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError>;
 
     fn run(&self, intake: Intake) -> BoxFuture<'_, Result<(), BoxError>>;
 }
@@ -70,8 +64,8 @@ impl<S: Source> AnySource for S {
         Source::ack_mode(self)
     }
 
-    fn prepare(&mut self, setup: &mut Setup) -> Result<Address, BoxError> {
-        Source::prepare(self, setup).map(|()| self.address())
+    fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
+        Source::prepare(self, setup)
     }
 
     fn run(&self, intake: Intake) -> BoxFuture<'_, Result<(), BoxError>> {

@@ -37,7 +37,9 @@ pub(super) struct Place {
 /// Held until the exchange has settled.
 pub(super) struct Pass {
     _room: OwnedSemaphorePermit,
-    _ordered: Option<(OwnedSemaphorePermit, Turn)>,
+    _turn: Option<Turn>,
+    /// With no order the room is the thread, and this is `None`.
+    thread: Option<OwnedSemaphorePermit>,
 }
 
 impl Admission {
@@ -85,12 +87,22 @@ impl Admission {
     }
 
     pub(super) async fn await_turn(&self, place: Place) -> Result<Pass, CamelError> {
-        let mut ordered = None;
+        let mut pass = Pass { _room: place.room, _turn: None, thread: None };
         if let (Some(turn), Some(order)) = (place.turn, &self.order) {
             let turn = turn?.await.map_err(|_| CamelError::Cancelled)?;
-            ordered = Some((acquire(&order.threads).await?, turn));
+            let thread = Some(acquire(&order.threads).await?);
+            pass = Pass { _turn: Some(turn), thread, ..pass };
         }
-        Ok(Pass { _room: place.room, _ordered: ordered })
+        Ok(pass)
+    }
+
+    /// Lets another key use the thread during `wait`. The exchange keeps its own key's turn.
+    pub(super) async fn lend_thread(&self, pass: &mut Pass, wait: impl Future<Output = ()>) {
+        pass.thread = None;
+        wait.await;
+        if let Some(order) = &self.order {
+            pass.thread = acquire(&order.threads).await.ok();
+        }
     }
 
     pub(super) async fn pass(&self, exchange: &Exchange) -> Result<Pass, CamelError> {

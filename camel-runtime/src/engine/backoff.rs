@@ -71,8 +71,8 @@ mod tests {
     fn a_fixed_delay_is_exact() {
         let backoff = Backoff { jitter: Jitter::None, ..Backoff::doubling(SECOND, SECOND * 5) };
         assert_eq!(
-            [0, 1, 2, 3].map(|retries| backoff.wait(retries).as_secs_f64()),
-            [1., 2., 4., 5.]
+            [0, 1, 2, 3].map(|retries| backoff.wait(retries).as_millis()),
+            [1000, 2000, 4000, 5000]
         );
     }
 }

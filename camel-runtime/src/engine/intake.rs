@@ -1,11 +1,13 @@
 use std::fmt;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use tokio::time::Instant;
 
 use super::RunningRoute;
 use super::admission::Place;
 use crate::engine::activity::{Phase, Work};
-use crate::exchange::Receipt;
+use crate::settle::Receipt;
 use crate::{AckMode, Acknowledgement, CamelError, Exchange, Message};
 
 /// After this a thread that works through a queue lets timers and other tasks run.
@@ -44,7 +46,7 @@ impl Intake {
         acknowledgement: impl Acknowledgement,
     ) -> Result<(), CamelError> {
         let mut exchange = Exchange::new(message);
-        exchange.trouble().refusal = Some(CamelError::InvalidMessage(problem.to_string().into()));
+        exchange.failure().refusal = Some(CamelError::InvalidMessage(problem.to_string().into()));
         self.accept(exchange, self.receipt(acknowledgement)).await
     }
 
@@ -55,7 +57,14 @@ impl Intake {
     /// Whatever failed the exchange; [`CamelError::Unavailable`] if the route is suspended, or had
     /// no room for `max_wait`; or [`CamelError::NotRunning`].
     pub async fn call(&self, message: Message, max_wait: Duration) -> Result<Exchange, CamelError> {
-        let mut exchange = Exchange::new(message);
+        self.call_with(Exchange::new(message), max_wait).await
+    }
+
+    pub(crate) async fn call_with(
+        &self,
+        mut exchange: Exchange,
+        max_wait: Duration,
+    ) -> Result<Exchange, CamelError> {
         exchange.is_redeliverable = self.0.redelivers;
         match self.0.serve(&mut exchange, Some(max_wait), Some("is refused")).await {
             Ok(()) => Ok(exchange),
@@ -92,7 +101,7 @@ impl Intake {
                 self.spawn(exchange, place, Some(receipt), work, ());
                 Ok(())
             }
-            // Any work is held until the source has heard, so that `stop()` waits for that.
+            // The work is held until the source has heard, so that `stop()` waits for that.
             (_, _work) => {
                 receipt.hand_back(CamelError::NotRunning).await;
                 Err(CamelError::NotRunning)
@@ -100,13 +109,15 @@ impl Intake {
         }
     }
 
-    /// Waits for a thread, and gives it exchanges until there are none. Each is work that was handed on.
+    /// Waits for a thread, and gives it exchanges until `next` has none. Each exchange is
+    /// already counted as work: see [`Work::hand_on`].
     pub(crate) async fn work_through(
         &self,
         next: impl Fn() -> Option<Exchange> + Send + 'static,
     ) -> Result<(), CamelError> {
         let admission = self.0.admission.as_ref().ok_or(CamelError::NotRunning)?;
-        let (room, route) = (admission.room().await?, Arc::clone(&self.0));
+        let room = admission.room().await?;
+        let route = Arc::clone(&self.0);
         let Some(mut exchange) = next() else { return Ok(()) };
         if admission.keeps_order() {
             let work = Work::resume(Arc::clone(&route.activity));
@@ -115,7 +126,8 @@ impl Intake {
             return Ok(());
         }
         tokio::spawn(async move {
-            let (mut thread, mut turn_began) = (Some(room), Instant::now());
+            let mut thread = Some(room);
+            let mut turn_began = Instant::now();
             loop {
                 let work = Work::resume(&*route.activity);
                 _ = route.handle(&mut exchange, None, || thread = None, Some(DROPPED)).await;
@@ -124,7 +136,7 @@ impl Intake {
                     tokio::task::yield_now().await;
                     turn_began = Instant::now();
                 }
-                // One that waited for a batch has given its thread to another.
+                // An exchange that waited for a batch has given its thread to another.
                 let Some(following) = thread.as_ref().and_then(|_| next()) else { return };
                 exchange = following;
             }
@@ -134,7 +146,8 @@ impl Intake {
 
     /// Runs a message that nobody acknowledges, and waits until it has settled or is held for a batch.
     pub(crate) async fn run_alone(&self, message: Message) -> Result<(), CamelError> {
-        let (exchange, work) = (Exchange::new(message), Work::admit(Arc::clone(&self.0.activity))?);
+        let work = Work::admit(Arc::clone(&self.0.activity))?;
+        let exchange = Exchange::new(message);
         let (running, ended) = tokio::sync::oneshot::channel::<()>();
         let place = self.line_up(&exchange).await?;
         self.spawn(exchange, place, None, work, running);
@@ -171,8 +184,18 @@ impl Intake {
                 (Some(admission), Some(place)) => admission.await_turn(place).await.map(Some),
                 _ => Ok(None),
             };
-            let held = (route.passed(pass, &mut exchange), dropped_with_thread);
-            _ = route.handle(&mut exchange, receipt, || drop(held), Some(fate)).await;
+            let pass = route.passed(pass, &mut exchange);
+            let admission = route.admission.as_ref().filter(|admission| admission.keeps_order());
+            let may_retry = exchange.is_redeliverable && !exchange.is_refused();
+            match (admission, pass, receipt) {
+                (Some(admission), Some(pass), Some(receipt)) if may_retry => {
+                    Box::pin(route.handle_in_order(admission, pass, exchange, receipt)).await;
+                }
+                (_, pass, receipt) => {
+                    let held = (pass, dropped_with_thread);
+                    _ = route.handle(&mut exchange, receipt, || drop(held), Some(fate)).await;
+                }
+            }
             drop(work);
         });
     }

@@ -1,17 +1,17 @@
 //! `ordered_by`: exchanges with equal keys take turns, in the order of their arrival.
 
-use std::collections::hash_map::Entry;
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
+use dashmap::DashMap;
+use dashmap::mapref::entry::Entry;
 use tokio::sync::oneshot;
 
 use crate::Text;
 
 /// For each key that has a turn running, those who wait for one.
 #[derive(Default)]
-pub(super) struct Lanes(Mutex<HashMap<Text, VecDeque<oneshot::Sender<Turn>>>>);
+pub(super) struct Lanes(DashMap<Text, VecDeque<oneshot::Sender<Turn>>>);
 
 /// The right to run. Dropping it passes it on.
 pub(super) struct Turn {
@@ -23,8 +23,8 @@ impl Lanes {
     /// Takes a place in the key's lane now. The turn comes through the receiver.
     pub(super) fn join(self: &Arc<Self>, key: Text) -> oneshot::Receiver<Turn> {
         let (sender, receiver) = oneshot::channel();
-        match self.0.lock().entry(key) {
-            Entry::Occupied(lane) => lane.into_mut().push_back(sender),
+        match self.0.entry(key) {
+            Entry::Occupied(mut lane) => lane.get_mut().push_back(sender),
             Entry::Vacant(lane) => {
                 // The receiver is alive, so the turn is not dropped under the lock.
                 _ = sender.send(Turn { lanes: Some(Arc::clone(self)), key: lane.key().clone() });
@@ -34,11 +34,11 @@ impl Lanes {
         receiver
     }
 
-    fn next_in_line(&self, key: &str) -> Option<oneshot::Sender<Turn>> {
-        let mut lanes = self.0.lock();
-        let next = lanes.get_mut(key)?.pop_front();
+    fn next_in_line(&self, key: &Text) -> Option<oneshot::Sender<Turn>> {
+        let Entry::Occupied(mut lane) = self.0.entry(key.clone()) else { return None };
+        let next = lane.get_mut().pop_front();
         if next.is_none() {
-            lanes.remove(key);
+            lane.remove();
         }
         next
     }
@@ -50,7 +50,7 @@ impl Drop for Turn {
         while let Some(next) = lanes.next_in_line(&self.key) {
             match next.send(Self { lanes: Some(Arc::clone(&lanes)), key: self.key.clone() }) {
                 Ok(()) => return,
-                // That waiter was cancelled. Disarming its turn makes this a loop, not a recursion.
+                // The waiter was cancelled. Its turn is emptied, so that dropping it does not recurse.
                 Err(mut unclaimed) => unclaimed.lanes = None,
             }
         }

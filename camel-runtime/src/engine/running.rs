@@ -5,11 +5,10 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use super::admission::Pass;
-use super::settling::{Unsettled, supervised};
-use super::{Admission, Observer, run_and_settle};
+use super::{Admission, Observer, deep_call};
 use crate::engine::activity::{Activity, Phase, Work};
 use crate::engine::task::{BoxFuture, catch_panic, contain_panic};
-use crate::exchange::{Outcome, Receipt, settle};
+use crate::settle::{Receipt, Restore, Scope, Unsettled, refuse, run_and_settle, supervised};
 use crate::setup::{Resources, RouteInfo};
 use crate::steps::StepResult;
 use crate::steps::sequence::Boxed;
@@ -18,6 +17,8 @@ use crate::telemetry::logging::{LogLevel, log};
 use crate::{AckMode, CamelError, Exchange, Location, Message, Text};
 
 const MAX_CALL_DEPTH: u8 = 64;
+/// Each call can take tens of kilobytes of stack in a debug build, so no task has more than this many.
+const MAX_CALLS_IN_TASK: u8 = 16;
 
 /// Finds the route that now has this one's `direct:` name.
 type FindReplacement = Box<dyn Fn() -> Option<Arc<RunningRoute>> + Send + Sync>;
@@ -36,6 +37,8 @@ pub(crate) struct RunningRoute {
     pub(super) ack_mode: Option<AckMode>,
     pub(crate) has_dead_letter: bool,
     pub(crate) is_named: bool,
+    /// Whether its source gives messages secret headers, which a dead letter does not keep.
+    pub(crate) has_secret_headers: bool,
     pub(crate) find_replacement: Option<FindReplacement>,
 }
 
@@ -59,13 +62,15 @@ impl RunningRoute {
             ack_mode: info.ack_mode,
             has_dead_letter: info.has_dead_letter,
             is_named: info.is_named,
+            has_secret_headers: info.is_http(),
             find_replacement: None,
         }
     }
 
     /// Runs a producer's message in the caller's task. `route` is `None` until the context starts.
     ///
-    /// It is [`Self::serve`] for when nothing listens, whose futures would cost a tenth of a short route.
+    /// It is a shorter [`Self::serve`] for a route with no metrics or tracing. The futures of that
+    /// function would add a tenth to the cost of a short route.
     #[inline]
     pub(crate) async fn call(
         route: &OnceLock<Arc<Self>>,
@@ -88,7 +93,10 @@ impl RunningRoute {
             if unsettled.is_held(&result) {
                 result = unsettled.await_batches().await;
             }
-            unsettled.finish(result).await
+            match unsettled.begin_settling(&result) {
+                Some(settling) => settling.run(|| {}).await,
+                None => result,
+            }
         };
         match result {
             Ok(()) => Ok(exchange),
@@ -102,8 +110,8 @@ impl RunningRoute {
             let has_gone = !self.activity.is(Phase::Running);
             let replacement =
                 self.find_replacement.as_ref().filter(|_| has_gone).and_then(|find| find());
-            let (route, mut exchange) =
-                (replacement.as_deref().unwrap_or(self), Exchange::new(message));
+            let route = replacement.as_deref().unwrap_or(self);
+            let mut exchange = Exchange::new(message);
             match route.serve(&mut exchange, None, None).await {
                 Ok(()) => Ok(exchange),
                 Err(error) => Err(route.locate(*error, &exchange)),
@@ -170,7 +178,8 @@ impl RunningRoute {
     ) -> Option<Pass> {
         pass.unwrap_or_else(|error| {
             if let Some(admission) = self.admission.as_ref().filter(|_| !exchange.is_refused()) {
-                (exchange.location, exchange.trouble().refusal) = (admission.location, Some(error));
+                exchange.location = admission.location;
+                exchange.failure().refusal = Some(error);
             }
             None
         })
@@ -194,7 +203,9 @@ impl RunningRoute {
             watch.around(pin!(run)).await
         };
         if let (Err(error), Some(fate)) = (&result, fate) {
-            let (id, location) = (exchange.id(), exchange.failure_location(&self.id));
+            let id = exchange.id();
+            let location = exchange.failure_location(&self.id);
+            let error = error.with_causes();
             watch.in_span(|| {
                 let text = format_args!(
                     "exchange {id} failed in {location}, and its message {fate}: {error}"
@@ -218,20 +229,13 @@ impl RunningRoute {
         if !self.has_dead_letter
             && let Some(error) = exchange.take_refusal()
         {
-            return Box::pin(settle(None, Outcome::Failed(error), receipt));
+            return Box::pin(refuse(error, receipt));
         }
         Box::pin(run_and_settle(&self.steps, &self.activity, exchange, receipt, || {}))
     }
 
     /// Runs another route's exchange, which settles with that route.
-    pub(crate) async fn call_nested(&self, exchange: &mut Exchange) -> StepResult {
-        struct Nested<'a>(&'a mut Exchange);
-        impl Drop for Nested<'_> {
-            fn drop(&mut self) {
-                self.0.depth = self.0.depth.saturating_sub(1);
-            }
-        }
-
+    pub(crate) async fn call_nested(self: &Arc<Self>, exchange: &mut Exchange) -> StepResult {
         if exchange.depth >= MAX_CALL_DEPTH {
             return Err(CamelError::LimitExceeded(format!(
                 "`direct:` calls are nested more than {MAX_CALL_DEPTH} deep, at the route `{}`; is there a loop?",
@@ -242,16 +246,24 @@ impl RunningRoute {
             Some(admission) => Some(Box::new(Box::pin(admission.pass(exchange)).await?)),
             None => None,
         };
-        exchange.depth += 1;
-        let (caller, nested) = (exchange.location, Nested(exchange));
+        if exchange.depth % MAX_CALLS_IN_TASK == MAX_CALLS_IN_TASK - 1 {
+            return Box::pin(deep_call::in_new_task(Arc::clone(self), exchange)).await;
+        }
+        self.run_nested(exchange).await
+    }
+
+    #[inline]
+    pub(super) async fn run_nested(&self, exchange: &mut Exchange) -> StepResult {
+        let caller = exchange.location;
+        let mut nested = Scope::open(exchange, Restore::Nothing).in_call();
         let result = if self.observer.is_heard() {
-            self.run_watched(nested.0).await
+            self.run_watched(&mut nested).await
         } else {
-            contain_panic(self.steps.start(nested.0)).await
+            contain_panic(self.steps.start(&mut nested)).await
         };
         match &result {
-            Ok(()) => nested.0.location = caller,
-            Err(_) => nested.0.note_failure_in(&self.id),
+            Ok(()) => nested.location = caller,
+            Err(_) => nested.note_failure_in(&self.id),
         }
         result
     }

@@ -1,10 +1,7 @@
 use std::pin::Pin;
-use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use crate::engine::task::{BoxFuture, contain_panic, spawn_cleanup};
-use crate::telemetry::incidents::IncidentLog;
 use crate::{BoxError, CamelError};
 
 /// A source's handle on one delivered message. The runtime acknowledges or hands back, once,
@@ -65,73 +62,10 @@ impl HandBack {
         &self.0
     }
 
-    /// False if the message is not at fault: an outage, a shutdown or a waiting twin. Brokers
-    /// drop a message after some attempts, so these must count as none.
+    /// False if the message is not at fault: an outage, a shutdown, or a key that another
+    /// exchange still holds. Brokers drop a message after some attempts, so these must count as none.
     #[must_use]
     pub fn counts_as_attempt(&self) -> bool {
         !self.0.is_outage()
     }
-}
-
-/// Holds an [`Acknowledgement`], and hands its message back if it is dropped.
-pub(crate) struct Receipt {
-    handle: Option<Box<dyn Acknowledgement>>,
-    commit: Option<BoxFuture<'static, bool>>,
-    incidents: Arc<IncidentLog>,
-}
-
-impl Receipt {
-    pub(crate) fn new(handle: Box<dyn Acknowledgement>, incidents: &Arc<IncidentLog>) -> Self {
-        Self { handle: Some(handle), commit: None, incidents: Arc::clone(incidents) }
-    }
-
-    pub(crate) fn set_aside(&mut self) {
-        self.handle.iter_mut().for_each(|handle| handle.set_aside());
-    }
-
-    /// Whether [`acknowledge`](Self::acknowledge) will now wait for a commit.
-    pub(crate) fn watch_commit(&mut self) -> bool {
-        self.commit = self.handle.as_mut().and_then(|handle| handle.commit());
-        self.commit.is_some()
-    }
-
-    /// True if the source accepted the acknowledgement.
-    pub(crate) async fn acknowledge(mut self) -> bool {
-        let Some(handle) = self.handle.take() else { return false };
-        accepted(contain_panic(handle.acknowledge()).await, "acknowledge", &self.incidents)
-            && match self.commit.take() {
-                Some(commit) => commit.await,
-                None => true,
-            }
-    }
-
-    pub(crate) async fn hand_back(mut self, error: CamelError) {
-        if let Some(handle) = self.handle.take() {
-            hand_back(handle, error, &self.incidents).await;
-        }
-    }
-}
-
-impl Drop for Receipt {
-    fn drop(&mut self) {
-        if let Some(handle) = self.handle.take() {
-            let incidents = Arc::clone(&self.incidents);
-            spawn_cleanup(
-                async move { hand_back(handle, CamelError::Cancelled, &incidents).await },
-            );
-        }
-    }
-}
-
-async fn hand_back(handle: Box<dyn Acknowledgement>, error: CamelError, incidents: &IncidentLog) {
-    accepted(contain_panic(handle.hand_back(HandBack(error))).await, "hand back", incidents);
-}
-
-fn accepted(answer: Result<(), BoxError>, action: &str, incidents: &IncidentLog) -> bool {
-    let Err(error) = answer else { return true };
-    incidents.record(
-        |count| &mut count.failed_acknowledgements,
-        format_args!("cannot {action} a message, so its source may deliver it again: {error}"),
-    );
-    false
 }

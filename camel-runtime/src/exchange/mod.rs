@@ -1,35 +1,24 @@
-//! One message's trip through a route, and what it owes the repositories when it ends.
+//! One message's trip through a route: the message, its properties and its id.
 
 mod acknowledgement;
-mod batch;
-mod checkpoint;
-pub(crate) mod keys;
-mod ledger;
-pub(crate) mod payloads;
+mod extras;
+mod failure;
 mod reply;
-mod retry;
-mod stash;
+mod snapshot;
 mod trace;
-mod transaction;
-mod trouble;
 
-pub(crate) use acknowledgement::Receipt;
 pub use acknowledgement::{AckMode, Acknowledgement, HandBack};
-pub(crate) use batch::{Batch, Fate, OpenBatches};
-pub(crate) use checkpoint::Checkpoint;
-pub(crate) use ledger::{Ledger, Outcome, await_batches, settle, settle_keys};
-pub use reply::Reply;
-#[cfg(feature = "http")]
-pub(crate) use retry::{with_retries, with_retries_if};
-pub(crate) use stash::Stash;
-pub(crate) use trace::TraceContext;
-pub(crate) use transaction::Mark;
-pub(crate) use trouble::{
-    FAILURE_IN_CALL, FAILURE_PREFIX, FAILURE_ROUTE, Handled, Remedies, SendDeadLetter, Trouble,
+pub(crate) use extras::Extras;
+pub(crate) use failure::{
+    Attempts, FAILURE_IN_CALL, FAILURE_PREFIX, FAILURE_ROUTE, FAILURE_STEP, FailureState, PolicyId,
 };
+pub use reply::Reply;
+pub(crate) use snapshot::Snapshot;
+pub(crate) use trace::TraceContext;
 
 use std::fmt;
 
+use crate::settle::{Handled, Ledger, Outcome};
 use crate::{CamelError, LeaseOwner, Location, Message, Text, Value};
 
 /// A message on its way through a route, with properties that stay behind when it is sent on.
@@ -39,9 +28,10 @@ pub struct Exchange {
     pub input: Message,
     properties: Vec<(Text, Value)>,
     id: ExchangeId,
-    trouble: Option<Box<Trouble>>,
+    failure: Option<Box<FailureState>>,
+    /// Opaque outside `settle`.
     pub(crate) ledger: Ledger,
-    pub(crate) stash: Option<Box<Stash>>,
+    extras: Option<Box<Extras>>,
     /// The step that is running, or that ran last.
     pub(crate) location: &'static Location,
     /// How many `direct:` calls deep it is.
@@ -49,12 +39,12 @@ pub struct Exchange {
     pub(crate) stopped: bool,
     /// Whether its source will deliver it again if it is handed back.
     pub(crate) is_redeliverable: bool,
-    /// Whether it is on a path that may never take back a ticket that it sends.
-    pub(crate) may_not_return: bool,
+    /// Whether the route may never come to the step that would take back a ticket that it sends.
+    pub(crate) may_leave_ticket: bool,
     /// Whether it has settled as handled.
     pub(crate) was_handled: bool,
     /// Whether it is inside a step that may be retried.
-    pub(crate) may_go_back: bool,
+    pub(crate) is_retryable: bool,
 }
 
 // Past this, each move of an exchange is a call of `memcpy`.
@@ -73,16 +63,16 @@ impl Exchange {
             input,
             properties: Vec::new(),
             id: ExchangeId(LeaseOwner::unique()),
-            trouble: None,
+            failure: None,
             ledger: Ledger::default(),
-            stash: None,
+            extras: None,
             location: Location::NOWHERE,
             depth: 0,
             stopped: false,
             is_redeliverable: false,
-            may_not_return: false,
+            may_leave_ticket: false,
             was_handled: false,
-            may_go_back: false,
+            is_retryable: false,
         }
     }
 
@@ -96,7 +86,7 @@ impl Exchange {
     /// The error that is being handled, and `None` outside a handler.
     #[must_use]
     pub fn error(&self) -> Option<&CamelError> {
-        self.trouble.as_ref()?.handling.as_ref()
+        self.failure.as_ref()?.handling.as_ref()
     }
 
     /// A property. Unlike those of headers, the names of properties are case-sensitive.
@@ -121,51 +111,43 @@ impl Exchange {
         Some(self.properties.remove(index).1)
     }
 
-    pub(crate) fn trouble(&mut self) -> &mut Trouble {
-        self.trouble.get_or_insert_default()
+    pub(crate) fn failure(&mut self) -> &mut FailureState {
+        self.failure.get_or_insert_default()
     }
 
     #[inline]
-    pub(crate) fn forget_remedies(&mut self) {
-        if let Some(trouble) = &mut self.trouble {
-            (trouble.remedies, trouble.raised_in) = (Remedies::default(), None);
+    pub(crate) fn forget_attempts(&mut self) {
+        if let Some(failure) = &mut self.failure {
+            failure.attempts = Attempts::default();
+            failure.raised_in = None;
         }
     }
 
     #[inline]
     pub(crate) fn is_refused(&self) -> bool {
-        self.trouble.as_ref().is_some_and(|trouble| trouble.refusal.is_some())
-    }
-
-    pub(crate) fn is_replay(&self) -> bool {
-        self.stash.as_ref().is_some_and(|stash| stash.no_letters_to_depth.is_some())
-    }
-
-    pub(crate) fn may_make_letter(&self, depth: u8) -> bool {
-        let limit = self.stash.as_ref().and_then(|stash| stash.no_letters_to_depth);
-        limit.is_none_or(|limit| depth > limit)
+        self.failure.as_ref().is_some_and(|failure| failure.refusal.is_some())
     }
 
     #[inline]
     pub(crate) fn take_refusal(&mut self) -> Option<CamelError> {
-        self.trouble.as_mut()?.refusal.take()
+        self.failure.as_mut()?.refusal.take()
     }
 
     /// Ends the whole exchange as handled. No further step starts, whatever becomes of the error.
     pub(crate) fn end(&mut self, ending: Handled) {
-        self.trouble().ending = Some(ending);
+        self.failure().ending = Some(ending);
         self.stopped = true;
     }
 
     #[inline]
     pub(crate) fn is_handled(&self) -> bool {
-        self.trouble.as_ref().is_some_and(|trouble| trouble.ending.is_some())
+        self.failure.as_ref().is_some_and(|failure| failure.ending.is_some())
     }
 
     /// How it ends, given what its steps returned.
     #[inline]
     pub(crate) fn outcome(&mut self, error: Option<&CamelError>) -> Outcome {
-        match (self.trouble.as_mut().and_then(|trouble| trouble.ending.take()), error) {
+        match (self.failure.as_mut().and_then(|failure| failure.ending.take()), error) {
             (Some(handled), _) => {
                 self.was_handled = true;
                 Outcome::Handled(handled)
@@ -175,7 +157,7 @@ impl Exchange {
         }
     }
 
-    /// A new exchange with this one's message and properties, which owes nothing.
+    /// A new exchange with this one's message and properties, and an empty ledger.
     pub(crate) fn fork(&self) -> Self {
         let mut fork =
             Self { properties: self.properties.clone(), ..Self::new(self.input.clone()) };
@@ -189,11 +171,12 @@ impl Exchange {
         // Room for what a splitter adds.
         let mut properties = Vec::with_capacity(self.properties.len() + 3);
         properties.extend_from_slice(&self.properties);
-        let mut child = Self { properties, stash: self.stash.clone(), ..Self::new(message) };
-        (child.location, child.depth) = (self.location, self.depth);
+        let mut child = Self { properties, extras: self.extras.clone(), ..Self::new(message) };
+        child.location = self.location;
+        child.depth = self.depth;
         child.is_redeliverable = self.is_redeliverable;
         if let Some(error) = self.error() {
-            child.trouble().handling = Some(error.clone());
+            child.failure().handling = Some(error.clone());
         }
         child
     }
@@ -201,8 +184,8 @@ impl Exchange {
     /// Goes on with a child's error, and what has been tried for it.
     pub(crate) fn take_over_failure(&mut self, child: &mut Self) {
         self.location = child.location;
-        self.trouble().raised_in = child.trouble().raised_in.take();
-        self.trouble().remedies = child.trouble().remedies;
+        self.failure().raised_in = child.failure().raised_in.take();
+        self.failure().attempts = child.failure().attempts;
     }
 
     /// Called before every step. False once the route has stopped.
@@ -215,7 +198,7 @@ impl Exchange {
             return Ok(false);
         }
         self.location = location;
-        self.ledger.check_leases()?;
+        self.check_leases()?;
         Ok(true)
     }
 

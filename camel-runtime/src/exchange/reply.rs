@@ -11,15 +11,22 @@ pub struct Reply {
     pub message: Message,
 }
 
+#[derive(Clone)]
+pub(super) struct ChosenReply {
+    reply: Reply,
+    is_from_handler: bool,
+}
+
 impl Exchange {
     /// The last reply that was chosen. After an error that was handled, only a handler's counts.
     #[must_use]
     pub fn reply(&self) -> Option<&Reply> {
-        let (reply, is_a_handlers) = self.stash.as_ref()?.reply.as_ref()?;
-        (*is_a_handlers || !self.was_handled).then_some(reply)
+        let ChosenReply { reply, is_from_handler } = self.extras.as_ref()?.reply.as_ref()?;
+        (*is_from_handler || !self.was_handled).then_some(reply)
     }
 
     pub(crate) fn set_reply(&mut self, reply: Reply) {
-        self.stash.get_or_insert_default().reply = Some((reply, self.error().is_some()));
+        let is_from_handler = self.error().is_some();
+        self.extras.get_or_insert_default().reply = Some(ChosenReply { reply, is_from_handler });
     }
 }

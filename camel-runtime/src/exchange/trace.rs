@@ -74,11 +74,11 @@ impl TraceContext {
 impl Exchange {
     #[inline]
     pub(crate) fn trace(&self) -> Option<&Arc<TraceContext>> {
-        self.stash.as_ref()?.trace.as_ref()
+        self.extras.as_ref()?.trace.as_ref()
     }
 
     pub(crate) fn set_trace(&mut self, trace: Arc<TraceContext>) {
-        self.stash.get_or_insert_default().trace = Some(trace);
+        self.extras.get_or_insert_default().trace = Some(trace);
     }
 
     #[inline]

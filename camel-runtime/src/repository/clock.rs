@@ -16,7 +16,12 @@ impl Clock {
     }
 
     pub(super) fn now(&self) -> Moment {
-        Moment(0).after(self.0.elapsed())
+        self.at(Instant::now())
+    }
+
+    #[inline]
+    pub(super) fn at(&self, instant: Instant) -> Moment {
+        Moment(0).after(instant.saturating_duration_since(self.0))
     }
 }
 

@@ -10,13 +10,13 @@ use crate::CamelError;
 
 /// Leases for a repository that has none: keys in flight stay in this process, and the
 /// repository hears of a key only when it is done.
-pub(super) struct LocalLeases {
+pub(crate) struct LocalLeases {
     done: Arc<dyn IdempotentRepository>,
     in_flight: MemoryIdempotentRepository,
 }
 
 impl LocalLeases {
-    pub(super) fn new(done: Arc<dyn IdempotentRepository>) -> Self {
+    pub(crate) fn new(done: Arc<dyn IdempotentRepository>) -> Self {
         Self { done, in_flight: MemoryIdempotentRepository::new() }
     }
 }

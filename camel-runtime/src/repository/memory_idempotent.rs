@@ -3,6 +3,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use tokio::time::Instant;
 
 use super::clock::{Clock, Moment};
 use super::key_table::KeyTable;
@@ -71,8 +72,15 @@ impl MemoryIdempotentRepository {
     }
 
     #[inline]
-    pub(crate) fn claim_now(&self, key: &str, owner: LeaseOwner, lease: Duration) -> Claim {
-        let (now, (mut table, tag)) = (self.clock.now(), self.shards.of(key));
+    pub(crate) fn claim_now(
+        &self,
+        key: &str,
+        owner: LeaseOwner,
+        lease: Duration,
+        now: Instant,
+    ) -> Claim {
+        let now = self.clock.at(now);
+        let (mut table, tag) = self.shards.of(key);
         if table.is_done(key, tag, now) {
             return Claim::Done;
         }
@@ -86,7 +94,8 @@ impl MemoryIdempotentRepository {
 
     #[inline]
     pub(crate) fn confirm_now(&self, key: &str) {
-        let (now, (mut table, tag)) = (self.clock.now(), self.shards.of(key));
+        let now = self.clock.now();
+        let (mut table, tag) = self.shards.of(key);
         let evicted = self.mark_done(&mut table, key, tag, now);
         drop(table);
         self.report(evicted);
@@ -135,7 +144,8 @@ impl IdempotentRepository for MemoryIdempotentRepository {
     }
 
     async fn add(&self, key: &str) -> Result<bool, CamelError> {
-        let (now, (mut table, tag)) = (self.clock.now(), self.shards.of(key));
+        let now = self.clock.now();
+        let (mut table, tag) = self.shards.of(key);
         let evicted = (table.state(key, tag, now) == KeyState::Absent)
             .then(|| self.mark_done(&mut table, key, tag, now));
         drop(table);
@@ -167,7 +177,7 @@ impl Leases for MemoryIdempotentRepository {
         owner: LeaseOwner,
         lease: Duration,
     ) -> Result<Claim, CamelError> {
-        Ok(self.claim_now(key, owner, lease))
+        Ok(self.claim_now(key, owner, lease, Instant::now()))
     }
 
     async fn renew(
@@ -176,7 +186,8 @@ impl Leases for MemoryIdempotentRepository {
         owner: LeaseOwner,
         lease: Duration,
     ) -> Result<bool, CamelError> {
-        let (now, (mut table, tag)) = (self.clock.now(), self.shards.of(key));
+        let now = self.clock.now();
+        let (mut table, tag) = self.shards.of(key);
         let held = table.lease(key, tag).filter(|held| held.owner == owner && held.until > now);
         Ok(held.map(|held| held.until = now.after(lease)).is_some())
     }

@@ -7,14 +7,11 @@ mod clock;
 pub mod contract;
 mod idempotent;
 mod key_hasher;
-mod key_store;
 mod key_table;
-mod lease_keeper;
 mod local_leases;
 mod memory_claim_check;
 mod memory_idempotent;
 mod registry;
-mod renewals;
 mod sharding;
 #[allow(missing_docs, clippy::missing_errors_doc)]
 mod transactions;
@@ -22,16 +19,14 @@ mod transactions;
 pub use claim_check::ClaimCheckRepository;
 pub(crate) use claim_check::{empty_stack, no_payload};
 pub use idempotent::{Claim, IdempotentRepository, KeyState, LeaseOwner, Leases};
-pub(crate) use key_store::KeyStore;
-pub(crate) use lease_keeper::{KeptLease, LeaseKeeper};
+pub(crate) use local_leases::LocalLeases;
 pub use memory_claim_check::MemoryClaimCheckRepository;
 pub use memory_idempotent::MemoryIdempotentRepository;
 pub use registry::{
     ClaimCheckRegistry, IdempotentRegistry, NamedRegistry, SharedClaimCheckRegistry,
     SharedIdempotentRegistry,
 };
-pub(crate) use renewals::Renewals;
-pub(crate) use transactions::{Transaction, Transactions};
+pub(crate) use transactions::{DatabaseId, Transaction, Transactions};
 
 use std::sync::Arc;
 

@@ -8,10 +8,23 @@ use async_trait::async_trait;
 
 use crate::{CamelError, Claim};
 
+/// Equal for repositories and outboxes whose writes can be in one transaction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DatabaseId(u64);
+
+impl DatabaseId {
+    #[cfg(feature = "postgres")]
+    pub(crate) fn unique() -> Self {
+        use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self(NEXT.fetch_add(1, Relaxed))
+    }
+}
+
 #[async_trait]
 pub trait Transactions: Send + Sync {
-    /// Equal for repositories whose keys can be in one transaction.
-    fn store(&self) -> usize;
+    fn store(&self) -> DatabaseId;
 
     /// Opens a transaction with the key in it, which ends if nothing is heard of us for `lease`.
     /// The inner error is why there is none.

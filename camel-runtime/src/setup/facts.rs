@@ -5,8 +5,8 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
 use crate::engine::activity::Activity;
-use crate::exchange::payloads::OnFailure;
-use crate::repository::RepositoryId;
+use crate::repository::{DatabaseId, RepositoryId};
+use crate::settle::OnFailure;
 use crate::{AckMode, ClaimCheckRepository, Hazard, IdempotentRepository, Location, StepLifecycle};
 
 #[allow(clippy::struct_excessive_bools)]
@@ -27,6 +27,8 @@ pub(crate) struct RouteInfo {
     /// The most messages that its source leaves unsettled.
     pub(crate) prefetch: Option<usize>,
     pub(crate) threads: Option<usize>,
+    /// Whether its `threads` has an `ordered_by`.
+    pub(crate) is_ordered: bool,
     pub(crate) allowed: Vec<Hazard>,
     /// In the order of the route's text.
     pub(crate) facts: Vec<Fact>,
@@ -54,7 +56,7 @@ pub(crate) struct Position {
 
 /// Where an endpoint leads, with its placeholders filled.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub enum Address {
+pub(crate) enum Address {
     #[default]
     Outside,
     /// Inside the process, and not to a route.
@@ -63,6 +65,38 @@ pub enum Address {
     Seda(String),
     /// Into the route with this id, whatever its source.
     Route(String),
+}
+
+/// One place that an endpoint leads to.
+#[derive(Default)]
+pub(crate) struct Destination {
+    pub(crate) uri: String,
+    pub(crate) address: Address,
+    pub(crate) in_cycle: Arc<AtomicBool>,
+}
+
+/// What becomes of an exchange's message after its idempotent keys have been confirmed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum ResultUse {
+    /// The exchange is the one that entered the route, so this depends on the route's caller.
+    AsInCaller,
+    Dropped,
+    /// A parent goes on with it, and has further steps in its own route or not.
+    ByParent {
+        followed: bool,
+    },
+}
+
+impl ResultUse {
+    /// Whether some step can fail between the confirmation and the use of the message. The
+    /// arguments say that of the route's caller, and whether any step follows the call.
+    pub(crate) fn is_at_risk(self, is_at_risk_in_caller: bool, is_call_followed: bool) -> bool {
+        match self {
+            Self::AsInCaller => is_at_risk_in_caller,
+            Self::Dropped => false,
+            Self::ByParent { followed } => followed || is_call_followed,
+        }
+    }
 }
 
 pub(crate) enum Fact {
@@ -76,13 +110,17 @@ pub(crate) enum Fact {
     ClaimCheck(CheckFact),
     /// An aggregator that waits for this many whole messages.
     Batch(usize, &'static Location),
+    /// Any aggregator.
+    Aggregate,
+    /// An `on_exception` that goes on after every error, outages too.
+    ContinuesAfterAll,
     /// The facts up to the matching `Leave` are in a transaction on this store, or in none.
-    Enter(Option<usize>),
+    Enter(Option<DatabaseId>),
     Leave,
     /// A step that can be only in a transaction on this store, or in none.
     Bound {
         location: &'static Location,
-        store: Option<usize>,
+        store: Option<DatabaseId>,
         why: &'static str,
     },
 }
@@ -93,6 +131,7 @@ pub(crate) struct SendFact {
     pub(crate) to: Address,
     pub(crate) followed: bool,
     pub(crate) is_repeated: bool,
+    pub(crate) result_use: ResultUse,
     /// Set by the context if the message can come back to the sender.
     pub(crate) in_cycle: Arc<AtomicBool>,
 }
@@ -108,6 +147,7 @@ pub(crate) struct ConsumerFact {
     pub(crate) completion_eager: bool,
     /// Whether a retry can be taken for a duplicate.
     pub(crate) discards_retries: bool,
+    pub(crate) result_use: ResultUse,
     pub(crate) followed: bool,
 }
 
@@ -176,6 +216,7 @@ impl RouteInfo {
             replays: false,
             prefetch: None,
             threads: None,
+            is_ordered: false,
             allowed: Vec::new(),
             facts: Vec::new(),
             lifecycles: Vec::new(),
@@ -184,6 +225,11 @@ impl RouteInfo {
             stores: Vec::new(),
             activity,
         }
+    }
+
+    /// The URI is asked, and not the source, because a stubbed source is never prepared.
+    pub(crate) fn is_http(&self) -> bool {
+        self.source_uri.starts_with("http:")
     }
 
     pub(crate) fn source_location(&self) -> &'static Location {

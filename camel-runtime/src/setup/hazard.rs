@@ -13,6 +13,8 @@ pub enum Hazard {
     VolatilePayload,
     SharedConstantKey,
     PayloadLostOnCrash,
+    SwallowedOutage,
+    ReorderedRetry,
 }
 
 impl Hazard {
@@ -27,17 +29,20 @@ impl Hazard {
             Self::VolatilePayload => "volatile_payload",
             Self::SharedConstantKey => "shared_constant_key",
             Self::PayloadLostOnCrash => "payload_lost_on_crash",
+            Self::SwallowedOutage => "swallowed_outage",
+            Self::ReorderedRetry => "reordered_retry",
         }
     }
 
     pub(crate) fn risk(self) -> &'static str {
         match self {
             Self::RacingDuplicates => {
-                "with `eager = false`, twins that arrive together both run the block; remove `eager = false`"
+                "with `eager = false`, duplicates that arrive together all run the block; remove `eager = false`"
             }
             Self::EarlyCompletion => {
-                "with `completion_eager` or `transactional` the key stays done when a later step fails, so a retry or \
-                 redelivery is taken for a duplicate; move those steps into the block"
+                "with `completion_eager` or `transactional`, or in a part whose result its parent uses, the key stays \
+                 done when a later step fails, so a retry or redelivery is taken for a duplicate; move those steps \
+                 into the block, or give the `split` or `multicast` the option `settle_with_parent = true`"
             }
             Self::PoisonMessage => {
                 "a message that always fails comes back until the broker gives up, and may then be dropped; add a `dead_letter`"
@@ -64,6 +69,14 @@ impl Hazard {
             Self::PayloadLostOnCrash => {
                 "a crash after `GetAndRemove` or `Pop` leaves the redelivered ticket with no payload; use `Get` \
                  with `remove_on_success = true`"
+            }
+            Self::SwallowedOutage => {
+                "`on_exception(CamelError, continued = true)` also goes on after an outage, so every message is \
+                 acknowledged with its work undone; add `matches = error if error.class() != ErrorClass::Outage`"
+            }
+            Self::ReorderedRetry => {
+                "under `ordered_by`, later messages of a key overtake one that is handed back because it keeps \
+                 failing or because its batch has failed; add a `dead_letter`, and aggregate in a route of its own"
             }
         }
     }

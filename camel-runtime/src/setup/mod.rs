@@ -7,10 +7,11 @@ mod resources;
 #[allow(dead_code, reason = "some of it is for endpoints behind features")]
 mod setting;
 
-pub use facts::{Address, KeyShape, Operation};
 pub(crate) use facts::{
-    CheckFact, Cleanup, ConsumerFact, Fact, Position, RouteInfo, SendFact, Store,
+    Address, CheckFact, Cleanup, ConsumerFact, Destination, Fact, Position, ResultUse, RouteInfo,
+    SendFact, Store,
 };
+pub use facts::{KeyShape, Operation};
 pub(crate) use resources::{Resources, SpanLink};
 #[allow(unused_imports)]
 pub(crate) use setting::word;
@@ -19,8 +20,10 @@ pub use setting::{Setting, UriPart};
 use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use crate::engine::activity::Activity;
+use crate::repository::DatabaseId;
 use crate::telemetry::meter::Meter;
 use crate::{BoxError, CamelError, Location, NamedRegistry, StepLifecycle};
 
@@ -44,6 +47,10 @@ pub struct Setup {
     /// Whether one message can reach it many times.
     pub(crate) is_repeated: bool,
     pub(crate) is_late_producer: bool,
+    /// What the endpoint that is being prepared has said of itself. It is kept here, and not asked
+    /// of the endpoint, so that it also gets through a user's endpoint that wraps one of ours.
+    endpoint: Vec<Destination>,
+    pub(crate) result_use: ResultUse,
     /// The error policy that it is under.
     pub(crate) policy: Option<Arc<dyn Any + Send + Sync>>,
 }
@@ -61,6 +68,8 @@ impl Setup {
             branches_so_far: 0,
             is_repeated: false,
             is_late_producer: false,
+            endpoint: Vec::new(),
+            result_use: ResultUse::AsInCaller,
             policy: None,
         }
     }
@@ -111,6 +120,32 @@ impl Setup {
         self.info.lifecycles.push(lifecycle);
     }
 
+    /// Says where the endpoint that is being prepared leads. One that does not say leads outside.
+    /// The flag is set, before the route runs, if a message sent there can come back to the sender.
+    pub(crate) fn leads_to(&mut self, uri: String, address: Address) -> Arc<AtomicBool> {
+        let in_cycle = Arc::<AtomicBool>::default();
+        self.endpoint.push(Destination { uri, address, in_cycle: Arc::clone(&in_cycle) });
+        in_cycle
+    }
+
+    /// Prepares an endpoint, and returns all the places that it has said it leads to.
+    pub(crate) fn prepare_endpoint(
+        &mut self,
+        prepare: impl FnOnce(&mut Self) -> Result<(), BoxError>,
+    ) -> Option<Vec<Destination>> {
+        let outer = std::mem::take(&mut self.endpoint);
+        let prepared = prepare(self);
+        let destinations = std::mem::replace(&mut self.endpoint, outer);
+        self.check(prepared).map(|()| destinations)
+    }
+
+    /// Prepares a block that runs on exchanges of its own, whose results are used as given.
+    pub(crate) fn with_results(&mut self, result_use: ResultUse, prepare: impl FnOnce(&mut Self)) {
+        let outer = std::mem::replace(&mut self.result_use, result_use);
+        prepare(self);
+        self.result_use = outer;
+    }
+
     pub(crate) fn activity(&self) -> Arc<Activity> {
         Arc::clone(&self.info.activity)
     }
@@ -148,7 +183,11 @@ impl Setup {
         self.is_repeated = outer;
     }
 
-    pub(crate) fn in_transaction(&mut self, store: Option<usize>, prepare: impl FnOnce(&mut Self)) {
+    pub(crate) fn in_transaction(
+        &mut self,
+        store: Option<DatabaseId>,
+        prepare: impl FnOnce(&mut Self),
+    ) {
         self.note(Fact::Enter(store));
         let outer = std::mem::replace(&mut self.is_in_transaction, store.is_some());
         prepare(self);
@@ -157,7 +196,7 @@ impl Setup {
     }
 
     /// Keeps this step out of any transaction that is not on `store`.
-    pub(crate) fn bind_to(&mut self, store: Option<usize>, why: &'static str) {
+    pub(crate) fn bind_to(&mut self, store: Option<DatabaseId>, why: &'static str) {
         self.note(Fact::Bound { location: self.position.location, store, why });
     }
 

@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use super::limits::check_count;
 use crate::engine::task::contain_panic;
-use crate::exchange::Mark;
+use crate::settle::{Restore, Scope};
 use crate::steps::failure::{is_past_handling, run_handler};
 use crate::steps::sequence::Boxed;
 use crate::steps::{Step, StepResult};
@@ -99,32 +99,31 @@ impl<S: Step> Step for CircuitBreaker<S> {
     }
 
     async fn run(&self, exchange: &mut Exchange) -> StepResult {
-        let original = self.fallback.as_ref().map(|_| exchange.input.clone());
-        let mark = exchange.mark();
         let error = if self.admits() {
-            let Err(error) = contain_panic(pin!(self.block.run(exchange))).await else {
+            let restore = if self.fallback.is_some() { Restore::Message } else { Restore::Nothing };
+            let mut scope = Scope::open(exchange, restore).recoverable();
+            let Err(error) = contain_panic(pin!(self.block.run(&mut scope))).await else {
+                scope.keep();
                 *self.state.lock() = State::default();
                 return Ok(());
             };
-            if is_past_handling(&error, exchange) {
+            if is_past_handling(&error, &scope) {
+                scope.keep();
                 return Err(error);
             }
             // A bad message says nothing of the service.
             if error.may_be_cured() {
                 self.note_failure();
             }
-            Mark::recover(mark.as_ref(), &error).await?;
+            scope.recover_transaction(&error).await?;
+            scope.abandon();
             error
         } else {
             CamelError::unavailable("circuit_breaker", "the circuit is open").into()
         };
-        let Some((fallback, original)) = self.fallback.as_ref().zip(original) else {
-            return Err(error);
-        };
-        exchange.input = original;
-        exchange.forget_remedies();
-        Box::pin(run_handler(fallback, &error, exchange)).await.inspect_err(|_| {
-            exchange.trouble().remedies.retries_are_over = true;
-        })
+        let Some(fallback) = &self.fallback else { return Err(error) };
+        exchange.forget_attempts();
+        let handled = Box::pin(run_handler(fallback, &error, exchange)).await;
+        handled.inspect_err(|_| exchange.forbid_retry_of_step())
     }
 }

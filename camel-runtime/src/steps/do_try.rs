@@ -3,12 +3,12 @@ use std::pin::pin;
 use super::failure::selector::Selector;
 use super::failure::{is_past_handling, note_caught, run_handler};
 use crate::engine::task::contain_panic;
-use crate::exchange::{Handled, Mark, Remedies};
 use crate::expression::Predicate;
+use crate::settle::{Restore, Scope};
 use crate::steps::sequence::Boxed;
 use crate::steps::{Step, StepResult};
 use crate::telemetry::logging::{LogLevel, log};
-use crate::{CamelError, Exchange, Location, Setup};
+use crate::{CamelError, Exchange, Setup};
 
 /// Runs its block, and the first `do_catch` that selects its error. No step in it is retried.
 ///
@@ -65,30 +65,34 @@ impl<S: Step, F: Step> Step for DoTry<S, F> {
     }
 
     async fn run(&self, exchange: &mut Exchange) -> StepResult {
-        let mark = exchange.mark();
-        let mut result = contain_panic(pin!(self.block.run(exchange))).await;
+        let mut scope = Scope::open(exchange, Restore::Nothing).recoverable();
+        let mut result = contain_panic(pin!(self.block.run(&mut scope))).await;
         if let Err(error) = result {
-            result = match Mark::recover(mark.as_ref(), &error).await {
-                Ok(()) => Box::pin(catch(&self.catches, error, exchange)).await,
+            result = match scope.recover_transaction(&error).await {
+                Ok(()) => Box::pin(catch(&self.catches, error, &mut scope)).await,
                 Err(outage) => Err(outage.into()),
             };
         }
+        drop(scope);
         let error = result.as_ref().err().map(|error| &**error);
         if matches!(error, Some(CamelError::LeaseLost(_))) {
             return result;
         }
-
-        let pending = Pending::set_aside(error, exchange);
-        let finished = contain_panic(pin!(self.finally.run(exchange))).await;
-        pending.restore(exchange);
-        if let (Err(_), Err(second)) = (&result, &finished) {
-            log(
-                LogLevel::Error,
-                None,
-                format_args!("`do_finally` failed after another error: {second}"),
-            );
+        if error.is_some() {
+            // A payload that is not back has been reported, and settling will try it again.
+            _ = exchange.undo_abandoned_for_now().await;
+            exchange.may_leave_ticket = true;
         }
-        result.and(finished).inspect_err(|_| exchange.trouble().remedies.retries_are_over = true)
+
+        let mut scope = Scope::open(exchange, Restore::Nothing).finally(error);
+        let finished = contain_panic(pin!(self.finally.run(&mut scope))).await;
+        drop(scope);
+        if let (Err(_), Err(second)) = (&result, &finished) {
+            let second = second.with_causes();
+            let text = format_args!("`do_finally` failed after another error: {second}");
+            log(LogLevel::Error, None, text);
+        }
+        result.and(finished).inspect_err(|_| exchange.forbid_retry_of_step())
     }
 }
 
@@ -104,47 +108,7 @@ async fn catch(
     else {
         return Err(error);
     };
-    exchange.forget_remedies();
+    exchange.forget_attempts();
     note_caught(&error, exchange);
     run_handler(block, &error, exchange).await
-}
-
-/// What `do_finally` must not be stopped by, and must not disturb.
-struct Pending {
-    stopped: bool,
-    failure: Option<Box<Failure>>,
-}
-
-struct Failure {
-    location: &'static Location,
-    outer: Option<CamelError>,
-    remedies: Remedies,
-    ending: Option<Handled>,
-}
-
-impl Pending {
-    fn set_aside(error: Option<&CamelError>, exchange: &mut Exchange) -> Self {
-        let failure = error.map(|error| {
-            let (location, trouble) = (exchange.location, exchange.trouble());
-            let outer = trouble.handling.replace(error.clone());
-            Box::new(Failure {
-                location,
-                outer,
-                remedies: trouble.remedies,
-                ending: trouble.ending.take(),
-            })
-        });
-        Self { stopped: std::mem::take(&mut exchange.stopped), failure }
-    }
-
-    fn restore(self, exchange: &mut Exchange) {
-        let Some(failure) = self.failure else {
-            exchange.stopped |= self.stopped;
-            return;
-        };
-        (exchange.location, exchange.stopped) = (failure.location, self.stopped);
-        let trouble = exchange.trouble();
-        (trouble.handling, trouble.remedies) = (failure.outer, failure.remedies);
-        trouble.ending = failure.ending.or(trouble.ending.take());
-    }
 }

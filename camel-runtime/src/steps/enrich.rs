@@ -1,3 +1,4 @@
+use crate::settle::{Restore, Scope};
 use crate::steps::to::to;
 use crate::steps::{Step, StepResult};
 use crate::{BoxError, CamelError, Exchange, Message, Setup, Sink};
@@ -42,12 +43,12 @@ impl<S: Step> Step for Enrich<S> {
     }
 
     async fn run(&self, exchange: &mut Exchange) -> StepResult {
-        let original = exchange.input.clone();
-        let sent = self.send.run(exchange).await;
+        let mut scope = Scope::open(exchange, Restore::Message);
+        let sent = self.send.run(&mut scope).await;
         // A `stop()` in the called route ends only the look-up.
-        exchange.stopped = exchange.is_handled();
-        let reply = std::mem::replace(&mut exchange.input, original);
+        scope.stopped = scope.is_handled();
         sent?;
+        let reply = scope.keep_and_swap_message();
         match &self.merge {
             Some(merge) => merge(&mut exchange.input, reply).map_err(CamelError::from_processor)?,
             None => exchange.input = reply,

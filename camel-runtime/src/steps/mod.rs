@@ -3,7 +3,6 @@
 
 pub(crate) mod aggregate;
 pub(crate) mod argument;
-mod brood;
 pub(crate) mod choice;
 pub(crate) mod circuit_breaker;
 pub(crate) mod claim_check;
@@ -14,6 +13,7 @@ pub(crate) mod do_try;
 pub(crate) mod enrich;
 pub(crate) mod fail;
 pub(crate) mod failure;
+mod fan_out;
 pub(crate) mod filter;
 pub(crate) mod idempotent_consumer;
 mod limits;

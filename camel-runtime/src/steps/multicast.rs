@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::brood::{Brood, Rules, brood_options};
+use super::fan_out::{FanOut, Rules, fan_out_options};
 use super::limits::prepare_shared;
 use crate::engine::activity::Activity;
 use crate::expression::Expression;
@@ -69,7 +69,7 @@ pub struct Multicast<E> {
 }
 
 impl<E: Expression> Multicast<E> {
-    brood_options!();
+    fan_out_options!();
 
     /// Runs the branches at once. The default is in order.
     #[must_use]
@@ -120,22 +120,27 @@ impl<E: Expression> Step for Multicast<E> {
         if let Some(chooser) = &mut self.chooser {
             chooser.prepare(setup);
         }
-        for (_, steps) in &mut self.branches {
-            setup.branch(|setup| prepare_shared(steps, setup));
+        let count = self.branches.len();
+        for (index, (_, steps)) in self.branches.iter_mut().enumerate() {
+            let may_be_last = self.chooser.is_some() || index + 1 == count;
+            setup.with_results(self.rules.result_use(may_be_last, setup), |setup| {
+                setup.branch(|setup| prepare_shared(steps, setup));
+            });
         }
         self.activity.set(Some(setup.activity()));
     }
 
     async fn run(&self, exchange: &mut Exchange) -> StepResult {
         let chosen = self.chosen(exchange)?;
-        let mut brood = Brood::new(exchange, &self.rules, self.activity.get()?, true);
+        let copies = Some(chosen.len());
+        let mut fan_out = FanOut::new(exchange, &self.rules, self.activity.get()?, copies).await;
         for (index, steps) in chosen.into_iter().enumerate() {
-            let mut child = brood.parent.child(brood.parent.exchange.input.clone());
+            let mut child = fan_out.parent.child(fan_out.parent.scope.input.clone());
             child.set_property(INDEX, index);
-            if !brood.start(steps, child).await {
+            if !fan_out.start(steps, child).await {
                 break;
             }
         }
-        brood.finish().await
+        fan_out.finish().await
     }
 }

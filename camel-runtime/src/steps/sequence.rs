@@ -33,13 +33,15 @@ macro_rules! sequence {
             const NEVER_WAITS: bool = true $(&& $step::NEVER_WAITS)+;
 
             fn prepare(&mut self, setup: &mut Setup) {
-                let (owner, followed) = (setup.position, setup.followed);
+                let owner = setup.position;
+                let followed = setup.followed;
                 $(
                     setup.move_to(self.locations[$index]);
                     setup.followed = followed || $index + 1 != COUNT;
                     self.steps.$index.prepare(setup);
                 )+
-                (setup.position, setup.followed) = (owner, followed);
+                setup.position = owner;
+                setup.followed = followed;
             }
 
             #[inline]

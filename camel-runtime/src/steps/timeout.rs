@@ -1,9 +1,11 @@
 use std::time::Duration;
 
 use super::{Step, StepResult};
+use crate::settle::{Restore, Scope};
 use crate::{CamelError, Exchange, Setup};
 
-/// Cancels its block, and fails with `TimedOut`, if that takes longer than `limit`.
+/// Cancels its block, and fails with `TimedOut`, if that takes longer than `limit`. The
+/// message is then as it was before the block.
 ///
 /// ```
 /// # camel_runtime::doc_route! { "a" => "a",
@@ -30,13 +32,13 @@ impl<S: Step> Step for Timeout<S> {
     }
 
     async fn run(&self, exchange: &mut Exchange) -> StepResult {
-        let handling = exchange.error().cloned();
-        if let Ok(result) = tokio::time::timeout(self.limit, self.block.run(exchange)).await {
+        let mut scope = Scope::open(exchange, Restore::Message);
+        if let Ok(result) = tokio::time::timeout(self.limit, self.block.run(&mut scope)).await {
+            scope.keep();
             return result;
         }
-        // The block may have been in one of its handlers.
-        exchange.trouble().handling = handling;
-        exchange.forget_remedies();
+        scope.abandon();
+        exchange.forget_attempts();
         let reason = format!("the block took longer than its `timeout` of {:?}", self.limit);
         Err(CamelError::TimedOut(reason.into()).into())
     }

@@ -1,7 +1,5 @@
-use std::sync::Arc;
-
 use crate::endpoint::Stubs;
-use crate::setup::{Address, Fact, SendFact};
+use crate::setup::{Address, Destination, Fact, SendFact};
 use crate::steps::{Step, StepResult};
 use crate::{CamelError, Exchange, Setup};
 use crate::{MockEndpoint, Sink};
@@ -28,34 +26,38 @@ impl<S: Sink> Step for To<S> {
     const RUNS_USER_CODE: bool = true;
 
     fn prepare(&mut self, setup: &mut Setup) {
-        let in_cycle = Arc::default();
         self.stub = setup.resources.shared::<Stubs>().as_sink(&self.uri);
-        let mut to = Address::Inside;
-        if self.stub.is_none() {
-            let prepared = self.sink.prepare(setup);
-            if setup.check(prepared).is_none() {
-                return;
+        let destinations = setup.prepare_endpoint(|setup| match self.stub {
+            Some(_) => {
+                setup.leads_to(self.uri.clone(), Address::Inside);
+                Ok(())
             }
-            self.sink.watch_cycle(&in_cycle);
-            to = self.sink.address();
+            None => self.sink.prepare(setup),
+        });
+        let Some(mut destinations) = destinations else { return };
+        // A sink that wraps one of ours and has a name of its own may do more than send to that.
+        self.leaves_process = destinations.iter().all(|destination| destination.uri != self.uri);
+        if self.leaves_process {
+            destinations.push(Destination { uri: self.uri.clone(), ..Destination::default() });
         }
-        self.leaves_process = to == Address::Outside;
-        setup.note(Fact::Send(SendFact {
-            position: setup.position,
-            uri: self.uri.clone(),
-            to,
-            followed: setup.followed,
-            is_repeated: setup.is_repeated,
-            in_cycle,
-        }));
+        for Destination { uri, address, in_cycle } in destinations {
+            setup.note(Fact::Send(SendFact {
+                position: setup.position,
+                uri,
+                to: address,
+                followed: setup.followed,
+                is_repeated: setup.is_repeated,
+                result_use: setup.result_use,
+                in_cycle,
+            }));
+        }
     }
 
     #[inline]
     async fn run(&self, exchange: &mut Exchange) -> StepResult {
         let id = exchange.id();
-        if exchange.may_not_return {
-            exchange.ledger.note_sent(&exchange.input);
-        }
+        exchange.note_sent();
+        exchange.note_send_in_replay();
         if self.leaves_process && exchange.trace().is_some() {
             exchange.put_trace_in_headers();
         }

@@ -5,8 +5,8 @@ use tracing::Instrument;
 
 use super::limits::{MAX_COUNT, check_count, prepare_shared};
 use crate::engine::activity::{Activity, Work};
-use crate::engine::run_and_settle;
-use crate::setup::Resolved;
+use crate::settle::run_and_settle;
+use crate::setup::{Resolved, ResultUse};
 use crate::steps::sequence::Boxed;
 use crate::steps::to::to;
 use crate::steps::{Step, StepResult};
@@ -42,7 +42,9 @@ impl Step for WireTap {
     fn prepare(&mut self, setup: &mut Setup) {
         check_count("`max_pending`", self.max_pending, setup);
         setup.in_transaction(None, |setup| {
-            setup.repeated(|setup| prepare_shared(&mut self.send, setup));
+            setup.with_results(ResultUse::Dropped, |setup| {
+                setup.repeated(|setup| prepare_shared(&mut self.send, setup));
+            });
         });
         let room = Arc::new(Semaphore::new(self.max_pending.min(MAX_COUNT)));
         self.ready.set(Some((room, setup.activity())));
@@ -53,16 +55,20 @@ impl Step for WireTap {
         exchange.input.body.load().await?;
         let (room, activity) = self.ready.get()?.clone();
         let place = room.acquire_owned().await.map_err(|_| CamelError::Cancelled)?;
-        let (send, mut copy, work) =
-            (Arc::clone(&self.send), exchange.fork(), Work::begin(Arc::clone(&activity)));
-        // So that a route that taps into itself reaches the limit on depth.
-        (copy.depth, copy.location) = (exchange.depth, exchange.location);
+        exchange.note_sent();
+        let send = Arc::clone(&self.send);
+        let work = Work::begin(Arc::clone(&activity));
+        let mut copy = exchange.fork();
+        copy.location = exchange.location;
+        // The copy keeps the depth, so that a route that taps into itself reaches the limit.
+        copy.depth = exchange.depth;
         let sending = async move {
             if let Err(error) =
                 run_and_settle(&send, &activity, &mut copy, None, || drop(place)).await
             {
                 let route_id = &activity.meter.route_id;
                 let location = copy.failure_location(route_id);
+                let error = error.with_causes();
                 log(
                     LogLevel::Error,
                     Some(route_id),

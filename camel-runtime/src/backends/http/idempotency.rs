@@ -7,17 +7,15 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use ::http::{HeaderValue, StatusCode};
-use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio::time::{Instant, timeout};
 
 use super::HttpSource;
 use super::answer::{self, Answer, problem, try_later};
 use crate::endpoint::template::Filled;
 use crate::engine::task::contain_panic;
-use crate::exchange::{with_retries, with_retries_if};
 use crate::expression::Key;
-use crate::repository::KeyStore;
+use crate::settle::{Consumer, KeyRules, KeyStore, Renewals, RequestKey, with_retries_if};
 use crate::setup::{Store, look_up};
-use crate::telemetry::incidents::IncidentLog;
 use crate::telemetry::logging::{LogLevel, log};
 use crate::{
     BoxError, CamelError, Claim, ClaimCheckRepository, Exchange, Headers, Intake, LeaseOwner,
@@ -34,15 +32,13 @@ const FINGERPRINT: &str = "CamelHttpFingerprint";
 
 pub(super) struct Idempotency {
     scope: Filled,
-    keys: Arc<KeyStore>,
+    keys: Arc<Consumer>,
     responses: Arc<dyn ClaimCheckRepository>,
-    incidents: Arc<IncidentLog>,
 }
 
 struct Request {
-    key: String,
+    key: Text,
     fingerprint: Text,
-    owner: LeaseOwner,
 }
 
 impl Idempotency {
@@ -72,12 +68,11 @@ impl Idempotency {
         };
         setup.use_store(Store::Keys(Arc::clone(&keys)));
         setup.use_store(Store::Payloads(Arc::clone(&responses)));
-        Ok(Some(Self {
-            scope: scope.resolve(setup)?,
-            keys: KeyStore::of(&keys),
-            responses,
-            incidents: Arc::clone(&setup.resources.incidents),
-        }))
+        let rules = KeyRules { eager: true, completion_eager: false, remove_on_failure: true };
+        let keys =
+            Arc::new(Consumer::new(KeyStore::of(&keys), &setup.resources.incidents, rules, LEASE));
+        setup.register_lifecycle(Arc::new(Renewals::of(&keys)));
+        Ok(Some(Self { scope: scope.resolve(setup)?, keys, responses }))
     }
 
     pub(super) async fn answer(
@@ -102,11 +97,10 @@ impl Idempotency {
         if let Some(given) = probe.input.headers.remove(HEADER) {
             probe.input.headers.append_secret(HEADER, given);
         }
-        let request =
-            Request { key, fingerprint: fingerprint(&probe.input), owner: LeaseOwner::unique() };
+        let request = Request { key: key.into(), fingerprint: fingerprint(&probe.input) };
         let Ok(_work) = intake.hold() else { return try_later() };
-        let run = async { answer::to(intake.call(probe.input, max_wait).await).await };
-        self.once(&request, run).await.unwrap_or_else(|error| {
+        self.once(&request, probe, intake, max_wait).await.unwrap_or_else(|error| {
+            let error = error.with_causes();
             log(
                 LogLevel::Error,
                 None,
@@ -119,73 +113,72 @@ impl Idempotency {
     async fn once(
         &self,
         request: &Request,
-        run: impl Future<Output = Answer>,
+        mut exchange: Exchange,
+        intake: &Intake,
+        max_wait: Duration,
     ) -> Result<Answer, CamelError> {
-        let (Request { key, owner, .. }, leases) = (request, self.keys.leases());
-        let lapses = Instant::now() + LEASE;
-        let answer = match ask(leases.claim(key, *owner, LEASE)).await {
+        let owner = LeaseOwner::unique();
+        let mut key = RequestKey::claiming(&self.keys, &request.key, owner);
+        let asked = Instant::now();
+        let answer = match ask(self.keys.store.leases().claim(&request.key, owner, LEASE)).await {
             Ok(Claim::InFlight) => {
+                key.refused();
                 let detail = "A request with this Idempotency-Key is in progress.";
                 return Ok(problem(StatusCode::CONFLICT, detail));
             }
             Ok(Claim::Done) => {
+                key.refused();
                 let detail = "A request with this Idempotency-Key was completed, and its response is no longer kept.";
                 let kept = self.replay(request).await?;
                 return Ok(kept.unwrap_or_else(|| problem(StatusCode::GONE, detail)));
             }
-            Ok(Claim::Acquired) => self.as_owner(request, lapses, run).await,
-            // It may have taken effect.
+            Ok(Claim::Acquired) => {
+                key.acquired(asked);
+                key.cover(&mut exchange);
+                let run = async { answer::to(intake.call_with(exchange, max_wait).await).await };
+                self.as_owner(request, &mut key, run).await
+            }
+            // The claim may have taken effect, so the key is released all the same.
             Err(error) => Err(error),
         };
-        // It does nothing to a key that is done, or is another's.
-        _ = ask(leases.release(key, *owner)).await;
-        answer
+        key.settle(matches!(answer, Ok((_, true))), STORE_TIMEOUT).await;
+        answer.map(|(answer, _)| answer)
     }
 
-    /// Renews the lease. Once it is lost a repeat may be running elsewhere.
-    async fn until_lost(&self, Request { key, owner, .. }: &Request, mut lapses: Instant) {
-        loop {
-            sleep(LEASE / 8).await;
-            let asked = Instant::now();
-            match timeout_at(lapses, ask(self.keys.leases().renew(key, *owner, LEASE))).await {
-                Ok(Ok(true)) => lapses = asked + LEASE,
-                Ok(Err(_)) if Instant::now() < lapses => {}
-                _ => return,
-            }
-        }
-    }
-
+    /// The answer, and whether the key is done by it.
     async fn as_owner(
         &self,
         request: &Request,
-        lapses: Instant,
+        key: &mut RequestKey<'_>,
         run: impl Future<Output = Answer>,
-    ) -> Result<Answer, CamelError> {
+    ) -> Result<(Answer, bool), CamelError> {
         let has_run = AtomicBool::new(false);
         let work = async {
             // A crash may have come between keeping the response and confirming the key.
             if let Some(answer) = self.replay(request).await? {
-                return Ok(answer);
+                return Ok((answer, false));
             }
             let answer = run.await;
             has_run.store(true, Relaxed);
             // These ask for the request to be sent again, or may be a stranger's.
-            if !matches!(answer.status().as_u16(), 401 | 403 | 408 | 429 | 503) {
+            let is_final = !matches!(answer.status().as_u16(), 401 | 403 | 408 | 429 | 503);
+            if is_final {
                 self.keep(request, &answer).await;
             }
-            Ok(answer)
+            Ok((answer, is_final))
         };
         let lost = async {
-            self.until_lost(request, lapses).await;
+            let error = key.until_lost().await;
             // Giving up on work that is done would only make it run again.
             if has_run.load(Relaxed) {
                 pending::<()>().await;
             }
+            error
         };
         tokio::select! {
             biased;
             answer = work => answer,
-            () = lost => Err(CamelError::LeaseLost("Idempotency-Key".into())),
+            error = lost => Err(error),
         }
     }
 
@@ -200,19 +193,12 @@ impl Idempotency {
         // Waiting would slow every request, for as long as it is full.
         let may_have_room = |error: &CamelError| !matches!(error, CamelError::RepositoryFull(_));
         if let Err(error) = ask(with_retries_if(may_have_room, keep)).await {
+            let error = error.with_causes();
             log(
                 LogLevel::Error,
                 None,
                 format_args!(
                     "cannot keep the response to an Idempotency-Key, so a repeat will get 410: {error}"
-                ),
-            );
-        }
-        if let Err(error) = ask(with_retries(|| self.keys.leases().confirm(&request.key))).await {
-            self.incidents.record(
-                |count| &mut count.unconfirmed_keys,
-                format_args!(
-                    "cannot confirm an Idempotency-Key, so a repeat may run again: {error}"
                 ),
             );
         }

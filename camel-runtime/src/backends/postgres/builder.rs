@@ -10,6 +10,7 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use super::cancel::Canceller;
 use super::database::Database;
 use super::{PostgresStore, schema, url};
+use crate::repository::DatabaseId;
 use crate::{BoxError, CamelError, Tls};
 
 /// The settings of a [`PostgresStore`].
@@ -109,6 +110,7 @@ impl PostgresBuilder {
             Pool::builder(manager).max_size(self.pool_size).build()
         };
         Ok(Database {
+            id: DatabaseId::unique(),
             name: url::name(&config),
             statements: pool()?,
             transactions: pool()?,

@@ -13,11 +13,13 @@ use tokio_postgres::{Error, Row};
 use super::cancel::Canceller;
 use super::connection::Connection;
 use crate::backend::net::within;
+use crate::repository::DatabaseId;
 use crate::{BoxError, CamelError};
 
 pub(super) type Arguments<'a> = &'a [(&'a (dyn ToSql + Sync), Type)];
 
 pub(super) struct Database {
+    pub(super) id: DatabaseId,
     pub(super) name: String,
     pub(super) statements: Pool,
     pub(super) transactions: Pool,
@@ -26,10 +28,6 @@ pub(super) struct Database {
 }
 
 impl Database {
-    pub(super) fn identity(&self) -> usize {
-        std::ptr::from_ref(self).addr()
-    }
-
     pub(super) fn error(&self, cause: impl Into<BoxError>) -> CamelError {
         CamelError::repository(&self.name, cause)
     }

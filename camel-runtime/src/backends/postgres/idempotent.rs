@@ -9,7 +9,7 @@ use super::database::{Arguments, column, is_conflict};
 use super::transaction::OpenTransaction;
 use super::{BATCH, Space, lock_of, signed_millis};
 use crate::backend::durable::index_key;
-use crate::repository::{Transaction, Transactions};
+use crate::repository::{DatabaseId, Transaction, Transactions};
 use crate::{CamelError, Claim, IdempotentRepository, KeyState, LeaseOwner, Leases};
 
 /// The keys of one namespace of a [`PostgresStore`](super::PostgresStore). It has [`Leases`], and
@@ -196,8 +196,8 @@ impl Leases for PostgresIdempotentRepository {
 
 #[async_trait]
 impl Transactions for PostgresIdempotentRepository {
-    fn store(&self) -> usize {
-        self.0.database.identity()
+    fn store(&self) -> DatabaseId {
+        self.0.database.id
     }
 
     async fn begin(

@@ -26,8 +26,7 @@ impl Exchange {
     /// Outside such a block, or if the server is away.
     pub async fn transaction(&self) -> Result<&Client, CamelError> {
         let open = self
-            .ledger
-            .transaction()
+            .open_transaction()
             .and_then(|open| (&**open as &dyn Any).downcast_ref::<OpenTransaction>());
         open.ok_or_else(|| CamelError::configuration("there is no transaction here; put the step inside `idempotent_consumer(.., transactional = true)`"))?.client().await
     }
@@ -61,7 +60,7 @@ impl OpenTransaction {
         database: &Database,
     ) -> Result<&'t Self, CamelError> {
         let open = (transaction as &dyn Any).downcast_ref::<Self>();
-        open.filter(|open| open.database.identity() == database.identity())
+        open.filter(|open| open.database.id == database.id)
             .ok_or_else(|| CamelError::configuration("the open transaction is of another store"))
     }
 

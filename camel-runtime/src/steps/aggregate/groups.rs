@@ -10,7 +10,8 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
 
 use crate::engine::activity::{Activity, Phase, Work};
-use crate::exchange::{Batch, OpenBatches, TraceContext};
+use crate::exchange::TraceContext;
+use crate::settle::{AggregatorId, BatchInputs, Batches};
 use crate::steps::combine::{Combine, Gathering};
 use crate::{CamelError, Exchange, Setup, Text};
 
@@ -36,7 +37,8 @@ pub(super) struct Groups {
     limits: Limits,
     pub(super) combine: Combine,
     pub(super) activity: Arc<Activity>,
-    pub(super) batches: Arc<OpenBatches>,
+    id: AggregatorId,
+    batches: Arc<Batches>,
     has_news: Notify,
     has_room: Notify,
 }
@@ -45,6 +47,7 @@ pub(super) struct Groups {
 struct State {
     open: HashMap<Text, Group>,
     open_bytes: usize,
+    opened: u64,
     complete: VecDeque<Complete>,
 }
 
@@ -53,7 +56,9 @@ pub(super) type Complete = (Text, Group, &'static str);
 
 pub(super) struct Group {
     pub(super) gathering: Gathering,
-    pub(super) batch: Arc<Batch>,
+    pub(super) inputs: BatchInputs,
+    /// Counts the groups in the order in which they were opened, and so settles ties.
+    number: u64,
     last_input: Instant,
     pub(super) is_redeliverable: bool,
     /// That of its first input, while all belong to the same trace.
@@ -68,21 +73,23 @@ impl Groups {
             limits,
             combine,
             activity: setup.activity(),
+            id: AggregatorId::unique(),
             batches: setup.resources.shared(),
             has_news: Notify::new(),
             has_room: Notify::new(),
         }
     }
 
-    /// False if the input must wait for [`Self::room`].
+    /// False if the input must first [`Self::wait_for_room`].
     pub(super) fn try_add(
         &self,
         key: &Text,
         is_last: bool,
+        may_wait: bool,
         input: &mut Exchange,
     ) -> Result<bool, CamelError> {
-        let State { open, open_bytes, complete } = &mut *self.state.lock();
-        if complete.len() >= MAX_COMPLETE {
+        let State { open, open_bytes, opened, complete } = &mut *self.state.lock();
+        if may_wait && complete.len() >= MAX_COMPLETE {
             return Ok(false);
         }
         let is_crowded = open.len() >= self.limits.groups;
@@ -97,7 +104,10 @@ impl Groups {
                         .into(),
                 ));
             }
-            Entry::Vacant(entry) => entry.insert_entry(self.open_with(input)?),
+            Entry::Vacant(entry) => {
+                *opened += 1;
+                entry.insert_entry(self.open_with(input, *opened)?)
+            }
         };
         let group = entry.get_mut();
         *open_bytes += input.input.body.loaded_len();
@@ -106,7 +116,7 @@ impl Groups {
         group
             .trace
             .take_if(|held| input.trace().is_none_or(|own| own.trace_id() != held.trace_id()));
-        input.ledger.await_batch(Arc::clone(&group.batch));
+        group.inputs.add(input);
 
         let is_full = Some(group.gathering.count) == self.limits.size || group.gathering.is_full();
         let completed = if is_full || is_last {
@@ -114,7 +124,7 @@ impl Groups {
         } else if *open_bytes > MAX_OPEN_BYTES {
             let largest = open
                 .iter()
-                .max_by_key(|(_, group)| group.gathering.bytes)
+                .max_by_key(|(_, group)| (group.gathering.bytes, group.number))
                 .map(|(key, _)| key.clone());
             largest.and_then(|key| open.remove_entry(&key))
         } else {
@@ -128,13 +138,14 @@ impl Groups {
         Ok(true)
     }
 
-    fn open_with(&self, input: &Exchange) -> Result<Group, CamelError> {
+    fn open_with(&self, input: &Exchange, number: u64) -> Result<Group, CamelError> {
         let mut gathering = Gathering::default();
         gathering.add(&self.combine, &input.input)?;
         let work = Work::begin(Arc::clone(&self.activity));
         Ok(Group {
             gathering,
-            batch: self.batches.open(),
+            inputs: BatchInputs::new(&self.batches, self.id),
+            number,
             last_input: Instant::now(),
             is_redeliverable: true,
             trace: input.trace().cloned(),
@@ -142,11 +153,15 @@ impl Groups {
         })
     }
 
-    pub(super) async fn room(&self) {
+    /// False, at once, if `input` belongs to a batch that this aggregator is itself waiting for. It
+    /// must then be let in although there is no room.
+    pub(super) async fn wait_for_room(&self, input: &Exchange) -> bool {
+        let Some(_waiting) = self.batches.wait_for_room(input, self.id) else { return false };
         let freed = self.has_room.notified();
         if self.state.lock().complete.len() >= MAX_COMPLETE {
             freed.await;
         }
+        true
     }
 
     /// Waits for a complete group.
@@ -163,6 +178,7 @@ impl Groups {
                 return complete;
             }
             tokio::select! {
+                biased;
                 () = self.has_news.notified() => {}
                 () = sleep_until(*next_sweep) => {}
                 () = self.activity.until(Activity::is_flushing), if !is_stopping => {}
@@ -177,11 +193,12 @@ impl Groups {
         } else {
             (self.limits.timeout, "timeout")
         };
-        let (State { open, open_bytes, complete }, now) = (&mut *self.state.lock(), Instant::now());
+        let State { open, open_bytes, complete, .. } = &mut *self.state.lock();
+        let now = Instant::now();
         let mut due: Vec<(Text, Group)> =
             open.extract_if(|_, group| group.last_input + timeout <= now).collect();
         *open_bytes -= due.iter().map(|(_, group)| group.gathering.bytes).sum::<usize>();
-        due.sort_by_key(|(_, group)| group.last_input);
+        due.sort_by_key(|(_, group)| (group.last_input, group.number));
         complete.extend(due.into_iter().map(|(key, group)| (key, group, cause)));
         open.values().map(|group| group.last_input).min().unwrap_or(now) + timeout
     }

@@ -9,7 +9,7 @@ use groups::{Groups, Limits};
 use super::combine::{Combine, MAX_MESSAGES};
 use super::limits::{check_count, prepare_shared};
 use crate::expression::{Expression, Predicate};
-use crate::setup::{Fact, Resolved};
+use crate::setup::{Fact, Resolved, ResultUse};
 use crate::steps::sequence::Boxed;
 use crate::steps::{Step, StepResult};
 use crate::{CamelError, Exchange, Setup};
@@ -102,7 +102,10 @@ impl<K: Expression> Step for Aggregate<K> {
         if let Some(completion) = &mut self.completion {
             completion.prepare(setup);
         }
-        setup.branch(|setup| prepare_shared(&mut self.block, setup));
+        setup.note(Fact::Aggregate);
+        setup.with_results(ResultUse::Dropped, |setup| {
+            setup.branch(|setup| prepare_shared(&mut self.block, setup));
+        });
         let groups = Arc::new(Groups::new(self.limits, self.combine.clone(), setup));
         runner::register(&groups, &self.block, setup);
         self.groups.set(Some(groups));
@@ -110,7 +113,7 @@ impl<K: Expression> Step for Aggregate<K> {
 
     async fn run(&self, exchange: &mut Exchange) -> StepResult {
         // Only a clause with `continued` can bring it here.
-        if exchange.ledger.transaction().is_some() {
+        if exchange.open_transaction().is_some() {
             return Err(CamelError::configuration(format!(
                 "`aggregate` is in a transaction: {OUTLIVES_TRANSACTION}"
             ))
@@ -123,8 +126,9 @@ impl<K: Expression> Step for Aggregate<K> {
             .as_ref()
             .map_or(Ok(false), |completion| completion.matches(exchange))?;
         let groups = self.groups.get()?;
-        while !groups.try_add(&key, is_last, exchange)? {
-            Box::pin(groups.room()).await;
+        let mut may_wait = true;
+        while !groups.try_add(&key, is_last, may_wait, exchange)? {
+            may_wait = Box::pin(groups.wait_for_room(exchange)).await;
         }
         Ok(())
     }

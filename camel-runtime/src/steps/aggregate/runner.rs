@@ -10,8 +10,8 @@ use tokio::time::Instant;
 use tracing::Instrument;
 
 use super::groups::{Complete, Group, Groups};
-use crate::engine::{Observer, run_and_settle};
-use crate::exchange::Fate;
+use crate::engine::Observer;
+use crate::settle::run_and_settle;
 use crate::steps::sequence::Boxed;
 use crate::telemetry::logging::{LogLevel, log};
 use crate::{BoxError, CamelError, Exchange, Location, Message, Setup, StepLifecycle};
@@ -35,7 +35,7 @@ struct Runner {
 
 impl Runner {
     async fn run(self: Arc<Self>) {
-        // One batch at a time, in order. A batch that is itself held gives this up.
+        // Batches run one at a time, in order. One that waits for another batch gives up its turn.
         let thread = Arc::new(Semaphore::new(1));
         let mut next_sweep = Instant::now();
         while let Ok(turn) = Arc::clone(&thread).acquire_owned().await {
@@ -45,11 +45,12 @@ impl Runner {
     }
 
     async fn run_batch(self: Arc<Self>, (key, group, cause): Complete, turn: OwnedSemaphorePermit) {
-        let Group { gathering, batch, is_redeliverable, trace, work, .. } = group;
-        let Groups { combine, activity, batches, .. } = &*self.groups;
+        let Group { gathering, inputs, is_redeliverable, trace, work, .. } = group;
+        let Groups { combine, activity, .. } = &*self.groups;
         let size = gathering.count;
-        let (route_id, mut combined) =
-            (&activity.meter.route_id, Exchange::new(Message::default()));
+        let route_id = &activity.meter.route_id;
+        let mut combined = Exchange::new(Message::default());
+        let batch = inputs.start(&mut combined);
         combined.location = self.location;
         if let Some(trace) = trace {
             combined.set_trace(trace);
@@ -64,21 +65,21 @@ impl Runner {
             run_and_settle(&self.block, activity, &mut combined, None, || drop(turn))
                 .instrument(span)
                 .await
-                .map_err(|error| *error)?;
-            Ok(if combined.was_handled { Fate::Handled } else { Fate::Succeeded })
+                .map_err(|error| *error)
         };
-        let fate = ended.await.unwrap_or_else(|error: CamelError| {
+        let ended: Result<(), CamelError> = ended.await;
+        if let Err(error) = &ended {
             log(
                 LogLevel::Error,
                 Some(route_id),
                 format_args!(
-                    "a batch of {size} failed in {}, and so do its inputs: {error}",
-                    combined.failure_location(route_id)
+                    "a batch of {size} failed in {}, and so do its inputs: {}",
+                    combined.failure_location(route_id),
+                    error.with_causes()
                 ),
             );
-            Fate::Failed(error, self.location)
-        });
-        batches.close(&batch, fate).await;
+        }
+        batch.close(&combined, ended, self.location).await;
         drop(work);
     }
 }

@@ -10,21 +10,21 @@ pub(super) fn apply(
     filter: &ClaimCheckFilter,
     exchange: &mut Exchange,
 ) {
-    let stash = exchange.stash.get_or_insert_default();
-    let stashed = match operation {
+    let (kept, message) = exchange.private_claim_checks();
+    let restored = match operation {
         Operation::Set => {
-            stash.values.insert(key, exchange.input.clone());
+            kept.values.insert(key, message.clone());
             None
         }
         Operation::Push => {
-            stash.stacks.entry(key).or_default().push(exchange.input.clone());
+            kept.stacks.entry(key).or_default().push(message.clone());
             None
         }
-        Operation::Get => stash.values.get(&key).cloned(),
-        Operation::GetAndRemove => stash.values.remove(&key),
-        Operation::Pop => stash.stacks.get_mut(&key).and_then(Vec::pop),
+        Operation::Get => kept.values.get(&key).cloned(),
+        Operation::GetAndRemove => kept.values.remove(&key),
+        Operation::Pop => kept.stacks.get_mut(&key).and_then(Vec::pop),
     };
-    if let Some(stashed) = stashed {
-        filter.merge(stashed, &mut exchange.input);
+    if let Some(restored) = restored {
+        filter.merge(restored, message);
     }
 }

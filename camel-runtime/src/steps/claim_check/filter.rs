@@ -65,16 +65,16 @@ impl ClaimCheckFilter {
         }
     }
 
-    /// Lays the chosen parts of `stashed` over `current`, then applies the `--` rules.
+    /// Lays the chosen parts of `stored` over `current`, then applies the `--` rules.
     #[inline]
-    pub fn merge(&self, stashed: Message, current: &mut Message) {
+    pub fn merge(&self, stored: Message, current: &mut Message) {
         match self.body {
-            BodyRule::Restore => current.body = stashed.body,
+            BodyRule::Restore => current.body = stored.body,
             BodyRule::Keep => {}
             BodyRule::Remove => current.body = Body::Empty,
         }
         if !self.restored.is_nothing() {
-            current.headers.overlay(&stashed.headers, |name| self.restored.includes(name));
+            current.headers.overlay(&stored.headers, |name| self.restored.includes(name));
         }
         if !self.removed.is_nothing() {
             current.headers.retain(|name, _| !self.removed.includes(name));

@@ -4,9 +4,8 @@ use std::sync::{Arc, OnceLock};
 
 use super::ClaimCheckFilter;
 use crate::engine::task::{STRIPES, stripe};
-use crate::exchange::Ledger;
-use crate::exchange::payloads::{Effect, OnFailure, PayloadStore};
 use crate::repository::{MEMORY, RepositoryId};
+use crate::settle::{OnFailure, PayloadStore};
 use crate::setup::{CheckFact, Cleanup, Fact, KeyShape, Operation, Store};
 use crate::steps::StepResult;
 use crate::telemetry::logging::quoted;
@@ -15,7 +14,7 @@ use crate::{
 };
 
 pub(super) struct InRepository {
-    /// Alike, so that cores do not share a count of references.
+    /// One copy for each stripe, so that cores do not share a count of references.
     stores: [Arc<PayloadStore>; STRIPES],
     /// The same repository, if it can answer with no future.
     memory: Option<Arc<MemoryClaimCheckRepository>>,
@@ -67,53 +66,47 @@ impl InRepository {
     ) -> StepResult {
         let store = &self.stores[stripe()];
         let repository = &store.repository;
-        let Exchange { input, ledger, may_not_return, .. } = exchange;
         match self.operation {
             Operation::Set => {
-                match self.memory.as_ref().filter(|_| !matches!(input.body, Body::Stream(_))) {
-                    Some(memory) => memory.set_now(key, to_store(input))?,
-                    None => repository.set(key, to_store(input)).await?,
+                let payload = to_store(&exchange.input);
+                match self.memory.as_ref().filter(|_| !matches!(payload.body, Body::Stream(_))) {
+                    Some(memory) => memory.set_now(key, payload)?,
+                    None => repository.set(key, payload).await?,
                 }
-                input.body = Body::Text(key.clone());
+                exchange.input.body = Body::Text(key.clone());
                 let cleanup = self.cleanup.get();
-                *may_not_return |= cleanup.is_some_and(|cleanup| cleanup.is_uncertain);
+                exchange.may_leave_ticket |= cleanup.is_some_and(|cleanup| cleanup.is_uncertain);
                 let on_failure = cleanup.map_or(OnFailure::Keep, |cleanup| cleanup.on_failure);
-                ledger.debts().payloads.record(store, key, Effect::Set(on_failure));
+                exchange.note_set(store, key, on_failure);
             }
             Operation::Push => {
-                let unanswered = Unanswered { step: self, key, ledger };
-                unanswered.answered(repository.push(key, to_store(input)).await)?;
-                input.body = Body::Text(key.clone());
-                ledger.debts().payloads.record(store, key, Effect::Pushed);
+                let pushing = repository.push(key, to_store(&exchange.input));
+                let unanswered = Unanswered { step: self, key, exchange };
+                unanswered.answered(pushing.await)?;
+                exchange.input.body = Body::Text(key.clone());
+                exchange.note_pushed(store, key);
             }
             Operation::Get => {
                 let payload = repository.get(key).await?;
                 if self.remove_on_success {
-                    ledger.debts().payloads.record(
-                        store,
-                        key,
-                        Effect::Read(Box::new(payload.clone())),
-                    );
+                    exchange.note_read(store, key, &payload);
                 }
-                filter.merge(payload, input);
+                filter.merge(payload, &mut exchange.input);
             }
             Operation::GetAndRemove if let Some(memory) = &self.memory => {
                 let payload = memory.get_and_remove_now(key)?;
-                ledger.debts().payloads.record_take(store, key, &payload, false);
-                filter.merge(payload, input);
+                exchange.note_taken(store, key, &payload, false);
+                filter.merge(payload, &mut exchange.input);
             }
             Operation::GetAndRemove | Operation::Pop => {
                 let is_pop = self.operation == Operation::Pop;
                 let taking =
                     if is_pop { repository.pop(key) } else { repository.get_and_remove(key) };
-                let unanswered = Unanswered { step: self, key, ledger };
-                let payload = match taking.await {
-                    Ok(payload) => payload,
-                    Err(error) => return Ok(unanswered.answered(Err(error))?),
-                };
-                std::mem::forget(unanswered);
-                ledger.debts().payloads.record_take(store, key, &payload, is_pop);
-                filter.merge(payload, input);
+                let unanswered = Unanswered { step: self, key, exchange };
+                let taken = taking.await;
+                let payload = unanswered.answered(taken)?;
+                exchange.note_taken(store, key, &payload, is_pop);
+                filter.merge(payload, &mut exchange.input);
             }
         }
         Ok(())
@@ -145,7 +138,7 @@ fn tell_earlier_sets(take: &CheckFact, setup: &Setup) {
 struct Unanswered<'a> {
     step: &'a InRepository,
     key: &'a Text,
-    ledger: &'a mut Ledger,
+    exchange: &'a mut Exchange,
 }
 
 impl Unanswered<'_> {
@@ -159,8 +152,8 @@ impl Unanswered<'_> {
 
 impl Drop for Unanswered<'_> {
     fn drop(&mut self) {
-        self.ledger.debts().payloads.is_in_doubt = true;
         let InRepository { stores: [store, ..], operation, .. } = self.step;
+        self.exchange.note_unanswered(*operation != Operation::GetAndRemove);
         store.incidents.record(
             |count| &mut count.unknown_outcomes,
             format_args!(

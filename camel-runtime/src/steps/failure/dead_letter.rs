@@ -1,12 +1,14 @@
 use std::sync::Arc;
 
+use tokio::sync::oneshot;
+
 use super::{is_past_handling, note_caught};
 use crate::engine::activity::Activity;
-use crate::engine::run_and_settle;
-use crate::engine::task::contain_panic;
-use crate::exchange::payloads::Savepoint;
-use crate::exchange::{FAILURE_IN_CALL, FAILURE_ROUTE, Handled, SendDeadLetter};
+use crate::engine::task::{BoxFuture, contain_panic};
+use crate::exchange::{FAILURE_IN_CALL, FAILURE_ROUTE, FAILURE_STEP};
 use crate::expression::date::now;
+use crate::settle::{self, Handled, Restore, RouteEntry, Scope, run_and_settle};
+use crate::setup::{Address, ResultUse};
 use crate::steps::sequence::Boxed;
 use crate::steps::to::to;
 use crate::steps::{Step, StepResult};
@@ -47,24 +49,26 @@ pub struct DeadLetter {
 struct Origin {
     source_uri: String,
     replays: bool,
+    /// Whether the dead letters go to another route, through `direct:`.
+    enters_route: bool,
     activity: Arc<Activity>,
 }
 
 impl Origin {
-    /// Says where the letter is from. One that has failed on its way back stays its first route's.
-    fn sign(&self, mut letter: Message, depth: u8, failed: &mut Exchange) -> Message {
-        let is_waiting = !failed.trouble().was_replayed;
-        let replayed_into = failed.trouble().replayed_into.take().filter(|_| is_waiting);
+    /// Says where the dead letter is from. One whose replay has failed still names its first route.
+    fn add_headers(&self, mut message: Message, depth: u8, failed: &mut Exchange) -> Message {
+        let is_waiting = !failed.failure().was_replayed;
+        let replayed_into = failed.failure().replayed_into.take().filter(|_| is_waiting);
         let is_on_its_way = replayed_into.is_some() || (self.replays && is_waiting);
-        if is_on_its_way && letter.headers.get(FAILURE_ROUTE).is_some() {
-            return letter;
+        if is_on_its_way && message.headers.get(FAILURE_ROUTE).is_some() {
+            return message;
         }
-        letter.headers.remove(FAILURE_IN_CALL);
+        message.headers.remove(FAILURE_IN_CALL);
         if depth > 0 && replayed_into.is_none() {
-            letter.headers.insert(FAILURE_IN_CALL, true);
+            message.headers.insert(FAILURE_IN_CALL, true);
         }
         let route_id = replayed_into.as_ref().unwrap_or(&self.activity.meter.route_id);
-        letter
+        message
             .with_header(FAILURE_ROUTE, cut(route_id, MAX_NAME))
             .with_header("CamelFailureSource", cut(&self.source_uri, MAX_NAME))
     }
@@ -73,8 +77,12 @@ impl Origin {
 impl DeadLetter {
     pub(super) fn prepare(&mut self, setup: &mut Setup) {
         setup.info.has_dead_letter = true;
-        setup.in_transaction(None, |setup| self.send.prepare(setup));
+        setup.in_transaction(None, |setup| {
+            setup.with_results(ResultUse::Dropped, |setup| self.send.prepare(setup));
+        });
+        let sent_to = setup.info.sends().last().map(|send| &send.to);
         self.origin = Some(Origin {
+            enters_route: matches!(sent_to, Some(Address::Direct(_))),
             source_uri: setup.info.source_uri.clone(),
             replays: false,
             activity: setup.activity(),
@@ -84,23 +92,19 @@ impl DeadLetter {
     pub(super) fn around(self, steps: Boxed, replays: bool) -> Boxed {
         let Self { uri, send, origin: Some(origin) } = self else { return steps };
         let origin = Origin { replays, ..origin };
-        Boxed::new(WithDeadLetter { steps, office: Arc::new(Office { uri, send, origin }) })
+        Boxed::new(WithDeadLetter {
+            steps,
+            sender: Arc::new(DeadLetterSender { uri, send, origin }),
+        })
     }
 }
 
 struct WithDeadLetter {
     steps: Boxed,
-    office: Arc<Office>,
+    sender: Arc<DeadLetterSender>,
 }
 
-/// An exchange as it entered the route.
-struct Entry {
-    message: Message,
-    payloads: Savepoint,
-    depth: u8,
-}
-
-struct Office {
+struct DeadLetterSender {
     uri: String,
     send: Boxed,
     origin: Origin,
@@ -108,28 +112,24 @@ struct Office {
 
 impl Step for WithDeadLetter {
     async fn run(&self, exchange: &mut Exchange) -> StepResult {
-        let (message, payloads) = (exchange.input.clone(), exchange.ledger.savepoint());
-        let entry = Entry { message, payloads, depth: exchange.depth };
-        exchange.forget_remedies();
-        let result = match exchange.take_refusal() {
+        let mut scope = Scope::open(exchange, Restore::Message);
+        scope.forget_attempts();
+        let result = match scope.take_refusal() {
             Some(error) => Err(error.into()),
-            None => contain_panic(self.steps.start(exchange)).await,
+            None => contain_panic(self.steps.start(&mut scope)).await,
         };
-        exchange.ledger.release(payloads);
+        let entry = scope.into_route_entry();
         // A caller's transaction may have ended, which is no fault of the message.
         let result = result.map_err(|error| {
-            exchange
-                .ledger
-                .transaction()
-                .and_then(|open| open.broken_by(&error))
-                .map_or(error, Box::new)
+            let outage = exchange.open_transaction().and_then(|open| open.broken_by(&error));
+            outage.map_or(error, Box::new)
         });
         match &result {
-            Err(error) => self.office.take(entry, error, exchange),
-            Ok(()) if exchange.ledger.awaits_batches() => {
-                let office = Arc::clone(&self.office);
-                exchange.trouble().last_resort.get_or_insert_with(|| {
-                    Box::new(move |error, exchange| office.take(entry, error, exchange))
+            Err(error) => self.sender.take(entry, error, exchange),
+            Ok(()) if exchange.awaits_batches() => {
+                let sender = Arc::clone(&self.sender);
+                exchange.failure().on_batch_failure.get_or_insert_with(|| {
+                    Box::new(move |error, exchange| sender.take(entry, error, exchange))
                 });
             }
             Ok(()) => {}
@@ -138,61 +138,64 @@ impl Step for WithDeadLetter {
     }
 }
 
-impl Office {
-    fn take(self: &Arc<Self>, entry: Entry, error: &CamelError, exchange: &mut Exchange) {
+impl DeadLetterSender {
+    /// Ends the exchange as a dead letter, unless its source should keep the message.
+    fn take(self: &Arc<Self>, entry: RouteEntry, error: &CamelError, exchange: &mut Exchange) {
         // An outage would move a whole queue of healthy messages to the dead letters.
         let must_be_kept = error.is_outage() && exchange.is_redeliverable;
         if is_past_handling(error, exchange)
             || must_be_kept
-            || !exchange.may_make_letter(entry.depth)
+            || !exchange.may_make_dead_letter(entry.depth)
         {
             return;
         }
-        exchange.ledger.keep_tickets_of(entry.payloads);
-        let letter = self.letter(entry, error, exchange);
+        let dead_letter = self.dead_letter(entry, error, exchange);
         note_caught(error, exchange);
-        exchange.end(Handled { dead_letter: Some(letter) });
+        exchange.end(Handled { dead_letter: Some(dead_letter) });
     }
 
-    fn letter(
+    fn dead_letter(
         self: &Arc<Self>,
-        entry: Entry,
+        entry: RouteEntry,
         error: &CamelError,
         failed: &mut Exchange,
-    ) -> SendDeadLetter {
-        let remedies = failed.trouble().remedies;
-        let route_id = &self.origin.activity.meter.route_id;
-        let (id, location) = (failed.id(), failed.failure_location(route_id));
+    ) -> settle::DeadLetter {
+        let attempts = failed.failure().attempts.retries + 1;
+        let id = failed.id();
+        let location = failed.failure_location(&self.origin.activity.meter.route_id);
+        let depth = entry.depth;
         let message = self
             .origin
-            .sign(entry.message, entry.depth, failed)
-            .with_header("CamelFailureStep", failed.failed_step().name)
+            .add_headers(entry.into_dead_letter(failed), depth, failed)
+            .with_header(FAILURE_STEP, failed.failed_step().name)
             .with_header("CamelFailureLocation", cut(&location, 4 * MAX_NAME))
-            .with_header(FAILURE_ERROR, error.summary())
-            .with_header(
-                "CamelFailureAttempts",
-                i32::try_from(remedies.retries + 1).unwrap_or(i32::MAX),
-            )
+            .with_header(FAILURE_ERROR, error.summary_with_causes())
+            .with_header("CamelFailureAttempts", i32::try_from(attempts).unwrap_or(i32::MAX))
             .with_header("CamelFailureTime", now().ok().map(|now| format!("{now:.3}")));
-        let mut letter = Exchange::new(message);
-        // So that dead letters that lead back to their own route reach the limit on depth.
-        letter.depth = failed.depth.saturating_add(1);
-        letter.continue_trace_of(failed);
-        letter.trouble().handling = Some(error.clone());
+        let mut exchange = Exchange::new(message);
+        // The depth grows, so that dead letters that lead back to their own route reach the limit.
+        exchange.depth = failed.depth.saturating_add(1);
+        exchange.continue_trace_of(failed);
+        exchange.stand_in_for(failed);
+        exchange.failure().handling = Some(error.clone());
 
-        let (office, error) = (Arc::clone(self), error.clone());
-        Box::new(move || {
+        let sender = Arc::clone(self);
+        let error = error.clone();
+        let send = move |joins_batch: oneshot::Sender<()>| -> BoxFuture<'static, _> {
             Box::pin(async move {
-                let Self { uri, send, origin: Origin { activity, .. } } = &*office;
-                let sent = run_and_settle(send, activity, &mut letter, None, || {}).await;
+                let Self { uri, send, origin: Origin { activity, .. } } = &*sender;
+                let on_wait = || _ = joins_batch.send(());
+                let sent = run_and_settle(send, activity, &mut exchange, None, on_wait).await;
                 sent.map_err(|cause| CamelError::unsent_dead_letter(uri, &cause, error.clone()))?;
                 activity.meter.count(Count::DeadLetters);
+                let error = error.with_causes();
                 let text = format_args!(
                     "exchange {id} failed in {location}, and went to `{uri}`: {error}"
                 );
                 log(LogLevel::Warn, Some(&activity.meter.route_id), text);
                 Ok(())
             })
-        })
+        };
+        settle::DeadLetter { send: Box::new(send), enters_route: self.origin.enters_route }
     }
 }

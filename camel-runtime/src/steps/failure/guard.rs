@@ -8,7 +8,8 @@ use super::policy::{Policy, PolicySlot};
 use super::redelivery::Redelivery;
 use super::{is_past_handling, note_caught, run_handler};
 use crate::engine::task::{catch_panic, contain_panic};
-use crate::exchange::{Checkpoint, Handled, Mark, Remedies};
+use crate::exchange::Attempts;
+use crate::settle::{Handled, Restore, Scope};
 use crate::steps::{Step, StepResult};
 use crate::telemetry::logging::{LogLevel, log};
 use crate::telemetry::meter::{Count, Meter};
@@ -39,29 +40,33 @@ impl<S: Step> Step for Guarded<S> {
         let guard = self.guard.as_ref().and_then(|(policy, meter, location)| {
             Some(Guard { policy: policy.get()?, meter, location })
         });
-        let policy = guard.map(|guard| guard.policy);
-        let mut attempt = Attempt::first(policy, S::RUNS_USER_CODE, exchange);
+        exchange.forget_attempts();
+        // Our own steps change nothing before they fail, so they need nothing restored.
+        let may_go_back = S::RUNS_USER_CODE && guard.is_some_and(|guard| guard.policy.may_retry());
+        let restore = if may_go_back { Restore::Exchange } else { Restore::Nothing };
+        let mut scope = Scope::open(exchange, restore);
+        if guard.is_some() {
+            scope = scope.recoverable();
+        }
+        // Only a retry takes the step back. A `timeout` around it has a scope of its own.
+        scope.keep();
+        let mut retries = 0;
         loop {
             let result = if S::NEVER_WAITS {
-                catch_panic(|| self.step.run_now(exchange))
+                catch_panic(|| self.step.run_now(&mut scope))
                     .unwrap_or_else(|panic| Err(panic.into()))
             } else {
-                contain_panic(pin!(self.step.run(exchange))).await
+                contain_panic(pin!(self.step.run(&mut scope))).await
             };
-            let result = match (result, guard) {
+            match (result, guard) {
                 (Err(error), Some(guard)) => {
-                    let Some(result) = Box::pin(attempt.failed(error, guard, exchange)).await
-                    else {
-                        continue;
-                    };
-                    result
+                    if let Some(result) = Box::pin(guard.failed(error, retries, &mut scope)).await {
+                        return result;
+                    }
                 }
-                (result, _) => result,
-            };
-            if let Some(before) = &attempt.before {
-                exchange.release(before);
+                (result, _) => return result,
             }
-            return result;
+            retries += 1;
         }
     }
 }
@@ -73,103 +78,85 @@ struct Guard<'a> {
     location: &'static Location,
 }
 
-struct Attempt {
-    retries: u32,
-    /// Our own steps change nothing before they fail, and need none.
-    before: Option<Checkpoint>,
-    mark: Option<Mark>,
-}
-
-impl Attempt {
-    #[inline]
-    fn first(policy: Option<&Policy>, runs_user_code: bool, exchange: &mut Exchange) -> Self {
-        exchange.forget_remedies();
-        let may_go_back = runs_user_code && policy.is_some_and(Policy::may_retry);
-        Self {
-            retries: 0,
-            before: may_go_back.then(|| exchange.checkpoint()),
-            mark: policy.and_then(|_| exchange.mark()),
-        }
-    }
-
-    /// The step's result, or `None` to run it again.
+impl Guard<'_> {
+    /// The step's result, or `None` to run it again. It has been retried `retries` times.
     async fn failed(
-        &mut self,
+        self,
         error: Box<CamelError>,
-        guard: Guard<'_>,
-        exchange: &mut Exchange,
+        retries: u32,
+        scope: &mut Scope<'_>,
     ) -> Option<StepResult> {
-        let (policy, remedies) = (guard.policy, exchange.trouble().remedies);
-        let address = std::ptr::from_ref(policy).addr();
-        if is_past_handling(&error, exchange)
-            || remedies.seen_by == address
-            || remedies.a_clause_ran
+        let policy = self.policy;
+        let attempts = scope.failure().attempts;
+        if is_past_handling(&error, scope)
+            || attempts.seen_by == Some(policy.id)
+            || attempts.a_clause_ran
         {
             return Some(Err(error));
         }
-        if let Err(outage) = Mark::recover(self.mark.as_ref(), &error).await {
+        if let Err(outage) = scope.recover_transaction(&error).await {
             return Some(Err(outage.into()));
         }
         // A clause that handles everything would empty a queue of healthy messages in an outage.
-        let must_be_kept = error.is_outage() && exchange.is_redeliverable;
+        let must_be_kept = error.is_outage() && scope.is_redeliverable;
         let clause = policy.clauses.iter().find(|clause| {
             !(must_be_kept && clause.handled && clause.selector.is_catch_all)
-                && clause.selector.selects(&error, exchange)
+                && clause.selector.selects(&error, scope)
         });
         let own =
             clause.map(|clause| clause.redelivery).filter(|own| *own != Redelivery::default());
         let redelivery =
             own.map(|own| own.or(policy.redelivery.unwrap_or_default())).or(policy.redelivery);
 
-        if let Some(redelivery) = redelivery.filter(|_| !remedies.retries_are_over)
-            && self.wait_to_retry(redelivery, &error, guard, exchange).await
+        let may_retry = !attempts.retries_are_over && !attempts.is_final_in_route;
+        if let Some(redelivery) = redelivery.filter(|_| may_retry)
+            && self.wait_to_retry(redelivery, &error, retries, scope).await
         {
-            exchange.forget_remedies();
-            return exchange.begin_step(guard.location).err().map(Err);
+            scope.forget_attempts();
+            return scope.begin_step(self.location).err().map(Err);
         }
 
-        exchange.trouble().remedies = Remedies {
-            location: remedies.location.or(Some(exchange.location)),
-            retries: remedies.retries.max(self.retries),
-            retries_are_over: remedies.retries_are_over || redelivery.is_some(),
+        scope.failure().attempts = Attempts {
+            location: attempts.location.or(Some(scope.location)),
+            retries: attempts.retries.max(retries),
+            retries_are_over: attempts.retries_are_over || redelivery.is_some(),
+            is_final_in_route: attempts.is_final_in_route,
             a_clause_ran: clause.is_some(),
-            seen_by: address,
+            seen_by: Some(policy.id),
         };
         match clause {
-            Some(clause) => Some(run_clause(clause, error, guard, exchange).await),
+            Some(clause) => Some(run_clause(clause, error, self, scope).await),
             None => Some(Err(error)),
         }
     }
 
     async fn wait_to_retry(
-        &mut self,
+        self,
         redelivery: Redelivery,
         error: &CamelError,
-        guard: Guard<'_>,
-        exchange: &mut Exchange,
+        retries: u32,
+        scope: &mut Scope<'_>,
     ) -> bool {
-        let may_retry = error.may_be_cured() && !exchange.ledger.debts().payloads.is_in_doubt;
-        let Some(wait) = redelivery.wait(self.retries, error).filter(|_| may_retry) else {
+        let Some(wait) = redelivery.wait(retries, error).filter(|_| error.may_be_cured()) else {
             return false;
         };
-        let location = exchange.failure_location(&guard.meter.route_id);
-        if let Some(before) = &self.before
-            && !exchange.go_back_to(before).await
-        {
+        let location = scope.failure_location(&self.meter.route_id);
+        if !scope.go_back().await {
             return false;
         }
-        self.retries += 1;
-        guard.meter.count(Count::Redeliveries);
-        let (id, retry) = (exchange.id(), self.retries);
+        self.meter.count(Count::Redeliveries);
+        let retry = retries + 1;
         log(
             LogLevel::Warn,
-            Some(&guard.meter.route_id),
+            Some(&self.meter.route_id),
             format_args!(
-                "exchange {id} failed in {location}; retry {retry} is in {wait:?}: {error}"
+                "exchange {} failed in {location}; retry {retry} is in {wait:?}: {}",
+                scope.id(),
+                error.with_causes()
             ),
         );
         tokio::time::sleep(wait).await;
-        exchange.set_property(RETRIES, retry);
+        scope.set_property(RETRIES, retry);
         true
     }
 }
@@ -181,26 +168,26 @@ async fn run_clause(
     exchange: &mut Exchange,
 ) -> StepResult {
     let location = exchange.location;
-    // The route will not go on to take a payload whose ticket the block sends out.
-    let was_open = std::mem::replace(&mut exchange.may_not_return, true);
-    // Unless the route goes on, the transaction is rolled back, and what the block sends would be too.
-    let handled = if clause.continued {
-        run_handler(&clause.block, &error, exchange).await
-    } else {
-        run_handler(&clause.block, &error, exchange.outside_transaction().exchange).await
-    };
-    (exchange.location, exchange.may_not_return) = (location, was_open);
+    let mut scope = Scope::open(exchange, Restore::Nothing);
+    if !clause.continued {
+        // The transaction will be rolled back, and what the block sends must not go with it.
+        scope = scope.in_transaction(None);
+    }
+    let handled = run_handler(&clause.block, &error, &mut scope).await;
+    drop(scope);
+    exchange.location = location;
     match handled {
         Err(second) if is_past_handling(&second, exchange) => return Err(second),
         Err(second) => {
-            let text = format_args!("`on_exception` failed, so its error is not handled: {second}");
+            let shown = second.with_causes();
+            let text = format_args!("`on_exception` failed, so its error is not handled: {shown}");
             log(LogLevel::Error, Some(&guard.meter.route_id), text);
             // The message is not at fault if its handler is out of reach.
             return Err(if second.is_outage() { second } else { error });
         }
         Ok(()) if clause.continued => {
             note_caught(&error, exchange);
-            exchange.forget_remedies();
+            exchange.forget_attempts();
             return Ok(());
         }
         Ok(()) if clause.handled => {

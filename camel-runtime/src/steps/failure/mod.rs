@@ -13,6 +13,7 @@ pub(crate) mod selector;
 pub use policy::ErrorHandler;
 
 use crate::engine::task::contain_panic;
+use crate::settle::{Restore, Scope};
 use crate::steps::StepResult;
 use crate::steps::sequence::Boxed;
 use crate::{CamelError, Exchange, Text};
@@ -24,18 +25,17 @@ pub(crate) fn is_past_handling(error: &CamelError, exchange: &Exchange) -> bool 
     exchange.is_handled() || error.is_interruption()
 }
 
-/// Runs a handler's block with `error` as [`Exchange::error`], and what is known of it kept aside.
+/// Runs a handler's block with `error` as [`Exchange::error`], once all that was abandoned is undone.
 pub(crate) async fn run_handler(
     block: &Boxed,
     error: &CamelError,
     exchange: &mut Exchange,
 ) -> StepResult {
-    let trouble = exchange.trouble();
-    let (outer, remedies) = (trouble.handling.replace(error.clone()), trouble.remedies);
-    let result = contain_panic(block.start(exchange)).await;
-    let trouble = exchange.trouble();
-    (trouble.handling, trouble.remedies) = (outer, remedies);
-    result
+    exchange.undo_abandoned().await?;
+    // The error has made the route skip steps, and one of those may have been to take a payload back.
+    exchange.may_leave_ticket = true;
+    let mut scope = Scope::open(exchange, Restore::Nothing).handling(error);
+    contain_panic(block.start(&mut scope)).await
 }
 
 pub(super) fn note_caught(error: &CamelError, exchange: &mut Exchange) {

@@ -1,6 +1,7 @@
 use super::redelivery::{Redelivery, redelivery_options};
 use super::selector::Selector;
 use crate::expression::Predicate;
+use crate::setup::Fact;
 use crate::steps::Step;
 use crate::steps::sequence::Boxed;
 use crate::{Location, Setup};
@@ -62,6 +63,9 @@ impl OnException {
         setup.move_to(self.location);
         if self.handled && self.continued {
             setup.fault("it cannot be both `handled` and `continued`");
+        }
+        if self.continued && self.selector.is_catch_all {
+            setup.note(Fact::ContinuesAfterAll);
         }
         self.redelivery.check(setup);
         self.selector.prepare(setup);

@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 use super::dead_letter::DeadLetter;
 use super::on_exception::OnException;
 use super::redelivery::Redelivery;
+use crate::exchange::PolicyId;
 use crate::steps::Step;
 use crate::steps::sequence::Boxed;
 use crate::{Location, Setup};
@@ -11,6 +12,7 @@ use crate::{Location, Setup};
 /// A route's `redelivery`, `on_exception` and `dead_letter`.
 #[derive(Default)]
 pub struct Policy {
+    pub(super) id: PolicyId,
     pub(super) redelivery: Option<Redelivery>,
     redelivery_location: Option<&'static Location>,
     pub(super) clauses: Vec<OnException>,
@@ -26,7 +28,8 @@ pub trait PolicyPart {
 
 impl PolicyPart for Redelivery {
     fn add_to(self, location: &'static Location, policy: &mut Policy) {
-        (policy.redelivery, policy.redelivery_location) = (Some(self), Some(location));
+        policy.redelivery = Some(self);
+        policy.redelivery_location = Some(location);
     }
 }
 
@@ -53,6 +56,7 @@ impl Policy {
     pub(crate) fn over(mut self, shared: Self) -> Self {
         self.clauses.extend(shared.clauses);
         Self {
+            id: self.id,
             redelivery: self.redelivery.or(shared.redelivery),
             redelivery_location: self.redelivery_location.or(shared.redelivery_location),
             clauses: self.clauses,

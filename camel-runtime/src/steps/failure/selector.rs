@@ -1,7 +1,9 @@
 use std::any::TypeId;
 use std::error::Error;
 
+use crate::engine::task::catch_panic;
 use crate::expression::Predicate;
+use crate::settle::{Restore, Scope};
 use crate::telemetry::logging::{LogLevel, log};
 use crate::{CamelError, Exchange, Setup};
 
@@ -56,10 +58,10 @@ impl Selector {
             return false;
         }
         let Some(when) = &self.when else { return true };
-        let outer = exchange.trouble().handling.replace(error.clone());
-        let holds = crate::engine::task::catch_panic(|| when.matches(exchange)).flatten();
-        exchange.trouble().handling = outer;
+        let scope = Scope::open(exchange, Restore::Nothing).handling(error);
+        let holds = catch_panic(|| when.matches(&scope)).flatten();
         holds.unwrap_or_else(|fault| {
+            let fault = fault.with_causes();
             log(
                 LogLevel::Warn,
                 None,

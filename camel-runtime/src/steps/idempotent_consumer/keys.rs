@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use super::stored_key::{check_namespace, stored_key};
 use crate::expression::Key;
-use crate::repository::KeyStore;
+use crate::settle::KeyStore;
 use crate::{CamelError, IdempotentRepository, KeyState, Text};
 
 /// The keys of an `idempotent_consumer`, for an operator. It takes a key as the route evaluates it,
@@ -52,8 +52,8 @@ impl IdempotentKeys {
         self.store.leases().inspect(&self.stored(key.as_ref())).await
     }
 
-    /// Frees a key that is in flight, so that a twin need not wait for its lease. A done key stays
-    /// done. True if it was in flight.
+    /// Frees a key that is in flight, so that a duplicate need not wait for its lease. A done key
+    /// stays done. True if it was in flight.
     ///
     /// An owner that is alive learns of it at its next renewal, so the two may both do the work.
     ///
@@ -61,7 +61,7 @@ impl IdempotentKeys {
     /// If the repository fails, or has no [`Leases::revoke`](crate::Leases::revoke).
     pub async fn release(&self, key: impl AsRef<[u8]>) -> Result<bool, CamelError> {
         let key = self.stored(key.as_ref());
-        self.store.leases().revoke(&key).await.inspect(|_| self.store.wake_twins(&key))
+        self.store.leases().revoke(&key).await.inspect(|_| self.store.wake_duplicates(&key))
     }
 
     /// Makes the key absent, whatever its state, so that its next message runs the block.
@@ -73,7 +73,7 @@ impl IdempotentKeys {
         if self.repository.leases().is_none() {
             self.store.leases().revoke(&key).await?;
         }
-        self.repository.remove(&key).await.inspect(|()| self.store.wake_twins(&key))
+        self.repository.remove(&key).await.inspect(|()| self.store.wake_duplicates(&key))
     }
 
     fn stored(&self, key: &[u8]) -> Text {

@@ -11,13 +11,13 @@ use gate::Gate;
 
 use super::argument::RepositoryChoice;
 use super::{Step, StepResult};
-use crate::exchange::keys::{HeldKey, Progress};
 use crate::expression::Expression;
+use crate::settle::{BlockId, Entry};
 use crate::setup::Resolved;
 use crate::telemetry::meter::Count;
 use crate::{Exchange, IdempotentRepository, Setup, Text};
 
-const DUPLICATE: Text = Text::from_static("CamelDuplicateMessage");
+pub(crate) const DUPLICATE: Text = Text::from_static("CamelDuplicateMessage");
 
 /// Runs its block once for each key. A duplicate skips it, and goes on after the block with the
 /// property `CamelDuplicateMessage`.
@@ -49,16 +49,16 @@ pub fn idempotent_consumer<K: Expression, S: Step>(
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum InFlight {
-    /// The twin waits, and then is a duplicate or takes over.
+    /// The second exchange waits, and then is a duplicate or takes over.
     Wait,
-    /// The twin is handed back at once.
+    /// The second exchange is handed back at once.
     Fail,
-    /// The twin is a duplicate, even if the first then fails.
+    /// The second exchange is a duplicate, even if the first then fails.
     Skip,
 }
 
-/// `MAY_TRANSACT` spares the others its code, and the copy of the message that a retry of a whole
-/// transaction needs.
+/// `MAY_TRANSACT` is true only if the route gives the option `transactional`. Other consumers are
+/// spared its code, and the copy of the message that a retry of a whole transaction needs.
 pub struct IdempotentConsumer<K, S, D, const MAY_TRANSACT: bool = false> {
     key: K,
     block: S,
@@ -79,6 +79,12 @@ struct Options {
     in_flight: InFlight,
     max_wait: Option<Duration>,
     transactional: bool,
+}
+
+impl Options {
+    fn longest_wait(&self) -> Duration {
+        self.max_wait.unwrap_or(self.lease.saturating_mul(2))
+    }
 }
 
 macro_rules! options {
@@ -108,9 +114,9 @@ impl<K, S, D, const MAY_TRANSACT: bool> IdempotentConsumer<K, S, D, MAY_TRANSACT
         remove_on_failure: bool;
         /// How long a dead worker's key stays in flight. The default is 30 seconds.
         lease: Duration;
-        /// What a twin does while its key is in flight: `Wait` (the default), `Fail` or `Skip`.
+        /// What an exchange does while another holds its key: `Wait` (the default), `Fail` or `Skip`.
         in_flight: InFlight;
-        /// How long a twin waits before it fails. The default is twice the lease.
+        /// How long it waits for that key before it fails. The default is twice the lease.
         max_wait: Duration;
     }
 
@@ -152,87 +158,67 @@ impl<K: Expression, S: Step, D: Step, const MAY_TRANSACT: bool> Step
     #[inline]
     async fn run(&self, exchange: &mut Exchange) -> StepResult {
         let key = stored_key::stored_key(self.options.namespace.as_ref(), self.key.key(exchange)?);
-        let index = if MAY_TRANSACT && self.options.transactional {
-            let (gate, block) = (self.gate.get()?, &self.block as &dyn super::sequence::ErasedStep);
+        let gate = self.gate.get()?;
+        let entry = if MAY_TRANSACT && self.options.transactional {
+            let block = &self.block as &dyn super::sequence::ErasedStep;
             if Box::pin(transactional::run(gate, &self.options, &key, block, exchange)).await? {
                 return Ok(());
             }
-            None
+            Entry::Duplicate
         } else {
-            self.gate.get()?.enter(&self.options, &key, exchange).await?
+            gate.enter(&self.options, &key, exchange).await?
         };
-        if index.is_none() {
-            self.gate.get()?.meter.count(Count::Duplicates);
-            exchange.set_property(DUPLICATE, true);
-            if !self.options.skip_duplicate {
-                exchange.input.headers.insert(DUPLICATE, true);
+        let block = match entry {
+            Entry::Replayed => return Ok(()),
+            Entry::Run(block) => {
+                // An earlier consumer may have found a duplicate, which this one has not.
+                exchange.remove_property(&DUPLICATE);
+                Some(block)
             }
-            if D::NEVER_WAITS {
-                self.on_duplicate.run_now(exchange)?;
-            } else {
-                self.on_duplicate.run(exchange).await?;
+            Entry::Duplicate => {
+                gate.meter.count(Count::Duplicates);
+                exchange.set_property(DUPLICATE, true);
+                if !self.options.skip_duplicate {
+                    exchange.input.headers.insert(DUPLICATE, true);
+                }
+                if D::NEVER_WAITS {
+                    self.on_duplicate.run_now(exchange)?;
+                } else {
+                    self.on_duplicate.run(exchange).await?;
+                }
+                if self.options.skip_duplicate {
+                    return Ok(());
+                }
+                None
             }
-            if self.options.skip_duplicate {
-                return Ok(());
-            }
-        }
-        if index.is_some() {
-            // An earlier consumer's verdict is not this one's.
-            exchange.remove_property(&DUPLICATE);
-        }
-        if exchange.may_go_back && replay(index, exchange) {
-            return Ok(());
-        }
-        let first_record = exchange.may_go_back.then(|| exchange.ledger.debts().payloads.count());
-        let mut inside = InsideBlock { exchange, index };
+        };
+        let mut inside = InsideBlock { exchange, block };
         if S::NEVER_WAITS {
             self.block.run_now(inside.exchange)?;
         } else {
             self.block.run(inside.exchange).await?;
         }
-        if let Some((index, first_record)) = index.zip(first_record) {
-            inside.exchange.keep_result_of(index, first_record);
-        }
-        if let Some(held) = inside.held() {
-            held.progress =
-                if self.options.completion_eager { Progress::Due } else { Progress::Finished };
-            if self.options.completion_eager {
-                // If this fails the key stays due, and settling tries again and reports it.
-                _ = Box::pin(held.confirm()).await;
-            }
+        if let Some(block) = inside.block.take()
+            && inside.exchange.finish_block(block, gate.consumer.rules)
+        {
+            Box::pin(inside.exchange.confirm_early(block)).await;
         }
         Ok(())
     }
 }
 
-/// True if the block had finished before a retry, and the exchange is now as it left it.
-fn replay(index: Option<usize>, exchange: &mut Exchange) -> bool {
-    let result = index.and_then(|index| {
-        let held = exchange.ledger.debts().keys.get_mut(index)?;
-        held.result.clone().filter(|_| std::mem::take(&mut held.is_to_be_replayed))
-    });
-    result.map(|result| exchange.resume_from(&result)).is_some()
-}
-
-/// Marks the key failed unless the block is left in good order.
+/// Tells the ledger if the block is left by an error, a panic or a cancellation.
 struct InsideBlock<'a> {
     exchange: &'a mut Exchange,
-    /// `None` for a duplicate, which holds no key.
-    index: Option<usize>,
-}
-
-impl InsideBlock<'_> {
-    #[inline]
-    fn held(&mut self) -> Option<&mut HeldKey> {
-        self.exchange.ledger.debts().keys.get_mut(self.index?)
-    }
+    /// `None` for a duplicate, which holds no key, and once the block has ended well.
+    block: Option<BlockId>,
 }
 
 impl Drop for InsideBlock<'_> {
     #[inline]
     fn drop(&mut self) {
-        if let Some(held) = self.held().filter(|held| held.progress == Progress::Working) {
-            held.progress = Progress::Failed;
+        if let Some(block) = self.block {
+            self.exchange.fail_block(block);
         }
     }
 }

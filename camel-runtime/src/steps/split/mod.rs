@@ -3,7 +3,7 @@ pub(crate) mod items;
 
 use std::sync::Arc;
 
-use super::brood::{Brood, Rules, brood_options};
+use super::fan_out::{FanOut, Rules, fan_out_options};
 use super::limits::{check_count, prepare_shared};
 use crate::engine::activity::Activity;
 use crate::engine::task::contain_panic;
@@ -40,7 +40,7 @@ pub struct Split<P> {
 }
 
 impl<P> Split<P> {
-    brood_options!();
+    fan_out_options!();
 
     /// How many parts run at once. The default is one, in order.
     #[must_use]
@@ -54,7 +54,9 @@ impl<P: Splitter> Step for Split<P> {
     fn prepare(&mut self, setup: &mut Setup) {
         check_count("`threads`", self.rules.threads, setup);
         self.splitter.prepare(setup);
-        setup.repeated(|setup| prepare_shared(&mut self.block, setup));
+        setup.with_results(self.rules.result_use(false, setup), |setup| {
+            setup.repeated(|setup| prepare_shared(&mut self.block, setup));
+        });
         self.activity.set(Some(setup.activity()));
     }
 
@@ -63,44 +65,45 @@ impl<P: Splitter> Step for Split<P> {
         if P::PARSES_TEXT && matches!(exchange.input.body, Body::Stream(_)) {
             parts = Box::new(ahead::ReadAhead::of(parts));
         }
-        let brood = Brood::new(exchange, &self.rules, self.activity.get()?, false);
-        Box::pin(run_parts(parts, &self.block, brood)).await
+        let fan_out = FanOut::new(exchange, &self.rules, self.activity.get()?, None).await;
+        Box::pin(run_parts(parts, &self.block, fan_out)).await
     }
 }
 
 async fn run_parts(
     mut parts: Box<dyn Parts>,
     block: &Arc<Boxed>,
-    mut brood: Brood<'_>,
+    mut fan_out: FanOut<'_>,
 ) -> StepResult {
-    let (mut some, mut index) = (Vec::new(), 0_u64);
+    let mut some = Vec::new();
+    let mut index = 0_u64;
     'parts: loop {
         // What was read before an error still runs.
         let read = contain_panic(parts.read_some(&mut some)).await;
         let is_over = some.is_empty();
         for Part { body, line, fault } in some.drain(..) {
-            let headers = brood.parent.exchange.input.headers.clone();
-            let mut child = brood.parent.child(Message { body, headers });
+            let headers = fan_out.parent.scope.input.headers.clone();
+            let mut child = fan_out.parent.child(Message { body, headers });
             child.set_property(Text::from_static(SPLIT_INDEX), index);
             if let Some(line) = line {
                 child.set_property(Text::from_static(SPLIT_LINE), line);
             }
             if let Some(fault) = fault {
-                child.trouble().refusal = Some(*fault);
+                child.failure().refusal = Some(*fault);
             }
             index += 1;
-            if !brood.start(block, child).await {
+            if !fan_out.start(block, child).await {
                 break 'parts;
             }
         }
         match read {
             Ok(()) if !is_over => continue,
             Ok(()) => {}
-            Err(error) => brood.fail(error.into()),
+            Err(error) => fan_out.fail(error.into()),
         }
         break;
     }
-    brood.finish().await
+    fan_out.finish().await
 }
 
 /// The macro puts it first in the block, so that a part that could not be read fails there, where

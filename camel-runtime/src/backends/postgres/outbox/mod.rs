@@ -113,7 +113,7 @@ impl Sink for Outbox {
     fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
         let (table, key) =
             (self.table(setup)?, self.key.as_ref().map(|key| key.resolve(setup)).transpose()?);
-        setup.bind_to(Some(table.database.identity()), "its `connection` is not the `PostgresStore` of the block's repository, or a clone of it");
+        setup.bind_to(Some(table.database.id), "its `connection` is not the `PostgresStore` of the block's repository, or a clone of it");
         self.writer.set(Some((table, key)));
         Ok(())
     }
@@ -139,7 +139,7 @@ impl Table {
             (&message, Type::BYTEA),
             (&lock, Type::INT8),
         ];
-        let Some(transaction) = exchange.ledger.transaction() else {
+        let Some(transaction) = exchange.open_transaction() else {
             // The server must give up before we do, or the row could appear after the send has failed.
             let limit = (database.timeout * 3 / 4).as_millis().max(1).to_string();
             return database

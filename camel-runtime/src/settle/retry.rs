@@ -1,14 +1,17 @@
+//! Retries of the repository calls that settling makes.
+
 use std::time::Duration;
 
 use crate::CamelError;
+use crate::engine::backoff::Backoff;
 use crate::engine::task::{BoxFuture, contain_panic};
 
-/// Waits of 50 ms, doubling: about three seconds in all.
 const RETRIES: u32 = 6;
-const FIRST_WAIT: Duration = Duration::from_millis(50);
+/// About three seconds in all.
+const BACKOFF: Backoff = Backoff::doubling(Duration::from_millis(50), Duration::from_secs(2));
 
 /// Makes an idempotent repository call until it succeeds or the retries run out.
-pub(crate) fn with_retries<'a, T>(
+pub(super) fn with_retries<'a, T>(
     call: impl Fn() -> BoxFuture<'a, Result<T, CamelError>>,
 ) -> impl Future<Output = Result<(), CamelError>> {
     with_retries_if(|_| true, call)
@@ -26,7 +29,7 @@ pub(crate) async fn with_retries_if<'a, T>(
             result => return result,
         }
         // Boxed to keep the timer out of the future of every exchange.
-        Box::pin(tokio::time::sleep(FIRST_WAIT * (1 << retries))).await;
+        Box::pin(tokio::time::sleep(BACKOFF.wait(retries))).await;
         retries += 1;
     }
 }

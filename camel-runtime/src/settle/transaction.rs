@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use super::Exchange;
-use crate::CamelError;
 use crate::repository::Transaction;
+use crate::{CamelError, Exchange};
 
 /// A place in the transaction that a failed step can go back to. It costs nothing unless the
 /// transaction is used while it lives.
@@ -36,26 +35,16 @@ impl Drop for Mark {
 }
 
 impl Exchange {
-    pub(crate) fn outside_transaction(&mut self) -> Outside<'_> {
-        Outside { transaction: self.ledger.debts().transaction.take(), exchange: self }
+    /// That of the `transactional` block that the exchange is in.
+    #[inline]
+    pub(crate) fn open_transaction(&self) -> Option<&Arc<dyn Transaction>> {
+        self.ledger.get()?.transaction.as_ref()
     }
 
     /// `None` outside a transaction.
     #[inline]
-    pub(crate) fn mark(&self) -> Option<Mark> {
-        let transaction = Arc::clone(self.ledger.transaction()?);
+    pub(crate) fn mark_transaction(&self) -> Option<Mark> {
+        let transaction = Arc::clone(self.open_transaction()?);
         Some(Mark { depth: transaction.mark(), transaction })
-    }
-}
-
-/// Gives the exchange its transaction back, even if what ran outside it is cancelled.
-pub(crate) struct Outside<'a> {
-    pub(crate) exchange: &'a mut Exchange,
-    transaction: Option<Arc<dyn Transaction>>,
-}
-
-impl Drop for Outside<'_> {
-    fn drop(&mut self) {
-        self.exchange.ledger.debts().transaction = self.transaction.take();
     }
 }

@@ -1,25 +1,38 @@
-use std::collections::HashMap;
+//! What all the consumers of one idempotent repository share within the process.
+
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Weak};
 
+use dashmap::DashMap;
+use dashmap::mapref::entry::Entry;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::sync::futures::Notified;
 
-use super::local_leases::LocalLeases;
-use super::{IdempotentRepository, Leases, MemoryIdempotentRepository, RepositoryId};
-use crate::Text;
+use super::confirm::ConfirmQueue;
+use crate::repository::{LocalLeases, RepositoryId, Transactions};
+use crate::settle::payloads::CarriedOver;
+use crate::{IdempotentRepository, Leases, MemoryIdempotentRepository, Text};
 
-/// What all consumers of one repository share within the process: its leases, and the twins that
-/// wait for its keys.
 pub(crate) struct KeyStore {
+    pub(super) id: RepositoryId,
     repository: Arc<dyn IdempotentRepository>,
-    /// The same, if it can answer with no future.
+    /// The same repository, if it can answer with no future.
     pub(crate) memory: Option<Arc<MemoryIdempotentRepository>>,
     fallback: LocalLeases,
-    watched: Mutex<HashMap<Text, Watchers>>,
-    /// Lets settling skip the lock when nobody waits.
+    pub(super) confirmations: ConfirmQueue,
+    pub(in crate::settle) deletions: CarriedOver,
+    /// The keys for which concurrent duplicates are waiting.
+    watched: DashMap<Text, Watchers>,
+    /// Lets settling skip the map when nobody waits.
     watching: AtomicUsize,
+}
+
+/// A key, with the store that it is in.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(in crate::settle) struct KeyId {
+    store: RepositoryId,
+    pub(super) key: Text,
 }
 
 #[derive(Default)]
@@ -29,8 +42,8 @@ struct Watchers {
 }
 
 impl KeyStore {
-    /// One for the process rather than the context, so that two contexts on a repository with no
-    /// leases still see each other's keys in flight.
+    /// There is one for the process rather than for the context, so that two contexts on a
+    /// repository with no leases still see each other's keys in flight.
     pub(crate) fn of(repository: &Arc<dyn IdempotentRepository>) -> Arc<Self> {
         static STORES: Mutex<Vec<(RepositoryId, Weak<KeyStore>)>> = Mutex::new(Vec::new());
         let id = RepositoryId::of(repository);
@@ -40,12 +53,15 @@ impl KeyStore {
             stores.iter().filter(|(held, _)| *held == id).find_map(|(_, store)| store.upgrade());
         existing.unwrap_or_else(|| {
             let store = Arc::new(Self {
+                id,
                 repository: Arc::clone(repository),
                 memory: (Arc::clone(repository) as Arc<dyn std::any::Any + Send + Sync>)
                     .downcast()
                     .ok(),
                 fallback: LocalLeases::new(Arc::clone(repository)),
-                watched: Mutex::default(),
+                confirmations: ConfirmQueue::new(),
+                deletions: CarriedOver::default(),
+                watched: DashMap::new(),
                 watching: AtomicUsize::new(0),
             });
             stores.push((id, Arc::downgrade(&store)));
@@ -53,34 +69,41 @@ impl KeyStore {
         })
     }
 
+    pub(in crate::settle) fn id(&self) -> RepositoryId {
+        self.id
+    }
+
+    pub(in crate::settle) fn id_of(&self, key: &Text) -> KeyId {
+        KeyId { store: self.id, key: key.clone() }
+    }
+
     #[inline]
     pub(crate) fn leases(&self) -> &dyn Leases {
         self.repository.leases().unwrap_or(&self.fallback)
     }
 
-    pub(crate) fn transactions(&self) -> Option<&dyn super::Transactions> {
+    pub(crate) fn transactions(&self) -> Option<&dyn Transactions> {
         self.repository.transactions()
     }
 
     pub(crate) fn watch<'a>(&'a self, key: &'a Text) -> Watch<'a> {
         self.watching.fetch_add(1, SeqCst);
-        let mut watched = self.watched.lock();
-        let watchers = watched.entry(key.clone()).or_default();
+        let mut watchers = self.watched.entry(key.clone()).or_default();
         watchers.count += 1;
         Watch { store: self, key, settled: Arc::clone(&watchers.settled) }
     }
 
     #[inline]
-    pub(crate) fn wake_twins(&self, key: &str) {
+    pub(crate) fn wake_duplicates(&self, key: &str) {
         if self.watching.load(SeqCst) > 0
-            && let Some(watchers) = self.watched.lock().get(key)
+            && let Some(watchers) = self.watched.get(key)
         {
             watchers.settled.notify_waiters();
         }
     }
 }
 
-/// A twin's interest in one key.
+/// A concurrent duplicate's interest in one key.
 pub(crate) struct Watch<'a> {
     store: &'a KeyStore,
     key: &'a Text,
@@ -96,11 +119,10 @@ impl Watch<'_> {
 
 impl Drop for Watch<'_> {
     fn drop(&mut self) {
-        let mut watched = self.store.watched.lock();
-        if let Some(watchers) = watched.get_mut(self.key) {
-            watchers.count -= 1;
-            if watchers.count == 0 {
-                watched.remove(self.key);
+        if let Entry::Occupied(mut watchers) = self.store.watched.entry(self.key.clone()) {
+            watchers.get_mut().count -= 1;
+            if watchers.get().count == 0 {
+                watchers.remove();
             }
         }
         self.store.watching.fetch_sub(1, SeqCst);

@@ -1,65 +1,83 @@
 //! What an exchange knows of its failure. It is allocated only once there is one.
 
-use crate::engine::task::BoxFuture;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use crate::settle::Handled;
 use crate::{CamelError, Exchange, Location, Text};
 
-/// Of the headers of a dead letter.
+/// The names of a dead letter's headers start with this.
 pub(crate) const FAILURE_PREFIX: &str = "CamelFailure";
 pub(crate) const FAILURE_ROUTE: &str = "CamelFailureRouteId";
+pub(crate) const FAILURE_STEP: &str = "CamelFailureStep";
 pub(crate) const FAILURE_IN_CALL: &str = "CamelFailureInCall";
 
 #[derive(Default)]
-pub(crate) struct Trouble {
+pub(crate) struct FailureState {
     /// The error that a handler is running for.
     pub(crate) handling: Option<CamelError>,
     /// An error from before the first step, for the route's policy.
     pub(crate) refusal: Option<CamelError>,
-    pub(crate) remedies: Remedies,
+    pub(crate) attempts: Attempts,
     /// The route behind `direct:` in which the error arose, and where.
     pub(crate) raised_in: Option<(Text, &'static Location)>,
     /// The route that a dead letter was to be replayed into.
     pub(crate) replayed_into: Option<Text>,
-    /// That has succeeded, so a later failure is not that route's.
+    /// Whether the replay succeeded, so that a later failure belongs to the replaying route.
     pub(crate) was_replayed: bool,
     /// A policy has ended the whole exchange. The error still unwinds the steps.
     pub(crate) ending: Option<Handled>,
-    /// Makes a dead letter of a held input, if its batch fails after its steps have ended.
-    pub(crate) last_resort: Option<LastResort>,
+    /// Makes a dead letter of an aggregator's input, if its batch fails after its steps have ended.
+    pub(crate) on_batch_failure: Option<OnBatchFailure>,
 }
 
-type LastResort = Box<dyn FnOnce(&CamelError, &mut Exchange) + Send + Sync>;
+type OnBatchFailure = Box<dyn FnOnce(&CamelError, &mut Exchange) + Send + Sync>;
 
 /// What has been tried for the error that is unwinding, so that nothing is tried twice.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Remedies {
+pub(crate) struct Attempts {
     /// Where it arose, once a policy has seen it.
     pub(crate) location: Option<&'static Location>,
     pub(crate) retries: u32,
+    /// A policy has made all the retries that it allows, so no caller's policy makes more.
     pub(crate) retries_are_over: bool,
+    /// The block that failed must not be retried in its own route. A caller may still retry its call.
+    pub(crate) is_final_in_route: bool,
     pub(crate) a_clause_ran: bool,
-    /// The address of the policy that saw it last.
-    pub(crate) seen_by: usize,
+    /// The policy that saw it last.
+    pub(crate) seen_by: Option<PolicyId>,
 }
 
-#[derive(Default)]
-pub(crate) struct Handled {
-    pub(crate) dead_letter: Option<SendDeadLetter>,
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct PolicyId(u64);
+
+/// Each is different.
+impl Default for PolicyId {
+    fn default() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self(NEXT.fetch_add(1, Relaxed))
+    }
 }
 
 impl Exchange {
     pub(crate) fn failed_step(&self) -> &'static Location {
-        self.trouble.as_ref().and_then(|trouble| trouble.remedies.location).unwrap_or(self.location)
+        self.failure.as_ref().and_then(|failure| failure.attempts.location).unwrap_or(self.location)
+    }
+
+    /// The step that is failing has done work that a retry of that step would repeat.
+    pub(crate) fn forbid_retry_of_step(&mut self) {
+        self.failure().attempts.is_final_in_route = true;
     }
 
     fn inner_route(&self) -> Option<&Text> {
-        let (route_id, location) = self.trouble.as_ref()?.raised_in.as_ref()?;
+        let (route_id, location) = self.failure.as_ref()?.raised_in.as_ref()?;
         std::ptr::eq(*location, self.failed_step()).then_some(route_id)
     }
 
     /// The error is leaving this route, for the one that called it.
     pub(crate) fn note_failure_in(&mut self, route_id: &Text) {
+        self.failure().attempts.is_final_in_route = false;
         if self.inner_route().is_none() {
-            self.trouble().raised_in = Some((route_id.clone(), self.failed_step()));
+            self.failure().raised_in = Some((route_id.clone(), self.failed_step()));
         }
     }
 
@@ -68,6 +86,3 @@ impl Exchange {
         self.failed_step().in_route(self.inner_route().map_or(route_id, Text::as_str))
     }
 }
-
-pub(crate) type SendDeadLetter =
-    Box<dyn FnOnce() -> BoxFuture<'static, Result<(), CamelError>> + Send + Sync>;

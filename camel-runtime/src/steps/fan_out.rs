@@ -7,22 +7,23 @@ use tokio::task::JoinSet;
 use tracing::Instrument;
 
 use super::combine::{Combine, Gathering, MAX_BYTES, MAX_MESSAGES};
-use crate::engine::Parent;
 use crate::engine::activity::{Activity, Work};
-use crate::exchange::Mark;
+use crate::settle::{Mark, Parent};
+use crate::setup::ResultUse;
 use crate::steps::StepResult;
 use crate::steps::failure::is_past_handling;
 use crate::steps::sequence::Boxed;
-use crate::{CamelError, Exchange, Message};
+use crate::{CamelError, Exchange, Message, Setup};
 
 pub(super) struct Rules {
     pub(super) threads: usize,
     pub(super) stop_on_error: bool,
     pub(super) collect: Option<Combine>,
+    pub(super) settle_with_parent: bool,
 }
 
 /// The options that `split`, `multicast` and `recipient_list` share.
-macro_rules! brood_options {
+macro_rules! fan_out_options {
     () => {
         /// Starts no further child once one has failed. The default is to run them all first.
         #[must_use]
@@ -37,42 +38,65 @@ macro_rules! brood_options {
             self.rules.collect = collect;
             self
         }
+
+        /// Confirms the children's idempotent keys only when the whole exchange has succeeded, so
+        /// that a redelivery runs every child again. By default each is confirmed as its child ends.
+        #[must_use]
+        pub fn settle_with_parent(mut self, settle_with_parent: bool) -> Self {
+            self.rules.settle_with_parent = settle_with_parent;
+            self
+        }
     };
 }
-pub(super) use brood_options;
+pub(super) use fan_out_options;
 
 impl Rules {
-    pub(super) const DEFAULT: Self = Self { threads: 1, stop_on_error: false, collect: None };
+    pub(super) const DEFAULT: Self =
+        Self { threads: 1, stop_on_error: false, collect: None, settle_with_parent: false };
+
+    /// What becomes of a child's message once its keys are confirmed. `is_last_copy` says that the
+    /// parent goes on with it even though nothing is collected.
+    pub(super) fn result_use(&self, is_last_copy: bool, setup: &Setup) -> ResultUse {
+        if self.collect.is_none() && !is_last_copy {
+            ResultUse::Dropped
+        } else if self.settle_with_parent {
+            setup.result_use
+        } else {
+            ResultUse::ByParent { followed: setup.followed }
+        }
+    }
 }
 
 type Ended = (usize, Exchange, StepResult);
 
-pub(super) struct Brood<'a> {
+pub(super) struct FanOut<'a> {
     /// Dropped first, which cancels the children.
     running: JoinSet<Ended>,
     pub(super) parent: Parent<'a>,
     rules: &'a Rules,
     activity: &'a Arc<Activity>,
     started: usize,
-    /// That of the first child by its place, so that threads do not change it.
+    /// The error of the first child to fail by its place, so that threads do not change which it is.
     failure: Option<(usize, Box<CamelError>)>,
     must_stop: bool,
-    /// By place. Unless they are collected, only the last is kept, and only if it is wanted.
+    /// The children's messages by place: all if they are collected, or else that of the last copy.
     results: BTreeMap<usize, Message>,
     collected_bytes: usize,
-    keeps_last: bool,
+    /// How many children there will be, if each is a copy of the whole message and not a part of it.
+    copies: Option<usize>,
+    was_any_handled: bool,
 }
 
-impl<'a> Brood<'a> {
-    pub(super) fn new(
+impl<'a> FanOut<'a> {
+    pub(super) async fn new(
         exchange: &'a mut Exchange,
         rules: &'a Rules,
         activity: &'a Arc<Activity>,
-        keeps_last: bool,
+        copies: Option<usize>,
     ) -> Self {
         Self {
             running: JoinSet::new(),
-            parent: Parent::new(exchange, activity),
+            parent: Parent::new(exchange, activity, rules.settle_with_parent).await,
             rules,
             activity,
             started: 0,
@@ -80,33 +104,35 @@ impl<'a> Brood<'a> {
             must_stop: false,
             results: BTreeMap::new(),
             collected_bytes: 0,
-            keeps_last,
+            copies,
+            was_any_handled: false,
         }
     }
 
     /// Runs a child, or starts it. False if no more should follow.
     #[inline]
     pub(super) async fn start(&mut self, steps: &Arc<Boxed>, mut child: Exchange) -> bool {
-        if let Err(error) = self.parent.exchange.ledger.check_leases() {
+        if let Err(error) = self.parent.scope.check_leases() {
             self.fail(error);
             return false;
         }
         let place = self.started;
         self.started += 1;
         // Children in a transaction take turns, since rolling one back would undo the others too.
-        let mark = child.mark();
+        let mark = child.mark_transaction();
         if self.rules.threads == 1 || mark.is_some() {
-            let mut result = self.parent.family.run(steps, &mut child).await;
+            let mut result = self.parent.children.run(steps, &mut child).await;
             if let Some(mark) = &mark {
                 result = Box::pin(undo_failed(mark, result, child.was_handled)).await;
             }
             self.note(place, &mut child, result);
             tokio::task::coop::consume_budget().await;
         } else {
-            let (family, steps) = (Arc::clone(&self.parent.family), Arc::clone(steps));
+            let children = Arc::clone(&self.parent.children);
+            let steps = Arc::clone(steps);
             let work = Work::begin(Arc::clone(self.activity));
             let running = async move {
-                let result = work.inside(Box::pin(family.run(&steps, &mut child))).await;
+                let result = work.inside(Box::pin(children.run(&steps, &mut child))).await;
                 (place, child, result)
             };
             self.running.spawn(running.in_current_span());
@@ -134,16 +160,18 @@ impl<'a> Brood<'a> {
     #[inline]
     fn note(&mut self, place: usize, child: &mut Exchange, result: StepResult) {
         let Err(error) = result else {
-            if !child.was_handled && (self.keeps_last || self.rules.collect.is_some()) {
+            self.was_any_handled |= child.was_handled;
+            let is_wanted = self.rules.collect.is_some() || self.copies == Some(place + 1);
+            if is_wanted && !child.was_handled {
                 self.keep(place, std::mem::take(&mut child.input));
             }
             return;
         };
-        // These are not the child's own fault, and would be the next one's too.
+        // An outage or an interruption is not the child's own fault, and would fail the next child too.
         let is_general = is_past_handling(&error, child) || error.is_outage();
         self.must_stop |= self.rules.stop_on_error || is_general;
         if is_general || self.failure.as_ref().is_none_or(|(first, _)| place < *first) {
-            self.parent.exchange.take_over_failure(child);
+            self.parent.scope.take_over_failure(child);
             self.failure = Some((if is_general { 0 } else { place }, error));
         }
     }
@@ -151,11 +179,8 @@ impl<'a> Brood<'a> {
     fn keep(&mut self, place: usize, result: Message) {
         self.collected_bytes += result.body.loaded_len();
         self.results.insert(place, result);
-        if self.rules.collect.is_none() {
-            if self.results.len() > 1 {
-                self.results.pop_first();
-            }
-        } else if self.results.len() > MAX_MESSAGES || self.collected_bytes > MAX_BYTES {
+        let is_too_much = self.results.len() > MAX_MESSAGES || self.collected_bytes > MAX_BYTES;
+        if self.rules.collect.is_some() && is_too_much {
             let text = format!(
                 "`collect` takes at most {MAX_MESSAGES} results and {MAX_BYTES} bytes; use `aggregate` for more"
             );
@@ -169,31 +194,37 @@ impl<'a> Brood<'a> {
         }
         let result = match self.failure.take() {
             Some((_, error)) => Err(error),
-            None => self.take_results().await.map_err(Box::new),
+            None => self.succeed().await.map_err(Box::new),
         };
         // A retry of the whole would repeat the children that have run.
-        result.inspect_err(|_| {
-            self.parent.exchange.trouble().remedies.retries_are_over |= self.started > 0;
-        })
+        if result.is_err() && self.started > 0 {
+            self.parent.scope.forbid_retry_of_step();
+        }
+        result
     }
 
-    async fn take_results(&mut self) -> Result<(), CamelError> {
-        let input = &mut self.parent.exchange.input;
-        let Some(how) = &self.rules.collect else {
-            if let Some((_, last)) = self.results.pop_last() {
-                *input = last;
-            }
-            return Ok(());
-        };
+    async fn succeed(&mut self) -> Result<(), CamelError> {
+        let combined = self.combine_results().await?;
+        self.parent.finish(self.copies.is_some() && self.was_any_handled).await?;
+        let input = &mut self.parent.scope.input;
+        if let Some(combined) = combined {
+            input.body = combined.body;
+            input.headers.overlay(&combined.headers, |_| true);
+        } else if let Some((_, last)) = self.results.pop_last() {
+            *input = last;
+        }
+        Ok(())
+    }
+
+    /// `None` unless they are collected.
+    async fn combine_results(&self) -> Result<Option<Message>, CamelError> {
+        let Some(how) = &self.rules.collect else { return Ok(None) };
         let mut gathering = Gathering::default();
         for result in self.results.values() {
             result.body.load().await?;
             gathering.add(how, result)?;
         }
-        let combined = gathering.finish(how)?;
-        input.body = combined.body;
-        input.headers.overlay(&combined.headers, |_| true);
-        Ok(())
+        gathering.finish(how).map(Some)
     }
 }
 

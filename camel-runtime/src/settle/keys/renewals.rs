@@ -6,19 +6,19 @@ use parking_lot::Mutex;
 use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::task::JoinHandle;
 
-use super::LeaseKeeper;
+use super::Consumer;
 use crate::{BoxError, StepLifecycle};
 
-/// Runs a consumer's keeper for as long as the context runs.
+/// Renews a consumer's leases for as long as the context runs.
 pub(crate) struct Renewals {
-    keeper: Arc<LeaseKeeper>,
+    consumer: Arc<Consumer>,
     /// Dropping the sender ends the thread.
     running: Mutex<Option<(JoinHandle<()>, Sender<()>)>>,
 }
 
 impl Renewals {
-    pub(crate) fn of(keeper: &Arc<LeaseKeeper>) -> Self {
-        Self { keeper: Arc::clone(keeper), running: Mutex::default() }
+    pub(crate) fn of(consumer: &Arc<Consumer>) -> Self {
+        Self { consumer: Arc::clone(consumer), running: Mutex::default() }
     }
 }
 
@@ -33,17 +33,19 @@ impl StepLifecycle for Renewals {
         // A step that blocks the worker that was driving tokio's timers stops them all, however
         // many workers sleep. An empty task wakes another, which takes the timers over.
         if runtime.runtime_flavor() == RuntimeFlavor::MultiThread {
-            let keeper = Arc::clone(&self.keeper);
+            let consumer = Arc::clone(&self.consumer);
             std::thread::Builder::new().name("camel-leases".into()).spawn(move || {
-                while until_stopped.recv_timeout(keeper.tick()) == Err(RecvTimeoutError::Timeout) {
-                    if keeper.holds_any() {
+                while until_stopped.recv_timeout(consumer.tick()) == Err(RecvTimeoutError::Timeout)
+                {
+                    if consumer.holds_any() {
                         runtime.spawn(async {});
                     }
                 }
             })?;
         }
-        let keeper = Arc::clone(&self.keeper);
-        *self.running.lock() = Some((tokio::spawn(async move { keeper.run().await }), alive));
+        let consumer = Arc::clone(&self.consumer);
+        *self.running.lock() =
+            Some((tokio::spawn(async move { consumer.renew_leases().await }), alive));
         Ok(())
     }
 

@@ -1,0 +1,68 @@
+//! The parts of an exchange that few have. They share one allocation, which keeps it small.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use super::reply::ChosenReply;
+use super::{Exchange, TraceContext};
+use crate::{Message, Text};
+
+#[derive(Clone, Default)]
+pub(crate) struct Extras {
+    claim_checks: PrivateClaimChecks,
+    pub(super) reply: Option<ChosenReply>,
+    pub(super) trace: Option<Arc<TraceContext>>,
+    replay: Option<Replayed>,
+}
+
+/// What `claim_check` stores under `scope = Exchange`.
+#[derive(Clone, Default)]
+pub(crate) struct PrivateClaimChecks {
+    pub(crate) values: HashMap<Text, Message>,
+    pub(crate) stacks: HashMap<Text, Vec<Message>>,
+}
+
+/// Marks a dead letter that is being replayed.
+#[derive(Clone)]
+struct Replayed {
+    /// Whether the exchange, or any part or copy of it, has come to a sink.
+    has_sent: Arc<AtomicBool>,
+    /// Routes up to this many `direct:` calls deep make no new dead letter of it.
+    no_dead_letter_to_depth: u8,
+}
+
+impl Exchange {
+    pub(crate) fn private_claim_checks(&mut self) -> (&mut PrivateClaimChecks, &mut Message) {
+        (&mut self.extras.get_or_insert_default().claim_checks, &mut self.input)
+    }
+
+    pub(crate) fn mark_as_replay(&mut self, no_dead_letter_to_depth: u8) {
+        let replay = Replayed { has_sent: Arc::default(), no_dead_letter_to_depth };
+        self.extras.get_or_insert_default().replay = Some(replay);
+    }
+
+    #[inline]
+    fn replay(&self) -> Option<&Replayed> {
+        self.extras.as_ref()?.replay.as_ref()
+    }
+
+    pub(crate) fn is_replay(&self) -> bool {
+        self.replay().is_some()
+    }
+
+    #[inline]
+    pub(crate) fn note_send_in_replay(&self) {
+        if let Some(replay) = self.replay() {
+            replay.has_sent.store(true, Relaxed);
+        }
+    }
+
+    pub(crate) fn has_sent_in_replay(&self) -> bool {
+        self.replay().is_some_and(|replay| replay.has_sent.load(Relaxed))
+    }
+
+    pub(crate) fn may_make_dead_letter(&self, depth: u8) -> bool {
+        self.replay().is_none_or(|replay| depth > replay.no_dead_letter_to_depth)
+    }
+}

@@ -1,0 +1,25 @@
+use super::{Exchange, Extras};
+use crate::{Message, Text, Value};
+
+/// All that steps can see of an exchange, as it was at one moment.
+pub(crate) struct Snapshot {
+    message: Message,
+    properties: Vec<(Text, Value)>,
+    extras: Option<Box<Extras>>,
+}
+
+impl Exchange {
+    pub(crate) fn snapshot(&self) -> Snapshot {
+        Snapshot {
+            message: self.input.clone(),
+            properties: self.properties.clone(),
+            extras: self.extras.clone(),
+        }
+    }
+
+    pub(crate) fn restore(&mut self, snapshot: &Snapshot) {
+        self.input.clone_from(&snapshot.message);
+        self.properties.clone_from(&snapshot.properties);
+        self.extras.clone_from(&snapshot.extras);
+    }
+}

@@ -1,0 +1,174 @@
+//! Who waits for which batch, so that nothing comes to wait for itself.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use dashmap::DashMap;
+use parking_lot::Mutex;
+
+use super::{Batch, BatchId};
+use crate::settle::keys::{Consumer, HeldKey, KeyId};
+use crate::{Exchange, Text};
+
+/// What the aggregators and idempotent consumers of one context know together.
+#[derive(Default)]
+pub(crate) struct Batches {
+    /// The keys whose holders have finished their steps, with all the batches that each waits for.
+    waiting_keys: DashMap<KeyId, Awaited>,
+    /// Pairs of aggregators: the running batch of the first waits for room in the second. The lock
+    /// is also held while a batch begins to wait for others, so that a cycle is seen as it closes.
+    room_waits: Mutex<Vec<(AggregatorId, AggregatorId)>>,
+}
+
+#[derive(Clone)]
+pub(super) enum Awaited {
+    One(Arc<Batch>),
+    Many(Arc<[Arc<Batch>]>),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct AggregatorId(u64);
+
+impl AggregatorId {
+    pub(crate) fn unique() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self(NEXT.fetch_add(1, Relaxed))
+    }
+}
+
+impl Batches {
+    pub(super) fn show(&self, keys: &[HeldKey], awaited: &Awaited) {
+        for key in keys.iter().filter(|key| key.is_finished()) {
+            self.waiting_keys.insert(key.id(), awaited.clone());
+            key.store().wake_duplicates(&key.key);
+        }
+    }
+
+    pub(super) fn hide(&self, keys: impl Iterator<Item = KeyId>) {
+        keys.for_each(|key| drop(self.waiting_keys.remove(&key)));
+    }
+
+    /// If the holder of `key` is only waiting for batches, `duplicate` joins them all and so shares
+    /// its outcome. To wait on its thread instead could keep those batches from filling.
+    pub(crate) fn join_holder(
+        &self,
+        consumer: &Consumer,
+        key: &Text,
+        duplicate: &mut Exchange,
+    ) -> bool {
+        let Some(awaited) = self.waiting_keys.get(&consumer.store.id_of(key)) else { return false };
+        let batches = match &*awaited {
+            Awaited::One(batch) => std::slice::from_ref(batch),
+            Awaited::Many(batches) => batches,
+        };
+        let pending = duplicate.ledger.open();
+        batches.iter().for_each(|batch| pending.batches.join(batch, pending.now));
+        true
+    }
+
+    /// Notes that `input` is about to wait for room in `aggregator`. `None` means that it must not,
+    /// because only the end of the batch that `input` belongs to could make room.
+    pub(crate) fn wait_for_room(
+        &self,
+        input: &Exchange,
+        aggregator: AggregatorId,
+    ) -> Option<RoomWait<'_>> {
+        let Some(own) = input.ledger.get().and_then(|pending| pending.batches.aggregator) else {
+            return Some(RoomWait { context: self, pair: None });
+        };
+        let mut waits = self.room_waits.lock();
+        let mut reached = vec![aggregator];
+        let mut explored = 0;
+        while let Some(&next) = reached.get(explored) {
+            explored += 1;
+            for (_, awaited) in waits.iter().filter(|(waiting, _)| *waiting == next) {
+                if !reached.contains(awaited) {
+                    reached.push(*awaited);
+                }
+            }
+        }
+        if reached.contains(&own) {
+            return None;
+        }
+        waits.push((own, aggregator));
+        Some(RoomWait { context: self, pair: Some((own, aggregator)) })
+    }
+}
+
+/// Lasts as long as an input waits for room.
+pub(crate) struct RoomWait<'a> {
+    context: &'a Batches,
+    pair: Option<(AggregatorId, AggregatorId)>,
+}
+
+impl Drop for RoomWait<'_> {
+    fn drop(&mut self) {
+        let Some(pair) = self.pair else { return };
+        let mut waits = self.context.room_waits.lock();
+        if let Some(place) = waits.iter().position(|wait| *wait == pair) {
+            waits.swap_remove(place);
+        }
+    }
+}
+
+/// Lets concurrent duplicates find some keys, for as long as their holder waits for batches.
+pub(in crate::settle) struct WaitingKeys {
+    context: Arc<Batches>,
+    keys: Vec<KeyId>,
+}
+
+impl WaitingKeys {
+    pub(in crate::settle) fn show(keys: &[HeldKey], batches: &[Arc<Batch>]) -> Option<Self> {
+        let ids: Vec<KeyId> =
+            keys.iter().filter(|key| key.is_finished()).map(HeldKey::id).collect();
+        let context = batches.iter().find_map(|batch| batch.context.clone());
+        let context = context.filter(|_| !ids.is_empty())?;
+        context.show(keys, &Awaited::Many(batches.into()));
+        Some(Self { context, keys: ids })
+    }
+}
+
+impl Drop for WaitingKeys {
+    fn drop(&mut self) {
+        self.context.hide(self.keys.drain(..));
+    }
+}
+
+/// Notes that the batch `own` waits for `batches`, and returns those that it can wait for.
+///
+/// A batch that is a duplicate of another's input waits for that other batch, and two can do so for
+/// each other. The steps of a batch that waits are over, so waiting for it can be replaced by
+/// waiting for whatever it waits for.
+pub(super) fn without_cycles(own: &Arc<Batch>, mut batches: Vec<Arc<Batch>>) -> Vec<Arc<Batch>> {
+    let _one_at_a_time = own.context.as_ref().map(|context| context.room_waits.lock());
+    let mut seen = HashSet::from([own.id]);
+    let mut safe = Vec::new();
+    while let Some(batch) = batches.pop() {
+        if !seen.insert(batch.id) {
+            continue;
+        }
+        if leads_to(&batch, own.id) {
+            batches.extend_from_slice(&batch.state.lock().waits_for);
+        } else {
+            safe.push(batch);
+        }
+    }
+    safe.reverse();
+    own.state.lock().waits_for.clone_from(&safe);
+    safe
+}
+
+fn leads_to(first: &Batch, last: BatchId) -> bool {
+    let mut seen = HashSet::new();
+    let mut next = first.state.lock().waits_for.clone();
+    while let Some(batch) = next.pop() {
+        if batch.id == last {
+            return true;
+        }
+        if seen.insert(batch.id) {
+            next.extend_from_slice(&batch.state.lock().waits_for);
+        }
+    }
+    false
+}

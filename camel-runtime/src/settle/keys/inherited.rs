@@ -1,0 +1,120 @@
+//! The keys that other exchanges hold on behalf of a part or a batch.
+//!
+//! A part runs inside its parent's blocks, and a batch inside its inputs' blocks. So each treats
+//! those keys as duplicates, which it would otherwise wait for, and stops if their leases lapse.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use super::lease_keeper::{LeaseWatch, Validity};
+use super::{HeldKey, KeyId, Keys};
+use crate::{CamelError, LeaseOwner};
+
+/// Up to this many keys are searched one by one.
+const MAX_UNINDEXED: usize = 16;
+
+#[derive(Default)]
+pub(in crate::settle) struct Inherited {
+    state: Mutex<State>,
+    /// The keys of the parent's own parents.
+    outer: Option<Arc<Inherited>>,
+}
+
+#[derive(Default)]
+struct State {
+    keys: Vec<InheritedKey>,
+    /// Holds the first `indexed` of the keys. It is filled only when someone asks for a key.
+    index: HashSet<KeyId>,
+    indexed: usize,
+    validity: Option<Validity>,
+}
+
+#[derive(Clone)]
+struct InheritedKey {
+    id: KeyId,
+    owner: LeaseOwner,
+    lease: Option<LeaseWatch>,
+}
+
+impl Inherited {
+    pub(in crate::settle) fn of(parent: &Keys) -> Self {
+        let inherited = Self { state: Mutex::default(), outer: parent.inherited.clone() };
+        inherited.add(&parent.held);
+        inherited
+    }
+
+    pub(in crate::settle) fn add(&self, keys: &[HeldKey]) {
+        let mut state = self.state.lock();
+        for held in keys.iter().filter(|held| !held.is_given_up()) {
+            let lease = held.is_active().then(|| held.lease.watch());
+            let key = InheritedKey { id: held.id(), owner: held.owner, lease };
+            // A parent may take over a key from each of its parts, so the others are not looked at.
+            let valid_until = key.lease.as_ref().and_then(LeaseWatch::valid_until_so_far);
+            if let Some(validity) = &mut state.validity {
+                validity.limit_to(valid_until);
+            }
+            state.keys.push(key);
+        }
+    }
+
+    /// Copies in the keys of `others`. The inputs of a batch may have many different parents, and
+    /// with a copy no search has to visit each of them.
+    pub(in crate::settle) fn add_all_of(&self, others: &[Arc<Self>]) {
+        let mut seen: HashSet<*const Self> = HashSet::new();
+        let mut state = self.state.lock();
+        for other in others.iter().flat_map(|other| other.with_outer()) {
+            if seen.insert(other) {
+                state.keys.extend_from_slice(&other.state.lock().keys);
+            }
+        }
+    }
+
+    pub(in crate::settle) fn is_empty(&self) -> bool {
+        self.outer.is_none() && self.state.lock().keys.is_empty()
+    }
+
+    fn with_outer(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |inner| inner.outer.as_deref())
+    }
+
+    pub(super) fn contains(&self, key: &KeyId) -> bool {
+        self.with_outer().any(|level| level.state.lock().contains(key))
+    }
+
+    /// Until when all the leases are sure to last. It fails if one may have lapsed at `now`.
+    pub(super) fn valid_until(&self, now: Instant) -> Result<Option<Instant>, CamelError> {
+        let mut all = Validity::unlimited();
+        for level in self.with_outer() {
+            all.limit_to(level.state.lock().validity_at(now)?.until());
+        }
+        Ok(all.until())
+    }
+}
+
+impl State {
+    fn contains(&mut self, key: &KeyId) -> bool {
+        if self.keys.len() <= MAX_UNINDEXED {
+            return self.keys.iter().any(|held| held.id == *key);
+        }
+        self.index.extend(self.keys[self.indexed..].iter().map(|held| held.id.clone()));
+        self.indexed = self.keys.len();
+        self.index.contains(key)
+    }
+
+    fn validity_at(&mut self, now: Instant) -> Result<Validity, CamelError> {
+        if let Some(validity) = self.validity.filter(|validity| validity.holds_at(now)) {
+            return Ok(validity);
+        }
+        let mut validity = Validity::unlimited();
+        for InheritedKey { id, owner, lease } in &self.keys {
+            if let Some(lease) = lease {
+                validity.limit_to(lease.valid_until(&id.key, *owner, now)?);
+            }
+        }
+        self.validity = Some(validity);
+        Ok(validity)
+    }
+}

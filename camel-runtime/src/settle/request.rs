@@ -1,0 +1,77 @@
+//! The key of an HTTP request with an `Idempotency-Key`. It is held outside the request's exchange,
+//! because it is done only once the response has been kept.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep_until, timeout};
+
+use super::executor::Settlement;
+use super::keys::{Consumer, Progress};
+use super::ledger::Ledger;
+use super::plan::{Handled, Outcome};
+use crate::{CamelError, Exchange, LeaseOwner, Text};
+
+/// Dropping it releases the key.
+pub(crate) struct RequestKey<'a> {
+    consumer: &'a Consumer,
+    key: &'a Text,
+    owner: LeaseOwner,
+    ledger: Ledger,
+}
+
+impl<'a> RequestKey<'a> {
+    /// For a key that `owner` is about to claim.
+    pub(crate) fn claiming(consumer: &'a Consumer, key: &'a Text, owner: LeaseOwner) -> Self {
+        let mut ledger = Ledger::default();
+        ledger.open().hold_unanswered(consumer, key, owner);
+        Self { consumer, key, owner, ledger }
+    }
+
+    /// The store has said that the key is done, or is another's.
+    pub(crate) fn refused(mut self) {
+        self.ledger.open().keys.held.clear();
+    }
+
+    /// The store has granted the claim that was made at `asked`.
+    pub(crate) fn acquired(&mut self, asked: Instant) {
+        let pending = self.ledger.open();
+        pending.keys.held.clear();
+        pending.hold(self.consumer, self.key, self.owner, asked);
+    }
+
+    /// Makes the exchange start no step once the lease may have lapsed.
+    pub(crate) fn cover(&self, exchange: &mut Exchange) {
+        let keys = self.ledger.get().and_then(super::ledger::Pending::keys_to_inherit);
+        exchange.ledger.open().keys.inherited = keys;
+    }
+
+    /// Ends if the lease is lost, after which a repeat of the request may be running elsewhere.
+    pub(crate) async fn until_lost(&mut self) -> CamelError {
+        let keys = &mut self.ledger.open().keys;
+        loop {
+            if let Err(lost) = keys.check_leases() {
+                return *lost;
+            }
+            let tick = Instant::now() + self.consumer.tick();
+            sleep_until(keys.valid_until().map_or(tick, |until| until.min(tick))).await;
+        }
+    }
+
+    /// Confirms the key, or else releases it. The store is given `limit` for that.
+    pub(crate) async fn settle(mut self, is_done: bool, limit: Duration) {
+        for key in self.ledger.open().keys.held.iter_mut().filter(|_| is_done) {
+            key.progress = Progress::Finished;
+        }
+        let outcome =
+            if is_done { Outcome::Succeeded } else { Outcome::Handled(Handled::default()) };
+        let settlement = Settlement::new(self.ledger.close(), outcome, None);
+        if timeout(limit, settlement.run_to_end()).await.is_err() && is_done {
+            self.consumer.incidents().record(
+                |count| &mut count.unconfirmed_keys,
+                format_args!(
+                    "cannot confirm an Idempotency-Key, so a repeat may run again: no answer in {limit:?}"
+                ),
+            );
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! Inputs and their duplicates share the outcomes of their batches, and no batch waits for itself.
+
+use std::time::Duration;
+
+use camel_runtime::prelude::*;
+use support::{Latch, MemoryBroker, Running, with_id};
+use tokio::time::{Instant, sleep};
+
+use super::{Down, bodies, deliver, start};
+
+#[tokio::test(start_paused = true)]
+async fn a_duplicate_shares_the_outcome_of_every_batch_of_the_exchange_that_holds_its_key() {
+    // It is repeated, so that a duplicate which joined just one of the batches cannot pass by chance.
+    for _ in 0..20 {
+        let first_batch = Latch::closed();
+        let route = route! {
+            from("direct:in").idempotent_consumer(header("id")).split(lines())
+                .aggregate("all", completion_size = 2, completion_timeout = "1s", combine = lines()) {
+                    .step(first_batch.clone()).step(Down::on(2..=2)).to("mock:out")
+                }
+        };
+        let running = Running::route(route).await;
+        let first = running.spawn(with_id(1, "a\nb\nc"));
+        first_batch.reached_by(1).await;
+        let duplicate = running.spawn(with_id(1, "a\nb\nc"));
+        sleep(Duration::from_millis(100)).await;
+        first_batch.open();
+        assert!(first.await.unwrap().is_err());
+        assert!(duplicate.await.unwrap().is_err());
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_eager_key_waits_for_a_batch_that_its_block_has_joined() {
+    let broker = MemoryBroker::default();
+    let context = start([route! {
+        from(broker.clone()).dead_letter("mock:dead")
+            .idempotent_consumer(body(), completion_eager = true)
+            .aggregate("all", completion_size = 1) { .step(Down::once()).to("mock:out") }
+    }])
+    .await;
+    deliver(&broker, [Message::new("a")]).await;
+    assert_eq!(bodies(&context, "out"), [r#"["a"]"#]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_batch_that_meets_the_key_of_its_own_input_settles() {
+    let running = Running::routes([
+        route! { from("direct:in").to("direct:once").aggregate("all", completion_size = 1) { .to("direct:once").to("mock:out") } },
+        route! { from("direct:once").idempotent_consumer(header("id")) { .to("mock:once") } },
+    ])
+    .await;
+    let began = Instant::now();
+    running.send(with_id(1, "a")).await.unwrap();
+    assert_eq!((running.bodies("once").len(), running.bodies("out").len()), (1, 1));
+    assert!(began.elapsed() < Duration::from_secs(1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn two_batches_that_each_meet_a_key_of_the_other_settle() {
+    let running = Running::routes([
+        route! {
+            from("direct:in").to("direct:once").aggregate(header("id"), completion_timeout = "1s") {
+                .set_header("id", header("other")).to("direct:once").to("mock:out")
+            }
+        },
+        route! { from("direct:once").idempotent_consumer(header("id")) {} },
+    ])
+    .await;
+    let first = running.spawn(with_id(1, "a").with_header("other", 2));
+    let second = running.spawn(with_id(2, "b").with_header("other", 1));
+    let both = async { (first.await.unwrap().unwrap(), second.await.unwrap().unwrap()) };
+    tokio::time::timeout(Duration::from_secs(5), both).await.unwrap();
+    assert_eq!(running.bodies("out").len(), 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_batch_that_feeds_its_own_aggregator_does_not_wait_for_room_in_it() {
+    let route = route! {
+        from("direct:in").aggregate("all", completion_size = 1, combine = lines()) {
+            .choice() {
+                .when("${body} contains 'first'") { .set_body("1,2,3,4,5").split(delimiter(",")) { .to("direct:in") } }
+                .otherwise() { .to("mock:out") }
+            }
+        }
+    };
+    let running = Running::route(route).await;
+    let sending = tokio::time::timeout(Duration::from_secs(5), running.send(Message::new("first")));
+    sending.await.unwrap().unwrap();
+    assert_eq!(running.bodies("out").len(), 5);
+}
+
+fn batching_dead_letters() -> Route {
+    route! {
+        from("direct:dead").aggregate("all", completion_size = 3, completion_timeout = "1m") { .to("mock:dead") }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn dead_letters_fill_a_batch_on_one_thread() {
+    let broker = MemoryBroker::default();
+    let route = route! { from(broker.clone()).dead_letter("direct:dead").fail("no") };
+    let context = start([route, batching_dead_letters()]).await;
+    deliver(&broker, ["a", "b", "c"].map(Message::new)).await;
+    assert_eq!(bodies(&context, "dead"), [r#"["a","b","c"]"#]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_dead_letters_of_parts_fill_a_batch_that_their_parent_waits_for() {
+    let broker = MemoryBroker::default();
+    let context = start([
+        route! { from(broker.clone()).split(lines()).to("direct:row") },
+        route! { from("direct:row").dead_letter("direct:dead").fail("no") },
+        batching_dead_letters(),
+    ])
+    .await;
+    context.mock("dead").fail_next(1, "down");
+    deliver(&broker, [Message::new("a\nb\nc")]).await;
+    assert_eq!(broker.handed_back().len(), 1);
+    assert_eq!(bodies(&context, "dead"), [r#"["a","b","c"]"#]);
+}
+
+/// A search of the batch for each duplicate would make this take minutes.
+#[tokio::test(start_paused = true)]
+async fn many_duplicates_of_rows_in_an_open_batch_are_dropped() {
+    let route = route! {
+        from("direct:in").split(lines()).idempotent_consumer(body())
+            .aggregate("all", completion_timeout = "1s") { .set_body("${exchangeProperty.CamelAggregatedSize}").to("mock:out") }
+    };
+    let running = Running::route(route).await;
+    let rows: Vec<String> = (0..2).flat_map(|_| 0..20_000).map(|row| row.to_string()).collect();
+    running.send(Message::new(rows.join("\n"))).await.unwrap();
+    assert_eq!(running.bodies("out"), ["20000"]);
+}
