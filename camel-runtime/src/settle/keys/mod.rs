@@ -58,7 +58,8 @@ impl Keys {
         self.validity?.until()
     }
 
-    #[inline]
+    // Inlined, it would be repeated before every step of every route.
+    #[inline(never)]
     pub(super) fn check_leases(&mut self) -> Result<(), Box<CamelError>> {
         if self.held.is_empty() && self.inherited.is_none() {
             return Ok(());
