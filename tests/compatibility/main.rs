@@ -15,5 +15,6 @@ mod program;
 mod rust_values;
 #[cfg(feature = "backends")]
 mod servers;
+mod settling;
 mod simple;
 mod steps;
