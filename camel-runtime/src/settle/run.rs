@@ -259,7 +259,7 @@ fn finish_in_task(
 
 impl Exchange {
     #[inline]
-    pub(crate) fn awaits_batches(&self) -> bool {
+    fn awaits_batches(&self) -> bool {
         self.ledger.get().is_some_and(|pending| !pending.batches.list().is_empty())
     }
 }

@@ -54,15 +54,13 @@ struct Outer {
 
 #[derive(Default)]
 struct RarelyChanged {
-    handler: Option<OutsideHandler>,
+    error: Option<OuterError>,
+    attempts: Option<Attempts>,
     finally: Option<OutsideFinally>,
     transaction: Option<OuterTransaction>,
 }
 
-struct OutsideHandler {
-    error: Option<CamelError>,
-    attempts: Attempts,
-}
+struct OuterError(Option<CamelError>);
 
 struct OutsideFinally {
     stopped: bool,
@@ -148,6 +146,7 @@ impl<'a> Scope<'a> {
         if let Saved::Exchange(snapshot) = &self.saved {
             self.exchange.restore(snapshot);
         }
+        self.exchange.stopped = false;
         true
     }
 
@@ -164,12 +163,17 @@ impl<'a> Scope<'a> {
         self
     }
 
-    /// The block sees `error` as [`Exchange::error`], and its own failures leave that one's record alone.
+    /// The block sees `error` as [`Exchange::error`].
     pub(crate) fn handling(mut self, error: &CamelError) -> Self {
-        let failure = self.exchange.failure();
-        let attempts = failure.attempts;
-        let error = failure.handling.replace(error.clone());
-        self.rare().handler = Some(OutsideHandler { error, attempts });
+        let outer = self.exchange.failure().handling.replace(error.clone());
+        self.rare().error = Some(OuterError(outer));
+        self
+    }
+
+    /// The present error goes on after the block, so what has been tried for it must outlast any
+    /// failure of the block's own.
+    pub(crate) fn keeping_attempts(mut self) -> Self {
+        self.rare().attempts = Some(self.exchange.failure().attempts);
         self
     }
 
@@ -182,7 +186,7 @@ impl<'a> Scope<'a> {
             self.rare().finally = Some(OutsideFinally { stopped, failure });
         }
         match error {
-            Some(error) => self.handling(error),
+            Some(error) => self.handling(error).keeping_attempts(),
             None => self,
         }
     }
@@ -220,8 +224,10 @@ impl<'a> Scope<'a> {
 
 impl RarelyChanged {
     fn restore(self, exchange: &mut Exchange) {
-        if let Some(OutsideHandler { error, attempts }) = self.handler {
+        if let Some(OuterError(error)) = self.error {
             exchange.failure().handling = error;
+        }
+        if let Some(attempts) = self.attempts {
             exchange.failure().attempts = attempts;
         }
         match self.finally {
@@ -274,6 +280,7 @@ impl DerefMut for Scope<'_> {
 }
 
 /// A message as it entered a route that has a `dead_letter`.
+#[derive(Clone)]
 pub(crate) struct RouteEntry {
     message: Message,
     opened: Stamp,
@@ -295,6 +302,11 @@ impl Scope<'_> {
 }
 
 impl RouteEntry {
+    /// Whether the exchange has joined a batch since it entered the route.
+    pub(crate) fn has_joined_batch(&self, exchange: &Exchange) -> bool {
+        exchange.ledger.get().is_some_and(|pending| pending.batches.has_joined_since(self.opened))
+    }
+
     /// The message, which is going out as a dead letter. If it is a ticket, its payload stays.
     pub(crate) fn into_dead_letter(self, failed: &mut Exchange) -> Message {
         if let Some(pending) = failed.ledger.get_mut() {

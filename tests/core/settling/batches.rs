@@ -90,6 +90,19 @@ async fn a_batch_that_feeds_its_own_aggregator_does_not_wait_for_room_in_it() {
     assert_eq!(running.bodies("out").len(), 5);
 }
 
+#[tokio::test(start_paused = true)]
+async fn an_input_that_fails_both_in_its_batch_and_after_it_is_one_dead_letter() {
+    let broker = MemoryBroker::default();
+    let context = start([route! {
+        from(broker.clone()).dead_letter("mock:dead")
+            .aggregate("all", completion_size = 1) { .fail("the batch fails") }
+            .fail("a later step fails")
+    }])
+    .await;
+    deliver(&broker, [Message::new("a")]).await;
+    assert_eq!(bodies(&context, "dead"), ["a"]);
+}
+
 fn batching_dead_letters() -> Route {
     route! {
         from("direct:dead").aggregate("all", completion_size = 3, completion_timeout = "1m") { .to("mock:dead") }

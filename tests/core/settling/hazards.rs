@@ -49,6 +49,14 @@ async fn a_key_that_is_done_before_its_result_is_used_is_early_completion() {
 }
 
 #[tokio::test]
+async fn the_next_round_of_a_loop_comes_after_an_eager_key() {
+    let once =
+        route! { from("direct:once").idempotent_consumer(body(), completion_eager = true) {} };
+    let twice = route! { from(broker()).loop(2) { .to("mock:out").to("direct:once") } };
+    assert_eq!(hazards([once, twice]).await, ["early_completion"]);
+}
+
+#[tokio::test]
 async fn going_on_after_every_error_swallows_an_outage() {
     let risky =
         route! { from(broker()).on_exception(CamelError, continued = true) {}.to("mock:out") };

@@ -76,6 +76,33 @@ async fn a_ticket_that_a_handler_sends_on_keeps_its_payload() {
     }
 }
 
+#[tokio::test]
+async fn a_failure_does_not_delete_a_sent_payload_that_the_route_would_not_have_taken() {
+    type Make = fn(Arc<MemoryClaimCheckRepository>) -> Route;
+    let routes: [Make; 2] = [
+        |store| {
+            route! {
+                from("direct:in").claim_check(Set, body(), repository = store.clone()).to("mock:out")
+                    .claim_check(Set, "inner ${exchangeId}", repository = store.clone())
+                    .claim_check(GetAndRemove, body(), repository = store)
+                    .fail("no")
+            }
+        },
+        |store| {
+            route! {
+                from("direct:in")
+                    .split(lines()) { .claim_check(Set, body(), repository = store.clone()).to("mock:out").fail("no") }
+                    .claim_check(GetAndRemove, body(), repository = store)
+            }
+        },
+    ];
+    for make in routes {
+        let store = holding(&[]).await;
+        Running::route(make(Arc::clone(&store))).await.send(Message::new("t")).await.unwrap_err();
+        assert!(store.get("t").await.is_ok());
+    }
+}
+
 /// A put-back takes 50 ms.
 #[derive(Debug)]
 struct Slow(Arc<MemoryClaimCheckRepository>);

@@ -51,6 +51,34 @@ async fn a_timeout_in_a_handler_leaves_no_trace_of_that_handler() {
     assert_eq!(Running::route(route).await.reply(Message::new("a")).await, "a");
 }
 
+#[tokio::test(start_paused = true)]
+async fn an_error_after_a_stop_is_still_retried_or_handled() {
+    let callers = [
+        route! { from("direct:in").redelivery().to("direct:stops") },
+        route! { from("direct:in").do_try() { .to("direct:stops") }.do_catch(CamelError) { .to("mock:out") } },
+        route! { from("direct:in").on_exception(CamelError, handled = true) { .to("mock:out") }.to("direct:stops") },
+    ];
+    for caller in callers {
+        let stops =
+            route! { from("direct:stops").do_try() { .stop() }.do_finally() { .to("mock:out") } };
+        let running = Running::routes([caller, stops]).await;
+        running.mock("out").fail_next(1, "refused");
+        running.send(Message::new("a")).await.unwrap();
+        assert_eq!(running.bodies("out"), ["a"]);
+    }
+}
+
+#[tokio::test]
+async fn a_clause_runs_once_for_a_step_that_fails_in_a_fallback() {
+    let route = route! {
+        from("direct:in").on_exception(CamelError) { .to("mock:seen") }
+            .circuit_breaker() { .fail("first") }.on_fallback() { .fail("second") }
+    };
+    let running = Running::route(route).await;
+    running.send(Message::new("a")).await.unwrap_err();
+    assert_eq!(running.bodies("seen"), ["a"]);
+}
+
 #[tokio::test]
 async fn a_multicast_whose_last_branch_was_handled_goes_on_with_the_message_that_entered() {
     for parallel in [false, true] {

@@ -122,14 +122,24 @@ fn to_store(message: &crate::Message) -> crate::Message {
 
 /// A `Set` whose payload this `GetAndRemove` would take must clean up if the exchange fails first.
 fn tell_earlier_sets(take: &CheckFact, setup: &Setup) {
-    for set in setup.info.claim_checks().filter(|earlier| take.reads_from(earlier)) {
-        let on_failure = match &take.key {
-            KeyShape::Body => OnFailure::RemoveIfBodyIsTicket,
-            key if *key == set.key => OnFailure::Remove,
-            _ => continue,
-        };
-        let is_uncertain = !set.branches.starts_with(&take.branches);
-        set.cleanup.get_or_init(|| Cleanup { on_failure, is_uncertain });
+    let mut is_nearest = true;
+    for set in setup.info.claim_checks().rev().filter(|earlier| take.reads_from(earlier)) {
+        if take.key != KeyShape::Body {
+            if take.key == set.key {
+                let is_uncertain = !set.branches.starts_with(&take.branches);
+                set.cleanup.get_or_init(|| Cleanup { on_failure: OnFailure::Remove, is_uncertain });
+            }
+            continue;
+        }
+        // The body names one payload: that of the nearest `Set` that has run and is not yet taken.
+        let is_uncertain = !is_nearest || set.branches != take.branches;
+        let cleanup = Cleanup { on_failure: OnFailure::RemoveIfBodyIsTicket, is_uncertain };
+        if set.cleanup.set(cleanup).is_ok() {
+            if take.branches.starts_with(&set.branches) {
+                return;
+            }
+            is_nearest = false;
+        }
     }
 }
 

@@ -124,15 +124,15 @@ impl Step for WithDeadLetter {
             let outage = exchange.open_transaction().and_then(|open| open.broken_by(&error));
             outage.map_or(error, Box::new)
         });
-        match &result {
-            Err(error) => self.sender.take(entry, error, exchange),
-            Ok(()) if exchange.awaits_batches() => {
-                let sender = Arc::clone(&self.sender);
-                exchange.failure().on_batch_failure.get_or_insert_with(|| {
-                    Box::new(move |error, exchange| sender.take(entry, error, exchange))
-                });
-            }
-            Ok(()) => {}
+        // The batch may fail later, whatever has become of the steps after the aggregator.
+        if entry.has_joined_batch(exchange) && exchange.failure().on_batch_failure.is_none() {
+            let sender = Arc::clone(&self.sender);
+            let entry = entry.clone();
+            exchange.failure().on_batch_failure =
+                Some(Box::new(move |error, exchange| sender.take(entry, error, exchange)));
+        }
+        if let Err(error) = &result {
+            self.sender.take(entry, error, exchange);
         }
         result
     }

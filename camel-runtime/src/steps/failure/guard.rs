@@ -168,7 +168,7 @@ async fn run_clause(
     exchange: &mut Exchange,
 ) -> StepResult {
     let location = exchange.location;
-    let mut scope = Scope::open(exchange, Restore::Nothing);
+    let mut scope = Scope::open(exchange, Restore::Nothing).keeping_attempts();
     if !clause.continued {
         // The transaction will be rolled back, and what the block sends must not go with it.
         scope = scope.in_transaction(None);

@@ -34,6 +34,8 @@ pub(crate) async fn run_handler(
     exchange.undo_abandoned().await?;
     // The error has made the route skip steps, and one of those may have been to take a payload back.
     exchange.may_leave_ticket = true;
+    // An error can follow a `stop()`, as in `do_finally`. The handler must run all the same.
+    exchange.stopped = false;
     let mut scope = Scope::open(exchange, Restore::Nothing).handling(error);
     contain_panic(block.start(&mut scope)).await
 }
