@@ -20,7 +20,7 @@ impl<T: AsRef<str> + ?Sized> Name for T {
     }
 }
 
-/// Borrows, so that several steps can name one variable.
+/// Borrows its argument, so that several steps can use one variable as their name.
 pub fn name<T: Name + ?Sized>(name: &T) -> Text {
     name.to_name()
 }
@@ -42,7 +42,7 @@ pub fn count(count: impl Count) -> usize {
     count.to_count()
 }
 
-/// What does not fit becomes too many, which `start()` refuses.
+/// A count that does not fit a `u32` becomes `u32::MAX`, which `start()` refuses.
 pub fn retries(count: impl TryInto<u32>) -> u32 {
     count.try_into().unwrap_or(u32::MAX)
 }

@@ -51,8 +51,8 @@ impl<B: Branch> Step for Choice<B> {
     }
 }
 
-/// One branch, or a tuple of them. Selecting is apart from running, so that a branch that is
-/// passed over costs only its predicate.
+/// One branch of a `choice`, or a tuple of them. Selecting is separate from running, so that a
+/// branch that is not chosen costs only its predicate.
 pub trait Branch: Send + Sync + 'static {
     const COUNT: usize;
     const NEVER_WAITS: bool;

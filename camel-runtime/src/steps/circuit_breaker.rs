@@ -41,7 +41,8 @@ pub struct CircuitBreaker<S> {
 #[derive(Default)]
 struct State {
     failures_in_a_row: usize,
-    /// When it opened, or last let a trial through. So a trial that is cancelled blocks nothing.
+    /// When the circuit opened, or last let a trial exchange through. There is no half-open state,
+    /// so a trial that is cancelled cannot leave the circuit stuck.
     open_since: Option<Instant>,
 }
 
@@ -89,7 +90,8 @@ impl<S: Step> Step for CircuitBreaker<S> {
 
     fn prepare(&mut self, setup: &mut Setup) {
         check_count("`failures`", self.failures, setup);
-        // A retry inside would hide failures from it.
+        // The block gets no error policy, because retries inside it would hide failures from the
+        // breaker.
         let policy = setup.policy.take();
         setup.branch(|setup| self.block.prepare(setup));
         setup.policy = policy;
@@ -111,7 +113,7 @@ impl<S: Step> Step for CircuitBreaker<S> {
                 scope.keep();
                 return Err(error);
             }
-            // A bad message says nothing of the service.
+            // A fault in the message does not show that the service is down, so it is not counted.
             if error.may_be_cured() {
                 self.note_failure();
             }

@@ -1,4 +1,4 @@
-//! Many messages as one.
+//! Combines many messages into one, for `aggregate` and `collect`.
 
 use std::sync::Arc;
 
@@ -25,19 +25,19 @@ pub fn combine(
     Combine::With(Arc::new(function))
 }
 
-/// What has been gathered so far.
+/// Collects messages one at a time, and combines them in [`Self::finish`].
 #[derive(Default)]
-pub(super) struct Gathering {
+pub(super) struct Combiner {
     pub(super) count: usize,
     pub(super) bytes: usize,
     text: String,
-    /// Those that every message has had, with one value.
+    /// The headers that have had the same value in every message so far.
     shared_headers: Headers,
     messages: Vec<Message>,
 }
 
-impl Gathering {
-    /// On an error nothing has been added. A stream must have been loaded.
+impl Combiner {
+    /// Adds a message, or nothing if it fails. A body that is a stream must have been loaded.
     pub(super) fn add(&mut self, how: &Combine, message: &Message) -> Result<(), CamelError> {
         let body = &message.body;
         match how {
@@ -51,7 +51,7 @@ impl Gathering {
                 if !line.bytes().any(|byte| matches!(byte, b'\n' | b'\r')) {
                     self.text.push_str(&line);
                 } else if matches!(body, Body::Json(_)) {
-                    // In JSON a line break can only be white space.
+                    // In JSON a raw line break can only be white space, so it is safe to drop.
                     self.text.extend(line.split(['\n', '\r']));
                 } else {
                     return Err(CamelError::InvalidMessage(

@@ -79,7 +79,8 @@ impl<S: Step, F: Step> Step for DoTry<S, F> {
             return result;
         }
         if error.is_some() {
-            // A payload that is not back has been reported, and settling will try it again.
+            // A payload that cannot be put back is reported, and settling tries again. So the error
+            // is ignored here, and `do_finally` still runs.
             _ = exchange.undo_abandoned_for_now().await;
             exchange.may_leave_ticket = true;
         }

@@ -23,7 +23,8 @@ impl<E: Expression> Step for Fail<E> {
     }
 
     fn run_now(&self, exchange: &mut Exchange) -> StepResult {
-        // As for a log, so that a fault in the text does not take the place of this error.
+        // The text is rendered leniently, like a log line, so that a fault in it does not replace
+        // the `Failed` error.
         let mut text = Rendering::new(Purpose::Log);
         self.0.render(exchange, &mut text)?;
         Err(CamelError::Failed(text.to_log_line().as_ref().into()).into())

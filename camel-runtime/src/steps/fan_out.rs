@@ -1,4 +1,5 @@
-//! Running children, one at a time or several, and gathering how they ended.
+//! Runs the children of a `split` or `multicast`, one at a time or several, and collects their
+//! results.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -6,7 +7,7 @@ use std::sync::Arc;
 use tokio::task::JoinSet;
 use tracing::Instrument;
 
-use super::combine::{Combine, Gathering, MAX_BYTES, MAX_MESSAGES};
+use super::combine::{Combine, Combiner, MAX_BYTES, MAX_MESSAGES};
 use crate::engine::activity::{Activity, Work};
 use crate::settle::{Mark, Parent};
 use crate::setup::ResultUse;
@@ -32,7 +33,7 @@ macro_rules! fan_out_options {
             self
         }
 
-        /// Makes the message of the children's results, in their order.
+        /// Combines the children's results, in their order, into the message that goes on.
         #[must_use]
         pub fn collect(mut self, collect: Option<$crate::steps::combine::Combine>) -> Self {
             self.rules.collect = collect;
@@ -70,16 +71,17 @@ impl Rules {
 type Ended = (usize, Exchange, StepResult);
 
 pub(super) struct FanOut<'a> {
-    /// Dropped first, which cancels the children.
+    /// Declared before `parent`, so that a drop cancels the children first.
     running: JoinSet<Ended>,
     pub(super) parent: Parent<'a>,
     rules: &'a Rules,
     activity: &'a Arc<Activity>,
     started: usize,
-    /// The error of the first child to fail by its place, so that threads do not change which it is.
+    /// The error of the failed child with the lowest index, so that timing does not decide which
+    /// error is reported. An outage or an interruption comes before any other error.
     failure: Option<(usize, Box<CamelError>)>,
     must_stop: bool,
-    /// The children's messages by place: all if they are collected, or else that of the last copy.
+    /// The children's messages by index: all if they are collected, or else that of the last copy.
     results: BTreeMap<usize, Message>,
     collected_bytes: usize,
     /// How many children there will be, if each is a copy of the whole message and not a part of it.
@@ -116,7 +118,7 @@ impl<'a> FanOut<'a> {
             self.fail(error);
             return false;
         }
-        let place = self.started;
+        let index = self.started;
         self.started += 1;
         // Children in a transaction take turns, since rolling one back would undo the others too.
         let mark = child.mark_transaction();
@@ -125,7 +127,7 @@ impl<'a> FanOut<'a> {
             if let Some(mark) = &mark {
                 result = Box::pin(undo_failed(mark, result, child.was_handled)).await;
             }
-            self.note(place, &mut child, result);
+            self.note(index, &mut child, result);
             tokio::task::coop::consume_budget().await;
         } else {
             let children = Arc::clone(&self.parent.children);
@@ -133,7 +135,7 @@ impl<'a> FanOut<'a> {
             let work = Work::begin(Arc::clone(self.activity));
             let running = async move {
                 let result = work.inside(Box::pin(children.run(&steps, &mut child))).await;
-                (place, child, result)
+                (index, child, result)
             };
             self.running.spawn(running.in_current_span());
             if self.running.len() >= self.rules.threads {
@@ -143,7 +145,8 @@ impl<'a> FanOut<'a> {
         !self.must_stop
     }
 
-    /// For an error that is no child's.
+    /// Stops the fan-out with an error that came from no child, such as a read error of the
+    /// splitter.
     pub(super) fn fail(&mut self, error: Box<CamelError>) {
         self.must_stop = true;
         self.failure.get_or_insert((self.started, error));
@@ -151,34 +154,34 @@ impl<'a> FanOut<'a> {
 
     async fn join_one(&mut self) {
         match self.running.join_next().await {
-            Some(Ok((place, mut child, result))) => self.note(place, &mut child, result),
+            Some(Ok((index, mut child, result))) => self.note(index, &mut child, result),
             Some(Err(_)) => self.fail(CamelError::Cancelled.into()),
             None => {}
         }
     }
 
     #[inline]
-    fn note(&mut self, place: usize, child: &mut Exchange, result: StepResult) {
+    fn note(&mut self, index: usize, child: &mut Exchange, result: StepResult) {
         let Err(error) = result else {
             self.was_any_handled |= child.was_handled;
-            let is_wanted = self.rules.collect.is_some() || self.copies == Some(place + 1);
+            let is_wanted = self.rules.collect.is_some() || self.copies == Some(index + 1);
             if is_wanted && !child.was_handled {
-                self.keep(place, std::mem::take(&mut child.input));
+                self.keep(index, std::mem::take(&mut child.input));
             }
             return;
         };
         // An outage or an interruption is not the child's own fault, and would fail the next child too.
         let is_general = is_past_handling(&error, child) || error.is_outage();
         self.must_stop |= self.rules.stop_on_error || is_general;
-        if is_general || self.failure.as_ref().is_none_or(|(first, _)| place < *first) {
+        if is_general || self.failure.as_ref().is_none_or(|(first, _)| index < *first) {
             self.parent.scope.take_over_failure(child);
-            self.failure = Some((if is_general { 0 } else { place }, error));
+            self.failure = Some((if is_general { 0 } else { index }, error));
         }
     }
 
-    fn keep(&mut self, place: usize, result: Message) {
+    fn keep(&mut self, index: usize, result: Message) {
         self.collected_bytes += result.body.loaded_len();
-        self.results.insert(place, result);
+        self.results.insert(index, result);
         let is_too_much = self.results.len() > MAX_MESSAGES || self.collected_bytes > MAX_BYTES;
         if self.rules.collect.is_some() && is_too_much {
             let text = format!(
@@ -196,7 +199,7 @@ impl<'a> FanOut<'a> {
             Some((_, error)) => Err(error),
             None => self.succeed().await.map_err(Box::new),
         };
-        // A retry of the whole would repeat the children that have run.
+        // A retry of the whole step would repeat the children that have run.
         if result.is_err() && self.started > 0 {
             self.parent.scope.forbid_retry_of_step();
         }
@@ -216,15 +219,15 @@ impl<'a> FanOut<'a> {
         Ok(())
     }
 
-    /// `None` unless they are collected.
+    /// The children's results as one message, or `None` without the option `collect`.
     async fn combine_results(&self) -> Result<Option<Message>, CamelError> {
         let Some(how) = &self.rules.collect else { return Ok(None) };
-        let mut gathering = Gathering::default();
+        let mut combiner = Combiner::default();
         for result in self.results.values() {
             result.body.load().await?;
-            gathering.add(how, result)?;
+            combiner.add(how, result)?;
         }
-        gathering.finish(how).map(Some)
+        combiner.finish(how).map(Some)
     }
 }
 

@@ -14,7 +14,7 @@ pub(super) fn check_count(option: &str, count: usize, setup: &mut Setup) {
     }
 }
 
-/// Tasks share the block only once the route runs.
+/// Prepares a block that tasks will share. Its `Arc` has one owner until the route runs.
 pub(super) fn prepare_shared(block: &mut Arc<Boxed>, setup: &mut Setup) {
     match Arc::get_mut(block) {
         Some(block) => block.prepare(setup),

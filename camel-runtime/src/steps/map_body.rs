@@ -26,7 +26,8 @@ pub fn read_body<T: DeserializeOwned>(exchange: &Exchange) -> Result<T, CamelErr
     let bytes = if matches!(body, Body::Empty) { b"null" } else { body.as_slice()? };
     // Tracking the path is slower, so it is done only to explain an error.
     serde_json::from_slice(bytes).or_else(|error| {
-        // A string in JSON becomes text when it is a part or a result.
+        // `split` and `map_body` turn a JSON string into a text body with no quotes, so a text body
+        // is also tried as a JSON string.
         if let Body::Text(text) = body
             && let Ok(value) = T::deserialize(serde_json::Value::from(text.as_str()))
         {

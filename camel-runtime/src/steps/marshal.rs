@@ -77,8 +77,9 @@ async fn read_json(body: &Body) -> Result<Json, CamelError> {
 }
 
 async fn read_csv(format: &Csv, exchange: &Exchange) -> Result<Json, CamelError> {
-    let (mut records, mut some, mut array) =
-        (format.open(exchange).await?, Vec::new(), String::from("["));
+    let mut records = format.open(exchange).await?;
+    let mut some = Vec::new();
+    let mut array = String::from("[");
     loop {
         records.read_some(&mut some).await?;
         if some.is_empty() {

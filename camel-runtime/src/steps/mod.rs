@@ -40,11 +40,13 @@ use crate::{CamelError, Exchange, Setup};
 /// Boxed, so that a step's result fits in a register.
 pub type StepResult = Result<(), Box<CamelError>>;
 
-/// A step that never waits says so and has `run_now`; any other has `run`. A block has both.
+/// One step of a route. A step that never waits sets `NEVER_WAITS` and implements `run_now`; any
+/// other implements `run`. A step with a block may implement both, since the block decides.
 pub trait Step: Send + Sync + 'static {
     const NEVER_WAITS: bool = false;
 
-    /// Such a step may have changed the exchange by the time that it fails.
+    /// Whether the step may have changed the exchange by the time that it fails, as user code can.
+    /// A retry must then restore the exchange first.
     const RUNS_USER_CODE: bool = false;
 
     fn prepare(&mut self, _setup: &mut Setup) {}

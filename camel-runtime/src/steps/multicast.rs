@@ -78,14 +78,15 @@ impl<E: Expression> Multicast<E> {
         self
     }
 
-    /// All are found before any is sent to.
+    /// The branches to run. Every recipient is looked up first, so that an unknown name fails the
+    /// step before anything is sent.
     fn chosen(&self, exchange: &Exchange) -> Result<Vec<&Arc<Boxed>>, CamelError> {
         let Some(chooser) = &self.chooser else {
             return Ok(self.branches.iter().map(|(_, steps)| steps).collect());
         };
         let names: Vec<String> = match &*chooser.value(exchange)? {
             Value::Json(list) => list.deserialize()?,
-            // A misspelt header would otherwise drop the message.
+            // Treating null as no recipients would let a misspelt header drop the message.
             Value::Null => {
                 let text = format!(
                     "`{}` is missing; for no recipients, give an empty list",

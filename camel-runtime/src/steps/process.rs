@@ -76,7 +76,7 @@ pub fn state<S>(state: S) -> S {
 }
 
 /// Runs a closure over `&mut Exchange`. It returns `Result<(), BoxError>`, and may be async.
-// One that is sync by its syntax needs no second closure.
+// A closure that is not written `async` has no future to prove `Send`, so it needs no `Invoke`.
 pub fn process_closure(
     closure: impl Fn(&mut Exchange) -> Result<(), BoxError> + Send + Sync + 'static,
 ) -> impl Step {
@@ -120,10 +120,12 @@ where
 pub struct IsSync;
 pub struct IsAsync;
 
-/// What a function that was not written in place returned, whichever kind it turned out to be.
+/// The return value of a function that is passed by name, which the macro cannot tell to be sync or
+/// async. `Kind` is inferred as [`IsSync`] or [`IsAsync`].
 ///
-/// The dispatch is on this and not on the function, so that the future names no type that is
-/// projected from the function's. The compiler cannot prove those `Send` if they hold a `dyn`.
+/// The dispatch is on the return value and not on the function, so that the future names no type
+/// that is projected from the function's. The compiler cannot prove such a type `Send` if it holds
+/// a `dyn`.
 pub trait Returned<Kind> {
     type Future: Future;
 

@@ -98,7 +98,8 @@ impl<P: Predicate, S: Step> Step for LoopWhile<P, S> {
 
 impl<P: Predicate, S> LoopWhile<P, S> {
     fn holds(&self, exchange: &mut Exchange, rounds: usize) -> Result<bool, CamelError> {
-        // A retry would repeat the rounds that are done.
+        // If the predicate fails after the first round, a retry of the loop would repeat the rounds
+        // that are done.
         self.predicate.matches(exchange).inspect_err(|_| {
             if rounds > 0 {
                 exchange.forbid_retry_of_step();

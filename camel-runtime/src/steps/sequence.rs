@@ -99,7 +99,8 @@ impl<S: Step> ErasedStep for S {
     }
 
     fn run_now(&self, exchange: &mut Exchange) -> StepResult {
-        // The constant keeps a second copy of the block out of routes that do wait.
+        // Testing the constant stops the compiler from emitting an unused `run_now` for a block
+        // that waits.
         if S::NEVER_WAITS { Step::run_now(self, exchange) } else { Ok(()) }
     }
 }
@@ -109,7 +110,7 @@ impl Boxed {
         Self { block: Box::new(block), never_waits: S::NEVER_WAITS }
     }
 
-    /// Only for a block that never waits.
+    /// Runs the block with no future. It does nothing unless `never_waits` is true.
     #[inline]
     pub(crate) fn run_now(&self, exchange: &mut Exchange) -> StepResult {
         self.block.run_now(exchange)

@@ -23,7 +23,8 @@ pub fn throttle(count: usize) -> Throttle {
 pub struct Throttle {
     count: usize,
     per: Duration,
-    /// When the last `count` passed. The lock is fair, and is the queue.
+    /// When each of the last `count` exchanges passed. The lock is fair, so it also keeps the
+    /// waiting exchanges in order.
     passed: Mutex<VecDeque<Instant>>,
 }
 

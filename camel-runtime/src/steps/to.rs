@@ -35,7 +35,8 @@ impl<S: Sink> Step for To<S> {
             None => self.sink.prepare(setup),
         });
         let Some(mut destinations) = destinations else { return };
-        // A sink that wraps one of ours and has a name of its own may do more than send to that.
+        // A sink counts as leading outside unless it has declared a destination under its own URI.
+        // That includes a renamed wrapper of a built-in sink, which may also send elsewhere.
         self.leaves_process = destinations.iter().all(|destination| destination.uri != self.uri);
         if self.leaves_process {
             destinations.push(Destination { uri: self.uri.clone(), ..Destination::default() });

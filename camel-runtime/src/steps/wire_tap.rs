@@ -51,7 +51,8 @@ impl Step for WireTap {
     }
 
     async fn run(&self, exchange: &mut Exchange) -> StepResult {
-        // What backs a stream lasts only as long as this exchange.
+        // A stream is read now, because its file or connection may be gone once this exchange
+        // settles.
         exchange.input.body.load().await?;
         let (room, activity) = self.ready.get()?.clone();
         let place = room.acquire_owned().await.map_err(|_| CamelError::Cancelled)?;
@@ -60,7 +61,8 @@ impl Step for WireTap {
         let work = Work::begin(Arc::clone(&activity));
         let mut copy = exchange.fork();
         copy.location = exchange.location;
-        // The copy keeps the depth, so that a route that taps into itself reaches the limit.
+        // The copy keeps the call depth, so that a route that taps into itself ends at
+        // `MAX_CALL_DEPTH`.
         copy.depth = exchange.depth;
         let sending = async move {
             if let Err(error) =

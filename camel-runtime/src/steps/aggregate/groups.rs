@@ -12,17 +12,17 @@ use tokio::time::{Instant, sleep_until};
 use crate::engine::activity::{Activity, Phase, Work};
 use crate::exchange::TraceContext;
 use crate::settle::{AggregatorId, BatchInputs, Batches};
-use crate::steps::combine::{Combine, Gathering};
+use crate::steps::combine::{Combine, Combiner};
 use crate::{CamelError, Exchange, Setup, Text};
 
 /// Inputs wait while this many batches are waiting to run.
 const MAX_COMPLETE: usize = 2;
 
-/// Past this, in all the open groups together, the largest is completed.
+/// When the open groups together hold more bytes than this, the largest is completed.
 const MAX_OPEN_BYTES: usize = 256 << 20;
 
-/// The timeout while the context stops. With none, a split that is still running would make a
-/// batch of each part.
+/// The longest completion timeout while the route is flushing. It is not zero, because a split that
+/// is still running would then make a batch of each part.
 const LINGER: Duration = Duration::from_millis(20);
 
 #[derive(Clone, Copy)]
@@ -39,7 +39,7 @@ pub(super) struct Groups {
     pub(super) activity: Arc<Activity>,
     id: AggregatorId,
     batches: Arc<Batches>,
-    has_news: Notify,
+    has_complete: Notify,
     has_room: Notify,
 }
 
@@ -55,13 +55,13 @@ struct State {
 pub(super) type Complete = (Text, Group, &'static str);
 
 pub(super) struct Group {
-    pub(super) gathering: Gathering,
+    pub(super) combiner: Combiner,
     pub(super) inputs: BatchInputs,
-    /// Counts the groups in the order in which they were opened, and so settles ties.
+    /// Numbers the groups in the order in which they were opened, to break ties between them.
     number: u64,
     last_input: Instant,
     pub(super) is_redeliverable: bool,
-    /// That of its first input, while all belong to the same trace.
+    /// The trace of the group's first input. `None` once an input from another trace has joined.
     pub(super) trace: Option<Arc<TraceContext>>,
     pub(super) work: Work,
 }
@@ -75,12 +75,12 @@ impl Groups {
             activity: setup.activity(),
             id: AggregatorId::unique(),
             batches: setup.resources.shared(),
-            has_news: Notify::new(),
+            has_complete: Notify::new(),
             has_room: Notify::new(),
         }
     }
 
-    /// False if the input must first [`Self::wait_for_room`].
+    /// Adds `input` to its group. False if the input must first [`Self::wait_for_room`].
     pub(super) fn try_add(
         &self,
         key: &Text,
@@ -92,13 +92,13 @@ impl Groups {
         if may_wait && complete.len() >= MAX_COMPLETE {
             return Ok(false);
         }
-        let is_crowded = open.len() >= self.limits.groups;
+        let has_max_groups = open.len() >= self.limits.groups;
         let mut entry = match open.entry(key.clone()) {
             Entry::Occupied(mut entry) => {
-                entry.get_mut().gathering.add(&self.combine, &input.input)?;
+                entry.get_mut().combiner.add(&self.combine, &input.input)?;
                 entry
             }
-            Entry::Vacant(_) if is_crowded => {
+            Entry::Vacant(_) if has_max_groups => {
                 return Err(CamelError::LimitExceeded(
                     format!("the aggregator has its `max_groups` of {} open", self.limits.groups)
                         .into(),
@@ -118,32 +118,32 @@ impl Groups {
             .take_if(|held| input.trace().is_none_or(|own| own.trace_id() != held.trace_id()));
         group.inputs.add(input);
 
-        let is_full = Some(group.gathering.count) == self.limits.size || group.gathering.is_full();
+        let is_full = Some(group.combiner.count) == self.limits.size || group.combiner.is_full();
         let completed = if is_full || is_last {
             Some(entry.remove_entry())
         } else if *open_bytes > MAX_OPEN_BYTES {
             let largest = open
                 .iter()
-                .max_by_key(|(_, group)| (group.gathering.bytes, group.number))
+                .max_by_key(|(_, group)| (group.combiner.bytes, group.number))
                 .map(|(key, _)| key.clone());
             largest.and_then(|key| open.remove_entry(&key))
         } else {
             None
         };
         if let Some((key, group)) = completed {
-            *open_bytes -= group.gathering.bytes;
+            *open_bytes -= group.combiner.bytes;
             complete.push_back((key, group, if is_last { "predicate" } else { "size" }));
-            self.has_news.notify_one();
+            self.has_complete.notify_one();
         }
         Ok(true)
     }
 
     fn open_with(&self, input: &Exchange, number: u64) -> Result<Group, CamelError> {
-        let mut gathering = Gathering::default();
-        gathering.add(&self.combine, &input.input)?;
+        let mut combiner = Combiner::default();
+        combiner.add(&self.combine, &input.input)?;
         let work = Work::begin(Arc::clone(&self.activity));
         Ok(Group {
-            gathering,
+            combiner,
             inputs: BatchInputs::new(&self.batches, self.id),
             number,
             last_input: Instant::now(),
@@ -153,8 +153,9 @@ impl Groups {
         })
     }
 
-    /// False, at once, if `input` belongs to a batch that this aggregator is itself waiting for. It
-    /// must then be let in although there is no room.
+    /// Waits until there may be room for `input`. Returns false at once if `input` belongs to a
+    /// batch that this aggregator is itself waiting for. Waiting would then deadlock, so the input
+    /// must be let in although there is no room.
     pub(super) async fn wait_for_room(&self, input: &Exchange) -> bool {
         let Some(_waiting) = self.batches.wait_for_room(input, self.id) else { return false };
         let freed = self.has_room.notified();
@@ -179,14 +180,15 @@ impl Groups {
             }
             tokio::select! {
                 biased;
-                () = self.has_news.notified() => {}
+                () = self.has_complete.notified() => {}
                 () = sleep_until(*next_sweep) => {}
                 () = self.activity.until(Activity::is_flushing), if !is_stopping => {}
             }
         }
     }
 
-    /// Completes the groups that have timed out, oldest first, and says when the next can.
+    /// Completes the groups that have timed out, oldest first. Returns the earliest time at which
+    /// another can time out.
     fn sweep(&self, is_stopping: bool) -> Instant {
         let (timeout, cause) = if is_stopping {
             (LINGER.min(self.limits.timeout), "stop")
@@ -197,7 +199,7 @@ impl Groups {
         let now = Instant::now();
         let mut due: Vec<(Text, Group)> =
             open.extract_if(|_, group| group.last_input + timeout <= now).collect();
-        *open_bytes -= due.iter().map(|(_, group)| group.gathering.bytes).sum::<usize>();
+        *open_bytes -= due.iter().map(|(_, group)| group.combiner.bytes).sum::<usize>();
         due.sort_by_key(|(_, group)| (group.last_input, group.number));
         complete.extend(due.into_iter().map(|(key, group)| (key, group, cause)));
         open.values().map(|group| group.last_input).min().unwrap_or(now) + timeout

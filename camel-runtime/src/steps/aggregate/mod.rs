@@ -112,7 +112,8 @@ impl<K: Expression> Step for Aggregate<K> {
     }
 
     async fn run(&self, exchange: &mut Exchange) -> StepResult {
-        // Only a clause with `continued` can bring it here.
+        // `start()` refuses an `aggregate` in a transaction, but cannot see one that is reached
+        // through an `on_exception` with `continued`.
         if exchange.open_transaction().is_some() {
             return Err(CamelError::configuration(format!(
                 "`aggregate` is in a transaction: {OUTLIVES_TRANSACTION}"

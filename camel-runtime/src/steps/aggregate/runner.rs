@@ -35,7 +35,8 @@ struct Runner {
 
 impl Runner {
     async fn run(self: Arc<Self>) {
-        // Batches run one at a time, in order. One that waits for another batch gives up its turn.
+        // Batches run one at a time, in order. A batch that waits for another batch gives up its
+        // turn.
         let thread = Arc::new(Semaphore::new(1));
         let mut next_sweep = Instant::now();
         while let Ok(turn) = Arc::clone(&thread).acquire_owned().await {
@@ -45,9 +46,9 @@ impl Runner {
     }
 
     async fn run_batch(self: Arc<Self>, (key, group, cause): Complete, turn: OwnedSemaphorePermit) {
-        let Group { gathering, inputs, is_redeliverable, trace, work, .. } = group;
+        let Group { combiner, inputs, is_redeliverable, trace, work, .. } = group;
         let Groups { combine, activity, .. } = &*self.groups;
-        let size = gathering.count;
+        let size = combiner.count;
         let route_id = &activity.meter.route_id;
         let mut combined = Exchange::new(Message::default());
         let batch = inputs.start(&mut combined);
@@ -56,7 +57,7 @@ impl Runner {
             combined.set_trace(trace);
         }
         let ended = async {
-            combined.input = gathering.finish(combine)?;
+            combined.input = combiner.finish(combine)?;
             combined.is_redeliverable = is_redeliverable;
             combined.set_property("CamelAggregatedSize", size);
             combined.set_property("CamelAggregatedCorrelationKey", key);

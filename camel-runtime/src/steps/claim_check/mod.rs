@@ -53,7 +53,7 @@ pub struct ClaimCheck<K> {
     in_repository: Resolved<InRepository>,
 }
 
-/// Apart from the key, so that its code is compiled once and not for each route.
+/// Kept apart from the generic key, so that this code is compiled once and not for each route.
 struct Options {
     operation: Operation,
     scope: Scope,

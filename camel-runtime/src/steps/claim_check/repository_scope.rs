@@ -14,9 +14,9 @@ use crate::{
 };
 
 pub(super) struct InRepository {
-    /// One copy for each stripe, so that cores do not share a count of references.
+    /// One copy for each [`stripe`], so that cores do not contend for one reference count.
     stores: [Arc<PayloadStore>; STRIPES],
-    /// The same repository, if it can answer with no future.
+    /// The same repository, if it is the in-memory one, which can be called with no boxed future.
     memory: Option<Arc<MemoryClaimCheckRepository>>,
     operation: Operation,
     remove_on_success: bool,
@@ -42,7 +42,7 @@ impl InRepository {
             branches: setup.branches.clone(),
         };
         if operation == Operation::GetAndRemove {
-            tell_earlier_sets(&fact, setup);
+            set_cleanup_of_earlier_sets(&fact, setup);
         }
         setup.note(Fact::ClaimCheck(fact));
         let incidents = &setup.resources.incidents;
@@ -120,8 +120,9 @@ fn to_store(message: &crate::Message) -> crate::Message {
     message
 }
 
-/// A `Set` whose payload this `GetAndRemove` would take must clean up if the exchange fails first.
-fn tell_earlier_sets(take: &CheckFact, setup: &Setup) {
+/// Tells each earlier `Set` whose payload `take` would remove to delete that payload itself if the
+/// exchange fails before it reaches `take`.
+fn set_cleanup_of_earlier_sets(take: &CheckFact, setup: &Setup) {
     let mut is_nearest = true;
     for set in setup.info.claim_checks().rev().filter(|earlier| take.reads_from(earlier)) {
         if take.key != KeyShape::Body {
@@ -143,8 +144,9 @@ fn tell_earlier_sets(take: &CheckFact, setup: &Setup) {
     }
 }
 
-/// A call that must not be repeated. Unless it gets a clear answer, nobody knows whether it took
-/// effect, and dropping this reports that: after an error, a panic or a cancellation alike.
+/// Guards a repository call that is not safe to repeat. If the guard is dropped without a clear
+/// answer (after an error, a panic or a cancellation), it records that the call may have taken
+/// effect.
 struct Unanswered<'a> {
     step: &'a InRepository,
     key: &'a Text,

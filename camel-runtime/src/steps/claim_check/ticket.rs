@@ -8,14 +8,15 @@ use crate::expression::Expression;
 use crate::setup::KeyShape;
 use crate::{Body, CamelError, Exchange, Value};
 
-/// Holds the key. It crosses brokers, so its name is a stored format.
+/// The header that holds a ticket's key. It travels through brokers to other versions of this
+/// library, so its name must not change.
 pub(super) const TICKET: &str = "CamelClaimCheckTicket";
 
 /// The key of a message that `min_size` has checked in.
 pub struct Ticket;
 
 impl Expression for Ticket {
-    /// The body of a ticket is its key too.
+    /// The same shape as `${body}`, because a ticket's body is also its key.
     fn shape(&self) -> KeyShape {
         KeyShape::Body
     }
@@ -29,7 +30,7 @@ impl Expression for Ticket {
     }
 }
 
-/// Reads no more of a stream than it takes to tell.
+/// Whether the body has at least `size` bytes. It reads no more of a stream than that.
 pub(super) async fn is_at_least(body: &Body, size: usize) -> Result<bool, CamelError> {
     let Body::Stream(stream) = body else { return Ok(body.as_slice()?.len() >= size) };
     let mut start = stream.open().await?.take(size as u64);

@@ -55,12 +55,13 @@ struct Origin {
 }
 
 impl Origin {
-    /// Says where the dead letter is from. One whose replay has failed still names its first route.
+    /// Adds the headers that name the dead letter's route and source. A dead letter that fails
+    /// before or in its replay still names its first route, so that it can be replayed again.
     fn add_headers(&self, mut message: Message, depth: u8, failed: &mut Exchange) -> Message {
         let is_waiting = !failed.failure().was_replayed;
         let replayed_into = failed.failure().replayed_into.take().filter(|_| is_waiting);
-        let is_on_its_way = replayed_into.is_some() || (self.replays && is_waiting);
-        if is_on_its_way && message.headers.get(FAILURE_ROUTE).is_some() {
+        let is_awaiting_replay = replayed_into.is_some() || (self.replays && is_waiting);
+        if is_awaiting_replay && message.headers.get(FAILURE_ROUTE).is_some() {
             return message;
         }
         message.headers.remove(FAILURE_IN_CALL);
@@ -119,7 +120,8 @@ impl Step for WithDeadLetter {
             None => contain_panic(self.steps.start(&mut scope)).await,
         };
         let entry = scope.into_route_entry();
-        // A caller's transaction may have ended, which is no fault of the message.
+        // If the error has broken a caller's transaction, it is reported as an outage, because the
+        // message is not at fault.
         let result = result.map_err(|error| {
             let outage = exchange.open_transaction().and_then(|open| open.broken_by(&error));
             outage.map_or(error, Box::new)
@@ -141,7 +143,8 @@ impl Step for WithDeadLetter {
 impl DeadLetterSender {
     /// Ends the exchange as a dead letter, unless its source should keep the message.
     fn take(self: &Arc<Self>, entry: RouteEntry, error: &CamelError, exchange: &mut Exchange) {
-        // An outage would move a whole queue of healthy messages to the dead letters.
+        // The source keeps the message in an outage, which would otherwise turn a whole queue of
+        // healthy messages into dead letters.
         let must_be_kept = error.is_outage() && exchange.is_redeliverable;
         if is_past_handling(error, exchange)
             || must_be_kept
@@ -173,7 +176,8 @@ impl DeadLetterSender {
             .with_header("CamelFailureAttempts", i32::try_from(attempts).unwrap_or(i32::MAX))
             .with_header("CamelFailureTime", now().ok().map(|now| format!("{now:.3}")));
         let mut exchange = Exchange::new(message);
-        // The depth grows, so that dead letters that lead back to their own route reach the limit.
+        // A dead letter counts as a nested call, so that a loop of dead letters back into their own
+        // route ends at `MAX_CALL_DEPTH`.
         exchange.depth = failed.depth.saturating_add(1);
         exchange.continue_trace_of(failed);
         exchange.stand_in_for(failed);

@@ -17,7 +17,8 @@ use crate::{CamelError, Exchange, Location, Setup, Text};
 
 const RETRIES: Text = Text::from_static("CamelRedeliveryCounter");
 
-/// A fragment's steps are guarded too, since it cannot know which route it is for.
+/// Puts a step under its route's error policy. The steps of a `steps!` fragment are always guarded,
+/// because the macro cannot know whether their route will have a policy.
 pub fn guarded<S: Step>(step: S) -> Guarded<S> {
     Guarded { step, guard: None }
 }
@@ -41,14 +42,16 @@ impl<S: Step> Step for Guarded<S> {
             Some(Guard { policy: policy.get()?, meter, location })
         });
         exchange.forget_attempts();
-        // Our own steps change nothing before they fail, so they need nothing restored.
+        // Built-in steps change nothing before they fail, so only user code needs a snapshot for a
+        // retry.
         let may_go_back = S::RUNS_USER_CODE && guard.is_some_and(|guard| guard.policy.may_retry());
         let restore = if may_go_back { Restore::Exchange } else { Restore::Nothing };
         let mut scope = Scope::open(exchange, restore);
         if guard.is_some() {
             scope = scope.recoverable();
         }
-        // Only a retry takes the step back. A `timeout` around it has a scope of its own.
+        // The scope is kept, because only a retry undoes the step. If a `timeout` cancels the step,
+        // the scope of that `timeout` undoes it.
         scope.keep();
         let mut retries = 0;
         loop {
@@ -79,7 +82,8 @@ struct Guard<'a> {
 }
 
 impl Guard<'_> {
-    /// The step's result, or `None` to run it again. It has been retried `retries` times.
+    /// Applies the policy to a step that has failed after `retries` retries. Returns the step's
+    /// result, or `None` to run it again.
     async fn failed(
         self,
         error: Box<CamelError>,
@@ -97,7 +101,8 @@ impl Guard<'_> {
         if let Err(outage) = scope.recover_transaction(&error).await {
             return Some(Err(outage.into()));
         }
-        // A clause that handles everything would empty a queue of healthy messages in an outage.
+        // In an outage a catch-all clause with `handled` is skipped, because it would acknowledge a
+        // whole queue of healthy messages.
         let must_be_kept = error.is_outage() && scope.is_redeliverable;
         let clause = policy.clauses.iter().find(|clause| {
             !(must_be_kept && clause.handled && clause.selector.is_catch_all)
@@ -170,7 +175,8 @@ async fn run_clause(
     let location = exchange.location;
     let mut scope = Scope::open(exchange, Restore::Nothing).keeping_attempts();
     if !clause.continued {
-        // The transaction will be rolled back, and what the block sends must not go with it.
+        // The clause runs outside any open transaction. That transaction will be rolled back, and
+        // would take the clause's writes with it.
         scope = scope.in_transaction(None);
     }
     let handled = run_handler(&clause.block, &error, &mut scope).await;
@@ -182,7 +188,8 @@ async fn run_clause(
             let shown = second.with_causes();
             let text = format_args!("`on_exception` failed, so its error is not handled: {shown}");
             log(LogLevel::Error, Some(&guard.meter.route_id), text);
-            // The message is not at fault if its handler is out of reach.
+            // An outage in the clause replaces the first error, so that the source keeps the
+            // message until the clause can run.
             return Err(if second.is_outage() { second } else { error });
         }
         Ok(()) if clause.continued => {
@@ -194,7 +201,7 @@ async fn run_clause(
             note_caught(&error, exchange);
             exchange.end(Handled::default());
         }
-        // `stop()` ends the block, and does not make the error go away.
+        // A `stop()` in the clause ends only the clause's block. The error still stands.
         Ok(()) => exchange.stopped = false,
     }
     Err(error)

@@ -1,7 +1,8 @@
 //! What a route does about an error: retry it, handle it, or send a dead letter.
 //!
 //! The macro wraps the steps of a route that has a policy in [`guard::guarded`], which retries and
-//! runs clauses where the error arose. What is left reaches [`dead_letter`] at the route's edge.
+//! runs `on_exception` clauses where the error arose. An error that is still unhandled reaches
+//! [`dead_letter`], which wraps the whole route.
 
 pub(crate) mod dead_letter;
 pub(crate) mod guard;
@@ -20,19 +21,22 @@ use crate::{CamelError, Exchange, Text};
 
 const CAUGHT: Text = Text::from_static("CamelExceptionCaught");
 
-/// Whether no handler may see the error: the exchange is over, or may not go on.
+/// Whether the error must skip every handler: the exchange has been handled already, or has been
+/// interrupted (see [`CamelError::is_interruption`]).
 pub(crate) fn is_past_handling(error: &CamelError, exchange: &Exchange) -> bool {
     exchange.is_handled() || error.is_interruption()
 }
 
-/// Runs a handler's block with `error` as [`Exchange::error`], once all that was abandoned is undone.
+/// Runs a handler's block with `error` as [`Exchange::error`]. The keys and payloads of abandoned
+/// scopes are undone first.
 pub(crate) async fn run_handler(
     block: &Boxed,
     error: &CamelError,
     exchange: &mut Exchange,
 ) -> StepResult {
     exchange.undo_abandoned().await?;
-    // The error has made the route skip steps, and one of those may have been to take a payload back.
+    // The error may have skipped the step that takes a payload back. So a ticket that the handler
+    // sends must keep its payload.
     exchange.may_leave_ticket = true;
     // An error can follow a `stop()`, as in `do_finally`. The handler must run all the same.
     exchange.stopped = false;

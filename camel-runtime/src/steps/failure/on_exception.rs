@@ -69,7 +69,7 @@ impl OnException {
         }
         self.redelivery.check(setup);
         self.selector.prepare(setup);
-        // Each part of a split can reach it.
+        // The block counts as repeated, because each part of a split can fail and run it.
         setup.in_transaction(None, |setup| setup.repeated(|setup| self.block.prepare(setup)));
     }
 }

@@ -19,7 +19,7 @@ pub struct Policy {
     dead_letter: Option<(&'static Location, DeadLetter)>,
 }
 
-/// Where the guards of a route find its policy, which is there once the route is ready to run.
+/// The route's policy, as its guards share it. The slot is empty until [`Policy::install`].
 pub(crate) type PolicySlot = OnceLock<Policy>;
 
 pub trait PolicyPart {
@@ -69,7 +69,8 @@ impl Policy {
             || self.clauses.iter().any(|clause| clause.redelivery != Redelivery::default())
     }
 
-    /// Prepares the policy and the steps under it. Handlers run under none.
+    /// Prepares the policy and the steps under it. The handlers' own steps get no policy, so that
+    /// an error in a handler does not run the handlers again.
     pub(crate) fn prepare(&mut self, steps: &mut Boxed, setup: &mut Setup) -> Arc<PolicySlot> {
         let start = setup.position;
         if let Some((redelivery, location)) = self.redelivery.zip(self.redelivery_location) {

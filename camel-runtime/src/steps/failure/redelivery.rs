@@ -18,7 +18,8 @@ pub fn redelivery() -> Redelivery {
     Redelivery::default()
 }
 
-/// What is `None` comes from the route's `redelivery`, or else is the default.
+/// The retry options of a route or an `on_exception`. An option that is `None` is taken from the
+/// route's `redelivery`, or else has its default.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Redelivery {
     pub(super) max: Option<u32>,
@@ -27,7 +28,7 @@ pub struct Redelivery {
     pub(super) max_delay: Option<Duration>,
 }
 
-/// The four options, on whatever holds a [`Redelivery`].
+/// Defines the four retry options as methods of a type that is or holds a [`Redelivery`].
 macro_rules! redelivery_options {
     ($($path:ident)?) => {
         /// How many times a step is tried again. The default is 3.

@@ -52,7 +52,8 @@ impl Selector {
         }
     }
 
-    /// A `when` that fails selects nothing, so that the first error is the one that goes on.
+    /// Whether the handler is for `error`. A `when` that fails is logged and counts as false, so
+    /// that its own error does not replace `error`.
     pub(crate) fn selects(&self, error: &CamelError, exchange: &mut Exchange) -> bool {
         if !(self.is_of_kind)(error) {
             return false;

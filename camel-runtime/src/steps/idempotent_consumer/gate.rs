@@ -17,8 +17,8 @@ use crate::{CamelError, Claim, Exchange, KeyState, LeaseOwner, Setup, Text};
 
 const MIN_LEASE: Duration = Duration::from_millis(1);
 
-/// A concurrent duplicate hears at once when its own process settles the key. It asks the store
-/// about other processes at these intervals.
+/// How often a concurrent duplicate polls the store, in case another process holds its key. A
+/// holder in the same process wakes it at once.
 pub(super) const POLLS: Backoff =
     Backoff::doubling(Duration::from_millis(5), Duration::from_millis(250));
 
@@ -32,7 +32,8 @@ pub(super) struct Gate {
 #[derive(Clone, Copy)]
 struct Answer {
     claim: Claim,
-    /// A lease is counted from here, which is no later than where the store counts it from.
+    /// When the claim was sent. The lease is counted from then, so that it never ends later here
+    /// than in the store.
     asked: Instant,
 }
 
@@ -124,7 +125,8 @@ impl Gate {
         if options.eager {
             return self.consumer.store.leases().claim(key, owner, options.lease);
         }
-        // Not `contains`: a key that another consumer has leased may yet be released.
+        // `contains` would report a leased key as a duplicate, although its holder may yet release
+        // it.
         Box::pin(async {
             Ok(match self.consumer.store.leases().inspect(key).await? {
                 KeyState::Absent => Claim::Acquired,
@@ -147,15 +149,16 @@ impl Gate {
         loop {
             let settled = watch.settled();
             let asked = Instant::now();
-            // The holder may be waiting for a batch, or for the parent that the two have in common.
-            // The duplicate then goes on, and settles with that.
+            // The key's holder may itself be waiting for a batch, or for a parent that it shares
+            // with this duplicate. To wait for it could deadlock, so the duplicate goes on, and
+            // settles with that batch or parent.
             if self.batches.join_holder(&self.consumer, key, exchange)
                 || exchange.enter_again(&self.consumer, key).is_some()
             {
                 return Ok(Answer { claim: Claim::Done, asked });
             }
             let claim = self.ask(options, key, exchange.id().0).await?;
-            let left = options.longest_wait().saturating_sub(began.elapsed());
+            let left = options.wait_limit().saturating_sub(began.elapsed());
             if claim == Claim::Acquired {
                 self.meter.count(Count::LeaseTakeovers);
             }

@@ -29,13 +29,13 @@ pub struct IdempotentKeys {
 }
 
 impl IdempotentKeys {
-    /// Those of a consumer with no `namespace`.
+    /// The keys of a consumer with no `namespace`.
     #[must_use]
     pub fn of(repository: Arc<dyn IdempotentRepository>) -> Self {
         Self { store: KeyStore::of(&repository), repository, namespace: None }
     }
 
-    /// Those of the consumers with this `namespace`.
+    /// The keys of the consumers with this `namespace`.
     ///
     /// # Errors
     /// If no consumer could have it.
@@ -55,7 +55,8 @@ impl IdempotentKeys {
     /// Frees a key that is in flight, so that a duplicate need not wait for its lease. A done key
     /// stays done. True if it was in flight.
     ///
-    /// An owner that is alive learns of it at its next renewal, so the two may both do the work.
+    /// A worker that still holds the key finds out only at its next renewal, so it and the
+    /// duplicate may both do the work.
     ///
     /// # Errors
     /// If the repository fails, or has no [`Leases::revoke`](crate::Leases::revoke).

@@ -82,7 +82,7 @@ struct Options {
 }
 
 impl Options {
-    fn longest_wait(&self) -> Duration {
+    fn wait_limit(&self) -> Duration {
         self.max_wait.unwrap_or(self.lease.saturating_mul(2))
     }
 }
@@ -171,7 +171,8 @@ impl<K: Expression, S: Step, D: Step, const MAY_TRANSACT: bool> Step
         let block = match entry {
             Entry::Replayed => return Ok(()),
             Entry::Run(block) => {
-                // An earlier consumer may have found a duplicate, which this one has not.
+                // An earlier consumer may have set the property, but the message is new to this
+                // one.
                 exchange.remove_property(&DUPLICATE);
                 Some(block)
             }

@@ -7,7 +7,8 @@ use crate::expression::Key;
 const MAX_KEY: usize = 256;
 const MAX_NAMESPACE: usize = 128;
 
-/// Between the namespace and the key. Neither can hold it, so no two pairs give one text.
+/// The byte between the namespace and the key. Neither can contain it, so no two pairs give the
+/// same text.
 const SEPARATOR: u8 = 0x1f;
 
 #[inline(always)]
@@ -22,7 +23,8 @@ pub(super) fn stored_key(namespace: Option<&Text>, key: Key) -> Text {
     }
 }
 
-/// A key that looks like a digest is hashed too, or a sender could pose as another's long key.
+/// A key that looks like a digest is hashed too. Otherwise a sender could choose a key that
+/// collides with the digest of someone else's long key.
 #[inline]
 fn is_kept_as_written(key: &str) -> bool {
     key.len() <= MAX_KEY

@@ -14,7 +14,7 @@ use crate::steps::sequence::ErasedStep;
 use crate::telemetry::meter::Count;
 use crate::{CamelError, Claim, Exchange, Setup, Text};
 
-/// The store in whose transaction the block runs, if any.
+/// Checks the options, and returns the database in whose transaction the block runs, if any.
 pub(super) fn prepare(
     gate: Option<&Gate>,
     options: &Options,
@@ -40,11 +40,11 @@ pub(super) fn prepare(
 
 enum Entry {
     Own(Arc<dyn Transaction>),
-    /// Within the transaction of a block around it.
+    /// The key has joined the transaction of an enclosing block. A failure rolls back to the mark.
     Joined(Option<Mark>),
 }
 
-/// False for a duplicate.
+/// Runs the block in a transaction that records `key`. False, with nothing run, for a duplicate.
 pub(super) async fn run(
     gate: &Gate,
     options: &Options,
@@ -94,7 +94,7 @@ async fn enter(
                 other => Err(other),
             },
         };
-        let left = options.longest_wait().saturating_sub(began.elapsed());
+        let left = options.wait_limit().saturating_sub(began.elapsed());
         match (answer, options.in_flight) {
             (Ok(entry), _) => {
                 if polls > 0 {

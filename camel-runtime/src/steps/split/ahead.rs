@@ -7,7 +7,7 @@ use crate::CamelError;
 use crate::engine::task::{BoxFuture, contain_panic};
 use crate::format::{Part, Parts};
 
-/// How many reads may wait. Each is some 128 KiB, or one long line.
+/// How many parsed chunks may wait for the route. Each is some 128 KiB, or one long line.
 const READS_AHEAD: usize = 4;
 
 pub(super) struct ReadAhead {

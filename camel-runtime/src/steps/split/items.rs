@@ -28,13 +28,13 @@ impl<E: Expression> Splitter for JsonItems<E> {
         let items: Vec<Body> = match &*self.0.value(exchange)? {
             Value::Json(array) if array.as_str().starts_with('[') => {
                 let items: Vec<&RawValue> = array.deserialize()?;
-                // A string becomes text, and the rest stay JSON.
+                // An item that is a string becomes a text body. Other items stay JSON.
                 items
                     .into_iter()
                     .map(|item| Value::from(Json::from_valid(item.get())).into())
                     .collect()
             }
-            // A misspelt path would otherwise drop the whole message.
+            // Treating this as no items would let a misspelt path drop the whole message.
             _ => {
                 return Err(CamelError::InvalidMessage(
                     format!("cannot split `{}`, which is not an array", self.0.shape()).into(),

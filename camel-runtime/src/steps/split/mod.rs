@@ -78,7 +78,7 @@ async fn run_parts(
     let mut some = Vec::new();
     let mut index = 0_u64;
     'parts: loop {
-        // What was read before an error still runs.
+        // Parts that were read before an error still run, so `read` is checked after them.
         let read = contain_panic(parts.read_some(&mut some)).await;
         let is_over = some.is_empty();
         for Part { body, line, fault } in some.drain(..) {
@@ -106,8 +106,8 @@ async fn run_parts(
     fan_out.finish().await
 }
 
-/// The macro puts it first in the block, so that a part that could not be read fails there, where
-/// the route's policy can handle it.
+/// Fails a part that could not be read. The macro puts this step first in the block of a `split`,
+/// so that the error arises where the route's policy can handle it.
 pub struct CheckPart;
 
 impl Step for CheckPart {
