@@ -18,7 +18,8 @@ use crate::engine::task::catch_panic;
 use crate::setup::{Address, RouteInfo, listing};
 use crate::telemetry::logging::{LogLevel, log};
 
-/// For the lifecycles of a route that is started or resumed, since other changes wait meanwhile.
+/// How long the lifecycles of a started or resumed route may take to start. There is a limit
+/// because other changes wait meanwhile.
 const MAX_START: Duration = Duration::from_mins(2);
 const SLOW_REPLAY: Duration = Duration::from_secs(1);
 
@@ -28,9 +29,9 @@ const SLOW_REPLAY: Duration = Duration::from_secs(1);
 pub enum RouteState {
     /// It has not started, or it is stopping or has stopped.
     Stopped,
-    /// It takes them.
+    /// It takes messages.
     Running,
-    /// It takes none until [`CamelContext::resume_route`].
+    /// It takes no messages until [`CamelContext::resume_route`].
     Suspended,
 }
 
@@ -41,7 +42,8 @@ enum Change {
     Remove(String),
 }
 
-/// The calls of `stop()` that are under way. Changes give way to them.
+/// Counts the calls of `stop()` that are under way. While there is one, a change of routes fails
+/// with `NotRunning`.
 #[derive(Default)]
 pub(super) struct Stoppers(watch::Sender<usize>);
 
@@ -133,7 +135,8 @@ impl CamelContext {
         self.change(Change::Remove(route_id.to_owned())).await
     }
 
-    /// In a task, so that a caller who goes away, as an HTTP client may, leaves nothing half done.
+    /// Makes the change in a task of its own, so that a caller that is dropped, as an HTTP request
+    /// may be, leaves nothing half done.
     async fn change(&self, change: Change) -> Result<(), CamelError> {
         self.refuse_call_from_step("a change of routes, which could wait for that step")?;
         let context = self.clone();
@@ -150,7 +153,8 @@ impl CamelContext {
                 Change::Remove(id) => context.remove(&find(&id)?, operation).await,
             };
             if matches!(changed, Err(CamelError::NotRunning)) {
-                // Exchanges may still need their source's client, which `stop()` will shut down.
+                // `stop()` has interrupted the change, and will shut the lifecycles down itself.
+                // Until then, exchanges may still need their source's client.
                 return changed;
             }
             changed.and(operation.shut_down_all_but(&context.needed_lifecycles()).await)
@@ -164,14 +168,14 @@ impl CamelContext {
         operation: &mut Operation,
     ) -> Result<(), CamelError> {
         let id = self.0.registrations.lock().reserve_id(&mut route)?;
-        let (mut additions, ready) =
-            (Additions { routes: vec![route], producers: Vec::new() }, self.ready_routes());
+        let mut additions = Additions { routes: vec![route], producers: Vec::new() };
+        let ready = self.ready_routes();
         let prepared = catch_panic(|| additions.prepare(&ready, &self.0.resources)).flatten();
         let prepared = prepared.inspect_err(|_| self.0.registrations.lock().remove_route(&id))?;
         self.0.registrations.lock().accept(prepared);
         let route = self.0.registrations.lock().find(&id)?;
-        self.set_going(&route, operation).await.inspect_err(|_| self.forget(&route))?;
-        announce(&route, "has started");
+        self.start_prepared(&route, operation).await.inspect_err(|_| self.forget(&route))?;
+        log_change(&route, "has started");
         Ok(())
     }
 
@@ -181,13 +185,13 @@ impl CamelContext {
         operation: &mut Operation,
     ) -> Result<(), CamelError> {
         if route.is_suspended() {
-            self.set_going(route, operation).await?;
-            announce(route, "is resumed");
+            self.start_prepared(route, operation).await?;
+            log_change(route, "is resumed");
         }
         Ok(())
     }
 
-    async fn set_going(
+    async fn start_prepared(
         &self,
         route: &Arc<ReadyRoute>,
         operation: &mut Operation,
@@ -223,7 +227,7 @@ impl CamelContext {
         )?;
         route.activity().is_suspended.store(true, SeqCst);
         let drained = self.drain(route, operation).await;
-        announce(route, "is suspended");
+        log_change(route, "is suspended");
         drained
     }
 
@@ -234,14 +238,14 @@ impl CamelContext {
     ) -> Result<(), CamelError> {
         self.refuse_if_sent_to(route, |_| true, "remove", "remove them first")?;
         operation.resume_to_drain_queue(route);
-        route.turn_producers_away(&self.0.resources);
+        route.refuse_producers(&self.0.resources);
         let drained = self.drain(route, operation).await;
         if matches!(drained, Err(CamelError::TimedOut(_) | CamelError::NotRunning)) {
             route.activity().is_suspended.store(true, SeqCst);
-            announce(route, "is suspended");
+            log_change(route, "is suspended");
         } else {
             self.forget(route);
-            announce(route, "is removed");
+            log_change(route, "is removed");
         }
         drained
     }
@@ -253,10 +257,11 @@ impl CamelContext {
     ) -> Result<(), CamelError> {
         let all = self.ready_routes();
         let wiring = Wiring::of(&all);
-        let (called, replayed) = (wiring.called_by(&route.info), wiring.replayed_by(&route.info));
-        let hurry = |routes: &[&RouteInfo], is_hurried| {
+        let called = wiring.called_by(&route.info);
+        let replayed = wiring.replayed_by(&route.info);
+        let set_flush_requested = |routes: &[&RouteInfo], is_flush_requested| {
             for route in routes {
-                route.activity.hurry(is_hurried);
+                route.activity.set_flush_requested(is_flush_requested);
             }
         };
         let deadline = self.0.settings.stop_timeout;
@@ -266,20 +271,21 @@ impl CamelContext {
                 _ => operation.stop_route(route, deadline).await,
             }
         };
-        // Their batches may have nothing to do with this route, so they are cut only if it is stuck.
-        let hurrying_replays = async {
+        // The routes that this one replays into may hold only unrelated batches. So they are
+        // flushed only if draining takes longer than `SLOW_REPLAY`.
+        let flushing_replays = async {
             sleep(SLOW_REPLAY).await;
-            hurry(&replayed, true);
+            set_flush_requested(&replayed, true);
             std::future::pending().await
         };
-        hurry(&called, true);
+        set_flush_requested(&called, true);
         let drained = tokio::select! {
             biased;
             drained = draining => drained,
             () = self.0.stoppers.until_any() => Err(CamelError::NotRunning),
-            never = hurrying_replays => never,
+            never = flushing_replays => never,
         };
-        hurry(&[called, replayed].concat(), false);
+        set_flush_requested(&[called, replayed].concat(), false);
         drained
     }
 
@@ -308,6 +314,6 @@ impl CamelContext {
     }
 }
 
-fn announce(route: &ReadyRoute, news: &str) {
-    log(LogLevel::Info, Some(&route.info.route_id), format_args!("the route {news}"));
+fn log_change(route: &ReadyRoute, change: &str) {
+    log(LogLevel::Info, Some(&route.info.route_id), format_args!("the route {change}"));
 }

@@ -31,7 +31,8 @@ pub(super) fn log_hazards<'a>(wiring: &Wiring<'a>, new_routes: &'a [RouteInfo]) 
         }
     }
     for (route_id, hazard) in raised {
-        let (name, risk) = (hazard.name(), hazard.risk());
+        let name = hazard.name();
+        let risk = hazard.risk();
         log(
             LogLevel::Warn,
             Some(route_id),
@@ -60,7 +61,7 @@ struct Walk<'a, 'r> {
     entry: &'a RouteInfo,
     visited: Vec<(&'a RouteInfo, Call)>,
     stored: Vec<&'a CheckFact>,
-    /// Those of `stored` that are in memory and have not been read back.
+    /// The steps in `stored` whose payloads are in memory and have not been read back.
     tickets: Vec<&'a CheckFact>,
     raised: &'r mut Vec<(&'a str, Hazard)>,
 }
@@ -138,7 +139,7 @@ impl<'a> Walk<'a, '_> {
         );
     }
 
-    /// Either the route with the setting or the one with the source may allow it.
+    /// Records the hazard if it applies, unless `route` or the entry route has an `.allow` for it.
     fn raise_if(&mut self, applies: bool, route: &'a RouteInfo, hazard: Hazard) {
         let allowed = route.allowed.contains(&hazard) || self.entry.allowed.contains(&hazard);
         let finding = (route.route_id.as_str(), hazard);

@@ -13,7 +13,7 @@ use crate::{Intake, StepLifecycle};
 pub(crate) struct ReadyRoute {
     pub(crate) info: RouteInfo,
     pub(super) intake: Intake,
-    /// `None` if it is stubbed.
+    /// What runs the route's source. `None` if the source is stubbed.
     pub(super) source: Option<Arc<Supervisor>>,
 }
 
@@ -36,28 +36,28 @@ impl ReadyRoute {
         resources.shared::<RoutesById>().add(&intake.0);
         let stub = resources.shared::<Stubs>().get(&info.source_uri);
         if let Some(stub) = &stub {
-            stub.feed(intake.clone());
+            stub.add_reader(intake.clone());
         }
         let source = stub.is_none().then(|| Arc::new(Supervisor::new(source)));
         Arc::new(Self { info, intake, source })
     }
 
-    pub(super) fn turn_producers_away(&self, resources: &Resources) {
+    pub(super) fn refuse_producers(&self, resources: &Resources) {
         match &self.info.source {
-            Address::Seda(name) => resources.shared::<Queues>().queue(name).turn_producers_away(),
+            Address::Seda(name) => resources.shared::<Queues>().queue(name).refuse_producers(),
             _ => self.activity().takes_from_producers.store(false, SeqCst),
         }
     }
 
     pub(super) fn disconnect(&self, resources: &Resources) {
         match &self.info.source {
-            Address::Direct(name) => resources.shared::<DirectRoutes>().vacate(name),
+            Address::Direct(name) => resources.shared::<DirectRoutes>().remove(name),
             Address::Seda(name) => resources.shared::<Queues>().queue(name).set_reader(None),
             _ => {}
         }
         resources.shared::<RoutesById>().remove(&self.intake.0.id);
         if let Some(stub) = resources.shared::<Stubs>().get(&self.info.source_uri) {
-            stub.stop_feeding(&self.intake);
+            stub.remove_reader(&self.intake);
         }
     }
 
@@ -69,7 +69,7 @@ impl ReadyRoute {
         self.activity().is_suspended.load(SeqCst)
     }
 
-    /// Those of its source, and those of its steps.
+    /// The lifecycles of the route's source, and those of its steps.
     pub(super) fn lifecycles(&self) -> [&[Arc<dyn StepLifecycle>]; 2] {
         self.info.lifecycles.split_at(self.info.source_lifecycles).into()
     }

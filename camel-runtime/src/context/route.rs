@@ -165,7 +165,8 @@ impl Route {
         if let Some(key) = &mut self.head.threads.ordered_by {
             key.prepare_key(&mut setup);
         }
-        // What a shared policy sends is drawn at the option that names it.
+        // A shared policy's steps are written outside this route, so diagrams draw its sends at the
+        // route's `.error_handler(..)`.
         let shared = self.locations.iter().find(|location| location.name == "error_handler");
         setup.move_to(shared.unwrap_or(setup.info.source_location()));
         self.policy_slot = self.head.policy.prepare(&mut self.steps, &mut setup);

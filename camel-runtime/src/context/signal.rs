@@ -1,12 +1,13 @@
 use std::io;
 
-/// Listens from now on, so that a signal during `start()` is not missed.
+/// A future that ends at SIGINT or SIGTERM. The handlers are installed before it is polled, so that
+/// a signal during `start()` is not missed.
 #[cfg(unix)]
 pub(super) fn termination() -> io::Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
 
-    let (mut interrupt, mut terminate) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
     Ok(async move {
         tokio::select! {
             _ = interrupt.recv() => {}

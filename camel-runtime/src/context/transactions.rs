@@ -1,4 +1,4 @@
-//! What cannot be inside a `transactional` block, also through `direct:`.
+//! Finds steps that must not be inside a `transactional` block, following `direct:` calls too.
 
 use super::wiring::Wiring;
 use crate::repository::DatabaseId;

@@ -47,7 +47,7 @@ impl<'a> Wiring<'a> {
             .collect()
     }
 
-    /// The routes that run in the task of `route`.
+    /// `route`, and every route that it can reach through `direct:` calls.
     pub(super) fn called_by(&self, route: &'a RouteInfo) -> Vec<&'a RouteInfo> {
         self.reach(route, is_call)
     }
@@ -67,13 +67,14 @@ impl<'a> Wiring<'a> {
         targets.flat_map(|target| self.called_by(target)).collect()
     }
 
-    /// `first`, and where a message can get from it by sends that `follow` accepts.
+    /// `first`, and every route that a message can reach from it by sends that `follow` accepts.
     fn reach(
         &self,
         first: &'a RouteInfo,
         follow: impl Fn(&SendFact) -> bool,
     ) -> Vec<&'a RouteInfo> {
-        let (mut reached, mut explored) = (vec![first], 0);
+        let mut reached = vec![first];
+        let mut explored = 0;
         while let Some(&route) = reached.get(explored) {
             explored += 1;
             for next in route

@@ -15,7 +15,8 @@ pub struct Direct {
     target: Resolved<Arc<Slot>>,
 }
 
-/// Callers hold the slot, and the context fills it, so routes can be prepared in any order.
+/// Where the route behind a `direct:` name will be. Callers get the slot when they are prepared and
+/// the context fills it later, so routes can be prepared in any order.
 pub(crate) type Slot = OnceLock<Arc<RunningRoute>>;
 
 #[derive(Default)]
@@ -28,13 +29,14 @@ impl DirectRoutes {
 
     /// Lets the route be called, and its producers find any route that replaces it.
     pub(crate) fn fill(self: &Arc<Self>, name: &str, mut route: RunningRoute) -> Arc<RunningRoute> {
-        let (routes, wanted) = (Arc::downgrade(self), name.to_owned());
+        let routes = Arc::downgrade(self);
+        let wanted = name.to_owned();
         route.find_replacement =
             Some(Box::new(move || routes.upgrade()?.0.get(&wanted)?.get().cloned()));
         Arc::clone(self.slot(name).get_or_init(|| Arc::new(route)))
     }
 
-    pub(crate) fn vacate(&self, name: &str) {
+    pub(crate) fn remove(&self, name: &str) {
         self.0.remove(name);
     }
 }
@@ -68,7 +70,7 @@ impl Source for Direct {
         self.resolve(setup)
     }
 
-    /// Callers bring the messages.
+    /// Does nothing, because callers run the route in their own tasks.
     async fn run(&self, _: Intake) -> Result<(), BoxError> {
         Ok(())
     }

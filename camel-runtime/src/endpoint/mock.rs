@@ -130,8 +130,10 @@ impl MockEndpoint {
     /// If the expectations are not met, or the context is still busy at the timeout.
     pub async fn assert_is_satisfied(&self) {
         let timeout = self.0.state.lock().timeout.unwrap_or(Self::DEFAULT_TIMEOUT);
-        let timed_out = tokio::time::timeout(timeout, self.quiet()).await.is_err();
-        let (state, uri) = (self.0.state.lock(), &self.0.uri);
+        let timed_out =
+            tokio::time::timeout(timeout, self.until_received_and_idle()).await.is_err();
+        let state = self.0.state.lock();
+        let uri = &self.0.uri;
         let busy = if timed_out { self.0.workload.in_flight() } else { 0 };
         let report = state.report();
         assert!(
@@ -141,7 +143,7 @@ impl MockEndpoint {
         assert!(state.is_satisfied(), "{uri} is not satisfied\n{report}");
     }
 
-    async fn quiet(&self) {
+    async fn until_received_and_idle(&self) {
         loop {
             let arrived = self.0.arrived.notified();
             if self.0.state.lock().has_enough() {
@@ -152,7 +154,8 @@ impl MockEndpoint {
     }
 
     pub(crate) async fn receive(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
-        // A test reads it after what backs it has gone. One that is too large stays a stream.
+        // A stream is read now, because its file or connection may be gone when the test looks at
+        // the message. A stream that is too large to load is recorded as it is.
         match exchange.input.body.load().await {
             Err(crate::CamelError::LimitExceeded(_)) => {}
             loaded => loaded?,

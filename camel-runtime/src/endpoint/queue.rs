@@ -26,11 +26,12 @@ pub(crate) struct Queue {
 
 #[derive(Default)]
 struct State {
-    /// The semaphores are the bound.
+    /// The queued exchanges. The semaphores `room` and `overflow` limit how many there are.
     waiting: VecDeque<(Exchange, Room)>,
     reader: Option<Arc<Activity>>,
     size: Option<usize>,
-    /// More than `size` if senders held room while the queue was made smaller.
+    /// How many permits `room` has in all. It is more than `size` if senders held permits while the
+    /// queue was made smaller.
     permits: usize,
 }
 
@@ -54,14 +55,16 @@ impl Queues {
 }
 
 impl Queue {
-    /// Gives the queue its size, once all who name it have been heard. Only a new reader can change it.
+    /// Sets the queue's size, after every endpoint that names the queue has been prepared. The size
+    /// cannot change while the queue has a reader.
     pub(crate) fn open(&self, given: Option<usize>) {
         let mut state = self.state.lock();
         if state.reader.is_none() {
             let size = given.or(state.size).unwrap_or(DEFAULT_SIZE);
             self.room.add_permits(size.saturating_sub(state.permits));
             let forgotten = self.room.forget_permits(state.permits.saturating_sub(size));
-            (state.size, state.permits) = (Some(size), state.permits.max(size) - forgotten);
+            state.size = Some(size);
+            state.permits = state.permits.max(size) - forgotten;
         }
     }
 
@@ -79,8 +82,9 @@ impl Queue {
         state.reader = reader;
     }
 
-    /// From its return on, the reader's backlog holds all that a producer has had accepted.
-    pub(crate) fn turn_producers_away(&self) {
+    /// Makes the queue refuse messages from producers. It takes the queue's lock, so when it
+    /// returns the reader's backlog includes every message that a producer has had accepted.
+    pub(crate) fn refuse_producers(&self) {
         self.state
             .lock()
             .reader
@@ -88,7 +92,8 @@ impl Queue {
             .for_each(|reader| reader.takes_from_producers.store(false, SeqCst));
     }
 
-    /// `None` if the overflow is full too.
+    /// Waits for room for one exchange. A sender in a cycle takes overflow room instead of waiting,
+    /// and gets `None` if the overflow is full too.
     #[inline]
     pub(super) async fn reserve(&self, is_in_cycle: bool) -> Option<Room> {
         tokio::task::coop::consume_budget().await;
@@ -108,7 +113,8 @@ impl Queue {
         }
     }
 
-    /// False if the reader has gone, or is going.
+    /// Queues the exchange. False if the queue has no reader, or the exchange is from a producer
+    /// and the reader no longer takes those.
     #[inline]
     pub(super) fn push(&self, exchange: Exchange, room: Room, is_from_producer: bool) -> bool {
         let mut state = self.state.lock();
@@ -128,7 +134,7 @@ impl Queue {
         true
     }
 
-    /// While the reader is suspended it does not end.
+    /// Waits until the queue has an exchange, and a reader that is not suspended.
     pub(super) async fn has_next(&self) {
         let is_ready = |state: &State| {
             !state.waiting.is_empty()
@@ -139,14 +145,16 @@ impl Queue {
         }
     }
 
-    /// The exchange comes as work of `reader` that has been handed on.
+    /// Takes the next exchange, already counted as work of `reader`. The caller must
+    /// [`Work::resume`] that work.
     #[inline]
     pub(super) fn take(&self, reader: &Arc<Activity>) -> Option<Exchange> {
         let mut state = self.state.lock();
         if state.waiting.is_empty() || !Arc::ptr_eq(state.reader.as_ref()?, reader) {
             return None;
         }
-        // Begun first, so that a suspension either sees this work or is seen here.
+        // The work is counted before `is_suspended` is read, so that a concurrent `suspend_route`
+        // either waits for this exchange or stops it from being taken.
         let work = Work::begin(&**reader);
         let (exchange, room) = state.waiting.pop_front_if(|_| !reader.is_suspended.load(SeqCst))?;
         work.hand_on();

@@ -15,15 +15,18 @@ use crate::{BoxError, CamelError, Exchange, Message, Setup, Text, Value};
 
 const REPLAYED: Text = Text::from_static("CamelReplayed");
 
-/// How long a replay waits for a thread of its route. The thread that it needs could be its own.
+/// How long a replay waits for a thread of the target route. The wait needs a limit, because the
+/// replaying exchange may itself hold that thread.
 const MAX_WAIT: Duration = Duration::from_secs(30);
-/// For this long after a route is removed, another may be about to take its id.
+/// For this long after a route is removed, a replay into it is an outage and not a fault in the
+/// message, because a replacement may be about to take the route's id.
 const MAX_ABSENCE: Duration = Duration::from_mins(1);
 
 /// A sink that runs a dead letter through its route again, without the `CamelFailure..` headers.
 ///
-/// It succeeds once that exchange has, which has the property `CamelReplayed`. If it fails again its
-/// route makes no new dead letter, and the error goes to the sender.
+/// The send succeeds when the replayed exchange does. That exchange has the property
+/// `CamelReplayed`. If it fails again, its route makes no new dead letter, and the error goes to
+/// the sender.
 ///
 /// ```
 /// use camel_runtime::{endpoint::Replay, prelude::*};
@@ -76,14 +79,16 @@ impl RoutesById {
 }
 
 impl Replay {
-    /// Into the route that the dead letter's `CamelFailureRouteId` names, if that has a `route_id` and a
-    /// `dead_letter`. It refuses a dead letter that was made in a `direct:` call.
+    /// Replays into the route that the dead letter's `CamelFailureRouteId` names, if that route has
+    /// a `route_id` and a `dead_letter`. It refuses a dead letter that was made in a `direct:`
+    /// call.
     #[must_use]
     pub fn new() -> Self {
         Self { route_id: None, routes: Resolved::pending() }
     }
 
-    /// Into this route, whatever the dead letter says. No route that it calls through `direct:` makes a dead letter either.
+    /// Replays into this route, whatever the dead letter says. Neither this route nor any that it
+    /// calls through `direct:` makes a new dead letter.
     pub fn for_route(route_id: impl AsRef<str>) -> Self {
         Self { route_id: Some(route_id.as_ref().into()), ..Self::new() }
     }
@@ -150,7 +155,9 @@ impl Sink for Replay {
         });
         again.is_redeliverable = dead_letter.is_redeliverable;
         again.continue_trace_of(dead_letter);
-        // The dead letter of a called route could come back here, and only `new()` would refuse it.
+        // `for_route` accepts a dead letter that was made in a `direct:` call, so such a
+        // dead letter could come back here for ever. Under `for_route`, called routes therefore
+        // make none.
         let depth = if self.route_id.is_some() { u8::MAX } else { 0 };
         again.mark_as_replay(depth);
         again.set_property(REPLAYED, true);
@@ -161,12 +168,13 @@ impl Sink for Replay {
         };
         again.note_failure_in(&route.id);
         dead_letter.take_over_failure(&mut again);
-        Err(route.as_its_sender_sees(*error).into())
+        Err(route.error_for_sender(*error).into())
     }
 }
 
-/// A replay can end well without its work being done. That happens above all where the route checks
-/// a secret header, which no dead letter has, so there it is an error. Elsewhere it is logged.
+/// Detects a replay that succeeded without doing its work. The usual cause is a check of a secret
+/// header, which no dead letter keeps. So this is an error if the route's source has secret
+/// headers, and a warning otherwise.
 fn check_not_discarded(
     route: &RunningRoute,
     dead_letter: &Message,

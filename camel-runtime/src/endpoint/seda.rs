@@ -98,7 +98,8 @@ impl Sink for Seda {
 
     async fn send(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
         let Link { queue, in_cycle, is_producer } = self.link.get()?;
-        // What backs a stream lasts only as long as the sender's exchange.
+        // A stream is read now, because its file or connection may be gone once the sender's
+        // exchange settles.
         exchange.input.body.load().await?;
         let room = queue.reserve(in_cycle.load(Relaxed)).await.ok_or_else(|| {
             let uri = Sink::uri(self);

@@ -22,7 +22,7 @@ pub struct Stub(Arc<Shared>);
 struct Shared {
     uri: String,
     sink: MockEndpoint,
-    /// Several routes may read one topic.
+    /// The routes that read from the endpoint. A topic can have several.
     readers: Mutex<Vec<Intake>>,
 }
 
@@ -81,11 +81,11 @@ impl Stub {
         CamelError::configuration(format!("no started route reads from the stub `{}`", self.0.uri))
     }
 
-    pub(crate) fn feed(&self, reader: Intake) {
+    pub(crate) fn add_reader(&self, reader: Intake) {
         self.0.readers.lock().push(reader);
     }
 
-    pub(crate) fn stop_feeding(&self, reader: &Intake) {
+    pub(crate) fn remove_reader(&self, reader: &Intake) {
         self.0.readers.lock().retain(|held| !Arc::ptr_eq(&held.0, &reader.0));
     }
 }
@@ -109,7 +109,7 @@ struct Report(oneshot::Sender<Settlement>);
 #[async_trait]
 impl Acknowledgement for Report {
     async fn acknowledge(self: Box<Self>) -> Result<(), BoxError> {
-        // A test may stop waiting.
+        // The send fails only if the test has stopped waiting, which is not an error.
         _ = self.0.send(Settlement::Acknowledged);
         Ok(())
     }
@@ -120,7 +120,7 @@ impl Acknowledgement for Report {
     }
 }
 
-/// By URI, with no options.
+/// The context's stubs, each under its URI without the options.
 #[derive(Default)]
 pub(crate) struct Stubs(NamedRegistry<Shared>);
 

@@ -11,7 +11,7 @@ pub struct Template(Vec<Piece>);
 #[derive(Clone, Debug)]
 pub enum Piece {
     Fixed(Setting<String>),
-    /// As it was written, and how to make it.
+    /// A `${..}`: its text as written, and a function that builds its expression.
     Function(&'static str, fn() -> Box<dyn Expression>),
 }
 
@@ -66,7 +66,8 @@ impl Filled {
         Ok(Some(function.value(exchange)?.into_owned()))
     }
 
-    /// `append` adds each value from the message, escaped or checked as its place needs.
+    /// The text for this exchange. `append` adds the value of each `${..}`, escaping or checking
+    /// it.
     pub(crate) fn render(
         &self,
         exchange: &Exchange,
@@ -82,7 +83,7 @@ impl Filled {
         Ok(text)
     }
 
-    /// Reads a stream only if the text needs it.
+    /// As [`Self::render`], but first loads a body that is a stream if the template reads the body.
     pub(crate) async fn render_loading(
         &self,
         exchange: &Exchange,

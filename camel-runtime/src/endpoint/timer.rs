@@ -8,7 +8,7 @@ use crate::endpoint::{resolve_name, uri_options};
 use crate::setup::Resolved;
 use crate::{BoxError, Intake, Setting, Setup, Source};
 
-/// `timer:name`: an empty message at intervals. Runs never overlap, and none is made up for.
+/// `timer:name`: an empty message at intervals. Runs never overlap, and a missed run is skipped.
 ///
 /// ```
 /// use camel_runtime::prelude::*;
@@ -30,7 +30,7 @@ struct Plan {
     period: Duration,
     delay: Duration,
     fixed_rate: bool,
-    most_runs: u64,
+    max_runs: u64,
 }
 
 impl Timer {
@@ -80,15 +80,16 @@ impl Source for Timer {
             period,
             delay: self.delay.resolve_duration(setup)?,
             fixed_rate: self.fixed_rate.resolve(setup)?,
-            most_runs: runs.map_or(u64::MAX, |runs| runs as u64),
+            max_runs: runs.map_or(u64::MAX, |runs| runs as u64),
         }));
         Ok(())
     }
 
     async fn run(&self, intake: Intake) -> Result<(), BoxError> {
-        let (plan, calendar) = (self.plan.get()?, Calendar::new());
+        let plan = self.plan.get()?;
+        let calendar = Calendar::new();
         let mut due = Instant::now() + plan.delay;
-        while plan.runs.count(&intake) < plan.most_runs {
+        while plan.runs.count(&intake) < plan.max_runs {
             sleep_until(due).await;
             plan.runs.run_next(&intake, calendar.now()?).await?;
             let now = Instant::now();

@@ -17,24 +17,26 @@ use crate::telemetry::meter::Meter;
 pub(crate) enum Phase {
     Stopped,
     Running,
-    /// Nothing new comes from outside.
+    /// Accepted work is finishing, and new messages from outside are refused.
     Draining,
     /// The deadline has passed: steps are dropped, and their exchanges settle as failed.
     Cancelling,
 }
 
-/// Each route has one. So has the context, for its own phase and the work of its producers.
+/// The phase of a route, and the count of its work. The context has one too, for its own phase and
+/// the work of its producers.
 pub(crate) struct Activity {
     phase: AtomicU8,
     phase_changed: Notify,
-    stripes: [Tally; STRIPES],
-    /// What waits in the route's `seda:` queue.
+    stripes: [WorkCounts; STRIPES],
+    /// How many exchanges wait in the route's `seda:` queue.
     backlog: AtomicU64,
     pub(crate) is_suspended: AtomicBool,
     /// False before the route starts and once it is being removed.
     pub(crate) takes_from_producers: AtomicBool,
-    /// A route that calls this one is draining, and may be waiting for its batches.
-    is_hurried: AtomicBool,
+    /// Set while a route that sends to this one drains, since it may be waiting for this route's
+    /// batches.
+    is_flush_requested: AtomicBool,
     pub(crate) cancelled: AtomicU64,
     pub(crate) meter: Arc<Meter>,
     pub(crate) workload: Arc<Workload>,
@@ -50,10 +52,10 @@ pub(crate) struct Workload {
     work_finished: Notify,
 }
 
-/// Both only grow, which is what lets them be summed without a lock.
+/// One stripe's counts of work. Both only grow, so the stripes can be summed without a lock.
 #[derive(Default)]
 #[repr(align(128))]
-struct Tally {
+struct WorkCounts {
     begun: AtomicU64,
     finished: AtomicU64,
 }
@@ -66,12 +68,13 @@ thread_local! {
 /// Exchanges that are queued, running or settling. The queue of a suspended route is left out.
 fn in_flight(activities: &[impl Borrow<Activity>]) -> u64 {
     let each = || activities.iter().map(Borrow::borrow);
-    let tallies = || each().flat_map(|activity| &activity.stripes);
-    // In this order, work that moves between stripes and queues can be counted twice but never missed.
-    let finished: u64 = tallies().map(|tally| tally.finished.load(SeqCst)).sum();
+    let stripes = || each().flat_map(|activity| &activity.stripes);
+    // The counts are read in the order finished, queued, begun. Work that moves between stripes and
+    // queues meanwhile can then be counted twice, but is never missed.
+    let finished: u64 = stripes().map(|counts| counts.finished.load(SeqCst)).sum();
     let queued: u64 =
         each().filter(|activity| !activity.is_suspended.load(SeqCst)).map(Activity::backlog).sum();
-    let begun: u64 = tallies().map(|tally| tally.begun.load(SeqCst)).sum();
+    let begun: u64 = stripes().map(|counts| counts.begun.load(SeqCst)).sum();
     begun - finished + queued
 }
 
@@ -84,7 +87,7 @@ impl Workload {
             backlog: 0.into(),
             is_suspended: false.into(),
             takes_from_producers: false.into(),
-            is_hurried: false.into(),
+            is_flush_requested: false.into(),
             cancelled: 0.into(),
             meter: Arc::new(Meter::new(route_id)),
             workload: Arc::clone(self),
@@ -96,12 +99,13 @@ impl Workload {
     }
 
     pub(crate) fn in_flight(&self) -> u64 {
-        // Locked throughout, so that work cannot move to a route that is not yet listed.
+        // The list stays locked while counting, so that work cannot move to a newly added route and
+        // be missed.
         let all = self.activities.lock();
         in_flight(&all.iter().filter_map(Weak::upgrade).collect::<Vec<_>>())
     }
 
-    /// Ends once `is_idle`, which is asked whenever work finishes.
+    /// Waits until `is_idle` returns true. It is checked again whenever work finishes.
     pub(crate) async fn until(&self, is_idle: impl Fn() -> bool) {
         struct Watcher<'a>(&'a AtomicUsize);
         impl Drop for Watcher<'_> {
@@ -133,14 +137,14 @@ impl Activity {
         self.phase_changed.notify_waiters();
     }
 
-    pub(crate) fn hurry(&self, is_hurried: bool) {
-        self.is_hurried.store(is_hurried, SeqCst);
+    pub(crate) fn set_flush_requested(&self, is_flush_requested: bool) {
+        self.is_flush_requested.store(is_flush_requested, SeqCst);
         self.phase_changed.notify_waiters();
     }
 
-    /// Whether what is held for a batch should go on now.
+    /// Whether the route's aggregators should complete their open batches early.
     pub(crate) fn is_flushing(&self) -> bool {
-        !self.is(Phase::Running) || self.is_hurried.load(SeqCst)
+        !self.is(Phase::Running) || self.is_flush_requested.load(SeqCst)
     }
 
     pub(crate) async fn until(&self, reached: fn(&Self) -> bool) {
@@ -161,19 +165,21 @@ impl Activity {
         self.backlog.load(Acquire)
     }
 
-    /// The caller holds the queue's lock, and has begun the work of what it has taken.
+    /// Records the length of the route's queue. The caller must hold the queue's lock, and must
+    /// have begun the [`Work`] of any exchange that it took, so that [`in_flight`] misses nothing.
     #[inline]
     pub(crate) fn note_backlog(&self, length: usize) {
         self.backlog.store(length as u64, Release);
         self.meter.note_queue_depth(length);
     }
 
-    /// Runs `step`, which must not unwind, marked as this context's own work.
+    /// Runs `step` with [`Self::is_caller_inside`] true. It must not unwind, or that would stay
+    /// true.
     #[inline]
     pub(crate) fn run_inside<T>(&self, step: impl FnOnce() -> T) -> T {
         let outer = RUNNING_FOR.replace(Arc::as_ptr(&self.workload).addr());
         let result = step();
-        // `set` is not inlined.
+        // `replace` is used because `LocalKey::set` is not inlined.
         RUNNING_FOR.replace(outer);
         result
     }
@@ -183,8 +189,8 @@ impl Activity {
         RUNNING_FOR.get() == Arc::as_ptr(&self.workload).addr()
     }
 
-    /// A step that uses a producer is finishing work that was taken on, so it may while the whole
-    /// context drains.
+    /// Whether new work is admitted. While the whole context drains, its own steps may still use
+    /// producers, because they are finishing work that was already accepted.
     #[inline]
     pub(crate) fn accepts(&self) -> bool {
         self.is(Phase::Running) || self.accepts_while_draining()
@@ -199,7 +205,8 @@ impl Activity {
     }
 }
 
-/// One exchange that `stop()` must wait for. It borrows where it can, to spare a shared counter.
+/// Counts one exchange that `stop()` must wait for, until it is dropped. `A` is a reference where
+/// possible, which avoids contention on the `Arc`'s count.
 pub(crate) struct Work<A: Borrow<Activity> = Arc<Activity>>(A);
 
 impl<A: Borrow<Activity>> Work<A> {
@@ -208,18 +215,19 @@ impl<A: Borrow<Activity>> Work<A> {
         Self(activity)
     }
 
-    /// Work that follows from other work, which is never refused.
+    /// Counts work that accepted work has caused, such as a child or a batch. It is never refused.
     #[inline]
     pub(crate) fn begin(activity: A) -> Self {
         activity.borrow().stripes[stripe()].begun.fetch_add(1, SeqCst);
         Self(activity)
     }
 
-    /// Work from outside.
+    /// Counts work from a source or a producer, or refuses it if the route is not accepting any.
     #[inline]
     pub(crate) fn admit(activity: A) -> Result<Self, CamelError> {
-        // Asked before, so that refused callers cannot keep the context from looking idle, and
-        // after, so that `stop()` either sees this work or has refused it.
+        // `accepts` is checked before counting, so that refused callers cannot keep the context
+        // from looking idle. It is checked again after, so that `stop()` either sees this work or
+        // has refused it.
         if activity.borrow().accepts() {
             let work = Self::begin(activity);
             if work.0.borrow().accepts() {
@@ -231,14 +239,14 @@ impl<A: Borrow<Activity>> Work<A> {
 }
 
 impl Work<&Activity> {
-    /// Leaves it counted, for whoever runs the exchange to [resume](Work::resume).
+    /// Leaves the work counted, for whoever runs the exchange to [resume](Work::resume).
     pub(crate) fn hand_on(self) {
         std::mem::forget(self);
     }
 }
 
 impl Work {
-    /// Polls steps that contain their panics, marked as the context's own work.
+    /// Polls `steps` through [`Activity::run_inside`]. They must catch their own panics.
     pub(crate) fn inside<T>(&self, mut steps: BoxFuture<'_, T>) -> impl Future<Output = T> {
         std::future::poll_fn(move |context| self.0.run_inside(|| steps.as_mut().poll(context)))
     }

@@ -16,7 +16,8 @@ pub(crate) const MAX_THREADS: usize = 1_000_000;
 const LOOKAHEAD: usize = 256;
 
 pub(crate) struct Admission {
-    /// What a source waits for: a thread or, with an order, room to wait for one.
+    /// The permits that a source waits for: one for each thread, and [`LOOKAHEAD`] more under
+    /// `ordered_by`.
     room: Arc<Semaphore>,
     order: Option<Order>,
     pub(super) location: &'static Location,
@@ -34,11 +35,12 @@ pub(super) struct Place {
     turn: Option<Result<oneshot::Receiver<Turn>, CamelError>>,
 }
 
-/// Held until the exchange has settled.
+/// The permits that let an exchange run. They are held until it settles, or has to wait for a batch
+/// or a commit.
 pub(super) struct Pass {
     _room: OwnedSemaphorePermit,
     _turn: Option<Turn>,
-    /// With no order the room is the thread, and this is `None`.
+    /// `None` without `ordered_by`, where the `room` permit stands for the thread.
     thread: Option<OwnedSemaphorePermit>,
 }
 
@@ -78,7 +80,7 @@ impl Admission {
         let Some(order) = &self.order else { return Place { room, turn: None } };
         let read_key = || catch_panic(|| order.key.key(exchange)).flatten();
         let mut key = read_key();
-        // A stream is read only for a key that needs it.
+        // A body that is a stream is loaded only if the key cannot be computed without it.
         if key.is_err() && matches!(exchange.input.body, Body::Stream(_)) {
             key = exchange.input.body.load().await.and_then(|()| read_key());
         }

@@ -16,8 +16,8 @@ use crate::{CamelError, Exchange, Message};
 /// Where the exchange is left when the call ends or is dropped.
 type Returned = Arc<Mutex<Option<Exchange>>>;
 
-/// The caller's side. Dropping it cancels the call and takes the exchange back, both at once,
-/// because the scopes around the caller are about to restore that exchange.
+/// The calling task's handle on the call. Dropping it cancels the call and takes the exchange back
+/// synchronously, because the scopes around the caller are about to restore that exchange.
 struct Caller<'a> {
     exchange: &'a mut Exchange,
     call: Arc<Mutex<Option<BoxFuture<'static, StepResult>>>>,
@@ -25,7 +25,7 @@ struct Caller<'a> {
     task: JoinHandle<StepResult>,
 }
 
-/// The task's side.
+/// The exchange while the new task has it. Dropping this puts the exchange in `returned`.
 struct Lent {
     exchange: Exchange,
     returned: Returned,
@@ -63,7 +63,7 @@ impl Drop for Lent {
 impl Drop for Caller<'_> {
     fn drop(&mut self) {
         self.task.abort();
-        // This waits for at most one poll of the call.
+        // The task holds this lock only while it polls the call, so the wait is at most one poll.
         *self.call.lock() = None;
         if let Some(exchange) = self.returned.lock().take() {
             *self.exchange = exchange;

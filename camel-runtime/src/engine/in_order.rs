@@ -1,7 +1,7 @@
 //! Keeps the order of `ordered_by` when a message from a source that redelivers fails.
 //!
 //! A message that was handed back would return behind the later messages of its key. So it is kept
-//! and tried again in its place, while those wait.
+//! and retried, while the later messages wait.
 
 use std::time::Duration;
 
@@ -15,8 +15,8 @@ use crate::{CamelError, ErrorClass, Exchange};
 
 const BACKOFF: Backoff = Backoff::doubling(Duration::from_millis(100), Duration::from_secs(10));
 
-/// A message that fails so often, other than by an outage, is handed back. It would otherwise hold
-/// up its key for ever. Only a route with no `dead_letter` gets that far.
+/// How many failed attempts, not counting outages, a message gets before it is handed back. With no
+/// limit it would hold up its key for ever. A route with a `dead_letter` never needs the limit.
 const MAX_ATTEMPTS: u32 = 5;
 
 impl RunningRoute {
@@ -34,11 +34,12 @@ impl RunningRoute {
         let mut retries = 0_u32;
         let mut attempts = 0;
         let mut last_error = CamelError::NotRunning;
-        // At a stop each waiting exchange is handed back in its turn, so the source gets them in order.
+        // Once the route stops, each waiting exchange skips this loop and is handed back in its
+        // turn, so the source gets the messages back in order.
         while self.activity.is(Phase::Running) {
-            let fate = Some("is not acknowledged");
+            let consequence = Some("is not acknowledged");
             let ended =
-                self.handle(&mut exchange, Some(receipt.lend()), || pass = None, fate).await;
+                self.handle(&mut exchange, Some(receipt.lend()), || pass = None, consequence).await;
             let Err(error) = ended else { return };
             last_error = *error;
             attempts += match last_error.class() {
@@ -46,7 +47,8 @@ impl RunningRoute {
                 ErrorClass::FailedAttempt => 1,
                 ErrorClass::MessageFault => MAX_ATTEMPTS,
             };
-            // An exchange that has waited for a batch has already let the next of its key go.
+            // `pass` is `None` if the exchange gave up its turn to wait for a batch. Later messages
+            // of its key may have run since, so a retry here could not keep the order.
             let Some(pass) = pass.as_mut().filter(|_| attempts < MAX_ATTEMPTS) else { break };
             let asked = last_error.retry_after().unwrap_or_default();
             let wait = BACKOFF.wait(retries).max(asked.min(BACKOFF.max));

@@ -10,7 +10,7 @@ use crate::engine::activity::{Phase, Work};
 use crate::settle::Receipt;
 use crate::{AckMode, Acknowledgement, CamelError, Exchange, Message};
 
-/// After this a thread that works through a queue lets timers and other tasks run.
+/// How long a task may run queued exchanges before it yields to timers and other tasks.
 const MAX_TURN: Duration = Duration::from_millis(1);
 const DROPPED: &str = "is dropped, since its source cannot redeliver";
 
@@ -101,7 +101,8 @@ impl Intake {
                 self.spawn(exchange, place, Some(receipt), work, ());
                 Ok(())
             }
-            // The work is held until the source has heard, so that `stop()` waits for that.
+            // `_work` is held until the message has been handed back, so that `stop()` waits for
+            // that.
             (_, _work) => {
                 receipt.hand_back(CamelError::NotRunning).await;
                 Err(CamelError::NotRunning)
@@ -109,8 +110,9 @@ impl Intake {
         }
     }
 
-    /// Waits for a thread, and gives it exchanges until `next` has none. Each exchange is
-    /// already counted as work: see [`Work::hand_on`].
+    /// Waits for one of the route's threads, and runs exchanges on it until `next` has none. Under
+    /// `ordered_by` it starts only one. Each exchange from `next` must already be counted as work:
+    /// see [`Work::hand_on`].
     pub(crate) async fn work_through(
         &self,
         next: impl Fn() -> Option<Exchange> + Send + 'static,
@@ -136,7 +138,8 @@ impl Intake {
                     tokio::task::yield_now().await;
                     turn_began = Instant::now();
                 }
-                // An exchange that waited for a batch has given its thread to another.
+                // `thread` is `None` if the exchange gave it up to wait for a batch. This task then
+                // ends.
                 let Some(following) = thread.as_ref().and_then(|_| next()) else { return };
                 exchange = following;
             }
@@ -162,7 +165,7 @@ impl Intake {
         }
     }
 
-    /// The task is not joined by handle: `stop()` waits for its `work`.
+    /// Runs the exchange in a task. Nothing joins that task, because `stop()` waits for `work`.
     fn spawn(
         &self,
         mut exchange: Exchange,
@@ -179,12 +182,12 @@ impl Intake {
                 exchange.is_redeliverable = false;
                 receipt.acknowledge().await;
             }
-            let fate = if receipt.is_some() { "is handed back" } else { DROPPED };
+            let consequence = if receipt.is_some() { "is handed back" } else { DROPPED };
             let pass = match (&route.admission, place) {
                 (Some(admission), Some(place)) => admission.await_turn(place).await.map(Some),
                 _ => Ok(None),
             };
-            let pass = route.passed(pass, &mut exchange);
+            let pass = route.pass_or_refuse(pass, &mut exchange);
             let admission = route.admission.as_ref().filter(|admission| admission.keeps_order());
             let may_retry = exchange.is_redeliverable && !exchange.is_refused();
             match (admission, pass, receipt) {
@@ -193,7 +196,9 @@ impl Intake {
                 }
                 (_, pass, receipt) => {
                     let held = (pass, dropped_with_thread);
-                    _ = route.handle(&mut exchange, receipt, || drop(held), Some(fate)).await;
+                    _ = route
+                        .handle(&mut exchange, receipt, || drop(held), Some(consequence))
+                        .await;
                 }
             }
             drop(work);

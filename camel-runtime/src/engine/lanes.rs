@@ -9,11 +9,11 @@ use tokio::sync::oneshot;
 
 use crate::Text;
 
-/// For each key that has a turn running, those who wait for one.
+/// For each key whose turn is taken, the exchanges that wait for it.
 #[derive(Default)]
 pub(super) struct Lanes(DashMap<Text, VecDeque<oneshot::Sender<Turn>>>);
 
-/// The right to run. Dropping it passes it on.
+/// The right to run an exchange with this key. Dropping it gives the next waiter its turn.
 pub(super) struct Turn {
     lanes: Option<Arc<Lanes>>,
     key: Text,
@@ -26,7 +26,8 @@ impl Lanes {
         match self.0.entry(key) {
             Entry::Occupied(mut lane) => lane.get_mut().push_back(sender),
             Entry::Vacant(lane) => {
-                // The receiver is alive, so the turn is not dropped under the lock.
+                // This send cannot fail, as the receiver is alive. A failure would drop the turn,
+                // whose `Drop` takes the map's lock that is held here.
                 _ = sender.send(Turn { lanes: Some(Arc::clone(self)), key: lane.key().clone() });
                 lane.insert(VecDeque::new());
             }

@@ -17,7 +17,8 @@ use crate::telemetry::logging::{LogLevel, log};
 use crate::{AckMode, CamelError, Exchange, Location, Message, Text};
 
 const MAX_CALL_DEPTH: u8 = 64;
-/// Each call can take tens of kilobytes of stack in a debug build, so no task has more than this many.
+/// How many nested `direct:` calls share one task. Each can take tens of kilobytes of stack in a
+/// debug build.
 const MAX_CALLS_IN_TASK: u8 = 16;
 
 /// Finds the route that now has this one's `direct:` name.
@@ -29,7 +30,7 @@ pub(crate) struct RunningRoute {
     /// `None` for a `direct:` route with no limit on its callers.
     pub(super) admission: Option<Admission>,
     pub(crate) activity: Arc<Activity>,
-    of_context: Arc<Activity>,
+    context_activity: Arc<Activity>,
     observer: Observer,
     source_location: &'static Location,
     pub(super) incidents: Arc<IncidentLog>,
@@ -54,7 +55,7 @@ impl RunningRoute {
             steps,
             admission,
             activity: Arc::clone(&info.activity),
-            of_context: Arc::clone(&resources.activity),
+            context_activity: Arc::clone(&resources.activity),
             observer: Observer::new(info, resources),
             source_location: info.source_location(),
             incidents: Arc::clone(&resources.incidents),
@@ -69,15 +70,15 @@ impl RunningRoute {
 
     /// Runs a producer's message in the caller's task. `route` is `None` until the context starts.
     ///
-    /// It is a shorter [`Self::serve`] for a route with no metrics or tracing. The futures of that
-    /// function would add a tenth to the cost of a short route.
+    /// This is a fast path of [`Self::serve`], for a route with no `threads`, metrics or tracing.
+    /// The futures of `serve` would add a tenth to the cost of a short route.
     #[inline]
     pub(crate) async fn call(
         route: &OnceLock<Arc<Self>>,
         message: Message,
     ) -> Result<Exchange, CamelError> {
         let Some(route) = route.get() else { return Err(CamelError::NotRunning) };
-        let is_plain = route.admission.is_none() && !route.observer.is_heard();
+        let is_plain = route.admission.is_none() && !route.observer.is_enabled();
         let Some(Ok(_work)) = is_plain.then(|| Work::admit(&*route.activity)) else {
             return route.call_in_full(message).await;
         };
@@ -121,21 +122,22 @@ impl RunningRoute {
 
     #[cold]
     pub(super) fn locate(&self, error: CamelError, exchange: &Exchange) -> CamelError {
-        let error = self.as_its_sender_sees(error);
+        let error = self.error_for_sender(error);
         if std::ptr::eq(exchange.failed_step(), Location::NOWHERE) {
             return error;
         }
         error.at(&exchange.failure_location(&self.id))
     }
 
-    /// Admits a new exchange, and runs it in the caller's task. `fate` is as for [`Self::handle`].
+    /// Admits a new exchange, and runs it in the caller's task. `consequence` is as for
+    /// [`Self::handle`].
     pub(crate) async fn serve(
         &self,
         exchange: &mut Exchange,
         max_wait: Option<Duration>,
-        fate: Option<&str>,
+        consequence: Option<&str>,
     ) -> StepResult {
-        let _work = Work::admit(&*self.activity).map_err(|error| self.as_its_sender_sees(error))?;
+        let _work = Work::admit(&*self.activity).map_err(|error| self.error_for_sender(error))?;
         let pass = match (&self.admission, max_wait) {
             (None, _) => Ok(None),
             (Some(admission), None) => admission.pass(exchange).await.map(Some),
@@ -152,16 +154,18 @@ impl RunningRoute {
                     .map(Some)
             }
         };
-        let pass = self.passed(pass, exchange);
-        self.handle(exchange, None, || drop(pass), fate).await
+        let pass = self.pass_or_refuse(pass, exchange);
+        self.handle(exchange, None, || drop(pass), consequence).await
     }
 
-    /// No handler sees `NotRunning` or `Cancelled`, so a sender that goes on running is told of an outage.
+    /// Turns the `NotRunning` or `Cancelled` of a suspended or removed route into `Unavailable`, if
+    /// the context is still running. Those two errors skip every handler, and the sender must be
+    /// able to handle this as an outage.
     #[cold]
-    pub(crate) fn as_its_sender_sees(&self, error: CamelError) -> CamelError {
+    pub(crate) fn error_for_sender(&self, error: CamelError) -> CamelError {
         let is_away = matches!(error, CamelError::NotRunning)
             || (matches!(error, CamelError::Cancelled) && !self.activity.is(Phase::Running));
-        if is_away && self.of_context.accepts() {
+        if is_away && self.context_activity.accepts() {
             return CamelError::unavailable(
                 &self.id,
                 "the route is suspended, or has been removed",
@@ -170,8 +174,9 @@ impl RunningRoute {
         error
     }
 
-    /// An exchange that could not be given its turn is refused.
-    pub(super) fn passed(
+    /// Returns the pass. If admission failed, as when the `ordered_by` key is missing, it marks the
+    /// exchange as refused, so that no step runs.
+    pub(super) fn pass_or_refuse(
         &self,
         pass: Result<Option<Pass>, CamelError>,
         exchange: &mut Exchange,
@@ -185,15 +190,16 @@ impl RunningRoute {
         })
     }
 
-    /// Runs and settles an exchange that has its thread. A failure is logged with `fate`, which
-    /// says what becomes of the message, if there is one.
+    /// Runs and settles an exchange that has been admitted. `consequence` tells the log what
+    /// becomes of a message that fails, such as "is handed back". With `None` the failure is not
+    /// logged.
     #[inline]
     pub(super) async fn handle(
         &self,
         exchange: &mut Exchange,
         receipt: Option<Receipt>,
         free_thread: impl FnOnce() + Send,
-        fate: Option<&str>,
+        consequence: Option<&str>,
     ) -> StepResult {
         let watch = self.observer.watch(exchange);
         let result = if exchange.is_refused() {
@@ -202,13 +208,13 @@ impl RunningRoute {
             let run = run_and_settle(&self.steps, &self.activity, exchange, receipt, free_thread);
             watch.around(pin!(run)).await
         };
-        if let (Err(error), Some(fate)) = (&result, fate) {
+        if let (Err(error), Some(consequence)) = (&result, consequence) {
             let id = exchange.id();
             let location = exchange.failure_location(&self.id);
             let error = error.with_causes();
             watch.in_span(|| {
                 let text = format_args!(
-                    "exchange {id} failed in {location}, and its message {fate}: {error}"
+                    "exchange {id} failed in {location}, and its message {consequence}: {error}"
                 );
                 log(LogLevel::Error, Some(&self.id), text);
             });
@@ -234,7 +240,7 @@ impl RunningRoute {
         Box::pin(run_and_settle(&self.steps, &self.activity, exchange, receipt, || {}))
     }
 
-    /// Runs another route's exchange, which settles with that route.
+    /// Runs this route for a `direct:` call. The exchange stays the caller's, which settles it.
     pub(crate) async fn call_nested(self: &Arc<Self>, exchange: &mut Exchange) -> StepResult {
         if exchange.depth >= MAX_CALL_DEPTH {
             return Err(CamelError::LimitExceeded(format!(
@@ -256,7 +262,7 @@ impl RunningRoute {
     pub(super) async fn run_nested(&self, exchange: &mut Exchange) -> StepResult {
         let caller = exchange.location;
         let mut nested = Scope::open(exchange, Restore::Nothing).in_call();
-        let result = if self.observer.is_heard() {
+        let result = if self.observer.is_enabled() {
             self.run_watched(&mut nested).await
         } else {
             contain_panic(self.steps.start(&mut nested)).await

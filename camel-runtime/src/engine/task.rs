@@ -27,7 +27,7 @@ pub(crate) fn contain_panic<T, E: From<CamelError>>(
     })
 }
 
-/// Awaits a few futures together, as far as the first error.
+/// Awaits a few futures concurrently. The first error drops the rest.
 pub(crate) async fn all_at_once<E>(
     mut futures: Vec<BoxFuture<'_, Result<(), E>>>,
 ) -> Result<(), E> {

@@ -15,7 +15,8 @@ use crate::exchange::TraceContext;
 use crate::setup::{Resources, RouteInfo, SpanLink};
 use crate::telemetry::meter::{Count, Listeners, Meter};
 
-/// Apart from that of the logs, so that a filter can turn spans off alone.
+/// The `tracing` target of spans. It differs from that of the logs, so that a filter can turn off
+/// the spans alone.
 const TARGET: &str = "camel_runtime::exchange";
 
 pub(crate) struct Observer {
@@ -23,12 +24,13 @@ pub(crate) struct Observer {
     link: Option<SpanLink>,
 }
 
-/// Empty if nothing listens. An exchange that is dropped before [`Watch::end`] counts as failed.
+/// Times and traces one exchange, and is empty if metrics and tracing are off. An exchange that is
+/// dropped before [`Watch::end`] counts as failed.
 pub(crate) struct Watch<'a>(Option<Box<Watching<'a>>>);
 
 struct Watching<'a> {
     span: Span,
-    /// Those who heard it begin.
+    /// The listeners that were told of the exchange's start. Only they are told of its end.
     listeners: Listeners<'a>,
     began: Instant,
     outcome: Count,
@@ -45,16 +47,18 @@ impl Observer {
     }
 
     #[inline]
-    pub(super) fn is_heard(&self) -> bool {
+    pub(super) fn is_enabled(&self) -> bool {
         self.meter.is_on() || is_traced()
     }
 
     #[inline]
     pub(super) fn watch(&self, exchange: &mut Exchange) -> Watch<'_> {
-        Watch(self.is_heard().then(|| Watching::begin(self.span(exchange), self.meter.listeners())))
+        Watch(
+            self.is_enabled().then(|| Watching::begin(self.span(exchange), self.meter.listeners())),
+        )
     }
 
-    /// For an exchange that another route has lent this one, in whose span it is.
+    /// Watches a `direct:` call. The exchange keeps its trace, and the span nests in the caller's.
     pub(super) fn watch_nested(&self, exchange: &Exchange) -> Watch<'_> {
         let span = self.new_span(exchange);
         span.record("trace_id", exchange.trace().map(|trace| trace.trace_id()));
@@ -72,7 +76,8 @@ impl Observer {
         )
     }
 
-    /// Also gives the exchange the trace context that its sinks will send.
+    /// Makes the exchange's span, and gives the exchange the trace context that its sinks will
+    /// send.
     #[inline(never)]
     pub(crate) fn span(&self, exchange: &mut Exchange) -> Span {
         if !is_traced() {
