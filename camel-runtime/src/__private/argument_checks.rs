@@ -1,4 +1,4 @@
-//! Makes an argument of the wrong type one error, in our words.
+//! Makes an argument of the wrong type give one compile error, with a message from this file.
 //!
 //! A bound that fails is reported again by each call around it. So the macro first passes the
 //! user's value through a function here, and takes `.0` of the result. Each check has two impls,
@@ -11,7 +11,7 @@ use crate::expression::function::{ExpressionFn, KeyArgument, PredicateFn};
 use crate::steps::process::{ProcessorFn, StatefulFn};
 use crate::{Exchange, Processor, Sink};
 
-/// Nothing implements it.
+/// The bound of each check's second impl. Nothing implements it, so that impl never applies.
 pub trait Never {}
 
 macro_rules! checks {

@@ -1,4 +1,4 @@
-//! All that the macros' output names, under one hidden path. None of it is public API.
+//! Everything that generated code refers to, under one hidden path. None of it is public API.
 
 #![allow(
     missing_docs,

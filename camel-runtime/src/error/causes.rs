@@ -3,9 +3,10 @@
 use std::error::Error;
 use std::fmt::{self, Write};
 
-/// A faulty `source()` can form a loop.
+/// The most sources that are followed, because a faulty `source()` can form a loop.
 const MAX_CHAIN: usize = 64;
-/// No log line or header has room for more.
+/// No more sources are added once the text has this many bytes, since no log line or header has
+/// room for more.
 const MAX_TEXT: usize = 4096;
 
 /// `first`, and then its sources. It looks inside `io::Error`, which leaves what it wraps out.

@@ -27,8 +27,8 @@ use super::{BoxError, CamelError};
 #[non_exhaustive]
 pub enum ErrorClass {
     /// Something that the route needs is out of reach, so any message would fail. The step is
-    /// retried. The message is then handed back with no attempt counted, and is not made a dead
-    /// letter while its source can keep it.
+    /// retried. The message is then handed back with no attempt counted, and is not made a
+    /// dead letter while its source can keep it.
     Outage,
     /// The message itself is at fault, so it would fail again. The step is not retried.
     MessageFault,
@@ -109,16 +109,17 @@ impl Traits {
         Self { class: Some(class), ..Self::default() }
     }
 
-    /// Each of our error types calls this from its `source()`.
+    /// Passes these traits to [`Self::stated_by`] through a thread-local. Each error type of this
+    /// crate calls it from its `source()`.
     ///
     /// A downcast cannot find an error behind `anyhow::Error` or `#[error(transparent)]`, because
-    /// those leave it out of the chain. They do forward `source()` to it, so that is the one call
-    /// in which it can be heard until `Error::provide` is stable.
+    /// those wrappers leave it out of the chain. They do forward `source()` to it, so that call is
+    /// the only way to reach it until `Error::provide` is stable.
     pub(super) fn announce(self) {
         ANNOUNCED.set(Some(self));
     }
 
-    /// Adds what an error further down the chain states. The outer error has the last word.
+    /// Adds what an error further down the chain states. Where they differ, the outer error wins.
     fn or(self, inner: Self) -> Self {
         Self {
             class: self.class.or(inner.class),
@@ -160,8 +161,8 @@ impl CamelError {
         self.class() != ErrorClass::MessageFault
     }
 
-    /// Whether it is an outage after which the exchange may not go on, so that no handler sees it:
-    /// a shutdown, a lost lease, or a key that another exchange still holds.
+    /// Whether the exchange must end at once, with no handler run: after a shutdown, a lost lease,
+    /// or a key that another exchange still holds. Each of these is an outage.
     pub(crate) fn is_interruption(&self) -> bool {
         self.traits().is_interruption
     }

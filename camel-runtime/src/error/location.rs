@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-/// The macro writes one for each call in a route, as a list in the order of the text.
+/// The name and source position of one call in a route. The macro lists them in the order of the
+/// route's text.
 #[derive(Debug)]
 pub struct Location {
     pub(crate) name: &'static str,
@@ -26,14 +27,14 @@ pub enum Shape {
     Step,
     /// Its label is an endpoint.
     Send,
-    /// What is in its block does not follow one another.
+    /// The steps in its block are branches, and do not follow one another.
     Fork,
     /// A clause of the step before it, or a handler of the route's errors.
     Aside,
 }
 
 impl Location {
-    /// Of an exchange that has reached no step, and of a producer.
+    /// The location of an exchange that has reached no step, and of a producer.
     pub(crate) const NOWHERE: &Self = &Self::new("from", "", Shape::Source, 0, "", 0);
 
     #[must_use]
@@ -48,7 +49,7 @@ impl Location {
         Self { name, label, shape, depth, file, line }
     }
 
-    /// `src/main.rs:12`.
+    /// The file and line, such as `src/main.rs:12`, if they are known.
     pub(crate) fn place(&self) -> Option<String> {
         (self.line > 0).then(|| format!("{}:{}", self.file, self.line))
     }

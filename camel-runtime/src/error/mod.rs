@@ -125,12 +125,13 @@ impl CamelError {
         WithCauses(self)
     }
 
-    /// With the route, step and line at which it arose.
+    /// Adds the route, step and line at which the error arose.
     pub(crate) fn at(mut self, location: &str) -> Self {
         match &mut self {
             with_reason!(Reason { location: place, .. })
             | with_cause!(Cause { location: place, .. }) => {
-                // A step that has used a producer adds its own after the first.
+                // The error already has a location if a step got it from a producer. Both are kept,
+                // the inner one first.
                 let earlier =
                     place.take().map(|earlier| format!("{earlier}; ")).unwrap_or_default();
                 *place = Some(Arc::new(earlier + location));
@@ -185,7 +186,7 @@ impl CamelError {
     pub(crate) fn unsent_dead_letter(uri: &str, cause: &Self, original: Self) -> Self {
         let doing =
             format!("cannot send the dead letter to `{uri}` ({})", cause.summary_with_causes());
-        if cause.may_be_cured() || cause.blames_the_sink() {
+        if cause.may_be_cured() || cause.is_sink_misconfigured() {
             Self::Unavailable(Cause::new(doing, original.into()))
         } else {
             Self::Endpoint(Cause::new(doing, ErrorClass::MessageFault.of(original).into()))
@@ -193,7 +194,7 @@ impl CamelError {
     }
 
     /// Whether a sink that refused a message is set up wrongly, and would refuse any other.
-    fn blames_the_sink(&self) -> bool {
+    fn is_sink_misconfigured(&self) -> bool {
         #[cfg(feature = "http")]
         if let Some(answer) = self.find::<crate::HttpError>() {
             return !answer.is_about_the_content();
@@ -289,7 +290,8 @@ impl fmt::Display for CamelError {
     }
 }
 
-/// Its text and that of its sources, because this is what a `main` that returns the error prints.
+/// Shows the error's text and that of its sources, because a `main` that returns an error prints
+/// its `Debug`.
 impl fmt::Debug for CamelError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {}", self.variant(), self.with_causes())

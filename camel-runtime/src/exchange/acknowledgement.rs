@@ -18,12 +18,13 @@ pub trait Acknowledgement: Send + 'static {
     /// to make: the runtime makes none.
     async fn hand_back(self: Box<Self>, reason: HandBack) -> Result<(), BoxError>;
 
-    /// Hears that the steps are over, and the exchange waits for a batch or a commit. A source that
-    /// keeps an order must let the next message go, since the wait may be for that.
+    /// Called when the steps are over but the exchange must wait for a batch or a commit. A source
+    /// that keeps an order must now deliver its next message, because the wait may depend on that
+    /// message.
     fn set_aside(&mut self) {}
 
     /// For a source whose acknowledgements take effect later: a future that says whether this one
-    /// did. It is asked for before `acknowledge`, if payloads are to be deleted after it.
+    /// did. The runtime calls this before `acknowledge`, if it has payloads to delete afterwards.
     fn commit(&mut self) -> Option<Pin<Box<dyn Future<Output = bool> + Send>>> {
         None
     }

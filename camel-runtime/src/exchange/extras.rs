@@ -1,4 +1,4 @@
-//! The parts of an exchange that few have. They share one allocation, which keeps it small.
+//! The rarely used fields of an exchange. They share one allocation, which keeps `Exchange` small.
 
 use std::collections::HashMap;
 use std::sync::Arc;

@@ -15,7 +15,8 @@ pub(crate) const FAILURE_IN_CALL: &str = "CamelFailureInCall";
 pub(crate) struct FailureState {
     /// The error that a handler is running for.
     pub(crate) handling: Option<CamelError>,
-    /// An error from before the first step, for the route's policy.
+    /// An error from before the first step, such as a message that could not be decoded. It is kept
+    /// until the route's error policy can handle it.
     pub(crate) refusal: Option<CamelError>,
     pub(crate) attempts: Attempts,
     /// The route behind `direct:` in which the error arose, and where.
@@ -24,7 +25,8 @@ pub(crate) struct FailureState {
     pub(crate) replayed_into: Option<Text>,
     /// Whether the replay succeeded, so that a later failure belongs to the replaying route.
     pub(crate) was_replayed: bool,
-    /// A policy has ended the whole exchange. The error still unwinds the steps.
+    /// Set when a policy has handled the error and so ended the exchange. The error is still
+    /// returned up through the enclosing steps.
     pub(crate) ending: Option<Handled>,
     /// Makes a dead letter of an aggregator's input, if its batch fails after its steps have ended.
     pub(crate) on_batch_failure: Option<OnBatchFailure>,
@@ -35,7 +37,7 @@ type OnBatchFailure = Box<dyn FnOnce(&CamelError, &mut Exchange) + Send + Sync>;
 /// What has been tried for the error that is unwinding, so that nothing is tried twice.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Attempts {
-    /// Where it arose, once a policy has seen it.
+    /// The step at which the error arose, once a policy has seen the error.
     pub(crate) location: Option<&'static Location>,
     pub(crate) retries: u32,
     /// A policy has made all the retries that it allows, so no caller's policy makes more.
@@ -43,14 +45,15 @@ pub(crate) struct Attempts {
     /// The block that failed must not be retried in its own route. A caller may still retry its call.
     pub(crate) is_final_in_route: bool,
     pub(crate) a_clause_ran: bool,
-    /// The policy that saw it last.
+    /// The policy that saw the error last, so that its guards on enclosing steps let the error
+    /// pass.
     pub(crate) seen_by: Option<PolicyId>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct PolicyId(u64);
 
-/// Each is different.
+/// Each call returns a new id.
 impl Default for PolicyId {
     fn default() -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(0);
@@ -63,7 +66,8 @@ impl Exchange {
         self.failure.as_ref().and_then(|failure| failure.attempts.location).unwrap_or(self.location)
     }
 
-    /// The step that is failing has done work that a retry of that step would repeat.
+    /// Stops this route from retrying the failing step, because a retry would repeat work that is
+    /// done.
     pub(crate) fn forbid_retry_of_step(&mut self) {
         self.failure().attempts.is_final_in_route = true;
     }
@@ -73,7 +77,8 @@ impl Exchange {
         std::ptr::eq(*location, self.failed_step()).then_some(route_id)
     }
 
-    /// The error is leaving this route, for the one that called it.
+    /// Records that the error is leaving the route `route_id` for its caller, which may retry the
+    /// call.
     pub(crate) fn note_failure_in(&mut self, route_id: &Text) {
         self.failure().attempts.is_final_in_route = false;
         if self.inner_route().is_none() {

@@ -39,7 +39,8 @@ pub struct Exchange {
     pub(crate) stopped: bool,
     /// Whether its source will deliver it again if it is handed back.
     pub(crate) is_redeliverable: bool,
-    /// Whether the route may never come to the step that would take back a ticket that it sends.
+    /// Whether the route may skip the step that would take a checked-in payload back. A ticket that
+    /// the exchange sends must then keep its payload.
     pub(crate) may_leave_ticket: bool,
     /// Whether it has settled as handled.
     pub(crate) was_handled: bool,
@@ -47,7 +48,7 @@ pub struct Exchange {
     pub(crate) is_retryable: bool,
 }
 
-// Past this, each move of an exchange is a call of `memcpy`.
+// Above 128 bytes, each move of an exchange compiles to a call of `memcpy`.
 const _: () = assert!(size_of::<Exchange>() <= 128);
 
 /// Tells an exchange from every other, in any process. It displays as 32 hexadecimal digits.
@@ -144,7 +145,7 @@ impl Exchange {
         self.failure.as_ref().is_some_and(|failure| failure.ending.is_some())
     }
 
-    /// How it ends, given what its steps returned.
+    /// The exchange's outcome, given the error that its steps returned, if any.
     #[inline]
     pub(crate) fn outcome(&mut self, error: Option<&CamelError>) -> Outcome {
         match (self.failure.as_mut().and_then(|failure| failure.ending.take()), error) {
@@ -168,7 +169,7 @@ impl Exchange {
     /// A part or copy, with a snapshot of this one's properties and private claim checks.
     #[inline]
     pub(crate) fn child(&self, message: Message) -> Self {
-        // Room for what a splitter adds.
+        // The spare capacity is for the properties that `split` or `multicast` adds.
         let mut properties = Vec::with_capacity(self.properties.len() + 3);
         properties.extend_from_slice(&self.properties);
         let mut child = Self { properties, extras: self.extras.clone(), ..Self::new(message) };
@@ -202,7 +203,8 @@ impl Exchange {
         Ok(true)
     }
 
-    /// Turns what user code returned into a step's result. `id` is the exchange that it was lent.
+    /// Turns what user code returned into a step's result. `id` is the exchange's id from before
+    /// the call, which shows whether the code replaced the whole exchange.
     #[inline]
     pub(crate) fn after_user_code(
         &self,
@@ -213,7 +215,8 @@ impl Exchange {
     }
 }
 
-/// The keys and payloads of the old exchange have been rolled back, so the route cannot go on.
+/// The error for user code that replaced the whole exchange. The keys and payloads of the old
+/// exchange have been rolled back, so the route cannot go on.
 #[cold]
 fn replaced() -> CamelError {
     CamelError::from_processor(

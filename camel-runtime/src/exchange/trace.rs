@@ -9,7 +9,7 @@ use crate::{Headers, Text, Value};
 
 const PARENT: &str = "traceparent";
 const STATE: &str = "tracestate";
-/// The length of version 00, which later versions start with.
+/// The length of a version 00 `traceparent`. Later versions may only append to it.
 const PARENT_LENGTH: usize = 55;
 const MAX_STATE: usize = 512;
 
@@ -52,7 +52,7 @@ impl TraceContext {
             && [trace, span].iter().all(|id| id.bytes().any(|digit| digit != b'0'));
         let state = state.filter(|state| {
             (1..=MAX_STATE).contains(&state.len())
-                && state.bytes().all(|letter| matches!(letter, b' '..=b'~'))
+                && state.bytes().all(|byte| matches!(byte, b' '..=b'~'))
         });
         is_valid.then(|| Self {
             parent: format!("00{}", &known[2..]).into(),
@@ -88,7 +88,7 @@ impl Exchange {
         }
     }
 
-    /// For a message that is leaving the process.
+    /// Writes the trace context into the headers of a message that is leaving the process.
     pub(crate) fn put_trace_in_headers(&mut self) {
         let Some(trace) = self.trace().cloned() else { return };
         let headers = &mut self.input.headers;

@@ -20,7 +20,8 @@ pub(crate) struct RouteInfo {
     pub(crate) redelivers: bool,
     pub(crate) ack_mode: Option<AckMode>,
     pub(crate) has_dead_letter: bool,
-    /// Whether its id is its author's, and so means the same route in the next deployment.
+    /// Whether the route has an explicit `route_id`. A generated id may mean another route in the
+    /// next deployment.
     pub(crate) is_named: bool,
     /// Whether it sends to a `Replay`.
     pub(crate) replays: bool,
@@ -30,9 +31,9 @@ pub(crate) struct RouteInfo {
     /// Whether its `threads` has an `ordered_by`.
     pub(crate) is_ordered: bool,
     pub(crate) allowed: Vec<Hazard>,
-    /// In the order of the route's text.
+    /// What the route's steps have declared, in the order of the route's text.
     pub(crate) facts: Vec<Fact>,
-    /// Those of the source come first.
+    /// The first `source_lifecycles` of these belong to the source, and the rest to the steps.
     pub(crate) lifecycles: Vec<Arc<dyn StepLifecycle>>,
     pub(crate) source_lifecycles: usize,
     /// Whether the source's lifecycles go on while the route is suspended, to turn senders away.
@@ -50,7 +51,7 @@ pub(crate) enum Store {
 #[derive(Clone, Copy)]
 pub(crate) struct Position {
     pub(crate) location: &'static Location,
-    /// Among the route's own locations. For a step of a fragment, it is that of the `.step(..)`.
+    /// The index into [`RouteInfo::locations`]. A step of a fragment has that of its `.step(..)`.
     pub(crate) index: usize,
 }
 
@@ -81,15 +82,17 @@ pub(crate) enum ResultUse {
     /// The exchange is the one that entered the route, so this depends on the route's caller.
     AsInCaller,
     Dropped,
-    /// A parent goes on with it, and has further steps in its own route or not.
+    /// The parent of a `split` or `multicast` goes on with the message. `followed` says whether
+    /// more steps follow in the parent's route.
     ByParent {
         followed: bool,
     },
 }
 
 impl ResultUse {
-    /// Whether some step can fail between the confirmation and the use of the message. The
-    /// arguments say that of the route's caller, and whether any step follows the call.
+    /// Whether a step can fail after the keys are confirmed and before the message has been used.
+    /// `is_at_risk_in_caller` is the same answer for the route's caller, and `is_call_followed`
+    /// says whether any step follows the call.
     pub(crate) fn is_at_risk(self, is_at_risk_in_caller: bool, is_call_followed: bool) -> bool {
         match self {
             Self::AsInCaller => is_at_risk_in_caller,
@@ -117,7 +120,7 @@ pub(crate) enum Fact {
     /// The facts up to the matching `Leave` are in a transaction on this store, or in none.
     Enter(Option<DatabaseId>),
     Leave,
-    /// A step that can be only in a transaction on this store, or in none.
+    /// A step that may run outside any transaction or in one on `store`, but in no other.
     Bound {
         location: &'static Location,
         store: Option<DatabaseId>,
@@ -156,7 +159,8 @@ pub(crate) struct CheckFact {
     pub(crate) repository: RepositoryId,
     pub(crate) in_memory: bool,
     pub(crate) key: KeyShape,
-    /// Of a `Set`: filled in by the `GetAndRemove` that would take its payload.
+    /// How a `Set` cleans up after a failure. The `GetAndRemove` that would take its payload fills
+    /// this in.
     pub(crate) cleanup: Arc<OnceLock<Cleanup>>,
     pub(crate) branches: Vec<usize>,
 }
@@ -188,7 +192,7 @@ pub enum Operation {
 pub enum KeyShape {
     Constant(String),
     Body,
-    /// Holds the expression, spelt one way.
+    /// Any other expression, in a canonical spelling so that equal expressions compare equal.
     Computed(String),
 }
 
@@ -227,7 +231,8 @@ impl RouteInfo {
         }
     }
 
-    /// The URI is asked, and not the source, because a stubbed source is never prepared.
+    /// Whether the source is `http:`. This goes by the URI, because a stubbed source is never
+    /// prepared and so declares nothing.
     pub(crate) fn is_http(&self) -> bool {
         self.source_uri.starts_with("http:")
     }

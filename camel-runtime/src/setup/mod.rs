@@ -36,22 +36,23 @@ pub struct Setup {
     pub(crate) resources: Arc<Resources>,
     pub(crate) info: RouteInfo,
     pub(crate) faults: Vec<String>,
-    /// What is being prepared.
+    /// The step that is being prepared.
     pub(crate) position: Position,
-    /// Whether any step comes after it.
+    /// Whether any step comes after the current step.
     pub(crate) followed: bool,
     pub(crate) is_in_transaction: bool,
-    /// The blocks around it that may not run, outermost first.
+    /// The ids of the conditional blocks around the current step, outermost first.
     pub(crate) branches: Vec<usize>,
     branches_so_far: usize,
-    /// Whether one message can reach it many times.
+    /// Whether one message can reach the current step many times, as in a loop or a split.
     pub(crate) is_repeated: bool,
     pub(crate) is_late_producer: bool,
-    /// What the endpoint that is being prepared has said of itself. It is kept here, and not asked
-    /// of the endpoint, so that it also gets through a user's endpoint that wraps one of ours.
+    /// The destinations that the current endpoint has declared with [`Self::leads_to`]. They are
+    /// collected here, and not asked of the endpoint, so that they are also known when a user's
+    /// endpoint wraps a built-in one.
     endpoint: Vec<Destination>,
     pub(crate) result_use: ResultUse,
-    /// The error policy that it is under.
+    /// The `PolicySlot` of the error policy that the current step is under, if any.
     pub(crate) policy: Option<Arc<dyn Any + Send + Sync>>,
 }
 
@@ -195,13 +196,13 @@ impl Setup {
         self.note(Fact::Leave);
     }
 
-    /// Keeps this step out of any transaction that is not on `store`.
+    /// Makes `start()` refuse the current step inside any transaction that is not on `store`.
     pub(crate) fn bind_to(&mut self, store: Option<DatabaseId>, why: &'static str) {
         self.note(Fact::Bound { location: self.position.location, store, why });
     }
 
-    /// Tells that the source that is being prepared leaves at most `count` messages unsettled, so
-    /// that `start()` can refuse a batch that they could never fill.
+    /// Declares that the source that is being prepared leaves at most `count` messages unsettled,
+    /// so that `start()` can refuse a batch too large for the source ever to fill.
     pub fn declare_prefetch(&mut self, count: usize) {
         self.info.prefetch = Some(count);
     }
@@ -233,7 +234,7 @@ pub(crate) fn look_up<T: ?Sized>(
     })
 }
 
-/// "`a`, `b`", or "none".
+/// Lists names for an error message: "`a`, `b`", or "none".
 pub(crate) fn listing(names: impl IntoIterator<Item = impl fmt::Display>) -> String {
     let names: Vec<String> = names.into_iter().map(|name| format!("`{name}`")).collect();
     if names.is_empty() { "none".to_owned() } else { names.join(", ") }
@@ -258,7 +259,7 @@ impl<T> Resolved<T> {
     }
 }
 
-/// A clone may go to another context, so it resolves for itself.
+/// A clone starts unresolved, because it may be used in another context.
 impl<T> Clone for Resolved<T> {
     fn clone(&self) -> Self {
         Self::pending()

@@ -27,7 +27,7 @@ pub(crate) struct Resources {
     pub(crate) connections: NamedRegistry<dyn Any + Send + Sync>,
     pub(crate) properties: Mutex<HashMap<String, String>>,
     pub(crate) incidents: Arc<IncidentLog>,
-    /// The context's own.
+    /// The activity of the context itself, which also counts the work of its producers.
     pub(crate) activity: Arc<Activity>,
     pub(crate) span_link: Option<SpanLink>,
     shared: Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
@@ -60,14 +60,14 @@ impl Resources {
     }
 
     fn variable_for(property: &str) -> String {
-        let spell = |letter: char| {
-            if letter.is_ascii_alphanumeric() { letter.to_ascii_uppercase() } else { '_' }
+        let spell = |character: char| {
+            if character.is_ascii_alphanumeric() { character.to_ascii_uppercase() } else { '_' }
         };
         property.chars().map(spell).collect()
     }
 
-    /// The context's one `T`. Endpoints keep their tables here, so that this layer need not know
-    /// of them.
+    /// The context's only `T`, made on first use. Endpoints keep their shared tables here, so that
+    /// this module need not depend on them.
     pub(crate) fn shared<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
         let mut shared = self.shared.lock();
         let value = shared.entry(TypeId::of::<T>()).or_insert_with(|| Arc::new(T::default()));

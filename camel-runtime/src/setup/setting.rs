@@ -133,23 +133,26 @@ impl Setting<PathBuf> {
     }
 }
 
-/// As the macro reads `1h30m`: units go from large to small, once each.
+/// Parses text such as `1h30m` by the macro's rule: units go from large to small, once each.
 fn in_units(mut text: &str, mut units: &[(&str, u64)]) -> Option<u64> {
     let mut total = 0_u64;
     loop {
-        let (digits, rest) = text.split_at(text.find(|letter: char| !letter.is_ascii_digit())?);
-        let (unit, rest) =
-            rest.split_at(rest.find(|letter: char| letter.is_ascii_digit()).unwrap_or(rest.len()));
+        let (digits, rest) =
+            text.split_at(text.find(|character: char| !character.is_ascii_digit())?);
+        let (unit, rest) = rest.split_at(
+            rest.find(|character: char| character.is_ascii_digit()).unwrap_or(rest.len()),
+        );
         let place = units.iter().position(|(name, _)| *name == unit)?;
         total = total.checked_add(digits.parse::<u64>().ok()?.checked_mul(units[place].1)?)?;
         if rest.is_empty() {
             return Some(total);
         }
-        (text, units) = (rest, &units[place + 1..]);
+        text = rest;
+        units = &units[place + 1..];
     }
 }
 
-/// The variant whose name this is, in any case.
+/// The variant whose name is `text`, ignoring case.
 pub(crate) fn word<T: fmt::Debug, const N: usize>(text: &str, variants: [T; N]) -> Option<T> {
     variants.into_iter().find(|variant| format!("{variant:?}").eq_ignore_ascii_case(text))
 }
