@@ -32,7 +32,7 @@ pub trait IdempotentRepository: Any + Send + Sync + fmt::Debug {
     async fn clear(&self) -> Result<(), CamelError>;
 
     /// The repository's leases, if it has them. Without them keys in flight are known only within
-    /// one process, so twins in two processes can both run.
+    /// one process, so concurrent duplicates in two processes can both run.
     fn leases(&self) -> Option<&dyn Leases> {
         None
     }

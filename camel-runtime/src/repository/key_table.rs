@@ -8,14 +8,14 @@ use super::clock::Moment;
 use super::sharding::Tag;
 use super::{KeyState, LeaseOwner};
 
-/// Room for a UUID.
+/// The longest key that needs no allocation. A UUID fits.
 const INLINE: usize = 38;
 
 enum Key {
     Inline(u8, [u8; INLINE]),
     Long(Box<[u8]>),
-    /// It was removed, and its place in the history is not yet.
-    Gone,
+    /// A tombstone: the key was removed, but its entry is still in `history`.
+    Tombstone,
 }
 
 impl Key {
@@ -35,7 +35,7 @@ impl Key {
         match self {
             Self::Inline(length, bytes) => bytes.get(..(*length).into()) == Some(key.as_bytes()),
             Self::Long(bytes) => **bytes == *key.as_bytes(),
-            Self::Gone => false,
+            Self::Tombstone => false,
         }
     }
 }
@@ -56,16 +56,17 @@ struct Done {
 #[derive(Default)]
 pub(super) struct KeyTable {
     leased: HashTable<Lease>,
-    /// Oldest first, which is also the order in which they expire.
+    /// The done keys, oldest first, which is also the order in which they expire.
     history: VecDeque<Done>,
-    /// The serial of the oldest. Serials wrap around.
+    /// The serial number of the first entry of `history`. Entries are numbered in order, wrapping
+    /// around.
     first: u32,
     /// The serial of each done key.
     index: HashTable<u32>,
 }
 
 impl KeyTable {
-    /// The most that serials can tell apart, with room for those that are gone.
+    /// The most done keys in a shard. It leaves enough `u32` serials for the tombstones too.
     pub(super) const MAX_KEYS: usize = 1 << 30;
 
     #[inline]
@@ -109,7 +110,7 @@ impl KeyTable {
         Some(self.leased.find_entry(tag.hash(), |lease| lease.key.is(key)).ok()?.remove().0)
     }
 
-    /// False if it was done already.
+    /// Marks the key done, and ends any lease on it. False if it was done already.
     #[inline]
     pub(super) fn mark_done(&mut self, key: &str, tag: Tag, now: Moment, until: Moment) -> bool {
         match self.place(key, tag) {
@@ -119,7 +120,8 @@ impl KeyTable {
         }
         let key = self.take_lease(key, tag).map_or_else(|| Key::new(key), |lease| lease.key);
         if self.history.len() == self.history.capacity() {
-            // A ring touches all of its room in time, so doubling would waste up to half.
+            // `history` grows by a quarter. A ring buffer touches all its capacity in time, so
+            // doubling would waste up to half of the resident memory.
             self.history.reserve_exact(self.history.len() / 4 + 16);
         }
         self.push(Done { key, tag, until });
@@ -130,7 +132,8 @@ impl KeyTable {
     #[allow(clippy::cast_possible_truncation)]
     fn push(&mut self, done: Done) {
         let Self { history, first, index, .. } = self;
-        let (hash, serial) = (done.tag.hash(), first.wrapping_add(history.len() as u32));
+        let hash = done.tag.hash();
+        let serial = first.wrapping_add(history.len() as u32);
         history.push_back(done);
         index.insert_unique(hash, serial, |serial| {
             history[serial.wrapping_sub(*first) as usize].tag.hash()
@@ -147,30 +150,33 @@ impl KeyTable {
     }
 
     pub(super) fn remove_done(&mut self, key: &str, tag: Tag) {
-        const GONE_ALLOWANCE: usize = 64;
+        const TOMBSTONE_ALLOWANCE: usize = 64;
         let Some(place) = self.place(key, tag) else { return };
         self.unindex(tag, place);
-        self.history[place].key = Key::Gone;
-        if self.history.len() > 2 * self.index.len() + GONE_ALLOWANCE {
+        self.history[place].key = Key::Tombstone;
+        if self.history.len() > 2 * self.index.len() + TOMBSTONE_ALLOWANCE {
             self.index.clear();
             for done in std::mem::take(&mut self.history)
                 .into_iter()
-                .filter(|done| !matches!(done.key, Key::Gone))
+                .filter(|done| !matches!(done.key, Key::Tombstone))
             {
                 self.push(done);
             }
         }
     }
 
-    /// Forgets a few that have expired, and the oldest beyond `most`. Says how many went before their time.
+    /// Forgets a few expired keys, and the oldest keys beyond `max_keys`. Returns how many of them
+    /// had not expired.
     #[inline]
-    pub(super) fn trim(&mut self, now: Moment, most: usize) -> u64 {
-        // A few for each new key keeps up with expiry, and no caller pays for a long backlog.
-        let (mut expiries, mut evicted) = (4, 0);
+    pub(super) fn trim(&mut self, now: Moment, max_keys: usize) -> u64 {
+        // Dropping a few expired keys for each new key keeps up with expiry, and no caller pays for
+        // a long backlog.
+        let mut expiries = 4;
+        let mut evicted = 0;
         while let Some(&Done { tag, until, .. }) = self.history.front() {
             if until <= now && expiries > 0 {
                 expiries -= 1;
-            } else if self.index.len() <= most {
+            } else if self.index.len() <= max_keys {
                 break;
             }
             evicted += u64::from(self.unindex(tag, 0) && until > now);

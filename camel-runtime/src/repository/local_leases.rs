@@ -29,12 +29,14 @@ impl Leases for LocalLeases {
         owner: LeaseOwner,
         lease: Duration,
     ) -> Result<Claim, CamelError> {
-        // Asked first, so that a duplicate never looks in flight to another duplicate.
+        // `done` is checked before claiming, so that a duplicate of a done key never takes a lease,
+        // which another duplicate would see as in flight.
         if self.done.contains(key).await? {
             return Ok(Claim::Done);
         }
         let claim = self.in_flight.claim(key, owner, lease).await?;
-        // And again, because the last owner may have confirmed in between.
+        // `done` is checked again, because the last owner may have confirmed the key before this
+        // claim.
         if claim == Claim::Acquired && self.done.contains(key).await? {
             self.in_flight.release(key, owner).await?;
             return Ok(Claim::Done);

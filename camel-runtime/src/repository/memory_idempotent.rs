@@ -13,7 +13,7 @@ use crate::CamelError;
 use crate::telemetry::logging::{LogLevel, log};
 
 const MAX_SHARDS: usize = 32;
-/// With fewer keys than this each, shards would fill too unevenly.
+/// The fewest keys for each shard. Smaller shards would fill too unevenly.
 const MIN_SHARE: usize = 16_384;
 
 /// Keeps keys in this process, so they are gone when it ends. It has [`Leases`].
@@ -22,7 +22,7 @@ const MIN_SHARE: usize = 16_384;
 /// forgets the oldest, which it logs and [counts](Self::evicted). A key in flight is never evicted.
 pub struct MemoryIdempotentRepository {
     shards: Shards<KeyTable>,
-    most_in_a_shard: usize,
+    max_keys_per_shard: usize,
     evicted: AtomicU64,
     clock: Clock,
     retention: Duration,
@@ -39,12 +39,13 @@ impl MemoryIdempotentRepository {
     fn with(retention: Duration, max_keys: usize) -> Self {
         let count = 1 << (max_keys / MIN_SHARE).clamp(1, MAX_SHARDS).ilog2();
         let share = max_keys.div_ceil(count);
-        // Six standard deviations, so that no shard is full before the repository is.
+        // Keys spread over the shards at random. Each shard gets six standard deviations of slack,
+        // so that none is full before the repository is.
         let slack = if count == 1 { 0 } else { 6 * share.isqrt() };
-        let most_in_a_shard = (share + slack).min(KeyTable::MAX_KEYS);
+        let max_keys_per_shard = (share + slack).min(KeyTable::MAX_KEYS);
         Self {
             shards: Shards::new(count),
-            most_in_a_shard,
+            max_keys_per_shard,
             evicted: 0.into(),
             clock: Clock::new(),
             retention,
@@ -86,7 +87,10 @@ impl MemoryIdempotentRepository {
         }
         match table.lease(key, tag) {
             Some(held) if held.until > now && held.owner != owner => return Claim::InFlight,
-            Some(held) => (held.owner, held.until) = (owner, now.after(lease)),
+            Some(held) => {
+                held.owner = owner;
+                held.until = now.after(lease);
+            }
             None => table.insert_lease(key, tag, owner, now.after(lease)),
         }
         Claim::Acquired
@@ -101,11 +105,11 @@ impl MemoryIdempotentRepository {
         self.report(evicted);
     }
 
-    /// Says how many keys it evicted.
+    /// Marks the key done, and returns how many other keys were evicted to make room.
     #[inline]
     fn mark_done(&self, table: &mut KeyTable, key: &str, tag: Tag, now: Moment) -> u64 {
         if table.mark_done(key, tag, now, now.after(self.retention)) {
-            table.trim(now, self.most_in_a_shard)
+            table.trim(now, self.max_keys_per_shard)
         } else {
             0
         }
@@ -118,7 +122,8 @@ impl MemoryIdempotentRepository {
         }
         let before = self.evicted.fetch_add(count, Relaxed);
         let evicted = before + count;
-        // A full repository evicts for every message, so the log gets ever fewer of them.
+        // A full repository evicts for every message, so this logs only when the total reaches a
+        // power of two.
         if evicted.leading_zeros() != before.leading_zeros() {
             log(
                 LogLevel::Warn,
@@ -211,8 +216,8 @@ impl Leases for MemoryIdempotentRepository {
     async fn release(&self, key: &str, owner: LeaseOwner) -> Result<bool, CamelError> {
         // A lapsed lease is removed too, since nothing else would free its memory.
         let (mut table, tag) = self.shards.of(key);
-        let is_its = table.lease(key, tag).is_some_and(|held| held.owner == owner);
-        Ok(is_its && table.take_lease(key, tag).is_some_and(|held| held.until > self.clock.now()))
+        let is_owner = table.lease(key, tag).is_some_and(|held| held.owner == owner);
+        Ok(is_owner && table.take_lease(key, tag).is_some_and(|held| held.until > self.clock.now()))
     }
 
     async fn revoke(&self, key: &str) -> Result<bool, CamelError> {

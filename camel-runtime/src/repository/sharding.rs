@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, Hasher, RandomState};
 use parking_lot::{Mutex, MutexGuard};
 
 pub(super) struct Shards<T> {
-    /// Keyed, since keys come from strangers.
+    /// A randomly keyed hash, because senders choose the keys and could otherwise force collisions.
     hasher: RandomState,
     all: Box<[Padded<T>]>,
 }
@@ -19,7 +19,8 @@ struct Padded<T>(Mutex<T>);
 pub(super) struct Tag(u32);
 
 impl Tag {
-    /// The table reads both ends of it.
+    /// Repeats the tag in both halves, because `hashbrown` uses the high and the low bits of a
+    /// hash.
     #[inline]
     pub(super) fn hash(self) -> u64 {
         u64::from(self.0) << 32 | u64::from(self.0)

@@ -26,8 +26,8 @@ impl DatabaseId {
 pub trait Transactions: Send + Sync {
     fn store(&self) -> DatabaseId;
 
-    /// Opens a transaction with the key in it, which ends if nothing is heard of us for `lease`.
-    /// The inner error is why there is none.
+    /// Opens a transaction that records the key. The store ends it if this process is silent for
+    /// `lease`. The inner error says that the key is done or in flight, so none was opened.
     async fn begin(
         &self,
         key: &str,
@@ -38,10 +38,10 @@ pub trait Transactions: Send + Sync {
     async fn join(&self, transaction: &dyn Transaction, key: &str) -> Result<Claim, CamelError>;
 }
 
-/// Dropping it rolls it back.
+/// An open transaction. Dropping it rolls it back.
 #[async_trait]
 pub trait Transaction: Any + Send + Sync {
-    /// Notes a place, and returns its depth.
+    /// Marks a savepoint, and returns its depth.
     fn mark(&self) -> usize;
 
     /// Forgets the mark at this depth, and any after it.
@@ -49,10 +49,10 @@ pub trait Transaction: Any + Send + Sync {
 
     async fn roll_back_to(&self, depth: usize) -> Result<(), CamelError>;
 
-    /// An outage, if only a new transaction can help after `error`.
+    /// The outage to report in place of `error`, if this transaction cannot be used after `error`.
     fn broken_by(&self, error: &CamelError) -> Option<CamelError>;
 
-    /// Tells the store that we are alive. It ends only if the transaction has.
+    /// Keeps the store from timing the transaction out. Returns only if the transaction is lost.
     async fn keep_alive(&self) -> CamelError;
 
     async fn commit(&self) -> Result<(), CamelError>;

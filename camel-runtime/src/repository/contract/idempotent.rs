@@ -21,7 +21,8 @@ pub async fn idempotent_repository(repository: Repository) {
     keys(&repository).await;
     let key = fresh_key();
     let adds = race(|_| {
-        let (repository, key) = (Arc::clone(&repository), key.clone());
+        let repository = Arc::clone(&repository);
+        let key = key.clone();
         async move { ok(repository.add(&key).await) }
     });
     assert_eq!(
@@ -70,7 +71,8 @@ pub async fn idempotent_retention(repository: Repository, retention: Duration) {
 /// At the first rule that is broken.
 pub async fn idempotent_revoking(repository: Repository) {
     let leases = repository.leases().expect("a repository that revokes has leases");
-    let (key, owner) = (fresh_key(), LeaseOwner::unique());
+    let key = fresh_key();
+    let owner = LeaseOwner::unique();
     assert!(!ok(leases.revoke(&key).await), "an absent key cannot be revoked");
     ok(leases.claim(&key, owner, LONG).await);
     assert!(ok(leases.revoke(&key).await), "a key in flight can be revoked");
@@ -105,7 +107,9 @@ async fn keys(repository: &Repository) {
 }
 
 async fn ownership(repository: &Repository, leases: &dyn Leases) {
-    let (key, owner, rival) = (fresh_key(), LeaseOwner::unique(), LeaseOwner::unique());
+    let key = fresh_key();
+    let owner = LeaseOwner::unique();
+    let rival = LeaseOwner::unique();
     assert!(!ok(leases.renew(&key, owner, LONG).await), "an absent key cannot be renewed");
     assert!(!ok(leases.release(&key, owner).await), "an absent key cannot be released");
     for _ in 0..2 {
@@ -134,7 +138,9 @@ async fn ownership(repository: &Repository, leases: &dyn Leases) {
 }
 
 async fn confirming(repository: &Repository, leases: &dyn Leases) {
-    let (held, absent, owner) = (fresh_key(), fresh_key(), LeaseOwner::unique());
+    let held = fresh_key();
+    let absent = fresh_key();
+    let owner = LeaseOwner::unique();
     ok(leases.claim(&held, owner, LONG).await);
     for key in [&held, &absent, &held] {
         ok(leases.confirm(key).await);
@@ -162,7 +168,8 @@ async fn confirming(repository: &Repository, leases: &dyn Leases) {
 }
 
 async fn lapsing(repository: &Repository, leases: &dyn Leases) {
-    let ([left, renewed, confirmed], owner) = ([(); 3].map(|()| fresh_key()), LeaseOwner::unique());
+    let [left, renewed, confirmed] = [(); 3].map(|()| fresh_key());
+    let owner = LeaseOwner::unique();
     ok(leases.claim(&renewed, owner, SHORT).await);
     assert!(ok(leases.renew(&renewed, owner, LONG).await), "the owner can renew");
     ok(leases.claim(&confirmed, owner, SHORT).await);
@@ -186,7 +193,8 @@ async fn lapsing(repository: &Repository, leases: &dyn Leases) {
     assert!(!ok(leases.renew(&left, owner, LONG).await), "a lapsed lease cannot be renewed");
     for key in [left, fresh_key()] {
         let claims = race(|_| {
-            let (repository, key) = (Arc::clone(repository), key.clone());
+            let repository = Arc::clone(repository);
+            let key = key.clone();
             async move { Some(ok(repository.leases()?.claim(&key, LeaseOwner::unique(), LONG).await)) }
         });
         let winners =
