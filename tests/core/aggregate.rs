@@ -103,7 +103,8 @@ async fn inputs_take_no_thread_and_are_acknowledged_only_with_their_batch() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_held_key_is_renewed_and_its_twin_takes_no_thread_and_shares_the_batchs_fate() {
+async fn a_held_key_is_renewed_and_its_concurrent_duplicate_takes_no_thread_and_shares_the_outcome()
+{
     let (context, source) = started(route! {
         from(Queue(100)).allow(poison_message).idempotent_consumer(body(), lease = "1s")
             .aggregate("all", completion_size = 2, completion_timeout = "1h") { .to("mock:out") }
@@ -240,7 +241,7 @@ async fn a_parent_waits_for_the_batch_of_a_part_whose_later_error_it_catches() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn neither_the_twin_of_an_ancestor_nor_a_wire_tap_waits_for_a_batch() {
+async fn neither_the_concurrent_duplicate_of_an_ancestor_nor_a_wire_tap_waits_for_a_batch() {
     let batches = || route! { from("direct:batches").aggregate("all", completion_size = 3) { .to("mock:out") } };
     for route in [
         route! { from("direct:in").split(lines()).idempotent_consumer(body()).split(lines()).to("direct:batches") },

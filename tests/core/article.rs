@@ -53,8 +53,8 @@ fn four_copies_sent_at_once_arrive_as_one_a_thousand_times_running() {
     }
 }
 
-/// How many of two twins get into a block that holds the first.
-async fn twins_inside(eager: bool) -> usize {
+/// How many of two concurrent duplicates get into a block that holds the first.
+async fn concurrent_duplicates_inside(eager: bool) -> usize {
     let (context, work) = (CamelContext::new(), Latch::closed());
     let route = route! {
         from("seda:in").threads(10).allow(racing_duplicates)
@@ -74,7 +74,7 @@ async fn twins_inside(eager: bool) -> usize {
 }
 
 #[tokio::test(start_paused = true)]
-async fn twins_that_arrive_together_both_run_unless_the_consumer_is_eager() {
-    assert_eq!(twins_inside(false).await, 2);
-    assert_eq!(twins_inside(true).await, 1);
+async fn concurrent_duplicates_both_run_unless_the_consumer_is_eager() {
+    assert_eq!(concurrent_duplicates_inside(false).await, 2);
+    assert_eq!(concurrent_duplicates_inside(true).await, 1);
 }

@@ -59,7 +59,8 @@ async fn each_way_to_save_it_gives_the_same_records() {
 
 #[tokio::test]
 async fn what_is_ambiguous_is_an_error_that_names_the_option_which_settles_it() {
-    let windows: Vec<u8> = CLEAN.chars().map(|letter| u8::try_from(letter).unwrap()).collect();
+    let windows: Vec<u8> =
+        CLEAN.chars().map(|character| u8::try_from(character).unwrap()).collect();
     let commas = CLEAN.replace(',', ";").replace('.', ",");
     for (saved, advice, settled) in [
         (

@@ -20,10 +20,10 @@ async fn it_is_the_message_as_it_entered_with_what_went_wrong() {
     })
     .await;
     running.send(with_id(1, "order")).await.unwrap();
-    let mut letter = running.mock("dead").received().remove(0);
-    let time = letter.headers.remove("CamelFailureTime").unwrap().to_string();
+    let mut dead_letter = running.mock("dead").received().remove(0);
+    let time = dead_letter.headers.remove("CamelFailureTime").unwrap().to_string();
     assert!(time.starts_with("20") && time.ends_with('Z') && time.len() == 24, "{time}");
-    let location = letter.headers.remove("CamelFailureLocation").unwrap().to_string();
+    let location = dead_letter.headers.remove("CamelFailureLocation").unwrap().to_string();
     assert!(location.starts_with("route `orders`, `step` at "), "{location}");
     let expected = with_id(1, "order")
         .with_header("CamelFailureRouteId", "orders")
@@ -31,7 +31,7 @@ async fn it_is_the_message_as_it_entered_with_what_went_wrong() {
         .with_header("CamelFailureError", "flaky")
         .with_header("CamelFailureAttempts", 3)
         .with_header("CamelFailureSource", "direct:in");
-    assert_eq!(letter, expected);
+    assert_eq!(dead_letter, expected);
 }
 
 #[tokio::test]

@@ -166,7 +166,7 @@ async fn an_operator_can_ask_about_release_and_forget_a_key_as_the_route_spells_
         let unnamed = IdempotentKeys::of(running.idempotent_repository("memory").unwrap());
         let keys = unnamed.clone().namespace("orders").unwrap();
         let send = || running.spawn(Message::new(key.as_str()));
-        let (stuck, twin) = (send(), send());
+        let (stuck, concurrent_duplicate) = (send(), send());
         latch.reached_by(1).await;
         assert_eq!(keys.state(&key).await.unwrap(), KeyState::InFlight);
         assert_eq!(unnamed.state(&key).await.unwrap(), KeyState::Absent);
@@ -175,7 +175,7 @@ async fn an_operator_can_ask_about_release_and_forget_a_key_as_the_route_spells_
         latch.reached_by(2).await;
         stuck.abort();
         latch.open();
-        twin.await.unwrap().unwrap();
+        concurrent_duplicate.await.unwrap().unwrap();
         assert!(!keys.release(&key).await.unwrap());
         assert_eq!(keys.state(&key).await.unwrap(), KeyState::Done);
 

@@ -1,4 +1,4 @@
-//! Keys in flight: twins, renewals, and owners that die.
+//! Keys in flight: concurrent duplicates, renewals, and owners that die.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -31,35 +31,37 @@ async fn worker(keys: &Keys, work: &Latch) -> Running {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_twin_waits_and_is_then_a_duplicate() {
+async fn a_concurrent_duplicate_waits_and_then_skips_the_block() {
     let (keys, work) = (keys(), Latch::closed());
     let (first, second) = (worker(&keys, &work).await, worker(&keys, &work).await);
     let original = first.spawn(one());
     sleep(SECOND).await;
-    let twin = second.spawn(one());
+    let concurrent_duplicate = second.spawn(one());
     sleep(SECOND).await;
     assert_eq!(work.arrivals(), 1, "renewals keep the key for many times the lease");
-    assert!(!twin.is_finished());
+    assert!(!concurrent_duplicate.is_finished());
 
     work.open();
     original.await.unwrap().unwrap();
-    assert!(twin.await.unwrap().unwrap().property("CamelDuplicateMessage").is_some());
+    assert!(
+        concurrent_duplicate.await.unwrap().unwrap().property("CamelDuplicateMessage").is_some()
+    );
     assert_eq!(work.arrivals(), 1);
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_twin_takes_over_when_the_first_fails() {
+async fn a_concurrent_duplicate_takes_over_when_the_first_fails() {
     let (keys, work) = (keys(), Latch::closed());
     let (first, second) = (worker(&keys, &work).await, worker(&keys, &work).await);
     first.mock("out").fail_next(1, "no");
     let original = first.spawn(one());
     work.reached_by(1).await;
-    let twin = second.spawn(one());
+    let concurrent_duplicate = second.spawn(one());
     sleep(SECOND).await;
 
     work.open();
     original.await.unwrap().unwrap_err();
-    twin.await.unwrap().unwrap();
+    concurrent_duplicate.await.unwrap().unwrap();
     assert_eq!(second.bodies("out"), ["1"]);
     assert_eq!(keys.inspect("1").await.unwrap(), KeyState::Done);
 }
@@ -77,7 +79,7 @@ async fn the_lease_of_a_dead_worker_lapses_and_the_redelivery_runs() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_twin_gives_up_after_twice_the_lease_or_as_in_flight_says() {
+async fn a_concurrent_duplicate_gives_up_after_twice_the_lease_or_as_in_flight_says() {
     let keys = keys();
     keys.claim("1", LeaseOwner::unique(), SECOND * 3600).await.unwrap();
     let waits =
@@ -184,13 +186,13 @@ impl IdempotentRepository for Plain {
 }
 
 #[tokio::test(start_paused = true)]
-async fn with_no_leases_twins_wait_in_the_process_and_the_key_is_added_at_the_end() {
+async fn with_no_leases_concurrent_duplicates_wait_in_the_process_and_the_key_is_added_last() {
     let (keys, work, logs) = (Arc::new(Plain::default()), Latch::closed(), Logs::capture());
     let running = Running::route(route! {
         from("direct:in").idempotent_consumer(body(), repository = keys).step(work.clone())
     })
     .await;
-    assert_eq!(logs.lines_with("twins in other processes can race").len(), 1);
+    assert_eq!(logs.lines_with("duplicates in other processes can race").len(), 1);
     let sends = [running.spawn(one()), running.spawn(one())];
     sleep(SECOND * 45).await;
     assert!(!keys.contains("1").await.unwrap(), "a crash now must not leave the key");

@@ -55,10 +55,10 @@ async fn behind_a_call_it_is_the_inner_route_in_the_log_and_the_dead_letter() {
     ])
     .await;
     running.send(Message::new("a")).await.unwrap();
-    let (wanted, letter) =
-        (location("inner", "process", line), running.mock("dead").received().remove(0));
-    assert_eq!(letter.headers.parse::<String>("CamelFailureLocation").unwrap(), wanted);
-    assert_eq!(letter.headers.parse::<String>("CamelFailureRouteId").unwrap(), "outer");
+    let wanted = location("inner", "process", line);
+    let dead_letter = running.mock("dead").received().remove(0);
+    assert_eq!(dead_letter.headers.parse::<String>("CamelFailureLocation").unwrap(), wanted);
+    assert_eq!(dead_letter.headers.parse::<String>("CamelFailureRouteId").unwrap(), "outer");
     assert_eq!(logs.lines_with(&format!("failed in {wanted}, and went to `mock:dead`")).len(), 1);
 }
 

@@ -131,7 +131,7 @@ async fn the_gauges_follow_a_queue_and_the_histogram_has_each_duration() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_dropped_exchange_fails_its_payload_is_put_back_and_its_twin_takes_over() {
+async fn a_dropped_exchange_fails_its_payload_is_put_back_and_a_concurrent_duplicate_takes_over() {
     let (series, latch) = (Series::default(), Latch::closed());
     let _installed = set_default_local_recorder(&series);
     let running = Running::route(route! {
@@ -144,12 +144,13 @@ async fn a_dropped_exchange_fails_its_payload_is_put_back_and_its_twin_takes_ove
         .set("ticket", Message::new("a"))
         .await
         .unwrap();
-    let (first, twin) = (running.spawn(with_id(1, "ticket")), running.spawn(with_id(1, "ticket")));
+    let first = running.spawn(with_id(1, "ticket"));
+    let concurrent_duplicate = running.spawn(with_id(1, "ticket"));
     sleep(Duration::from_secs(1)).await;
     first.abort();
     latch.reached_by(2).await;
     latch.open();
-    twin.await.unwrap().unwrap();
+    concurrent_duplicate.await.unwrap().unwrap();
     assert_eq!(
         series.counted(),
         [

@@ -126,7 +126,7 @@ async fn a_handler_that_fails_or_panics_has_handled_nothing() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_twin_that_gives_up_goes_past_every_handler() {
+async fn a_concurrent_duplicate_that_gives_up_goes_past_every_handler() {
     let keys = Arc::new(MemoryIdempotentRepository::new());
     keys.claim("1", LeaseOwner::unique(), Duration::from_hours(1)).await.unwrap();
     let running = Running::route(route! {

@@ -258,7 +258,7 @@ mod of_a_called_consumer {
     }
 
     #[tokio::test(start_paused = true)]
-    async fn between_tries_the_key_is_still_in_flight_for_a_twin() {
+    async fn between_tries_the_key_is_still_in_flight_for_a_concurrent_duplicate() {
         let work = Flaky::failing(1);
         let called = route! {
             from("direct:once").idempotent_consumer(header("id"), in_flight = Skip).step(work.clone()).to("mock:result")
@@ -266,8 +266,8 @@ mod of_a_called_consumer {
         let running = Running::routes([caller(), called]).await;
         let first = running.spawn(with_id(1, "first"));
         tokio::time::sleep(Duration::from_millis(500)).await;
-        let twin = running.send(with_id(1, "twin")).await.unwrap();
-        assert!(twin.property("CamelDuplicateMessage").is_some());
+        let concurrent_duplicate = running.send(with_id(1, "duplicate")).await.unwrap();
+        assert!(concurrent_duplicate.property("CamelDuplicateMessage").is_some());
         assert_eq!(text(&first.await.unwrap().unwrap().input), "first");
         assert_eq!(running.bodies("result"), ["first"]);
     }

@@ -8,36 +8,36 @@ use camel_runtime::prelude::*;
 use support::{Flaky, Latch, Running, start_faults, text, with_id};
 use tokio::time::sleep;
 
-/// With the stub of a queue of dead letters, and the first letter.
+/// With the stub of a queue of dead letters, and the first dead letter.
 async fn with_a_dead_letter(failures: usize) -> (Running, Stub, Message) {
     let context = CamelContext::new();
-    let queue = context.stub("direct:letters").unwrap();
+    let queue = context.stub("direct:dead_letters").unwrap();
     let routes = [
         route! {
             from("direct:in").route_id("orders").dead_letter("mock:dead")
                 .idempotent_consumer(header("id")) { .step(Flaky::failing(failures)).to("mock:out") }
         },
-        route! { from("direct:letters").route_id("replay").dead_letter("mock:again").to(Replay::new()) },
+        route! { from("direct:dead_letters").route_id("replay").dead_letter("mock:again").to(Replay::new()) },
     ];
     let running = Running::on(context, routes).await;
     running.send(with_id(1, "an order")).await.unwrap();
-    let letter = running.mock("dead").received().remove(0);
-    (running, queue, letter)
+    let dead_letter = running.mock("dead").received().remove(0);
+    (running, queue, dead_letter)
 }
 
 #[tokio::test]
-async fn a_letter_runs_as_the_message_that_it_was_and_only_once() {
-    let (running, queue, letter) = with_a_dead_letter(1).await;
+async fn a_dead_letter_runs_as_the_message_that_it_was_and_only_once() {
+    let (running, queue, dead_letter) = with_a_dead_letter(1).await;
     for _ in 0..2 {
-        assert!(queue.send(letter.clone()).await.unwrap().is_acknowledged());
+        assert!(queue.send(dead_letter.clone()).await.unwrap().is_acknowledged());
     }
     assert_eq!(running.mock("out").received(), [with_id(1, "an order")]);
 }
 
 #[tokio::test]
-async fn a_letter_that_fails_again_is_the_replaying_routes_and_can_be_replayed_from_there() {
-    let (running, queue, letter) = with_a_dead_letter(2).await;
-    queue.send(letter).await.unwrap();
+async fn a_dead_letter_that_fails_again_is_the_replaying_routes_and_can_be_replayed_from_there() {
+    let (running, queue, dead_letter) = with_a_dead_letter(2).await;
+    queue.send(dead_letter).await.unwrap();
     assert_eq!(running.bodies("dead").len(), 1);
     let again = running.mock("again").received().remove(0);
     assert!(
@@ -52,21 +52,21 @@ async fn a_letter_that_fails_again_is_the_replaying_routes_and_can_be_replayed_f
 }
 
 #[tokio::test]
-async fn a_route_that_is_suspended_is_an_outage_and_no_fault_of_the_letter() {
-    let (running, _, letter) = with_a_dead_letter(1).await;
+async fn a_route_that_is_suspended_is_an_outage_and_no_fault_of_the_dead_letter() {
+    let (running, _, dead_letter) = with_a_dead_letter(1).await;
     running.suspend_route("orders").await.unwrap();
-    let error = replayed(&running, Replay::new(), &letter).await.unwrap_err();
+    let error = replayed(&running, Replay::new(), &dead_letter).await.unwrap_err();
     assert!(matches!(error, CamelError::Unavailable(_)), "{error}");
     running.resume_route("orders").await.unwrap();
-    replayed(&running, Replay::new(), &letter).await.unwrap();
+    replayed(&running, Replay::new(), &dead_letter).await.unwrap();
     assert_eq!(running.bodies("out"), ["an order"]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_removed_route_is_an_outage_only_while_it_may_be_about_to_be_replaced() {
-    let (running, _, letter) = with_a_dead_letter(1).await;
+    let (running, _, dead_letter) = with_a_dead_letter(1).await;
     running.remove_route("orders").await.unwrap();
-    let again = || replayed(&running, Replay::new(), &letter);
+    let again = || replayed(&running, Replay::new(), &dead_letter);
     assert!(matches!(again().await, Err(CamelError::Unavailable(_))));
     sleep(Duration::from_secs(61)).await;
     assert!(matches!(again().await, Err(CamelError::InvalidMessage(_))));
@@ -96,8 +96,8 @@ async fn a_route_that_is_named_must_exist_and_a_loop_ends() {
     assert!(matches!(running.send(Message::default()).await, Err(CamelError::LimitExceeded(_))));
 }
 
-async fn replayed(running: &Running, by: Replay, letter: &Message) -> Result<(), CamelError> {
-    running.producer(by)?.send(letter.clone()).await.map(drop)
+async fn replayed(running: &Running, by: Replay, dead_letter: &Message) -> Result<(), CamelError> {
+    running.producer(by)?.send(dead_letter.clone()).await.map(drop)
 }
 
 #[tokio::test]
@@ -105,8 +105,8 @@ async fn a_generated_id_is_not_followed_since_it_could_now_mean_another_route() 
     let route = route! { from("direct:in").dead_letter("mock:dead").step(Flaky::failing(1)).to("mock:out") };
     let running = Running::route(route).await;
     running.send(Message::new("refund")).await.unwrap();
-    let letter = running.mock("dead").received().remove(0);
-    let error = replayed(&running, Replay::new(), &letter).await.unwrap_err().to_string();
+    let dead_letter = running.mock("dead").received().remove(0);
+    let error = replayed(&running, Replay::new(), &dead_letter).await.unwrap_err().to_string();
     assert!(
         error.starts_with("no route with a `dead_letter` has the `route_id` `route1`"),
         "{error}"
@@ -119,18 +119,18 @@ async fn a_generated_id_is_not_followed_since_it_could_now_mean_another_route() 
 }
 
 #[tokio::test]
-async fn a_letter_from_a_call_is_not_passed_off_as_the_whole_exchange() {
+async fn a_dead_letter_from_a_call_is_not_passed_off_as_the_whole_exchange() {
     let running = Running::routes([
         route! { from("direct:in").to("direct:check").to("mock:shipped") },
         route! { from("direct:check").route_id("check").dead_letter("mock:dead").step(Flaky::failing(1)).to("mock:checked") },
     ])
     .await;
     running.send(Message::new("order")).await.unwrap();
-    let letter = running.mock("dead").received().remove(0);
-    let error = replayed(&running, Replay::new(), &letter).await.unwrap_err().to_string();
+    let dead_letter = running.mock("dead").received().remove(0);
+    let error = replayed(&running, Replay::new(), &dead_letter).await.unwrap_err().to_string();
     assert!(error.contains("the rest of its caller would not run"), "{error}");
     assert!(running.bodies("checked").is_empty());
-    replayed(&running, Replay::for_route("check"), &letter).await.unwrap();
+    replayed(&running, Replay::for_route("check"), &dead_letter).await.unwrap();
     assert_eq!(running.bodies("checked"), ["order"]);
 }
 
@@ -145,27 +145,27 @@ async fn a_route_that_the_replayed_one_calls_sets_its_own_failures_aside() {
     ])
     .await;
     running.send(Message::new("a\nbad\nc")).await.unwrap();
-    let letter = running.mock("dead").received().remove(0);
-    replayed(&running, Replay::new(), &letter).await.unwrap();
+    let dead_letter = running.mock("dead").received().remove(0);
+    replayed(&running, Replay::new(), &dead_letter).await.unwrap();
     assert_eq!(running.bodies("out"), ["a", "c"]);
-    // `for_route` would take that letter back, and so could go round for ever.
-    replayed(&running, Replay::for_route("file"), &letter).await.unwrap_err();
+    // `for_route` would take that dead letter back, and so could go round for ever.
+    replayed(&running, Replay::for_route("file"), &dead_letter).await.unwrap_err();
     assert_eq!(running.bodies("bad"), ["bad"]);
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_letter_that_cannot_reach_its_route_from_a_queue_is_kept_and_still_names_it() {
-    let (running, _, letter) = with_a_dead_letter(1).await;
-    let replay = route! { from("seda:letters").dead_letter("mock:again").step(Flaky::failing(1)).to(Replay::new()) };
+async fn a_dead_letter_that_cannot_reach_its_route_from_a_queue_is_kept_and_still_names_it() {
+    let (running, _, dead_letter) = with_a_dead_letter(1).await;
+    let replay = route! { from("seda:dead_letters").dead_letter("mock:again").step(Flaky::failing(1)).to(Replay::new()) };
     running.start_route(replay).await.unwrap();
-    let queue = running.producer(endpoint!("seda:letters")).unwrap();
+    let queue = running.producer(endpoint!("seda:dead_letters")).unwrap();
     running.suspend_route("orders").await.unwrap();
     for _ in 0..2 {
-        queue.send(letter.clone()).await.unwrap();
+        queue.send(dead_letter.clone()).await.unwrap();
     }
     sleep(Duration::from_secs(1)).await;
     running.remove_route("orders").await.unwrap();
-    queue.send(letter).await.unwrap();
+    queue.send(dead_letter).await.unwrap();
     sleep(Duration::from_secs(1)).await;
     assert_eq!(running.bodies("again").len(), 3);
     for again in running.mock("again").received() {
@@ -175,18 +175,18 @@ async fn a_letter_that_cannot_reach_its_route_from_a_queue_is_kept_and_still_nam
 }
 
 #[tokio::test(start_paused = true)]
-async fn removing_a_replay_flushes_the_batch_that_holds_its_letter() {
+async fn removing_a_replay_flushes_the_batch_that_holds_its_dead_letter() {
     let running = Running::routes([
         route! { from("direct:in").route_id("sum").aggregate("all", completion_timeout = "1h") { .to("mock:out") } },
-        route! { from("seda:letters").route_id("replay").to(Replay::for_route("sum")) },
+        route! { from("seda:dead_letters").route_id("replay").to(Replay::for_route("sum")) },
     ])
     .await;
-    running.producer(endpoint!("seda:letters")).unwrap().send(Message::new(1)).await.unwrap();
+    running.producer(endpoint!("seda:dead_letters")).unwrap().send(Message::new(1)).await.unwrap();
     running.remove_route("replay").await.unwrap();
     assert_eq!(running.bodies("out"), ["[1]"]);
 
     let _held = running.spawn(Message::new(2));
-    let idle = route! { from("seda:letters").route_id("replay").to(Replay::for_route("sum")) };
+    let idle = route! { from("seda:dead_letters").route_id("replay").to(Replay::for_route("sum")) };
     running.start_route(idle).await.unwrap();
     sleep(Duration::from_secs(5)).await;
     running.remove_route("replay").await.unwrap();
@@ -195,14 +195,19 @@ async fn removing_a_replay_flushes_the_batch_that_holds_its_letter() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_letter_that_is_cancelled_with_its_route_is_kept() {
+async fn a_dead_letter_that_is_cancelled_with_its_route_is_kept() {
     let latch = Latch::closed();
     let running = Running::routes([
         route! { from("direct:in").route_id("stuck").step(latch.clone()) },
-        route! { from("seda:letters").dead_letter("mock:again").to(Replay::for_route("stuck")) },
+        route! { from("seda:dead_letters").dead_letter("mock:again").to(Replay::for_route("stuck")) },
     ])
     .await;
-    running.producer(endpoint!("seda:letters")).unwrap().send(Message::new("a")).await.unwrap();
+    running
+        .producer(endpoint!("seda:dead_letters"))
+        .unwrap()
+        .send(Message::new("a"))
+        .await
+        .unwrap();
     latch.reached_by(1).await;
     running.suspend_route("stuck").await.unwrap_err();
     sleep(Duration::from_secs(1)).await;
@@ -211,16 +216,16 @@ async fn a_letter_that_is_cancelled_with_its_route_is_kept() {
 
 #[tokio::test]
 async fn a_failure_after_the_replay_is_not_laid_on_the_route_that_succeeded() {
-    let (running, _, letter) = with_a_dead_letter(1).await;
+    let (running, _, dead_letter) = with_a_dead_letter(1).await;
     let audited = route! { from("direct:audited").route_id("audited").dead_letter("mock:again").to(Replay::new()).fail("no") };
     running.start_route(audited).await.unwrap();
-    running.producer(endpoint!("direct:audited")).unwrap().send(letter).await.unwrap();
+    running.producer(endpoint!("direct:audited")).unwrap().send(dead_letter).await.unwrap();
     let again = running.mock("again").received().remove(0);
     assert_eq!(again.headers.get("CamelFailureRouteId"), Some(&"audited".into()));
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_called_routes_letter_is_marked_though_its_batch_fails_after_the_call() {
+async fn a_called_routes_dead_letter_is_marked_though_its_batch_fails_after_the_call() {
     let running = Running::routes([
         route! { from("direct:in").to("direct:sum") },
         route! { from("direct:sum").dead_letter("mock:dead").aggregate("all", completion_size = 1) { .fail("no") } },

@@ -9,7 +9,7 @@ pub fn crash_test_size() -> (usize, usize) {
 }
 
 /// The ids, and how many are distinct: seven in ten. Half of the copies come straight after their
-/// original, as twins.
+/// original, as concurrent duplicates.
 pub fn ids_with_duplicates(count: usize) -> (Vec<usize>, usize) {
     let (distinct, mut random) = (count * 7 / 10, fastrand::Rng::with_seed(2026));
     let mut placed: Vec<(usize, usize)> = (0..distinct).map(|id| (id, id)).collect();

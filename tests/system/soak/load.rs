@@ -85,7 +85,7 @@ impl Load {
     }
 }
 
-/// One message in five is a copy: of the last order, as a twin, or of any.
+/// One message in five is a copy: of the last order, as a concurrent duplicate, or of any.
 async fn send(producer: Producer, account: Shared, is_over: watch::Receiver<bool>) {
     let (mut random, mut ticks) = (fastrand::Rng::with_seed(2026), interval(PERIOD));
     ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
