@@ -3,6 +3,9 @@
 #[doc = include_str!("../../README.md")]
 struct Readme;
 
+#[doc = include_str!("../../docs/life-of-a-message.md")]
+struct LifeOfAMessage;
+
 #[doc = include_str!("../../docs/claim-check.md")]
 struct ClaimCheck;
 
