@@ -80,7 +80,8 @@ impl Source for Cron {
     }
 
     async fn run(&self, intake: Intake) -> Result<(), BoxError> {
-        let ((runs, schedule, zone), calendar) = (self.plan.get()?, Calendar::new());
+        let (runs, schedule, zone) = self.plan.get()?;
+        let calendar = Calendar::new();
         let mut due = calendar.now()?;
         loop {
             // A clock that is set back does not bring a time again.

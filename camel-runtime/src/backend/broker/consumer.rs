@@ -74,7 +74,8 @@ impl<B: Subscribe> Consumer<B> {
         link: &mut Link<B::Subscription>,
         intake: &Intake,
     ) -> Result<(), BoxError> {
-        let (mut stopping, mut is_stopping) = (pin!(intake.stopping()), false);
+        let mut stopping = pin!(intake.stopping());
+        let mut is_stopping = false;
         let mut offer: Option<BoxFuture<'_, ()>> = None;
         loop {
             if is_stopping {
@@ -111,7 +112,8 @@ async fn or_never(future: Option<impl Future<Output = ()>>) {
 impl<S: Subscription> Link<S> {
     fn new(subscription: S) -> Self {
         let (requester, requests) = unbounded_channel();
-        let (backlog, delayed) = (VecDeque::new(), VecDeque::new());
+        let backlog = VecDeque::new();
+        let delayed = VecDeque::new();
         Self { subscription, requests, requester, backlog, delayed, unsettled: 0, allowed: 0 }
     }
 
@@ -127,7 +129,8 @@ impl<S: Subscription> Link<S> {
     }
 
     fn take(&mut self, received: (S::Tag, Content)) {
-        (self.unsettled, self.allowed) = (self.unsettled + 1, self.allowed.saturating_sub(1));
+        self.unsettled = self.unsettled + 1;
+        self.allowed = self.allowed.saturating_sub(1);
         self.backlog.push_back(received);
     }
 
@@ -140,7 +143,9 @@ impl<S: Subscription> Link<S> {
 
     /// Also serves the requests that wait behind it.
     async fn serve(&mut self, first: Request<Held<S>>, delay: Duration) -> Result<(), BoxError> {
-        let (mut first, mut accepted, mut waiting) = (Some(first), Vec::new(), Vec::new());
+        let mut first = Some(first);
+        let mut accepted = Vec::new();
+        let mut waiting = Vec::new();
         while let Some(request) = first.take().or_else(|| self.requests.try_recv().ok()) {
             match request {
                 Request::Acknowledge((tag, _), done) => {

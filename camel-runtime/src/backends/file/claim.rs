@@ -48,7 +48,8 @@ impl Claim {
     }
 
     pub(super) fn message(&self) -> Message {
-        let (full, stamp) = (self.inbox.scanner.folder.join(&self.path), self.stamp);
+        let full = self.inbox.scanner.folder.join(&self.path);
+        let stamp = self.stamp;
         let open = move || {
             let opening = tokio::fs::File::open(full.clone());
             async move {
@@ -140,7 +141,8 @@ fn free_name(wanted: &Path) -> io::Result<PathBuf> {
 
 /// The name is cut if it has no room for the suffix.
 fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
-    let (name, room) = (path.file_name().unwrap_or_default(), MAX_PART - 1 - suffix.len());
+    let name = path.file_name().unwrap_or_default();
+    let room = MAX_PART - 1 - suffix.len();
     if name.len() <= room {
         return path.with_added_extension(suffix);
     }

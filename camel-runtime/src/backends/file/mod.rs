@@ -144,7 +144,8 @@ impl File {
     /// # Errors
     /// If it has had to leave files that it cannot read or move. The log names them.
     pub fn drained(&self) -> impl Future<Output = Result<(), CamelError>> + Send + use<> {
-        let (mut left_over, uri) = (self.left_over.subscribe(), self.address());
+        let mut left_over = self.left_over.subscribe();
+        let uri = self.address();
         async move {
             match left_over.wait_for(Option::is_some).await.map(|count| *count) {
                 Ok(Some(0)) => Ok(()),

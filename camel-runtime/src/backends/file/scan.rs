@@ -33,7 +33,8 @@ pub(super) struct Globs(GlobSet);
 impl Globs {
     /// A glob with no `/` matches a name at any depth. ASCII case is ignored.
     pub(super) fn parse(list: &str) -> Result<Self, String> {
-        let (mut set, mut depth) = (GlobSetBuilder::new(), 0);
+        let mut set = GlobSetBuilder::new();
+        let mut depth = 0;
         let is_separator = |letter: char| {
             depth += i32::from("{[".contains(letter)) - i32::from("}]".contains(letter));
             letter == ',' && depth == 0

@@ -44,7 +44,9 @@ impl Sink for File {
                 fixed.map_or(Ok(()), |name| appending::mend(&folder.join(name.as_str())))
             })
             .map_err(|error| format!("cannot use the folder of `{}`: {error}", self.address()))?;
-        let (uri, folder, turn) = (self.address(), folder.into(), Mutex::default());
+        let uri = self.address();
+        let folder = folder.into();
+        let turn = Mutex::default();
         self.outbox.set(Some(Target { uri, folder, name, if_exists, turn }));
         Ok(())
     }
@@ -62,10 +64,12 @@ impl Target {
             Body::Stream(stream) => self.copy(stream).await?,
             other => other.to_bytes().map(|bytes| Ok(Content::Bytes(bytes)))?,
         };
-        let (folder, if_exists) = (Arc::clone(&self.folder), self.if_exists);
+        let folder = Arc::clone(&self.folder);
+        let if_exists = self.if_exists;
         let _turn = if if_exists == IfExists::Append { Some(self.turn.lock().await) } else { None };
         let written = blocking(move || {
-            let (content, target) = (content?, name.place_in(&folder)?);
+            let content = content?;
+            let target = name.place_in(&folder)?;
             match if_exists {
                 IfExists::Append => appending::append(&content, &target),
                 _ => writing::publish(content, &folder, &target, if_exists),
@@ -87,7 +91,8 @@ impl Target {
     /// The outer error is the stream's, and the inner one the disk's.
     async fn copy(&self, stream: &BodyStream) -> Result<io::Result<Content>, CamelError> {
         const CHUNK: usize = 256 * 1024;
-        let (mut reader, folder) = (stream.open().await?, Arc::clone(&self.folder));
+        let mut reader = stream.open().await?;
+        let folder = Arc::clone(&self.folder);
         let mut unreadable = None;
         let copied = async {
             let draft = blocking(move || writing::draft_in(&folder)).await?;

@@ -66,9 +66,11 @@ impl Inbox {
 
     /// The files that may be taken now, and when the next can be.
     fn sort_out(&self, found: Vec<(PathBuf, Stamp)>) -> (Vec<(PathBuf, Stamp)>, Option<Instant>) {
-        let (mut files, now) = (self.files.lock(), Instant::now());
+        let mut files = self.files.lock();
+        let now = Instant::now();
         let mut before = std::mem::take(&mut *files);
-        let (mut ready, mut next) = (Vec::new(), None::<Instant>);
+        let mut ready = Vec::new();
+        let mut next = None::<Instant>;
         for (path, stamp) in found {
             let state = match before.remove(&path) {
                 Some(State::Taken) => State::Taken,
@@ -95,13 +97,15 @@ impl File {
             let globs = text(given)?.map(|list| Globs::parse(&list)).transpose();
             Ok(globs.map_err(|problem| format!("`{option}` is not a list of globs: {problem}"))?)
         };
-        let (include, exclude) =
-            (globs("include", &self.include)?, globs("exclude", &self.exclude)?);
-        let (ready_suffix, move_to) = (text(&self.ready_suffix)?, text(&self.move_to)?);
+        let include = globs("include", &self.include)?;
+        let exclude = globs("exclude", &self.exclude)?;
+        let ready_suffix = text(&self.ready_suffix)?;
+        let move_to = text(&self.move_to)?;
         if ready_suffix.as_ref().is_some_and(|end| end.is_empty() || end.contains(['/', '\\'])) {
             return Err("`ready_suffix` is the end of a name, such as `.ready`".into());
         }
-        let (poll, prefetch) = (self.poll.resolve_duration(setup)?, self.prefetch.resolve(setup)?);
+        let poll = self.poll.resolve_duration(setup)?;
+        let prefetch = self.prefetch.resolve(setup)?;
         if poll.is_zero() {
             return Err("`poll` must be at least 1ms".into());
         }
@@ -176,7 +180,8 @@ impl Source for File {
     }
 
     async fn run(&self, intake: Intake) -> Result<(), BoxError> {
-        let (inbox, mut reported) = (self.inbox.get()?, HashSet::new());
+        let inbox = self.inbox.get()?;
+        let mut reported = HashSet::new();
         loop {
             // Asked first: a file that is held now may be back before the scan ends.
             let was_idle = *inbox.held.lock() == 0;
@@ -186,7 +191,8 @@ impl Source for File {
             let mut is_drained = was_idle && next.is_none();
             for (path, stamp) in ready {
                 let room = Arc::clone(&inbox.room).acquire_owned().await?;
-                let (owner, name) = (Arc::clone(inbox), path.clone());
+                let owner = Arc::clone(inbox);
+                let name = path.clone();
                 match blocking(move || Claim::take(owner, name, stamp, room)).await {
                     Ok(None) => is_drained = false,
                     Ok(Some(claim)) => {

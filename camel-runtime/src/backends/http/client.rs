@@ -42,7 +42,8 @@ impl HttpClient {
     /// For requests with this `timeout`. Connecting gives up first, so that it is told from a
     /// request that was sent.
     pub(super) fn pool(&self, timeout: Duration) -> Result<Client, BoxError> {
-        let (mut pools, to_connect) = (self.pools.lock(), CONNECT_TIMEOUT.min(timeout * 9 / 10));
+        let mut pools = self.pools.lock();
+        let to_connect = CONNECT_TIMEOUT.min(timeout * 9 / 10);
         if let Some(pool) = pools.get(&to_connect) {
             return Ok(pool.clone());
         }

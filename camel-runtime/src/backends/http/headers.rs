@@ -45,7 +45,8 @@ pub(super) fn add(name: Text, value: Value, secrets: &[String], headers: &mut He
 pub(super) fn received(map: &HeaderMap, secrets: &[String], headers: &mut Headers) {
     let for_one_hop = for_one_hop(map);
     for (name, value) in map.iter().filter(|(name, _)| !stays_behind(name.as_str())) {
-        let (name, bytes) = (name.as_str(), value.as_bytes());
+        let name = name.as_str();
+        let bytes = value.as_bytes();
         let value = std::str::from_utf8(bytes).map_or_else(|_| bytes.into(), Value::from);
         // Not dropped, or a sender could hide from the route what a middleware has set.
         if for_one_hop.contains(name) {

@@ -75,8 +75,9 @@ impl StepLifecycle for Listener {
             .map(Tls::server_config)
             .transpose()?
             .map(|config| TlsAcceptor::from(Arc::new(config)));
-        let (socket, (open, closed), mut task) =
-            (TcpListener::bind(address).await?, watch::channel(()), JoinSet::new());
+        let socket = TcpListener::bind(address).await?;
+        let (open, closed) = watch::channel(());
+        let mut task = JoinSet::new();
         let address = socket.local_addr()?;
         task.spawn(accept(socket, tls, Arc::clone(&self.paths), closed));
         *self.running.lock() = Some(Running { address, open, task });
@@ -131,7 +132,8 @@ async fn serve(
         Some(tls) => Box::new(timeout(HEAD_TIMEOUT, tls.accept(stream)).await.ok()?.ok()?),
     };
     {
-        let (mut settings, is_used) = (http1::Builder::new(), AtomicBool::new(false));
+        let mut settings = http1::Builder::new();
+        let is_used = AtomicBool::new(false);
         settings
             .timer(TokioTimer::new())
             .header_read_timeout(IDLE_TIMEOUT)

@@ -127,7 +127,8 @@ impl Paths {
         }
         let (served, vacant): (Vec<_>, Vec<_>) =
             by_path.into_iter().partition(|(_, places)| places.iter().any(|it| it.is_served()));
-        let (mut all, mut router) = (Vec::new(), Router::new());
+        let mut all = Vec::new();
+        let mut router = Router::new();
         for (path, places) in served {
             all.extend(places.iter().cloned());
             router.insert(path, places).map_err(

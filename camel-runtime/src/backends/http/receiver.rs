@@ -123,8 +123,9 @@ impl Receiver {
 
 impl Share {
     async fn read(&mut self, body: impl http_body::Body) -> Result<Vec<u8>, Box<Answer>> {
-        let (max_body, mut body, mut bytes) =
-            (self.receiver.config.max_body, pin!(body), Vec::new());
+        let max_body = self.receiver.config.max_body;
+        let mut body = pin!(body);
+        let mut bytes = Vec::new();
         let too_large = || problem(StatusCode::PAYLOAD_TOO_LARGE, "The body is too large.").into();
         if body.size_hint().lower() > max_body as u64 {
             return Err(too_large());

@@ -47,7 +47,8 @@ impl Plan {
         }
 
         let mut request = Request::new(method, self.url(exchange).await?);
-        (*request.headers_mut(), *request.timeout_mut()) = (all, Some(self.timeout));
+        *request.headers_mut() = all;
+        *request.timeout_mut() = Some(self.timeout);
         *request.body_mut() = has_body.then(|| bytes.into());
         Ok(request)
     }

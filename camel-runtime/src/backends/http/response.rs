@@ -26,9 +26,11 @@ pub(super) async fn take(
     uri: impl Fn() -> String,
     message: &mut Message,
 ) -> Result<(), CamelError> {
-    let (status, body) = (response.status().as_u16(), read(&mut response, max_response).await);
+    let status = response.status().as_u16();
+    let body = read(&mut response, max_response).await;
     if !response.status().is_success() {
-        let (retry_after, body) = (retry_after(response.headers()), body.ok().flatten());
+        let retry_after = retry_after(response.headers());
+        let body = body.ok().flatten();
         let error = HttpError { status, retry_after, body: body.unwrap_or_default() };
         // With these the server says that the trouble is its own.
         return Err(if matches!(status, 429 | 503) {

@@ -123,10 +123,9 @@ impl Source for HttpSource {
         }
         setup.declare_prefetch(config.max_pending);
         let idempotency = Idempotency::of(self, setup)?;
-        let (receiver, server) = (
-            Arc::new(Receiver::new(path, self.method.resolve(setup)?.get(), config, idempotency)),
-            self.server(setup)?,
-        );
+        let receiver =
+            Arc::new(Receiver::new(path, self.method.resolve(setup)?.get(), config, idempotency));
+        let server = self.server(setup)?;
         setup.register_lifecycle(Arc::new(server.registration(self.uri(), Arc::clone(&receiver))));
         setup.register_lifecycle(server.lifecycle());
         setup.info.answers_while_suspended = true;

@@ -48,7 +48,8 @@ impl<'a> Item<'a> {
 
     /// Takes the first value off `bytes`.
     pub(super) fn take(bytes: &mut &'a [u8]) -> Result<Self, Malformed> {
-        let (all, code) = (*bytes, take(bytes, 1)?[0]);
+        let all = *bytes;
+        let code = take(bytes, 1)?[0];
         let content = if code == DESCRIBED {
             // A descriptor and a value follow, and either may be described in turn.
             let mut wanted = 2_usize;
@@ -111,7 +112,8 @@ impl<'a> Item<'a> {
 
     /// The first of a list. Those that it leaves out are null.
     pub(super) fn fields<const N: usize>(self) -> Result<[Self; N], Malformed> {
-        let (mut members, mut fields) = (self.members()?, [Self::NULL; N]);
+        let mut members = self.members()?;
+        let mut fields = [Self::NULL; N];
         for field in &mut fields {
             if !members.is_empty() {
                 *field = Self::take(&mut members)?;

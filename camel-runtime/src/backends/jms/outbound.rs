@@ -33,7 +33,8 @@ pub(super) fn encode(
     to: &Destination,
     options: &SendOptions,
 ) -> Result<Outbound, CamelError> {
-    let (message, headers) = (&exchange.input, &exchange.input.headers);
+    let message = &exchange.input;
+    let headers = &exchange.input.headers;
     let text =
         |name: &str| headers.get(name).filter(|value| !value.is_null()).map(Value::to_string);
     let now = now().map_or(0, jiff::Timestamp::as_millisecond);

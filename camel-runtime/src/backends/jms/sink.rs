@@ -42,7 +42,8 @@ impl Sink for Jms {
         {
             return Err("every message would expire before it is delivered; `time_to_live` must be longer than zero and than `delivery_delay`".into());
         }
-        let (senders, is_fixed) = (self.resolve_connection(setup)?.senders(), fixed.is_some());
+        let senders = self.resolve_connection(setup)?.senders();
+        let is_fixed = fixed.is_some();
         open_at_start(setup, self.address(), &senders, fixed);
         self.publisher.set(Some(Publisher { senders, name, is_fixed, options }));
         Ok(())

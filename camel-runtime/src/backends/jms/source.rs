@@ -28,7 +28,8 @@ impl Source for Jms {
     fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
         let (name, pace) = self.reading.resolve(&self.name, setup)?;
         let text = |given: &Option<Setting<String>>| setup.optional(given.as_ref());
-        let (selector, durable) = (text(&self.selector)?, text(&self.durable)?);
+        let selector = text(&self.selector)?;
+        let durable = text(&self.durable)?;
         if durable.is_some() && self.kind != Kind::Topic {
             return Err("`durable` is for a topic; a queue always keeps its messages".into());
         }
@@ -36,8 +37,8 @@ impl Source for Jms {
             return Err("the name of a durable subscription cannot be empty or hold `|`".into());
         }
         if let Some(durable) = &durable {
-            let (subscriptions, config) =
-                (setup.resources.shared::<Subscriptions>(), (name.clone(), selector.clone()));
+            let subscriptions = setup.resources.shared::<Subscriptions>();
+            let config = (name.clone(), selector.clone());
             if *subscriptions
                 .0
                 .lock()

@@ -64,8 +64,8 @@ impl Config {
             );
         }
         if self.durable.is_some() {
-            (source.durable, source.expiry_policy) =
-                (TerminusDurability::UnsettledState, TerminusExpiryPolicy::Never);
+            source.durable = TerminusDurability::UnsettledState;
+            source.expiry_policy = TerminusExpiryPolicy::Never;
             capabilities.extend(["shared", "global"].map(Symbol::from));
         }
         Source { capabilities: Some(capabilities.into()), ..source }

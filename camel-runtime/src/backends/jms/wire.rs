@@ -46,7 +46,8 @@ impl Deliveries {
             return Ok(frame);
         }
         let [_, id] = performative.fields()?;
-        let (id, mut held) = (id.to_value()?.as_u64(), self.0.lock());
+        let id = id.to_value()?.as_u64();
+        let mut held = self.0.lock();
         // The connection has one receiver, so the frames of a delivery follow each other.
         match held.back_mut().filter(|(last, _)| id.is_none_or(|id| id == *last)) {
             Some((_, bytes)) => bytes.extend_from_slice(payload),

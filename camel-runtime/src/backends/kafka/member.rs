@@ -106,7 +106,8 @@ pub(super) async fn join(config: Config) -> Result<(Arc<Shared>, Outcome), BoxEr
         is_paused: false.into(),
         ends: OnceLock::new(),
     };
-    let ((has_joined, joined), (has_ended, ended)) = (oneshot::channel(), oneshot::channel());
+    let (has_joined, joined) = oneshot::channel();
+    let (has_ended, ended) = oneshot::channel();
     std::thread::Builder::new().name("camel-kafka".into()).spawn(move || {
         match subscribe(events) {
             Err(error) => drop(has_joined.send(Err(error))),
@@ -136,15 +137,15 @@ fn leave(mut client: Arc<Client>) {
 /// The client reconnects by itself, so only a question shows whether the cluster is there.
 pub(super) async fn check(config: &Config) -> Result<(), BoxError> {
     const PATIENCE: Duration = Duration::from_millis(1500);
-    let (client, topic) =
-        (config.client.lock().upgrade().ok_or("it is not in its group")?, config.topic.clone());
+    let client = config.client.lock().upgrade().ok_or("it is not in its group")?;
+    let topic = config.topic.clone();
     Ok(tokio::task::spawn_blocking(move || client.fetch_metadata(Some(&topic), PATIENCE).map(drop))
         .await??)
 }
 
 fn subscribe(events: Events) -> Result<Client, BoxError> {
-    let (Config { settings, topic, .. }, troubles) =
-        (events.shared.config.clone(), events.troubles.clone());
+    let Config { settings, topic, .. } = events.shared.config.clone();
+    let troubles = events.troubles.clone();
     let client: Client = settings.create(events)?;
     troubles.reach(client.client(), Some(&topic), settings.timeout, || {
         (0..100).for_each(|_| drop(client.poll(Duration::ZERO)));
@@ -159,15 +160,18 @@ fn subscribe(events: Events) -> Result<Client, BoxError> {
 
 fn read(client: &Client, is_abandoned: impl Fn() -> bool) -> Result<(), BoxError> {
     let events = client.context();
-    let (shared, hasher) = (&events.shared, RandomState::new());
-    let (mut stored_at, mut had_room_at) = (Instant::now(), Instant::now());
+    let shared = &events.shared;
+    let hasher = RandomState::new();
+    let mut stored_at = Instant::now();
+    let mut had_room_at = Instant::now();
     while !shared.is_leaving.load(SeqCst) && !is_abandoned() {
         let now = Instant::now();
         if now - stored_at >= TICK {
             stored_at = now;
             offsets::store_positions(client, shared);
         }
-        let (mut tracker, is_paused) = (shared.tracker.lock(), events.is_paused.load(SeqCst));
+        let mut tracker = shared.tracker.lock();
+        let is_paused = events.is_paused.load(SeqCst);
         let has_room = tracker.held() < shared.config.pace.prefetch.into();
         if has_room {
             had_room_at = now;

@@ -42,7 +42,8 @@ pub(super) fn commit_what_is_awaited(client: &Client, shared: &Shared) {
 }
 
 pub(super) fn ends(client: &Client, shared: &Shared) -> KafkaResult<HashMap<i32, i64>> {
-    let (topic, timeout) = (shared.config.topic.as_str(), shared.config.settings.timeout);
+    let topic = shared.config.topic.as_str();
+    let timeout = shared.config.settings.timeout;
     let metadata = client.fetch_metadata(Some(topic), timeout)?;
     let partitions =
         metadata.topics().iter().flat_map(rdkafka::metadata::MetadataTopic::partitions);

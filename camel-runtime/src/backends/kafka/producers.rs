@@ -101,8 +101,9 @@ impl Outlet for Producers {
 
     fn open<'a>(&'a self, topic: Option<&'a String>) -> BoxFuture<'a, Result<(), BoxError>> {
         Box::pin(async move {
-            let (client, topic, timeout) =
-                (self.batching.get().await?, topic.cloned(), self.batching.connector.timeout);
+            let client = self.batching.get().await?;
+            let topic = topic.cloned();
+            let timeout = self.batching.connector.timeout;
             spawn_blocking(move || {
                 client.troubles.reach(client.producer().client(), topic.as_deref(), timeout, || {})
             })

@@ -26,7 +26,8 @@ pub(super) fn bytes(value: &Value) -> Option<Vec<u8>> {
 
 pub(super) fn content(record: &BorrowedMessage<'_>, topic: &Text) -> Content {
     let count = record.headers().map_or(0, rdkafka::message::Headers::count);
-    let (mut entries, mut is_whole) = (Vec::with_capacity(count + 5), true);
+    let mut entries = Vec::with_capacity(count + 5);
+    let mut is_whole = true;
     for index in 0..count {
         // The client panics at a name that is not UTF-8.
         match catch_panic(|| record.headers()?.try_get(index)) {

@@ -65,7 +65,8 @@ impl Settings {
 }
 
 fn reaching(dialer: &Dialer) -> Result<ClientConfig, BoxError> {
-    let (Dialer { url, timeout, .. }, tls) = (dialer, dialer.checked_tls()?);
+    let Dialer { url, timeout, .. } = dialer;
+    let tls = dialer.checked_tls()?;
     let hosts: Vec<String> = url.hosts.iter().map(Host::to_string).collect();
     let transport = if tls.is_some() { "ssl" } else { "plaintext" };
     let mut config = ClientConfig::new();

@@ -21,10 +21,8 @@ impl Sink for Kafka {
     }
 
     fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
-        let (topic, key) = (
-            self.topic.resolve(setup)?,
-            self.key.as_ref().map(|key| key.resolve(setup)).transpose()?,
-        );
+        let topic = self.topic.resolve(setup)?;
+        let key = self.key.as_ref().map(|key| key.resolve(setup)).transpose()?;
         topic.fixed().as_deref().map(check_topic).transpose()?;
         let producers = self.resolve_connection(setup)?.producers()?;
         open_at_start(setup, self.address(), &producers, topic.fixed());
@@ -35,8 +33,8 @@ impl Sink for Kafka {
     async fn send(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
         let publisher = self.publisher.get()?;
         exchange.input.body.load().await?;
-        let (topic, key) =
-            (publisher.topic.render(exchange, append_word)?, publisher.key(exchange)?);
+        let topic = publisher.topic.render(exchange, append_word)?;
+        let key = publisher.key(exchange)?;
         check_topic(&topic)?;
         let body = &exchange.input.body;
         let payload = if matches!(body, Body::Empty) { None } else { Some(body.as_slice()?) };

@@ -81,7 +81,8 @@ async fn feed(shared: &Arc<Shared>, intake: &Intake) {
     loop {
         match shared.with_board(OffsetTracker::next) {
             Ok(record) => {
-                let (place, content) = (record.place, record.content.clone());
+                let place = record.place;
+                let content = record.content.clone();
                 let handle = Handle {
                     shared: Arc::clone(shared),
                     intake: intake.clone(),
@@ -142,7 +143,8 @@ struct Handle {
 #[async_trait]
 impl Acknowledgement for Handle {
     async fn acknowledge(mut self: Box<Self>) -> Result<(), BoxError> {
-        if let (Some(record), watcher) = (self.record.take(), self.commit_watcher.take()) {
+        if let Some(record) = self.record.take() {
+            let watcher = self.commit_watcher.take();
             self.shared.with_board(|tracker| tracker.finish(record.place, watcher));
         }
         Ok(())
@@ -159,7 +161,8 @@ impl Acknowledgement for Handle {
     }
 
     fn commit(&mut self) -> Option<BoxFuture<'static, bool>> {
-        let ((watcher, committed), intake) = (oneshot::channel(), self.intake.clone());
+        let (watcher, committed) = oneshot::channel();
+        let intake = self.intake.clone();
         self.commit_watcher = Some(watcher);
         Some(Box::pin(async move {
             let given_up = async {

@@ -97,7 +97,8 @@ impl Handle {
             let handle = Arc::clone(&self);
             async move { handle.read(start, length.min(start.saturating_add(PART as u64))).await }
         });
-        let (mut hash, mut read) = (Sha256::new(), 0);
+        let mut hash = Sha256::new();
+        let mut read = 0;
         // The last part is withheld unless the whole is right.
         StreamReader::new(parts.map(move |part| {
             let part = part?;
@@ -140,8 +141,8 @@ impl Drop for Handle {
             open.remove(&self.body.name);
         }
         if self.is_unwanted.load(Relaxed) {
-            let (store, path) =
-                (Arc::clone(&self.bodies.store), self.bodies.path_of(&self.body.name));
+            let store = Arc::clone(&self.bodies.store);
+            let path = self.bodies.path_of(&self.body.name);
             // If this fails, it goes when it expires.
             spawn_cleanup(async move { drop(store.delete(&path).await) });
         }

@@ -59,7 +59,8 @@ impl ObjectStoreBuilder {
     pub async fn connect(self) -> Result<ObjectStoreClaimCheckRepository, CamelError> {
         let Self { store, local, namespace, retention, max_body } = self;
         check_settings(&namespace, retention)?;
-        let (name, mut root) = (store.to_string(), "camel/".to_owned());
+        let name = store.to_string();
+        let mut root = "camel/".to_owned();
         push_segment(&namespace, &mut root);
         let root =
             Path::parse(root).map_err(|error| CamelError::configuration(error.to_string()))?;
@@ -100,8 +101,8 @@ impl ObjectStoreBuilder {
 
 /// Some servers accept the condition and ignore it, which would give one payload to two takers.
 async fn probe(bodies: &Bodies) -> Result<(), CamelError> {
-    let (store, path) =
-        (&bodies.store, bodies.path_of(&Name::new(0, now_millis() + 3_600_000).to_string()));
+    let store = &bodies.store;
+    let path = bodies.path_of(&Name::new(0, now_millis() + 3_600_000).to_string());
     let create =
         || store.put_opts(&path, PutPayload::from_static(b"probe"), PutMode::Create.into());
     let second = async {

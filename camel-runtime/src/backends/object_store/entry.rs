@@ -102,7 +102,8 @@ mod tests {
             let stored = Bytes::from(encode(&message, is_large.then_some(&body)).unwrap());
             prop_assert_eq!(read("k", &stored).unwrap().0, message);
 
-            let (head, mut rest) = (&stored[..33], stored[33..].to_vec());
+            let head = &stored[..33];
+            let mut rest = stored[33..].to_vec();
             let start = place.index(rest.len());
             rest.splice(start..rest.len().min(start + removed), inserted);
             prop_assert_eq!(read("k", &[head, &rest].concat()).is_ok(), rest == stored[33..]);

@@ -76,7 +76,8 @@ impl KeyEntries<'_> {
 
     /// True for one caller only.
     pub(super) async fn take(&self, name: &Name) -> Result<bool> {
-        let (marker, token) = (self.path(name, TAKEN), LeaseOwner::unique().to_string());
+        let marker = self.path(name, TAKEN);
+        let token = LeaseOwner::unique().to_string();
         match self.put(&marker, token.clone().into(), PutMode::Create).await {
             Ok(()) => {}
             // Its answer may have been lost, so the marker may be our own.

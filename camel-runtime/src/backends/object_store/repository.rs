@@ -29,7 +29,8 @@ const MAX_RACES: usize = 1000;
 /// ```
 /// # use camel_runtime::{ObjectStoreClaimCheckRepository, prelude::*};
 /// # #[tokio::main] async fn main() -> Result<(), BoxError> {
-/// # let (folder, context) = (tempfile::tempdir()?, CamelContext::new());
+/// # let folder = tempfile::tempdir()?;
+/// # let context = CamelContext::new();
 /// let payloads = ObjectStoreClaimCheckRepository::in_folder(&folder, "orders")?.connect().await?;
 /// context.register_claim_check_repository("large", std::sync::Arc::new(payloads))?;
 /// # Ok(()) }
@@ -115,7 +116,9 @@ impl ObjectStoreClaimCheckRepository {
             payload.body = first.into();
             return entry::encode(&payload, None);
         }
-        let (name, mut hash, mut length) = (Name::new(0, expiry).to_string(), Sha256::new(), 0);
+        let name = Name::new(0, expiry).to_string();
+        let mut hash = Sha256::new();
+        let mut length = 0;
         let observe = |part: &[u8]| {
             hash.update(part);
             length += part.len() as u64;
@@ -127,7 +130,8 @@ impl ObjectStoreClaimCheckRepository {
     }
 
     async fn store(&self, kind: Kind, key: &str, payload: Message) -> Result<(), CamelError> {
-        let (key_entries, expiry) = (self.key_entries(kind, key), now_millis() + self.retention);
+        let key_entries = self.key_entries(kind, key);
+        let expiry = now_millis() + self.retention;
         let stored = self.encode(payload, &key_entries, expiry).await?;
         let earlier = key_entries.entries().await.map_err(|error| self.outage(error))?;
         if kind == Kind::Stack && earlier.len() >= TALLEST_STACK {
@@ -184,8 +188,8 @@ impl ObjectStoreClaimCheckRepository {
         let key_entries = self.key_entries(kind, key);
         let _turn = if takes { Some(self.turn_at(&key_entries).lock_owned().await) } else { None };
         for _ in 0..MAX_RACES {
-            let (mut entries, now) =
-                (key_entries.entries().await.map_err(|error| self.outage(error))?, now_millis());
+            let mut entries = key_entries.entries().await.map_err(|error| self.outage(error))?;
+            let now = now_millis();
             let is_live = |entry: &Entry| !entry.is_taken && entry.name.expiry > now;
             if kind == Kind::Stack {
                 entries.retain(is_live);

@@ -16,7 +16,8 @@ const MAX_PARTS: usize = 10_000;
 
 /// Fewer bytes than [`PART`] only at the end.
 pub(super) async fn read_part(reader: &mut (impl AsyncRead + Unpin)) -> Result<Bytes, CamelError> {
-    let (mut part, mut limited) = (Vec::new(), reader.take(PART as u64));
+    let mut part = Vec::new();
+    let mut limited = reader.take(PART as u64);
     // A small body must not hold a whole part's memory.
     (&mut limited).take(64 << 10).read_to_end(&mut part).await.map_err(CamelError::from_stream)?;
     if part.len() == 64 << 10 {
@@ -52,7 +53,8 @@ pub(super) async fn upload(
         Err(error) => return Ok(Err(error)),
     };
     let Some(upload) = &mut unfinished.0 else { return Err(CamelError::Cancelled) };
-    let (mut part, mut sending) = (first, JoinSet::new());
+    let mut part = first;
+    let mut sending = JoinSet::new();
     for count in 1.. {
         if count > MAX_PARTS {
             return Err(CamelError::LimitExceeded(

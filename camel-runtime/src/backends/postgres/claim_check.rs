@@ -56,7 +56,8 @@ impl PostgresClaimCheckRepository {
 
     /// The deletion is committed only once the payload has been read.
     async fn take(&self, sql: &str, key: &str) -> Result<Option<Message>, CamelError> {
-        let (Space { database, namespace, .. }, index_key) = (&self.0, index_key(key));
+        let Space { database, namespace, .. } = &self.0;
+        let index_key = index_key(key);
         let connection = database.connection(&database.statements).await?;
         database.answer(connection.batch_execute("BEGIN ISOLATION LEVEL READ COMMITTED")).await?;
         let rows = database

@@ -63,7 +63,8 @@ fn verdict(rows: &[Row]) -> Result<Claim, CamelError> {
 
 impl PostgresIdempotentRepository {
     fn claiming(&self, key: &str, lease: Option<(LeaseOwner, Duration)>) -> Claiming<'_> {
-        let (namespace, key) = (self.0.namespace.as_str(), index_key(key));
+        let namespace = self.0.namespace.as_str();
+        let key = index_key(key);
         Claiming {
             namespace,
             lock: lock_of("key", namespace, &key),
@@ -148,7 +149,8 @@ impl Leases for PostgresIdempotentRepository {
         owner: LeaseOwner,
         lease: Duration,
     ) -> Result<bool, CamelError> {
-        let (owner, lease) = (owner.to_string(), signed_millis(lease));
+        let owner = owner.to_string();
+        let lease = signed_millis(lease);
         Ok(!self
             .on_key(RENEW, key, &[(&owner, Type::TEXT), (&lease, Type::INT8)])
             .await?
@@ -205,13 +207,12 @@ impl Transactions for PostgresIdempotentRepository {
         key: &str,
         lease: Duration,
     ) -> Result<Result<Arc<dyn Transaction>, Claim>, CamelError> {
-        let (database, claiming) = (&self.0.database, self.claiming(key, None));
+        let database = &self.0.database;
+        let claiming = self.claiming(key, None);
         let connection = database.connection(&database.transactions).await?;
         let idle_limit = signed_millis(lease).min(i32::MAX.into());
-        let (begin, arguments) = (
-            format!("BEGIN; SET LOCAL idle_in_transaction_session_timeout = {idle_limit}"),
-            claiming.arguments(),
-        );
+        let begin = format!("BEGIN; SET LOCAL idle_in_transaction_session_timeout = {idle_limit}");
+        let arguments = claiming.arguments();
         // Not sent together: if `BEGIN` failed, the key would be committed alone.
         database.answer(connection.batch_execute(&begin)).await?;
         let claim = match database.in_time(connection.query_typed(CLAIM, &arguments)).await? {
@@ -228,8 +229,8 @@ impl Transactions for PostgresIdempotentRepository {
     }
 
     async fn join(&self, transaction: &dyn Transaction, key: &str) -> Result<Claim, CamelError> {
-        let (open, claiming) =
-            (OpenTransaction::of(transaction, &self.0.database)?, self.claiming(key, None));
+        let open = OpenTransaction::of(transaction, &self.0.database)?;
+        let claiming = self.claiming(key, None);
         verdict(&open.query(CLAIM, &claiming.arguments(), Some(claiming.lock)).await?)
     }
 }

@@ -105,7 +105,8 @@ impl PostgresStore {
     ) -> Result<Space, CamelError> {
         let retention = self.retention.unwrap_or(usual);
         check_settings(namespace, retention)?;
-        let (database, _runtime) = (Arc::clone(&self.database), self.runtime.enter());
+        let database = Arc::clone(&self.database);
+        let _runtime = self.runtime.enter();
         let sweeper = Sweeper::start(retention, Duration::from_mins(1), move || {
             sweep(Arc::clone(&database), tables)
         });

@@ -15,7 +15,8 @@ pub(super) async fn prepare(database: &Database, may_create: bool) -> Result<(),
             );
         }
         // `IF NOT EXISTS` alone can fail when two processes start together.
-        let (lock, schema) = (lock_of("schema", "", b""), PostgresStore::SCHEMA);
+        let lock = lock_of("schema", "", b"");
+        let schema = PostgresStore::SCHEMA;
         let script = format!(
             "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({lock}); {schema} COMMIT"
         );

@@ -75,8 +75,8 @@ impl Channels {
         &self,
         work: impl FnOnce(Channel, u32) -> F,
     ) -> Result<(), Refusal> {
-        let (pool, limit): (Arc<Pool>, _) =
-            (self.0.get().await.map_err(Refusal::Outage)?, self.0.connector.0.timeout);
+        let pool: Arc<Pool> = self.0.get().await.map_err(Refusal::Outage)?;
+        let limit = self.0.connector.0.timeout;
         let working = async {
             let _room = pool.room.acquire().await;
             let channel = pool.channel().await.map_err(judge)?;

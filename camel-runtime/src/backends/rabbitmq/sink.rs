@@ -25,10 +25,8 @@ impl Sink for Rabbitmq {
     }
 
     fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
-        let (name, routing_key) = (
-            self.name.resolve(setup)?,
-            self.routing_key.as_ref().map(|key| key.resolve(setup)).transpose()?,
-        );
+        let name = self.name.resolve(setup)?;
+        let routing_key = self.routing_key.as_ref().map(|key| key.resolve(setup)).transpose()?;
         if name.fixed().is_some_and(|name| name.is_empty()) {
             return Err("the name of the queue or exchange is empty".into());
         }
@@ -37,8 +35,8 @@ impl Sink for Rabbitmq {
         }
         short(routing_key.as_ref().and_then(Filled::fixed).unwrap_or_default(), "the routing key")?;
         let is_fixed = routing_key.iter().chain([&name]).all(|part| part.fixed().is_some());
-        let (channels, topology) =
-            (self.resolve_connection(setup)?.channels(), Topology::of(self, name.fixed(), setup)?);
+        let channels = self.resolve_connection(setup)?.channels();
+        let topology = Topology::of(self, name.fixed(), setup)?;
         open_at_start(setup, self.address(), &channels, Some(topology.clone()));
         self.publisher.set(Some(Publisher {
             channels,

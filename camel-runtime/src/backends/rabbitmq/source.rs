@@ -83,7 +83,8 @@ impl Subscribe for Config {
     type Subscription = Link;
 
     async fn subscribe(&self) -> Result<Link, BoxError> {
-        let (connection, timeout) = (dial(&self.dialer).await?, self.dialer.timeout);
+        let connection = dial(&self.dialer).await?;
+        let timeout = self.dialer.timeout;
         let opening = async {
             let channel = connection.create_channel().await?;
             self.topology.ensure(&channel).await?;

@@ -30,7 +30,8 @@ impl Topology {
         setup: &Setup,
     ) -> Result<Self, BoxError> {
         let text = |given: &Option<Setting<String>>| setup.optional(given.as_ref());
-        let (bind, keys) = (text(&endpoint.bind)?, text(&endpoint.binding_keys)?);
+        let bind = text(&endpoint.bind)?;
+        let keys = text(&endpoint.binding_keys)?;
         let declare = setup.optional(endpoint.declare.as_ref())?;
         let exchange_type = setup.optional(endpoint.exchange_type.as_ref())?;
         let binds = bind.is_some();

@@ -28,8 +28,9 @@ impl ClaimCheckRepository for RedbClaimCheckRepository {
     }
 
     async fn set(&self, key: &str, payload: Message) -> Result<(), CamelError> {
-        let (name, stored, retention) =
-            (self.0.name(Kind::Payload, key), encode(&payload).await?, self.0.retention);
+        let name = self.0.name(Kind::Payload, key);
+        let stored = encode(&payload).await?;
+        let retention = self.0.retention;
         self.0.worker.write(move |tables, _| tables.write(&name, &stored, retention)).await
     }
 
@@ -41,7 +42,8 @@ impl ClaimCheckRepository for RedbClaimCheckRepository {
     }
 
     async fn get_and_remove(&self, key: &str) -> Result<Message, CamelError> {
-        let (name, owned) = (self.0.name(Kind::Payload, key), key.to_owned());
+        let name = self.0.name(Kind::Payload, key);
+        let owned = key.to_owned();
         self.0
             .worker
             .write(move |tables, _| take(tables, &name, &owned))
@@ -55,8 +57,9 @@ impl ClaimCheckRepository for RedbClaimCheckRepository {
     }
 
     async fn push(&self, key: &str, payload: Message) -> Result<(), CamelError> {
-        let (mut name, stored, retention) =
-            (self.0.name(Kind::Stack, key), encode(&payload).await?, self.0.retention);
+        let mut name = self.0.name(Kind::Stack, key);
+        let stored = encode(&payload).await?;
+        let retention = self.0.retention;
         self.0
             .worker
             .write(move |tables, _| {
@@ -71,7 +74,8 @@ impl ClaimCheckRepository for RedbClaimCheckRepository {
     }
 
     async fn pop(&self, key: &str) -> Result<Message, CamelError> {
-        let (name, owned) = (self.0.name(Kind::Stack, key), key.to_owned());
+        let name = self.0.name(Kind::Stack, key);
+        let owned = key.to_owned();
         let popped = self.0.worker.write(move |tables, _| {
             while let Some(top) = tables.last_names(&name, 1)?.pop() {
                 if let Some(found) = take(tables, &top, &owned)? {

@@ -39,7 +39,8 @@ impl IdempotentRepository for RedbIdempotentRepository {
     }
 
     async fn add(&self, key: &str) -> Result<bool, CamelError> {
-        let (name, retention) = (self.0.name(Kind::Key, key), self.0.retention);
+        let name = self.0.name(Kind::Key, key);
+        let retention = self.0.retention;
         self.0
             .worker
             .write(move |tables, held| {

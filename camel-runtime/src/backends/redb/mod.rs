@@ -28,7 +28,8 @@ use crate::backend::durable::{
 /// ```
 /// # use camel_runtime::{RedbStore, prelude::*};
 /// # #[tokio::main] async fn main() -> Result<(), BoxError> {
-/// # let (folder, context) = (tempfile::tempdir()?, CamelContext::new());
+/// # let folder = tempfile::tempdir()?;
+/// # let context = CamelContext::new();
 /// # let path = folder.path().join("state.redb");
 /// let store = RedbStore::open(path).await?;
 /// context.register_idempotent_repository("disk", store.idempotent_repository("orders")?)?;
@@ -112,7 +113,8 @@ impl Space {
     }
 
     fn name(&self, kind: Kind, key: &str) -> Vec<u8> {
-        let (mut name, key) = (self.prefix(kind), index_key(key));
+        let mut name = self.prefix(kind);
+        let key = index_key(key);
         // A stack's entries follow its name, so no such name may start another.
         if matches!(kind, Kind::Stack) {
             name.extend(u16::try_from(key.len()).unwrap_or(u16::MAX).to_be_bytes());

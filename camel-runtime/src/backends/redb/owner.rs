@@ -68,23 +68,21 @@ impl Owner {
 
     /// Opens the file for the first request, and closes it once no more can come.
     pub(super) fn serve(mut self) {
-        let (mut next_sweep, mut answered) = (Instant::now() + SWEEP_EVERY, 0);
+        let mut next_sweep = Instant::now() + SWEEP_EVERY;
+        let mut answered = 0;
         loop {
             let eager = (answered > 1).then(|| linger(&self.inbox)).flatten();
             let wait =
                 || self.inbox.recv_timeout(next_sweep.saturating_duration_since(Instant::now()));
-            let first = match eager.map_or_else(wait, Ok) {
+            let mut first = match eager.map_or_else(wait, Ok) {
                 Err(RecvTimeoutError::Disconnected) => return,
                 received => received.ok(),
             };
-            let (mut group, mut first) = (
-                Group {
-                    calls: Vec::new(),
-                    sweeps: next_sweep <= Instant::now(),
-                    awaited: answered,
-                },
-                first,
-            );
+            let mut group = Group {
+                calls: Vec::new(),
+                sweeps: next_sweep <= Instant::now(),
+                awaited: answered,
+            };
             let outcome =
                 catch_panic(|| self.commit(&mut first, &mut group)).unwrap_or_else(|panic| {
                     Err(self.close(Fault::Store(Error::Corrupted(panic.to_string()))))
@@ -144,7 +142,8 @@ fn run_group(
     group: &mut Group,
 ) -> Result<bool, Error> {
     let transaction = database.begin_write()?;
-    let (mut tables, mut reads) = (Tables::open(&transaction)?, 0);
+    let mut tables = Tables::open(&transaction)?;
+    let mut reads = 0;
     let began = Instant::now();
     // Reads are answered as they come, before anything is written.
     for _ in 0..MAX_GROUP {
@@ -166,7 +165,8 @@ fn run_group(
         let now = Instant::now();
         leases.retain(|_, (_, until)| *until > now);
     }
-    let (has_changed, confirmed) = (tables.has_changed, std::mem::take(&mut tables.confirmed));
+    let has_changed = tables.has_changed;
+    let confirmed = std::mem::take(&mut tables.confirmed);
     drop(tables);
     if has_changed {
         transaction.commit()?;

@@ -53,7 +53,8 @@ impl Worker {
     pub(super) async fn start(path: &Path) -> Result<Self, CamelError> {
         let name = format!("redb:{}", path.display());
         let failure = |error| CamelError::repository(&name, error);
-        let ((requests, inbox), (open, closed)) = (channel(), channel());
+        let (requests, inbox) = channel();
+        let (open, closed) = channel();
         // It may be opened again, after the process has changed its folder.
         let owner = Owner::new(name.clone(), std::path::absolute(path).map_err(failure)?, inbox);
         let serve = move || {
@@ -88,7 +89,8 @@ impl Worker {
         &self,
         answer: impl Future<Output = Result<T, CamelError>>,
     ) -> Result<T, CamelError> {
-        let (began, mut answer) = (Instant::now(), std::pin::pin!(answer));
+        let began = Instant::now();
+        let mut answer = std::pin::pin!(answer);
         // By the real clock, since a test that has paused time would not wait for the disk.
         while began.elapsed() < MAX_WAIT {
             if let Ok(answer) = tokio::time::timeout(Duration::from_secs(1), &mut answer).await {

@@ -18,7 +18,7 @@ pub(super) struct Access {
 
 impl Access {
     pub(super) fn info(&self, host: &Host) -> RedisResult<ConnectionInfo> {
-        let (host, port) = (host.name.clone(), host.port);
+        let Host { name: host, port } = host.clone();
         let address = match self.tls {
             Some(_) => ConnectionAddr::TcpTls { host, port, insecure: false, tls_params: None },
             None => ConnectionAddr::Tcp(host, port),

@@ -88,7 +88,8 @@ impl RedisClaimCheckRepository {
     }
 
     async fn set_bytes(&self, key: &str, stored: &[u8]) -> Result<(), CamelError> {
-        let (name, life) = (self.client.key(PAYLOAD, key), millis(self.retention));
+        let name = self.client.key(PAYLOAD, key);
+        let life = millis(self.retention);
         match self
             .client
             .run(cmd("SET").arg(&name).arg(stored).arg("PX").arg(life), Repeat::Safe)
@@ -102,7 +103,8 @@ impl RedisClaimCheckRepository {
     }
 
     async fn push_bytes(&self, key: &str, stored: &[u8]) -> Result<(), CamelError> {
-        let (name, life) = (self.client.key(STACK, key), millis(self.retention));
+        let name = self.client.key(STACK, key);
+        let life = millis(self.retention);
         let push = |is_forced: bool| {
             self.client.eval(&PUSH, &name, (stored, life, is_forced), Repeat::Never)
         };

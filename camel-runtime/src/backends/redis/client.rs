@@ -47,7 +47,8 @@ impl Script {
 impl Client {
     pub(super) async fn connect(connector: Connector, namespace: &str) -> Result<Self, CamelError> {
         let namespace = utf8_percent_encode(namespace, ESCAPED);
-        let (name, prefix) = (format!("redis:{namespace}"), format!("camel:{namespace}:"));
+        let name = format!("redis:{namespace}");
+        let prefix = format!("camel:{namespace}:");
         let client = Self { server: Reconnecting::new(connector), name, prefix };
         client.server().await?;
         Ok(client)
@@ -87,7 +88,8 @@ impl Client {
 
     /// Deletes the keys of one kind, in batches.
     pub(super) async fn clear(&self, kind: &str) -> Result<(), CamelError> {
-        let (server, pattern) = (self.server().await?, self.key(kind, "*"));
+        let server = self.server().await?;
+        let pattern = self.key(kind, "*");
         let failure = |error| self.failure(error);
         for node in self.ask(&server, server.channel.nodes()).await.map_err(failure)? {
             let mut cursor: u64 = 0;
@@ -164,7 +166,8 @@ impl Client {
     }
 
     async fn eviction_policies(&self) -> Result<Vec<String>, BoxError> {
-        let (server, mut policies) = (self.server().await?, Vec::new());
+        let server = self.server().await?;
+        let mut policies = Vec::new();
         let channel = &server.channel;
         for node in self.ask(&server, channel.nodes()).await? {
             // Hosted servers often refuse `CONFIG`.
@@ -214,7 +217,8 @@ impl StepLifecycle for Client {
             Err(error) => Some(format!("does not tell its `maxmemory-policy`, which must be `noeviction`: {error}")),
         };
         if let Some(risk) = risk {
-            let (name, url) = (&self.name, &self.server.connector.url);
+            let name = &self.name;
+            let url = &self.server.connector.url;
             log(
                 LogLevel::Warn,
                 None,

@@ -92,7 +92,8 @@ impl Cluster {
         master: &Host,
         command: &Cmd,
     ) -> RedisResult<T> {
-        let (host, port) = (master.name.clone(), master.port);
+        let host = master.name.clone();
+        let port = master.port;
         self.route(command, SingleNodeRoutingInfo::ByAddress { host, port }).await
     }
 

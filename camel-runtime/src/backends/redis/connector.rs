@@ -117,7 +117,8 @@ impl Connect for Connector {
 
     /// Each sentinel gets its own time, so that a silent one does not hide the others.
     async fn connect(&self) -> Result<Server, BoxError> {
-        let (hosts, mut failures) = (&self.url.hosts, Vec::new());
+        let hosts = &self.url.hosts;
+        let mut failures = Vec::new();
         let in_turn = hosts.iter().enumerate().cycle().skip(self.favourite.load(Relaxed));
         for (index, host) in in_turn.take(hosts.len()) {
             let opened = match &self.topology {

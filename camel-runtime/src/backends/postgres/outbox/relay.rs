@@ -103,7 +103,8 @@ impl Relay {
 
     /// Ends when the context stops.
     async fn feed(self: &Arc<Self>, intake: &Intake) -> Result<(), CamelError> {
-        let (mut after, mut next_search) = (0, Instant::now());
+        let mut after = 0;
+        let mut next_search = Instant::now();
         loop {
             let room = self.prefetch.saturating_sub(self.state.lock().held.len());
             let mut rows = Vec::new();
@@ -150,10 +151,8 @@ impl Relay {
                RETURNING position, key, id::text, failures, message
              ) SELECT * FROM taken ORDER BY position"
         );
-        let (lease, held) = (
-            signed_millis(self.lease),
-            self.state.lock().held.iter().copied().collect::<Vec<i64>>(),
-        );
+        let lease = signed_millis(self.lease);
+        let held = self.state.lock().held.iter().copied().collect::<Vec<i64>>();
         let first: Arguments<'_> = &[(&lease, Type::INT8), (&held, Type::INT8_ARRAY)];
         self.run_on(&sql, &[first, argument].concat()).await
     }
@@ -203,11 +202,12 @@ impl Relay {
             self.state.lock().held.insert(taken.position);
             Ok(taken)
         };
-        let (all, mut is_running) =
-            (rows.iter().map(taken).collect::<Result<Vec<_>, CamelError>>()?, true);
+        let all = rows.iter().map(taken).collect::<Result<Vec<_>, CamelError>>()?;
+        let mut is_running = true;
         for (row, taken) in rows.iter().zip(all) {
-            let (id, failures, stored): (&str, i32, &[u8]) =
-                (column(row, 2)?, column(row, 3)?, column(row, 4)?);
+            let id: &str = column(row, 2)?;
+            let failures: i32 = column(row, 3)?;
+            let stored: &[u8] = column(row, 4)?;
             let label = |message: Message| {
                 message
                     .with_header("CamelOutboxId", id)
