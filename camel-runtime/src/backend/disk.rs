@@ -1,9 +1,9 @@
-//! What files and the embedded store both ask of the disk.
+//! Disk operations that the file endpoints and the embedded store share.
 
 use std::path::Path;
 use std::{fs, io};
 
-/// Makes the name of `path` last.
+/// Syncs the folder that holds `path`, so that the file's name survives a crash.
 pub(crate) fn sync_folder(path: &Path) -> io::Result<()> {
     match path.parent() {
         Some(folder) if cfg!(unix) => fs::File::open(folder)?.sync_all(),

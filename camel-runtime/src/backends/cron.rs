@@ -9,7 +9,7 @@ use crate::endpoint::{resolve_name, uri_options};
 use crate::setup::Resolved;
 use crate::{BoxError, Intake, Setting, Setup, Source};
 
-/// How soon a change of the system's clock is noticed.
+/// The longest single sleep, which bounds how late a change of the system's clock is noticed.
 const MAX_SLEEP: Duration = Duration::from_secs(30);
 
 /// `cron:name?schedule=..`: an empty message at times of the calendar. A time that comes during a
@@ -64,7 +64,7 @@ impl Source for Cron {
         let zone = TimeZone::get(&self.time_zone.resolve(setup)?).map_err(|_| {
             format!("`{}` is not a time zone, such as Europe/Berlin", self.time_zone)
         })?;
-        // As the macro checks it.
+        // The macro checks literal schedules with these same settings.
         let parser = CronParser::builder()
             .year(Year::Disallowed)
             .fixed_time_rule(FixedTimeRule::NoWildcard)
@@ -84,7 +84,7 @@ impl Source for Cron {
         let calendar = Calendar::new();
         let mut due = calendar.now()?;
         loop {
-            // A clock that is set back does not bring a time again.
+            // Searching from the last due time keeps a clock that is set back from repeating a run.
             let after = due.max(calendar.now()?).to_zoned_datetime(zone.clone());
             due = schedule.find_next_occurrence(&after, false)?.timestamp();
             while let Ok(left) = Duration::try_from(calendar.now()?.duration_until(due)) {

@@ -9,7 +9,7 @@ use tower_service::Service;
 use crate::engine::task::BoxFuture;
 use crate::{BoxError, CamelError, Exchange, Message, Processor, Producer};
 
-/// It is always ready: a call waits for room in the route.
+/// The service is always ready. Backpressure comes from each call waiting for room in the route.
 impl Service<Message> for Producer {
     type Response = Message;
     type Error = CamelError;

@@ -1,3 +1,5 @@
+//! The loop that takes messages from a queue, offers them to a route and settles them.
+
 use std::collections::VecDeque;
 use std::future::pending;
 use std::pin::pin;
@@ -14,28 +16,30 @@ use super::{Content, Pace, Subscribe, Subscription, Verdict};
 use crate::engine::task::BoxFuture;
 use crate::{BoxError, Intake, StepLifecycle};
 
-/// Feeds a route from a subscription. As a lifecycle it subscribes before `start()` returns, and
-/// closes after the last acknowledgement.
+/// Feeds a route from a subscription. It is also a lifecycle, so that it subscribes before
+/// `start()` returns and closes only after the last acknowledgement.
 pub(crate) struct Consumer<B: Subscribe> {
     uri: String,
     broker: B,
     prefetch: u32,
     redelivery_delay: Duration,
-    /// Here and not in `run`, whose future is dropped before the shutdown.
+    /// The link is kept here because the future of `run` is dropped before `shutdown` needs it.
     link: Mutex<Option<Link<B::Subscription>>>,
     is_linked: AtomicBool,
 }
 
-/// With a copy, if the message may have to be offered again from here.
+/// The broker's tag for an unsettled message. A copy of the message is kept too if it may have to
+/// be offered again without going back to the broker.
 type Held<S> = (<S as Subscription>::Tag, Option<Content>);
 
 struct Link<S: Subscription> {
     subscription: S,
     requests: UnboundedReceiver<Request<Held<S>>>,
     requester: UnboundedSender<Request<Held<S>>>,
-    /// Received, and not yet offered to the route.
+    /// Messages that have been received, and not yet offered to the route.
     backlog: VecDeque<(S::Tag, Content)>,
-    /// Failed messages wait here, since not every broker can delay one. They take no thread.
+    /// Failed messages wait out `redelivery_delay` here, since not every broker can delay a
+    /// redelivery. They hold none of the route's threads.
     delayed: VecDeque<(Instant, Held<S>, Verdict)>,
     unsettled: u32,
     allowed: u32,
@@ -53,7 +57,7 @@ impl<B: Subscribe> Consumer<B> {
         }
     }
 
-    /// Ends only with an error.
+    /// Feeds the route until the link fails.
     pub(crate) async fn run(&self, intake: Intake) -> Result<(), BoxError> {
         let mut held = self.link.lock().await;
         let link = match &mut *held {
@@ -117,7 +121,8 @@ impl<S: Subscription> Link<S> {
         Self { subscription, requests, requester, backlog, delayed, unsettled: 0, allowed: 0 }
     }
 
-    /// Asks for more in batches, unless the route would otherwise have nothing to do.
+    /// Gives the broker more credit. That is done in batches, unless the route would otherwise be
+    /// idle.
     async fn top_up(&mut self, prefetch: u32) -> Result<(), BoxError> {
         let room = prefetch.saturating_sub(self.unsettled);
         let is_dry = self.allowed == 0 && self.backlog.is_empty();
@@ -141,7 +146,8 @@ impl<S: Subscription> Link<S> {
         Some(Box::pin(content.offer(intake, handle)))
     }
 
-    /// Also serves the requests that wait behind it.
+    /// Carries out `first` and every request queued behind it, so that acknowledgements are sent
+    /// together.
     async fn serve(&mut self, first: Request<Held<S>>, delay: Duration) -> Result<(), BoxError> {
         let mut first = Some(first);
         let mut accepted = Vec::new();

@@ -1,3 +1,5 @@
+//! The acknowledgement of one broker message, which passes its outcome to the consumer.
+
 use async_trait::async_trait;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::oneshot;
@@ -5,7 +7,8 @@ use tokio::sync::oneshot;
 use super::Verdict;
 use crate::{Acknowledgement, BoxError, CamelError, HandBack};
 
-/// What a handle asks of its consumer. There are no more of them than the prefetch.
+/// What a handle asks its consumer to do. Each unsettled message makes one request, so the prefetch
+/// bounds their number.
 pub(super) enum Request<T> {
     Acknowledge(T, oneshot::Sender<()>),
     HandBackNow(T),
@@ -22,7 +25,8 @@ impl<T> Handle<T> {
         Self { tag: Some(tag), requests: requests.clone() }
     }
 
-    /// If the subscription has gone, the broker has taken the message back.
+    /// Sends the handle's one request. If that fails the subscription has closed, and the broker
+    /// has already taken the message back.
     fn request(&mut self, request: impl FnOnce(T) -> Request<T>) {
         if let Some(tag) = self.tag.take() {
             _ = self.requests.send(request(tag));

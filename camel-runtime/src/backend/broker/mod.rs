@@ -1,7 +1,8 @@
-//! What brokers share: options, prefetch, settling, delayed hand-backs, stopping and refusals.
+//! What brokers share: source options, prefetch, settling, delayed hand-backs, stopping and errors
+//! of sending.
 //!
-//! A broker with queues supplies a [`Subscription`]. Reconnecting, with backoff, is what the context
-//! does for any source that fails.
+//! A broker with queues implements [`Subscription`]. None reconnects its own source: the context
+//! restarts any source that fails, with backoff.
 
 mod consumer;
 mod handle;
@@ -17,7 +18,8 @@ use crate::{Acknowledgement, BoxError, Intake, Message};
 pub(crate) trait Subscribe: Send + Sync + 'static {
     type Subscription: Subscription;
 
-    /// Nothing is delivered until [`Subscription::allow`]. It must end in bounded time.
+    /// Connects and subscribes, in bounded time. Nothing is delivered until
+    /// [`Subscription::allow`].
     fn subscribe(&self) -> impl Future<Output = Result<Self::Subscription, BoxError>> + Send;
 }
 
@@ -26,15 +28,15 @@ pub(crate) trait Subscribe: Send + Sync + 'static {
 pub(crate) trait Subscription: Send + 'static {
     type Tag: Send + 'static;
 
-    /// Whether the broker counts an attempt for whatever it gets back. If so, a message that is not
-    /// at fault stays here, and is offered again.
+    /// Whether the broker counts an attempt even for a released message. If so, a message that
+    /// failed through no fault of its own is kept in this process, and offered to the route again.
     const COUNTS_RELEASES: bool = false;
 
-    /// Lets the broker send this many more messages, in place of any earlier allowance. With zero,
-    /// what was allowed may still come.
+    /// Sets the credit: how many more messages the broker may send. After a credit of zero,
+    /// messages that were allowed earlier may still arrive.
     fn allow(&mut self, count: u32) -> impl Future<Output = Result<(), BoxError>> + Send;
 
-    /// It must be safe to cancel.
+    /// Waits for the next message. Cancelling the future must not lose one.
     fn receive(&mut self) -> impl Future<Output = Result<(Self::Tag, Content), BoxError>> + Send;
 
     fn settle(
@@ -43,7 +45,7 @@ pub(crate) trait Subscription: Send + 'static {
         verdict: Verdict,
     ) -> impl Future<Output = Result<(), BoxError>> + Send;
 
-    /// For a broker that takes several acknowledgements faster than one by one.
+    /// Acknowledges several messages. Override it if the broker can do that faster than one by one.
     fn accept_all(
         &mut self,
         tags: Vec<Self::Tag>,
@@ -56,19 +58,20 @@ pub(crate) trait Subscription: Send + 'static {
         }
     }
 
-    /// Returns once the broker has what was settled. It must end in bounded time.
+    /// Closes the link, in bounded time. It returns once the broker has received every settlement.
     fn close(self) -> impl Future<Output = Result<(), BoxError>> + Send;
 }
 
 #[derive(Clone)]
 pub(crate) enum Content {
     Message(Message),
-    /// With its bytes as the body, and what is wrong with them.
+    /// A message that cannot be decoded: its raw bytes as the body, and what is wrong with them.
     Unreadable(Message, String),
 }
 
 impl Content {
-    /// A message that the route refuses has been handed back.
+    /// Delivers the message to the route. An error is ignored, since the route has then handed the
+    /// message back through `handle`.
     pub(crate) async fn offer(self, intake: &Intake, handle: impl Acknowledgement) {
         _ = match self {
             Self::Message(message) => intake.deliver(message, handle).await,
@@ -82,8 +85,8 @@ impl Content {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Verdict {
     Accept,
-    /// To be delivered again, with an attempt counted.
+    /// The message is to be delivered again, with an attempt counted.
     Failed,
-    /// To be delivered again, with none counted.
+    /// The message is to be delivered again, with no attempt counted.
     Release,
 }

@@ -1,3 +1,5 @@
+//! The options that every broker's source has.
+
 use std::time::Duration;
 
 use crate::endpoint::Template;
@@ -34,7 +36,7 @@ impl SourceOptions {
         self.resolved_ack.or(self.ack.literal().copied()).unwrap_or(AckMode::Manual)
     }
 
-    /// Also gives the name of what is read.
+    /// Resolves and checks the options. It also returns the name of the queue or topic.
     pub(crate) fn resolve(
         &mut self,
         name: &Template,

@@ -22,7 +22,8 @@ impl Refusal {
         cause
     }
 
-    /// A destination that is the same for every message is no message's fault.
+    /// `is_fixed` says that every message goes to the same destination. A refusal of that
+    /// destination is then an outage, and not a failure of this message.
     pub(crate) fn into_error(self, uri: &str, is_fixed: bool) -> BoxError {
         match self {
             Self::OfMessage(cause) => CamelError::InvalidMessage(
@@ -50,7 +51,8 @@ pub(crate) trait Outlet: Send + Sync + 'static {
     fn disconnect(&self);
 }
 
-/// A producer that is made after `start()` connects at its first message.
+/// Has `start()` connect and check the `fixed` destination, and `stop()` disconnect. A producer
+/// that is made after `start()` connects at its first message instead.
 pub(crate) fn open_at_start<O: Outlet>(
     setup: &mut Setup,
     uri: String,
@@ -68,7 +70,8 @@ pub(crate) fn open_at_start<O: Outlet>(
     setup.register_lifecycle(Arc::new(Opening { uri, outlet: Arc::clone(outlet), fixed }));
 }
 
-/// By the address of the outlet. All its sinks have the same one, so that it ends with the last.
+/// The lifecycle that closes each shared connection, by the connection's address. All sinks of a
+/// connection register the same lifecycle, so it shuts down only with the last of them.
 #[derive(Default)]
 struct Closings(Mutex<HashMap<usize, Arc<dyn StepLifecycle>>>);
 
@@ -107,7 +110,8 @@ impl<O: Outlet> StepLifecycle for Opening<O> {
     }
 }
 
-/// Names have no escapes, and to a broker `.`, `*`, `#` and `:` mean more than themselves.
+/// Appends a value from a message to a destination's name. Characters such as `.`, `*`, `#` and `:`
+/// are refused, since they are special to a broker and cannot be escaped.
 pub(crate) fn append_word(word: &str, name: &mut String) -> Result<(), CamelError> {
     const MAX_WORD: usize = 128;
     if word.len() > MAX_WORD

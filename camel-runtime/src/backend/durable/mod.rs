@@ -15,7 +15,8 @@ use crate::{CamelError, Message};
 pub(crate) const KEY_RETENTION: Duration = Duration::from_hours(7 * 24);
 pub(crate) const PAYLOAD_RETENTION: Duration = Duration::from_hours(14 * 24);
 
-/// At least one, and not so many that a store's clock overflows.
+/// A duration in milliseconds, clamped to between one and a century so that no store's clock
+/// overflows.
 pub(crate) fn millis(duration: Duration) -> u64 {
     const CENTURY: Duration = Duration::from_hours(100 * 365 * 24);
     u64::try_from(duration.min(CENTURY).as_millis()).unwrap_or(1).max(1)
@@ -26,7 +27,7 @@ pub(crate) fn now_millis() -> u64 {
     since_1970(std::time::SystemTime::now())
 }
 
-/// Not by way of [`millis`], whose bound would stop the clock a century after 1970.
+/// Milliseconds since 1970. [`millis`] is not used, since its bound would stop the clock in 2070.
 #[cfg(any(feature = "redb", feature = "object-store"))]
 fn since_1970(time: std::time::SystemTime) -> u64 {
     let elapsed = time.duration_since(std::time::UNIX_EPOCH).unwrap_or_default();
@@ -46,7 +47,8 @@ pub(crate) fn check_settings(namespace: &str, retention: Duration) -> Result<(),
     Ok(())
 }
 
-/// The key, or if it is too long for an index, 0xFF and its SHA-256. No text starts with that byte.
+/// The bytes under which a key is indexed: the key itself or, if it is too long, 0xFF and its
+/// SHA-256. The two forms cannot collide, since UTF-8 never holds 0xFF.
 #[cfg(any(feature = "postgres", feature = "redb"))]
 pub(crate) fn index_key(key: &str) -> Vec<u8> {
     use sha2::{Digest, Sha256};
@@ -56,7 +58,7 @@ pub(crate) fn index_key(key: &str) -> Vec<u8> {
 
 #[cfg(any(feature = "postgres", feature = "redb", feature = "redis"))]
 pub(crate) async fn encode(payload: &Message) -> Result<Vec<u8>, CamelError> {
-    // Redis answers a longer one by closing the connection, which would look like an outage.
+    // Redis closes the connection on a larger value, which would look like an outage.
     const LARGEST: usize = 512 * 1024 * 1024 - 16;
     payload.body.load().await?;
     let stored = payload.encode()?;

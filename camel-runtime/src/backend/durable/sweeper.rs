@@ -5,14 +5,14 @@ use tokio::task::JoinSet;
 use crate::CamelError;
 use crate::telemetry::logging::{LogLevel, log};
 
-/// Deletes what has expired, until it is dropped.
+/// A background task that deletes expired entries. Dropping this ends the task.
 pub(crate) struct Sweeper {
     _task: JoinSet<()>,
 }
 
 impl Sweeper {
-    /// `sweep` says whether there is more. It runs soon after the start, so that a process that is
-    /// restarted often still sweeps.
+    /// `sweep` deletes one batch, and returns whether more remains. The first sweep runs soon after
+    /// the start, so that a process that is restarted often still sweeps.
     pub(crate) fn start<F: Future<Output = Result<bool, CamelError>> + Send>(
         retention: Duration,
         longest_pause: Duration,

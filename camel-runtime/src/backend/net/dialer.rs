@@ -1,3 +1,5 @@
+//! Opening a TCP or TLS connection to the first host of a URL that answers.
+
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -22,7 +24,8 @@ pub(crate) struct Dialer {
 }
 
 impl Dialer {
-    /// The second scheme is the one with TLS, and is the first with an `s`.
+    /// `schemes` holds the plain scheme and then the TLS one, each with its default port. Only the
+    /// TLS one may end in `s`.
     pub(crate) fn new(url: &str, schemes: [(&str, u16); 2]) -> Result<Self, CamelError> {
         let url = ServerUrl::parse(url, &schemes).map_err(CamelError::configuration)?;
         Ok(Self { url, tls: None, timeout: Duration::from_secs(30) })
@@ -65,11 +68,11 @@ impl Dialer {
     }
 }
 
-/// The settings, and `Debug`, of a connection that has a `dialer`.
+/// Implements the setters and `Debug` for a connection type that has a `dialer` field.
 macro_rules! dialer_settings {
     ($connection:ident) => {
         impl $connection {
-            /// In place of any in the URL.
+            /// Replaces any credentials in the URL.
             #[must_use]
             pub fn credentials(
                 mut self,

@@ -1,3 +1,5 @@
+//! A shared connection that is made again after it breaks.
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,10 +14,10 @@ const MAX_WAIT: Duration = Duration::from_secs(1);
 pub(crate) trait Connect: Send + Sync {
     type Connection: Send + Sync;
 
-    /// It must end in bounded time.
+    /// Opens a connection. An implementation must bound the time that this takes.
     fn connect(&self) -> impl Future<Output = Result<Self::Connection, BoxError>> + Send;
 
-    /// For a client that knows, without being asked to do anything, that its connection has ended.
+    /// Whether the connection is known to have closed. Only some clients can tell without a call.
     fn is_lost(_connection: &Self::Connection) -> bool {
         false
     }
@@ -25,7 +27,7 @@ pub(crate) trait Connect: Send + Sync {
 pub(crate) struct Reconnecting<C: Connect> {
     pub(crate) connector: C,
     current: RwLock<Option<Arc<C::Connection>>>,
-    /// Held while connecting, so that one caller does it for all.
+    /// Locked while connecting, so that concurrent callers make one attempt between them.
     last_failure: tokio::sync::Mutex<Option<Failure>>,
 }
 
@@ -40,8 +42,8 @@ impl<C: Connect> Reconnecting<C> {
         Self { connector, current: RwLock::default(), last_failure: tokio::sync::Mutex::default() }
     }
 
-    /// Soon after a failure it fails at once, so that callers neither queue up nor flood a server
-    /// that is coming back.
+    /// The current connection, or a new one. During the backoff after a failed attempt this returns
+    /// that attempt's error at once, so callers neither queue up nor flood a recovering server.
     pub(crate) async fn get(&self) -> Result<Arc<C::Connection>, BoxError> {
         if let Some(connection) = self.current() {
             return Ok(connection);
@@ -80,7 +82,7 @@ impl<C: Connect> Reconnecting<C> {
         self.current.write().take();
     }
 
-    /// Does nothing if another caller has replaced it already.
+    /// Drops a broken connection, unless another caller has already replaced it.
     pub(crate) fn discard(&self, broken: &Arc<C::Connection>) {
         self.current.write().take_if(|current| Arc::ptr_eq(current, broken));
     }

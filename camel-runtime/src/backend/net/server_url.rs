@@ -1,4 +1,5 @@
-//! `scheme://user:password@host:port,host:port/path`. No error quotes the URL, for its password.
+//! Parses `scheme://user:password@host:port,host:port/path`. No error quotes the URL, since it may
+//! hold a password.
 
 use std::fmt;
 
@@ -25,7 +26,8 @@ pub(crate) struct Host {
 }
 
 impl ServerUrl {
-    /// Each scheme comes with its default port. The `url` crate has no lists of hosts.
+    /// `schemes` lists the accepted schemes with their default ports. The `url` crate is not used
+    /// because it cannot parse a list of hosts.
     pub(crate) fn parse(url: &str, schemes: &[(&str, u16)]) -> Result<Self, String> {
         let (scheme, rest) = url.trim().split_once("://").unwrap_or_default();
         let Some((_, default_port)) = schemes.iter().find(|(known, _)| *known == scheme) else {
@@ -38,7 +40,8 @@ impl ServerUrl {
         if rest.contains(['?', '#']) {
             return Err("the URL takes no options; set them on the builder".into());
         }
-        // Else a password could go to a host whose name is the end of the path.
+        // Otherwise the text after an `@` in the path would be taken for the host, and be sent the
+        // password.
         if user_info.is_some_and(has_a_host_and_path) {
             return Err("write `%40` for an `@` in the URL's path or password".into());
         }
@@ -91,7 +94,7 @@ impl fmt::Display for Host {
     }
 }
 
-/// Without its credentials.
+/// Shows the URL without its credentials.
 impl fmt::Display for ServerUrl {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let hosts: Vec<String> = self.hosts.iter().map(Host::to_string).collect();

@@ -13,7 +13,7 @@ use crate::BoxError;
 #[derive(Clone, Default)]
 pub struct Tls {
     pub(crate) roots: Option<Vec<u8>>,
-    /// The certificate chain and its key.
+    /// Our own certificate chain and its private key, in PEM.
     pub(crate) identity: Option<(Vec<u8>, Vec<u8>)>,
 }
 
@@ -36,7 +36,8 @@ impl Tls {
         Self { identity: Some((chain.into(), key.into())), ..self }
     }
 
-    /// What to use for a URL. Certificates beside a plain one are refused, not ignored.
+    /// The TLS settings for a URL, or `None` if its scheme is plain. Certificates given with a
+    /// plain URL are an error, since ignoring them would send data unencrypted.
     pub(crate) fn for_url(
         given: Option<Self>,
         is_secure: bool,
@@ -67,7 +68,7 @@ impl Tls {
         Ok(config.with_client_auth_cert(certificates(chain)?, private_key(key)?)?)
     }
 
-    /// With roots, a client must present a certificate that they have signed.
+    /// If root certificates are set, each client must present a certificate that they have signed.
     pub(crate) fn server_config(&self) -> Result<ServerConfig, BoxError> {
         let (chain, key) =
             self.identity.as_ref().ok_or("a server's `Tls` needs a `certificate`")?;
@@ -86,7 +87,8 @@ impl Tls {
     }
 }
 
-/// It is also made the default: with two providers in the build and none chosen, rustls panics.
+/// The process's crypto provider. If there is none, this installs one: rustls panics when a build
+/// has two providers and neither has been chosen.
 fn provider() -> Arc<CryptoProvider> {
     CryptoProvider::get_default().cloned().unwrap_or_else(|| {
         _ = aws_lc_rs::default_provider().install_default();

@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::BoxError;
 
-/// The system's time, moved on by whatever a test has skipped with `tokio::time::pause`.
+/// The system's time, plus any time that a test has skipped with `tokio::time::pause`.
 pub(crate) struct Calendar {
     real: std::time::Instant,
     pausable: tokio::time::Instant,

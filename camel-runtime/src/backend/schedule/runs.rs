@@ -7,10 +7,10 @@ use parking_lot::Mutex;
 
 use crate::{CamelError, Intake, Message};
 
-/// The count outlasts a suspension, and begins anew when the context starts.
+/// A schedule's run counter. It survives a suspension, and is reset when the context starts again.
 pub(crate) struct Runs {
     name: String,
-    /// A start of the context, and the runs since.
+    /// Which start of the context the count belongs to, and the count.
     done: Mutex<(u64, u64)>,
 }
 
@@ -34,7 +34,8 @@ impl Runs {
             .with_header("CamelTimerName", self.name.as_str())
             .with_header("CamelTimerCounter", counter)
             .with_header("CamelTimerFiredTime", format!("{time:.3}"));
-        // Counted first, since a suspension may drop this future as the run ends.
+        // The run is counted before it starts, since a suspension may drop this future just as the
+        // run ends.
         *self.done.lock() = (current_start(intake), counter);
         intake.run_alone(tick).await.inspect_err(|_| self.done.lock().1 = counter - 1)
     }

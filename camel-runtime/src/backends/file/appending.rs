@@ -1,7 +1,8 @@
 //! Appending all of a message or none of it.
 //!
-//! A crash can cut a write short. So a hidden note beside the file first says which bytes are about
-//! to be written, and whoever finds a file that ends among them cuts it back.
+//! A crash can cut a write short. So each append first records its byte range in a hidden intent
+//! file beside the target. If a later writer finds that the target ends within that range, it
+//! truncates the target to the start of the range.
 
 use std::fs::{self, TryLockError};
 use std::io::{self, Seek, Write};
@@ -28,7 +29,8 @@ pub(super) fn append(content: &Content, target: &Path) -> io::Result<()> {
     let mut intent = fs::File::create_new(&note)?;
     intent.write_all(format!("{identity} {start} {}\n", start + length).as_bytes())?;
     intent.sync_all()?;
-    // A file's sync need not cover its name. This covers a new target's too.
+    // Syncing a file need not sync its name. This syncs the names of the intent file and of a new
+    // target.
     sync_folder(&note)?;
 
     let written = match content {
@@ -46,7 +48,7 @@ pub(super) fn append(content: &Content, target: &Path) -> io::Result<()> {
     synced
 }
 
-/// Mends `target` if its last writer died in the middle.
+/// Removes a partial append from `target`, if its last writer died during one.
 pub(super) fn mend(target: &Path) -> io::Result<()> {
     let note = note_of(target);
     if fs::exists(&note)? && fs::exists(target)? { cut_back(&lock(target)?, &note) } else { Ok(()) }
@@ -60,7 +62,7 @@ fn note_of(target: &Path) -> PathBuf {
 fn cut_back(file: &fs::File, note: &Path) -> io::Result<()> {
     let Some(intent) = unless_gone(fs::read(note))? else { return Ok(()) };
     let now = Stamp::from(&file.metadata()?);
-    // A note that is not whole was followed by no write.
+    // An incomplete intent file means that the append never began.
     let text = str::from_utf8(&intent).ok().and_then(|text| text.strip_suffix('\n'));
     let numbers: Vec<u64> = text.unwrap_or_default().split(' ').flat_map(str::parse).collect();
     if let [identity, start, end] = numbers[..]

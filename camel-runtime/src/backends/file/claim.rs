@@ -16,17 +16,18 @@ use crate::{Acknowledgement, BodyStream, BoxError, HandBack, Message};
 
 pub(super) struct Claim {
     inbox: Arc<Inbox>,
-    /// Within the folder.
+    /// The file's path within the source's folder.
     path: PathBuf,
     stamp: Stamp,
-    /// Its exchange is over and it could not be moved, so it must not be taken again.
+    /// The exchange has ended but the file could not be moved, so it must not be taken again.
     is_stuck: bool,
     _lock: fs::File,
     _room: OwnedSemaphorePermit,
 }
 
 impl Claim {
-    /// `None` if another reader has it, or it has gone or changed since the scan.
+    /// Locks a file. It returns `None` if another reader has the lock, or the file has gone or
+    /// changed since the scan.
     pub(super) fn take(
         inbox: Arc<Inbox>,
         path: PathBuf,
@@ -39,7 +40,7 @@ impl Claim {
             Err(TryLockError::WouldBlock) => return Ok(None),
             locked => locked?,
         }
-        // Its last reader may have moved it between our opening it and our lock.
+        // The previous reader may have moved the file between our opening it and our locking it.
         if Stamp::from(&lock.metadata()?) != stamp || !is_unchanged(&full, stamp)? {
             return Ok(None);
         }
@@ -82,7 +83,7 @@ impl Claim {
                 let target = free_name(&folder.join(&self.path))?;
                 fs::rename(&full, &target)?;
                 if let Some(reason) = reason {
-                    // The log has it too.
+                    // A failure to write the reason is ignored, since the reason is also logged.
                     _ = free_name(&with_suffix(&target, "error"))
                         .and_then(|note| fs::write(note, reason + "\n"));
                 }
@@ -130,7 +131,8 @@ fn is_unchanged(path: &Path, stamp: Stamp) -> io::Result<bool> {
     Ok(unless_gone(fs::symlink_metadata(path))?.is_some_and(|now| Stamp::from(&now) == stamp))
 }
 
-/// `wanted`, in a folder that exists, or that with a suffix if an earlier file has the name.
+/// Returns `wanted` or, if a file has that name, `wanted` with a unique suffix. It creates the
+/// parent folder.
 fn free_name(wanted: &Path) -> io::Result<PathBuf> {
     wanted.parent().map_or(Ok(()), fs::create_dir_all)?;
     if unless_gone(fs::symlink_metadata(wanted))?.is_none() {
@@ -139,7 +141,7 @@ fn free_name(wanted: &Path) -> io::Result<PathBuf> {
     Ok(with_suffix(wanted, &crate::LeaseOwner::unique().to_string()))
 }
 
-/// The name is cut if it has no room for the suffix.
+/// Appends `.suffix`, and shortens the name if it would be too long.
 fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     let name = path.file_name().unwrap_or_default();
     let room = MAX_PART - 1 - suffix.len();

@@ -48,7 +48,7 @@ pub struct File {
     max_body: Setting<usize>,
     file_name: Option<Template>,
     if_exists: Setting<IfExists>,
-    /// Once it is drained: how many files it has had to leave.
+    /// Set once the source is drained, to the number of files that it could not read or move.
     left_over: watch::Sender<Option<usize>>,
     inbox: Resolved<Arc<source::Inbox>>,
     outbox: Resolved<sink::Target>,
@@ -171,7 +171,7 @@ impl File {
     }
 }
 
-/// Tells a file from another under its name, and from itself after a write.
+/// Identifies one version of a file: it changes if the file is replaced or written to.
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Stamp {
     identity: u64,
@@ -189,7 +189,7 @@ impl From<&Metadata> for Stamp {
     }
 }
 
-/// `None` for a file that has gone.
+/// Turns "not found" into `None`.
 fn unless_gone<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
@@ -197,7 +197,7 @@ fn unless_gone<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
-/// The work runs to its end even if the future is dropped.
+/// Runs `work` on a blocking thread. It runs to its end even if the future is dropped.
 async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> io::Result<T> + Send + 'static,
 ) -> io::Result<T> {

@@ -37,7 +37,8 @@ impl SafeName {
         &self.0
     }
 
-    /// Its path under `folder`, with the folders on the way made. None of them may be a link.
+    /// The path under `folder`. It creates the folders in between, and refuses any that is a
+    /// symbolic link.
     pub(super) fn place_in(&self, folder: &Path) -> io::Result<PathBuf> {
         let mut path = folder.to_owned();
         let mut parts = self.0.split('/').peekable();

@@ -22,9 +22,9 @@ pub(super) struct Scanner {
 
 #[derive(Default)]
 pub(super) struct Scan {
-    /// By their paths within the folder, in order.
+    /// The files, by their paths within the folder, in the order in which to take them.
     pub(super) files: Vec<(PathBuf, Stamp)>,
-    /// What could not be read. The rest of the scan holds.
+    /// The entries that could not be read. The rest of the scan is still valid.
     pub(super) faults: Vec<(PathBuf, io::Error)>,
 }
 
@@ -40,7 +40,8 @@ impl Globs {
             letter == ',' && depth == 0
         };
         for glob in list.split(is_separator).map(str::trim) {
-            // An empty glob would match every path, and the others none.
+            // An empty glob would match every path, and the other forms refused here would match
+            // none.
             if glob.split('/').any(|part| matches!(part, "" | ".")) {
                 return Err("one is empty, starts with `/` or `./`, or ends with `/`".into());
             }
@@ -66,7 +67,7 @@ impl Scanner {
         Ok(scan)
     }
 
-    /// The file that says that `path` is whole.
+    /// The path of the `ready_suffix` file that marks `path` as complete.
     pub(super) fn marker_of(&self, path: &Path) -> Option<PathBuf> {
         let mut marker = self.folder.join(path).into_os_string();
         marker.push(self.ready_suffix.as_ref()?);
@@ -87,7 +88,8 @@ impl Scanner {
         Ok(())
     }
 
-    /// A link is neither a file nor a folder, so none is followed.
+    /// Adds one folder entry to the scan. Symbolic links are neither files nor folders here, so
+    /// none is followed.
     fn note(&self, entry: &DirEntry, path: &Path, scan: &mut Scan) -> io::Result<()> {
         let name = entry.file_name();
         let name = name.as_encoded_bytes();

@@ -17,7 +17,8 @@ pub(super) struct Target {
     folder: Arc<Path>,
     name: Option<Filled>,
     if_exists: IfExists,
-    /// Appends wait here, in order, and not each on a thread.
+    /// Appends queue for this lock in order, so that they do not each block a thread on the file's
+    /// lock.
     turn: Mutex<()>,
 }
 
@@ -30,7 +31,8 @@ impl Sink for File {
     fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
         let name = self.file_name.as_ref().map(|name| name.resolve(setup)).transpose()?;
         let fixed = name.as_ref().and_then(Filled::fixed).map(SafeName::new).transpose();
-        // The error would quote what a placeholder stands for.
+        // The original error is dropped, since it would quote a placeholder's value, which may be
+        // secret.
         let fixed = fixed.map_err(
             |_| "`file_name` must be a path within the folder, with no part that starts with a dot",
         )?;
@@ -82,13 +84,15 @@ impl Target {
         let by_id = || SafeName::new(exchange.id().to_string());
         let Some(template) = &self.name else { return by_id() };
         let name = template.render_loading(exchange, Filled::verbatim);
-        // A dead letter must get out, whatever is wrong with it.
+        // A dead letter must be written even if it yields no valid name, so it falls back to its
+        // id.
         name.await
             .and_then(SafeName::new)
             .or_else(|error| exchange.error().map_or(Err(error), |_| by_id()))
     }
 
-    /// The outer error is the stream's, and the inner one the disk's.
+    /// Copies a stream to a temporary file. The outer error is the stream's, and the inner one the
+    /// disk's.
     async fn copy(&self, stream: &BodyStream) -> Result<io::Result<Content>, CamelError> {
         const CHUNK: usize = 256 * 1024;
         let mut reader = stream.open().await?;
@@ -110,7 +114,8 @@ impl Target {
         unreadable.map_or(Ok(copied), |error| Err(CamelError::from_stream(error)))
     }
 
-    /// Unless the name is at fault, the disk is, and the next message would fail too.
+    /// An error that the file's name explains fails this message. Any other is an outage, since the
+    /// next message would fail too.
     fn failure(&self, name: &str, error: &io::Error) -> CamelError {
         let cause = io::Error::new(error.kind(), format!("cannot write {name}: {error}"));
         match error.kind() {

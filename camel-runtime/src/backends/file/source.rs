@@ -16,13 +16,13 @@ use super::{File, Stamp, blocking};
 use crate::telemetry::logging::{LogLevel, log, quoted};
 use crate::{BoxError, Intake, Setting, Setup, Source};
 
-/// Each file that is held is an open file.
+/// The upper limit on `prefetch`. Each unsettled file holds a file descriptor.
 const MAX_PREFETCH: usize = 50_000;
 
 pub(super) struct Inbox {
     uri: String,
     pub(super) scanner: Scanner,
-    /// `None` to delete.
+    /// Where a file goes on success, or `None` if it is deleted.
     pub(super) done: Option<PathBuf>,
     pub(super) failed: PathBuf,
     pub(super) max_body: usize,
@@ -36,10 +36,11 @@ pub(super) struct Inbox {
 
 #[derive(Clone, Copy)]
 enum State {
-    /// It may be taken from this time on, if it is still so.
+    /// The file may be taken from this time on, if its stamp is unchanged.
     Waiting(Stamp, Instant),
     Taken,
-    /// It has settled. If it is still there, it was handed back, and waits until this time.
+    /// The file's exchange has settled. If the file is still there it was handed back, and waits
+    /// until this time.
     Returned(Instant),
     Stuck(Stamp),
 }
@@ -64,7 +65,8 @@ impl Inbox {
         }
     }
 
-    /// The files that may be taken now, and when the next can be.
+    /// Updates each file's state from a scan. It returns the files that may be taken now, and when
+    /// the next one may be.
     fn sort_out(&self, found: Vec<(PathBuf, Stamp)>) -> (Vec<(PathBuf, Stamp)>, Option<Instant>) {
         let mut files = self.files.lock();
         let now = Instant::now();
@@ -147,7 +149,7 @@ impl File {
     }
 }
 
-/// A folder that files can be renamed into.
+/// Creates the folder of `move_to` or `move_failed`, and checks that files can be renamed into it.
 fn place_aside(folder: &Path, option: &str, given: &str) -> Result<PathBuf, String> {
     let check = || {
         fs::create_dir_all(folder.join(given))?;
@@ -183,7 +185,8 @@ impl Source for File {
         let inbox = self.inbox.get()?;
         let mut reported = HashSet::new();
         loop {
-            // Asked first: a file that is held now may be back before the scan ends.
+            // This is read before the scan, since a file that is held now may be handed back before
+            // the scan ends.
             let was_idle = *inbox.held.lock() == 0;
             let scanning = Arc::clone(inbox);
             let Scan { files, mut faults } = blocking(move || scanning.scanner.scan()).await?;
@@ -219,7 +222,7 @@ impl Source for File {
     }
 }
 
-/// Logs the faults that the last scan did not have, and returns all.
+/// Logs the faults that the last scan did not have, and returns the paths of all faults.
 fn report(
     inbox: &Inbox,
     faults: Vec<(PathBuf, io::Error)>,

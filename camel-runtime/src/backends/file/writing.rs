@@ -19,7 +19,7 @@ pub(super) enum Content {
     Draft(NamedTempFile),
 }
 
-/// A hidden file, which is locked for as long as its writer lives, and deleted if it is dropped.
+/// Creates a hidden temporary file. It is locked while its writer lives, and deleted when dropped.
 pub(super) fn draft_in(folder: &Path) -> io::Result<NamedTempFile> {
     let create = |path: &Path| fs::File::create_new(path);
     let draft = tempfile::Builder::new()
@@ -31,7 +31,7 @@ pub(super) fn draft_in(folder: &Path) -> io::Result<NamedTempFile> {
     Ok(draft)
 }
 
-/// Deletes the drafts of writers that have died.
+/// Deletes the temporary files of writers that have died.
 pub(super) fn sweep(folder: &Path) -> io::Result<()> {
     for entry in fs::read_dir(folder)? {
         let entry = entry?;

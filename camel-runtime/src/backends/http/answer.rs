@@ -1,4 +1,4 @@
-//! What the source answers. No answer has the text of an error.
+//! The responses of the source. None shows the text of an error.
 
 use std::convert::Infallible;
 use std::pin::Pin;
@@ -47,7 +47,7 @@ impl http_body::Body for HttpBody {
     }
 }
 
-/// As RFC 9457 has it. `detail` needs no escaping.
+/// A problem response, as in RFC 9457. `detail` must need no JSON escaping.
 pub(super) fn problem(status: StatusCode, detail: &'static str) -> Answer {
     let title = status.canonical_reason().unwrap_or_default();
     let mut answer = Response::new(
@@ -65,7 +65,8 @@ pub(super) fn try_later() -> Answer {
     problem(StatusCode::SERVICE_UNAVAILABLE, "The request was not completed. Send it again later.")
 }
 
-/// Another server has done the work, so this does not ask for the request again.
+/// The response when a sink's request succeeded but its body was lost. The work is done, so this
+/// does not ask the sender to retry.
 fn unread() -> Answer {
     problem(StatusCode::BAD_GATEWAY, "The request was passed on, and its result cannot be read.")
 }
@@ -74,7 +75,8 @@ pub(super) async fn to(ended: Result<Exchange, CamelError>) -> Answer {
     match ended {
         Ok(exchange) => match exchange.reply() {
             None => with_status(StatusCode::NO_CONTENT, Bytes::new()),
-            // The work is done, so the status must not ask for it again.
+            // The exchange has succeeded, so even a reply that cannot be built must not ask the
+            // sender to retry.
             Some(reply) => chosen(reply).await.unwrap_or_else(|error| {
                 log(
                     LogLevel::Error,
@@ -106,7 +108,8 @@ pub(super) async fn to(ended: Result<Exchange, CamelError>) -> Answer {
     }
 }
 
-/// An immediate retry would not cure these, but they are not the sender's fault.
+/// Whether the error comes from this service's setup. A retry at once would not cure it, but the
+/// sender is not at fault and should try later.
 fn is_our_own(error: &CamelError) -> bool {
     matches!(error, CamelError::Configuration(_) | CamelError::LimitExceeded(_))
         || error.find::<HttpError>().is_some_and(|answer| {

@@ -16,7 +16,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 pub struct HttpClient {
     tls: Tls,
     proxy: Option<String>,
-    /// By their time to connect, which cannot be set for one request.
+    /// One client for each connect timeout, since that cannot be set on a single request.
     pools: Mutex<HashMap<Duration, Client>>,
 }
 
@@ -39,8 +39,8 @@ impl HttpClient {
         Self { proxy: Some(url.into()), ..self }
     }
 
-    /// For requests with this `timeout`. Connecting gives up first, so that it is told from a
-    /// request that was sent.
+    /// The client for requests with this `timeout`. Its connect timeout is shorter, so that a
+    /// failure to connect can be told from a request that was sent and not answered.
     pub(super) fn pool(&self, timeout: Duration) -> Result<Client, BoxError> {
         let mut pools = self.pools.lock();
         let to_connect = CONNECT_TIMEOUT.min(timeout * 9 / 10);
@@ -49,14 +49,15 @@ impl HttpClient {
         }
         let mut tls = self.tls.client_config()?;
         tls.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
-        // A redirect would leave the fixed host.
+        // Redirects are not followed, since one could lead to a host that the route does not name.
         let mut builder = Client::builder()
             .tls_backend_preconfigured(tls)
             .redirect(Policy::none())
             .connect_timeout(to_connect)
             .no_proxy();
         if let Some(url) = &self.proxy {
-            // The client takes any scheme, and goes round a proxy whose scheme it does not know.
+            // The client accepts any scheme, and silently bypasses a proxy whose scheme it does not
+            // know.
             let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
             let proxy = url.and_then(|url| Proxy::all(url).ok());
             builder = builder

@@ -8,10 +8,12 @@ use crate::telemetry::logging::{quoted, suggests_secret};
 use crate::{Body, CamelError, Headers, Text, Value};
 
 pub(super) const QUERY_PREFIX: &str = "query.";
-/// Well below what a `HeaderMap` holds: the client adds its own, and panics if that is full.
+/// The limit on headers to send. It is well below the capacity of a `HeaderMap`, since the client
+/// adds headers of its own and panics if the map is full.
 const MAX_HEADERS: usize = 10_000;
 
-/// Those that are about one connection, and those that mean something to us or to a broker.
+/// Whether a header never crosses between HTTP and a message: it describes one connection, or has a
+/// meaning to this library or to a broker.
 pub(super) fn stays_behind(name: &str) -> bool {
     const OF_THE_CONNECTION: [&str; 11] = [
         "connection",
@@ -33,7 +35,7 @@ pub(super) fn stays_behind(name: &str) -> bool {
         || ["camel", "jms", QUERY_PREFIX].into_iter().any(starts_with)
 }
 
-/// `secrets` are the names that are secret though they do not look it.
+/// Appends a header, as a secret if its name suggests a credential or is in `secrets`.
 pub(super) fn add(name: Text, value: Value, secrets: &[String], headers: &mut Headers) {
     if suggests_secret(&name) || secrets.iter().any(|secret| secret.eq_ignore_ascii_case(&name)) {
         headers.append_secret(name, value);
@@ -48,7 +50,8 @@ pub(super) fn received(map: &HeaderMap, secrets: &[String], headers: &mut Header
         let name = name.as_str();
         let bytes = value.as_bytes();
         let value = std::str::from_utf8(bytes).map_or_else(|_| bytes.into(), Value::from);
-        // Not dropped, or a sender could hide from the route what a middleware has set.
+        // A header that `Connection` names is kept as a secret, so it is not forwarded. If it were
+        // dropped, a sender could hide from the route a header that a middleware has set.
         if for_one_hop.contains(name) {
             headers.append_secret(name, value);
         } else {
@@ -57,14 +60,15 @@ pub(super) fn received(map: &HeaderMap, secrets: &[String], headers: &mut Header
     }
 }
 
-/// Those that `Connection` names.
+/// The names of the headers that the `Connection` header lists.
 fn for_one_hop(map: &HeaderMap) -> HashSet<String> {
     let lists = map.get_all(::http::header::CONNECTION).iter().flat_map(HeaderValue::to_str);
     let names = lists.flat_map(|list| list.split(',')).map(str::trim);
     names.filter(|name| map.contains_key(*name)).map(str::to_ascii_lowercase).collect()
 }
 
-/// A header whose name HTTP cannot carry is left out. A dead letter must get out whatever its values.
+/// The HTTP headers for a message. A header whose name HTTP cannot carry is left out. Control
+/// characters in a value are an error, except in a dead letter, where they become spaces.
 pub(super) fn to_send(
     headers: &Headers,
     body: &Body,

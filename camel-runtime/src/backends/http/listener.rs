@@ -26,15 +26,15 @@ use crate::{BoxError, StepLifecycle, Tls};
 
 const MAX_CONNECTIONS: usize = 10_000;
 const MAX_HEAD: usize = 64 << 10;
-/// For a TLS handshake, and for the head of the first request.
+/// The timeout for a TLS handshake, and for the head of the first request.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(10);
-/// From an answer to the next head. Load balancers commonly reuse a connection for a minute, and
-/// fail a request if we close first.
+/// The timeout from a response to the next request's head. Load balancers commonly reuse a
+/// connection for a minute, and fail a request if we close first.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(75);
-/// After this a connection gets no new request, and after as long again it is cut. That ends a
-/// client that never reads its answer.
+/// After this long a connection takes no new request, and after twice as long it is closed. That
+/// gets rid of a client that never reads its response.
 const CONNECTION_AGE: Duration = Duration::from_mins(10);
-/// For the last answers to be written, once every exchange has settled.
+/// How long the last responses may take to be written, once every exchange has settled.
 const CLOSING: Duration = Duration::from_secs(2);
 
 pub(super) struct Listener {
@@ -46,7 +46,7 @@ pub(super) struct Listener {
 
 struct Running {
     address: SocketAddr,
-    /// Dropped to stop.
+    /// Dropping this stops the listener.
     open: watch::Sender<()>,
     task: JoinSet<()>,
 }
@@ -119,7 +119,7 @@ async fn accept(
     while connections.join_next().await.is_some() {}
 }
 
-/// A connection's errors are its client's, and are not logged.
+/// Serves one connection. Its errors are caused by the client, and are not logged.
 async fn serve(
     stream: TcpStream,
     tls: Option<TlsAcceptor>,
@@ -160,7 +160,8 @@ async fn serve(
             }
         }
     }
-    // Closing on a body that is still coming would reset the connection, and lose our refusal of it.
+    // Drain what the client is still sending. Closing with unread data would reset the connection,
+    // and the client could miss our response.
     let lingering = async {
         _ = socket.shutdown().await;
         tokio::io::copy(&mut socket.take(64 << 20), &mut tokio::io::sink()).await

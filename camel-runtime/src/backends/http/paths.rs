@@ -15,7 +15,7 @@ use super::answer::{Answer, HttpBody, problem, try_later};
 use super::receiver::Receiver;
 use crate::{BoxError, StepLifecycle, Text};
 
-/// The router panics at more.
+/// The router panics on a path with more parameters.
 const MAX_PARAMETERS: usize = 25;
 
 #[derive(Default)]
@@ -23,7 +23,8 @@ pub(super) struct Paths(RwLock<(Vec<Arc<Place>>, Router)>);
 
 type Router = matchit::Router<Vec<Arc<Place>>>;
 
-/// It outlasts its route, to answer 503, but does not keep that route from being freed.
+/// One path and method. It stays registered after its route is removed, so that requests get 503,
+/// but then holds no reference to the route.
 struct Place {
     path: String,
     method: Method,
@@ -74,7 +75,7 @@ impl Paths {
     fn find(&self, head: &Parts) -> Result<(Arc<Receiver>, Vec<(Text, Text)>), Box<Answer>> {
         let (all, router) = &*self.0.read();
         let Ok(found) = router.at(head.uri.path()) else {
-            // With none, the context has yet to start.
+            // No path is registered until the context has started.
             return Err(if all.is_empty() {
                 try_later()
             } else {
@@ -110,7 +111,8 @@ impl Paths {
         ))
     }
 
-    /// A vacant place gives way to a route whose path matches the same requests.
+    /// Registers a receiver. It replaces any entry of a removed route whose path matches the same
+    /// requests.
     fn add(&self, receiver: &Arc<Receiver>) -> Result<(), BoxError> {
         let mut held = self.0.write();
         if held.0.iter().any(|old| old.is_for(receiver) && old.is_served()) {

@@ -21,9 +21,11 @@ use super::idempotency::Idempotency;
 use crate::engine::task::{BoxFuture, spawn_cleanup};
 use crate::{Body, Intake, Message, Text};
 
-/// The bodies of one source take at most this, or four times `max_body`.
+/// The limit on the total size of one source's bodies in memory, unless four times `max_body` is
+/// more.
 const MAX_BYTES: usize = 256 << 20;
-/// A body of this size is never refused for that, so slow senders of large ones cannot block it.
+/// A body up to this size is exempt from [`MAX_BYTES`], so slow senders of large bodies cannot
+/// block small requests.
 const SMALL_BODY: usize = 64 << 10;
 const MAX_QUERY_PARAMETERS: usize = 100;
 
@@ -41,12 +43,14 @@ pub(super) struct Receiver {
     pub(super) intake: SetOnce<Intake>,
     config: Config,
     idempotency: Option<Idempotency>,
-    /// Requests that have been read. A slow one counts only for the bytes that it has sent.
+    /// How many requests have been read in full and not yet answered. One that is still arriving
+    /// counts only towards `bytes`.
     pending: AtomicUsize,
     bytes: AtomicUsize,
 }
 
-/// What one request takes of its source's limits.
+/// One request's part of its source's `pending` and `bytes` counts. Dropping it subtracts that
+/// part.
 struct Share {
     receiver: Arc<Receiver>,
     bytes: usize,
@@ -166,7 +170,7 @@ fn message_of(
         headers::add(name, value.into(), secrets, all);
     }
     all.append(Text::from_static("CamelHttpMethod"), head.method.as_str());
-    // Either may hold a token.
+    // The path and the query are secret, since either may hold a token.
     all.append_secret(Text::from_static("CamelHttpPath"), head.uri.path());
     let Some(query) = head.uri.query() else { return Ok(message) };
     all.append_secret(Text::from_static("CamelHttpQuery"), query);
@@ -184,7 +188,8 @@ fn message_of(
     Ok(message)
 }
 
-/// A sender that hangs up may never try again, so its exchange goes on in a task of its own.
+/// Runs `work` to its end. If the sender hangs up, the work goes on in a task of its own, since
+/// that sender may never try again.
 fn to_its_end(work: BoxFuture<'static, Answer>) -> impl Future<Output = Answer> {
     struct Unfinished(Option<BoxFuture<'static, Answer>>);
     impl Drop for Unfinished {

@@ -32,7 +32,8 @@ impl Plan {
         let bytes = body.to_bytes()?;
 
         let mut all = headers::to_send(&exchange.input.headers, body, exchange.is_dead_letter())?;
-        // It would be an earlier client's, and we do not decompress.
+        // Any `Accept-Encoding` came from an earlier request's client, and we do not decompress
+        // responses.
         all.remove(ACCEPT_ENCODING);
         // The client gives no length for an empty body, and some servers then answer 411.
         if bytes.is_empty() && matches!(method, Method::POST | Method::PUT | Method::PATCH) {
@@ -67,7 +68,7 @@ impl Plan {
 }
 
 fn append_segment(value: &str, url: &mut String) -> Result<(), CamelError> {
-    // Escaped or not, these would lead out of the path.
+    // Even when escaped, these segments would move up the URL's path.
     if matches!(value, "." | "..") {
         return Err(CamelError::InvalidMessage(
             "`.` and `..` cannot be part of a URL's path".into(),

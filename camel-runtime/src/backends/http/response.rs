@@ -1,4 +1,4 @@
-//! What a sink makes of a response, or of getting none.
+//! Turns a sink's response, or its failure to get one, into a message or an error.
 
 use std::error::Error;
 use std::time::{Duration, SystemTime};
@@ -11,14 +11,15 @@ use reqwest::Response;
 use super::headers;
 use crate::{Body, BodyStream, CamelError, Headers, HttpError, Message};
 
-/// The body of a 2xx is lost. Its source is an [`HttpError`], which redelivery leaves alone.
+/// The error for a 2xx response whose body could not be read. Its source is an [`HttpError`] with
+/// that status, so `redelivery` does not send the request again.
 #[derive(Debug)]
 pub(super) struct Unread {
     answer: HttpError,
     reason: String,
 }
 
-/// Puts a 2xx into `message`.
+/// Puts a 2xx response into `message`. Any other status is an error.
 pub(super) async fn take(
     mut response: Response,
     method: &Method,
@@ -32,7 +33,7 @@ pub(super) async fn take(
         let retry_after = retry_after(response.headers());
         let body = body.ok().flatten();
         let error = HttpError { status, retry_after, body: body.unwrap_or_default() };
-        // With these the server says that the trouble is its own.
+        // With 429 and 503 the server says that it is unavailable, whatever the request.
         return Err(if matches!(status, 429 | 503) {
             CamelError::unavailable(&uri(), error)
         } else {
@@ -74,7 +75,7 @@ pub(super) fn failure(uri: &str, error: reqwest::Error) -> CamelError {
     }
 }
 
-/// Without the URL, which may hold a secret.
+/// The text of an error and its sources, without the URL, which may hold a secret.
 fn causes(error: reqwest::Error) -> String {
     let error = error.without_url();
     let chain = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source());
@@ -83,13 +84,13 @@ fn causes(error: reqwest::Error) -> String {
 
 fn overlay(received: &HeaderMap, all: &mut Headers) {
     all.retain(|name, _| !received.contains_key(name) || headers::stays_behind(name));
-    // They were about the body that has been replaced.
+    // These headers described the request's body, which the response has replaced.
     all.remove("content-type");
     all.remove("content-encoding");
     headers::received(received, &[], all);
 }
 
-/// `None` if it is too long.
+/// Reads the body, or returns `None` if it is longer than `limit`.
 async fn read(response: &mut Response, limit: usize) -> reqwest::Result<Option<Body>> {
     let mut bytes = Vec::new();
     while let Some(chunk) = response.chunk().await? {

@@ -29,7 +29,8 @@ impl HttpServer {
         Self::with(Some(address.into()), None)
     }
 
-    /// The same with TLS. If `tls` has root certificates, a client must have one that they signed.
+    /// As [`bind`](Self::bind), with TLS. If `tls` has root certificates, each client must present
+    /// a certificate that they have signed.
     pub fn bind_tls(address: impl Into<String>, tls: Tls) -> Self {
         Self::with(Some(address.into()), Some(tls))
     }
@@ -60,7 +61,7 @@ impl HttpServer {
     }
 }
 
-/// On `127.0.0.1:8080`.
+/// A server on `127.0.0.1:8080`.
 impl Default for HttpServer {
     fn default() -> Self {
         Self::bind("127.0.0.1:8080")

@@ -94,7 +94,8 @@ impl Sink for HttpSink {
     fn uri(&self) -> String {
         let url = self.url.to_string();
         let url = url.split('?').next().unwrap_or_default();
-        // `start()` refuses credentials, and must not show them as it does.
+        // Remove any credentials. `start()` refuses a URL that has them, and its error shows this
+        // URI.
         let (scheme, rest) = url.split_once("://").unwrap_or(("http", url));
         let host_start = rest
             .split('/')
@@ -139,7 +140,7 @@ impl Sink for HttpSink {
     }
 }
 
-/// Without the headers and the query, which hold credentials.
+/// Omits the headers and the query, which may hold credentials.
 impl fmt::Debug for HttpSink {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("HttpSink").field("url", &self.uri()).finish_non_exhaustive()

@@ -134,7 +134,7 @@ impl Source for HttpSource {
     }
 
     async fn run(&self, intake: Intake) -> Result<(), BoxError> {
-        // After a restart it is the same.
+        // After a restart the intake is already set, to the same route.
         _ = self.receiver.get()?.intake.set(intake);
         Ok(())
     }

@@ -23,7 +23,8 @@ impl Kind {
         ["queue", "topic", "temp-queue", "temp-topic"][self as usize]
     }
 
-    /// Without it Artemis takes every new address for a topic.
+    /// The link capability for this kind. Without one, Artemis creates every new address as a
+    /// topic.
     pub(super) fn capability(self) -> Symbol {
         self.word().into()
     }

@@ -14,7 +14,7 @@ const CUT_SHORT: Malformed = "a value is cut short";
 const DESCRIBED: u8 = 0x00;
 const NULL: u8 = 0x40;
 
-/// A value that is whole, but whose inside has not been looked at.
+/// One complete encoded value, whose content has not been parsed.
 #[derive(Clone, Copy)]
 pub(super) struct Item<'a> {
     pub(super) encoded: &'a [u8],
@@ -31,7 +31,8 @@ fn unsigned(bytes: &[u8]) -> u64 {
     bytes.iter().fold(0, |number, byte| number << 8 | u64::from(*byte))
 }
 
-/// The upper half of a code says how wide its value is, or its length.
+/// Takes a value's content off `bytes`. The upper four bits of `code` give the width of the value,
+/// or of its length prefix.
 fn take_content<'a>(code: u8, bytes: &mut &'a [u8]) -> Result<&'a [u8], Malformed> {
     let length = match code >> 4 {
         0x4 => 0,
@@ -74,7 +75,7 @@ impl<'a> Item<'a> {
         Ok((Self::take(&mut content)?, Self::take(&mut content)?))
     }
 
-    /// A descriptor has a number and a name, and either may be sent.
+    /// Whether this is the given descriptor, which a peer may send by number or by name.
     pub(super) fn is_descriptor(self, number: u64, name: &str) -> bool {
         self.as_ulong() == Some(number) || self.is_symbol(name)
     }
@@ -99,7 +100,7 @@ impl<'a> Item<'a> {
         matches!(self.code, 0x44 | 0x53 | 0x80).then(|| unsigned(self.content))
     }
 
-    /// Those of a list or a map, after their count.
+    /// The encoded members of a list or a map, without their count.
     fn members(self) -> Result<&'a [u8], Malformed> {
         match self.code {
             NULL | 0x45 => Some(self.content),
@@ -110,7 +111,7 @@ impl<'a> Item<'a> {
         .ok_or("a value should be a list or a map")
     }
 
-    /// The first of a list. Those that it leaves out are null.
+    /// The first `N` fields of a list. Fields that the list omits are null.
     pub(super) fn fields<const N: usize>(self) -> Result<[Self; N], Malformed> {
         let mut members = self.members()?;
         let mut fields = [Self::NULL; N];
@@ -159,7 +160,7 @@ impl<'a> Item<'a> {
             0x54 => i32::from(i8::from_be_bytes(self.array()?)).into(),
             0x71 => i32::from_be_bytes(self.array()?).into(),
             0x55 => i64::from(i8::from_be_bytes(self.array()?)).into(),
-            // The second is a timestamp.
+            // 0x83 is a timestamp.
             0x81 | 0x83 => i64::from_be_bytes(self.array()?).into(),
             0x72 => f32::from_be_bytes(self.array()?).into(),
             0x82 => f64::from_be_bytes(self.array()?).into(),

@@ -17,7 +17,7 @@ pub(super) fn of_subscribing(error: ReceiverAttachError) -> BoxError {
     }
 }
 
-/// The cause, if it is the destination that the broker refuses.
+/// The cause of a failed attach, if the broker refused the destination itself.
 pub(super) fn of_destination(error: &SenderAttachError) -> Option<BoxError> {
     match error {
         SenderAttachError::RemoteClosedWithError(error) => Some(refusal(error)),

@@ -1,4 +1,4 @@
-//! An AMQP message as one of ours.
+//! Decodes an AMQP message.
 
 use bytes::Bytes;
 
@@ -133,7 +133,7 @@ impl<'a> Sections<'a> {
     }
 }
 
-/// The body or else its bytes, and what is wrong with those.
+/// Decodes the body. The error holds its raw bytes, and what is wrong with them.
 fn body(parts: &[Item<'_>], encoded: &Bytes) -> Result<Body, (Body, &'static str)> {
     let joined = |bytes: fn(Item<'_>) -> &[u8]| {
         Body::from(parts.iter().copied().map(bytes).collect::<Vec<_>>().concat())

@@ -1,4 +1,4 @@
-//! One of our messages as an AMQP message.
+//! Encodes a message as an AMQP message.
 
 use std::time::Duration;
 
@@ -52,7 +52,7 @@ pub(super) fn encode(
         ),
     };
     let content_type = text("JMSContentType").filter(|name| name.is_ascii());
-    // A serialised object is known by its content type.
+    // The JMS mapping marks a serialised object by its content type alone, with no type annotation.
     kind.take_if(|kind| {
         *kind == BYTES && content_type.as_deref() == Some("application/x-java-serialized-object")
     });
@@ -69,16 +69,18 @@ pub(super) fn encode(
     let annotations =
         annotations.into_iter().filter_map(|(name, value)| Some((OwnedKey::from(name), value?)));
 
-    // A dead letter must wait to be read, and must not fail for the header that made it one.
+    // A dead letter must not expire before it is read, and must not fail on the bad header that
+    // made it a dead letter.
     let is_dead_letter = exchange.is_dead_letter();
     let inherited_expiry = if is_dead_letter { None } else { number(headers, "JMSExpiration")? };
     let expiry = options.time_to_live.map(after).or(inherited_expiry).filter(|time| *time != 0);
-    // The mapping asks for both forms. One that is too long for the header is left out.
+    // The JMS mapping asks for both an expiry time and a time to live. A time to live that
+    // overflows its field is left out.
     let ttl = expiry.and_then(|time| u32::try_from(time.saturating_sub(now).max(1)).ok());
     let priority = number(headers, "JMSPriority")
         .or_else(|error| if is_dead_letter { Ok(None) } else { Err(error) })?;
 
-    // The parts of one message must not look like copies of each other.
+    // Each part of a split gets its own id, so that the parts are not taken for duplicates.
     let part = exchange.property(SPLIT_INDEX).map(|index| format!("-{index}")).unwrap_or_default();
     let id = text("JMSMessageID")
         .map_or_else(|| format!("ID:{}", LeaseOwner::unique()), |id| id + &part);
@@ -123,8 +125,9 @@ fn number<T: std::str::FromStr<Err: std::fmt::Display>>(
     headers.get(name).filter(|value| !value.is_null()).map(|_| headers.parse(name)).transpose()
 }
 
-/// JMS reserves the first, and by the others a message could steer Artemis: to drop it as a
-/// duplicate, hold it back, or route it elsewhere.
+/// Whether a header is sent as an application property. JMS reserves names that start with `JMS`.
+/// With the `AMQ` names a message could make Artemis drop it as a duplicate, delay it or route it
+/// elsewhere.
 fn is_property(name: &str) -> bool {
     let starts_with = |prefix: &str| {
         name.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix))

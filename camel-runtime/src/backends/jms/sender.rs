@@ -38,7 +38,8 @@ pub(super) struct Shared {
     links: parking_lot::Mutex<VecDeque<Arc<Link>>>,
 }
 
-/// A task does the writing, since a send that is dropped halfway would leave a torn message.
+/// A link to one destination. A task of its own does the writing, since a send that is dropped
+/// halfway would leave a partial message on the link.
 struct Link {
     destination: Destination,
     queue: mpsc::Sender<(Box<Outbound>, oneshot::Sender<Written>)>,
@@ -83,7 +84,8 @@ impl Senders {
             shared.retire(&link);
         }
         let judged = judge(result?);
-        // Artemis rejects alike when the destination has been deleted or forbidden. A new link tells.
+        // Artemis also rejects a message if its destination has been deleted or forbidden.
+        // Attaching a new link fails only in those cases.
         if matches!(judged, Err(Refusal::OfMessage(_))) {
             shared.retire(&link);
             self.link(&shared, destination).await?;
@@ -156,7 +158,7 @@ impl Shared {
         self.links.lock().iter().find(is_it).cloned()
     }
 
-    /// It closes once no send is using it.
+    /// Stops handing out a link. It closes once no send is using it.
     fn retire(&self, link: &Arc<Link>) {
         self.links.lock().retain(|held| !Arc::ptr_eq(held, link));
     }

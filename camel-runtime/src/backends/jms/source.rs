@@ -9,7 +9,7 @@ use super::subscription::Config;
 use crate::backend::broker::Consumer;
 use crate::{AckMode, BoxError, Intake, Setting, Setup, Source};
 
-/// By connection and durable name: the topic and selector.
+/// The topic and selector of each durable subscription, by connection and durable name.
 #[derive(Default)]
 struct Subscriptions(Mutex<HashMap<(String, String), Subscribed>>);
 

@@ -24,7 +24,7 @@ use crate::{BoxError, LeaseOwner};
 /// `apache.org:selector-filter:string`.
 const SELECTOR_FILTER: u64 = 0x0000_468c_0000_0004;
 
-/// Shorter than the time that `stop()` gives a shutdown.
+/// The limit on closing. It is shorter than the time that `stop()` gives a lifecycle to shut down.
 const CLOSING: Duration = Duration::from_secs(5);
 
 pub(super) struct Config {
@@ -35,7 +35,8 @@ pub(super) struct Config {
 }
 
 pub(super) struct Link {
-    /// Dropped first: a receiver that is dropped on an open connection ends a durable subscription.
+    /// This field must be dropped first: dropping a receiver on an open connection deletes its
+    /// durable subscription.
     connection: ConnectionHandle<()>,
     _session: SessionHandle<()>,
     receiver: Receiver,
@@ -48,7 +49,8 @@ impl Config {
         let mut capabilities = vec![self.destination.kind.capability()];
         let mut source = Source {
             address: Some(self.destination.name.clone()),
-            // So that what was only prefetched when a connection ends is not counted as an attempt.
+            // With this, the broker counts no attempt for messages that were only prefetched when a
+            // connection ends.
             default_outcome: Some(Outcome::Released(Released {})),
             ..Source::default()
         };
@@ -107,7 +109,8 @@ impl Subscription for Link {
     type Tag = DeliveryInfo;
 
     async fn allow(&mut self, count: u32) -> Result<(), BoxError> {
-        // Credit that is taken away would make an error of the messages already on their way.
+        // Credit is never withdrawn, since the client would then fail on messages that are already
+        // on their way.
         if count > 0 {
             within(self.timeout, self.receiver.set_credit(count)).await?;
         }
@@ -115,7 +118,8 @@ impl Subscription for Link {
     }
 
     async fn receive(&mut self) -> Result<(DeliveryInfo, Content), BoxError> {
-        // The client is given none of the message, so its own reading does not matter.
+        // `Wire` has removed the message's bytes from its frames, so it does not matter whether the
+        // client could decode them.
         let tag = match self.receiver.recv::<Body<Value>>().await {
             Ok(delivery) => delivery.into_parts().0,
             Err(RecvError::MessageDecode(error)) => error.info,
@@ -143,7 +147,8 @@ impl Subscription for Link {
 
     async fn close(self) -> Result<(), BoxError> {
         let Self { mut connection, _session: session, receiver, .. } = self;
-        // The detach follows the dispositions, which a close of the connection would overtake.
+        // Detach first. The detach is queued behind the settlements, but closing the connection
+        // would overtake them.
         let detached =
             within(CLOSING / 2, async { receiver.detach().await.map_err(|(_, error)| error) })
                 .await;

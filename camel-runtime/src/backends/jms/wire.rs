@@ -1,7 +1,8 @@
-//! The socket of a source. It keeps the bytes of each message for us, and passes its frames on empty.
+//! The socket of a source. It keeps the bytes of each message for our own decoder, and passes the
+//! frames to the client without them.
 //!
-//! The client decodes whatever it receives, with no limit on depth. And when it fails it drops the
-//! bytes, which we need for a dead letter: Artemis can lose a message that is rejected.
+//! The client's decoder has no limit on depth. It also drops the bytes of a message that it cannot
+//! decode, and we need those for a dead letter, since Artemis can lose a rejected message.
 
 use std::collections::VecDeque;
 use std::io;
@@ -16,17 +17,19 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use super::encoding::{Item, Malformed};
 
-/// A frame's length, the offset of its body in words, its type and its channel.
+/// The size of a frame's header: its length, the offset of its body in words, its type and its
+/// channel.
 const HEADER_LENGTH: usize = 8;
 
-/// By delivery id, oldest first. There are no more of them than the prefetch.
+/// The bytes of received messages with their delivery ids, oldest first. The prefetch bounds their
+/// number.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Deliveries(Arc<Mutex<VecDeque<Delivery>>>);
 
 type Delivery = (u64, Vec<u8>);
 
 impl Deliveries {
-    /// Also forgets those before it, which were aborted.
+    /// Removes and returns a delivery's bytes. Earlier deliveries were aborted, and are discarded.
     pub(super) fn take(&self, id: u32) -> Option<Vec<u8>> {
         let mut held = self.0.lock();
         std::iter::from_fn(|| held.pop_front())
@@ -34,7 +37,7 @@ impl Deliveries {
             .map(|(_, bytes)| bytes)
     }
 
-    /// Keeps what the frame has of a message, and gives the rest.
+    /// Stores any message bytes in the frame, and returns the frame without them.
     fn keep<'a>(&self, frame: &'a [u8]) -> Result<&'a [u8], Malformed> {
         let body = frame.get(usize::from(frame[4]) * 4..).filter(|_| frame[4] >= 2);
         let mut payload = body.ok_or("a frame's body is outside it")?;

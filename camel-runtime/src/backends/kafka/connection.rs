@@ -44,14 +44,15 @@ impl KafkaConnection {
             ("enable.idempotence", "true"),
             ("acks", "all"),
             ("allow.auto.create.topics", "false"),
-            // The broker decides. The client's own limit is lower, so some records could not be sent on.
+            // Leave the size limit to the broker. The client's default is lower, so it would refuse
+            // to forward some records that it has received.
             ("message.max.bytes", "100000000"),
             ("partitioner", "murmur2_random"),
             // Each send waits for its answer, so lingering would slow every exchange.
             ("linger.ms", "0"),
             ("message.timeout.ms", &timeout.as_millis().to_string()),
-            // A send to a missing topic waits this long for it. If it timed out first, that would
-            // look like an outage.
+            // A send to a missing topic waits this long for the topic. It must be less than the
+            // send's timeout, or a missing topic would look like an outage.
             (
                 "topic.metadata.propagation.max.ms",
                 &SETTLING.min(timeout / 2).as_millis().to_string(),

@@ -1,5 +1,5 @@
-//! The thread that is a member of the group. The client's calls block, and it must be polled however
-//! slow the route is.
+//! The thread that is a member of the consumer group. A thread is needed because the client's calls
+//! block, and the client must be polled however slow the route is.
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
@@ -24,7 +24,8 @@ use crate::telemetry::incidents::IncidentLog;
 use crate::{BoxError, Text};
 
 const TICK: Duration = Duration::from_millis(50);
-/// Pausing throws away what was fetched, so a short wait for room does without it.
+/// Pausing a partition discards its fetched records, so the thread waits this long for room before
+/// it pauses.
 const MAX_WAIT_UNPAUSED: Duration = Duration::from_secs(1);
 /// How long a rebalance waits for the records that are running, which the next owner would repeat.
 const HANDOVER: Duration = Duration::from_secs(3);
@@ -37,7 +38,7 @@ pub(super) struct Config {
     pub(super) has_threads: bool,
     pub(super) starts_at_latest: bool,
     pub(super) incidents: Arc<IncidentLog>,
-    /// Lent by the thread, for checks of health.
+    /// The thread's client, for health checks.
     pub(super) client: Arc<Mutex<Weak<Client>>>,
 }
 
@@ -45,10 +46,10 @@ pub(super) struct Config {
 pub(super) struct Shared {
     pub(super) config: Config,
     tracker: Mutex<OffsetTracker>,
-    /// For the task that feeds the route.
+    /// Wakes the task that feeds the route.
     pub(super) has_work: Notify,
     is_revoking: Notify,
-    /// For the thread.
+    /// Wakes the thread when enough records have settled to fetch more.
     has_settled: Condvar,
     pub(super) is_leaving: AtomicBool,
 }
@@ -83,14 +84,15 @@ pub(super) struct Events {
     shared: Arc<Shared>,
     troubles: Troubles,
     is_paused: AtomicBool,
-    /// For `start_at=latest`: where each partition ended when we came.
+    /// For `start_at=latest`: the end offset of each partition when this member started.
     ends: OnceLock<HashMap<i32, i64>>,
 }
 
 pub(super) type Client = BaseConsumer<Events>;
 pub(super) type Outcome = oneshot::Receiver<Result<(), BoxError>>;
 
-/// Returns once the cluster has answered. The receiver hears how the thread ends.
+/// Starts the thread, and returns once the cluster has answered. The receiver gets the thread's
+/// result.
 pub(super) async fn join(config: Config) -> Result<(Arc<Shared>, Outcome), BoxError> {
     let shared = Arc::new(Shared {
         config,
@@ -125,7 +127,8 @@ pub(super) async fn join(config: Config) -> Result<(Arc<Shared>, Outcome), BoxEr
     Ok((shared, ended))
 }
 
-/// Dropping the client commits and leaves the group, which must not be left to a check that has it.
+/// Drops the client, which commits and leaves the group. It waits for any health check that shares
+/// the client, so that the drop happens on this thread.
 fn leave(mut client: Arc<Client>) {
     *client.context().shared.config.client.lock() = Weak::new();
     while let Err(lent) = Arc::try_unwrap(client) {
@@ -134,7 +137,8 @@ fn leave(mut client: Arc<Client>) {
     }
 }
 
-/// The client reconnects by itself, so only a question shows whether the cluster is there.
+/// Asks for the topic's metadata. The client reconnects silently, so only a request shows whether
+/// the cluster is reachable.
 pub(super) async fn check(config: &Config) -> Result<(), BoxError> {
     const PATIENCE: Duration = Duration::from_millis(1500);
     let client = config.client.lock().upgrade().ok_or("it is not in its group")?;
@@ -224,7 +228,7 @@ impl ClientContext for Events {
     }
 
     fn log(&self, level: RDKafkaLogLevel, facility: &str, text: &str) {
-        // The client has no other way to say so.
+        // The client reports an offset reset only in its log.
         if facility == "OFFSET" && text.contains("offset reset") {
             return self.shared.config.incidents.record(
                 |count| &mut count.lost_offsets,
@@ -237,7 +241,7 @@ impl ClientContext for Events {
 
 impl ConsumerContext for Events {
     fn pre_rebalance(&self, client: &Client, rebalance: &Rebalance<'_>) {
-        // If this fails they are read from the start, which loses nothing.
+        // If this fails the partitions are read from their start, which loses nothing.
         if let (Rebalance::Assign(_), Some(ends)) = (rebalance, self.ends.get())
             && let Err(error) = offsets::start_new_group_at(ends, client, &self.shared)
         {
@@ -262,7 +266,8 @@ impl ConsumerContext for Events {
         self.shared.is_revoking.notify_one();
     }
 
-    /// The client remembers a pause across rebalances.
+    /// Applies the current pause state to new partitions, since the client remembers an old pause
+    /// across rebalances.
     fn post_rebalance(&self, client: &Client, rebalance: &Rebalance<'_>) {
         if let Rebalance::Assign(assigned) = rebalance {
             self.apply_pause(client, assigned);

@@ -103,7 +103,8 @@ impl Kafka {
     }
 }
 
-/// The client would also take `^..` as a pattern.
+/// Checks a topic's name. Without this the client would take a name that starts with `^` as a
+/// pattern.
 fn check_topic(name: &str) -> Result<(), CamelError> {
     let is_legal = |letter: char| letter.is_ascii_alphanumeric() || "._-".contains(letter);
     if (1..=249).contains(&name.len()) && name.chars().all(is_legal) {

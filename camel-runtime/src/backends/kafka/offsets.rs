@@ -15,22 +15,26 @@ fn at(shared: &Shared, partition: i32, position: i64) -> KafkaResult<TopicPartit
         .map(|()| list)
 }
 
-/// The client commits what is stored: often, at a rebalance, and when it closes.
+/// Stores each partition's position in the client, which commits it on a timer, at a rebalance and
+/// when it closes.
 pub(super) fn store_positions(client: &Client, shared: &Shared) {
     for (partition, position, may_have_gone_back) in shared.with_board(OffsetTracker::new_positions)
     {
         // These fail only if the partition is no longer ours.
         let Ok(list) = at(shared, partition, position) else { continue };
-        // By itself the client commits only forwards, which is wrong once a log has been cut short.
+        // The client's automatic commit only moves forwards, which is wrong after a log has been
+        // truncated.
         if client.store_offsets(&list).is_ok() && may_have_gone_back {
             _ = client.commit(&list, CommitMode::Async);
         }
     }
 }
 
-/// For when we cannot poll, and so would not hear of the client's own commits.
+/// Commits, synchronously, the positions that exchanges are waiting for. It is used while the
+/// thread is not polling, and so would not hear of automatic commits.
 pub(super) fn commit_what_is_awaited(client: &Client, shared: &Shared) {
-    // One by one, since a commit that fails for only some partitions is no error.
+    // Each partition is committed alone, since a commit that fails for only some partitions returns
+    // no error.
     for (partition, position) in shared.with_board(|tracker| tracker.awaited_commits()) {
         if at(shared, partition, position)
             .and_then(|list| client.commit(&list, CommitMode::Sync))
@@ -54,8 +58,9 @@ pub(super) fn ends(client: &Client, shared: &Shared) -> KafkaResult<HashMap<i32,
         .collect()
 }
 
-/// The client's own `latest` commits nothing, so it would skip again at each restart or rebalance.
-/// A group with any offset in the topic is not new: a partition without one was added since.
+/// Commits `ends` as the offsets of a new group. The client's own `latest` commits nothing, so it
+/// would skip records again at each restart or rebalance. A group with any offset in the topic is
+/// not new: a partition without one was added later, and is read whole.
 pub(super) fn start_new_group_at(
     ends: &HashMap<i32, i64>,
     client: &Client,

@@ -13,11 +13,13 @@ use crate::engine::task::BoxFuture;
 
 type Record<'a> = FutureRecord<'a, [u8], [u8]>;
 
-/// A client reconnects by itself. It is replaced only after a fatal error.
+/// The two producers of a connection. Each reconnects by itself, and is replaced only after a fatal
+/// error.
 pub(super) struct Producers {
     batching: Reconnecting<Settings>,
-    /// The broker refuses a whole batch, and the client does not split one. So a record that is
-    /// refused is sent again from here, to learn whether it is at fault.
+    /// The broker refuses a whole batch for one bad record, and the client does not split batches.
+    /// So each refused record is sent again alone by this producer, to learn whether it is the bad
+    /// one.
     one_by_one: Reconnecting<Settings>,
 }
 
@@ -41,7 +43,7 @@ impl Client {
     }
 }
 
-/// Dropping the producer blocks.
+/// Drops the producer on another thread, since that blocks.
 impl Drop for Client {
     fn drop(&mut self) {
         let producer = self.producer.take();

@@ -1,4 +1,4 @@
-//! A record as one of our messages, and back.
+//! Converts between Kafka records and messages.
 
 use rdkafka::message::{BorrowedMessage, Header, Headers as _, Message as _, OwnedHeaders};
 

@@ -1,4 +1,5 @@
-//! A client's configuration: the connection's, our defaults, and over those the user's.
+//! A client's configuration. The user's settings override our defaults, which override those from
+//! the URL.
 
 use std::time::Duration;
 
@@ -10,7 +11,8 @@ use rdkafka::error::KafkaError;
 use crate::BoxError;
 use crate::backend::net::{Credentials, Dialer, Host};
 
-/// Our promises rest on these. At zero, the last two would never commit and never time out.
+/// Settings that the user may not change, since the delivery guarantees depend on them. With a
+/// value of zero, the last two would never commit and never time out.
 const RESERVED: [&str; 11] = [
     "acks",
     "enable.idempotence",
@@ -93,7 +95,8 @@ fn reaching(dialer: &Dialer) -> Result<ClientConfig, BoxError> {
     Ok(config)
 }
 
-/// Of two names for one setting, either could win. Any setting of topics may have `topic.` before it.
+/// The canonical name of a setting. If two aliases of one setting were set, either could win. A
+/// topic setting may also have the prefix `topic.`.
 fn main_name(name: &str) -> &str {
     let is_whole = |rest: &str| rest.starts_with("metadata.") || rest == "blacklist";
     match name.strip_prefix("topic.").filter(|rest| !is_whole(rest)).unwrap_or(name) {
@@ -107,7 +110,8 @@ fn main_name(name: &str) -> &str {
     }
 }
 
-/// The client's own text has the value, which may be a password.
+/// Rewords a configuration error, since the client's text quotes the value, which may be a
+/// password.
 fn explain(error: KafkaError) -> BoxError {
     match error {
         KafkaError::ClientConfig(_, _, name, _) => format!(

@@ -65,7 +65,8 @@ impl Publisher {
             Some(value) => Ok(records::bytes(&value)),
             None => key.render(exchange, Filled::verbatim).map(|text| Some(text.into())),
         });
-        // A dead letter must get out, whatever is wrong with it.
+        // A dead letter must be sent even if the template fails, so it falls back to the key that
+        // it came with.
         rendered
             .or_else(|error| if exchange.is_dead_letter() { Ok(as_received()) } else { Err(error) })
     }

@@ -14,9 +14,11 @@ use crate::endpoint::resolve_name;
 use crate::engine::task::BoxFuture;
 use crate::{AckMode, Acknowledgement, BoxError, HandBack, Intake, Setup, Source, StepLifecycle};
 
-/// Shorter than the time that `stop()` gives a shutdown.
+/// The limit on leaving the group. It is shorter than the time that `stop()` gives a lifecycle to
+/// shut down.
 const CLOSING: Duration = Duration::from_secs(8);
-/// How long a stopping context waits for a commit. One that is behind a failed record never comes.
+/// How long a stopping route waits for a commit. The commit of a record that follows a failed one
+/// never comes.
 const LAST_COMMIT: Duration = Duration::from_secs(3);
 
 #[diagnostic::do_not_recommend]
@@ -89,7 +91,8 @@ async fn feed(shared: &Arc<Shared>, intake: &Intake) {
                     record: Some(record),
                     commit_watcher: None,
                 };
-                // If it got a thread later, it would run after its successors at the next owner.
+                // Stop waiting for a thread if the partition is revoked. Otherwise this record
+                // could run after the new owner has run later ones.
                 tokio::select! {
                     biased;
                     () = shared.until_revoked(place) => {}
@@ -102,8 +105,8 @@ async fn feed(shared: &Arc<Shared>, intake: &Intake) {
     }
 }
 
-/// As a lifecycle it reaches the cluster before `start()` returns, and leaves the group after the
-/// last acknowledgement.
+/// The lifecycle of a source. It reaches the cluster before `start()` returns, and leaves the group
+/// after the last acknowledgement.
 pub(super) struct Reader {
     uri: String,
     config: Config,
@@ -132,7 +135,7 @@ impl StepLifecycle for Reader {
     }
 }
 
-/// Dropped with its record, it has that run again.
+/// The acknowledgement of one record. Dropping it unacknowledged schedules the record to run again.
 struct Handle {
     shared: Arc<Shared>,
     intake: Intake,

@@ -11,9 +11,10 @@ use crate::backend::broker::Content;
 #[derive(Clone, Copy)]
 pub(super) struct Place {
     pub(super) partition: i32,
-    /// The order of arrival. Unlike an offset it never comes twice, so it tells a record from its
-    /// copy after a rebalance.
+    /// The record's number in order of arrival. Unlike an offset it is never reused, so it tells a
+    /// record from the copy that is fetched after a rebalance.
     serial: u64,
+    /// The record's ordering group: the hash of its key, or zero if the route has one thread.
     /// Records of one partition and lane run one at a time, in order.
     lane: Option<u64>,
 }
@@ -21,7 +22,7 @@ pub(super) struct Place {
 pub(super) struct Record {
     pub(super) place: Place,
     pub(super) content: Content,
-    /// Of a retry.
+    /// When the record may run again, if it has failed.
     pub(super) due: Option<Instant>,
 }
 
@@ -31,13 +32,13 @@ pub(super) struct OffsetTracker {
     ready: VecDeque<Record>,
     delayed: BTreeMap<(Instant, u64), Record>,
     serials: u64,
-    /// Records that are unsettled, or wait for a commit.
+    /// How many records are unsettled, or wait for a commit.
     held: usize,
 }
 
 #[derive(Default)]
 struct Partition {
-    /// The offset of each, by serial.
+    /// The offsets of the unsettled records, by serial.
     unsettled: BTreeMap<u64, i64>,
     after_last: i64,
     stored: Option<i64>,
@@ -57,7 +58,8 @@ impl OffsetTracker {
         self.held
     }
 
-    /// Whether any record can run, and how many retries wait. If either grows there is work.
+    /// Whether any record is ready, and how many retries are waiting. If either increases, the task
+    /// that feeds the route must be woken.
     pub(super) fn work(&self) -> (bool, usize) {
         (!self.ready.is_empty(), self.delayed.len())
     }
@@ -107,7 +109,7 @@ impl OffsetTracker {
         }
     }
 
-    /// A record to run, or else when a retry is due.
+    /// The next record to run. If there is none, the error says when the next retry is due.
     pub(super) fn next(&mut self) -> Result<Record, Option<Instant>> {
         loop {
             let retry = self.delayed.first_entry().filter(|retry| retry.key().0 <= Instant::now());
@@ -128,14 +130,14 @@ impl OffsetTracker {
         self.holding(place).is_some_and(|partition| !partition.is_being_revoked)
     }
 
-    /// `None` if the partition has been revoked since the record came.
+    /// The record's partition, or `None` if it has been revoked since the record arrived.
     fn holding(&mut self, place: Place) -> Option<&mut Partition> {
         self.partitions
             .get_mut(&place.partition)
             .filter(|partition| partition.unsettled.contains_key(&place.serial))
     }
 
-    /// Lets the next of its lane run.
+    /// If this record has its lane's turn, lets the lane's next record run.
     pub(super) fn pass_turn(&mut self, place: Place) {
         let Some((partition, key)) = self.holding(place).zip(place.lane) else { return };
         let Some(lane) = partition.lanes.get_mut(&key).filter(|lane| lane.turn == place.serial)
@@ -168,14 +170,15 @@ impl OffsetTracker {
             .and_then(|lane| partition.lanes.get(&lane))
             .is_some_and(|lane| lane.turn == place.serial);
         self.line_up(record);
-        // To itself, unless an earlier record has failed with its batch.
+        // The turn goes to the lane's oldest record. That is this one, unless an earlier record has
+        // failed with its batch.
         if has_turn {
             self.pass_turn(place);
         }
     }
 
-    /// For each partition in which it has moved, the offset of the first record that is not settled,
-    /// and whether it may be lower than what is committed.
+    /// For each partition whose position has changed: its number, the offset of its first unsettled
+    /// record, and whether that may be lower than the committed offset.
     pub(super) fn new_positions(&mut self) -> Vec<(i32, i64, bool)> {
         let moved = |(number, partition): (&i32, &mut Partition)| {
             let position =
@@ -190,7 +193,7 @@ impl OffsetTracker {
         self.partitions.iter_mut().filter_map(moved).collect()
     }
 
-    /// The stored positions whose commit would end a wait.
+    /// The stored positions whose commit an exchange is waiting for.
     pub(super) fn awaited_commits(&self) -> Vec<(i32, i64)> {
         let awaited = |(number, partition): (&i32, &Partition)| {
             let stored = partition.stored?;
@@ -213,7 +216,7 @@ impl OffsetTracker {
         }
     }
 
-    /// Starts no more of their records, and says whether any are running.
+    /// Stops starting records of these partitions, and returns whether any are still running.
     pub(super) fn wind_down(&mut self, partitions: &[i32]) -> bool {
         let mut running = 0;
         for (_, partition) in

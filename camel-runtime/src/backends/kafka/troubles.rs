@@ -14,7 +14,8 @@ use crate::telemetry::logging::{LogLevel, log};
 /// How long it may take for every broker to know of a new topic.
 pub(super) const SETTLING: Duration = Duration::from_secs(3);
 
-/// Logs what the client reports, and remembers the last of it, which says why a request timed out.
+/// Logs the client's errors, at most one every five seconds. It keeps the latest, which explains
+/// why a request timed out.
 #[derive(Clone, Default)]
 pub(super) struct Troubles(Arc<Mutex<Option<(Instant, String)>>>);
 
@@ -55,7 +56,7 @@ impl Troubles {
                 .map(RDKafkaErrorCode::from)
             {
                 None | Some(RDKafkaErrorCode::LeaderNotAvailable) => return Ok(()),
-                // It may just have been made.
+                // The topic may have just been created.
                 Some(RDKafkaErrorCode::UnknownTopicOrPartition) if began.elapsed() < SETTLING => {
                     std::thread::sleep(SETTLING / 20);
                 }
@@ -67,7 +68,7 @@ impl Troubles {
 
 impl ClientContext for Troubles {
     fn error(&self, error: KafkaError, reason: &str) {
-        // That one follows the error that says why.
+        // "All brokers down" always follows a more specific error, and would replace it.
         if error.rdkafka_error_code() != Some(RDKafkaErrorCode::AllBrokersDown) {
             self.note(reason);
         }

@@ -1,4 +1,5 @@
-//! Large bodies, each an object of its own that lives as long as a message here can read it.
+//! Large bodies. Each is an object of its own, which is not deleted while a message in this process
+//! can still read it.
 
 use std::collections::HashMap;
 use std::io;
@@ -30,7 +31,7 @@ pub(super) struct Handle {
     bodies: Arc<Bodies>,
     body: LargeBody,
     is_unwanted: AtomicBool,
-    /// The folder of the key from which it was taken.
+    /// The folder of the key from which the body was taken.
     taken_from: Mutex<Option<Path>>,
 }
 
@@ -49,7 +50,8 @@ impl Bodies {
         })
     }
 
-    /// A body that goes back under its key keeps its object, so that putting back reads nothing.
+    /// The stored body behind `stream`, if it was taken from the key at `folder`. Putting it back
+    /// can then reuse the object, with no upload.
     pub(super) fn take_back(
         self: &Arc<Self>,
         stream: &BodyStream,
@@ -90,7 +92,8 @@ impl Handle {
         stream
     }
 
-    /// A request for each part, so that no time limit depends on the length or on the reader's pace.
+    /// Reads the body with one request for each part, so that no timeout depends on the body's
+    /// length or on the reader's pace.
     fn reader(self: Arc<Self>) -> impl AsyncRead + Send + use<> {
         let LargeBody { length, digest, .. } = self.body;
         let parts = stream::iter((0..length).step_by(PART)).then(move |start| {
@@ -99,7 +102,7 @@ impl Handle {
         });
         let mut hash = Sha256::new();
         let mut read = 0;
-        // The last part is withheld unless the whole is right.
+        // The last part is returned only if the checksum of the whole body is right.
         StreamReader::new(parts.map(move |part| {
             let part = part?;
             hash.update(&part);
@@ -143,7 +146,7 @@ impl Drop for Handle {
         if self.is_unwanted.load(Relaxed) {
             let store = Arc::clone(&self.bodies.store);
             let path = self.bodies.path_of(&self.body.name);
-            // If this fails, it goes when it expires.
+            // If this delete fails, a sweep deletes the object once it has expired.
             spawn_cleanup(async move { drop(store.delete(&path).await) });
         }
     }

@@ -19,7 +19,7 @@ use crate::engine::task::contain_panic;
 #[must_use]
 pub struct ObjectStoreBuilder {
     store: Arc<dyn ObjectStore>,
-    /// The same, if it is a folder.
+    /// The same store, if it is a local folder.
     local: Option<Arc<LocalFileSystem>>,
     namespace: String,
     retention: Duration,
@@ -71,7 +71,7 @@ impl ObjectStoreBuilder {
             open: parking_lot::Mutex::default(),
         });
         contain_panic(pin!(probe(&bodies))).await.map_err(|error| match error {
-            // S3's client does, on what cannot go in a header or a URL.
+            // The S3 client panics on a setting that cannot go in a header or a URL.
             CamelError::Panicked(_) => CamelError::configuration(
                 "the store's client panicked on its first request; look for a line break in its credentials or region, or an endpoint that is not a URL",
             ),
@@ -99,7 +99,8 @@ impl ObjectStoreBuilder {
     }
 }
 
-/// Some servers accept the condition and ignore it, which would give one payload to two takers.
+/// Checks that conditional puts work. Some servers accept the condition and ignore it, which would
+/// give one payload to two takers.
 async fn probe(bodies: &Bodies) -> Result<(), CamelError> {
     let store = &bodies.store;
     let path = bodies.path_of(&Name::new(0, now_millis() + 3_600_000).to_string());

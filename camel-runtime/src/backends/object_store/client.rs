@@ -36,7 +36,8 @@ pub(super) fn client_for(bucket: &str, settings: &AmazonS3Builder) -> Result<Ama
     }
     let is_in_host = setting(Key::VirtualHostedStyleRequest).is_some_and(|is| is == "true");
     let store = settings.clone().with_bucket_name(bucket).build()?;
-    // With either setting the client passes over the name that it is given.
+    // With `with_url` or a virtual-hosted endpoint, the client ignores the bucket name that it is
+    // given.
     if !store.to_string().contains(&format!("({bucket})"))
         || is_in_host && endpoint.is_some_and(|url| !url.contains(&format!("//{bucket}.")))
     {
@@ -45,7 +46,8 @@ pub(super) fn client_for(bucket: &str, settings: &AmazonS3Builder) -> Result<Ama
     Ok(store)
 }
 
-/// The client gives an address to both parsers, and each takes some that the other refuses.
+/// Whether both `Url` and `Uri` accept the text. The client uses both, and each accepts some
+/// addresses that the other refuses.
 fn is_web_address(text: &str) -> bool {
     Url::parse(text).is_ok()
         && text

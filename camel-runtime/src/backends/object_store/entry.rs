@@ -48,7 +48,7 @@ pub(super) struct LargeBody {
     pub(super) digest: [u8; 32],
 }
 
-/// With a large body, the message has only its headers.
+/// Encodes an entry. If `body` refers to a large body, `message` holds only the headers.
 pub(super) fn encode(
     message: &Message,
     body: Option<&LargeBody>,

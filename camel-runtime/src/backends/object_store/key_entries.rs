@@ -1,7 +1,8 @@
 //! The entries of one key, and taking one atomically with nothing but a conditional put.
 //!
-//! Whoever creates an entry's marker has taken it. The taker deletes the entry before the marker,
-//! and looks for the entry after creating the marker, so one who comes late finds nothing.
+//! An entry's marker is an object with the entry's name and the suffix `.taken`. Whoever creates it
+//! has taken the entry. A taker checks that the entry exists after creating the marker, and deletes
+//! the entry before the marker. So a late taker finds no entry.
 
 use futures_util::TryStreamExt;
 use object_store::path::Path;
@@ -28,7 +29,7 @@ impl KeyEntries<'_> {
         self.folder.clone().join(format!("{name}{suffix}"))
     }
 
-    /// Oldest first.
+    /// Lists the entries, oldest first.
     pub(super) async fn entries(&self) -> Result<Vec<Entry>> {
         let objects: Vec<_> = unless_gone(self.store.list(Some(&self.folder)).try_collect().await)?
             .unwrap_or_default();
@@ -47,7 +48,8 @@ impl KeyEntries<'_> {
         self.put(&self.path(name, ""), stored, PutMode::Overwrite).await
     }
 
-    /// A store made of folders may remove an empty one just as it is written to.
+    /// Puts an object, with retries if its folder vanishes: a local store removes empty folders,
+    /// perhaps just as one is written to.
     async fn put(&self, path: &Path, stored: PutPayload, mode: PutMode) -> Result<()> {
         let is_missing_folder = |error: &Error| {
             std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source())
@@ -80,7 +82,7 @@ impl KeyEntries<'_> {
         let token = LeaseOwner::unique().to_string();
         match self.put(&marker, token.clone().into(), PutMode::Create).await {
             Ok(()) => {}
-            // Its answer may have been lost, so the marker may be our own.
+            // The put may have succeeded with its answer lost, so check whether the marker is ours.
             Err(error) => {
                 let held =
                     unless_gone(async { self.store.get(&marker).await?.bytes().await }.await)?;
@@ -96,7 +98,7 @@ impl KeyEntries<'_> {
         }
         let is_there =
             unless_gone(self.store.head(&self.path(name, "")).await).map(|found| found.is_some());
-        // Left there, the marker would hide a payload that nobody has.
+        // A marker that stayed would hide a payload that nobody has taken.
         if !matches!(is_there, Ok(true)) {
             _ = self.store.delete(&marker).await;
         }

@@ -19,8 +19,8 @@ fn outage(repository: &str, error: object_store::Error) -> CamelError {
     CamelError::repository(repository, without_secrets(error))
 }
 
-/// The client quotes a server's whole refusal, in which S3 repeats the session token and the signed
-/// request. Only its code and message are kept.
+/// Cuts a server's error response down to its code and message. The client quotes all of it, and S3
+/// repeats the session token and the signed request there.
 fn without_secrets(error: object_store::Error) -> BoxError {
     let text = error.to_string();
     let Some(start) = text.find("<?xml").or_else(|| text.find("<Error")) else {
@@ -32,7 +32,7 @@ fn without_secrets(error: object_store::Error) -> BoxError {
     format!("{ours}{}", kept.join(": ")).into()
 }
 
-/// `None` for an object that has gone.
+/// Turns "not found" into `None`.
 fn unless_gone<T>(result: object_store::Result<T>) -> object_store::Result<Option<T>> {
     match result {
         Err(object_store::Error::NotFound { .. }) => Ok(None),
@@ -40,7 +40,8 @@ fn unless_gone<T>(result: object_store::Result<T>) -> object_store::Result<Optio
     }
 }
 
-/// Escapes what could start a folder or an escape, or is not allowed in a name.
+/// Appends `text` to an object's name as one segment. Separators, `%`, control characters and a
+/// segment of only dots are percent-encoded.
 fn push_segment(text: &str, name: &mut String) {
     use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
     let is_dots = text.bytes().all(|byte| byte == b'.');

@@ -18,9 +18,10 @@ use crate::repository::{empty_stack, no_payload};
 use crate::telemetry::logging::{LogLevel, log, quoted};
 use crate::{Body, CamelError, ClaimCheckRepository, Message};
 
-/// Each call lists its key's entries.
+/// The limit on a stack's height. It exists because every call lists all the entries of its key.
 const TALLEST_STACK: usize = 10_000;
-/// A race is lost only to a caller that has got on.
+/// How often a read starts again after another caller has taken its entry. Each lost race means
+/// that the other caller made progress.
 const MAX_RACES: usize = 1000;
 
 /// Keeps payloads in S3, in a folder, or in any `ObjectStore` that can put conditionally. It streams
@@ -38,7 +39,7 @@ const MAX_RACES: usize = 1000;
 pub struct ObjectStoreClaimCheckRepository {
     pub(super) bodies: Arc<Bodies>,
     pub(super) root: Path,
-    /// In milliseconds.
+    /// The retention, in milliseconds.
     pub(super) retention: u64,
     pub(super) max_body: usize,
     pub(super) turns: parking_lot::Mutex<HashMap<Path, Arc<tokio::sync::Mutex<()>>>>,
@@ -60,7 +61,7 @@ impl ObjectStoreClaimCheckRepository {
         Self::builder(store, namespace).connect().await
     }
 
-    /// For other settings.
+    /// A builder, for settings other than the defaults.
     pub fn builder(store: impl ObjectStore, namespace: &str) -> ObjectStoreBuilder {
         ObjectStoreBuilder::new(Arc::new(store), namespace)
     }
@@ -97,7 +98,7 @@ impl ObjectStoreClaimCheckRepository {
         super::outage(self.name(), error)
     }
 
-    /// A large stream goes to an object of its own.
+    /// Encodes an entry. A large streamed body is first uploaded as an object of its own.
     async fn encode(
         &self,
         mut payload: Message,
@@ -146,13 +147,14 @@ impl ObjectStoreClaimCheckRepository {
             .await
             .map_err(|error| self.outage(error))?;
         if kind == Kind::Single {
-            // They are hidden now, and the next call deletes any that stay.
+            // The new entry hides the earlier ones. If deleting them fails, the key's next call
+            // deletes them.
             _ = self.discard(&key_entries, &earlier).await;
         }
         Ok(())
     }
 
-    /// Oldest first, so that none comes to light.
+    /// Deletes entries, oldest first, so that a replaced entry never becomes the newest one.
     async fn discard(
         &self,
         key_entries: &KeyEntries<'_>,
@@ -160,7 +162,8 @@ impl ObjectStoreClaimCheckRepository {
     ) -> Result<(), CamelError> {
         for Entry { name, is_taken } in entries {
             let stored = key_entries.read(name).await.map_err(|error| self.outage(error))?;
-            // Through the marker, so that a taker who is reading its body keeps that.
+            // A large body is deleted only if we win the entry's marker. Otherwise another caller
+            // has taken the entry, and is reading the body.
             let large = stored.and_then(|stored| entry::read("", &stored).ok()?.1);
             let body = match large {
                 Some(body)
@@ -221,14 +224,16 @@ impl ObjectStoreClaimCheckRepository {
         ))
     }
 
-    /// Servers are slow to settle a race between conditional puts, so our own takers do not race.
+    /// The lock that takers of one key in this process share. Servers are slow to resolve a race
+    /// between conditional puts, so we avoid racing with ourselves.
     fn turn_at(&self, key_entries: &KeyEntries<'_>) -> Arc<tokio::sync::Mutex<()>> {
         let mut turns = self.turns.lock();
         turns.retain(|_, turn| Arc::strong_count(turn) > 1);
         Arc::clone(turns.entry(key_entries.folder.clone()).or_default())
     }
 
-    /// The entry is ours by now, so no error here may lose it.
+    /// Deletes a taken entry, and the entries that it hid. An error is only logged, since the
+    /// caller must still get the payload.
     async fn clear_away(&self, key_entries: &KeyEntries<'_>, hidden: &[Entry], taken: &Name) {
         let cleared = async {
             self.discard(key_entries, hidden).await?;

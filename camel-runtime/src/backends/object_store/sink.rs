@@ -12,8 +12,8 @@ use crate::telemetry::logging::quoted;
 use crate::{Body, BoxError, CamelError, Exchange, Setting, Setup, Sink};
 
 const MAX_KEY: usize = 1024;
-/// The client takes an answer with one of these for a failure, and the answer to a multipart upload
-/// repeats the key.
+/// The client treats a response that holds one of these words as a failure. The response to a
+/// multipart upload repeats the key, so such keys cannot use one.
 const READ_AS_ERRORS: [&str; 2] = ["InternalError", "SlowDown"];
 
 /// `s3:bucket?key=..`: writes the body as an object, in place of any with that key. Each method is
@@ -68,7 +68,8 @@ impl S3 {
         };
         let path = match key {
             None => by_id(),
-            // A dead letter must get out, whatever is wrong with it.
+            // A dead letter must be sent even if it yields no valid key, so it falls back to its
+            // id.
             Some(key) => key
                 .render_loading(exchange, escape)
                 .await
@@ -88,13 +89,13 @@ impl S3 {
             exchange.input.body.load().await?;
             store.put(&path, exchange.input.body.to_bytes()?.into()).await.map(drop)
         };
-        // The key is good, so the next message would fail too.
+        // The key is valid, so the fault is the server's and any other message would fail too.
         written.map_err(|error| CamelError::unavailable(&self.uri(), without_secrets(error)))
     }
 }
 
 fn path_of(key: &str) -> Result<Path, CamelError> {
-    // Stores that keep objects as files limit each part.
+    // Stores that keep objects as files limit the length of each path segment.
     let fits = key.len() <= MAX_KEY && key.split('/').all(|part| (1..=255).contains(&part.len()));
     Path::parse(key).ok().filter(|_| fits).ok_or_else(|| {
         CamelError::InvalidMessage(format!(

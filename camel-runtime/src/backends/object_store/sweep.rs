@@ -1,4 +1,4 @@
-//! Deleting what has expired, which its name alone tells.
+//! Deleting expired objects. An object's name holds its expiry.
 
 use std::fs;
 use std::path::PathBuf;
@@ -21,12 +21,13 @@ pub(super) struct Sweep {
     pub(super) root: Path,
     /// Where `root` is, if the store is a folder.
     pub(super) on_disk: Option<PathBuf>,
-    /// Milliseconds more for a body that is being read as it expires.
+    /// How many milliseconds an object is kept past its expiry, for a reader that is still
+    /// streaming it.
     pub(super) grace: u64,
 }
 
 impl Sweep {
-    /// False, since it leaves nothing for a next batch.
+    /// Deletes everything that has expired. It returns false, since no batch remains.
     pub(super) async fn run(self: Arc<Self>) -> Result<bool, CamelError> {
         if let Some(folder) = self.on_disk.clone() {
             let sweep = Arc::clone(&self);
@@ -53,8 +54,9 @@ impl Sweep {
             .is_some_and(|name| name.expiry.saturating_add(self.grace) <= now_millis())
     }
 
-    /// A folder's store writes `NAME#1` and renames it, and never lists one that a crash has left.
-    /// What cannot be deleted now is tried at the next sweep.
+    /// Deletes expired temporary files. A local store writes `NAME#1` and then renames it, and its
+    /// listing omits any that a crash has left. A file that cannot be deleted is tried again at the
+    /// next sweep.
     fn delete_drafts(&self, folder: &std::path::Path) {
         for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
             let name = entry.file_name();

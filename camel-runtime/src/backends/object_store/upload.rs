@@ -11,14 +11,14 @@ use crate::engine::task::spawn_cleanup;
 
 pub(super) const PART: usize = 8 << 20;
 const PARTS_AT_ONCE: usize = 3;
-/// S3's limit.
+/// S3's limit on the parts of one upload.
 const MAX_PARTS: usize = 10_000;
 
-/// Fewer bytes than [`PART`] only at the end.
+/// Reads the next part. It is shorter than [`PART`] only at the end of the stream.
 pub(super) async fn read_part(reader: &mut (impl AsyncRead + Unpin)) -> Result<Bytes, CamelError> {
     let mut part = Vec::new();
     let mut limited = reader.take(PART as u64);
-    // A small body must not hold a whole part's memory.
+    // Read a little first, so that a small body does not allocate a whole part.
     (&mut limited).take(64 << 10).read_to_end(&mut part).await.map_err(CamelError::from_stream)?;
     if part.len() == 64 << 10 {
         part.reserve_exact(PART - part.len());
@@ -28,7 +28,7 @@ pub(super) async fn read_part(reader: &mut (impl AsyncRead + Unpin)) -> Result<B
     Ok(part.into())
 }
 
-/// Parts that were sent are billed until their upload is aborted.
+/// Aborts its upload when dropped, since uploaded parts are billed until then.
 struct Unfinished(Option<Box<dyn MultipartUpload>>);
 
 impl Drop for Unfinished {

@@ -36,7 +36,7 @@ impl PostgresBuilder {
         }
     }
 
-    /// In place of any in the URL.
+    /// Replaces any credentials in the URL.
     pub fn credentials(self, user: impl Into<String>, password: impl Into<String>) -> Self {
         Self { credentials: Some((user.into(), password.into())), ..self }
     }
@@ -46,8 +46,8 @@ impl PostgresBuilder {
         Self { tls: Some(tls), ..self }
     }
 
-    /// The most connections for `transactional` blocks. As many again serve all else, so that a
-    /// block never waits for its own. The default is 16.
+    /// The most connections for `transactional` blocks. A second pool of this size serves all other
+    /// statements, so that a block never waits for a connection that it holds. The default is 16.
     pub fn pool_size(self, pool_size: usize) -> Self {
         Self { pool_size, ..self }
     }
@@ -97,7 +97,7 @@ impl PostgresBuilder {
         let tls = Tls::for_url(self.tls.clone(), is_secure)
             .map_err(|_| "`tls` is set, but the URL has `sslmode=disable`")?;
         let tls = tls.map(|tls| tls.client_config()).transpose()?.map(|mut tls| {
-            // With `sslnegotiation=direct` the server requires it.
+            // The server requires this ALPN name under `sslnegotiation=direct`.
             tls.alpn_protocols = vec![b"postgresql".to_vec()];
             MakeRustlsConnect::new(tls)
         });

@@ -23,9 +23,11 @@ pub(super) struct Canceller {
 
 enum Way {
     Tls(MakeRustlsConnect),
-    /// The client has no hook on a plain connection, so we make it ourselves.
+    /// Without TLS the client offers no way to wrap its socket, so we open the connection
+    /// ourselves.
     Plain(Host, u16),
-    /// Only the client knows which of several hosts runs the statement.
+    /// The client opens the connection, since only it knows which of several hosts runs the
+    /// statement.
     ByClient,
 }
 
@@ -41,7 +43,7 @@ impl Canceller {
         Self { way, timeout }
     }
 
-    /// The server never says whether it had any effect.
+    /// Sends a cancel request. The server never says whether it had any effect.
     pub(super) async fn cancel(&self, token: CancelToken) {
         _ = tokio::time::timeout(self.timeout, Box::pin(self.send(token))).await;
     }
@@ -51,7 +53,8 @@ impl Canceller {
             Way::Tls(tls) => token.cancel_query(Patient(tls.clone())).await?,
             Way::ByClient => token.cancel_query(NoTls).await?,
             Way::Plain(Host::Tcp(host), port) => {
-                // To each address, since a server ignores a request that is not for it.
+                // Every address of the host gets the request. A server ignores one that is not
+                // meant for it.
                 let send = |address| {
                     let token = token.clone();
                     async move { send_plain(&token, TcpStream::connect(address).await?).await }
@@ -76,8 +79,8 @@ async fn send_plain(
     Ok(token.cancel_query_raw(Patient(socket), NoTls).await?)
 }
 
-/// A stream, or a maker of streams, that waits for the other side to hang up. The client would hang
-/// up as soon as it has sent the request, and `PgBouncer` then drops it.
+/// Wraps a stream or a TLS connector, so that shutting down waits for the peer to close first. The
+/// client would close as soon as it has sent the request, and `PgBouncer` then drops the request.
 struct Patient<T>(T);
 
 impl<S: AsyncRead + Unpin> AsyncRead for Patient<S> {

@@ -54,7 +54,7 @@ impl PostgresClaimCheckRepository {
             .map(drop)
     }
 
-    /// The deletion is committed only once the payload has been read.
+    /// Deletes and returns a payload. The deletion is rolled back if the payload cannot be decoded.
     async fn take(&self, sql: &str, key: &str) -> Result<Option<Message>, CamelError> {
         let Space { database, namespace, .. } = &self.0;
         let index_key = index_key(key);

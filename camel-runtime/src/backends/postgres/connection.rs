@@ -11,11 +11,12 @@ use tokio_postgres::Client;
 
 use super::cancel::Canceller;
 
-/// An answer that takes longer is behind a statement that nobody waits for.
+/// If a trivial statement takes longer than this, an abandoned statement is still running before
+/// it.
 pub(super) const PROMPTLY: Duration = Duration::from_millis(100);
 
-/// It goes back to its pool only once it is known to be idle. Otherwise it is closed, which makes
-/// the server roll back.
+/// A pooled connection. It goes back to the pool only if it is known to be idle. Otherwise it is
+/// closed, which makes the server roll back.
 pub(super) struct Connection {
     object: Option<Object>,
     canceller: Arc<Canceller>,
@@ -39,22 +40,23 @@ impl Connection {
         self.is_idle.store(true, Relaxed);
     }
 
-    /// From now on it is never cancelled. A commit that waits for a synchronous standby would then
-    /// show its key as done, though a failover could still undo it.
+    /// Keeps a drop from cancelling the running statement. Cancelling a commit that waits for a
+    /// synchronous standby would show its key as done, though a failover could still undo it.
     pub(super) fn note_committing(&self) {
         self.is_committing.store(true, Relaxed);
     }
 
-    /// Asks the server to end the statement that is running, if any. The request may arrive late,
-    /// so the connection serves nobody else afterwards.
+    /// Asks the server to cancel the running statement, if any. The request may arrive late and hit
+    /// a later statement, so the connection is not reused.
     pub(super) async fn cancel(&self) {
         self.was_cancelled.store(true, Relaxed);
         self.canceller.cancel(self.cancel_token()).await;
     }
 }
 
-/// The server does not notice a closed connection while it runs a statement, which would keep its
-/// locks and its place among `max_connections`, and might yet commit.
+/// Cancels the statement of a dropped connection. The server does not notice a closed connection
+/// while it runs a statement, which would keep its locks and its connection slot, and might still
+/// commit.
 async fn end_statement(client: &Client, canceller: &Canceller) {
     let mut answer = std::pin::pin!(client.batch_execute(""));
     if timeout(PROMPTLY, &mut answer).await.is_err() {
@@ -83,7 +85,7 @@ impl Drop for Connection {
             && let Ok(runtime) = tokio::runtime::Handle::try_current()
         {
             let canceller = Arc::clone(&self.canceller);
-            // Nothing can wait for it here, and each of its own waits has a bound.
+            // The task is detached, since `drop` cannot wait. Each of its waits has a timeout.
             runtime.spawn(async move { end_statement(&client, &canceller).await });
         }
     }

@@ -53,7 +53,8 @@ impl Database {
         }
     }
 
-    /// The inner error is the server's.
+    /// Waits for an answer within the timeout. The outer error is the timeout, and the inner one is
+    /// the client's.
     pub(super) async fn in_time<T>(
         &self,
         answer: impl Future<Output = Result<T, Error>>,
@@ -79,7 +80,8 @@ impl Database {
         const DEADLOCKS: usize = 3;
         let connection = self.connection(&self.statements).await?;
         let mut answer = self.in_time(connection.query_typed(sql, arguments)).await?;
-        // Our statements are written for the lowest level, at which no conflict is an error.
+        // At a higher isolation level a conflict is an error. The statement is then run again at
+        // `READ COMMITTED`, which it was written for.
         for _ in 0..DEADLOCKS {
             if !answer.as_ref().is_err_and(is_conflict) {
                 break;
@@ -88,7 +90,7 @@ impl Database {
             answer = self.in_time(connection.query_typed(sql, arguments)).await?;
             self.answer(connection.batch_execute("COMMIT")).await?;
         }
-        // After an error it may lead to a server that has been demoted.
+        // After an error the connection is closed, since its server may have been demoted.
         let rows = answer.map_err(|error| self.failure(&error))?;
         connection.note_idle();
         Ok(rows)
@@ -100,7 +102,7 @@ impl Database {
     }
 }
 
-/// The transaction met another, and was rolled back for it.
+/// Whether the server rolled the transaction back for a serialization failure or a deadlock.
 pub(super) fn is_conflict(error: &Error) -> bool {
     [SqlState::T_R_SERIALIZATION_FAILURE, SqlState::T_R_DEADLOCK_DETECTED]
         .iter()

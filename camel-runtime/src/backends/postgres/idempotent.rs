@@ -17,11 +17,12 @@ use crate::{CamelError, Claim, IdempotentRepository, KeyState, LeaseOwner, Lease
 #[derive(Debug)]
 pub struct PostgresIdempotentRepository(pub(super) Space);
 
-/// With a null owner it makes the key done. A duplicate writes nothing. The advisory lock finds a
-/// twin that has not committed, for which the insert would wait.
+/// Leases a key or, with a null owner, marks it done. A duplicate writes nothing. The advisory lock
+/// detects a concurrent duplicate that has not committed, for which the insert would otherwise
+/// wait.
 const CLAIM: &str = include_str!("claim.sql");
 
-/// In order, so that two batches cannot deadlock.
+/// Marks keys done. It sorts them, so that two batches cannot deadlock.
 const CONFIRM: &str = include_str!("confirm.sql");
 
 const RENEW: &str = "
@@ -213,10 +214,10 @@ impl Transactions for PostgresIdempotentRepository {
         let idle_limit = signed_millis(lease).min(i32::MAX.into());
         let begin = format!("BEGIN; SET LOCAL idle_in_transaction_session_timeout = {idle_limit}");
         let arguments = claiming.arguments();
-        // Not sent together: if `BEGIN` failed, the key would be committed alone.
+        // `BEGIN` is not pipelined with the claim: if it failed, the key would be committed alone.
         database.answer(connection.batch_execute(&begin)).await?;
         let claim = match database.in_time(connection.query_typed(CLAIM, &arguments)).await? {
-            // A twin has just committed, and the next try will see it.
+            // A concurrent duplicate has just committed, and the next attempt will see its key.
             Err(error) if is_conflict(&error) => Claim::InFlight,
             answer => verdict(&answer.map_err(|error| database.failure(&error))?)?,
         };

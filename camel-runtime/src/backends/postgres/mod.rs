@@ -122,7 +122,7 @@ impl PostgresStore {
 struct Space {
     database: Arc<Database>,
     namespace: String,
-    /// In milliseconds.
+    /// The retention, in milliseconds.
     retention: i64,
     _sweeper: Sweeper,
 }
@@ -147,7 +147,8 @@ fn signed_millis(duration: Duration) -> i64 {
     millis(duration).cast_signed()
 }
 
-/// The advisory lock of a key. Every version must choose the same.
+/// The id of a key's advisory lock. It must never change, since processes of different versions
+/// share a database.
 fn lock_of(purpose: &str, scope: &str, key: &[u8]) -> i64 {
     let digest = Sha256::digest([purpose.as_bytes(), scope.as_bytes(), key].join(&0));
     i64::from_be_bytes(std::array::from_fn(|index| digest[index]))

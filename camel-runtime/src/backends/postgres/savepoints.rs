@@ -2,12 +2,14 @@
 
 use std::fmt::Write;
 
-/// A mark gets a savepoint only when the transaction is used. Those that get one together share it.
+/// A mark is a point that a step may roll back to. It gets a savepoint only when the transaction is
+/// next used, and marks that get one at the same time share it.
 #[derive(Default)]
 pub(super) struct Savepoints {
     marks: Vec<Option<u64>>,
     made: u64,
-    /// The outermost that no mark needs. Unreleased, they would nest without end.
+    /// The outermost savepoint that no mark needs any more. If it were not released, savepoints
+    /// would nest without end.
     spent: Option<u64>,
 }
 
@@ -17,14 +19,15 @@ impl Savepoints {
         self.marks.len() - 1
     }
 
-    /// `None` if the transaction has not been used since the mark.
+    /// The SQL that rolls back to a mark, or `None` if the transaction has not been used since the
+    /// mark.
     pub(super) fn rollback_to(&mut self, depth: usize) -> Option<String> {
         let savepoint = (*self.marks.get(depth)?)?;
         self.spent = None;
         Some(format!("ROLLBACK TO camel_{savepoint}"))
     }
 
-    /// What must run before the transaction is used.
+    /// The SQL that must run before the transaction is next used. It may be empty.
     pub(super) fn due(&mut self) -> String {
         let mut sql = String::new();
         if self.marks.last() == Some(&None) {

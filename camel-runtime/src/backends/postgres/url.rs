@@ -1,4 +1,4 @@
-//! From a URL to the client's settings. No error quotes the URL, for its password.
+//! Turns a URL into the client's settings. No error quotes the URL, since it may hold a password.
 
 use std::time::Duration;
 
@@ -13,18 +13,19 @@ pub(super) fn parse(url: &str, timeout: Duration) -> Result<Config, &'static str
     if has_stray_at_sign(url) {
         return Err(EXPECTED);
     }
-    // The client does not know that name, and `require` verifies in full.
+    // The client does not know `verify-full`, and we verify in full under `require`.
     let url = url.replace("sslmode=verify-full", "sslmode=require");
     let mut config: Config = url.parse().map_err(|_| EXPECTED)?;
-    // So that a server that has gone silent also ends the statements that a block runs itself.
-    // Linux refuses an idle time above nine hours.
+    // TCP keepalives detect a silent server during the user's own statements, which have no timeout
+    // of ours. Linux refuses an idle time above nine hours.
     config
         .keepalives_idle(timeout.clamp(Duration::from_secs(1), Duration::from_hours(2)))
         .keepalives_interval(Duration::from_secs(1))
         .tcp_user_timeout(timeout * 3);
     let hosts = config.get_hosts().len().max(config.get_hostaddrs().len());
     if let Ok(hosts @ 2..) = u32::try_from(hosts) {
-        // The client would settle for a standby, or spend all our time on a host that is down.
+        // By default the client would accept a standby, and could spend the whole timeout on one
+        // host that is down.
         config.target_session_attrs(TargetSessionAttrs::ReadWrite);
         if config.get_connect_timeout().is_none() {
             config.connect_timeout(timeout / hosts);
@@ -33,8 +34,8 @@ pub(super) fn parse(url: &str, timeout: Duration) -> Result<Config, &'static str
     Ok(config)
 }
 
-/// The client ends the credentials at the first `@`, wherever it is. What follows a stray one,
-/// perhaps a password, would be looked up and shown as a host.
+/// Whether the URL has an `@` that the client would misread. It ends the credentials at the first
+/// `@`, so what follows, perhaps a password, would be looked up and shown as a host.
 fn has_stray_at_sign(url: &str) -> bool {
     let rest = url.strip_prefix("postgres://").or_else(|| url.strip_prefix("postgresql://"));
     rest.and_then(|rest| rest.rsplit_once('@'))

@@ -1,5 +1,6 @@
-//! The connection that sinks share. A channel carries one message at a time: with more, the client can
-//! pin the return of an unroutable message on another, and the broker fails all for the fault of one.
+//! The connection that sinks share. A channel carries one message at a time. With more, the client
+//! can attribute an unroutable message's return to another message, and one bad message makes the
+//! broker fail them all.
 
 use std::sync::Arc;
 
@@ -57,7 +58,8 @@ impl Channels {
         Self(Reconnecting::new(Connector(dialer)))
     }
 
-    /// A queue that was declared is declared again if it has gone.
+    /// Publishes a message. If the destination is refused, it declares the topology again for the
+    /// next attempt, in case a queue was deleted.
     pub(super) async fn send(
         &self,
         letter: Letter<'_>,
@@ -85,7 +87,7 @@ impl Channels {
             result
         };
         tokio::time::timeout(limit, working).await.unwrap_or_else(|_| {
-            // A new connection would be blocked too.
+            // The connection is kept, since a new one would be blocked too.
             if pool.connection.status().blocked() {
                 return Err(Refusal::Outage(
                     "the broker is blocking publishers; it is short of memory or disk".into(),
@@ -113,7 +115,8 @@ async fn publish(channel: Channel, frame_max: u32, letter: Letter<'_>) -> Result
     if is_dead {
         properties = super::messages::cut_to(frame_max as usize, properties);
     }
-    // For those the broker would close the connection, which would look like an outage.
+    // The broker would close the connection on headers over a frame's size, which would look like
+    // an outage.
     if super::messages::size_of(&properties) > frame_max as usize {
         return Err(Refusal::OfMessage(
             format!("the headers have more than the {frame_max} bytes that the broker takes")

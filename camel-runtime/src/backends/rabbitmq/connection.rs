@@ -11,7 +11,8 @@ use super::wire;
 use crate::backend::net::{Credentials, Dialer, dialer_settings};
 use crate::{BoxError, CamelError};
 
-/// The socket outlasts the heartbeats by this much, so that they are the first to report a silence.
+/// The socket's read timeout is this much longer than the heartbeat timeout, so that missed
+/// heartbeats are what reports a silent broker.
 const GRACE: Duration = Duration::from_secs(3);
 
 /// How to reach a broker. Register it as `"rabbitmq"`, unless the endpoints say `connection=`. Each
@@ -37,7 +38,7 @@ impl RabbitmqConnection {
                 "write `%2F` for a `/` in the name of a virtual host",
             ));
         }
-        // The client would panic.
+        // The client panics on a longer name.
         if dialer.url.path.iter().any(|name| name.len() > u8::MAX.into()) {
             return Err(CamelError::configuration(
                 "the name of a virtual host has at most 255 bytes",
@@ -57,7 +58,7 @@ pub(super) async fn dial(dialer: &Dialer) -> Result<Connection, BoxError> {
         uri.authority.userinfo = AMQPUserInfo { username: user, password };
     }
     uri.vhost = dialer.url.path.first().map_or("/", String::as_str).to_owned();
-    // Two that are missed end the connection.
+    // Two missed heartbeats end the connection.
     uri.query.heartbeat =
         u16::try_from(dialer.timeout.as_secs() / 2).ok().map(|seconds| seconds.max(1));
     let uri = &uri;

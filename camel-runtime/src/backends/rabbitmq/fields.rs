@@ -33,7 +33,7 @@ pub(super) fn to_value(field: &AMQPValue) -> Value {
     }
 }
 
-/// The client limits how deep these nest.
+/// The recursion is bounded, since the client limits how deep fields nest.
 fn to_json(field: &AMQPValue) -> JsonValue {
     match field {
         AMQPValue::FieldArray(items) => items.into_iter().map(to_json).collect(),
@@ -59,7 +59,7 @@ pub(super) fn from_value(value: &Value) -> Result<AMQPValue, CamelError> {
         Value::Integer(Integer::U16(value)) => AMQPValue::ShortUInt(*value),
         Value::Integer(Integer::U32(value)) => AMQPValue::LongUInt(*value),
         Value::Integer(_) => value.as_i64().map_or_else(text, AMQPValue::LongLongInt),
-        // Erlang has no such numbers, and the broker would close the connection.
+        // Erlang has no NaN or infinity, and the broker would close the connection on one.
         Value::Float(_) if !value.as_f64().is_some_and(f64::is_finite) => text(),
         Value::Float(Float::F32(value)) => AMQPValue::Float(*value),
         Value::Float(Float::F64(value)) => AMQPValue::Double(*value),
@@ -80,7 +80,7 @@ fn decimal(number: &str) -> Option<AMQPValue> {
 
 fn from_json(json: &Json) -> Result<AMQPValue, CamelError> {
     use serde_json::value::RawValue;
-    // It has a limit on depth, which raw values do not.
+    // Parsing the whole value enforces a limit on depth, which raw values do not have.
     json.deserialize::<JsonValue>()?;
     let item = |raw: &RawValue| from_value(&Json::from_valid(raw.get()).into());
     if json.as_str().starts_with('[') {

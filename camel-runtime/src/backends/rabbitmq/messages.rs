@@ -1,4 +1,4 @@
-//! An AMQP message's properties as our headers, and back.
+//! Converts between an AMQP message's properties and our headers.
 
 use std::collections::BTreeMap;
 
@@ -18,7 +18,8 @@ type Setter = fn(BasicProperties, ShortString) -> BasicProperties;
 const EXPIRATION: &str = "CamelRabbitmqExpiration";
 const PRIORITY: &str = "CamelRabbitmqPriority";
 const TIMESTAMP: &str = "CamelRabbitmqTimestamp";
-/// By the first two a message would choose more queues, and the others are a queue's own counts.
+/// Headers that are never sent. `CC` and `BCC` would let a message choose more queues, and the
+/// others are one queue's delivery counts.
 const UNSENT: [&str; 4] = ["CC", "BCC", "x-delivery-count", "x-acquired-count"];
 const TEXT_PROPERTIES: [(&str, Getter, Setter); 8] = [
     ("CamelRabbitmqContentType", BasicProperties::content_type, BasicProperties::with_content_type),
@@ -83,12 +84,13 @@ pub(super) fn properties(
     persistent: bool,
 ) -> Result<BasicProperties, CamelError> {
     let headers = &exchange.input.headers;
-    // A dead letter must wait to be read, and must not fail for the header that made it one.
+    // A dead letter must not expire before it is read, and must not fail on the bad header that
+    // made it a dead letter.
     let is_dead_letter = exchange.is_dead_letter();
     let unless_dead = |error: CamelError| if is_dead_letter { Ok(()) } else { Err(error) };
     let given = |name: &str| headers.get(name).filter(|value| !value.is_null());
 
-    // For some that are not a number, RabbitMQ 4 closes the whole connection.
+    // RabbitMQ 4 closes the whole connection on some expirations that are not numbers.
     if !is_dead_letter && given(EXPIRATION).is_some() {
         headers.parse::<u64>(EXPIRATION)?;
     }
@@ -151,7 +153,7 @@ pub(super) fn cut_to(limit: usize, properties: BasicProperties) -> BasicProperti
     )
 }
 
-/// Of the frame that carries them.
+/// The size of the frame that carries these properties.
 pub(super) fn size_of(properties: &BasicProperties) -> usize {
     const REST_OF_THE_FRAME: usize = 20;
     let written = amq_protocol::protocol::basic::gen_properties(properties)(Vec::new().into());

@@ -1,14 +1,16 @@
-//! The client gives up the connection at any text that is not UTF-8, and at any frame beyond the agreed
-//! size, so one such message would block its queue for ever. Here such frames are rewritten before it
-//! sees them.
+//! Rewrites incoming frames that the client cannot parse. It closes the connection on text that is
+//! not UTF-8 and on a frame over the agreed size, so one such message would block its queue for
+//! ever.
 
 use amq_protocol::frame::parse_frame;
 use bytes::{BufMut, Bytes, BytesMut};
 
-/// The `cluster_id` of a message whose properties were replaced. They are in the header of this name.
+/// Marks a message whose properties were replaced, as its `cluster_id`. It also names the header
+/// that holds the original properties.
 pub(super) const UNREADABLE: &str = "CamelRabbitmqUnreadableProperties";
 
-/// A frame has its type, channel and length, then its payload and an end byte.
+/// The offset of a frame's payload, which follows its type, channel and length. An end byte comes
+/// last.
 const PAYLOAD: usize = 7;
 const METHOD: u8 = 1;
 const CONTENT_HEADER: u8 = 2;
@@ -51,9 +53,11 @@ impl Repairs {
                 self.frame_max = Some(offered).filter(|max| *max > 0)?.min(CLIENT_FRAME_MAX);
                 Some(())
             }
-            // After a code comes the reason, which the broker may cut in the middle of a letter.
+            // The reply code is followed by a reason, which the broker may cut in the middle of a
+            // character.
             CONNECTION_CLOSE | CHANNEL_CLOSE => repair_text(fields.get_mut(2..)?),
-            // After the consumer's tag come the delivery's tag, a flag, the exchange and the key.
+            // The fields are the consumer tag, the delivery tag, a flag, the exchange and the
+            // routing key.
             BASIC_DELIVER => {
                 let exchange = 1 + usize::from(*fields.first()?) + 9;
                 let key = exchange + 1 + usize::from(*fields.get(exchange)?);
@@ -64,7 +68,8 @@ impl Repairs {
     }
 }
 
-/// The one that `fields` start with.
+/// If the short string at the start of `fields` is not UTF-8, replaces its non-ASCII bytes with
+/// `?`.
 fn repair_text(fields: &mut [u8]) -> Option<()> {
     let (length, rest) = fields.split_first_mut()?;
     let text = rest.get_mut(..usize::from(*length))?;
@@ -77,7 +82,7 @@ fn repair_text(fields: &mut [u8]) -> Option<()> {
 fn with_properties_set_aside(frame: &[u8], frame_max: usize) -> Option<BytesMut> {
     const HEADERS_AND_CLUSTER_ID: u16 = 1 << 13 | 1 << 2;
     const MAX_KEPT: usize = 100_000;
-    // So that it, and a dead letter made of it, fit in a frame.
+    // Keep few enough bytes that the message, and a dead letter made from it, fit in a frame.
     let most_kept = MAX_KEPT.min(frame_max - frame_max / 5);
     let (class_and_size, properties) = frame.get(PAYLOAD..frame.len() - 1)?.split_at_checked(12)?;
     let properties = &properties[..properties.len().min(most_kept)];

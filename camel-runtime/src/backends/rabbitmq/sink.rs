@@ -73,7 +73,7 @@ impl Sink for Rabbitmq {
 }
 
 impl Publisher {
-    /// A key that is all from the message may have dots. A part of one may not.
+    /// Renders the routing key. A value from the message may hold dots only if it is the whole key.
     fn routing_key(&self, exchange: &Exchange) -> Result<ShortString, CamelError> {
         let Some(key) = &self.routing_key else { return Ok(ShortString::default()) };
         let append =

@@ -19,10 +19,11 @@ use crate::backend::broker::{Consumer, Content, Subscribe, Subscription, Verdict
 use crate::backend::net::{Dialer, within};
 use crate::{AckMode, BoxError, Intake, Setup, Source};
 
-/// Shorter than the time that `stop()` gives a shutdown.
+/// The limit on closing. It is shorter than the time that `stop()` gives a lifecycle to shut down.
 const CLOSING: Duration = Duration::from_secs(5);
-/// A busy channel holds acknowledgements back from a quorum queue, and drops them if it is closed.
-/// Nothing says when they have gone.
+/// How long to keep the channel open after an acknowledgement. The broker buffers a busy channel's
+/// acknowledgements to a quorum queue, and drops them if the channel closes. Nothing signals that
+/// they have been passed on.
 const LAST_ACKNOWLEDGEMENT: Duration = Duration::from_millis(300);
 const CONSUMER_TAG: &str = "camel";
 
@@ -107,10 +108,11 @@ impl Subscribe for Config {
 impl Subscription for Link {
     type Tag = u64;
 
-    /// A quorum queue does, before RabbitMQ 4.3.
+    /// Before RabbitMQ 4.3, a quorum queue counts an attempt for every message that it gets back.
     const COUNTS_RELEASES: bool = true;
 
-    /// The broker keeps the count itself.
+    /// Starts or cancels the consumer. The broker enforces the prefetch itself, so only zero or
+    /// non-zero matters.
     async fn allow(&mut self, count: u32) -> Result<(), BoxError> {
         match (std::mem::replace(&mut self.is_consuming, count > 0), count) {
             (false, 1..) => {
@@ -166,7 +168,8 @@ impl Subscription for Link {
         within(self.timeout, self.channel.basic_nack(tag, options)).await
     }
 
-    /// One frame does for all those that come before the first that is still unsettled.
+    /// One cumulative acknowledgement covers all tags below the oldest unsettled one. The rest are
+    /// acknowledged singly.
     async fn accept_all(&mut self, mut tags: Vec<u64>) -> Result<(), BoxError> {
         for tag in &tags {
             self.unsettled.remove(tag);
@@ -183,7 +186,7 @@ impl Subscription for Link {
     async fn close(self) -> Result<(), BoxError> {
         const NORMALLY: u16 = 200;
         sleep_until(self.may_close_at).await;
-        // The channel answers only after what was sent on it.
+        // The broker confirms the close only after it has handled all that was sent on the channel.
         let closed = within(CLOSING / 2, self.channel.close(NORMALLY, "".into())).await;
         closed.and(within(CLOSING / 2, self.connection.close(NORMALLY, "".into())).await)
     }

@@ -23,7 +23,8 @@ pub(super) fn short(text: impl Into<String>, what: &str) -> Result<ShortString, 
 }
 
 impl Topology {
-    /// `name` is `None` if each message has its own.
+    /// `name` is that of the queue or exchange, or `None` if it is a template that each message
+    /// fills in.
     pub(super) fn of(
         endpoint: &Rabbitmq,
         name: Option<String>,
@@ -75,7 +76,8 @@ impl Topology {
         }
         let Some((queue, declared)) = &self.queue else { return Ok(()) };
         let mut arguments = FieldTable::default();
-        // Also for a classic queue, since a virtual host may have another type as its default.
+        // The type is stated even for a classic queue, since a virtual host may have another
+        // default.
         if let Some(declared) = declared {
             let kind = match declared {
                 QueueType::Classic => "classic",

@@ -1,4 +1,4 @@
-//! The client's socket, and the runtime that lets it take one of ours.
+//! Adapts our socket, with its TLS and frame repairs, to the client.
 
 use std::future::ready;
 use std::io::{self, ErrorKind};
@@ -21,11 +21,13 @@ use crate::backend::net::Socket;
 
 type Wire = Compat<Join<Pin<Box<dyn AsyncRead + Send>>, WriteHalf<Box<dyn Socket>>>>;
 
-/// The most that RabbitMQ can be set to allow a message. It sends all headers in one frame.
+/// The largest message size that RabbitMQ can be configured to allow. It bounds a frame, since the
+/// broker sends all headers in one.
 const MAX_FRAME: usize = 512 << 20;
 
-/// Reading fails after a `silence`. The client stops its heartbeats when it starts to close, and
-/// would keep its thread and socket for as long as the broker does not answer.
+/// Wraps a socket so that frames are repaired, and reading fails once nothing has come for
+/// `silence`. The client stops its heartbeats when it begins to close, and would otherwise keep its
+/// thread and socket for as long as the broker does not answer.
 pub(super) fn wrap(socket: Box<dyn Socket>, silence: Duration) -> Wire {
     let (reader, writer) = tokio::io::split(socket);
     let mut frames = LengthDelimitedCodec::builder()
@@ -34,7 +36,7 @@ pub(super) fn wrap(socket: Box<dyn Socket>, silence: Duration) -> Wire {
         .num_skip(0)
         .max_frame_length(MAX_FRAME)
         .new_read(reader);
-    // Made here, since the client reads on a thread outside the runtime.
+    // The timer is created here, since the client reads on a thread outside the Tokio runtime.
     let mut deadline = Box::pin(tokio::time::sleep(silence));
     let frames = stream::poll_fn(move |context| {
         if let Poll::Ready(frame) = frames.poll_next_unpin(context) {
@@ -50,7 +52,8 @@ pub(super) fn wrap(socket: Box<dyn Socket>, silence: Duration) -> Wire {
     tokio::io::join(reader, writer).compat()
 }
 
-/// The client takes a socket only of its runtime's own type.
+/// A runtime whose socket type is [`Wire`], since the client accepts only its runtime's socket
+/// type.
 pub(super) fn runtime() -> Runtime<impl RuntimeKit<TcpStream = Wire> + Clone + Send + Sync + 'static>
 {
     Runtime::new(RuntimeParts::new(Tokio::current(), Timers(Tokio::current())))

@@ -12,7 +12,7 @@ pub struct RedbClaimCheckRepository(pub(super) Space);
 
 type Found = Option<Result<Message, CamelError>>;
 
-/// What cannot be read stays.
+/// Removes and returns a payload. One that cannot be decoded stays stored.
 fn take(tables: &mut Tables<'_>, name: &[u8], key: &str) -> Result<Found, redb::Error> {
     let found = tables.read(name, |stored| decode(key, stored))?;
     if !matches!(found, Some(Err(_))) {

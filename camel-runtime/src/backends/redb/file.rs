@@ -35,11 +35,12 @@ fn builder(checks: bool) -> Builder {
 #[derive(Clone, Copy)]
 pub(super) enum IfMissing {
     Create,
-    /// For one that has been open. A new one in its place would have forgotten everything.
+    /// For reopening a store. A new, empty file would silently lose every key and payload.
     Fail,
 }
 
-/// Waits a little for a holder that is just ending. `path` is absolute.
+/// Opens the file at an absolute path. It waits up to two seconds for a process that is just
+/// closing it.
 pub(super) fn open(path: &Path, if_missing: IfMissing) -> Result<Database, Fault> {
     for _ in 0..40 {
         match try_to_open(path, if_missing) {
@@ -53,11 +54,12 @@ pub(super) fn open(path: &Path, if_missing: IfMissing) -> Result<Database, Fault
 }
 
 fn try_to_open(path: &Path, if_missing: IfMissing) -> Result<Database, Fault> {
-    // Opening to write changes the file's header, so what can be refused is refused before that.
+    // Opening for writing changes the file's header. So the file is first checked read-only, which
+    // leaves a refused file untouched.
     let mut is_checked = false;
     if path.metadata().is_ok_and(|file| file.len() > 0) {
         match builder(false).open_read_only(path) {
-            // Its last process was killed.
+            // The file needs recovery after a crash, which only opening it for writing can do.
             Err(DatabaseError::RepairAborted) => {}
             opened => {
                 drop(opened?);
@@ -80,7 +82,8 @@ fn try_to_open(path: &Path, if_missing: IfMissing) -> Result<Database, Fault> {
     Ok(database)
 }
 
-/// False if it has none at all.
+/// Whether the file has our tables. It is false for a file with no tables, and an error for any
+/// other file.
 fn has_our_tables(database: &impl ReadableDatabase) -> Result<bool, Fault> {
     let transaction = database.begin_read()?;
     if transaction.list_tables()?.next().is_none()

@@ -95,7 +95,7 @@ impl RedbStore {
 struct Space {
     worker: Arc<Worker>,
     namespace: String,
-    /// In milliseconds.
+    /// The retention, in milliseconds.
     retention: u64,
 }
 
@@ -115,7 +115,8 @@ impl Space {
     fn name(&self, kind: Kind, key: &str) -> Vec<u8> {
         let mut name = self.prefix(kind);
         let key = index_key(key);
-        // A stack's entries follow its name, so no such name may start another.
+        // An entry's name is its stack's name and then its position. The length keeps one stack's
+        // name from being a prefix of another's.
         if matches!(kind, Kind::Stack) {
             name.extend(u16::try_from(key.len()).unwrap_or(u16::MAX).to_be_bytes());
         }

@@ -21,7 +21,8 @@ const LINGER: Duration = Duration::from_micros(300);
 
 const MAX_GATHERING: Duration = Duration::from_millis(2);
 
-/// Leases are not stored: whoever opens the file next knows that their owners are dead.
+/// Leases are kept only in memory. One process has the file at a time, so none can outlive that
+/// process.
 pub(super) type Leases = HashMap<Vec<u8>, (LeaseOwner, Instant)>;
 
 pub(super) trait Call: Send {
@@ -39,7 +40,7 @@ pub(super) struct Owner {
     name: String,
     path: PathBuf,
     if_missing: IfMissing,
-    /// Or why it is closed, and when it was last tried.
+    /// The open database, or else the error that closed it and when opening was last tried.
     database: Result<Database, (CamelError, Option<Instant>)>,
     leases: Leases,
     inbox: Receiver<Request>,
@@ -50,7 +51,7 @@ pub(super) struct Owner {
 struct Group {
     calls: Vec<Box<dyn Call>>,
     sweeps: bool,
-    /// How many callers are expected.
+    /// How many calls to wait for before committing: as many as the last group had.
     awaited: usize,
 }
 
@@ -66,7 +67,7 @@ impl Owner {
         }
     }
 
-    /// Opens the file for the first request, and closes it once no more can come.
+    /// Serves requests until every sender is dropped. The first request opens the file.
     pub(super) fn serve(mut self) {
         let mut next_sweep = Instant::now() + SWEEP_EVERY;
         let mut answered = 0;
@@ -98,14 +99,15 @@ impl Owner {
         }
     }
 
-    /// After an error redb refuses every call, until the file is opened again.
+    /// Closes the file, since after an error redb refuses every call until the file is opened
+    /// again.
     fn close(&mut self, fault: Fault) -> CamelError {
         let error = fault.explain(&self.name);
         self.database = Err((error.clone(), Some(Instant::now())));
         error
     }
 
-    /// Says whether there is more to sweep.
+    /// Runs and commits one group of calls. It returns whether more expired values remain.
     fn commit(
         &mut self,
         first: &mut Option<Request>,
@@ -123,7 +125,7 @@ impl Owner {
     }
 }
 
-/// It does not sleep, since waking it for each call would cost more than the call.
+/// Spins briefly for the next request. Sleeping and being woken would cost more than a call does.
 fn linger(inbox: &Receiver<Request>) -> Option<Request> {
     let began = Instant::now();
     loop {

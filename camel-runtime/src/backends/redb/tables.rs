@@ -4,9 +4,9 @@ use redb::{Error, ReadableTable, Table, TableDefinition, WriteTransaction};
 
 use crate::backend::durable::now_millis;
 
-/// By name: when it expires, and its bytes.
+/// Maps a name to its expiry and its value.
 const VALUES: TableDefinition<'_, &[u8], (u64, &[u8])> = TableDefinition::new("values");
-/// When a value expires, and its name.
+/// An index of the names by expiry.
 const EXPIRIES: TableDefinition<'_, (u64, &[u8]), ()> = TableDefinition::new("expiries");
 
 /// How many values one commit deletes for `clear` or for retention.
@@ -65,15 +65,16 @@ impl<'t> Tables<'t> {
         Ok(())
     }
 
-    /// The last few names that start with `prefix`, last first, expired or not.
+    /// Up to `count` names that start with `prefix`, in descending order, expired or not.
     pub(super) fn last_names(&self, prefix: &[u8], count: usize) -> Result<Vec<Vec<u8>>, Error> {
-        // No name goes on with this many of these: a digest has 33 bytes, and text has none.
+        // This sorts after every name with the prefix: a hashed key has only 33 bytes, and text
+        // never holds 0xFF.
         let end = [prefix, &[0xff; 34]].concat();
         let names = self.values.range(prefix..end.as_slice())?.rev().take(count);
         names.map(|entry| Ok(entry?.0.value().to_vec())).collect()
     }
 
-    /// Says whether there is more.
+    /// Deletes one batch of expired values, and returns whether more remain.
     pub(super) fn sweep(&mut self) -> Result<bool, Error> {
         for _ in 0..BATCH {
             let oldest =

@@ -14,7 +14,8 @@ use super::tables::Tables;
 use crate::CamelError;
 
 const MAX_WAIT: Duration = Duration::from_mins(1);
-/// Closing takes a sync or two. A disk that hangs must not hold up the caller's thread for good.
+/// How long a drop waits for the file to close. The limit keeps a hung disk from blocking the
+/// caller's thread for ever.
 const MAX_CLOSING: Duration = Duration::from_secs(10);
 
 struct Pending<F, T> {
@@ -27,7 +28,7 @@ impl<T: Send, F: FnOnce(&mut Tables<'_>, &mut Leases) -> Result<T, Error> + Send
     for Pending<F, T>
 {
     fn run(&mut self, tables: &mut Tables<'_>, leases: &mut Leases) -> Result<(), Error> {
-        // A caller that has gone must not take a payload with it.
+        // The work is skipped if its caller has gone, since a payload that it took would be lost.
         let work = self.work.take().filter(|_| !self.reply.is_closed());
         self.result = work.map(|work| work(tables, leases)).transpose()?;
         Ok(())
@@ -42,10 +43,10 @@ impl<T: Send, F: FnOnce(&mut Tables<'_>, &mut Leases) -> Result<T, Error> + Send
 
 pub(super) struct Worker {
     pub(super) name: String,
-    /// Each caller has one request in it, so the callers are its bound.
+    /// The channel is unbounded, but each caller has at most one request in it.
     requests: Option<Sender<Request>>,
-    /// Disconnected when the thread has closed the file. `None` until the file is open, so that a
-    /// caller who gives up on opening does not wait for the check.
+    /// This channel disconnects when the thread has closed the file. It is `None` until the file is
+    /// open, so that a caller who gives up on opening does not wait for the integrity check.
     closed: Mutex<Option<Receiver<()>>>,
 }
 
@@ -55,7 +56,8 @@ impl Worker {
         let failure = |error| CamelError::repository(&name, error);
         let (requests, inbox) = channel();
         let (open, closed) = channel();
-        // It may be opened again, after the process has changed its folder.
+        // The path is made absolute, since the file may be reopened after the working directory has
+        // changed.
         let owner = Owner::new(name.clone(), std::path::absolute(path).map_err(failure)?, inbox);
         let serve = move || {
             owner.serve();
@@ -63,13 +65,13 @@ impl Worker {
         };
         std::thread::Builder::new().name("camel-redb".into()).spawn(serve).map_err(failure)?;
         let worker = Self { name, requests: Some(requests), closed: Mutex::default() };
-        // With no limit, since the check takes as long as the file is large.
+        // Opening has no timeout, since the integrity check reads the whole file.
         worker.ask(false, |_, _| Ok(())).await?;
         *worker.closed.lock() = Some(closed);
         Ok(worker)
     }
 
-    /// For work that changes nothing in the file. It sees only what has been synced.
+    /// Runs work that changes nothing in the file. It sees only what has been synced.
     pub(super) async fn read<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Tables<'_>, &mut Leases) -> Result<T, Error> + Send + 'static,
@@ -77,7 +79,7 @@ impl Worker {
         self.in_time(self.ask(false, |tables, leases| work(tables, leases))).await
     }
 
-    /// Answers once the work is on the disk.
+    /// Runs work that may change the file, and returns once the change is synced.
     pub(super) async fn write<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut Tables<'_>, &mut Leases) -> Result<T, Error> + Send + 'static,
@@ -91,7 +93,8 @@ impl Worker {
     ) -> Result<T, CamelError> {
         let began = Instant::now();
         let mut answer = std::pin::pin!(answer);
-        // By the real clock, since a test that has paused time would not wait for the disk.
+        // The limit goes by the real clock, since paused time in a test would pass it before the
+        // disk answers.
         while began.elapsed() < MAX_WAIT {
             if let Ok(answer) = tokio::time::timeout(Duration::from_secs(1), &mut answer).await {
                 return answer;

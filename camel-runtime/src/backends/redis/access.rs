@@ -1,4 +1,4 @@
-//! What it takes to open a connection to a server whose address is known.
+//! The credentials and settings for opening a connection to one server.
 
 use redis::aio::MultiplexedConnection;
 use redis::io::tcp::TcpSettings;
@@ -43,7 +43,8 @@ impl Access {
             Some(certificates) => redis::Client::build_with_tls(info, certificates.clone())?,
             None => redis::Client::open(info)?,
         };
-        // The client's own wait for an answer is half a second; ours is around each call.
+        // The client's default timeout is half a second. It is turned off, since `Client::ask`
+        // applies the user's.
         let config =
             AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
         client.get_multiplexed_async_connection_with_config(&config).await.map_err(without_password)
@@ -54,7 +55,8 @@ pub(super) fn tcp_settings() -> TcpSettings {
     TcpSettings::default().set_nodelay(true)
 }
 
-/// A server quotes the arguments of a command that it does not know, and those of `AUTH` are secret.
+/// Removes the arguments that a server quotes when it does not know a command. Those of `AUTH` hold
+/// the password.
 pub(super) fn without_password(error: RedisError) -> RedisError {
     match error.to_string().split_once(", with args beginning with") {
         Some((refusal, _)) => {

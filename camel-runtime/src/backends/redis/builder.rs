@@ -45,7 +45,7 @@ impl<R> RedisBuilder<R> {
         Self { timeout, ..self }
     }
 
-    /// In place of any in the URL. For a server with only a password, the user is `""`.
+    /// Replaces any credentials in the URL. For a server with only a password, the user is `""`.
     pub fn credentials(self, user: impl Into<String>, password: impl Into<String>) -> Self {
         Self {
             credentials: Some(Credentials { user: user.into(), password: password.into() }),
@@ -53,7 +53,7 @@ impl<R> RedisBuilder<R> {
         }
     }
 
-    /// For sentinels that need their own.
+    /// The credentials for the sentinels, if they require any.
     pub fn sentinel_credentials(
         self,
         user: impl Into<String>,

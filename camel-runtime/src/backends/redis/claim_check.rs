@@ -16,8 +16,9 @@ use crate::{CamelError, ClaimCheckRepository, Message, StepLifecycle, Text};
 const PAYLOAD: &str = "payload";
 const STACK: &str = "stack";
 
-/// Each entry starts with when it expires, in 15 digits of milliseconds, and the newest is last. A
-/// few that have expired go with each push, so a stack that is never popped stays bounded.
+/// Pushes onto a stack, which is a list with the newest entry last. Each entry starts with its
+/// expiry, as 15 digits of milliseconds. A push also drops up to two expired entries, so a stack
+/// that is never popped stays bounded.
 static PUSH: LazyLock<Script> = LazyLock::new(|| {
     Script::new(
         "if ARGV[3] == '1' then redis.call('LTRIM', KEYS[1], 0, -1) end
@@ -33,15 +34,18 @@ static PUSH: LazyLock<Script> = LazyLock::new(|| {
     )
 });
 
-/// A full server lets a script go on once it has written. `PUSH` does the same on request.
+/// Stores a payload even if the server is at `maxmemory`. Redis checks its memory only before a
+/// script's first write, so the script starts with a `DEL`. `PUSH` does the same with an `LTRIM` if
+/// its third argument is 1.
 static PUT_BACK: LazyLock<Script> = LazyLock::new(|| {
     Script::new("redis.call('DEL', KEYS[1]) redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])")
 });
 
-/// How many takes are remembered, so that a full server cannot refuse to have them put back.
+/// How many taken keys are remembered. Only those payloads may be put back on a full server.
 const REMEMBERED_TAKES: usize = 10_000;
 
-/// An empty answer means that it has only dropped a batch of expired entries, and is to run again.
+/// Pops the newest live entry. An empty string means that the script dropped a batch of expired
+/// entries, and must run again.
 static POP: LazyLock<Script> = LazyLock::new(|| {
     Script::new(
         "local time = redis.call('TIME')
@@ -120,7 +124,7 @@ impl RedisClaimCheckRepository {
         taken.push_front(key.into());
     }
 
-    /// True once for each take.
+    /// Whether this repository recently took a payload under `key`. It is true once for each take.
     fn was_taken(&self, key: &str) -> bool {
         let mut taken = self.taken.lock();
         taken.iter().position(|held| **held == *key).and_then(|index| taken.remove(index)).is_some()

@@ -14,10 +14,11 @@ use crate::backend::net::Reconnecting;
 use crate::telemetry::logging::{LogLevel, log};
 use crate::{BoxError, CamelError, StepLifecycle};
 
-/// Leaves no `:` to run into another namespace, and no wildcard or hash tag.
+/// The characters escaped in a namespace. A `:` could reach into another namespace, and others are
+/// wildcards or hash tags.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
-/// A connection that has been quiet for longer is tried before a command that cannot be repeated.
+/// A connection that has been idle for longer is pinged before a command that must not run twice.
 const TRUSTED_FOR: Duration = Duration::from_millis(100);
 
 pub(super) struct Client {
@@ -32,7 +33,7 @@ pub(super) enum Repeat {
     Never,
 }
 
-/// A script on one key, which is all that a cluster allows.
+/// A Lua script. Each touches one key, since a cluster may keep two keys on different nodes.
 pub(super) struct Script {
     source: &'static str,
     hash: String,
@@ -112,7 +113,8 @@ impl Client {
         Ok(())
     }
 
-    /// The outer error is one of connecting.
+    /// Sends a command, and sends it once more on a new connection if that is safe. The outer error
+    /// is a failure to connect.
     async fn try_run<T: FromRedisValue>(
         &self,
         command: &Cmd,
@@ -133,7 +135,9 @@ impl Client {
         Ok(self.ask(&server, server.channel.query(command)).await)
     }
 
-    /// The crate's own connection manager stays with a server that is silent, or has been demoted.
+    /// Waits for an answer within the timeout, and discards the connection if it is broken, silent
+    /// or leads to a demoted master. The `redis` crate's connection manager would keep the last
+    /// two.
     async fn ask<T>(
         &self,
         server: &Arc<Server>,
@@ -170,7 +174,7 @@ impl Client {
         let mut policies = Vec::new();
         let channel = &server.channel;
         for node in self.ask(&server, channel.nodes()).await? {
-            // Hosted servers often refuse `CONFIG`.
+            // `INFO` is used because hosted servers often refuse `CONFIG`.
             let info: String = self
                 .ask(&server, channel.query_node(node.as_ref(), cmd("INFO").arg("memory")))
                 .await?;
@@ -184,7 +188,8 @@ impl Client {
     }
 }
 
-/// Before version 7, an error inside a script has the code `ERR`, and its own in its text.
+/// Whether the server's error has this code. Before Redis 7, an error inside a script has the code
+/// `ERR`, and its real code is only in the text.
 fn has_code(error: &RedisError, code: &str) -> bool {
     error.code() == Some(code)
         || error.detail().is_some_and(|detail| {

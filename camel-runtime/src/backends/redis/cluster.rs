@@ -15,7 +15,7 @@ const MAX_REDIRECTIONS: usize = 8;
 pub(super) struct Cluster {
     connection: ClusterConnection,
     access: Access,
-    /// The first host of the URL.
+    /// The name of the first host in the URL.
     entrance: String,
 }
 
@@ -26,7 +26,8 @@ impl Cluster {
         timeout: Duration,
     ) -> RedisResult<Self> {
         let nodes = hosts.iter().map(|host| access.info(host)).collect::<RedisResult<Vec<_>>>()?;
-        // Its retries would repeat a take whose answer was lost, so redirections are followed by us.
+        // The client's retries are off, since they would repeat a `GETDEL` whose answer was lost.
+        // That also turns off its redirections, so `query` follows those.
         let mut builder = ClusterClientBuilder::new(nodes)
             .retries(0)
             .connection_timeout(timeout)
@@ -64,7 +65,8 @@ impl Cluster {
         decode(result?)
     }
 
-    /// On a connection of its own, since the client has none to a node that has no slots yet.
+    /// Sends a command to the node that is importing its slot. This opens a connection, since the
+    /// client has none to a node that owns no slots yet.
     async fn query_importer(&self, importer: &Host, command: &Cmd) -> RedisResult<Value> {
         let mut connection = self.access.open(importer).await?;
         cmd("ASKING").exec_async(&mut connection).await?;
@@ -106,7 +108,8 @@ impl Cluster {
         decode(connection.route_command(command.clone(), RoutingInfo::SingleNode(node)).await?)
     }
 
-    /// A node that is alone or behind a load balancer names no host: it is where we reached the cluster.
+    /// A node that is alone or behind a load balancer reports no host name. The URL's first host is
+    /// used for it.
     fn host(&self, name: &str, port: u16) -> Host {
         let name = if matches!(name, "" | "0.0.0.0" | "::") { &self.entrance } else { name };
         Host { name: name.to_owned(), port }

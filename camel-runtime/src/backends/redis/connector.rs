@@ -115,7 +115,8 @@ impl Connector {
 impl Connect for Connector {
     type Connection = Server;
 
-    /// Each sentinel gets its own time, so that a silent one does not hide the others.
+    /// Tries each host in turn with its own timeout, so that a silent sentinel does not hide the
+    /// others.
     async fn connect(&self) -> Result<Server, BoxError> {
         let hosts = &self.url.hosts;
         let mut failures = Vec::new();

@@ -17,7 +17,8 @@ const KIND: &str = "key";
 const DONE: &str = "1:done";
 const LEASED: &str = "1:lease:";
 
-/// Returns what stands in the way, if anything.
+/// Takes the lease on a key. If the key is done or leased to another owner, it returns the stored
+/// value instead.
 static CLAIM: LazyLock<Script> = LazyLock::new(|| {
     Script::new(
         "local held = redis.call('GET', KEYS[1])
@@ -32,8 +33,9 @@ static RENEW: LazyLock<Script> = LazyLock::new(|| {
     )
 });
 
-/// Replaces nothing but a lease, and returns what was there. It deletes first, because a full
-/// server lets a script go on once it has written. So work that is done can always be confirmed.
+/// Marks a key done if it is absent or leased, and returns its earlier value. It deletes before it
+/// sets, since Redis checks `maxmemory` only before a script's first write. So a full server still
+/// confirms finished work.
 static CONFIRM: LazyLock<Script> = LazyLock::new(|| {
     Script::new(
         "local held = redis.call('GET', KEYS[1])
@@ -194,7 +196,8 @@ impl Leases for RedisIdempotentRepository {
     }
 
     async fn revoke(&self, key: &str) -> Result<bool, CamelError> {
-        // Repeated, it could free the lease of a twin that came in between.
+        // A second run could free the lease of a concurrent duplicate that claimed the key in
+        // between.
         self.client.eval(&REVOKE, &self.key(key), LEASED, Repeat::Never).await
     }
 

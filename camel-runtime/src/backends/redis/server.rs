@@ -35,7 +35,7 @@ impl Server {
 }
 
 impl Channel {
-    /// Never repeats a command that may have run.
+    /// Sends a command. A command that may have run is never sent again.
     pub(super) async fn query<T: FromRedisValue>(&self, command: &Cmd) -> RedisResult<T> {
         match self {
             Self::Single(connection) => command.query_async(&mut connection.clone()).await,
@@ -43,7 +43,7 @@ impl Channel {
         }
     }
 
-    /// Where the keys are: each master of a cluster, or `None` for the one server.
+    /// The nodes that hold keys: each master of a cluster, or a single `None` for a plain server.
     pub(super) async fn nodes(&self) -> RedisResult<Vec<Option<Host>>> {
         let Self::Cluster(cluster) = self else { return Ok(vec![None]) };
         Ok(cluster.masters().await?.into_iter().map(Some).collect())

@@ -1,5 +1,5 @@
-//! Taking messages from the outbox. Only the first of each key can be taken, so any number of relays
-//! keep its order.
+//! Taking messages from the outbox. Only the oldest message of a key can be taken, so each key
+//! stays in order with any number of relays.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -18,7 +18,8 @@ use crate::backends::postgres::signed_millis;
 use crate::telemetry::logging::{LogLevel, log};
 use crate::{Acknowledgement, BoxError, CamelError, HandBack, Intake, LeaseOwner, Message};
 
-/// How many rows one statement looks at, however long the queue behind a key has grown.
+/// How many rows one search reads. It bounds the cost of a search when many rows wait behind one
+/// key.
 const WINDOW: usize = 1000;
 
 pub(super) struct Relay {
@@ -35,7 +36,8 @@ pub(super) struct Relay {
 #[derive(Default)]
 struct State {
     held: HashSet<i64>,
-    /// Keys whose first message has gone, so that their next can be taken with no search.
+    /// Keys whose oldest message has been acknowledged, so that the next can be taken without a
+    /// search.
     advanced: Vec<Vec<u8>>,
 }
 
@@ -63,7 +65,7 @@ impl Relay {
     pub(super) async fn run(self: &Arc<Self>, intake: &Intake) -> Result<(), BoxError> {
         let feeding = async {
             self.feed(intake).await?;
-            // What has been delivered is still being worked on.
+            // Leases must still be renewed for the exchanges that are running.
             std::future::pending().await
         };
         tokio::select! {
@@ -101,7 +103,7 @@ impl Relay {
         }
     }
 
-    /// Ends when the context stops.
+    /// Delivers messages until the route begins to stop.
     async fn feed(self: &Arc<Self>, intake: &Intake) -> Result<(), CamelError> {
         let mut after = 0;
         let mut next_search = Instant::now();
@@ -110,7 +112,8 @@ impl Relay {
             let mut rows = Vec::new();
             if room > 0 && next_search <= Instant::now() {
                 rows = self.search(after, room).await?;
-                // A full catch leaves more, and an empty window may have more behind it.
+                // Search again at once if this search filled the prefetch, or if there are rows
+                // beyond its window.
                 let is_full = rows.len() == room;
                 after = if is_full { 0 } else { self.end_of_window(after).await.unwrap_or(0) };
                 next_search =
@@ -133,7 +136,8 @@ impl Relay {
         }
     }
 
-    /// `candidates` is a query for positions, with `$5` as its argument.
+    /// Leases and returns up to `count` rows. `candidates` is a query for their positions, in which
+    /// `$5` is `argument`.
     async fn take(
         &self,
         candidates: &str,
@@ -169,7 +173,8 @@ impl Relay {
         self.take(&firsts, &[(&after, Type::INT8)], count).await
     }
 
-    /// `None` if the window reaches the end of the outbox.
+    /// The last position of the window that starts after `after`, or `None` if the outbox ends
+    /// within it.
     async fn end_of_window(&self, after: i64) -> Option<i64> {
         let sql = format!(
             "SELECT position FROM camel_outbox WHERE name = $1 AND position > $3 ORDER BY position OFFSET {} LIMIT 1",
@@ -194,7 +199,8 @@ impl Relay {
         self.take(FIRSTS, &[(&keys, Type::BYTEA_ARRAY)], room).await
     }
 
-    /// False once the context is stopping. All have then been handed back.
+    /// Delivers the rows to the route. It returns false if the route is stopping, in which case the
+    /// remaining rows have been handed back.
     async fn deliver(self: &Arc<Self>, rows: &[Row], intake: &Intake) -> Result<bool, CamelError> {
         let taken = |row: &Row| {
             let taken =
@@ -225,7 +231,7 @@ impl Relay {
     }
 }
 
-/// If it is dropped unsettled, its lease lapses.
+/// A leased row. If it is dropped unsettled, its lease lapses and it is taken again.
 struct Taken {
     relay: Arc<Relay>,
     position: i64,
