@@ -12,7 +12,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::{Instant, sleep_until};
 
 use super::handle::{Handle, Request};
-use super::{Content, Pace, Subscribe, Subscription, Verdict};
+use super::{ConsumerConfig, Content, Disposition, Subscribe, Subscription};
 use crate::engine::task::BoxFuture;
 use crate::{BoxError, Intake, StepLifecycle};
 
@@ -40,18 +40,18 @@ struct Link<S: Subscription> {
     backlog: VecDeque<(S::Tag, Content)>,
     /// Failed messages wait out `redelivery_delay` here, since not every broker can delay a
     /// redelivery. They hold none of the route's threads.
-    delayed: VecDeque<(Instant, Held<S>, Verdict)>,
+    delayed: VecDeque<(Instant, Held<S>, Disposition)>,
     unsettled: u32,
-    allowed: u32,
+    credit: u32,
 }
 
 impl<B: Subscribe> Consumer<B> {
-    pub(crate) fn new(uri: String, broker: B, pace: Pace) -> Self {
+    pub(crate) fn new(uri: String, broker: B, consumer_config: ConsumerConfig) -> Self {
         Self {
             uri,
             broker,
-            prefetch: pace.prefetch.into(),
-            redelivery_delay: pace.redelivery_delay,
+            prefetch: consumer_config.prefetch.into(),
+            redelivery_delay: consumer_config.redelivery_delay,
             link: Mutex::default(),
             is_linked: false.into(),
         }
@@ -118,16 +118,16 @@ impl<S: Subscription> Link<S> {
         let (requester, requests) = unbounded_channel();
         let backlog = VecDeque::new();
         let delayed = VecDeque::new();
-        Self { subscription, requests, requester, backlog, delayed, unsettled: 0, allowed: 0 }
+        Self { subscription, requests, requester, backlog, delayed, unsettled: 0, credit: 0 }
     }
 
     /// Gives the broker more credit. That is done in batches, unless the route would otherwise be
     /// idle.
     async fn top_up(&mut self, prefetch: u32) -> Result<(), BoxError> {
         let room = prefetch.saturating_sub(self.unsettled);
-        let is_dry = self.allowed == 0 && self.backlog.is_empty();
-        if room.saturating_sub(self.allowed) >= if is_dry { 1 } else { prefetch.div_ceil(2) } {
-            self.allowed = room;
+        let is_idle = self.credit == 0 && self.backlog.is_empty();
+        if room.saturating_sub(self.credit) >= if is_idle { 1 } else { prefetch.div_ceil(2) } {
+            self.credit = room;
             self.subscription.allow(room).await?;
         }
         Ok(())
@@ -135,7 +135,7 @@ impl<S: Subscription> Link<S> {
 
     fn take(&mut self, received: (S::Tag, Content)) {
         self.unsettled = self.unsettled + 1;
-        self.allowed = self.allowed.saturating_sub(1);
+        self.credit = self.credit.saturating_sub(1);
         self.backlog.push_back(received);
     }
 
@@ -159,9 +159,9 @@ impl<S: Subscription> Link<S> {
                     accepted.push(tag);
                     waiting.push(done);
                 }
-                Request::HandBackNow((tag, _)) => self.settle(tag, Verdict::Release).await?,
-                Request::HandBackLater(tag, verdict) => {
-                    self.delayed.push_back((Instant::now() + delay, tag, verdict));
+                Request::HandBackNow((tag, _)) => self.settle(tag, Disposition::Release).await?,
+                Request::HandBackLater(tag, disposition) => {
+                    self.delayed.push_back((Instant::now() + delay, tag, disposition));
                 }
             }
         }
@@ -172,15 +172,17 @@ impl<S: Subscription> Link<S> {
         Ok(())
     }
 
-    async fn settle(&mut self, tag: S::Tag, verdict: Verdict) -> Result<(), BoxError> {
+    async fn settle(&mut self, tag: S::Tag, disposition: Disposition) -> Result<(), BoxError> {
         self.unsettled = self.unsettled.saturating_sub(1);
-        self.subscription.settle(tag, verdict).await
+        self.subscription.settle(tag, disposition).await
     }
 
     async fn hand_back_oldest(&mut self) -> Result<(), BoxError> {
         match self.delayed.pop_front() {
-            Some((_, (tag, Some(copy)), Verdict::Release)) => self.backlog.push_back((tag, copy)),
-            Some((_, (tag, _), verdict)) => self.settle(tag, verdict).await?,
+            Some((_, (tag, Some(copy)), Disposition::Release)) => {
+                self.backlog.push_back((tag, copy))
+            }
+            Some((_, (tag, _), disposition)) => self.settle(tag, disposition).await?,
             None => {}
         }
         Ok(())
@@ -189,7 +191,7 @@ impl<S: Subscription> Link<S> {
     /// Newest first, since a broker puts each at the head of its queue.
     async fn release_backlog(&mut self) -> Result<(), BoxError> {
         while let Some((tag, _)) = self.backlog.pop_back() {
-            self.settle(tag, Verdict::Release).await?;
+            self.settle(tag, Disposition::Release).await?;
         }
         Ok(())
     }

@@ -6,12 +6,12 @@
 
 mod consumer;
 mod handle;
-mod reading;
 mod sending;
+mod source_options;
 
 pub(crate) use consumer::Consumer;
-pub(crate) use reading::{Pace, SourceOptions};
-pub(crate) use sending::{Outlet, Refusal, append_word, open_at_start};
+pub(crate) use sending::{SendFailure, SinkConnection, append_word, open_at_start};
+pub(crate) use source_options::{ConsumerConfig, SourceOptions};
 
 use crate::{Acknowledgement, BoxError, Intake, Message};
 
@@ -42,7 +42,7 @@ pub(crate) trait Subscription: Send + 'static {
     fn settle(
         &mut self,
         tag: Self::Tag,
-        verdict: Verdict,
+        disposition: Disposition,
     ) -> impl Future<Output = Result<(), BoxError>> + Send;
 
     /// Acknowledges several messages. Override it if the broker can do that faster than one by one.
@@ -52,7 +52,7 @@ pub(crate) trait Subscription: Send + 'static {
     ) -> impl Future<Output = Result<(), BoxError>> + Send {
         async {
             for tag in tags {
-                self.settle(tag, Verdict::Accept).await?;
+                self.settle(tag, Disposition::Accept).await?;
             }
             Ok(())
         }
@@ -83,7 +83,7 @@ impl Content {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Verdict {
+pub(crate) enum Disposition {
     Accept,
     /// The message is to be delivered again, with an attempt counted.
     Failed,

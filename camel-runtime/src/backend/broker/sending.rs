@@ -10,15 +10,15 @@ use crate::engine::task::BoxFuture;
 use crate::telemetry::logging::quoted;
 use crate::{BoxError, CamelError, Setup, StepLifecycle};
 
-pub(crate) enum Refusal {
-    OfMessage(BoxError),
-    OfDestination(BoxError),
+pub(crate) enum SendFailure {
+    Message(BoxError),
+    Destination(BoxError),
     Outage(BoxError),
 }
 
-impl Refusal {
+impl SendFailure {
     pub(crate) fn cause(self) -> BoxError {
-        let (Self::OfMessage(cause) | Self::OfDestination(cause) | Self::Outage(cause)) = self;
+        let (Self::Message(cause) | Self::Destination(cause) | Self::Outage(cause)) = self;
         cause
     }
 
@@ -26,12 +26,12 @@ impl Refusal {
     /// destination is then an outage, and not a failure of this message.
     pub(crate) fn into_error(self, uri: &str, is_fixed: bool) -> BoxError {
         match self {
-            Self::OfMessage(cause) => CamelError::InvalidMessage(
+            Self::Message(cause) => CamelError::InvalidMessage(
                 format!("`{uri}` cannot take the message: {cause}").into(),
             )
             .into(),
-            Self::OfDestination(cause) if !is_fixed => cause,
-            Self::OfDestination(cause) | Self::Outage(cause) => {
+            Self::Destination(cause) if !is_fixed => cause,
+            Self::Destination(cause) | Self::Outage(cause) => {
                 CamelError::unavailable(uri, cause).into()
             }
         }
@@ -39,7 +39,7 @@ impl Refusal {
 }
 
 /// The connection that a broker's sinks share.
-pub(crate) trait Outlet: Send + Sync + 'static {
+pub(crate) trait SinkConnection: Send + Sync + 'static {
     type Destination: Send + Sync;
 
     /// Connects, and finds out whether the broker takes messages for the destination.
@@ -53,32 +53,36 @@ pub(crate) trait Outlet: Send + Sync + 'static {
 
 /// Has `start()` connect and check the `fixed` destination, and `stop()` disconnect. A producer
 /// that is made after `start()` connects at its first message instead.
-pub(crate) fn open_at_start<O: Outlet>(
+pub(crate) fn open_at_start<O: SinkConnection>(
     setup: &mut Setup,
     uri: String,
-    outlet: &Arc<O>,
+    connection: &Arc<O>,
     fixed: Option<O::Destination>,
 ) {
     if setup.is_late_producer() {
         return;
     }
-    let closings = setup.resources.shared::<Closings>();
-    let make = || Arc::new(Closing(Arc::clone(outlet))) as Arc<dyn StepLifecycle>;
+    let disconnectors = setup.resources.shared::<Disconnectors>();
+    let make = || Arc::new(Disconnector(Arc::clone(connection))) as Arc<dyn StepLifecycle>;
     setup.register_lifecycle(Arc::clone(
-        closings.0.lock().entry(Arc::as_ptr(outlet).addr()).or_insert_with(make),
+        disconnectors.0.lock().entry(Arc::as_ptr(connection).addr()).or_insert_with(make),
     ));
-    setup.register_lifecycle(Arc::new(Opening { uri, outlet: Arc::clone(outlet), fixed }));
+    setup.register_lifecycle(Arc::new(StartupCheck {
+        uri,
+        connection: Arc::clone(connection),
+        fixed,
+    }));
 }
 
 /// The lifecycle that closes each shared connection, by the connection's address. All sinks of a
 /// connection register the same lifecycle, so it shuts down only with the last of them.
 #[derive(Default)]
-struct Closings(Mutex<HashMap<usize, Arc<dyn StepLifecycle>>>);
+struct Disconnectors(Mutex<HashMap<usize, Arc<dyn StepLifecycle>>>);
 
-struct Closing<O>(Arc<O>);
+struct Disconnector<O>(Arc<O>);
 
 #[async_trait]
-impl<O: Outlet> StepLifecycle for Closing<O> {
+impl<O: SinkConnection> StepLifecycle for Disconnector<O> {
     fn name(&self) -> &'static str {
         "connection to a broker"
     }
@@ -89,20 +93,20 @@ impl<O: Outlet> StepLifecycle for Closing<O> {
     }
 }
 
-struct Opening<O: Outlet> {
+struct StartupCheck<O: SinkConnection> {
     uri: String,
-    outlet: Arc<O>,
+    connection: Arc<O>,
     fixed: Option<O::Destination>,
 }
 
 #[async_trait]
-impl<O: Outlet> StepLifecycle for Opening<O> {
+impl<O: SinkConnection> StepLifecycle for StartupCheck<O> {
     fn name(&self) -> &str {
         &self.uri
     }
 
     async fn start(&self) -> Result<(), BoxError> {
-        self.outlet.open(self.fixed.as_ref()).await
+        self.connection.open(self.fixed.as_ref()).await
     }
 
     async fn shutdown(&self) -> Result<(), BoxError> {
@@ -115,7 +119,9 @@ impl<O: Outlet> StepLifecycle for Opening<O> {
 pub(crate) fn append_word(word: &str, name: &mut String) -> Result<(), CamelError> {
     const MAX_WORD: usize = 128;
     if word.len() > MAX_WORD
-        || !word.chars().all(|letter| letter.is_alphanumeric() || matches!(letter, '-' | '_'))
+        || !word
+            .chars()
+            .all(|character| character.is_alphanumeric() || matches!(character, '-' | '_'))
     {
         return Err(CamelError::InvalidMessage(format!(
             "{} cannot be part of a destination's name, which takes up to {MAX_WORD} bytes of letters, digits, `-` and `_`",

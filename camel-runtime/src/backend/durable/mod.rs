@@ -59,12 +59,12 @@ pub(crate) fn index_key(key: &str) -> Vec<u8> {
 #[cfg(any(feature = "postgres", feature = "redb", feature = "redis"))]
 pub(crate) async fn encode(payload: &Message) -> Result<Vec<u8>, CamelError> {
     // Redis closes the connection on a larger value, which would look like an outage.
-    const LARGEST: usize = 512 * 1024 * 1024 - 16;
+    const MAX_PAYLOAD: usize = 512 * 1024 * 1024 - 16;
     payload.body.load().await?;
     let stored = payload.encode()?;
-    if stored.len() > LARGEST {
+    if stored.len() > MAX_PAYLOAD {
         return Err(CamelError::LimitExceeded(
-            format!("the payload has {} bytes, and this store takes {LARGEST}", stored.len())
+            format!("the payload has {} bytes, and this store takes {MAX_PAYLOAD}", stored.len())
                 .into(),
         ));
     }

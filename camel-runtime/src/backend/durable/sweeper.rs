@@ -15,15 +15,15 @@ impl Sweeper {
     /// the start, so that a process that is restarted often still sweeps.
     pub(crate) fn start<F: Future<Output = Result<bool, CamelError>> + Send>(
         retention: Duration,
-        longest_pause: Duration,
+        max_pause: Duration,
         sweep: impl Fn() -> F + Send + 'static,
     ) -> Self {
         const BETWEEN_BATCHES: Duration = Duration::from_millis(20);
-        const AT_FIRST: Duration = Duration::from_secs(10);
-        let pause = (retention / 2).clamp(BETWEEN_BATCHES, longest_pause);
+        const MAX_FIRST_PAUSE: Duration = Duration::from_secs(10);
+        let pause = (retention / 2).clamp(BETWEEN_BATCHES, max_pause);
         let mut task = JoinSet::new();
         task.spawn(async move {
-            tokio::time::sleep(pause.min(AT_FIRST)).await;
+            tokio::time::sleep(pause.min(MAX_FIRST_PAUSE)).await;
             loop {
                 let has_more = sweep().await.unwrap_or_else(|error| {
                     log(

@@ -18,49 +18,53 @@ const MAX_WAIT: Duration = Duration::from_secs(30);
 
 pub(super) fn append(content: &Content, target: &Path) -> io::Result<()> {
     let mut file = lock(target)?;
-    let note = note_of(target);
-    cut_back(&file, &note)?;
+    let intent_path = intent_path_of(target);
+    truncate_partial(&file, &intent_path)?;
 
     let Stamp { identity, length: start, .. } = Stamp::from(&file.metadata()?);
     let length = match content {
         Content::Bytes(bytes) => bytes.len() as u64,
-        Content::Draft(draft) => draft.as_file().metadata()?.len(),
+        Content::TempFile(temp_file) => temp_file.as_file().metadata()?.len(),
     };
-    let mut intent = fs::File::create_new(&note)?;
+    let mut intent = fs::File::create_new(&intent_path)?;
     intent.write_all(format!("{identity} {start} {}\n", start + length).as_bytes())?;
     intent.sync_all()?;
     // Syncing a file need not sync its name. This syncs the names of the intent file and of a new
     // target.
-    sync_folder(&note)?;
+    sync_folder(&intent_path)?;
 
     let written = match content {
         Content::Bytes(bytes) => file.write_all(bytes),
-        Content::Draft(draft) => {
-            let mut draft = draft.as_file();
-            draft.rewind().and_then(|()| io::copy(&mut draft, &mut file)).map(drop)
+        Content::TempFile(temp_file) => {
+            let mut temp_file = temp_file.as_file();
+            temp_file.rewind().and_then(|()| io::copy(&mut temp_file, &mut file)).map(drop)
         }
     };
     let synced = written.and_then(|()| file.sync_data());
     if synced.is_err() {
         file.set_len(start)?;
     }
-    fs::remove_file(&note)?;
+    fs::remove_file(&intent_path)?;
     synced
 }
 
 /// Removes a partial append from `target`, if its last writer died during one.
-pub(super) fn mend(target: &Path) -> io::Result<()> {
-    let note = note_of(target);
-    if fs::exists(&note)? && fs::exists(target)? { cut_back(&lock(target)?, &note) } else { Ok(()) }
+pub(super) fn recover(target: &Path) -> io::Result<()> {
+    let intent_path = intent_path_of(target);
+    if fs::exists(&intent_path)? && fs::exists(target)? {
+        truncate_partial(&lock(target)?, &intent_path)
+    } else {
+        Ok(())
+    }
 }
 
-fn note_of(target: &Path) -> PathBuf {
+fn intent_path_of(target: &Path) -> PathBuf {
     let digest = Key::digest(target.file_name().unwrap_or_default().as_encoded_bytes());
     target.with_file_name(format!(".camel-{}.append", &digest[Key::DIGEST_PREFIX.len()..]))
 }
 
-fn cut_back(file: &fs::File, note: &Path) -> io::Result<()> {
-    let Some(intent) = unless_gone(fs::read(note))? else { return Ok(()) };
+fn truncate_partial(file: &fs::File, intent_path: &Path) -> io::Result<()> {
+    let Some(intent) = unless_gone(fs::read(intent_path))? else { return Ok(()) };
     let now = Stamp::from(&file.metadata()?);
     // An incomplete intent file means that the append never began.
     let text = str::from_utf8(&intent).ok().and_then(|text| text.strip_suffix('\n'));
@@ -72,7 +76,7 @@ fn cut_back(file: &fs::File, note: &Path) -> io::Result<()> {
         file.set_len(start)?;
         file.sync_data()?;
     }
-    fs::remove_file(note)
+    fs::remove_file(intent_path)
 }
 
 fn lock(target: &Path) -> io::Result<fs::File> {

@@ -71,7 +71,7 @@ impl Claim {
     }
 
     /// Moves the file under `folder`, or deletes it. One that has changed stays, to be taken anew.
-    fn put_away(&mut self, folder: Option<&Path>, reason: Option<String>) -> io::Result<()> {
+    fn move_or_delete(&mut self, folder: Option<&Path>, reason: Option<String>) -> io::Result<()> {
         let full = self.inbox.scanner.folder.join(&self.path);
         if !is_unchanged(&full, self.stamp)? {
             return Ok(());
@@ -100,7 +100,7 @@ impl Claim {
         reason: Option<String>,
     ) -> Result<(), BoxError> {
         let name = self.inbox.describe(&self.path);
-        let settled = blocking(move || self.put_away(folder.as_deref(), reason)).await;
+        let settled = blocking(move || self.move_or_delete(folder.as_deref(), reason)).await;
         Ok(settled.map_err(|error| format!("cannot move or delete {name}: {error}"))?)
     }
 }

@@ -14,12 +14,12 @@ pub(super) struct SafeName(String);
 
 impl SafeName {
     pub(super) fn new(name: String) -> Result<Self, CamelError> {
-        let is_odd = |letter: char| {
-            letter.is_control() || letter == '\\' || (cfg!(windows) && letter == ':')
+        let is_forbidden = |character: char| {
+            character.is_control() || character == '\\' || (cfg!(windows) && character == ':')
         };
         let problem = if name.split('/').any(|part| part.is_empty() || part.starts_with('.')) {
             "no part of it may be empty or start with a dot"
-        } else if name.contains(is_odd) {
+        } else if name.contains(is_forbidden) {
             "it holds a backslash or a control character"
         } else if name.split('/').any(|part| part.len() > MAX_PART) {
             "a part of it is over 255 bytes"

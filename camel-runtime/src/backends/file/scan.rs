@@ -35,9 +35,9 @@ impl Globs {
     pub(super) fn parse(list: &str) -> Result<Self, String> {
         let mut set = GlobSetBuilder::new();
         let mut depth = 0;
-        let is_separator = |letter: char| {
-            depth += i32::from("{[".contains(letter)) - i32::from("}]".contains(letter));
-            letter == ',' && depth == 0
+        let is_separator = |character: char| {
+            depth += i32::from("{[".contains(character)) - i32::from("}]".contains(character));
+            character == ',' && depth == 0
         };
         for glob in list.split(is_separator).map(str::trim) {
             // An empty glob would match every path, and the other forms refused here would match
@@ -81,7 +81,7 @@ impl Scanner {
         for entry in fs::read_dir(self.folder.join(within))? {
             let entry = entry?;
             let path = within.join(entry.file_name());
-            if let Err(error) = unless_gone(self.note(&entry, &path, scan)) {
+            if let Err(error) = unless_gone(self.add_entry(&entry, &path, scan)) {
                 scan.faults.push((path, error));
             }
         }
@@ -90,7 +90,7 @@ impl Scanner {
 
     /// Adds one folder entry to the scan. Symbolic links are neither files nor folders here, so
     /// none is followed.
-    fn note(&self, entry: &DirEntry, path: &Path, scan: &mut Scan) -> io::Result<()> {
+    fn add_entry(&self, entry: &DirEntry, path: &Path, scan: &mut Scan) -> io::Result<()> {
         let name = entry.file_name();
         let name = name.as_encoded_bytes();
         if name.starts_with(b".") || self.exclude.as_ref().is_some_and(|not| not.0.is_match(path)) {

@@ -19,7 +19,7 @@ pub(super) struct Target {
     if_exists: IfExists,
     /// Appends queue for this lock in order, so that they do not each block a thread on the file's
     /// lock.
-    turn: Mutex<()>,
+    append_lock: Mutex<()>,
 }
 
 #[diagnostic::do_not_recommend]
@@ -43,13 +43,13 @@ impl Sink for File {
         let folder = self.make_folder(setup)?;
         writing::sweep(&folder)
             .and_then(|()| {
-                fixed.map_or(Ok(()), |name| appending::mend(&folder.join(name.as_str())))
+                fixed.map_or(Ok(()), |name| appending::recover(&folder.join(name.as_str())))
             })
             .map_err(|error| format!("cannot use the folder of `{}`: {error}", self.address()))?;
         let uri = self.address();
         let folder = folder.into();
-        let turn = Mutex::default();
-        self.outbox.set(Some(Target { uri, folder, name, if_exists, turn }));
+        let append_lock = Mutex::default();
+        self.outbox.set(Some(Target { uri, folder, name, if_exists, append_lock }));
         Ok(())
     }
 
@@ -68,7 +68,8 @@ impl Target {
         };
         let folder = Arc::clone(&self.folder);
         let if_exists = self.if_exists;
-        let _turn = if if_exists == IfExists::Append { Some(self.turn.lock().await) } else { None };
+        let _lock =
+            if if_exists == IfExists::Append { Some(self.append_lock.lock().await) } else { None };
         let written = blocking(move || {
             let content = content?;
             let target = name.place_in(&folder)?;
@@ -99,8 +100,8 @@ impl Target {
         let folder = Arc::clone(&self.folder);
         let mut unreadable = None;
         let copied = async {
-            let draft = blocking(move || writing::draft_in(&folder)).await?;
-            let mut file = tokio::fs::File::from_std(draft.as_file().try_clone()?);
+            let temp_file = blocking(move || writing::temp_file_in(&folder)).await?;
+            let mut file = tokio::fs::File::from_std(temp_file.as_file().try_clone()?);
             let mut chunk = Vec::with_capacity(CHUNK);
             while let Ok(1..) =
                 reader.read_buf(&mut chunk).await.map_err(|error| unreadable = Some(error))
@@ -108,7 +109,7 @@ impl Target {
                 file.write_all(&chunk).await?;
                 chunk.clear();
             }
-            file.flush().await.map(|()| Content::Draft(draft))
+            file.flush().await.map(|()| Content::TempFile(temp_file))
         };
         let copied = copied.await;
         unreadable.map_or(Ok(copied), |error| Err(CamelError::from_stream(error)))

@@ -67,7 +67,10 @@ impl Inbox {
 
     /// Updates each file's state from a scan. It returns the files that may be taken now, and when
     /// the next one may be.
-    fn sort_out(&self, found: Vec<(PathBuf, Stamp)>) -> (Vec<(PathBuf, Stamp)>, Option<Instant>) {
+    fn update_states(
+        &self,
+        found: Vec<(PathBuf, Stamp)>,
+    ) -> (Vec<(PathBuf, Stamp)>, Option<Instant>) {
         let mut files = self.files.lock();
         let now = Instant::now();
         let mut before = std::mem::take(&mut *files);
@@ -121,9 +124,9 @@ impl File {
 
         let folder = self.make_folder(setup)?;
         let done = (!deletes)
-            .then(|| place_aside(&folder, "move_to", move_to.as_deref().unwrap_or(".done")))
+            .then(|| make_move_folder(&folder, "move_to", move_to.as_deref().unwrap_or(".done")))
             .transpose()?;
-        let failed = place_aside(&folder, "move_failed", &self.move_failed.resolve(setup)?)?;
+        let failed = make_move_folder(&folder, "move_failed", &self.move_failed.resolve(setup)?)?;
         setup.declare_prefetch(prefetch);
         Ok(Inbox {
             uri: self.address(),
@@ -150,7 +153,7 @@ impl File {
 }
 
 /// Creates the folder of `move_to` or `move_failed`, and checks that files can be renamed into it.
-fn place_aside(folder: &Path, option: &str, given: &str) -> Result<PathBuf, String> {
+fn make_move_folder(folder: &Path, option: &str, given: &str) -> Result<PathBuf, String> {
     let check = || {
         fs::create_dir_all(folder.join(given))?;
         let place = folder.join(given).canonicalize()?;
@@ -190,7 +193,7 @@ impl Source for File {
             let was_idle = *inbox.held.lock() == 0;
             let scanning = Arc::clone(inbox);
             let Scan { files, mut faults } = blocking(move || scanning.scanner.scan()).await?;
-            let (ready, next) = inbox.sort_out(files);
+            let (ready, next) = inbox.update_states(files);
             let mut is_drained = was_idle && next.is_none();
             for (path, stamp) in ready {
                 let room = Arc::clone(&inbox.room).acquire_owned().await?;

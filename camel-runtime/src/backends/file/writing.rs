@@ -16,19 +16,19 @@ const SUFFIX: &str = ".tmp";
 pub(super) enum Content {
     Bytes(Bytes),
     /// A stream, already copied to the disk.
-    Draft(NamedTempFile),
+    TempFile(NamedTempFile),
 }
 
 /// Creates a hidden temporary file. It is locked while its writer lives, and deleted when dropped.
-pub(super) fn draft_in(folder: &Path) -> io::Result<NamedTempFile> {
+pub(super) fn temp_file_in(folder: &Path) -> io::Result<NamedTempFile> {
     let create = |path: &Path| fs::File::create_new(path);
-    let draft = tempfile::Builder::new()
+    let temp_file = tempfile::Builder::new()
         .prefix(PREFIX)
         .suffix(SUFFIX)
         .rand_bytes(12)
         .make_in(folder, create)?;
-    draft.as_file().try_lock()?;
-    Ok(draft)
+    temp_file.as_file().try_lock()?;
+    Ok(temp_file)
 }
 
 /// Deletes the temporary files of writers that have died.
@@ -38,7 +38,7 @@ pub(super) fn sweep(folder: &Path) -> io::Result<()> {
         let name = entry.file_name();
         if name.to_str().is_some_and(|name| name.starts_with(PREFIX) && name.ends_with(SUFFIX))
             && entry.file_type().is_ok_and(|kind| kind.is_file())
-            && fs::File::open(entry.path()).is_ok_and(|draft| draft.try_lock().is_ok())
+            && fs::File::open(entry.path()).is_ok_and(|temp_file| temp_file.try_lock().is_ok())
         {
             _ = fs::remove_file(entry.path());
         }
@@ -52,19 +52,19 @@ pub(super) fn publish(
     target: &Path,
     if_exists: IfExists,
 ) -> io::Result<()> {
-    let draft = match content {
-        Content::Draft(draft) => draft,
+    let temp_file = match content {
+        Content::TempFile(temp_file) => temp_file,
         Content::Bytes(bytes) => {
-            let draft = draft_in(folder)?;
-            draft.as_file().write_all(&bytes)?;
-            draft
+            let temp_file = temp_file_in(folder)?;
+            temp_file.as_file().write_all(&bytes)?;
+            temp_file
         }
     };
-    draft.as_file().sync_all()?;
+    temp_file.as_file().sync_all()?;
     let renamed = if if_exists == IfExists::Overwrite {
-        draft.persist(target)
+        temp_file.persist(target)
     } else {
-        draft.persist_noclobber(target)
+        temp_file.persist_noclobber(target)
     };
     match renamed.map_err(|failure| failure.error) {
         Err(error)

@@ -94,7 +94,7 @@ pub(super) async fn to(ended: Result<Exchange, CamelError>) -> Answer {
             problem(StatusCode::BAD_REQUEST, "The request is not valid.")
         }
         Err(error) if error.find::<Unread>().is_some() => unread(),
-        Err(error) if is_our_own(&error) => try_later(),
+        Err(error) if is_setup_fault(&error) => try_later(),
         Err(error) if !error.may_be_cured() => {
             problem(StatusCode::UNPROCESSABLE_ENTITY, "The request cannot be processed.")
         }
@@ -110,7 +110,7 @@ pub(super) async fn to(ended: Result<Exchange, CamelError>) -> Answer {
 
 /// Whether the error comes from this service's setup. A retry at once would not cure it, but the
 /// sender is not at fault and should try later.
-fn is_our_own(error: &CamelError) -> bool {
+fn is_setup_fault(error: &CamelError) -> bool {
     matches!(error, CamelError::Configuration(_) | CamelError::LimitExceeded(_))
         || error.find::<HttpError>().is_some_and(|answer| {
             matches!(answer.status, 300..=399 | 401 | 403 | 405 | 407 | 501 | 505)

@@ -14,8 +14,8 @@ const MAX_HEADERS: usize = 10_000;
 
 /// Whether a header never crosses between HTTP and a message: it describes one connection, or has a
 /// meaning to this library or to a broker.
-pub(super) fn stays_behind(name: &str) -> bool {
-    const OF_THE_CONNECTION: [&str; 11] = [
+pub(super) fn is_not_forwarded(name: &str) -> bool {
+    const CONNECTION_HEADERS: [&str; 11] = [
         "connection",
         "content-length",
         "expect",
@@ -31,7 +31,7 @@ pub(super) fn stays_behind(name: &str) -> bool {
     let starts_with = |prefix: &str| {
         name.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix))
     };
-    OF_THE_CONNECTION.iter().any(|known| known.eq_ignore_ascii_case(name))
+    CONNECTION_HEADERS.iter().any(|known| known.eq_ignore_ascii_case(name))
         || ["camel", "jms", QUERY_PREFIX].into_iter().any(starts_with)
 }
 
@@ -45,14 +45,14 @@ pub(super) fn add(name: Text, value: Value, secrets: &[String], headers: &mut He
 }
 
 pub(super) fn received(map: &HeaderMap, secrets: &[String], headers: &mut Headers) {
-    let for_one_hop = for_one_hop(map);
-    for (name, value) in map.iter().filter(|(name, _)| !stays_behind(name.as_str())) {
+    let hop_by_hop = hop_by_hop(map);
+    for (name, value) in map.iter().filter(|(name, _)| !is_not_forwarded(name.as_str())) {
         let name = name.as_str();
         let bytes = value.as_bytes();
         let value = std::str::from_utf8(bytes).map_or_else(|_| bytes.into(), Value::from);
         // A header that `Connection` names is kept as a secret, so it is not forwarded. If it were
         // dropped, a sender could hide from the route a header that a middleware has set.
-        if for_one_hop.contains(name) {
+        if hop_by_hop.contains(name) {
             headers.append_secret(name, value);
         } else {
             add(name.into(), value, secrets, headers);
@@ -61,7 +61,7 @@ pub(super) fn received(map: &HeaderMap, secrets: &[String], headers: &mut Header
 }
 
 /// The names of the headers that the `Connection` header lists.
-fn for_one_hop(map: &HeaderMap) -> HashSet<String> {
+fn hop_by_hop(map: &HeaderMap) -> HashSet<String> {
     let lists = map.get_all(::http::header::CONNECTION).iter().flat_map(HeaderValue::to_str);
     let names = lists.flat_map(|list| list.split(',')).map(str::trim);
     names.filter(|name| map.contains_key(*name)).map(str::to_ascii_lowercase).collect()
@@ -76,13 +76,13 @@ pub(super) fn to_send(
 ) -> Result<HeaderMap, CamelError> {
     let mut map = HeaderMap::new();
     for (name, value) in headers.iter().filter(|(name, value)| {
-        !value.is_null() && (!stays_behind(name) || is_of_a_dead_letter(name))
+        !value.is_null() && (!is_not_forwarded(name) || is_failure_header(name))
     }) {
         let Ok(name) = HeaderName::try_from(name) else { continue };
         let value =
             header_value(name.as_str(), value.as_bytes().unwrap_or(value.displayed().as_bytes()))
                 .or_else(|error| {
-                if !is_dead_letter && !is_of_a_dead_letter(name.as_str()) {
+                if !is_dead_letter && !is_failure_header(name.as_str()) {
                     return Err(error);
                 }
                 header_value(
@@ -109,7 +109,7 @@ pub(super) fn to_send(
     Ok(map)
 }
 
-fn is_of_a_dead_letter(name: &str) -> bool {
+fn is_failure_header(name: &str) -> bool {
     name.get(..12).is_some_and(|start| start.eq_ignore_ascii_case("CamelFailure"))
 }
 

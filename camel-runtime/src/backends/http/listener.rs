@@ -35,7 +35,7 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(75);
 /// gets rid of a client that never reads its response.
 const CONNECTION_AGE: Duration = Duration::from_mins(10);
 /// How long the last responses may take to be written, once every exchange has settled.
-const CLOSING: Duration = Duration::from_secs(2);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(super) struct Listener {
     address: Option<String>,
@@ -89,7 +89,7 @@ impl StepLifecycle for Listener {
             return Ok(());
         };
         drop(open);
-        _ = timeout(CLOSING, task.join_next()).await;
+        _ = timeout(CLOSE_TIMEOUT, task.join_next()).await;
         Ok(())
     }
 }
@@ -166,5 +166,5 @@ async fn serve(
         _ = socket.shutdown().await;
         tokio::io::copy(&mut socket.take(64 << 20), &mut tokio::io::sink()).await
     };
-    timeout(CLOSING, lingering).await.ok().map(drop)
+    timeout(CLOSE_TIMEOUT, lingering).await.ok().map(drop)
 }

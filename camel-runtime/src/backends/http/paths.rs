@@ -19,19 +19,19 @@ use crate::{BoxError, StepLifecycle, Text};
 const MAX_PARAMETERS: usize = 25;
 
 #[derive(Default)]
-pub(super) struct Paths(RwLock<(Vec<Arc<Place>>, Router)>);
+pub(super) struct Paths(RwLock<(Vec<Arc<PathEntry>>, Router)>);
 
-type Router = matchit::Router<Vec<Arc<Place>>>;
+type Router = matchit::Router<Vec<Arc<PathEntry>>>;
 
 /// One path and method. It stays registered after its route is removed, so that requests get 503,
 /// but then holds no reference to the route.
-struct Place {
+struct PathEntry {
     path: String,
     method: Method,
     receiver: RwLock<Option<Arc<Receiver>>>,
 }
 
-impl Place {
+impl PathEntry {
     fn is_for(&self, receiver: &Receiver) -> bool {
         self.path == receiver.path && self.method == receiver.method
     }
@@ -83,9 +83,9 @@ impl Paths {
             }
             .into());
         };
-        let with = |method: &Method| found.value.iter().find(|place| place.method == *method);
+        let with = |method: &Method| found.value.iter().find(|entry| entry.method == *method);
         let for_head = || with(&Method::GET).filter(|_| with(&Method::HEAD).is_none());
-        let Some(place) =
+        let Some(entry) =
             with(&head.method).or_else(|| for_head().filter(|_| head.method == Method::HEAD))
         else {
             let mut answer =
@@ -93,7 +93,7 @@ impl Paths {
             let allowed: Vec<&str> = found
                 .value
                 .iter()
-                .map(|place| place.method.as_str())
+                .map(|entry| entry.method.as_str())
                 .chain(for_head().map(|_| "HEAD"))
                 .collect();
             answer
@@ -106,7 +106,7 @@ impl Paths {
         };
         let parameters = found.params.iter().map(decode).collect::<Option<_>>();
         Ok((
-            place.receiver.read().clone().ok_or_else(try_later)?,
+            entry.receiver.read().clone().ok_or_else(try_later)?,
             parameters.ok_or_else(|| problem(StatusCode::BAD_REQUEST, "The path is not UTF-8."))?,
         ))
     }
@@ -118,37 +118,37 @@ impl Paths {
         if held.0.iter().any(|old| old.is_for(receiver) && old.is_served()) {
             return Err("another route has this path and method".into());
         }
-        let new = Arc::new(Place {
+        let new = Arc::new(PathEntry {
             path: receiver.path.clone(),
             method: receiver.method.clone(),
             receiver: Some(Arc::clone(receiver)).into(),
         });
         let mut by_path = BTreeMap::<&str, Vec<_>>::new();
-        for place in held.0.iter().filter(|old| !old.is_for(receiver)).chain([&new]) {
-            by_path.entry(&place.path).or_default().push(Arc::clone(place));
+        for entry in held.0.iter().filter(|old| !old.is_for(receiver)).chain([&new]) {
+            by_path.entry(&entry.path).or_default().push(Arc::clone(entry));
         }
-        let (served, vacant): (Vec<_>, Vec<_>) =
-            by_path.into_iter().partition(|(_, places)| places.iter().any(|it| it.is_served()));
+        let (served, unserved): (Vec<_>, Vec<_>) =
+            by_path.into_iter().partition(|(_, entries)| entries.iter().any(|it| it.is_served()));
         let mut all = Vec::new();
         let mut router = Router::new();
-        for (path, places) in served {
-            all.extend(places.iter().cloned());
-            router.insert(path, places).map_err(
+        for (path, entries) in served {
+            all.extend(entries.iter().cloned());
+            router.insert(path, entries).map_err(
                 |_| "another route has a path that matches the same requests; spell the two alike",
             )?;
         }
-        for (path, places) in vacant {
-            if router.insert(path, places.clone()).is_ok() {
-                all.extend(places);
+        for (path, entries) in unserved {
+            if router.insert(path, entries.clone()).is_ok() {
+                all.extend(entries);
             }
         }
         *held = (all, router);
         Ok(())
     }
 
-    fn vacate(&self, receiver: &Arc<Receiver>) {
-        for place in &self.0.read().0 {
-            place.receiver.write().take_if(|held| Arc::ptr_eq(held, receiver));
+    fn unregister(&self, receiver: &Arc<Receiver>) {
+        for entry in &self.0.read().0 {
+            entry.receiver.write().take_if(|held| Arc::ptr_eq(held, receiver));
         }
     }
 }
@@ -170,7 +170,7 @@ impl StepLifecycle for Registration {
     }
 
     async fn shutdown(&self) -> Result<(), BoxError> {
-        self.paths.vacate(&self.receiver);
+        self.paths.unregister(&self.receiver);
         Ok(())
     }
 }

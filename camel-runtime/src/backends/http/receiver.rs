@@ -107,7 +107,7 @@ impl Receiver {
         if share.receiver.pending.fetch_add(1, Relaxed) >= max_pending {
             return try_later();
         }
-        to_its_end(Box::pin(async move {
+        run_to_completion(Box::pin(async move {
             let share = share;
             share.receiver.run(message).await
         }))
@@ -190,7 +190,7 @@ fn message_of(
 
 /// Runs `work` to its end. If the sender hangs up, the work goes on in a task of its own, since
 /// that sender may never try again.
-fn to_its_end(work: BoxFuture<'static, Answer>) -> impl Future<Output = Answer> {
+fn run_to_completion(work: BoxFuture<'static, Answer>) -> impl Future<Output = Answer> {
     struct Unfinished(Option<BoxFuture<'static, Answer>>);
     impl Drop for Unfinished {
         fn drop(&mut self) {

@@ -83,7 +83,7 @@ fn causes(error: reqwest::Error) -> String {
 }
 
 fn overlay(received: &HeaderMap, all: &mut Headers) {
-    all.retain(|name, _| !received.contains_key(name) || headers::stays_behind(name));
+    all.retain(|name, _| !received.contains_key(name) || headers::is_not_forwarded(name));
     // These headers described the request's body, which the response has replaced.
     all.remove("content-type");
     all.remove("content-encoding");

@@ -9,7 +9,7 @@ use crate::backend::broker::Content;
 use crate::expression::date::now;
 use crate::{Body, Headers, Message, Text, Value};
 
-const USUAL_PRIORITY: i64 = 4;
+const DEFAULT_PRIORITY: i64 = 4;
 
 /// The sections that JMS has a use for. One that is missing is null.
 struct Sections<'a> {
@@ -86,8 +86,20 @@ impl<'a> Sections<'a> {
 
     fn jms_headers(&self) -> Result<[(&'static str, Value); 12], Malformed> {
         let [_, priority, time_to_live, _, failures] = self.header.fields()?;
-        let [id, _, _, subject, reply_to, correlation_id, media, _, expiry, created, group, place] =
-            self.properties.fields()?;
+        let [
+            id,
+            _,
+            _,
+            subject,
+            reply_to,
+            correlation_id,
+            media,
+            _,
+            expiry,
+            created,
+            group,
+            sequence,
+        ] = self.properties.fields()?;
         let number = |field: Item<'_>| field.to_value().map(|value| value.as_i64());
         let id_text = |field: Item<'_>| field.to_id().map(|id| id.map(identifiers::to_text).into());
         let int = |number: i64| Value::from(i32::try_from(number).unwrap_or(i32::MAX));
@@ -98,7 +110,7 @@ impl<'a> Sections<'a> {
             .and_then(|life| Some(now().ok()?.as_millisecond().saturating_add(life)));
         let expiry = number(expiry)?.filter(|time| *time != 0).or(lives_until);
         let failures = number(failures)?.unwrap_or(0);
-        let place = number(place)?.and_then(|place| u32::try_from(place).ok());
+        let sequence = number(sequence)?.and_then(|sequence| u32::try_from(sequence).ok());
         Ok([
             ("JMSMessageID", id_text(id)?),
             ("JMSCorrelationID", id_text(correlation_id)?),
@@ -106,11 +118,11 @@ impl<'a> Sections<'a> {
             ("JMSType", subject.to_value()?),
             ("JMSTimestamp", number(created)?.into()),
             ("JMSExpiration", expiry.into()),
-            ("JMSPriority", int(number(priority)?.unwrap_or(USUAL_PRIORITY))),
+            ("JMSPriority", int(number(priority)?.unwrap_or(DEFAULT_PRIORITY))),
             ("JMSRedelivered", (failures > 0).into()),
             ("JMSXDeliveryCount", int(failures.saturating_add(1))),
             ("JMSXGroupID", group.to_value()?),
-            ("JMSXGroupSeq", place.map(u32::cast_signed).into()),
+            ("JMSXGroupSeq", sequence.map(u32::cast_signed).into()),
             ("JMSContentType", media.to_value()?),
         ])
     }

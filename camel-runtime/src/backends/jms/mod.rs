@@ -43,7 +43,7 @@ pub struct Jms {
     kind: Kind,
     name: Template,
     connection: Setting<String>,
-    reading: SourceOptions,
+    source_options: SourceOptions,
     selector: Option<Setting<String>>,
     durable: Option<Setting<String>>,
     persistent: Setting<bool>,
@@ -69,7 +69,7 @@ impl Jms {
             kind,
             name,
             connection: "jms".into(),
-            reading: SourceOptions::new(100),
+            source_options: SourceOptions::new(100),
             selector: None,
             durable: None,
             persistent: true.into(),
@@ -84,11 +84,11 @@ impl Jms {
         /// The name under which a [`JmsConnection`] is registered. The default is `"jms"`.
         connection: String;
         /// Source: when a message is acknowledged. The default is `Manual`.
-        ack in reading: AckMode;
+        ack in source_options: AckMode;
         /// Source: the most messages that are received and not settled. The default is 100.
-        prefetch in reading: usize;
+        prefetch in source_options: usize;
         /// Source: how long a failed message waits before it is handed back. The default is a second.
-        redelivery_delay in reading: Duration;
+        redelivery_delay in source_options: Duration;
         /// Source: a JMS selector, which the broker applies.
         selector: String;
         /// Source, of a topic: names a subscription that keeps messages while nobody reads it. All

@@ -19,14 +19,14 @@ use super::connection::dial;
 use super::destination::Destination;
 use super::errors;
 use super::outbound::Outbound;
-use crate::backend::broker::{Outlet, Refusal};
+use crate::backend::broker::{SendFailure, SinkConnection};
 use crate::backend::net::{Connect, Dialer, Reconnecting};
 use crate::engine::task::BoxFuture;
 use crate::{BoxError, LeaseOwner};
 
 /// Past this many destinations, the oldest link is closed.
 const MAX_LINKS: usize = 256;
-const QUEUED_FOR_A_LINK: usize = 256;
+const MAX_QUEUED_PER_LINK: usize = 256;
 
 pub(super) struct Senders(Reconnecting<Connector>);
 
@@ -75,36 +75,36 @@ impl Senders {
         &self,
         destination: &Destination,
         message: Box<Outbound>,
-    ) -> Result<(), Refusal> {
-        let shared = self.0.get().await.map_err(Refusal::Outage)?;
+    ) -> Result<(), SendFailure> {
+        let shared = self.0.get().await.map_err(SendFailure::Outage)?;
         let link = self.link(&shared, destination).await?;
         let outcome = timeout(self.timeout(), link.send(message)).await;
-        let result = outcome.unwrap_or_else(|_| Err(self.silence()));
-        if matches!(result, Err(Refusal::Outage(_))) {
+        let result = outcome.unwrap_or_else(|_| Err(self.timed_out()));
+        if matches!(result, Err(SendFailure::Outage(_))) {
             shared.retire(&link);
         }
-        let judged = judge(result?);
+        let classified = classify(result?);
         // Artemis also rejects a message if its destination has been deleted or forbidden.
         // Attaching a new link fails only in those cases.
-        if matches!(judged, Err(Refusal::OfMessage(_))) {
+        if matches!(classified, Err(SendFailure::Message(_))) {
             shared.retire(&link);
             self.link(&shared, destination).await?;
         }
-        judged
+        classified
     }
 
     async fn link(
         &self,
         shared: &Arc<Shared>,
         destination: &Destination,
-    ) -> Result<Arc<Link>, Refusal> {
+    ) -> Result<Arc<Link>, SendFailure> {
         if let Some(link) = shared.find(destination) {
             return Ok(link);
         }
         let attached = timeout(self.timeout(), Box::pin(shared.attach(destination))).await;
-        let link = attached.unwrap_or_else(|_| Err(self.silence()));
+        let link = attached.unwrap_or_else(|_| Err(self.timed_out()));
         link.inspect_err(|refusal| {
-            if matches!(refusal, Refusal::Outage(_)) {
+            if matches!(refusal, SendFailure::Outage(_)) {
                 self.0.discard(shared);
             }
         })
@@ -114,12 +114,12 @@ impl Senders {
         self.0.connector.0.timeout
     }
 
-    fn silence(&self) -> Refusal {
-        Refusal::Outage(format!("the broker did not answer within {:?}", self.timeout()).into())
+    fn timed_out(&self) -> SendFailure {
+        SendFailure::Outage(format!("the broker did not answer within {:?}", self.timeout()).into())
     }
 }
 
-impl Outlet for Senders {
+impl SinkConnection for Senders {
     type Destination = Destination;
 
     fn open<'a>(
@@ -129,7 +129,7 @@ impl Outlet for Senders {
         Box::pin(async move {
             let shared = self.0.get().await?;
             let Some(destination) = destination else { return Ok(()) };
-            self.link(&shared, destination).await.map(drop).map_err(Refusal::cause)
+            self.link(&shared, destination).await.map(drop).map_err(SendFailure::cause)
         })
     }
 
@@ -138,18 +138,18 @@ impl Outlet for Senders {
     }
 }
 
-fn judge(outcome: Outcome) -> Result<(), Refusal> {
+fn classify(outcome: Outcome) -> Result<(), SendFailure> {
     let error = match outcome {
         Outcome::Accepted(_) => return Ok(()),
         Outcome::Rejected(rejected) => rejected.error,
-        _ => return Err(Refusal::Outage("the broker did not take the message".into())),
+        _ => return Err(SendFailure::Outage("the broker did not take the message".into())),
     };
     let is_full = error.as_ref().is_some_and(|error| {
         error.condition == ErrorCondition::AmqpError(AmqpError::ResourceLimitExceeded)
     });
     let reason = error.and_then(|error| error.description).unwrap_or_default();
     let cause = format!("the broker rejected the message: {reason}").into();
-    Err(if is_full { Refusal::Outage(cause) } else { Refusal::OfMessage(cause) })
+    Err(if is_full { SendFailure::Outage(cause) } else { SendFailure::Message(cause) })
 }
 
 impl Shared {
@@ -163,7 +163,7 @@ impl Shared {
         self.links.lock().retain(|held| !Arc::ptr_eq(held, link));
     }
 
-    async fn attach(&self, destination: &Destination) -> Result<Arc<Link>, Refusal> {
+    async fn attach(&self, destination: &Destination) -> Result<Arc<Link>, SendFailure> {
         let mut session = self.session.lock().await;
         if let Some(link) = self.find(destination) {
             return Ok(link);
@@ -180,7 +180,7 @@ impl Shared {
             .attach(&mut session);
         let sender = attaching.await.map_err(|error| {
             errors::of_destination(&error)
-                .map_or_else(|| Refusal::Outage(error.into()), Refusal::OfDestination)
+                .map_or_else(|| SendFailure::Outage(error.into()), SendFailure::Destination)
         })?;
         let link = Arc::new(Link::new(destination.clone(), sender));
         let mut links = self.links.lock();
@@ -193,7 +193,7 @@ impl Shared {
 impl Link {
     fn new(destination: Destination, mut sender: Sender) -> Self {
         let (queue, mut queued) =
-            mpsc::channel::<(Box<Outbound>, oneshot::Sender<Written>)>(QUEUED_FOR_A_LINK);
+            mpsc::channel::<(Box<Outbound>, oneshot::Sender<Written>)>(MAX_QUEUED_PER_LINK);
         let writer = tokio::spawn(async move {
             loop {
                 let (message, written) = tokio::select! {
@@ -209,13 +209,13 @@ impl Link {
         Self { destination, queue, writer: writer.abort_handle() }
     }
 
-    async fn send(&self, message: Box<Outbound>) -> Result<Outcome, Refusal> {
-        let lost = || Refusal::Outage("the link to the broker was lost".into());
+    async fn send(&self, message: Box<Outbound>) -> Result<Outcome, SendFailure> {
+        let lost = || SendFailure::Outage("the link to the broker was lost".into());
         let refusal = |error: SendError| match error {
             SendError::MessageSizeExceeded(_) | SendError::MessageEncodeError => {
-                Refusal::OfMessage(error.into())
+                SendFailure::Message(error.into())
             }
-            _ => Refusal::Outage(errors::of_link(error)),
+            _ => SendFailure::Outage(errors::of_link(error)),
         };
         let (written, confirmation) = oneshot::channel();
         self.queue.send((message, written)).await.map_err(|_| lost())?;

@@ -17,7 +17,7 @@ use super::connection::dial;
 use super::destination::Destination;
 use super::wire::Deliveries;
 use super::{errors, inbound};
-use crate::backend::broker::{Content, Subscribe, Subscription, Verdict};
+use crate::backend::broker::{Content, Disposition, Subscribe, Subscription};
 use crate::backend::net::{Dialer, within};
 use crate::{BoxError, LeaseOwner};
 
@@ -25,7 +25,7 @@ use crate::{BoxError, LeaseOwner};
 const SELECTOR_FILTER: u64 = 0x0000_468c_0000_0004;
 
 /// The limit on closing. It is shorter than the time that `stop()` gives a lifecycle to shut down.
-const CLOSING: Duration = Duration::from_secs(5);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(super) struct Config {
     pub(super) dialer: Dialer,
@@ -129,17 +129,21 @@ impl Subscription for Link {
         Ok((tag, inbound::decode(&encoded.ok_or("a message came without its bytes")?.into())))
     }
 
-    async fn settle(&mut self, tag: DeliveryInfo, verdict: Verdict) -> Result<(), BoxError> {
+    async fn settle(
+        &mut self,
+        tag: DeliveryInfo,
+        disposition: Disposition,
+    ) -> Result<(), BoxError> {
         let failed = Modified {
             delivery_failed: Some(true),
             undeliverable_here: None,
             message_annotations: None,
         };
         let settling = async {
-            match verdict {
-                Verdict::Accept => self.receiver.accept(tag).await,
-                Verdict::Failed => self.receiver.modify(tag, failed).await,
-                Verdict::Release => self.receiver.release(tag).await,
+            match disposition {
+                Disposition::Accept => self.receiver.accept(tag).await,
+                Disposition::Failed => self.receiver.modify(tag, failed).await,
+                Disposition::Release => self.receiver.release(tag).await,
             }
         };
         within(self.timeout, settling).await
@@ -149,10 +153,11 @@ impl Subscription for Link {
         let Self { mut connection, _session: session, receiver, .. } = self;
         // Detach first. The detach is queued behind the settlements, but closing the connection
         // would overtake them.
-        let detached =
-            within(CLOSING / 2, async { receiver.detach().await.map_err(|(_, error)| error) })
-                .await;
-        let closed = within(CLOSING / 2, connection.close()).await;
+        let detached = within(CLOSE_TIMEOUT / 2, async {
+            receiver.detach().await.map_err(|(_, error)| error)
+        })
+        .await;
+        let closed = within(CLOSE_TIMEOUT / 2, connection.close()).await;
         drop(session);
         detached.map(drop).or(closed)
     }

@@ -1,8 +1,8 @@
 use std::sync::{Arc, OnceLock};
 
+use super::error_log::TOPIC_PROPAGATION;
 use super::producers::Producers;
 use super::settings::Settings;
-use super::troubles::SETTLING;
 use crate::backend::net::{Dialer, dialer_settings};
 use crate::{BoxError, CamelError};
 
@@ -55,7 +55,7 @@ impl KafkaConnection {
             // send's timeout, or a missing topic would look like an outage.
             (
                 "topic.metadata.propagation.max.ms",
-                &SETTLING.min(timeout / 2).as_millis().to_string(),
+                &TOPIC_PROPAGATION.min(timeout / 2).as_millis().to_string(),
             ),
         ])?;
         Ok(Arc::clone(self.producers.get_or_init(|| Arc::new(Producers::new(settings)))))

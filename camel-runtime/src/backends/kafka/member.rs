@@ -15,11 +15,11 @@ use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::{Message, Offset, TopicPartitionList};
 use tokio::sync::{Notify, oneshot};
 
+use super::error_log::ErrorLog;
 use super::settings::Settings;
-use super::tracker::{OffsetTracker, Place};
-use super::troubles::Troubles;
+use super::tracker::{OffsetTracker, RecordId};
 use super::{offsets, records};
-use crate::backend::broker::Pace;
+use crate::backend::broker::ConsumerConfig;
 use crate::telemetry::incidents::IncidentLog;
 use crate::{BoxError, Text};
 
@@ -28,13 +28,13 @@ const TICK: Duration = Duration::from_millis(50);
 /// it pauses.
 const MAX_WAIT_UNPAUSED: Duration = Duration::from_secs(1);
 /// How long a rebalance waits for the records that are running, which the next owner would repeat.
-const HANDOVER: Duration = Duration::from_secs(3);
+const REVOKE_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
 pub(super) struct Config {
     pub(super) settings: Settings,
     pub(super) topic: Text,
-    pub(super) pace: Pace,
+    pub(super) consumer_config: ConsumerConfig,
     pub(super) has_threads: bool,
     pub(super) starts_at_latest: bool,
     pub(super) incidents: Arc<IncidentLog>,
@@ -55,7 +55,7 @@ pub(super) struct Shared {
 }
 
 impl Shared {
-    pub(super) fn with_board<T>(&self, change: impl FnOnce(&mut OffsetTracker) -> T) -> T {
+    pub(super) fn with_tracker<T>(&self, change: impl FnOnce(&mut OffsetTracker) -> T) -> T {
         let mut tracker = self.tracker.lock();
         let before = tracker.work();
         let result = change(&mut tracker);
@@ -69,20 +69,20 @@ impl Shared {
     }
 
     /// Ends once the record's partition is going to another member.
-    pub(super) async fn until_revoked(&self, place: Place) {
-        while self.with_board(|tracker| tracker.may_start(place)) {
+    pub(super) async fn until_revoked(&self, id: RecordId) {
+        while self.with_tracker(|tracker| tracker.may_start(id)) {
             self.is_revoking.notified().await;
         }
     }
 
     fn low_water(&self) -> usize {
-        usize::from(self.config.pace.prefetch) / 2
+        usize::from(self.config.consumer_config.prefetch) / 2
     }
 }
 
 pub(super) struct Events {
     shared: Arc<Shared>,
-    troubles: Troubles,
+    error_log: ErrorLog,
     is_paused: AtomicBool,
     /// For `start_at=latest`: the end offset of each partition when this member started.
     ends: OnceLock<HashMap<i32, i64>>,
@@ -104,7 +104,7 @@ pub(super) async fn join(config: Config) -> Result<(Arc<Shared>, Outcome), BoxEr
     });
     let events = Events {
         shared: Arc::clone(&shared),
-        troubles: Troubles::default(),
+        error_log: ErrorLog::default(),
         is_paused: false.into(),
         ends: OnceLock::new(),
     };
@@ -131,8 +131,8 @@ pub(super) async fn join(config: Config) -> Result<(Arc<Shared>, Outcome), BoxEr
 /// the client, so that the drop happens on this thread.
 fn leave(mut client: Arc<Client>) {
     *client.context().shared.config.client.lock() = Weak::new();
-    while let Err(lent) = Arc::try_unwrap(client) {
-        client = lent;
+    while let Err(still_shared) = Arc::try_unwrap(client) {
+        client = still_shared;
         std::thread::sleep(TICK);
     }
 }
@@ -140,18 +140,18 @@ fn leave(mut client: Arc<Client>) {
 /// Asks for the topic's metadata. The client reconnects silently, so only a request shows whether
 /// the cluster is reachable.
 pub(super) async fn check(config: &Config) -> Result<(), BoxError> {
-    const PATIENCE: Duration = Duration::from_millis(1500);
+    const TIMEOUT: Duration = Duration::from_millis(1500);
     let client = config.client.lock().upgrade().ok_or("it is not in its group")?;
     let topic = config.topic.clone();
-    Ok(tokio::task::spawn_blocking(move || client.fetch_metadata(Some(&topic), PATIENCE).map(drop))
+    Ok(tokio::task::spawn_blocking(move || client.fetch_metadata(Some(&topic), TIMEOUT).map(drop))
         .await??)
 }
 
 fn subscribe(events: Events) -> Result<Client, BoxError> {
     let Config { settings, topic, .. } = events.shared.config.clone();
-    let troubles = events.troubles.clone();
+    let error_log = events.error_log.clone();
     let client: Client = settings.create(events)?;
-    troubles.reach(client.client(), Some(&topic), settings.timeout, || {
+    error_log.await_metadata(client.client(), Some(&topic), settings.timeout, || {
         (0..100).for_each(|_| drop(client.poll(Duration::ZERO)));
     })?;
     let events = client.context();
@@ -176,7 +176,7 @@ fn read(client: &Client, is_abandoned: impl Fn() -> bool) -> Result<(), BoxError
         }
         let mut tracker = shared.tracker.lock();
         let is_paused = events.is_paused.load(SeqCst);
-        let has_room = tracker.held() < shared.config.pace.prefetch.into();
+        let has_room = tracker.held() < shared.config.consumer_config.prefetch.into();
         if has_room {
             had_room_at = now;
         } else if now - had_room_at < MAX_WAIT_UNPAUSED && !is_paused {
@@ -198,7 +198,7 @@ fn read(client: &Client, is_abandoned: impl Fn() -> bool) -> Result<(), BoxError
                     Some(0)
                 };
                 let content = records::content(&record, &shared.config.topic);
-                shared.with_board(|tracker| {
+                shared.with_tracker(|tracker| {
                     tracker.receive(record.partition(), record.offset(), lane, content);
                 });
             }
@@ -217,14 +217,14 @@ impl Events {
         } else {
             client.resume(partitions)
         } {
-            self.troubles.note(&error.to_string());
+            self.error_log.note(&error.to_string());
         }
     }
 }
 
 impl ClientContext for Events {
     fn error(&self, error: KafkaError, reason: &str) {
-        self.troubles.error(error, reason);
+        self.error_log.error(error, reason);
     }
 
     fn log(&self, level: RDKafkaLogLevel, facility: &str, text: &str) {
@@ -235,7 +235,7 @@ impl ClientContext for Events {
                 format_args!("Kafka no longer has the group's position, so records may have been missed: {text}"),
             );
         }
-        self.troubles.log(level, facility, text);
+        self.error_log.log(level, facility, text);
     }
 }
 
@@ -245,7 +245,7 @@ impl ConsumerContext for Events {
         if let (Rebalance::Assign(_), Some(ends)) = (rebalance, self.ends.get())
             && let Err(error) = offsets::start_new_group_at(ends, client, &self.shared)
         {
-            self.troubles.note(&error.to_string());
+            self.error_log.note(&error.to_string());
         }
         let Rebalance::Revoke(revoked) = rebalance else { return };
         let partitions: Vec<i32> = revoked
@@ -254,15 +254,15 @@ impl ConsumerContext for Events {
             .map(rdkafka::topic_partition_list::TopicPartitionListElem::partition)
             .collect();
         let began = Instant::now();
-        while self.shared.with_board(|tracker| tracker.wind_down(&partitions))
-            && began.elapsed() < HANDOVER
+        while self.shared.with_tracker(|tracker| tracker.begin_revoking(&partitions))
+            && began.elapsed() < REVOKE_TIMEOUT
             && !client.assignment_lost()
         {
             self.shared.is_revoking.notify_one();
             std::thread::sleep(TICK / 5);
         }
         offsets::store_positions(client, &self.shared);
-        self.shared.with_board(|tracker| tracker.revoke(&partitions));
+        self.shared.with_tracker(|tracker| tracker.revoke(&partitions));
         self.shared.is_revoking.notify_one();
     }
 
@@ -279,7 +279,8 @@ impl ConsumerContext for Events {
             committed.elements().iter().filter(|entry| result.is_ok() && entry.error().is_ok())
         {
             if let Offset::Offset(position) = entry.offset() {
-                self.shared.with_board(|tracker| tracker.note_commit(entry.partition(), position));
+                self.shared
+                    .with_tracker(|tracker| tracker.note_commit(entry.partition(), position));
             }
         }
     }

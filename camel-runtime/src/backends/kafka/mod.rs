@@ -1,6 +1,7 @@
 //! `kafka:` endpoints.
 
 mod connection;
+mod error_log;
 mod member;
 mod offsets;
 mod producers;
@@ -9,7 +10,6 @@ mod settings;
 mod sink;
 mod source;
 mod tracker;
-mod troubles;
 
 pub use connection::KafkaConnection;
 
@@ -40,7 +40,7 @@ use crate::{AckMode, CamelError, Setting, Setup};
 pub struct Kafka {
     topic: Template,
     connection: Setting<String>,
-    reading: SourceOptions,
+    source_options: SourceOptions,
     group: Option<Setting<String>>,
     start_at: Setting<StartAt>,
     key: Option<Template>,
@@ -64,7 +64,7 @@ impl Kafka {
         Self {
             topic: topic.into(),
             connection: "kafka".into(),
-            reading: SourceOptions::new(500),
+            source_options: SourceOptions::new(500),
             group: None,
             start_at: StartAt::Earliest.into(),
             key: None,
@@ -81,11 +81,11 @@ impl Kafka {
         /// Source: where a new group starts. The default is `Earliest`.
         start_at: StartAt;
         /// Source: when a record counts as done. The default is `Manual`.
-        ack in reading: AckMode;
+        ack in source_options: AckMode;
         /// Source: the most records that are received and not settled. The default is 500.
-        prefetch in reading: usize;
+        prefetch in source_options: usize;
         /// Source: how long a failed record, and those behind it, wait. The default is a second.
-        redelivery_delay in reading: Duration;
+        redelivery_delay in source_options: Duration;
     }
 
     /// Sink: the record's key. By default it has none.
@@ -106,7 +106,7 @@ impl Kafka {
 /// Checks a topic's name. Without this the client would take a name that starts with `^` as a
 /// pattern.
 fn check_topic(name: &str) -> Result<(), CamelError> {
-    let is_legal = |letter: char| letter.is_ascii_alphanumeric() || "._-".contains(letter);
+    let is_legal = |character: char| character.is_ascii_alphanumeric() || "._-".contains(character);
     if (1..=249).contains(&name.len()) && name.chars().all(is_legal) {
         return Ok(());
     }

@@ -9,7 +9,11 @@ use rdkafka::{Offset, TopicPartitionList};
 use super::member::{Client, Shared};
 use super::tracker::OffsetTracker;
 
-fn at(shared: &Shared, partition: i32, position: i64) -> KafkaResult<TopicPartitionList> {
+fn position_list(
+    shared: &Shared,
+    partition: i32,
+    position: i64,
+) -> KafkaResult<TopicPartitionList> {
     let mut list = TopicPartitionList::new();
     list.add_partition_offset(&shared.config.topic, partition, Offset::Offset(position))
         .map(|()| list)
@@ -18,10 +22,11 @@ fn at(shared: &Shared, partition: i32, position: i64) -> KafkaResult<TopicPartit
 /// Stores each partition's position in the client, which commits it on a timer, at a rebalance and
 /// when it closes.
 pub(super) fn store_positions(client: &Client, shared: &Shared) {
-    for (partition, position, may_have_gone_back) in shared.with_board(OffsetTracker::new_positions)
+    for (partition, position, may_have_gone_back) in
+        shared.with_tracker(OffsetTracker::new_positions)
     {
         // These fail only if the partition is no longer ours.
-        let Ok(list) = at(shared, partition, position) else { continue };
+        let Ok(list) = position_list(shared, partition, position) else { continue };
         // The client's automatic commit only moves forwards, which is wrong after a log has been
         // truncated.
         if client.store_offsets(&list).is_ok() && may_have_gone_back {
@@ -35,12 +40,12 @@ pub(super) fn store_positions(client: &Client, shared: &Shared) {
 pub(super) fn commit_what_is_awaited(client: &Client, shared: &Shared) {
     // Each partition is committed alone, since a commit that fails for only some partitions returns
     // no error.
-    for (partition, position) in shared.with_board(|tracker| tracker.awaited_commits()) {
-        if at(shared, partition, position)
+    for (partition, position) in shared.with_tracker(|tracker| tracker.awaited_commits()) {
+        if position_list(shared, partition, position)
             .and_then(|list| client.commit(&list, CommitMode::Sync))
             .is_ok()
         {
-            shared.with_board(|tracker| tracker.note_commit(partition, position));
+            shared.with_tracker(|tracker| tracker.note_commit(partition, position));
         }
     }
 }

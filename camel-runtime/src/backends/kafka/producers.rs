@@ -4,10 +4,10 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::producer::{FutureProducer, FutureRecord, Producer};
 use tokio::task::spawn_blocking;
 
+use super::error_log::ErrorLog;
 use super::settings::Settings;
-use super::troubles::Troubles;
 use crate::BoxError;
-use crate::backend::broker::{Outlet, Refusal};
+use crate::backend::broker::{SendFailure, SinkConnection};
 use crate::backend::net::{Connect, Reconnecting};
 use crate::engine::task::BoxFuture;
 
@@ -24,21 +24,21 @@ pub(super) struct Producers {
 }
 
 pub(super) struct Client {
-    producer: Option<FutureProducer<Troubles>>,
-    troubles: Troubles,
+    producer: Option<FutureProducer<ErrorLog>>,
+    error_log: ErrorLog,
 }
 
 impl Connect for Settings {
     type Connection = Client;
 
     async fn connect(&self) -> Result<Client, BoxError> {
-        let troubles = Troubles::default();
-        Ok(Client { producer: Some(self.create(troubles.clone())?), troubles })
+        let error_log = ErrorLog::default();
+        Ok(Client { producer: Some(self.create(error_log.clone())?), error_log })
     }
 }
 
 impl Client {
-    fn producer(&self) -> &FutureProducer<Troubles> {
+    fn producer(&self) -> &FutureProducer<ErrorLog> {
         self.producer.as_ref().expect("only dropping takes it")
     }
 }
@@ -59,16 +59,19 @@ impl Producers {
         }
     }
 
-    pub(super) async fn send<'a>(&self, record: impl Fn() -> Record<'a>) -> Result<(), Refusal> {
+    pub(super) async fn send<'a>(
+        &self,
+        record: impl Fn() -> Record<'a>,
+    ) -> Result<(), SendFailure> {
         match send_by(&self.batching, record()).await {
-            Err(Refusal::OfMessage(_)) => send_by(&self.one_by_one, record()).await,
+            Err(SendFailure::Message(_)) => send_by(&self.one_by_one, record()).await,
             sent => sent,
         }
     }
 }
 
-async fn send_by(shared: &Reconnecting<Settings>, record: Record<'_>) -> Result<(), Refusal> {
-    let client = shared.get().await.map_err(Refusal::Outage)?;
+async fn send_by(shared: &Reconnecting<Settings>, record: Record<'_>) -> Result<(), SendFailure> {
+    let client = shared.get().await.map_err(SendFailure::Outage)?;
     let error = match client.producer().send_result(record).map_err(|(error, _)| error) {
         Err(error) => error,
         Ok(delivery) => match delivery.await {
@@ -87,18 +90,18 @@ async fn send_by(shared: &Reconnecting<Settings>, record: Record<'_>) -> Result<
             | Code::InvalidRecord
             | Code::InvalidDifferentRecord
             | Code::InvalidMessage,
-        ) => Refusal::OfMessage(error.into()),
+        ) => SendFailure::Message(error.into()),
         Some(
             Code::UnknownTopic
             | Code::UnknownTopicOrPartition
             | Code::InvalidTopic
             | Code::TopicAuthorizationFailed,
-        ) => Refusal::OfDestination(error.into()),
-        _ => Refusal::Outage(error.into()),
+        ) => SendFailure::Destination(error.into()),
+        _ => SendFailure::Outage(error.into()),
     })
 }
 
-impl Outlet for Producers {
+impl SinkConnection for Producers {
     type Destination = String;
 
     fn open<'a>(&'a self, topic: Option<&'a String>) -> BoxFuture<'a, Result<(), BoxError>> {
@@ -107,7 +110,12 @@ impl Outlet for Producers {
             let topic = topic.cloned();
             let timeout = self.batching.connector.timeout;
             spawn_blocking(move || {
-                client.troubles.reach(client.producer().client(), topic.as_deref(), timeout, || {})
+                client.error_log.await_metadata(
+                    client.producer().client(),
+                    topic.as_deref(),
+                    timeout,
+                    || {},
+                )
             })
             .await?
         })

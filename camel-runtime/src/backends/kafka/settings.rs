@@ -39,15 +39,15 @@ impl Settings {
         defaults: &[(&str, &str)],
         given: &[(String, String)],
     ) -> Result<Self, BoxError> {
-        let mut config = reaching(dialer)?;
+        let mut config = connection_config(dialer)?;
         for (name, value) in defaults {
             config.set(*name, *value);
         }
         for (name, value) in given {
-            if RESERVED.contains(&main_name(name)) {
+            if RESERVED.contains(&canonical_name(name)) {
                 return Err(format!("the Kafka setting `{name}` cannot be changed").into());
             }
-            config.set(main_name(name), value);
+            config.set(canonical_name(name), value);
         }
         config.set_log_level(RDKafkaLogLevel::Warning).create_native_config().map_err(explain)?;
         Ok(Self { config, timeout: dialer.timeout })
@@ -66,7 +66,7 @@ impl Settings {
     }
 }
 
-fn reaching(dialer: &Dialer) -> Result<ClientConfig, BoxError> {
+fn connection_config(dialer: &Dialer) -> Result<ClientConfig, BoxError> {
     let Dialer { url, timeout, .. } = dialer;
     let tls = dialer.checked_tls()?;
     let hosts: Vec<String> = url.hosts.iter().map(Host::to_string).collect();
@@ -97,7 +97,7 @@ fn reaching(dialer: &Dialer) -> Result<ClientConfig, BoxError> {
 
 /// The canonical name of a setting. If two aliases of one setting were set, either could win. A
 /// topic setting may also have the prefix `topic.`.
-fn main_name(name: &str) -> &str {
+fn canonical_name(name: &str) -> &str {
     let is_whole = |rest: &str| rest.starts_with("metadata.") || rest == "blacklist";
     match name.strip_prefix("topic.").filter(|rest| !is_whole(rest)).unwrap_or(name) {
         "request.required.acks" => "acks",

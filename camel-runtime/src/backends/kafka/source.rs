@@ -16,10 +16,10 @@ use crate::{AckMode, Acknowledgement, BoxError, HandBack, Intake, Setup, Source,
 
 /// The limit on leaving the group. It is shorter than the time that `stop()` gives a lifecycle to
 /// shut down.
-const CLOSING: Duration = Duration::from_secs(8);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(8);
 /// How long a stopping route waits for a commit. The commit of a record that follows a failed one
 /// never comes.
-const LAST_COMMIT: Duration = Duration::from_secs(3);
+const LAST_COMMIT_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[diagnostic::do_not_recommend]
 impl Source for Kafka {
@@ -28,11 +28,11 @@ impl Source for Kafka {
     }
 
     fn ack_mode(&self) -> Option<AckMode> {
-        Some(self.reading.ack_mode())
+        Some(self.source_options.ack_mode())
     }
 
     fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
-        let (topic, pace) = self.reading.resolve(&self.topic, setup)?;
+        let (topic, consumer_config) = self.source_options.resolve(&self.topic, setup)?;
         check_topic(&topic)?;
         let settings = self.resolve_connection(setup)?.client_settings(&[
             (
@@ -49,7 +49,7 @@ impl Source for Kafka {
         let config = Config {
             settings,
             topic: topic.into(),
-            pace,
+            consumer_config,
             has_threads: setup.threads() > 1,
             starts_at_latest: self.start_at.resolve(setup)? == StartAt::Latest,
             incidents: Arc::clone(&setup.resources.incidents),
@@ -81,9 +81,9 @@ impl Source for Kafka {
 
 async fn feed(shared: &Arc<Shared>, intake: &Intake) {
     loop {
-        match shared.with_board(OffsetTracker::next) {
+        match shared.with_tracker(OffsetTracker::next) {
             Ok(record) => {
-                let place = record.place;
+                let id = record.id;
                 let content = record.content.clone();
                 let handle = Handle {
                     shared: Arc::clone(shared),
@@ -95,7 +95,7 @@ async fn feed(shared: &Arc<Shared>, intake: &Intake) {
                 // could run after the new owner has run later ones.
                 tokio::select! {
                     biased;
-                    () = shared.until_revoked(place) => {}
+                    () = shared.until_revoked(id) => {}
                     () = content.offer(intake, handle) => {}
                 }
             }
@@ -131,7 +131,7 @@ impl StepLifecycle for Reader {
     async fn shutdown(&self) -> Result<(), BoxError> {
         let Some((shared, ended)) = self.member.lock().await.take() else { return Ok(()) };
         shared.is_leaving.store(true, SeqCst);
-        within(CLOSING, ended).await?
+        within(CLOSE_TIMEOUT, ended).await?
     }
 }
 
@@ -148,7 +148,7 @@ impl Acknowledgement for Handle {
     async fn acknowledge(mut self: Box<Self>) -> Result<(), BoxError> {
         if let Some(record) = self.record.take() {
             let watcher = self.commit_watcher.take();
-            self.shared.with_board(|tracker| tracker.finish(record.place, watcher));
+            self.shared.with_tracker(|tracker| tracker.finish(record.id, watcher));
         }
         Ok(())
     }
@@ -160,7 +160,7 @@ impl Acknowledgement for Handle {
     fn set_aside(&mut self) {
         self.record
             .as_ref()
-            .inspect(|record| self.shared.with_board(|tracker| tracker.pass_turn(record.place)));
+            .inspect(|record| self.shared.with_tracker(|tracker| tracker.pass_turn(record.id)));
     }
 
     fn commit(&mut self) -> Option<BoxFuture<'static, bool>> {
@@ -170,7 +170,7 @@ impl Acknowledgement for Handle {
         Some(Box::pin(async move {
             let given_up = async {
                 intake.stopping().await;
-                sleep(LAST_COMMIT).await;
+                sleep(LAST_COMMIT_TIMEOUT).await;
             };
             tokio::select! {
                 committed = committed => committed.is_ok(),
@@ -183,8 +183,8 @@ impl Acknowledgement for Handle {
 impl Drop for Handle {
     fn drop(&mut self) {
         if let Some(record) = self.record.take() {
-            let due = Some(Instant::now() + self.shared.config.pace.redelivery_delay);
-            self.shared.with_board(|tracker| tracker.retry(Record { due, ..record }));
+            let due = Some(Instant::now() + self.shared.config.consumer_config.redelivery_delay);
+            self.shared.with_tracker(|tracker| tracker.retry(Record { due, ..record }));
         }
     }
 }

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use crate::backend::broker::Content;
 
 #[derive(Clone, Copy)]
-pub(super) struct Place {
+pub(super) struct RecordId {
     pub(super) partition: i32,
     /// The record's number in order of arrival. Unlike an offset it is never reused, so it tells a
     /// record from the copy that is fetched after a rebalance.
@@ -20,7 +20,7 @@ pub(super) struct Place {
 }
 
 pub(super) struct Record {
-    pub(super) place: Place,
+    pub(super) id: RecordId,
     pub(super) content: Content,
     /// When the record may run again, if it has failed.
     pub(super) due: Option<Instant>,
@@ -76,15 +76,15 @@ impl OffsetTracker {
         let known = self.partitions.entry(partition).or_default();
         known.unsettled.insert(self.serials, offset);
         known.after_last = offset + 1;
-        self.line_up(Record {
-            place: Place { partition, serial: self.serials, lane },
+        self.enqueue(Record {
+            id: RecordId { partition, serial: self.serials, lane },
             content,
             due: None,
         });
     }
 
-    fn line_up(&mut self, record: Record) {
-        let Place { partition, serial, lane } = record.place;
+    fn enqueue(&mut self, record: Record) {
+        let RecordId { partition, serial, lane } = record.id;
         match self
             .partitions
             .get_mut(&partition)
@@ -104,7 +104,7 @@ impl OffsetTracker {
 
     fn schedule(&mut self, record: Record) {
         match record.due {
-            Some(due) => _ = self.delayed.insert((due, record.place.serial), record),
+            Some(due) => _ = self.delayed.insert((due, record.id.serial), record),
             None => self.ready.push_back(record),
         }
     }
@@ -118,7 +118,7 @@ impl OffsetTracker {
                 .or_else(|| self.ready.pop_front());
             let record = record.ok_or_else(|| self.delayed.keys().next().map(|(due, _)| *due))?;
             if let Some(partition) =
-                self.holding(record.place).filter(|partition| !partition.is_being_revoked)
+                self.partition_of(record.id).filter(|partition| !partition.is_being_revoked)
             {
                 partition.running += 1;
                 return Ok(record);
@@ -126,22 +126,21 @@ impl OffsetTracker {
         }
     }
 
-    pub(super) fn may_start(&mut self, place: Place) -> bool {
-        self.holding(place).is_some_and(|partition| !partition.is_being_revoked)
+    pub(super) fn may_start(&mut self, id: RecordId) -> bool {
+        self.partition_of(id).is_some_and(|partition| !partition.is_being_revoked)
     }
 
     /// The record's partition, or `None` if it has been revoked since the record arrived.
-    fn holding(&mut self, place: Place) -> Option<&mut Partition> {
+    fn partition_of(&mut self, id: RecordId) -> Option<&mut Partition> {
         self.partitions
-            .get_mut(&place.partition)
-            .filter(|partition| partition.unsettled.contains_key(&place.serial))
+            .get_mut(&id.partition)
+            .filter(|partition| partition.unsettled.contains_key(&id.serial))
     }
 
     /// If this record has its lane's turn, lets the lane's next record run.
-    pub(super) fn pass_turn(&mut self, place: Place) {
-        let Some((partition, key)) = self.holding(place).zip(place.lane) else { return };
-        let Some(lane) = partition.lanes.get_mut(&key).filter(|lane| lane.turn == place.serial)
-        else {
+    pub(super) fn pass_turn(&mut self, id: RecordId) {
+        let Some((partition, key)) = self.partition_of(id).zip(id.lane) else { return };
+        let Some(lane) = partition.lanes.get_mut(&key).filter(|lane| lane.turn == id.serial) else {
             return;
         };
         let Some((serial, next)) = lane.waiting.pop_first() else {
@@ -151,29 +150,29 @@ impl OffsetTracker {
         self.schedule(next);
     }
 
-    pub(super) fn finish(&mut self, place: Place, commit_watcher: Option<oneshot::Sender<()>>) {
-        self.pass_turn(place);
-        let Some(partition) = self.holding(place) else { return };
+    pub(super) fn finish(&mut self, id: RecordId, commit_watcher: Option<oneshot::Sender<()>>) {
+        self.pass_turn(id);
+        let Some(partition) = self.partition_of(id) else { return };
         partition.running -= 1;
-        match partition.unsettled.remove(&place.serial).zip(commit_watcher) {
+        match partition.unsettled.remove(&id.serial).zip(commit_watcher) {
             Some(watcher) => partition.commit_watchers.push(watcher),
             None => self.held -= 1,
         }
     }
 
     pub(super) fn retry(&mut self, record: Record) {
-        let place = record.place;
-        let Some(partition) = self.holding(place) else { return };
+        let id = record.id;
+        let Some(partition) = self.partition_of(id) else { return };
         partition.running -= 1;
-        let has_turn = place
+        let has_turn = id
             .lane
             .and_then(|lane| partition.lanes.get(&lane))
-            .is_some_and(|lane| lane.turn == place.serial);
-        self.line_up(record);
+            .is_some_and(|lane| lane.turn == id.serial);
+        self.enqueue(record);
         // The turn goes to the lane's oldest record. That is this one, unless an earlier record has
         // failed with its batch.
         if has_turn {
-            self.pass_turn(place);
+            self.pass_turn(id);
         }
     }
 
@@ -217,7 +216,7 @@ impl OffsetTracker {
     }
 
     /// Stops starting records of these partitions, and returns whether any are still running.
-    pub(super) fn wind_down(&mut self, partitions: &[i32]) -> bool {
+    pub(super) fn begin_revoking(&mut self, partitions: &[i32]) -> bool {
         let mut running = 0;
         for (_, partition) in
             self.partitions.iter_mut().filter(|(number, _)| partitions.contains(number))
@@ -232,7 +231,7 @@ impl OffsetTracker {
         for partition in partitions.iter().filter_map(|number| self.partitions.remove(number)) {
             self.held -= partition.unsettled.len() + partition.commit_watchers.len();
         }
-        self.ready.retain(|record| !partitions.contains(&record.place.partition));
-        self.delayed.retain(|_, record| !partitions.contains(&record.place.partition));
+        self.ready.retain(|record| !partitions.contains(&record.id.partition));
+        self.delayed.retain(|_, record| !partitions.contains(&record.id.partition));
     }
 }

@@ -52,11 +52,7 @@ impl Bodies {
 
     /// The stored body behind `stream`, if it was taken from the key at `folder`. Putting it back
     /// can then reuse the object, with no upload.
-    pub(super) fn take_back(
-        self: &Arc<Self>,
-        stream: &BodyStream,
-        folder: &Path,
-    ) -> Option<LargeBody> {
+    pub(super) fn reuse(self: &Arc<Self>, stream: &BodyStream, folder: &Path) -> Option<LargeBody> {
         let handle = stream
             .backing()
             .get()?

@@ -93,7 +93,7 @@ impl ObjectStoreBuilder {
             root,
             retention: millis(retention),
             max_body,
-            turns: parking_lot::Mutex::default(),
+            take_locks: parking_lot::Mutex::default(),
             _sweeper: sweeper,
         })
     }

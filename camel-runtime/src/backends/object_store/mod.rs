@@ -45,11 +45,11 @@ fn unless_gone<T>(result: object_store::Result<T>) -> object_store::Result<Optio
 fn push_segment(text: &str, name: &mut String) {
     use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
     let is_dots = text.bytes().all(|byte| byte == b'.');
-    for letter in text.chars() {
-        if is_dots || letter.is_control() || "/\\%".contains(letter) {
-            name.extend(utf8_percent_encode(letter.encode_utf8(&mut [0; 4]), NON_ALPHANUMERIC));
+    for character in text.chars() {
+        if is_dots || character.is_control() || "/\\%".contains(character) {
+            name.extend(utf8_percent_encode(character.encode_utf8(&mut [0; 4]), NON_ALPHANUMERIC));
         } else {
-            name.push(letter);
+            name.push(character);
         }
     }
 }

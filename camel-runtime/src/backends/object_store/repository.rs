@@ -19,7 +19,7 @@ use crate::telemetry::logging::{LogLevel, log, quoted};
 use crate::{Body, CamelError, ClaimCheckRepository, Message};
 
 /// The limit on a stack's height. It exists because every call lists all the entries of its key.
-const TALLEST_STACK: usize = 10_000;
+const MAX_STACK_HEIGHT: usize = 10_000;
 /// How often a read starts again after another caller has taken its entry. Each lost race means
 /// that the other caller made progress.
 const MAX_RACES: usize = 1000;
@@ -42,7 +42,7 @@ pub struct ObjectStoreClaimCheckRepository {
     /// The retention, in milliseconds.
     pub(super) retention: u64,
     pub(super) max_body: usize,
-    pub(super) turns: parking_lot::Mutex<HashMap<Path, Arc<tokio::sync::Mutex<()>>>>,
+    pub(super) take_locks: parking_lot::Mutex<HashMap<Path, Arc<tokio::sync::Mutex<()>>>>,
     pub(super) _sweeper: Sweeper,
 }
 
@@ -106,7 +106,7 @@ impl ObjectStoreClaimCheckRepository {
         expiry: u64,
     ) -> Result<PutPayload, CamelError> {
         let Body::Stream(stream) = &payload.body else { return entry::encode(&payload, None) };
-        if let Some(body) = self.bodies.take_back(stream, &key_entries.folder) {
+        if let Some(body) = self.bodies.reuse(stream, &key_entries.folder) {
             payload.body = Body::Empty;
             return entry::encode(&payload, Some(&body));
         }
@@ -135,9 +135,9 @@ impl ObjectStoreClaimCheckRepository {
         let expiry = now_millis() + self.retention;
         let stored = self.encode(payload, &key_entries, expiry).await?;
         let earlier = key_entries.entries().await.map_err(|error| self.outage(error))?;
-        if kind == Kind::Stack && earlier.len() >= TALLEST_STACK {
+        if kind == Kind::Stack && earlier.len() >= MAX_STACK_HEIGHT {
             return Err(CamelError::RepositoryFull(
-                format!("the stack under the key {} has {TALLEST_STACK} payloads", quoted(key))
+                format!("the stack under the key {} has {MAX_STACK_HEIGHT} payloads", quoted(key))
                     .into(),
             ));
         }
@@ -189,7 +189,8 @@ impl ObjectStoreClaimCheckRepository {
         takes: bool,
     ) -> Result<Option<Message>, CamelError> {
         let key_entries = self.key_entries(kind, key);
-        let _turn = if takes { Some(self.turn_at(&key_entries).lock_owned().await) } else { None };
+        let _lock =
+            if takes { Some(self.take_lock(&key_entries).lock_owned().await) } else { None };
         for _ in 0..MAX_RACES {
             let mut entries = key_entries.entries().await.map_err(|error| self.outage(error))?;
             let now = now_millis();
@@ -208,7 +209,7 @@ impl ObjectStoreClaimCheckRepository {
                 if !key_entries.take(&name).await.map_err(|error| self.outage(error))? {
                     continue;
                 }
-                self.clear_away(
+                self.delete_taken(
                     &key_entries,
                     if kind == Kind::Single { &entries } else { &[] },
                     &name,
@@ -226,15 +227,15 @@ impl ObjectStoreClaimCheckRepository {
 
     /// The lock that takers of one key in this process share. Servers are slow to resolve a race
     /// between conditional puts, so we avoid racing with ourselves.
-    fn turn_at(&self, key_entries: &KeyEntries<'_>) -> Arc<tokio::sync::Mutex<()>> {
-        let mut turns = self.turns.lock();
-        turns.retain(|_, turn| Arc::strong_count(turn) > 1);
-        Arc::clone(turns.entry(key_entries.folder.clone()).or_default())
+    fn take_lock(&self, key_entries: &KeyEntries<'_>) -> Arc<tokio::sync::Mutex<()>> {
+        let mut take_locks = self.take_locks.lock();
+        take_locks.retain(|_, lock| Arc::strong_count(lock) > 1);
+        Arc::clone(take_locks.entry(key_entries.folder.clone()).or_default())
     }
 
     /// Deletes a taken entry, and the entries that it hid. An error is only logged, since the
     /// caller must still get the payload.
-    async fn clear_away(&self, key_entries: &KeyEntries<'_>, hidden: &[Entry], taken: &Name) {
+    async fn delete_taken(&self, key_entries: &KeyEntries<'_>, hidden: &[Entry], taken: &Name) {
         let cleared = async {
             self.discard(key_entries, hidden).await?;
             key_entries.delete(taken, true).await.map_err(|error| self.outage(error))

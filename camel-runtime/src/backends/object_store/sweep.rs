@@ -31,7 +31,7 @@ impl Sweep {
     pub(super) async fn run(self: Arc<Self>) -> Result<bool, CamelError> {
         if let Some(folder) = self.on_disk.clone() {
             let sweep = Arc::clone(&self);
-            _ = tokio::task::spawn_blocking(move || sweep.delete_drafts(&folder)).await;
+            _ = tokio::task::spawn_blocking(move || sweep.delete_temp_files(&folder)).await;
         }
         let Bodies { store, name, .. } = &*self.bodies;
         let expired =
@@ -57,12 +57,12 @@ impl Sweep {
     /// Deletes expired temporary files. A local store writes `NAME#1` and then renames it, and its
     /// listing omits any that a crash has left. A file that cannot be deleted is tried again at the
     /// next sweep.
-    fn delete_drafts(&self, folder: &std::path::Path) {
+    fn delete_temp_files(&self, folder: &std::path::Path) {
         for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
             let name = entry.file_name();
             let object = name.to_str().and_then(|name| name.split_once('#'));
             if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                self.delete_drafts(&entry.path());
+                self.delete_temp_files(&entry.path());
             } else if object.is_some_and(|(object, _)| self.has_expired(object)) {
                 _ = fs::remove_file(entry.path());
             }

@@ -17,11 +17,11 @@ use crate::BoxError;
 use crate::engine::task::BoxFuture;
 
 pub(super) struct Canceller {
-    way: Way,
+    transport: Transport,
     timeout: Duration,
 }
 
-enum Way {
+enum Transport {
     Tls(MakeRustlsConnect),
     /// Without TLS the client offers no way to wrap its socket, so we open the connection
     /// ourselves.
@@ -34,13 +34,13 @@ enum Way {
 impl Canceller {
     pub(super) fn new(config: &Config, tls: Option<MakeRustlsConnect>, timeout: Duration) -> Self {
         let port = super::url::first_port(config);
-        let way = match (tls, config.get_hosts(), config.get_hostaddrs()) {
-            (Some(tls), ..) => Way::Tls(tls),
-            (None, _, [address]) => Way::Plain(Host::Tcp(address.to_string()), port),
-            (None, [host], []) => Way::Plain(host.clone(), port),
-            _ => Way::ByClient,
+        let transport = match (tls, config.get_hosts(), config.get_hostaddrs()) {
+            (Some(tls), ..) => Transport::Tls(tls),
+            (None, _, [address]) => Transport::Plain(Host::Tcp(address.to_string()), port),
+            (None, [host], []) => Transport::Plain(host.clone(), port),
+            _ => Transport::ByClient,
         };
-        Self { way, timeout }
+        Self { transport, timeout }
     }
 
     /// Sends a cancel request. The server never says whether it had any effect.
@@ -49,10 +49,10 @@ impl Canceller {
     }
 
     async fn send(&self, token: CancelToken) -> Result<(), BoxError> {
-        match &self.way {
-            Way::Tls(tls) => token.cancel_query(Patient(tls.clone())).await?,
-            Way::ByClient => token.cancel_query(NoTls).await?,
-            Way::Plain(Host::Tcp(host), port) => {
+        match &self.transport {
+            Transport::Tls(tls) => token.cancel_query(Lingering(tls.clone())).await?,
+            Transport::ByClient => token.cancel_query(NoTls).await?,
+            Transport::Plain(Host::Tcp(host), port) => {
                 // Every address of the host gets the request. A server ignores one that is not
                 // meant for it.
                 let send = |address| {
@@ -63,7 +63,7 @@ impl Canceller {
                 addresses.map(send).collect::<JoinSet<_>>().join_all().await;
             }
             #[cfg(unix)]
-            Way::Plain(Host::Unix(folder), port) => {
+            Transport::Plain(Host::Unix(folder), port) => {
                 let path = folder.join(format!(".s.PGSQL.{port}"));
                 send_plain(&token, tokio::net::UnixStream::connect(path).await?).await?;
             }
@@ -76,14 +76,14 @@ async fn send_plain(
     token: &CancelToken,
     socket: impl AsyncRead + AsyncWrite + Unpin,
 ) -> Result<(), BoxError> {
-    Ok(token.cancel_query_raw(Patient(socket), NoTls).await?)
+    Ok(token.cancel_query_raw(Lingering(socket), NoTls).await?)
 }
 
 /// Wraps a stream or a TLS connector, so that shutting down waits for the peer to close first. The
 /// client would close as soon as it has sent the request, and `PgBouncer` then drops the request.
-struct Patient<T>(T);
+struct Lingering<T>(T);
 
-impl<S: AsyncRead + Unpin> AsyncRead for Patient<S> {
+impl<S: AsyncRead + Unpin> AsyncRead for Lingering<S> {
     fn poll_read(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
@@ -93,7 +93,7 @@ impl<S: AsyncRead + Unpin> AsyncRead for Patient<S> {
     }
 }
 
-impl<S: AsyncRead + AsyncWrite + Unpin> AsyncWrite for Patient<S> {
+impl<S: AsyncRead + AsyncWrite + Unpin> AsyncWrite for Lingering<S> {
     fn poll_write(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
@@ -112,32 +112,32 @@ impl<S: AsyncRead + AsyncWrite + Unpin> AsyncWrite for Patient<S> {
     }
 }
 
-impl<S: TlsStream + Unpin> TlsStream for Patient<S> {
+impl<S: TlsStream + Unpin> TlsStream for Lingering<S> {
     fn channel_binding(&self) -> ChannelBinding {
         self.0.channel_binding()
     }
 }
 
-impl<T: TlsConnect<Socket, Future: Send + 'static>> TlsConnect<Socket> for Patient<T> {
-    type Stream = Patient<T::Stream>;
+impl<T: TlsConnect<Socket, Future: Send + 'static>> TlsConnect<Socket> for Lingering<T> {
+    type Stream = Lingering<T::Stream>;
     type Error = T::Error;
     type Future = BoxFuture<'static, Result<Self::Stream, T::Error>>;
 
     fn connect(self, socket: Socket) -> Self::Future {
         let connecting = self.0.connect(socket);
-        Box::pin(async move { connecting.await.map(Patient) })
+        Box::pin(async move { connecting.await.map(Lingering) })
     }
 }
 
-impl<T> MakeTlsConnect<Socket> for Patient<T>
+impl<T> MakeTlsConnect<Socket> for Lingering<T>
 where
     T: MakeTlsConnect<Socket, TlsConnect: TlsConnect<Socket, Future: Send + 'static>>,
 {
-    type Stream = Patient<T::Stream>;
-    type TlsConnect = Patient<T::TlsConnect>;
+    type Stream = Lingering<T::Stream>;
+    type TlsConnect = Lingering<T::TlsConnect>;
     type Error = T::Error;
 
     fn make_tls_connect(&mut self, host: &str) -> Result<Self::TlsConnect, T::Error> {
-        self.0.make_tls_connect(host).map(Patient)
+        self.0.make_tls_connect(host).map(Lingering)
     }
 }

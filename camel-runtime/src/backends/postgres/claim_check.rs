@@ -2,7 +2,7 @@ use async_trait::async_trait;
 use tokio_postgres::Row;
 use tokio_postgres::types::Type;
 
-use super::Space;
+use super::Namespace;
 use super::database::column;
 use crate::backend::durable::{decode, encode, index_key};
 use crate::repository::{empty_stack, no_payload};
@@ -11,7 +11,7 @@ use crate::{CamelError, ClaimCheckRepository, Message};
 /// The payloads of one namespace of a [`PostgresStore`](super::PostgresStore). Its calls are not part
 /// of a `transactional` block.
 #[derive(Debug)]
-pub struct PostgresClaimCheckRepository(pub(super) Space);
+pub struct PostgresClaimCheckRepository(pub(super) Namespace);
 
 const SET: &str = "
     INSERT INTO camel_payloads VALUES ($1, $2, $3, now() + $4 * interval '1 ms')
@@ -39,7 +39,7 @@ impl PostgresClaimCheckRepository {
     }
 
     async fn write(&self, sql: &str, key: &str, stored: &[u8]) -> Result<(), CamelError> {
-        let Space { database, namespace, retention, .. } = &self.0;
+        let Namespace { database, namespace, retention, .. } = &self.0;
         database
             .run(
                 sql,
@@ -56,7 +56,7 @@ impl PostgresClaimCheckRepository {
 
     /// Deletes and returns a payload. The deletion is rolled back if the payload cannot be decoded.
     async fn take(&self, sql: &str, key: &str) -> Result<Option<Message>, CamelError> {
-        let Space { database, namespace, .. } = &self.0;
+        let Namespace { database, namespace, .. } = &self.0;
         let index_key = index_key(key);
         let connection = database.connection(&database.statements).await?;
         database.answer(connection.batch_execute("BEGIN ISOLATION LEVEL READ COMMITTED")).await?;

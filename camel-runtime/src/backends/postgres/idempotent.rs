@@ -7,7 +7,7 @@ use tokio_postgres::types::Type;
 
 use super::database::{Arguments, column, is_conflict};
 use super::transaction::OpenTransaction;
-use super::{BATCH, Space, lock_of, signed_millis};
+use super::{BATCH, Namespace, lock_of, signed_millis};
 use crate::backend::durable::index_key;
 use crate::repository::{DatabaseId, Transaction, Transactions};
 use crate::{CamelError, Claim, IdempotentRepository, KeyState, LeaseOwner, Leases};
@@ -15,7 +15,7 @@ use crate::{CamelError, Claim, IdempotentRepository, KeyState, LeaseOwner, Lease
 /// The keys of one namespace of a [`PostgresStore`](super::PostgresStore). It has [`Leases`], and
 /// serves `transactional = true`.
 #[derive(Debug)]
-pub struct PostgresIdempotentRepository(pub(super) Space);
+pub struct PostgresIdempotentRepository(pub(super) Namespace);
 
 /// Leases a key or, with a null owner, marks it done. A duplicate writes nothing. The advisory lock
 /// detects a concurrent duplicate that has not committed, for which the insert would otherwise
@@ -33,7 +33,7 @@ const RELEASE: &str = "
     DELETE FROM camel_keys WHERE namespace = $1 AND key = $2 AND owner = $3 AND expires_at > now() RETURNING 1";
 
 /// The arguments of [`CLAIM`].
-struct Claiming<'a> {
+struct ClaimArguments<'a> {
     namespace: &'a str,
     key: Vec<u8>,
     owner: Option<String>,
@@ -41,7 +41,7 @@ struct Claiming<'a> {
     lock: i64,
 }
 
-impl Claiming<'_> {
+impl ClaimArguments<'_> {
     fn arguments(&self) -> [(&(dyn tokio_postgres::types::ToSql + Sync), Type); 5] {
         [
             (&self.namespace, Type::TEXT),
@@ -53,7 +53,7 @@ impl Claiming<'_> {
     }
 }
 
-fn verdict(rows: &[Row]) -> Result<Claim, CamelError> {
+fn claim_of(rows: &[Row]) -> Result<Claim, CamelError> {
     let Some(row) = rows.first() else { return Ok(Claim::InFlight) };
     Ok(match (column(row, 0)?, column(row, 1)?) {
         (true, _) => Claim::Acquired,
@@ -63,10 +63,14 @@ fn verdict(rows: &[Row]) -> Result<Claim, CamelError> {
 }
 
 impl PostgresIdempotentRepository {
-    fn claiming(&self, key: &str, lease: Option<(LeaseOwner, Duration)>) -> Claiming<'_> {
+    fn claim_arguments(
+        &self,
+        key: &str,
+        lease: Option<(LeaseOwner, Duration)>,
+    ) -> ClaimArguments<'_> {
         let namespace = self.0.namespace.as_str();
         let key = index_key(key);
-        Claiming {
+        ClaimArguments {
             namespace,
             lock: lock_of("key", namespace, &key),
             key,
@@ -98,8 +102,9 @@ impl IdempotentRepository for PostgresIdempotentRepository {
     }
 
     async fn add(&self, key: &str) -> Result<bool, CamelError> {
-        Ok(verdict(&self.0.database.run(CLAIM, &self.claiming(key, None).arguments()).await?)?
-            == Claim::Acquired)
+        Ok(claim_of(
+            &self.0.database.run(CLAIM, &self.claim_arguments(key, None).arguments()).await?,
+        )? == Claim::Acquired)
     }
 
     async fn remove(&self, key: &str) -> Result<(), CamelError> {
@@ -135,11 +140,11 @@ impl Leases for PostgresIdempotentRepository {
         owner: LeaseOwner,
         lease: Duration,
     ) -> Result<Claim, CamelError> {
-        verdict(
+        claim_of(
             &self
                 .0
                 .database
-                .run(CLAIM, &self.claiming(key, Some((owner, lease))).arguments())
+                .run(CLAIM, &self.claim_arguments(key, Some((owner, lease))).arguments())
                 .await?,
         )
     }
@@ -163,7 +168,7 @@ impl Leases for PostgresIdempotentRepository {
     }
 
     async fn confirm_all(&self, keys: &[&str]) -> Result<(), CamelError> {
-        let Space { database, namespace, retention, .. } = &self.0;
+        let Namespace { database, namespace, retention, .. } = &self.0;
         for some in keys.chunks(BATCH) {
             let keys: Vec<Vec<u8>> = some.iter().map(|key| index_key(key)).collect();
             database
@@ -209,17 +214,17 @@ impl Transactions for PostgresIdempotentRepository {
         lease: Duration,
     ) -> Result<Result<Arc<dyn Transaction>, Claim>, CamelError> {
         let database = &self.0.database;
-        let claiming = self.claiming(key, None);
+        let claim_arguments = self.claim_arguments(key, None);
         let connection = database.connection(&database.transactions).await?;
         let idle_limit = signed_millis(lease).min(i32::MAX.into());
         let begin = format!("BEGIN; SET LOCAL idle_in_transaction_session_timeout = {idle_limit}");
-        let arguments = claiming.arguments();
+        let arguments = claim_arguments.arguments();
         // `BEGIN` is not pipelined with the claim: if it failed, the key would be committed alone.
         database.answer(connection.batch_execute(&begin)).await?;
         let claim = match database.in_time(connection.query_typed(CLAIM, &arguments)).await? {
             // A concurrent duplicate has just committed, and the next attempt will see its key.
             Err(error) if is_conflict(&error) => Claim::InFlight,
-            answer => verdict(&answer.map_err(|error| database.failure(&error))?)?,
+            answer => claim_of(&answer.map_err(|error| database.failure(&error))?)?,
         };
         let transaction = OpenTransaction::new(Arc::clone(database), connection, lease);
         if claim == Claim::Acquired {
@@ -231,7 +236,9 @@ impl Transactions for PostgresIdempotentRepository {
 
     async fn join(&self, transaction: &dyn Transaction, key: &str) -> Result<Claim, CamelError> {
         let open = OpenTransaction::of(transaction, &self.0.database)?;
-        let claiming = self.claiming(key, None);
-        verdict(&open.query(CLAIM, &claiming.arguments(), Some(claiming.lock)).await?)
+        let claim_arguments = self.claim_arguments(key, None);
+        claim_of(
+            &open.query(CLAIM, &claim_arguments.arguments(), Some(claim_arguments.lock)).await?,
+        )
     }
 }

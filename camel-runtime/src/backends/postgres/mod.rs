@@ -77,7 +77,7 @@ impl PostgresStore {
         &self,
         namespace: &str,
     ) -> Result<Arc<PostgresIdempotentRepository>, CamelError> {
-        Ok(Arc::new(PostgresIdempotentRepository(self.space(
+        Ok(Arc::new(PostgresIdempotentRepository(self.namespace(
             namespace,
             KEY_RETENTION,
             &["camel_keys"],
@@ -92,25 +92,25 @@ impl PostgresStore {
         &self,
         namespace: &str,
     ) -> Result<Arc<PostgresClaimCheckRepository>, CamelError> {
-        let space =
-            self.space(namespace, PAYLOAD_RETENTION, &["camel_payloads", "camel_stacks"])?;
-        Ok(Arc::new(PostgresClaimCheckRepository(space)))
+        let namespace =
+            self.namespace(namespace, PAYLOAD_RETENTION, &["camel_payloads", "camel_stacks"])?;
+        Ok(Arc::new(PostgresClaimCheckRepository(namespace)))
     }
 
-    fn space(
+    fn namespace(
         &self,
         namespace: &str,
-        usual: Duration,
+        default_retention: Duration,
         tables: &'static [&'static str],
-    ) -> Result<Space, CamelError> {
-        let retention = self.retention.unwrap_or(usual);
+    ) -> Result<Namespace, CamelError> {
+        let retention = self.retention.unwrap_or(default_retention);
         check_settings(namespace, retention)?;
         let database = Arc::clone(&self.database);
         let _runtime = self.runtime.enter();
         let sweeper = Sweeper::start(retention, Duration::from_mins(1), move || {
             sweep(Arc::clone(&database), tables)
         });
-        Ok(Space {
+        Ok(Namespace {
             database: Arc::clone(&self.database),
             namespace: namespace.to_owned(),
             retention: signed_millis(retention),
@@ -119,7 +119,7 @@ impl PostgresStore {
     }
 }
 
-struct Space {
+struct Namespace {
     database: Arc<Database>,
     namespace: String,
     /// The retention, in milliseconds.
@@ -160,7 +160,7 @@ impl fmt::Debug for PostgresStore {
     }
 }
 
-impl fmt::Debug for Space {
+impl fmt::Debug for Namespace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} ({})", self.database.name, self.namespace)
     }

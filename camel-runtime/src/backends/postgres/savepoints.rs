@@ -10,7 +10,7 @@ pub(super) struct Savepoints {
     made: u64,
     /// The outermost savepoint that no mark needs any more. If it were not released, savepoints
     /// would nest without end.
-    spent: Option<u64>,
+    unneeded: Option<u64>,
 }
 
 impl Savepoints {
@@ -23,7 +23,7 @@ impl Savepoints {
     /// mark.
     pub(super) fn rollback_to(&mut self, depth: usize) -> Option<String> {
         let savepoint = (*self.marks.get(depth)?)?;
-        self.spent = None;
+        self.unneeded = None;
         Some(format!("ROLLBACK TO camel_{savepoint}"))
     }
 
@@ -31,8 +31,8 @@ impl Savepoints {
     pub(super) fn due(&mut self) -> String {
         let mut sql = String::new();
         if self.marks.last() == Some(&None) {
-            if let Some(spent) = self.spent.take() {
-                _ = write!(sql, "RELEASE camel_{spent}; ");
+            if let Some(unneeded) = self.unneeded.take() {
+                _ = write!(sql, "RELEASE camel_{unneeded}; ");
             }
             self.made += 1;
             self.marks
@@ -46,10 +46,10 @@ impl Savepoints {
 
     pub(super) fn forget(&mut self, depth: usize) {
         let forgotten = self.marks.split_off(depth.min(self.marks.len()));
-        let spent = forgotten
+        let unneeded = forgotten
             .into_iter()
             .flatten()
             .find(|savepoint| !self.marks.contains(&Some(*savepoint)));
-        self.spent = spent.into_iter().chain(self.spent).min();
+        self.unneeded = unneeded.into_iter().chain(self.unneeded).min();
     }
 }

@@ -13,7 +13,7 @@ use tokio::sync::Semaphore;
 use super::connection::dial;
 use super::topology::Topology;
 use crate::BoxError;
-use crate::backend::broker::{Outlet, Refusal};
+use crate::backend::broker::{SendFailure, SinkConnection};
 use crate::backend::net::{Connect, Dialer, Reconnecting};
 use crate::engine::task::BoxFuture;
 
@@ -30,12 +30,12 @@ struct Pool {
     room: Semaphore,
 }
 
-pub(super) struct Letter<'a> {
+pub(super) struct Publication<'a> {
     pub(super) exchange: ShortString,
     pub(super) routing_key: ShortString,
     pub(super) properties: BasicProperties,
     pub(super) body: &'a [u8],
-    pub(super) is_dead: bool,
+    pub(super) is_dead_letter: bool,
 }
 
 impl Connect for Connector {
@@ -62,26 +62,26 @@ impl Channels {
     /// next attempt, in case a queue was deleted.
     pub(super) async fn send(
         &self,
-        letter: Letter<'_>,
+        publication: Publication<'_>,
         topology: &Topology,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), SendFailure> {
         let sent =
-            self.on_a_channel(|channel, frame_max| publish(channel, frame_max, letter)).await;
-        if matches!(sent, Err(Refusal::OfDestination(_))) {
+            self.on_a_channel(|channel, frame_max| publish(channel, frame_max, publication)).await;
+        if matches!(sent, Err(SendFailure::Destination(_))) {
             _ = self.open(Some(topology)).await;
         }
         sent
     }
 
-    async fn on_a_channel<F: Future<Output = Result<(), Refusal>>>(
+    async fn on_a_channel<F: Future<Output = Result<(), SendFailure>>>(
         &self,
         work: impl FnOnce(Channel, u32) -> F,
-    ) -> Result<(), Refusal> {
-        let pool: Arc<Pool> = self.0.get().await.map_err(Refusal::Outage)?;
+    ) -> Result<(), SendFailure> {
+        let pool: Arc<Pool> = self.0.get().await.map_err(SendFailure::Outage)?;
         let limit = self.0.connector.0.timeout;
         let working = async {
             let _room = pool.room.acquire().await;
-            let channel = pool.channel().await.map_err(judge)?;
+            let channel = pool.channel().await.map_err(classify)?;
             let result = work(channel.clone(), pool.connection.configuration().frame_max()).await;
             pool.idle.lock().extend(channel.status().connected().then_some(channel));
             result
@@ -89,12 +89,12 @@ impl Channels {
         tokio::time::timeout(limit, working).await.unwrap_or_else(|_| {
             // The connection is kept, since a new one would be blocked too.
             if pool.connection.status().blocked() {
-                return Err(Refusal::Outage(
+                return Err(SendFailure::Outage(
                     "the broker is blocking publishers; it is short of memory or disk".into(),
                 ));
             }
             self.0.discard(&pool);
-            Err(Refusal::Outage(format!("the broker did not answer within {limit:?}").into()))
+            Err(SendFailure::Outage(format!("the broker did not answer within {limit:?}").into()))
         })
     }
 }
@@ -110,15 +110,19 @@ impl Pool {
     }
 }
 
-async fn publish(channel: Channel, frame_max: u32, letter: Letter<'_>) -> Result<(), Refusal> {
-    let Letter { exchange, routing_key, mut properties, body, is_dead } = letter;
-    if is_dead {
+async fn publish(
+    channel: Channel,
+    frame_max: u32,
+    publication: Publication<'_>,
+) -> Result<(), SendFailure> {
+    let Publication { exchange, routing_key, mut properties, body, is_dead_letter } = publication;
+    if is_dead_letter {
         properties = super::messages::cut_to(frame_max as usize, properties);
     }
     // The broker would close the connection on headers over a frame's size, which would look like
     // an outage.
     if super::messages::size_of(&properties) > frame_max as usize {
-        return Err(Refusal::OfMessage(
+        return Err(SendFailure::Message(
             format!("the headers have more than the {frame_max} bytes that the broker takes")
                 .into(),
         ));
@@ -127,39 +131,39 @@ async fn publish(channel: Channel, frame_max: u32, letter: Letter<'_>) -> Result
     match channel
         .basic_publish(exchange, routing_key, options, body, properties)
         .await
-        .map_err(judge)?
+        .map_err(classify)?
         .await
-        .map_err(judge)?
+        .map_err(classify)?
     {
         Confirmation::Ack(None) => Ok(()),
-        Confirmation::Ack(Some(_)) => Err(Refusal::OfDestination(
+        Confirmation::Ack(Some(_)) => Err(SendFailure::Destination(
             "the message is unroutable: no queue is bound to take it".into(),
         )),
-        Confirmation::Nack(_) | Confirmation::NotRequested => Err(Refusal::Outage(
+        Confirmation::Nack(_) | Confirmation::NotRequested => Err(SendFailure::Outage(
             "the broker did not take the message; its queue may be full".into(),
         )),
     }
 }
 
-fn judge(error: lapin::Error) -> Refusal {
+fn classify(error: lapin::Error) -> SendFailure {
     match error.kind() {
-        lapin::ErrorKind::SerialisationError(_) => Refusal::OfMessage(error.into()),
+        lapin::ErrorKind::SerialisationError(_) => SendFailure::Message(error.into()),
         lapin::ErrorKind::ProtocolError(refusal) if refusal.get_id() == PRECONDITION_FAILED => {
-            Refusal::OfMessage(error.into())
+            SendFailure::Message(error.into())
         }
-        _ if error.is_amqp_soft_error() => Refusal::OfDestination(error.into()),
-        _ => Refusal::Outage(error.into()),
+        _ if error.is_amqp_soft_error() => SendFailure::Destination(error.into()),
+        _ => SendFailure::Outage(error.into()),
     }
 }
 
-impl Outlet for Channels {
+impl SinkConnection for Channels {
     type Destination = Topology;
 
     fn open<'a>(&'a self, topology: Option<&'a Topology>) -> BoxFuture<'a, Result<(), BoxError>> {
         let ensure = move |channel, _| async move {
-            topology.unwrap_or(&Topology::default()).ensure(&channel).await.map_err(judge)
+            topology.unwrap_or(&Topology::default()).ensure(&channel).await.map_err(classify)
         };
-        Box::pin(async move { self.on_a_channel(ensure).await.map_err(Refusal::cause) })
+        Box::pin(async move { self.on_a_channel(ensure).await.map_err(SendFailure::cause) })
     }
 
     fn disconnect(&self) {

@@ -87,7 +87,7 @@ pub(super) fn properties(
     // A dead letter must not expire before it is read, and must not fail on the bad header that
     // made it a dead letter.
     let is_dead_letter = exchange.is_dead_letter();
-    let unless_dead = |error: CamelError| if is_dead_letter { Ok(()) } else { Err(error) };
+    let unless_dead_letter = |error: CamelError| if is_dead_letter { Ok(()) } else { Err(error) };
     let given = |name: &str| headers.get(name).filter(|value| !value.is_null());
 
     // RabbitMQ 4 closes the whole connection on some expirations that are not numbers.
@@ -101,7 +101,7 @@ pub(super) fn properties(
         match short(name, "a header's name").and_then(|name| Ok((name, fields::from_value(value)?)))
         {
             Ok((name, field)) => _ = table.insert(name, field),
-            Err(error) => unless_dead(error)?,
+            Err(error) => unless_dead_letter(error)?,
         }
     }
     let mut properties = BasicProperties::default()
@@ -112,14 +112,14 @@ pub(super) fn properties(
     {
         match given(name).map(|value| short(value.to_string(), name)) {
             Some(Ok(text)) => properties = set(properties, text),
-            Some(Err(error)) => unless_dead(error)?,
+            Some(Err(error)) => unless_dead_letter(error)?,
             None => {}
         }
     }
     if let Some(priority) = given(PRIORITY).map(|_| headers.parse(PRIORITY)) {
         properties = priority
             .map(|priority| properties.clone().with_priority(priority))
-            .or_else(|error| unless_dead(error).map(|()| properties))?;
+            .or_else(|error| unless_dead_letter(error).map(|()| properties))?;
     }
     if let Some(time) = given(TIMESTAMP).and_then(Value::as_u64) {
         properties = properties.with_timestamp(time);

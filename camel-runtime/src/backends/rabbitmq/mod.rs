@@ -40,7 +40,7 @@ pub struct Rabbitmq {
     is_queue: bool,
     name: Template,
     connection: Setting<String>,
-    reading: SourceOptions,
+    source_options: SourceOptions,
     declare: Option<Setting<QueueType>>,
     bind: Option<Setting<String>>,
     binding_keys: Option<Setting<String>>,
@@ -80,7 +80,7 @@ impl Rabbitmq {
             is_queue: true,
             name: name.into(),
             connection: "rabbitmq".into(),
-            reading: SourceOptions::new(100),
+            source_options: SourceOptions::new(100),
             declare: None,
             bind: None,
             binding_keys: None,
@@ -101,11 +101,11 @@ impl Rabbitmq {
         /// The name under which a [`RabbitmqConnection`] is registered. The default is `"rabbitmq"`.
         connection: String;
         /// Source: when a message is acknowledged. The default is `Manual`.
-        ack in reading: AckMode;
+        ack in source_options: AckMode;
         /// Source: the most messages that are received and not settled. The default is 100.
-        prefetch in reading: usize;
+        prefetch in source_options: usize;
         /// Source: how long a failed message waits before it is handed back. The default is a second.
-        redelivery_delay in reading: Duration;
+        redelivery_delay in source_options: Duration;
         /// Of a queue: declares it. By default it must exist.
         declare: QueueType;
         /// Source: an exchange to bind the queue to.

@@ -83,9 +83,9 @@ fn with_properties_set_aside(frame: &[u8], frame_max: usize) -> Option<BytesMut>
     const HEADERS_AND_CLUSTER_ID: u16 = 1 << 13 | 1 << 2;
     const MAX_KEPT: usize = 100_000;
     // Keep few enough bytes that the message, and a dead letter made from it, fit in a frame.
-    let most_kept = MAX_KEPT.min(frame_max - frame_max / 5);
+    let max_kept = MAX_KEPT.min(frame_max - frame_max / 5);
     let (class_and_size, properties) = frame.get(PAYLOAD..frame.len() - 1)?.split_at_checked(12)?;
-    let properties = &properties[..properties.len().min(most_kept)];
+    let properties = &properties[..properties.len().min(max_kept)];
     let name = [&[u8::try_from(UNREADABLE.len()).ok()?], UNREADABLE.as_bytes()].concat();
     let sized =
         |bytes: &[u8]| Some([&u32::try_from(bytes.len()).ok()?.to_be_bytes(), bytes].concat());

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use lapin::types::ShortString;
 
-use super::channels::{Channels, Letter};
+use super::channels::{Channels, Publication};
 use super::topology::{Topology, short};
 use super::{Rabbitmq, messages};
 use crate::backend::broker::{append_word, open_at_start};
@@ -59,14 +59,14 @@ impl Sink for Rabbitmq {
             (name, publisher.routing_key(exchange)?)
         };
         let properties = messages::properties(exchange, publisher.persistent)?;
-        let letter = Letter {
+        let publication = Publication {
             exchange: to,
             routing_key,
             properties,
             body: exchange.input.body.as_slice()?,
-            is_dead: exchange.is_dead_letter(),
+            is_dead_letter: exchange.is_dead_letter(),
         };
-        Box::pin(publisher.channels.send(letter, &publisher.topology))
+        Box::pin(publisher.channels.send(publication, &publisher.topology))
             .await
             .map_err(|refusal| refusal.into_error(&self.address(), publisher.is_fixed))
     }

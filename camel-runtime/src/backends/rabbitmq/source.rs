@@ -15,16 +15,16 @@ use tokio::time::{Instant, sleep_until};
 use super::connection::dial;
 use super::topology::{Topology, short};
 use super::{Rabbitmq, messages};
-use crate::backend::broker::{Consumer, Content, Subscribe, Subscription, Verdict};
+use crate::backend::broker::{Consumer, Content, Disposition, Subscribe, Subscription};
 use crate::backend::net::{Dialer, within};
 use crate::{AckMode, BoxError, Intake, Setup, Source};
 
 /// The limit on closing. It is shorter than the time that `stop()` gives a lifecycle to shut down.
-const CLOSING: Duration = Duration::from_secs(5);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long to keep the channel open after an acknowledgement. The broker buffers a busy channel's
 /// acknowledgements to a quorum queue, and drops them if the channel closes. Nothing signals that
 /// they have been passed on.
-const LAST_ACKNOWLEDGEMENT: Duration = Duration::from_millis(300);
+const ACKNOWLEDGEMENT_GRACE: Duration = Duration::from_millis(300);
 const CONSUMER_TAG: &str = "camel";
 
 #[diagnostic::do_not_recommend]
@@ -34,7 +34,7 @@ impl Source for Rabbitmq {
     }
 
     fn ack_mode(&self) -> Option<AckMode> {
-        Some(self.reading.ack_mode())
+        Some(self.source_options.ack_mode())
     }
 
     fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
@@ -44,14 +44,14 @@ impl Source for Rabbitmq {
                     .into(),
             );
         }
-        let (name, pace) = self.reading.resolve(&self.name, setup)?;
+        let (name, consumer_config) = self.source_options.resolve(&self.name, setup)?;
         let config = Config {
             dialer: self.resolve_connection(setup)?.dialer.clone(),
             queue: short(name.as_str(), "the queue's name")?,
             topology: Topology::of(self, Some(name), setup)?,
-            prefetch: pace.prefetch,
+            prefetch: consumer_config.prefetch,
         };
-        let consumer = Arc::new(Consumer::new(self.address(), config, pace));
+        let consumer = Arc::new(Consumer::new(self.address(), config, consumer_config));
         setup.register_lifecycle(Arc::<Consumer<Config>>::clone(&consumer));
         self.consumer.set(Some(consumer));
         Ok(())
@@ -126,7 +126,7 @@ impl Subscription for Link {
             }
             (true, 0) => {
                 within(
-                    CLOSING / 2,
+                    CLOSE_TIMEOUT / 2,
                     self.channel.basic_cancel(CONSUMER_TAG.into(), BasicCancelOptions::default()),
                 )
                 .await?;
@@ -154,13 +154,13 @@ impl Subscription for Link {
         std::future::pending().await
     }
 
-    async fn settle(&mut self, tag: u64, verdict: Verdict) -> Result<(), BoxError> {
-        if verdict == Verdict::Accept {
+    async fn settle(&mut self, tag: u64, disposition: Disposition) -> Result<(), BoxError> {
+        if disposition == Disposition::Accept {
             return self.accept_all(vec![tag]).await;
         }
         self.unsettled.remove(&tag);
         // From RabbitMQ 4.3 a quorum queue counts an attempt for a reject, and none for a nack.
-        if verdict == Verdict::Failed {
+        if disposition == Disposition::Failed {
             let options = BasicRejectOptions { requeue: true };
             return within(self.timeout, self.channel.basic_reject(tag, options)).await;
         }
@@ -174,7 +174,7 @@ impl Subscription for Link {
         for tag in &tags {
             self.unsettled.remove(tag);
         }
-        self.may_close_at = Instant::now() + LAST_ACKNOWLEDGEMENT;
+        self.may_close_at = Instant::now() + ACKNOWLEDGEMENT_GRACE;
         let first_unsettled = self.unsettled.first().copied().unwrap_or(u64::MAX);
         let up_to = tags.extract_if(.., |tag| *tag < first_unsettled).max();
         let frames = up_to.into_iter().chain(tags).map(|tag| {
@@ -184,10 +184,10 @@ impl Subscription for Link {
     }
 
     async fn close(self) -> Result<(), BoxError> {
-        const NORMALLY: u16 = 200;
+        const REPLY_SUCCESS: u16 = 200;
         sleep_until(self.may_close_at).await;
         // The broker confirms the close only after it has handled all that was sent on the channel.
-        let closed = within(CLOSING / 2, self.channel.close(NORMALLY, "".into())).await;
-        closed.and(within(CLOSING / 2, self.connection.close(NORMALLY, "".into())).await)
+        let closed = within(CLOSE_TIMEOUT / 2, self.channel.close(REPLY_SUCCESS, "".into())).await;
+        closed.and(within(CLOSE_TIMEOUT / 2, self.connection.close(REPLY_SUCCESS, "".into())).await)
     }
 }

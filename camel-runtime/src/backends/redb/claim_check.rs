@@ -1,14 +1,14 @@
 use async_trait::async_trait;
 
 use super::tables::Tables;
-use super::{Kind, Space};
+use super::{Kind, Namespace};
 use crate::backend::durable::{decode, encode};
 use crate::repository::{empty_stack, no_payload};
 use crate::{CamelError, ClaimCheckRepository, Message};
 
 /// The payloads of one namespace of a [`RedbStore`](super::RedbStore).
 #[derive(Debug)]
-pub struct RedbClaimCheckRepository(pub(super) Space);
+pub struct RedbClaimCheckRepository(pub(super) Namespace);
 
 type Found = Option<Result<Message, CamelError>>;
 
@@ -64,10 +64,10 @@ impl ClaimCheckRepository for RedbClaimCheckRepository {
             .worker
             .write(move |tables, _| {
                 let top = tables.last_names(&name, 1)?.pop();
-                let place = top
+                let position = top
                     .and_then(|top| top.last_chunk().copied())
                     .map_or(0, |top| u64::from_be_bytes(top).saturating_add(1));
-                name.extend(place.to_be_bytes());
+                name.extend(position.to_be_bytes());
                 tables.write(&name, &stored, retention)
             })
             .await

@@ -2,8 +2,8 @@
 
 mod claim_check;
 mod file;
+mod file_thread;
 mod idempotent;
-mod owner;
 mod tables;
 mod worker;
 
@@ -66,7 +66,7 @@ impl RedbStore {
         &self,
         namespace: &str,
     ) -> Result<Arc<RedbIdempotentRepository>, CamelError> {
-        Ok(Arc::new(RedbIdempotentRepository(self.space(namespace, KEY_RETENTION)?)))
+        Ok(Arc::new(RedbIdempotentRepository(self.namespace(namespace, KEY_RETENTION)?)))
     }
 
     /// The payloads under `namespace`.
@@ -77,13 +77,17 @@ impl RedbStore {
         &self,
         namespace: &str,
     ) -> Result<Arc<RedbClaimCheckRepository>, CamelError> {
-        Ok(Arc::new(RedbClaimCheckRepository(self.space(namespace, PAYLOAD_RETENTION)?)))
+        Ok(Arc::new(RedbClaimCheckRepository(self.namespace(namespace, PAYLOAD_RETENTION)?)))
     }
 
-    fn space(&self, namespace: &str, usual: Duration) -> Result<Space, CamelError> {
-        let retention = self.retention.unwrap_or(usual);
+    fn namespace(
+        &self,
+        namespace: &str,
+        default_retention: Duration,
+    ) -> Result<Namespace, CamelError> {
+        let retention = self.retention.unwrap_or(default_retention);
         check_settings(namespace, retention)?;
-        Ok(Space {
+        Ok(Namespace {
             worker: Arc::clone(&self.worker),
             namespace: namespace.to_owned(),
             retention: millis(retention),
@@ -92,7 +96,7 @@ impl RedbStore {
 }
 
 #[derive(Debug)]
-struct Space {
+struct Namespace {
     worker: Arc<Worker>,
     namespace: String,
     /// The retention, in milliseconds.
@@ -107,7 +111,7 @@ enum Kind {
     Stack = b's',
 }
 
-impl Space {
+impl Namespace {
     fn prefix(&self, kind: Kind) -> Vec<u8> {
         [&[kind as u8], self.namespace.as_bytes(), &[0]].concat()
     }

@@ -9,14 +9,14 @@ use parking_lot::Mutex;
 use redb::Error;
 use tokio::sync::oneshot;
 
-use super::owner::{Call, Leases, Owner, Request};
+use super::file_thread::{Call, FileThread, Leases, Request};
 use super::tables::Tables;
 use crate::CamelError;
 
 const MAX_WAIT: Duration = Duration::from_mins(1);
 /// How long a drop waits for the file to close. The limit keeps a hung disk from blocking the
 /// caller's thread for ever.
-const MAX_CLOSING: Duration = Duration::from_secs(10);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(10);
 
 struct Pending<F, T> {
     work: Option<F>,
@@ -58,9 +58,10 @@ impl Worker {
         let (open, closed) = channel();
         // The path is made absolute, since the file may be reopened after the working directory has
         // changed.
-        let owner = Owner::new(name.clone(), std::path::absolute(path).map_err(failure)?, inbox);
+        let file_thread =
+            FileThread::new(name.clone(), std::path::absolute(path).map_err(failure)?, inbox);
         let serve = move || {
-            owner.serve();
+            file_thread.serve();
             drop(open);
         };
         std::thread::Builder::new().name("camel-redb".into()).spawn(serve).map_err(failure)?;
@@ -126,7 +127,7 @@ impl Worker {
 impl Drop for Worker {
     fn drop(&mut self) {
         self.requests = None;
-        _ = self.closed.get_mut().as_ref().map(|closed| closed.recv_timeout(MAX_CLOSING));
+        _ = self.closed.get_mut().as_ref().map(|closed| closed.recv_timeout(CLOSE_TIMEOUT));
     }
 }
 

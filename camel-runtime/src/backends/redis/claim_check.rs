@@ -93,14 +93,14 @@ impl RedisClaimCheckRepository {
 
     async fn set_bytes(&self, key: &str, stored: &[u8]) -> Result<(), CamelError> {
         let name = self.client.key(PAYLOAD, key);
-        let life = millis(self.retention);
+        let ttl = millis(self.retention);
         match self
             .client
-            .run(cmd("SET").arg(&name).arg(stored).arg("PX").arg(life), Repeat::Safe)
+            .run(cmd("SET").arg(&name).arg(stored).arg("PX").arg(ttl), Repeat::Safe)
             .await
         {
             Err(CamelError::RepositoryFull(_)) if self.was_taken(key) => {
-                self.client.eval(&PUT_BACK, &name, (stored, life), Repeat::Safe).await
+                self.client.eval(&PUT_BACK, &name, (stored, ttl), Repeat::Safe).await
             }
             result => result,
         }
@@ -108,9 +108,9 @@ impl RedisClaimCheckRepository {
 
     async fn push_bytes(&self, key: &str, stored: &[u8]) -> Result<(), CamelError> {
         let name = self.client.key(STACK, key);
-        let life = millis(self.retention);
+        let ttl = millis(self.retention);
         let push = |is_forced: bool| {
-            self.client.eval(&PUSH, &name, (stored, life, is_forced), Repeat::Never)
+            self.client.eval(&PUSH, &name, (stored, ttl, is_forced), Repeat::Never)
         };
         match push(false).await {
             Err(CamelError::RepositoryFull(_)) if self.was_taken(key) => push(true).await,

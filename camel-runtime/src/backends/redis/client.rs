@@ -19,7 +19,7 @@ use crate::{BoxError, CamelError, StepLifecycle};
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
 /// A connection that has been idle for longer is pinged before a command that must not run twice.
-const TRUSTED_FOR: Duration = Duration::from_millis(100);
+const MAX_IDLE_UNCHECKED: Duration = Duration::from_millis(100);
 
 pub(super) struct Client {
     server: Reconnecting<Connector>,
@@ -121,7 +121,7 @@ impl Client {
         repeat: Repeat,
     ) -> Result<RedisResult<T>, CamelError> {
         let mut server = self.server().await?;
-        if repeat == Repeat::Never && server.quiet_for() > TRUSTED_FOR {
+        if repeat == Repeat::Never && server.idle_for() > MAX_IDLE_UNCHECKED {
             _ = self.ask(&server, server.channel.query::<()>(&cmd("PING"))).await;
             server = self.server().await?;
         }

@@ -16,7 +16,7 @@ pub(super) struct Cluster {
     connection: ClusterConnection,
     access: Access,
     /// The name of the first host in the URL.
-    entrance: String,
+    seed_host: String,
 }
 
 impl Cluster {
@@ -39,7 +39,7 @@ impl Cluster {
         Ok(Self {
             connection: builder.build()?.get_async_connection().await.map_err(without_password)?,
             access: access.clone(),
-            entrance: hosts.first().map(|host| host.name.clone()).unwrap_or_default(),
+            seed_host: hosts.first().map(|host| host.name.clone()).unwrap_or_default(),
         })
     }
 
@@ -111,7 +111,7 @@ impl Cluster {
     /// A node that is alone or behind a load balancer reports no host name. The URL's first host is
     /// used for it.
     fn host(&self, name: &str, port: u16) -> Host {
-        let name = if matches!(name, "" | "0.0.0.0" | "::") { &self.entrance } else { name };
+        let name = if matches!(name, "" | "0.0.0.0" | "::") { &self.seed_host } else { name };
         Host { name: name.to_owned(), port }
     }
 }

@@ -27,7 +27,7 @@ pub(super) struct Connector {
     data: Access,
     sentinels: Access,
     /// The index of the host that answered last.
-    favourite: AtomicUsize,
+    preferred_host: AtomicUsize,
 }
 
 enum Topology {
@@ -75,7 +75,7 @@ impl Connector {
         });
         let sentinels = Access { credentials: sentinel_credentials, database: 0, tls: tls.clone() };
         let data = Access { credentials, database, tls };
-        Ok(Self { url, timeout, topology, data, sentinels, favourite: AtomicUsize::new(0) })
+        Ok(Self { url, timeout, topology, data, sentinels, preferred_host: AtomicUsize::new(0) })
     }
 
     async fn open_data(&self, host: &Host) -> Result<Channel, BoxError> {
@@ -120,7 +120,7 @@ impl Connect for Connector {
     async fn connect(&self) -> Result<Server, BoxError> {
         let hosts = &self.url.hosts;
         let mut failures = Vec::new();
-        let in_turn = hosts.iter().enumerate().cycle().skip(self.favourite.load(Relaxed));
+        let in_turn = hosts.iter().enumerate().cycle().skip(self.preferred_host.load(Relaxed));
         for (index, host) in in_turn.take(hosts.len()) {
             let opened = match &self.topology {
                 Topology::Single => within(self.timeout, self.open_data(host)).await,
@@ -131,7 +131,7 @@ impl Connect for Connector {
             };
             match opened {
                 Ok(channel) => {
-                    self.favourite.store(index, Relaxed);
+                    self.preferred_host.store(index, Relaxed);
                     return Ok(Server::new(channel));
                 }
                 Err(error) => failures.push(format!("cannot connect to {host}: {error}")),

@@ -29,7 +29,7 @@ impl Server {
         *self.last_answer.lock() = Instant::now();
     }
 
-    pub(super) fn quiet_for(&self) -> Duration {
+    pub(super) fn idle_for(&self) -> Duration {
         self.last_answer.lock().elapsed()
     }
 }

@@ -12,19 +12,21 @@ use crate::BoxError;
 use crate::telemetry::logging::{LogLevel, log};
 
 /// How long it may take for every broker to know of a new topic.
-pub(super) const SETTLING: Duration = Duration::from_secs(3);
+pub(super) const TOPIC_PROPAGATION: Duration = Duration::from_secs(3);
 
 /// Logs the client's errors, at most one every five seconds. It keeps the latest, which explains
 /// why a request timed out.
 #[derive(Clone, Default)]
-pub(super) struct Troubles(Arc<Mutex<Option<(Instant, String)>>>);
+pub(super) struct ErrorLog(Arc<Mutex<Option<(Instant, String)>>>);
 
-impl Troubles {
+impl ErrorLog {
     pub(super) fn note(&self, reason: &str) {
-        const QUIET: Duration = Duration::from_secs(5);
+        const LOG_INTERVAL: Duration = Duration::from_secs(5);
         let mut last = self.0.lock();
-        let logged =
-            last.as_ref().map(|(logged, _)| *logged).filter(|logged| logged.elapsed() < QUIET);
+        let logged = last
+            .as_ref()
+            .map(|(logged, _)| *logged)
+            .filter(|logged| logged.elapsed() < LOG_INTERVAL);
         if logged.is_none() {
             log(LogLevel::Warn, None, format_args!("Kafka: {reason}"));
         }
@@ -32,7 +34,7 @@ impl Troubles {
     }
 
     /// Blocks until the cluster has answered, and has the topic.
-    pub(super) fn reach(
+    pub(super) fn await_metadata(
         &self,
         client: &Client<impl ClientContext>,
         topic: Option<&str>,
@@ -57,8 +59,10 @@ impl Troubles {
             {
                 None | Some(RDKafkaErrorCode::LeaderNotAvailable) => return Ok(()),
                 // The topic may have just been created.
-                Some(RDKafkaErrorCode::UnknownTopicOrPartition) if began.elapsed() < SETTLING => {
-                    std::thread::sleep(SETTLING / 20);
+                Some(RDKafkaErrorCode::UnknownTopicOrPartition)
+                    if began.elapsed() < TOPIC_PROPAGATION =>
+                {
+                    std::thread::sleep(TOPIC_PROPAGATION / 20);
                 }
                 Some(code) => return Err(format!("the cluster refused the topic: {code}").into()),
             }
@@ -66,7 +70,7 @@ impl Troubles {
     }
 }
 
-impl ClientContext for Troubles {
+impl ClientContext for ErrorLog {
     fn error(&self, error: KafkaError, reason: &str) {
         // "All brokers down" always follows a more specific error, and would replace it.
         if error.rdkafka_error_code() != Some(RDKafkaErrorCode::AllBrokersDown) {

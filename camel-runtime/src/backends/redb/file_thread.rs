@@ -36,7 +36,7 @@ pub(super) struct Request {
     pub(super) call: Box<dyn Call>,
 }
 
-pub(super) struct Owner {
+pub(super) struct FileThread {
     name: String,
     path: PathBuf,
     if_missing: IfMissing,
@@ -55,7 +55,7 @@ struct Group {
     awaited: usize,
 }
 
-impl Owner {
+impl FileThread {
     pub(super) fn new(name: String, path: PathBuf, inbox: Receiver<Request>) -> Self {
         Self {
             name,
