@@ -28,6 +28,11 @@ macro_rules! suite {
             start_fails_if_the_broker_is_away
             stubs_need_no_broker
         );
+        crate::contract::suite!($kind, handing_back:
+            messages_that_had_not_begun_at_a_stop_or_suspension_come_again_in_order
+            a_message_that_the_deadline_cancels_comes_again_before_later_ones
+            a_dead_letter_that_can_never_be_sent_counts_an_attempt
+        );
         crate::contract::suite!($kind, operating:
             a_trace_goes_from_request_to_request
             changes_to_a_route_under_load_lose_nothing_and_spare_other_senders
@@ -94,10 +99,10 @@ pub async fn a_huge_error_makes_one_dead_letter<K: Kind>() {
     let context = broker.run([route]).await;
     assert_eq!(arrived(&context, "out", 1).await, ["healthy"]);
     broker.until_holding("poisoned", 0).await;
-    let letters = broker.drain("poisoned.dead").await;
-    assert_eq!(texts(&letters), ["poison"]);
+    let dead_letters = broker.drain("poisoned.dead").await;
+    assert_eq!(texts(&dead_letters), ["poison"]);
     assert!(
-        letters[0]
+        dead_letters[0]
             .headers
             .iter()
             .any(|(name, value)| name.starts_with("CamelFailure")
@@ -115,9 +120,9 @@ pub async fn a_dead_letter_that_cannot_be_sent_keeps_its_message<K: Kind>() {
     assert_eq!(arrived(&context, "dead", 1).await, ["order"]);
     broker.until_holding("unsent", 0).await;
     // Brokers give up after 10 or 20 attempts, so none may have been counted.
-    let letter = context.mock("dead").received().remove(0);
+    let dead_letter = context.mock("dead").received().remove(0);
     for count in ["JMSXDeliveryCount", "x-delivery-count"] {
-        assert!(letter.headers.parse(count).unwrap_or(0) <= 1, "{letter:?}");
+        assert!(dead_letter.headers.parse(count).unwrap_or(0) <= 1, "{dead_letter:?}");
     }
 }
 

@@ -2,6 +2,7 @@
 //! queues of its own.
 
 mod contract;
+mod handing_back;
 mod hazards_allowed;
 mod kafka;
 mod operating;

@@ -76,7 +76,7 @@ async fn start_refuses_what_is_missing_or_of_another_type() {
 }
 
 #[tokio::test]
-async fn a_reason_that_the_broker_cuts_in_the_middle_of_a_letter_is_still_read() {
+async fn a_reason_that_the_broker_cuts_in_the_middle_of_a_character_is_still_read() {
     let broker = or_skip!(Rabbitmq::shared());
     for name in ["é".repeat(127), format!("a{}", "é".repeat(127))] {
         let route = route! { from("direct:in").to(endpoint::Rabbitmq::exchange(&name)) };
@@ -198,9 +198,9 @@ async fn properties_that_cannot_be_read_make_a_dead_letter_and_do_not_block_the_
             .unwrap();
     }
     assert_eq!(arrived(&context, "out", 2).await, ["bad key", "healthy"]);
-    let letters = broker.drain("corrupt.dead").await;
-    assert_eq!(texts(&letters), ["bad name"]);
-    let kept = letters[0]
+    let dead_letters = broker.drain("corrupt.dead").await;
+    assert_eq!(texts(&dead_letters), ["bad name"]);
+    let kept = dead_letters[0]
         .headers
         .get("CamelRabbitmqUnreadableProperties")
         .and_then(Value::as_bytes)
@@ -221,9 +221,9 @@ async fn a_dead_letter_with_no_room_for_its_error_loses_its_largest_header() {
         .await;
     let _context = broker.run([route! { from(broker.queue("crowded")).dead_letter(broker.queue("crowded.dead")).fail("no") }]).await;
     broker.until_holding("crowded", 0).await;
-    let letter = broker.drain("crowded.dead").await.remove(0);
+    let dead_letter = broker.drain("crowded.dead").await.remove(0);
     assert_eq!(
-        ["large", "small", "CamelFailureStep"].map(|name| letter.headers.get(name).is_some()),
+        ["large", "small", "CamelFailureStep"].map(|name| dead_letter.headers.get(name).is_some()),
         [false, true, true]
     );
 }

@@ -184,9 +184,12 @@ async fn a_dead_letter_is_bounded_and_does_not_expire() {
     let queue = context.producer(endpoint!("jms:queue:huge?time_to_live=1h")).unwrap();
     queue.send(Message::new("order")).await.unwrap();
     broker.until_holding("huge.dead", 1).await;
-    let letter = broker.drain("huge.dead").await.remove(0);
-    assert_eq!((text(&letter), letter.headers.get("JMSExpiration")), ("order".to_owned(), None));
-    assert_eq!(letter.headers.get("CamelFailureSource"), Some(&"jms:queue:huge".into()));
+    let dead_letter = broker.drain("huge.dead").await.remove(0);
+    assert_eq!(
+        (text(&dead_letter), dead_letter.headers.get("JMSExpiration")),
+        ("order".to_owned(), None)
+    );
+    assert_eq!(dead_letter.headers.get("CamelFailureSource"), Some(&"jms:queue:huge".into()));
 }
 
 #[tokio::test]

@@ -14,7 +14,7 @@ async fn keys(redis: &Redis, namespace: &str) -> Arc<RedisIdempotentRepository> 
 }
 
 #[tokio::test]
-async fn without_eager_two_receivers_both_run_a_pair_of_twins() {
+async fn without_eager_two_receivers_both_run_a_pair_of_concurrent_duplicates() {
     let (broker, redis) = (or_skip!(Artemis::shared()), or_skip!(Redis::start()));
     for (eager, runs) in [(false, 2), (true, 1)] {
         let (queue, work, taken) = (format!("trap.race.{eager}"), Latch::closed(), Latch::closed());

@@ -1,7 +1,10 @@
 //! Both repositories against real Redis servers.
 
+#[path = "../claim_checks.rs"]
+mod claim_checks;
 mod connecting;
 mod recovery;
+mod refusals;
 mod storing;
 mod topologies;
 

@@ -213,18 +213,18 @@ async fn the_claims_of_all_threads_are_sent_without_waiting_for_each_other() {
 }
 
 #[tokio::test]
-async fn a_twin_in_another_process_waits_while_the_lease_is_renewed() {
+async fn a_concurrent_duplicate_in_another_process_waits_while_the_lease_is_renewed() {
     let (redis, work) = (or_skip!(Redis::start()), Latch::closed());
     let (first, second) =
         (consumer(&redis.url(), &work).await, consumer(&redis.url(), &work).await);
     let original = first.spawn(Message::new("1"));
     work.reached_by(1).await;
-    let twin = second.spawn(Message::new("1"));
+    let duplicate = second.spawn(Message::new("1"));
     tokio::time::sleep(Duration::from_secs(3)).await;
     assert_eq!(keys(&redis.url()).await.inspect("1").await.unwrap(), KeyState::InFlight);
 
     work.open();
     original.await.unwrap().unwrap();
-    assert!(twin.await.unwrap().unwrap().property("CamelDuplicateMessage").is_some());
+    assert!(duplicate.await.unwrap().unwrap().property("CamelDuplicateMessage").is_some());
     assert_eq!(work.arrivals(), 1);
 }

@@ -9,6 +9,7 @@ use support::servers::eventually;
 use support::{Worker, worker};
 use tempfile::TempDir;
 
+use crate::claim_checks::{ALL, ClaimChecks};
 use crate::{RETENTION, assert_has_sample_keys, assert_has_sample_payloads, fixture};
 
 fn new_path() -> (TempDir, PathBuf) {
@@ -174,9 +175,12 @@ async fn a_payload_that_is_replaced_leaves_nothing_behind() {
 }
 
 #[tokio::test]
-async fn a_file_that_is_lost_is_an_outage_and_is_not_made_anew() {
+async fn a_file_that_is_lost_is_an_outage_whose_calls_are_retried_and_is_not_made_anew() {
     let (_folder, path) = new_path();
-    let payloads = RedbStore::open(&path).await.unwrap().claim_check_repository("shop").unwrap();
+    let store = RedbStore::open(&path).await.unwrap();
+    let payloads = store.claim_check_repository("shop").unwrap();
+    let other = std::sync::Arc::into_inner(store.claim_check_repository("other").unwrap());
+    let checks = ClaimChecks::on(other.unwrap()).await;
     // More than the cache holds, so that a read has to go to the file.
     let keys: Vec<String> = (0..72).map(|key| key.to_string()).collect();
     for key in &keys {
@@ -195,8 +199,10 @@ async fn a_file_that_is_lost_is_an_outage_and_is_not_made_anew() {
         assert!(matches!(error, CamelError::Repository(_)), "{error}");
         tokio::time::sleep(Duration::from_millis(100)).await;
     }
+    checks.assert_retried(&ALL).await;
     std::fs::rename(backup, &path).unwrap();
     eventually("it was back", async || payloads.get("0").await.is_ok()).await;
+    checks.assert_untouched().await;
 }
 
 #[tokio::test]

@@ -1,5 +1,7 @@
 //! The embedded store, `PostgreSQL` and object storage.
 
+#[path = "../claim_checks.rs"]
+mod claim_checks;
 mod embedded;
 mod folder;
 mod postgres;

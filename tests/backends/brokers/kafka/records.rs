@@ -51,9 +51,9 @@ async fn a_record_that_is_too_large_is_at_fault_and_its_dead_letter_keeps_its_ke
     let direct = context.producer(broker.queue("large.out")).unwrap();
     let refused = direct.send(Message::new("x".repeat(2 << 20))).await;
     assert!(matches!(refused, Err(CamelError::InvalidMessage(_))), "{:?}", refused.err());
-    let letters = broker.drain("large.dead").await;
+    let dead_letters = broker.drain("large.dead").await;
     assert_eq!(
-        (texts(&letters), letters[0].headers.get("CamelKafkaKey")),
+        (texts(&dead_letters), dead_letters[0].headers.get("CamelKafkaKey")),
         (vec!["1".to_owned()], Some(&"customer".into()))
     );
 }

@@ -1,5 +1,7 @@
 mod connecting;
+mod dead_letters;
 mod outbox;
+mod refusals;
 mod storing;
 mod transactions;
 

@@ -7,18 +7,18 @@ use support::{Latch, or_skip, with_id};
 use super::{Shop, book, context, impatient};
 
 #[tokio::test(flavor = "multi_thread")]
-async fn twenty_twins_write_one_row_at_every_isolation_level() {
+async fn twenty_concurrent_duplicates_write_one_row_at_every_isolation_level() {
     for level in ["read committed", "repeatable read", "serializable"] {
         let shop = or_skip!(Shop::at_level(level).await);
         let route = || route! { from("direct:in").idempotent_consumer(header("id"), repository = "postgres", transactional = true).process(book) };
         let both = [shop.run(route()).await, shop.run(route()).await];
         let mut duplicates = 0;
-        for twin in (0..20)
+        for duplicate in (0..20)
             .map(|number| both[number % 2].spawn(with_id(1, &number.to_string())))
             .collect::<Vec<_>>()
         {
             duplicates += usize::from(
-                twin.await.unwrap().unwrap().property("CamelDuplicateMessage").is_some(),
+                duplicate.await.unwrap().unwrap().property("CamelDuplicateMessage").is_some(),
             );
         }
         assert_eq!((shop.ledger().await.len(), duplicates), (1, 19), "{level}");
