@@ -69,7 +69,7 @@ impl fmt::Debug for Reason {
 }
 
 impl Cause {
-    pub(super) fn new(subject: String, error: BoxError) -> Self {
+    pub(crate) fn new(subject: String, error: BoxError) -> Self {
         Self { shared: Arc::new((subject, error)), location: None }
     }
 

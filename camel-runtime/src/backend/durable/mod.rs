@@ -1,5 +1,6 @@
 //! What the stores that outlive the process share.
 
+pub(crate) mod effect;
 #[cfg(any(feature = "postgres", feature = "object-store"))]
 mod sweeper;
 
@@ -60,7 +61,7 @@ pub(crate) fn index_key(key: &str) -> Vec<u8> {
 pub(crate) async fn encode(payload: &Message) -> Result<Vec<u8>, CamelError> {
     // Redis closes the connection on a larger value, which would look like an outage.
     const MAX_PAYLOAD: usize = 512 * 1024 * 1024 - 16;
-    payload.body.load().await?;
+    payload.body.load().await.map_err(effect::without_effect)?;
     let stored = payload.encode()?;
     if stored.len() > MAX_PAYLOAD {
         return Err(CamelError::LimitExceeded(

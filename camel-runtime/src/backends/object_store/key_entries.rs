@@ -4,6 +4,8 @@
 //! has taken the entry. A taker checks that the entry exists after creating the marker, and deletes
 //! the entry before the marker. So a late taker finds no entry.
 
+use std::io::ErrorKind;
+
 use futures_util::TryStreamExt;
 use object_store::path::Path;
 use object_store::{Error, ObjectStore, ObjectStoreExt, PutMode, PutPayload, Result};
@@ -22,6 +24,35 @@ pub(super) struct KeyEntries<'a> {
 pub(super) struct Entry {
     pub(super) name: Name,
     pub(super) is_taken: bool,
+}
+
+/// The failure of a call that writes.
+pub(super) struct WriteError {
+    pub(super) error: Error,
+    /// Whether the store is known to be as it was before the call.
+    pub(super) had_no_effect: bool,
+}
+
+impl From<Error> for WriteError {
+    fn from(error: Error) -> Self {
+        Self { had_no_effect: was_refused(&error), error }
+    }
+}
+
+/// Whether a request was refused at its only attempt. After a retry nothing is known, since an
+/// earlier attempt may have been carried out. The client tells of retries only in its text.
+fn was_refused(error: &Error) -> bool {
+    use ErrorKind::{ConnectionRefused, PermissionDenied, ReadOnlyFilesystem};
+    let is_refusal =
+        matches!(error, Error::PermissionDenied { .. } | Error::Unauthenticated { .. })
+            || has_io_source(error, &[ConnectionRefused, PermissionDenied, ReadOnlyFilesystem]);
+    is_refusal && !error.to_string().contains(" retries, max_retries")
+}
+
+fn has_io_source(error: &Error, kinds: &[ErrorKind]) -> bool {
+    std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source())
+        .filter_map(|cause| cause.downcast_ref::<std::io::Error>())
+        .any(|cause| kinds.contains(&cause.kind()))
 }
 
 impl KeyEntries<'_> {
@@ -44,23 +75,15 @@ impl KeyEntries<'_> {
         Ok(entries)
     }
 
-    pub(super) async fn write(&self, name: &Name, stored: PutPayload) -> Result<()> {
-        self.put(&self.path(name, ""), stored, PutMode::Overwrite).await
+    pub(super) async fn write(&self, name: &Name, stored: PutPayload) -> Result<(), WriteError> {
+        Ok(self.put(&self.path(name, ""), stored, PutMode::Overwrite).await?)
     }
 
     /// Puts an object, with retries if its folder vanishes: a local store removes empty folders,
     /// perhaps just as one is written to.
     async fn put(&self, path: &Path, stored: PutPayload, mode: PutMode) -> Result<()> {
         let is_missing_folder = |error: &Error| {
-            std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source())
-                .any(|cause| {
-                    cause.downcast_ref::<std::io::Error>().is_some_and(|cause| {
-                        matches!(
-                            cause.kind(),
-                            std::io::ErrorKind::NotFound | std::io::ErrorKind::AlreadyExists
-                        )
-                    })
-                })
+            has_io_source(error, &[ErrorKind::NotFound, ErrorKind::AlreadyExists])
                 && !matches!(error, Error::AlreadyExists { .. })
         };
         let mut tries = 0;
@@ -76,33 +99,32 @@ impl KeyEntries<'_> {
         unless_gone(async { self.store.get(&self.path(name, "")).await?.bytes().await }.await)
     }
 
-    /// True for one caller only.
-    pub(super) async fn take(&self, name: &Name) -> Result<bool> {
+    /// Tries to take an entry by creating its marker. It returns true to one caller only.
+    pub(super) async fn take(&self, name: &Name) -> Result<bool, WriteError> {
         let marker = self.path(name, TAKEN);
         let token = LeaseOwner::unique().to_string();
         match self.put(&marker, token.clone().into(), PutMode::Create).await {
             Ok(()) => {}
             // The put may have succeeded with its answer lost, so check whether the marker is ours.
             Err(error) => {
-                let held =
-                    unless_gone(async { self.store.get(&marker).await?.bytes().await }.await)?;
+                let reading = async { self.store.get(&marker).await?.bytes().await };
+                let Ok(held) = unless_gone(reading.await) else { return Err(error.into()) };
                 if held.as_ref().is_none_or(|held| *held != token) {
                     let has_lost = held.is_some()
                         || matches!(
                             error,
                             Error::AlreadyExists { .. } | Error::Precondition { .. }
                         );
-                    return if has_lost { Ok(false) } else { Err(error) };
+                    return if has_lost { Ok(false) } else { Err(error.into()) };
                 }
             }
         }
         let is_there =
             unless_gone(self.store.head(&self.path(name, "")).await).map(|found| found.is_some());
         // A marker that stayed would hide a payload that nobody has taken.
-        if !matches!(is_there, Ok(true)) {
-            _ = self.store.delete(&marker).await;
-        }
-        is_there
+        let is_unmarked =
+            !matches!(is_there, Ok(true)) && unless_gone(self.store.delete(&marker).await).is_ok();
+        is_there.map_err(|error| WriteError { error, had_no_effect: is_unmarked })
     }
 
     pub(super) async fn delete(&self, name: &Name, is_taken: bool) -> Result<()> {

@@ -10,8 +10,9 @@ use sha2::{Digest, Sha256};
 use super::ObjectStoreBuilder;
 use super::bodies::{Bodies, Handle};
 use super::entry::{self, LargeBody, Name};
-use super::key_entries::{Entry, KeyEntries};
+use super::key_entries::{Entry, KeyEntries, WriteError};
 use super::upload::{PART, read_part, upload};
+use crate::backend::durable::effect::{with_unknown_effect, without_effect};
 use crate::backend::durable::{Sweeper, now_millis};
 use crate::expression::Key;
 use crate::repository::{empty_stack, no_payload};
@@ -98,6 +99,11 @@ impl ObjectStoreClaimCheckRepository {
         super::outage(self.name(), error)
     }
 
+    fn write_failure(&self, failure: WriteError) -> CamelError {
+        let error = self.outage(failure.error);
+        if failure.had_no_effect { without_effect(error) } else { with_unknown_effect(&error) }
+    }
+
     /// Encodes an entry. A large streamed body is first uploaded as an object of its own.
     async fn encode(
         &self,
@@ -133,8 +139,10 @@ impl ObjectStoreClaimCheckRepository {
     async fn store(&self, kind: Kind, key: &str, payload: Message) -> Result<(), CamelError> {
         let key_entries = self.key_entries(kind, key);
         let expiry = now_millis() + self.retention;
-        let stored = self.encode(payload, &key_entries, expiry).await?;
-        let earlier = key_entries.entries().await.map_err(|error| self.outage(error))?;
+        // A large body is not part of the key until its entry is written, and otherwise expires.
+        let stored = self.encode(payload, &key_entries, expiry).await.map_err(without_effect)?;
+        let earlier =
+            key_entries.entries().await.map_err(|error| without_effect(self.outage(error)))?;
         if kind == Kind::Stack && earlier.len() >= MAX_STACK_HEIGHT {
             return Err(CamelError::RepositoryFull(
                 format!("the stack under the key {} has {MAX_STACK_HEIGHT} payloads", quoted(key))
@@ -145,7 +153,7 @@ impl ObjectStoreClaimCheckRepository {
         key_entries
             .write(&Name::new(place, expiry), stored)
             .await
-            .map_err(|error| self.outage(error))?;
+            .map_err(|failure| self.write_failure(failure))?;
         if kind == Kind::Single {
             // The new entry hides the earlier ones. If deleting them fails, the key's next call
             // deletes them.
@@ -167,7 +175,10 @@ impl ObjectStoreClaimCheckRepository {
             let large = stored.and_then(|stored| entry::read("", &stored).ok()?.1);
             let body = match large {
                 Some(body)
-                    if key_entries.take(name).await.map_err(|error| self.outage(error))? =>
+                    if key_entries
+                        .take(name)
+                        .await
+                        .map_err(|failure| self.outage(failure.error))? =>
                 {
                     Some(self.bodies.handle(body))
                 }
@@ -191,22 +202,22 @@ impl ObjectStoreClaimCheckRepository {
         let key_entries = self.key_entries(kind, key);
         let _lock =
             if takes { Some(self.take_lock(&key_entries).lock_owned().await) } else { None };
+        let read_failure = |error| without_effect(self.outage(error));
         for _ in 0..MAX_RACES {
-            let mut entries = key_entries.entries().await.map_err(|error| self.outage(error))?;
+            let mut entries = key_entries.entries().await.map_err(read_failure)?;
             let now = now_millis();
             let is_live = |entry: &Entry| !entry.is_taken && entry.name.expiry > now;
             if kind == Kind::Stack {
                 entries.retain(is_live);
             }
             let Some(Entry { name, .. }) = entries.pop().filter(is_live) else { return Ok(None) };
-            let Some(stored) = key_entries.read(&name).await.map_err(|error| self.outage(error))?
-            else {
+            let Some(stored) = key_entries.read(&name).await.map_err(read_failure)? else {
                 continue;
             };
             let (message, body) = entry::read(key, &stored)?;
             let body = body.map(|body| self.bodies.handle(body));
             if takes {
-                if !key_entries.take(&name).await.map_err(|error| self.outage(error))? {
+                if !key_entries.take(&name).await.map_err(|failure| self.write_failure(failure))? {
                     continue;
                 }
                 self.delete_taken(
@@ -219,10 +230,8 @@ impl ObjectStoreClaimCheckRepository {
             }
             return Ok(Some(self.with_body(message, body)));
         }
-        Err(CamelError::repository(
-            self.name(),
-            format!("the key {} changes too often to be read", quoted(key)),
-        ))
+        let problem = format!("the key {} changes too often to be read", quoted(key));
+        Err(without_effect(CamelError::repository(self.name(), problem)))
     }
 
     /// The lock that takers of one key in this process share. Servers are slow to resolve a race

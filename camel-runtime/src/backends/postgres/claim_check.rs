@@ -3,7 +3,8 @@ use tokio_postgres::Row;
 use tokio_postgres::types::Type;
 
 use super::Namespace;
-use super::database::column;
+use super::database::{Arguments, column};
+use crate::backend::durable::effect::without_effect;
 use crate::backend::durable::{decode, encode, index_key};
 use crate::repository::{empty_stack, no_payload};
 use crate::{CamelError, ClaimCheckRepository, Message};
@@ -58,19 +59,26 @@ impl PostgresClaimCheckRepository {
     async fn take(&self, sql: &str, key: &str) -> Result<Option<Message>, CamelError> {
         let Namespace { database, namespace, .. } = &self.0;
         let index_key = index_key(key);
-        let connection = database.connection(&database.statements).await?;
-        database.answer(connection.batch_execute("BEGIN ISOLATION LEVEL READ COMMITTED")).await?;
-        let rows = database
-            .answer(
-                connection.query_typed(sql, &[(namespace, Type::TEXT), (&index_key, Type::BYTEA)]),
-            )
-            .await?;
-        let payload = rows.first().map(|row| decode(key, column(row, 0)?)).transpose();
-        database
-            .answer(connection.batch_execute(if payload.is_ok() { "COMMIT" } else { "ROLLBACK" }))
-            .await?;
+        let uncommitted = async {
+            let connection = database.connection(&database.statements).await?;
+            database
+                .answer(connection.batch_execute("BEGIN ISOLATION LEVEL READ COMMITTED"))
+                .await?;
+            let arguments: Arguments<'_> = &[(namespace, Type::TEXT), (&index_key, Type::BYTEA)];
+            let rows = database.answer(connection.query_typed(sql, arguments)).await?;
+            let payload = rows.first().map(|row| decode(key, column(row, 0)?)).transpose();
+            if payload.is_err() {
+                database.answer(connection.batch_execute("ROLLBACK")).await?;
+                connection.note_idle();
+            }
+            Ok((connection, payload?))
+        };
+        // Until `COMMIT` is sent, an error closes the connection and the server rolls back.
+        let (connection, payload) = uncommitted.await.map_err(without_effect)?;
+        let committed = database.in_time(connection.batch_execute("COMMIT")).await?;
+        committed.map_err(|error| database.statement_failure(&error))?;
         connection.note_idle();
-        payload
+        Ok(payload)
     }
 }
 

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use deadpool_postgres::{Pool, PoolError};
-use tokio_postgres::error::SqlState;
+use tokio_postgres::error::{Severity, SqlState};
 use tokio_postgres::types::{FromSql, ToSql, Type};
 use tokio_postgres::{Error, Row};
 
 use super::cancel::Canceller;
 use super::connection::Connection;
+use crate::backend::durable::effect::without_effect;
 use crate::backend::net::within;
 use crate::repository::DatabaseId;
 use crate::{BoxError, CamelError};
@@ -39,6 +40,12 @@ impl Database {
             );
         }
         self.error(describe(error))
+    }
+
+    /// The error of a commit, or of a statement that ran in a transaction of its own.
+    pub(super) fn statement_failure(&self, error: &Error) -> CamelError {
+        let failure = self.failure(error);
+        if was_rolled_back(error) { without_effect(failure) } else { failure }
     }
 
     pub(super) async fn connection(&self, pool: &Pool) -> Result<Connection, CamelError> {
@@ -78,7 +85,7 @@ impl Database {
         arguments: Arguments<'_>,
     ) -> Result<Vec<Row>, CamelError> {
         const DEADLOCKS: usize = 3;
-        let connection = self.connection(&self.statements).await?;
+        let connection = self.connection(&self.statements).await.map_err(without_effect)?;
         let mut answer = self.in_time(connection.query_typed(sql, arguments)).await?;
         // At a higher isolation level a conflict is an error. The statement is then run again at
         // `READ COMMITTED`, which it was written for.
@@ -91,7 +98,7 @@ impl Database {
             self.answer(connection.batch_execute("COMMIT")).await?;
         }
         // After an error the connection is closed, since its server may have been demoted.
-        let rows = answer.map_err(|error| self.failure(&error))?;
+        let rows = answer.map_err(|error| self.statement_failure(&error))?;
         connection.note_idle();
         Ok(rows)
     }
@@ -107,6 +114,18 @@ pub(super) fn is_conflict(error: &Error) -> bool {
     [SqlState::T_R_SERIALIZATION_FAILURE, SqlState::T_R_DEADLOCK_DETECTED]
         .iter()
         .any(|code| error.code() == Some(code))
+}
+
+/// Whether the server answered that the statement failed, and so rolled it back.
+///
+/// An error that ends the session can come after the commit. So can one of the connection (as from a
+/// pooler), of a shutdown, of the system or of the server's internals.
+fn was_rolled_back(error: &Error) -> bool {
+    const UNCERTAIN: [&str; 5] = ["08", "40003", "57P", "58", "XX"];
+    error.as_db_error().is_some_and(|answer| {
+        answer.parsed_severity() == Some(Severity::Error)
+            && !UNCERTAIN.iter().any(|class| answer.code().code().starts_with(class))
+    })
 }
 
 /// The client's own text is only "db error". The server's detail is left out, since it quotes rows.

@@ -9,6 +9,7 @@ use redb::{Database, Error};
 
 use super::file::{self, Fault, IfMissing};
 use super::tables::Tables;
+use crate::backend::durable::effect::without_effect;
 use crate::engine::task::catch_panic;
 use crate::{CamelError, LeaseOwner};
 
@@ -53,6 +54,8 @@ struct Group {
     sweeps: bool,
     /// How many calls to wait for before committing: as many as the last group had.
     awaited: usize,
+    /// Until this is set, a failure aborts the transaction and leaves the file as it was.
+    is_committing: bool,
 }
 
 impl FileThread {
@@ -83,11 +86,14 @@ impl FileThread {
                 calls: Vec::new(),
                 sweeps: next_sweep <= Instant::now(),
                 awaited: answered,
+                is_committing: false,
             };
             let outcome =
                 catch_panic(|| self.commit(&mut first, &mut group)).unwrap_or_else(|panic| {
                     Err(self.close(Fault::Store(Error::Corrupted(panic.to_string()))))
                 });
+            let outcome =
+                if group.is_committing { outcome } else { outcome.map_err(without_effect) };
             if group.sweeps {
                 next_sweep = Instant::now()
                     + if matches!(outcome, Ok(true)) { Duration::ZERO } else { SWEEP_EVERY };
@@ -171,6 +177,7 @@ fn run_group(
     let confirmed = std::mem::take(&mut tables.confirmed);
     drop(tables);
     if has_changed {
+        group.is_committing = true;
         transaction.commit()?;
     } else {
         transaction.abort()?;

@@ -9,6 +9,8 @@ use redis::cmd;
 
 use super::RedisBuilder;
 use super::client::{Client, Repeat, Script};
+use super::errors::arose_in_script;
+use crate::backend::durable::effect::{with_unknown_effect, without_effect};
 use crate::backend::durable::{PAYLOAD_RETENTION, decode, encode, millis};
 use crate::repository::{empty_stack, no_payload};
 use crate::{CamelError, ClaimCheckRepository, Message, StepLifecycle, Text};
@@ -170,7 +172,7 @@ impl ClaimCheckRepository for RedisClaimCheckRepository {
         self.note_taken(key);
         let payload = decode(key, &stored);
         if payload.is_err() {
-            self.set_bytes(key, &stored).await?;
+            self.set_bytes(key, &stored).await.map_err(|error| with_unknown_effect(&error))?;
         }
         payload
     }
@@ -185,12 +187,14 @@ impl ClaimCheckRepository for RedisClaimCheckRepository {
 
     async fn pop(&self, key: &str) -> Result<Message, CamelError> {
         let name = self.client.key(STACK, key);
+        // The script runs no command after it has popped a live entry, so one that fails took nothing.
+        let mark = |error: CamelError| {
+            if error.find().is_some_and(arose_in_script) { without_effect(error) } else { error }
+        };
         let stored = loop {
-            match self
-                .client
-                .eval::<Option<Vec<u8>>>(&POP, &name, None::<u8>, Repeat::Never)
-                .await?
-            {
+            let popping =
+                self.client.eval::<Option<Vec<u8>>>(&POP, &name, None::<u8>, Repeat::Never);
+            match popping.await.map_err(mark)? {
                 None => return Err(empty_stack(key)),
                 Some(stored) if stored.is_empty() => {}
                 Some(stored) => break stored,
@@ -199,7 +203,7 @@ impl ClaimCheckRepository for RedisClaimCheckRepository {
         self.note_taken(key);
         let payload = decode(key, &stored);
         if payload.is_err() {
-            self.push_bytes(key, &stored).await?;
+            self.push_bytes(key, &stored).await.map_err(|error| with_unknown_effect(&error))?;
         }
         payload
     }

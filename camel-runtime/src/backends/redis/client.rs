@@ -9,7 +9,9 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use redis::{Cmd, ErrorKind, FromRedisValue, RedisError, RedisResult, ServerErrorKind, cmd};
 
 use super::connector::Connector;
+use super::errors::{has_code, is_broken, is_demoted, was_not_run};
 use super::server::Server;
+use crate::backend::durable::effect::without_effect;
 use crate::backend::net::Reconnecting;
 use crate::telemetry::logging::{LogLevel, log};
 use crate::{BoxError, CamelError, StepLifecycle};
@@ -27,10 +29,19 @@ pub(super) struct Client {
     prefix: String,
 }
 
+/// Whether a command may be sent again when it is not known to have failed.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Repeat {
     Safe,
     Never,
+}
+
+impl Repeat {
+    /// Marks the error of a command whose last attempt did not run. That settles the outcome only
+    /// if no earlier attempt can have run.
+    fn not_run(self, error: CamelError) -> CamelError {
+        if self == Self::Never { without_effect(error) } else { error }
+    }
 }
 
 /// A Lua script. Each touches one key, since a cluster may keep two keys on different nodes.
@@ -64,7 +75,7 @@ impl Client {
         command: &Cmd,
         repeat: Repeat,
     ) -> Result<T, CamelError> {
-        self.try_run(command, repeat).await?.map_err(|error| self.failure(error))
+        self.try_run(command, repeat).await?.map_err(|error| self.failure(error, repeat))
     }
 
     pub(super) async fn eval<T: FromRedisValue>(
@@ -82,7 +93,7 @@ impl Client {
         match self.try_run(&call("EVALSHA", &script.hash), repeat).await? {
             Ok(answer) => return Ok(answer),
             Err(error) if error.kind() == ErrorKind::Server(ServerErrorKind::NoScript) => {}
-            Err(error) => return Err(self.failure(error)),
+            Err(error) => return Err(self.failure(error, repeat)),
         }
         self.run(&call("EVAL", script.source), repeat).await
     }
@@ -91,7 +102,7 @@ impl Client {
     pub(super) async fn clear(&self, kind: &str) -> Result<(), CamelError> {
         let server = self.server().await?;
         let pattern = self.key(kind, "*");
-        let failure = |error| self.failure(error);
+        let failure = |error| self.failure(error, Repeat::Safe);
         for node in self.ask(&server, server.channel.nodes()).await.map_err(failure)? {
             let mut cursor: u64 = 0;
             loop {
@@ -120,10 +131,11 @@ impl Client {
         command: &Cmd,
         repeat: Repeat,
     ) -> Result<RedisResult<T>, CamelError> {
-        let mut server = self.server().await?;
+        let connect = async || self.server().await.map_err(|error| repeat.not_run(error));
+        let mut server = connect().await?;
         if repeat == Repeat::Never && server.idle_for() > MAX_IDLE_UNCHECKED {
             _ = self.ask(&server, server.channel.query::<()>(&cmd("PING"))).await;
-            server = self.server().await?;
+            server = connect().await?;
         }
         match self.ask(&server, server.channel.query(command)).await {
             Err(error)
@@ -131,7 +143,7 @@ impl Client {
                     || (repeat == Repeat::Safe && is_broken(&error) && !error.is_timeout()) => {}
             result => return Ok(result),
         }
-        let server = self.server().await?;
+        let server = connect().await?;
         Ok(self.ask(&server, server.channel.query(command)).await)
     }
 
@@ -159,14 +171,16 @@ impl Client {
         self.server.get().await.map_err(|error| CamelError::repository(&self.name, error))
     }
 
-    fn failure(&self, error: RedisError) -> CamelError {
+    fn failure(&self, error: RedisError, repeat: Repeat) -> CamelError {
         if has_code(&error, "OOM") {
             return CamelError::RepositoryFull(
                 format!("the repository `{}` is full: Redis is at its `maxmemory`", self.name)
                     .into(),
             );
         }
-        CamelError::repository(&self.name, error)
+        let has_not_run = was_not_run(&error);
+        let error = CamelError::repository(&self.name, error);
+        if has_not_run { repeat.not_run(error) } else { error }
     }
 
     async fn eviction_policies(&self) -> Result<Vec<String>, BoxError> {
@@ -186,26 +200,6 @@ impl Client {
         }
         Ok(policies)
     }
-}
-
-/// Whether the server's error has this code. Before Redis 7, an error inside a script has the code
-/// `ERR`, and its real code is only in the text.
-fn has_code(error: &RedisError, code: &str) -> bool {
-    error.code() == Some(code)
-        || error.detail().is_some_and(|detail| {
-            detail.starts_with("Error running script") && detail.contains(&format!("-{code} "))
-        })
-}
-
-/// Whether the server said that it did not run the command, because it is no longer the master.
-fn is_demoted(error: &RedisError) -> bool {
-    has_code(error, "READONLY") || has_code(error, "MASTERDOWN")
-}
-
-fn is_broken(error: &RedisError) -> bool {
-    error.is_io_error()
-        || error.is_unrecoverable_error()
-        || error.kind() == ErrorKind::ClusterConnectionNotFound
 }
 
 #[async_trait]

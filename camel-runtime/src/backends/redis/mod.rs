@@ -6,6 +6,7 @@ mod claim_check;
 mod client;
 mod cluster;
 mod connector;
+mod errors;
 mod idempotent;
 mod server;
 

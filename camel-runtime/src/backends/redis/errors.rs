@@ -1,0 +1,52 @@
+//! What an error of the client says about the command and the connection.
+
+use redis::{ErrorKind, RedisError};
+
+/// Whether the server's error has this code. Before Redis 7, an error inside a script has the code
+/// `ERR`, and its real code is only in the text.
+pub(super) fn has_code(error: &RedisError, code: &str) -> bool {
+    error.code() == Some(code)
+        || error.detail().is_some_and(|detail| {
+            detail.starts_with("Error running script") && detail.contains(&format!("-{code} "))
+        })
+}
+
+/// Whether the server said that it did not run the command, because it is no longer the master.
+pub(super) fn is_demoted(error: &RedisError) -> bool {
+    has_code(error, "READONLY") || has_code(error, "MASTERDOWN")
+}
+
+pub(super) fn is_broken(error: &RedisError) -> bool {
+    error.is_io_error()
+        || error.is_unrecoverable_error()
+        || error.kind() == ErrorKind::ClusterConnectionNotFound
+}
+
+/// Whether the command certainly changed nothing: it was never sent, or the server refused it.
+///
+/// The codes are listed because a proxy answers with an error for a command that may have run. A
+/// script meets each of them at its first write or not at all, except `NOPERM`.
+pub(super) fn was_not_run(error: &RedisError) -> bool {
+    const REFUSALS: [&str; 10] = [
+        "ASK",
+        "BUSY",
+        "CLUSTERDOWN",
+        "LOADING",
+        "MISCONF",
+        "MOVED",
+        "NOAUTH",
+        "NOREPLICAS",
+        "TRYAGAIN",
+        "WRONGTYPE",
+    ];
+    is_demoted(error)
+        || REFUSALS.iter().any(|code| has_code(error, code))
+        || (has_code(error, "NOPERM") && !arose_in_script(error))
+        || error.is_connection_refusal()
+        || error.kind() == ErrorKind::ClusterConnectionNotFound
+}
+
+/// Whether the server began a script, and one of the script's commands failed.
+pub(super) fn arose_in_script(error: &RedisError) -> bool {
+    error.detail().is_some_and(|detail| detail.contains("@user_script"))
+}
