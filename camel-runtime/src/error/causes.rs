@@ -3,6 +3,8 @@
 use std::error::Error;
 use std::fmt::{self, Write};
 
+use super::payloads::Redacted;
+
 /// The most sources that are followed, because a faulty `source()` can form a loop.
 const MAX_CHAIN: usize = 64;
 /// No more sources are added once the text has this many bytes, since no log line or header has
@@ -31,7 +33,7 @@ impl fmt::Display for WithCauses<'_> {
         for error in chain(self.0) {
             let mut own = String::new();
             // An error whose `Display` fails must not fail the log line.
-            _ = write!(own, "{error}");
+            _ = write!(own, "{}", Redacted(error));
             if !text.contains(&own) {
                 text.push_str(if text.is_empty() { "" } else { ": " });
                 text.push_str(&own);

@@ -84,18 +84,25 @@ impl fmt::Display for Cause {
         if !subject.is_empty() {
             write!(f, "{subject}: ")?;
         }
-        error.fmt(f)?;
-        // That client's own text is only "db error".
-        #[cfg(feature = "postgres")]
-        if let Some(answer) = error.downcast_ref().and_then(tokio_postgres::Error::as_db_error) {
-            write!(f, ": {} ({})", answer.message(), answer.code().code())?;
-        }
-        Ok(())
+        Redacted(&**error).fmt(f)
     }
 }
 
 impl fmt::Debug for Cause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Debug::fmt(&self.to_string(), f)
+    }
+}
+
+/// Displays one error of a chain, without what its own text would quote of a message.
+pub(super) struct Redacted<'e>(pub(super) &'e (dyn std::error::Error + 'static));
+
+impl fmt::Display for Redacted<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        #[cfg(feature = "postgres")]
+        if let Some(text) = crate::backends::postgres::server_error_text(self.0) {
+            return f.write_str(&text);
+        }
+        fmt::Display::fmt(self.0, f)
     }
 }

@@ -7,6 +7,7 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 
 use crate::engine::task::BoxFuture;
+use crate::error::WithCauses;
 use crate::telemetry::logging::quoted;
 use crate::{BoxError, CamelError, Setup, StepLifecycle};
 
@@ -27,7 +28,7 @@ impl SendFailure {
     pub(crate) fn into_error(self, uri: &str, is_fixed: bool) -> BoxError {
         match self {
             Self::Message(cause) => CamelError::InvalidMessage(
-                format!("`{uri}` cannot take the message: {cause}").into(),
+                format!("`{uri}` cannot take the message: {}", WithCauses(&*cause)).into(),
             )
             .into(),
             Self::Destination(cause) if !is_fixed => cause,

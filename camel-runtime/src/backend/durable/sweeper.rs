@@ -29,7 +29,7 @@ impl Sweeper {
                     log(
                         LogLevel::Warn,
                         None,
-                        format_args!("cannot delete what has expired: {error}"),
+                        format_args!("cannot delete what has expired: {}", error.with_causes()),
                     );
                     false
                 });

@@ -9,6 +9,7 @@ use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
 use super::{Host, ServerUrl, Tls, within};
+use crate::error::WithCauses;
 use crate::{BoxError, CamelError};
 
 pub(crate) trait Socket: AsyncRead + AsyncWrite + fmt::Debug + Send + Sync + Unpin {}
@@ -61,7 +62,9 @@ impl Dialer {
             };
             match within(self.timeout, Box::pin(opening)).await {
                 Ok(opened) => return Ok(opened),
-                Err(error) => failures.push(format!("cannot connect to {host}: {error}")),
+                Err(error) => {
+                    failures.push(format!("cannot connect to {host}: {}", WithCauses(&*error)))
+                }
             }
         }
         Err(failures.join("; ").into())

@@ -7,6 +7,7 @@ use parking_lot::RwLock;
 use tokio::time::Instant;
 
 use crate::BoxError;
+use crate::error::WithCauses;
 
 const FIRST_WAIT: Duration = Duration::from_millis(25);
 const MAX_WAIT: Duration = Duration::from_secs(1);
@@ -66,8 +67,11 @@ impl<C: Connect> Reconnecting<C> {
                 let wait = last_failure
                     .as_ref()
                     .map_or(FIRST_WAIT, |failure| MAX_WAIT.min(failure.wait * 2));
-                *last_failure =
-                    Some(Failure { at: Instant::now(), wait, cause: error.to_string() });
+                *last_failure = Some(Failure {
+                    at: Instant::now(),
+                    wait,
+                    cause: WithCauses(&*error).to_string(),
+                });
                 Err(error)
             }
         }

@@ -117,7 +117,7 @@ impl Acknowledgement for Claim {
             return Ok(());
         }
         let folder = self.inbox.failed.clone();
-        self.settle(Some(folder), Some(reason.error().summary())).await
+        self.settle(Some(folder), Some(reason.error().summary_with_causes())).await
     }
 }
 

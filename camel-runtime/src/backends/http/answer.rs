@@ -82,8 +82,9 @@ pub(super) async fn to(ended: Result<Exchange, CamelError>) -> Answer {
                     LogLevel::Error,
                     None,
                     format_args!(
-                        "the reply of exchange {} is sent with no body or headers: {error}",
-                        exchange.id()
+                        "the reply of exchange {} is sent with no body or headers: {}",
+                        exchange.id(),
+                        error.with_causes()
                     ),
                 );
                 let bare = || with_status(status_of(reply), Bytes::new());

@@ -9,6 +9,7 @@ use ::http::{HeaderMap, Method};
 use reqwest::Response;
 
 use super::headers;
+use crate::error::WithCauses;
 use crate::{Body, BodyStream, CamelError, Headers, HttpError, Message};
 
 /// The error for a 2xx response whose body could not be read. Its source is an [`HttpError`] with
@@ -77,9 +78,7 @@ pub(super) fn failure(uri: &str, error: reqwest::Error) -> CamelError {
 
 /// The text of an error and its sources, without the URL, which may hold a secret.
 fn causes(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let chain = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source());
-    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+    WithCauses(&error.without_url()).to_string()
 }
 
 fn overlay(received: &HeaderMap, all: &mut Headers) {

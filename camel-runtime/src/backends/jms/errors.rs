@@ -4,6 +4,7 @@ use fe2o3_amqp::link::{ReceiverAttachError, SenderAttachError};
 use fe2o3_amqp::types::definitions::Error;
 
 use crate::BoxError;
+use crate::error::WithCauses;
 
 fn refusal(error: &Error) -> BoxError {
     let reason = error.description.clone().unwrap_or_else(|| format!("{:?}", error.condition));
@@ -28,6 +29,6 @@ pub(super) fn of_destination(error: &SenderAttachError) -> Option<BoxError> {
     }
 }
 
-pub(super) fn of_link(error: impl std::fmt::Display) -> BoxError {
-    format!("the link to the broker was lost ({error})").into()
+pub(super) fn of_link(error: impl std::error::Error + 'static) -> BoxError {
+    format!("the link to the broker was lost ({})", WithCauses(&error)).into()
 }

@@ -13,6 +13,7 @@ mod upload;
 pub use builder::ObjectStoreBuilder;
 pub use repository::ObjectStoreClaimCheckRepository;
 
+use crate::error::WithCauses;
 use crate::{BoxError, CamelError};
 
 fn outage(repository: &str, error: object_store::Error) -> CamelError {
@@ -22,7 +23,7 @@ fn outage(repository: &str, error: object_store::Error) -> CamelError {
 /// Cuts a server's error response down to its code and message. The client quotes all of it, and S3
 /// repeats the session token and the signed request there.
 fn without_secrets(error: object_store::Error) -> BoxError {
-    let text = error.to_string();
+    let text = WithCauses(&error).to_string();
     let Some(start) = text.find("<?xml").or_else(|| text.find("<Error")) else {
         return error.into();
     };

@@ -253,7 +253,10 @@ impl ObjectStoreClaimCheckRepository {
             log(
                 LogLevel::Warn,
                 None,
-                format_args!("a payload that was taken stays until it expires: {error}"),
+                format_args!(
+                    "a payload that was taken stays until it expires: {}",
+                    error.with_causes()
+                ),
             );
         }
     }

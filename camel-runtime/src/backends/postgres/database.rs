@@ -1,12 +1,11 @@
 //! Running statements. None is prepared by name and no session is changed, so a pooler may give
 //! each transaction another connection.
 
-use std::error::Error as StdError;
 use std::sync::Arc;
 use std::time::Duration;
 
 use deadpool_postgres::{Pool, PoolError};
-use tokio_postgres::error::{Severity, SqlState};
+use tokio_postgres::error::{DbError, Severity, SqlState};
 use tokio_postgres::types::{FromSql, ToSql, Type};
 use tokio_postgres::{Error, Row};
 
@@ -14,6 +13,7 @@ use super::cancel::Canceller;
 use super::connection::Connection;
 use crate::backend::durable::effect::without_effect;
 use crate::backend::net::within;
+use crate::error::WithCauses;
 use crate::repository::DatabaseId;
 use crate::{BoxError, CamelError};
 
@@ -128,13 +128,23 @@ fn was_rolled_back(error: &Error) -> bool {
     })
 }
 
-/// The client's own text is only "db error". The server's detail is left out, since it quotes rows.
+/// The text of an error with its sources. For a server's error the client's own text is only
+/// "db error", and is left out.
 pub(super) fn describe(error: &Error) -> String {
-    match (error.as_db_error(), error.source()) {
-        (Some(answer), _) => format!("{} ({})", answer.message(), answer.code().code()),
-        (None, Some(cause)) => format!("{error}: {cause}"),
-        (None, None) => error.to_string(),
-    }
+    error.as_db_error().map_or_else(|| WithCauses(error).to_string(), without_detail)
+}
+
+/// The message and code of a server's error. Its `Display` adds the detail, which quotes rows.
+fn without_detail(answer: &DbError) -> String {
+    format!("{} ({})", answer.message(), answer.code().code())
+}
+
+/// The text to show for `error` in place of its own, if it is a server's error or the client's
+/// wrapper of one. Steps return those from their own statements, so any chain can hold them.
+pub(crate) fn server_error_text(error: &(dyn std::error::Error + 'static)) -> Option<String> {
+    let wrapped = error.downcast_ref().and_then(Error::as_db_error);
+    let wrapped = wrapped.map(|answer| format!("{error}: {}", without_detail(answer)));
+    wrapped.or_else(|| error.downcast_ref().map(without_detail))
 }
 
 pub(super) fn column<'a, T: FromSql<'a>>(row: &'a Row, index: usize) -> Result<T, CamelError> {

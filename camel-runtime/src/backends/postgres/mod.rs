@@ -14,6 +14,7 @@ mod url;
 
 pub use builder::PostgresBuilder;
 pub use claim_check::PostgresClaimCheckRepository;
+pub(crate) use database::server_error_text;
 pub use idempotent::PostgresIdempotentRepository;
 
 use std::fmt;

@@ -3,10 +3,11 @@
 use redis::aio::MultiplexedConnection;
 use redis::io::tcp::TcpSettings;
 use redis::{
-    AsyncConnectionConfig, ConnectionAddr, ConnectionInfo, ErrorKind, IntoConnectionInfo,
-    RedisConnectionInfo, RedisError, RedisResult, TlsCertificates,
+    AsyncConnectionConfig, ConnectionAddr, ConnectionInfo, IntoConnectionInfo, RedisConnectionInfo,
+    RedisResult, TlsCertificates,
 };
 
+use super::errors::without_arguments;
 use crate::backend::net::{Credentials, Host};
 
 #[derive(Clone)]
@@ -47,21 +48,13 @@ impl Access {
         // applies the user's.
         let config =
             AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
-        client.get_multiplexed_async_connection_with_config(&config).await.map_err(without_password)
+        client
+            .get_multiplexed_async_connection_with_config(&config)
+            .await
+            .map_err(without_arguments)
     }
 }
 
 pub(super) fn tcp_settings() -> TcpSettings {
     TcpSettings::default().set_nodelay(true)
-}
-
-/// Removes the arguments that a server quotes when it does not know a command. Those of `AUTH` hold
-/// the password.
-pub(super) fn without_password(error: RedisError) -> RedisError {
-    match error.to_string().split_once(", with args beginning with") {
-        Some((refusal, _)) => {
-            (ErrorKind::AuthenticationFailed, "the server refused us", refusal.to_owned()).into()
-        }
-        None => error,
-    }
 }

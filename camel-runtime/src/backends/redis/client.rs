@@ -9,10 +9,11 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use redis::{Cmd, ErrorKind, FromRedisValue, RedisError, RedisResult, ServerErrorKind, cmd};
 
 use super::connector::Connector;
-use super::errors::{has_code, is_broken, is_demoted, was_not_run};
+use super::errors::{has_code, is_broken, is_demoted, was_not_run, without_arguments};
 use super::server::Server;
 use crate::backend::durable::effect::without_effect;
 use crate::backend::net::Reconnecting;
+use crate::error::WithCauses;
 use crate::telemetry::logging::{LogLevel, log};
 use crate::{BoxError, CamelError, StepLifecycle};
 
@@ -179,7 +180,7 @@ impl Client {
             );
         }
         let has_not_run = was_not_run(&error);
-        let error = CamelError::repository(&self.name, error);
+        let error = CamelError::repository(&self.name, without_arguments(error));
         if has_not_run { repeat.not_run(error) } else { error }
     }
 
@@ -213,7 +214,7 @@ impl StepLifecycle for Client {
             Ok(policies) => policies.into_iter().find(|policy| policy != "noeviction").map(|policy| {
                 format!("has `maxmemory-policy {policy}`, so when it is full it will drop keys and payloads; set `noeviction`")
             }),
-            Err(error) => Some(format!("does not tell its `maxmemory-policy`, which must be `noeviction`: {error}")),
+            Err(error) => Some(format!("does not tell its `maxmemory-policy`, which must be `noeviction`: {}", WithCauses(&*error))),
         };
         if let Some(risk) = risk {
             let name = &self.name;

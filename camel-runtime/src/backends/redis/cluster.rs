@@ -7,7 +7,8 @@ use redis::cluster_async::ClusterConnection;
 use redis::cluster_routing::{RoutingInfo, SingleNodeRoutingInfo};
 use redis::{Cmd, ErrorKind, FromRedisValue, RedisResult, ServerErrorKind, Value, cmd};
 
-use super::access::{Access, tcp_settings, without_password};
+use super::access::{Access, tcp_settings};
+use super::errors::without_arguments;
 use crate::backend::net::Host;
 
 const MAX_REDIRECTIONS: usize = 8;
@@ -37,7 +38,7 @@ impl Cluster {
             builder = builder.certs(certificates.clone());
         }
         Ok(Self {
-            connection: builder.build()?.get_async_connection().await.map_err(without_password)?,
+            connection: builder.build()?.get_async_connection().await.map_err(without_arguments)?,
             access: access.clone(),
             seed_host: hosts.first().map(|host| host.name.clone()).unwrap_or_default(),
         })

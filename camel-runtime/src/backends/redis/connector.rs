@@ -9,6 +9,7 @@ use super::access::Access;
 use super::cluster::Cluster;
 use super::server::{Channel, Server};
 use crate::backend::net::{Connect, Credentials, Host, ServerUrl, within};
+use crate::error::WithCauses;
 use crate::{BoxError, Tls};
 
 const SCHEMES: &[(&str, u16)] = &[
@@ -94,8 +95,10 @@ impl Connector {
         let (name, port) =
             named.ok_or_else(|| format!("the sentinel knows no master `{master}`"))?;
         let host = Host { name, port };
-        let channel =
-            self.open_data(&host).await.map_err(|error| format!("its master {host}: {error}"))?;
+        let channel = self
+            .open_data(&host)
+            .await
+            .map_err(|error| format!("its master {host}: {}", WithCauses(&*error)))?;
         let role: Vec<redis::Value> = channel.query(&cmd("ROLE")).await?;
         if !matches!(role.first(), Some(redis::Value::BulkString(role)) if role == b"master") {
             return Err(format!("{host} is not a master").into());
@@ -107,7 +110,9 @@ impl Connector {
         let opening = Cluster::open(&self.url.hosts, &self.data, self.timeout);
         match within(self.timeout.saturating_mul(3), opening).await {
             Ok(cluster) => Ok(Channel::Cluster(Box::new(cluster))),
-            Err(error) => Err(format!("cannot connect to {}: {error}", self.url).into()),
+            Err(error) => {
+                Err(format!("cannot connect to {}: {}", self.url, WithCauses(&*error)).into())
+            }
         }
     }
 }
@@ -134,7 +139,9 @@ impl Connect for Connector {
                     self.preferred_host.store(index, Relaxed);
                     return Ok(Server::new(channel));
                 }
-                Err(error) => failures.push(format!("cannot connect to {host}: {error}")),
+                Err(error) => {
+                    failures.push(format!("cannot connect to {host}: {}", WithCauses(&*error)))
+                }
             }
         }
         Err(failures.join("; ").into())

@@ -42,6 +42,7 @@ pub(super) fn was_not_run(error: &RedisError) -> bool {
     is_demoted(error)
         || REFUSALS.iter().any(|code| has_code(error, code))
         || (has_code(error, "NOPERM") && !arose_in_script(error))
+        || error.detail().is_some_and(|detail| detail.starts_with("unknown command"))
         || error.is_connection_refusal()
         || error.kind() == ErrorKind::ClusterConnectionNotFound
 }
@@ -49,4 +50,15 @@ pub(super) fn was_not_run(error: &RedisError) -> bool {
 /// Whether the server began a script, and one of the script's commands failed.
 pub(super) fn arose_in_script(error: &RedisError) -> bool {
     error.detail().is_some_and(|detail| detail.contains("@user_script"))
+}
+
+/// Removes the arguments that a server quotes when it does not know a command. They can hold a
+/// password or a payload.
+pub(super) fn without_arguments(error: RedisError) -> RedisError {
+    match error.to_string().split_once(", with args beginning with") {
+        Some((refusal, _)) => {
+            (ErrorKind::Client, "the server refused us", refusal.to_owned()).into()
+        }
+        None => error,
+    }
 }

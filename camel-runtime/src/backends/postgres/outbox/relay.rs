@@ -97,7 +97,10 @@ impl Relay {
                 log(
                     LogLevel::Warn,
                     None,
-                    format_args!("cannot renew the lease on messages of an outbox: {error}"),
+                    format_args!(
+                        "cannot renew the lease on messages of an outbox: {}",
+                        error.with_causes()
+                    ),
                 );
             }
         }
