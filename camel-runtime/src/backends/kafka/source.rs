@@ -172,7 +172,9 @@ impl Acknowledgement for Handle {
                 intake.stopping().await;
                 sleep(LAST_COMMIT_TIMEOUT).await;
             };
+            // A commit that has arrived counts, even if the wait has run out at the same time.
             tokio::select! {
+                biased;
                 committed = committed => committed.is_ok(),
                 () = given_up => false,
             }

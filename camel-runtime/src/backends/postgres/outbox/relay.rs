@@ -68,7 +68,9 @@ impl Relay {
             // Leases must still be renewed for the exchanges that are running.
             std::future::pending().await
         };
+        // `feeding` is polled first because it is what notices a stop.
         tokio::select! {
+            biased;
             failed = feeding => failed,
             () = self.renew() => Ok(()),
         }
