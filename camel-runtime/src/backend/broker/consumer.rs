@@ -28,21 +28,29 @@ pub(crate) struct Consumer<B: Subscribe> {
     is_linked: AtomicBool,
 }
 
-/// The broker's tag for an unsettled message. A copy of the message is kept too if it may have to
-/// be offered again without going back to the broker.
-type Held<S> = (<S as Subscription>::Tag, Option<Content>);
+/// A message that has been received and not settled.
+struct Unsettled<S: Subscription> {
+    /// Its number in order of arrival.
+    serial: u64,
+    tag: S::Tag,
+    /// Kept if the message may have to be offered again without going back to the broker.
+    copy: Option<Content>,
+}
 
 struct Link<S: Subscription> {
     subscription: S,
-    requests: UnboundedReceiver<Request<Held<S>>>,
-    requester: UnboundedSender<Request<Held<S>>>,
+    requests: UnboundedReceiver<Request<Unsettled<S>>>,
+    requester: UnboundedSender<Request<Unsettled<S>>>,
     /// Messages that have been received, and not yet offered to the route.
-    backlog: VecDeque<(S::Tag, Content)>,
+    backlog: VecDeque<(u64, S::Tag, Content)>,
     /// Failed messages wait out `redelivery_delay` here, since not every broker can delay a
     /// redelivery. They hold none of the route's threads.
-    delayed: VecDeque<(Instant, Held<S>, Disposition)>,
+    delayed: VecDeque<(Instant, Unsettled<S>, Disposition)>,
     unsettled: u32,
     credit: u32,
+    received: u64,
+    /// While the route stops, nothing goes back to the broker until `hand_back_all`.
+    is_stopping: bool,
 }
 
 impl<B: Subscribe> Consumer<B> {
@@ -79,22 +87,20 @@ impl<B: Subscribe> Consumer<B> {
         intake: &Intake,
     ) -> Result<(), BoxError> {
         let mut stopping = pin!(intake.stopping());
-        let mut is_stopping = false;
+        link.is_stopping = false;
         let mut offer: Option<BoxFuture<'_, ()>> = None;
         loop {
-            if is_stopping {
-                link.release_backlog().await?;
-            } else {
+            if !link.is_stopping {
                 if offer.is_none() {
                     offer = link.offer_next(intake);
                 }
                 link.top_up(self.prefetch).await?;
             }
-            let due = link.delayed.front().map(|(due, ..)| *due);
+            let due = link.delayed.front().filter(|_| !link.is_stopping).map(|(due, ..)| *due);
             tokio::select! {
                 biased;
-                () = &mut stopping, if !is_stopping => {
-                    is_stopping = true;
+                () = &mut stopping, if !link.is_stopping => {
+                    link.is_stopping = true;
                     link.subscription.allow(0).await?;
                 }
                 Some(request) = link.requests.recv() => link.serve(request, self.redelivery_delay).await?,
@@ -118,7 +124,17 @@ impl<S: Subscription> Link<S> {
         let (requester, requests) = unbounded_channel();
         let backlog = VecDeque::new();
         let delayed = VecDeque::new();
-        Self { subscription, requests, requester, backlog, delayed, unsettled: 0, credit: 0 }
+        Self {
+            subscription,
+            requests,
+            requester,
+            backlog,
+            delayed,
+            unsettled: 0,
+            credit: 0,
+            received: 0,
+            is_stopping: false,
+        }
     }
 
     /// Gives the broker more credit. That is done in batches, unless the route would otherwise be
@@ -133,35 +149,45 @@ impl<S: Subscription> Link<S> {
         Ok(())
     }
 
-    fn take(&mut self, received: (S::Tag, Content)) {
+    fn take(&mut self, (tag, content): (S::Tag, Content)) {
+        self.received += 1;
         self.unsettled = self.unsettled + 1;
         self.credit = self.credit.saturating_sub(1);
-        self.backlog.push_back(received);
+        self.backlog.push_back((self.received, tag, content));
     }
 
     fn offer_next<'a>(&mut self, intake: &'a Intake) -> Option<BoxFuture<'a, ()>> {
-        let (tag, content) = self.backlog.pop_front()?;
-        let handle =
-            Handle::new((tag, S::COUNTS_RELEASES.then(|| content.clone())), &self.requester);
+        let (serial, tag, content) = self.backlog.pop_front()?;
+        let copy = S::COUNTS_RELEASES.then(|| content.clone());
+        let handle = Handle::new(Unsettled { serial, tag, copy }, &self.requester);
         Some(Box::pin(content.offer(intake, handle)))
     }
 
     /// Carries out `first` and every request queued behind it, so that acknowledgements are sent
     /// together.
-    async fn serve(&mut self, first: Request<Held<S>>, delay: Duration) -> Result<(), BoxError> {
+    async fn serve(
+        &mut self,
+        first: Request<Unsettled<S>>,
+        delay: Duration,
+    ) -> Result<(), BoxError> {
         let mut first = Some(first);
         let mut accepted = Vec::new();
         let mut waiting = Vec::new();
         while let Some(request) = first.take().or_else(|| self.requests.try_recv().ok()) {
             match request {
-                Request::Acknowledge((tag, _), done) => {
+                Request::Acknowledge(message, done) => {
                     self.unsettled = self.unsettled.saturating_sub(1);
-                    accepted.push(tag);
+                    accepted.push(message.tag);
                     waiting.push(done);
                 }
-                Request::HandBackNow((tag, _)) => self.settle(tag, Disposition::Release).await?,
-                Request::HandBackLater(tag, disposition) => {
-                    self.delayed.push_back((Instant::now() + delay, tag, disposition));
+                Request::HandBackNow(message) if self.is_stopping => {
+                    self.delayed.push_back((Instant::now(), message, Disposition::Release));
+                }
+                Request::HandBackNow(message) => {
+                    self.settle(message.tag, Disposition::Release).await?
+                }
+                Request::HandBackLater(message, disposition) => {
+                    self.delayed.push_back((Instant::now() + delay, message, disposition));
                 }
             }
         }
@@ -179,33 +205,37 @@ impl<S: Subscription> Link<S> {
 
     async fn hand_back_oldest(&mut self) -> Result<(), BoxError> {
         match self.delayed.pop_front() {
-            Some((_, (tag, Some(copy)), Disposition::Release)) => {
-                self.backlog.push_back((tag, copy))
+            Some((_, Unsettled { serial, tag, copy: Some(copy) }, Disposition::Release)) => {
+                self.backlog.push_back((serial, tag, copy));
             }
-            Some((_, (tag, _), disposition)) => self.settle(tag, disposition).await?,
+            Some((_, message, disposition)) => self.settle(message.tag, disposition).await?,
             None => {}
         }
         Ok(())
     }
 
-    /// Newest first, since a broker puts each at the head of its queue.
-    async fn release_backlog(&mut self) -> Result<(), BoxError> {
-        while let Some((tag, _)) = self.backlog.pop_back() {
-            self.settle(tag, Disposition::Release).await?;
-        }
-        Ok(())
-    }
-
+    /// Gives back every unsettled message, in order of arrival.
+    ///
+    /// A RabbitMQ quorum queue redelivers messages in the order in which it gets them back. So this
+    /// waits until the route's last exchange has ended, since that may be the oldest message.
     async fn hand_back_all(&mut self) -> Result<(), BoxError> {
+        self.is_stopping = true;
         self.subscription.allow(0).await?;
-        self.release_backlog().await?;
         if let Ok(request) = self.requests.try_recv() {
             self.serve(request, Duration::ZERO).await?;
         }
-        while !self.delayed.is_empty() {
-            self.hand_back_oldest().await?;
+        let delayed = self
+            .delayed
+            .drain(..)
+            .map(|(_, message, disposition)| (message.serial, message.tag, disposition));
+        let backlog =
+            self.backlog.drain(..).map(|(serial, tag, _)| (serial, tag, Disposition::Release));
+        let mut all: Vec<_> = delayed.chain(backlog).collect();
+        all.sort_unstable_by_key(|(serial, ..)| *serial);
+        for (_, tag, disposition) in all {
+            self.settle(tag, disposition).await?;
         }
-        self.release_backlog().await
+        Ok(())
     }
 }
 
