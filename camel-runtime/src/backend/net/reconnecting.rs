@@ -7,10 +7,10 @@ use parking_lot::RwLock;
 use tokio::time::Instant;
 
 use crate::BoxError;
+use crate::engine::backoff::Backoff;
 use crate::error::WithCauses;
 
-const FIRST_WAIT: Duration = Duration::from_millis(25);
-const MAX_WAIT: Duration = Duration::from_secs(1);
+const BACKOFF: Backoff = Backoff::doubling(Duration::from_millis(25), Duration::from_secs(1));
 
 pub(crate) trait Connect: Send + Sync {
     type Connection: Send + Sync;
@@ -34,6 +34,8 @@ pub(crate) struct Reconnecting<C: Connect> {
 
 struct Failure {
     at: Instant,
+    /// How many attempts in a row had failed before this one.
+    retries: u32,
     wait: Duration,
     cause: String,
 }
@@ -64,13 +66,14 @@ impl<C: Connect> Reconnecting<C> {
                 Ok(Arc::clone(self.current.write().insert(Arc::new(connection))))
             }
             Err(error) => {
-                let wait = last_failure
-                    .as_ref()
-                    .map_or(FIRST_WAIT, |failure| MAX_WAIT.min(failure.wait * 2));
+                let retries =
+                    last_failure.as_ref().map_or(0, |last| last.retries.saturating_add(1));
+                let cause = WithCauses(&*error).to_string();
                 *last_failure = Some(Failure {
                     at: Instant::now(),
-                    wait,
-                    cause: WithCauses(&*error).to_string(),
+                    retries,
+                    wait: BACKOFF.wait(retries),
+                    cause,
                 });
                 Err(error)
             }
@@ -89,5 +92,41 @@ impl<C: Connect> Reconnecting<C> {
     /// Drops a broken connection, unless another caller has already replaced it.
     pub(crate) fn discard(&self, broken: &Arc<C::Connection>) {
         self.current.write().take_if(|current| Arc::ptr_eq(current, broken));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+
+    struct Unreachable;
+
+    impl Connect for Unreachable {
+        type Connection = ();
+
+        async fn connect(&self) -> Result<(), BoxError> {
+            Err("refused".into())
+        }
+    }
+
+    #[tokio::test]
+    async fn clients_that_fail_together_wait_for_different_times_that_grow_to_a_second() {
+        fastrand::seed(1);
+        let mut waits = vec![HashSet::new(); 8];
+        for _ in 0..20 {
+            let client = Reconnecting::new(Unreachable);
+            for waits in &mut waits {
+                client.get().await.unwrap_err();
+                let mut last_failure = client.last_failure.lock().await;
+                let failure = last_failure.as_mut().unwrap();
+                waits.insert(failure.wait.as_millis());
+                failure.at -= failure.wait;
+            }
+        }
+        assert!(waits.iter().all(|waits| waits.len() > 3), "{waits:?}");
+        assert!(waits[0].iter().all(|wait| (18..=32).contains(wait)), "{waits:?}");
+        assert!(waits[7].iter().all(|wait| (750..=1000).contains(wait)), "{waits:?}");
     }
 }
