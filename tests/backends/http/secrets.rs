@@ -50,6 +50,28 @@ async fn a_credential_is_read_by_steps_and_goes_nowhere_unless_the_route_sets_it
     );
 }
 
+#[tokio::test]
+async fn the_causes_of_a_failed_request_are_shown_without_its_url_headers_or_body() {
+    let logs = Logs::capture();
+    let context = CamelContext::new();
+    context.set_property("port", support::servers::free_port());
+    context.set_property("token", "hunter1");
+    let routes = [
+        route! {
+            from("direct:in").to("http://127.0.0.1:{{port}}/${body}?query.key={{token}}&header.Authorization={{token}}")
+        },
+        route! { from("direct:handled").dead_letter("mock:dead").to("direct:in") },
+    ];
+    let running = support::Running::on(context, routes).await;
+    let error = running.send(Message::new("hunter2")).await.unwrap_err();
+    let handled = running.producer(endpoint!("direct:handled")).unwrap();
+    handled.send(Message::new("hunter2")).await.unwrap();
+    let headers = running.mock("dead").received().remove(0).headers;
+    for shown in [format!("{error:?}"), format!("{headers:?}"), logs.text()] {
+        assert!(shown.contains("refused") && !shown.contains("hunter"), "{shown}");
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(2026), failure_persistence: None, ..ProptestConfig::default() })]
 
