@@ -224,6 +224,9 @@ impl<S: Subscription> Link<S> {
         if let Ok(request) = self.requests.try_recv() {
             self.serve(request, Duration::ZERO).await?;
         }
+        if self.subscription.hands_back_by_closing() {
+            return Ok(());
+        }
         let delayed = self
             .delayed
             .drain(..)

@@ -32,6 +32,12 @@ pub(crate) trait Subscription: Send + 'static {
     /// failed through no fault of its own is kept in this process, and offered to the route again.
     const COUNTS_RELEASES: bool = false;
 
+    /// Whether, at a stop, unsettled messages are left for [`close`](Self::close) to give back, and
+    /// not settled one by one.
+    fn hands_back_by_closing(&self) -> bool {
+        false
+    }
+
     /// Sets the credit: how many more messages the broker may send. After a credit of zero,
     /// messages that were allowed earlier may still arrive.
     fn allow(&mut self, count: u32) -> impl Future<Output = Result<(), BoxError>> + Send;

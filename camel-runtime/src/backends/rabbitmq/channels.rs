@@ -42,7 +42,7 @@ impl Connect for Connector {
     type Connection = Pool;
 
     async fn connect(&self) -> Result<Pool, BoxError> {
-        let connection = dial(&self.0).await?;
+        let (connection, _) = dial(&self.0).await?;
         let room =
             Semaphore::new(connection.configuration().channel_max().clamp(1, MAX_CHANNELS).into());
         Ok(Pool { connection, idle: Mutex::default(), room })

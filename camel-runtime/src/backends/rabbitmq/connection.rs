@@ -7,6 +7,7 @@ use lapin::{Connection, ConnectionProperties};
 use parking_lot::Mutex;
 
 use super::channels::Channels;
+use super::version::BrokerVersion;
 use super::wire;
 use crate::backend::net::{Credentials, Dialer, dialer_settings};
 use crate::{BoxError, CamelError};
@@ -52,7 +53,7 @@ impl RabbitmqConnection {
     }
 }
 
-pub(super) async fn dial(dialer: &Dialer) -> Result<Connection, BoxError> {
+pub(super) async fn dial(dialer: &Dialer) -> Result<(Connection, BrokerVersion), BoxError> {
     let mut uri = AMQPUri::default();
     if let Some(Credentials { user, password }) = dialer.url.credentials.clone() {
         uri.authority.userinfo = AMQPUserInfo { username: user, password };
@@ -63,7 +64,8 @@ pub(super) async fn dial(dialer: &Dialer) -> Result<Connection, BoxError> {
         u16::try_from(dialer.timeout.as_secs() / 2).ok().map(|seconds| seconds.max(1));
     let uri = &uri;
     let open = |_, socket| async move {
-        let unused = Mutex::new(Some(wire::wrap(socket, dialer.timeout + GRACE)));
+        let version = BrokerVersion::default();
+        let unused = Mutex::new(Some(wire::wrap(socket, dialer.timeout + GRACE, version.clone())));
         let connect = move |_, _| {
             let wire = unused
                 .lock()
@@ -71,13 +73,10 @@ pub(super) async fn dial(dialer: &Dialer) -> Result<Connection, BoxError> {
                 .ok_or_else(|| std::io::Error::other("the connection was lost").into());
             std::future::ready(wire.map(AsyncTcpStream::Plain))
         };
-        Ok(Connection::connector(
-            uri.clone(),
-            wire::runtime(),
-            connect,
-            ConnectionProperties::default(),
-        )
-        .await?)
+        let properties = ConnectionProperties::default();
+        let connection =
+            Connection::connector(uri.clone(), wire::runtime(), connect, properties).await?;
+        Ok((connection, version))
     };
     dialer.dial(open).await
 }

@@ -8,6 +8,7 @@ mod repair;
 mod sink;
 mod source;
 mod topology;
+mod version;
 mod wire;
 
 pub use connection::RabbitmqConnection;

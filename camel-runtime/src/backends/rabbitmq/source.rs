@@ -14,6 +14,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::connection::dial;
 use super::topology::{Topology, short};
+use super::version::BrokerVersion;
 use super::{Rabbitmq, messages};
 use crate::backend::broker::{Consumer, Content, Disposition, Subscribe, Subscription};
 use crate::backend::net::{Dialer, within};
@@ -71,6 +72,7 @@ pub(super) struct Config {
 
 pub(super) struct Link {
     connection: Connection,
+    version: BrokerVersion,
     channel: Channel,
     queue: ShortString,
     timeout: Duration,
@@ -84,7 +86,7 @@ impl Subscribe for Config {
     type Subscription = Link;
 
     async fn subscribe(&self) -> Result<Link, BoxError> {
-        let connection = dial(&self.dialer).await?;
+        let (connection, version) = dial(&self.dialer).await?;
         let timeout = self.dialer.timeout;
         let opening = async {
             let channel = connection.create_channel().await?;
@@ -94,6 +96,7 @@ impl Subscribe for Config {
         let channel = within(timeout, opening).await?;
         Ok(Link {
             connection,
+            version,
             channel,
             queue: self.queue.clone(),
             timeout,
@@ -110,6 +113,13 @@ impl Subscription for Link {
 
     /// Before RabbitMQ 4.3, a quorum queue counts an attempt for every message that it gets back.
     const COUNTS_RELEASES: bool = true;
+
+    /// A quorum queue with no delivery limit, the default before RabbitMQ 4, puts a released message
+    /// at its back. Closing the channel puts them all at the front, in order. From 4.3 that counts an
+    /// attempt and a release does not, so there they are released.
+    fn hands_back_by_closing(&self) -> bool {
+        self.version.is_before(4, 3)
+    }
 
     /// Starts or cancels the consumer. The broker enforces the prefetch itself, so only zero or
     /// non-zero matters.
