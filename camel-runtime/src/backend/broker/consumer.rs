@@ -12,7 +12,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::{Instant, sleep_until};
 
 use super::handle::{Handle, Request};
-use super::{ConsumerConfig, Content, Disposition, Subscribe, Subscription};
+use super::{Content, Disposition, ResolvedOptions, Subscribe, Subscription};
 use crate::engine::task::BoxFuture;
 use crate::{BoxError, Intake, StepLifecycle};
 
@@ -54,12 +54,12 @@ struct Link<S: Subscription> {
 }
 
 impl<B: Subscribe> Consumer<B> {
-    pub(crate) fn new(uri: String, broker: B, consumer_config: ConsumerConfig) -> Self {
+    pub(crate) fn new(uri: String, broker: B, options: ResolvedOptions) -> Self {
         Self {
             uri,
             broker,
-            prefetch: consumer_config.prefetch.into(),
-            redelivery_delay: consumer_config.redelivery_delay,
+            prefetch: options.prefetch.into(),
+            redelivery_delay: options.redelivery_delay,
             link: Mutex::default(),
             is_linked: false.into(),
         }
@@ -151,7 +151,7 @@ impl<S: Subscription> Link<S> {
 
     fn take(&mut self, (tag, content): (S::Tag, Content)) {
         self.received += 1;
-        self.unsettled = self.unsettled + 1;
+        self.unsettled += 1;
         self.credit = self.credit.saturating_sub(1);
         self.backlog.push_back((self.received, tag, content));
     }
@@ -184,7 +184,7 @@ impl<S: Subscription> Link<S> {
                     self.delayed.push_back((Instant::now(), message, Disposition::Release));
                 }
                 Request::HandBackNow(message) => {
-                    self.settle(message.tag, Disposition::Release).await?
+                    self.settle(message.tag, Disposition::Release).await?;
                 }
                 Request::HandBackLater(message, disposition) => {
                     self.delayed.push_back((Instant::now() + delay, message, disposition));

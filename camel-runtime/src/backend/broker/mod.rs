@@ -11,7 +11,7 @@ mod source_options;
 
 pub(crate) use consumer::Consumer;
 pub(crate) use sending::{SendFailure, SinkConnection, append_word, open_at_start};
-pub(crate) use source_options::{ConsumerConfig, SourceOptions};
+pub(crate) use source_options::{ResolvedOptions, SourceOptions};
 
 use crate::{Acknowledgement, BoxError, Intake, Message};
 

@@ -17,7 +17,7 @@ pub(crate) struct SourceOptions {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct ConsumerConfig {
+pub(crate) struct ResolvedOptions {
     pub(crate) prefetch: u16,
     pub(crate) redelivery_delay: Duration,
 }
@@ -41,7 +41,7 @@ impl SourceOptions {
         &mut self,
         name: &Template,
         setup: &mut Setup,
-    ) -> Result<(String, ConsumerConfig), BoxError> {
+    ) -> Result<(String, ResolvedOptions), BoxError> {
         let name =
             name.resolve(setup)?.fixed().ok_or("the name of a source cannot hold `${..}`")?;
         if name.is_empty() {
@@ -56,7 +56,7 @@ impl SourceOptions {
         self.resolved_ack = Some(self.ack.resolve(setup)?);
         Ok((
             name,
-            ConsumerConfig {
+            ResolvedOptions {
                 prefetch,
                 redelivery_delay: self.redelivery_delay.resolve_duration(setup)?,
             },

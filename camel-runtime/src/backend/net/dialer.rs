@@ -63,7 +63,7 @@ impl Dialer {
             match within(self.timeout, Box::pin(opening)).await {
                 Ok(opened) => return Ok(opened),
                 Err(error) => {
-                    failures.push(format!("cannot connect to {host}: {}", WithCauses(&*error)))
+                    failures.push(format!("cannot connect to {host}: {}", WithCauses(&*error)));
                 }
             }
         }

@@ -26,7 +26,7 @@ impl Source for Jms {
     }
 
     fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
-        let (name, consumer_config) = self.source_options.resolve(&self.name, setup)?;
+        let (name, options) = self.source_options.resolve(&self.name, setup)?;
         let text = |given: &Option<Setting<String>>| setup.optional(given.as_ref());
         let selector = text(&self.selector)?;
         let durable = text(&self.durable)?;
@@ -56,7 +56,7 @@ impl Source for Jms {
             selector,
             durable,
         };
-        let consumer = Arc::new(Consumer::new(self.address(), config, consumer_config));
+        let consumer = Arc::new(Consumer::new(self.address(), config, options));
         setup.register_lifecycle(Arc::<Consumer<Config>>::clone(&consumer));
         self.consumer.set(Some(consumer));
         Ok(())

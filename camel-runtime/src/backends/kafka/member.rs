@@ -19,7 +19,7 @@ use super::error_log::ErrorLog;
 use super::settings::Settings;
 use super::tracker::{OffsetTracker, RecordId};
 use super::{offsets, records};
-use crate::backend::broker::ConsumerConfig;
+use crate::backend::broker::ResolvedOptions;
 use crate::telemetry::incidents::IncidentLog;
 use crate::{BoxError, Text};
 
@@ -34,7 +34,7 @@ const REVOKE_TIMEOUT: Duration = Duration::from_secs(3);
 pub(super) struct Config {
     pub(super) settings: Settings,
     pub(super) topic: Text,
-    pub(super) consumer_config: ConsumerConfig,
+    pub(super) options: ResolvedOptions,
     pub(super) has_threads: bool,
     pub(super) starts_at_latest: bool,
     pub(super) incidents: Arc<IncidentLog>,
@@ -76,7 +76,7 @@ impl Shared {
     }
 
     fn low_water(&self) -> usize {
-        usize::from(self.config.consumer_config.prefetch) / 2
+        usize::from(self.config.options.prefetch) / 2
     }
 }
 
@@ -176,7 +176,7 @@ fn read(client: &Client, is_abandoned: impl Fn() -> bool) -> Result<(), BoxError
         }
         let mut tracker = shared.tracker.lock();
         let is_paused = events.is_paused.load(SeqCst);
-        let has_room = tracker.held() < shared.config.consumer_config.prefetch.into();
+        let has_room = tracker.held() < shared.config.options.prefetch.into();
         if has_room {
             had_room_at = now;
         } else if now - had_room_at < MAX_WAIT_UNPAUSED && !is_paused {

@@ -32,7 +32,7 @@ impl Source for Kafka {
     }
 
     fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
-        let (topic, consumer_config) = self.source_options.resolve(&self.topic, setup)?;
+        let (topic, options) = self.source_options.resolve(&self.topic, setup)?;
         check_topic(&topic)?;
         let settings = self.resolve_connection(setup)?.client_settings(&[
             (
@@ -49,7 +49,7 @@ impl Source for Kafka {
         let config = Config {
             settings,
             topic: topic.into(),
-            consumer_config,
+            options,
             has_threads: setup.threads() > 1,
             starts_at_latest: self.start_at.resolve(setup)? == StartAt::Latest,
             incidents: Arc::clone(&setup.resources.incidents),
@@ -185,7 +185,7 @@ impl Acknowledgement for Handle {
 impl Drop for Handle {
     fn drop(&mut self) {
         if let Some(record) = self.record.take() {
-            let due = Some(Instant::now() + self.shared.config.consumer_config.redelivery_delay);
+            let due = Some(Instant::now() + self.shared.config.options.redelivery_delay);
             self.shared.with_tracker(|tracker| tracker.retry(Record { due, ..record }));
         }
     }

@@ -71,8 +71,8 @@ impl OffsetTracker {
         lane: Option<u64>,
         content: Content,
     ) {
-        self.serials = self.serials + 1;
-        self.held = self.held + 1;
+        self.serials += 1;
+        self.held += 1;
         let known = self.partitions.entry(partition).or_default();
         known.unsettled.insert(self.serials, offset);
         known.after_last = offset + 1;

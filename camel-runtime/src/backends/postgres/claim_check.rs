@@ -2,7 +2,7 @@ use async_trait::async_trait;
 use tokio_postgres::Row;
 use tokio_postgres::types::Type;
 
-use super::Namespace;
+use super::NamespaceHandle;
 use super::database::{Arguments, column};
 use crate::backend::durable::effect::without_effect;
 use crate::backend::durable::{decode, encode, index_key};
@@ -12,7 +12,7 @@ use crate::{CamelError, ClaimCheckRepository, Message};
 /// The payloads of one namespace of a [`PostgresStore`](super::PostgresStore). Its calls are not part
 /// of a `transactional` block.
 #[derive(Debug)]
-pub struct PostgresClaimCheckRepository(pub(super) Namespace);
+pub struct PostgresClaimCheckRepository(pub(super) NamespaceHandle);
 
 const SET: &str = "
     INSERT INTO camel_payloads VALUES ($1, $2, $3, now() + $4 * interval '1 ms')
@@ -40,7 +40,7 @@ impl PostgresClaimCheckRepository {
     }
 
     async fn write(&self, sql: &str, key: &str, stored: &[u8]) -> Result<(), CamelError> {
-        let Namespace { database, namespace, retention, .. } = &self.0;
+        let NamespaceHandle { database, namespace, retention, .. } = &self.0;
         database
             .run(
                 sql,
@@ -57,7 +57,7 @@ impl PostgresClaimCheckRepository {
 
     /// Deletes and returns a payload. The deletion is rolled back if the payload cannot be decoded.
     async fn take(&self, sql: &str, key: &str) -> Result<Option<Message>, CamelError> {
-        let Namespace { database, namespace, .. } = &self.0;
+        let NamespaceHandle { database, namespace, .. } = &self.0;
         let index_key = index_key(key);
         let uncommitted = async {
             let connection = database.connection(&database.statements).await?;

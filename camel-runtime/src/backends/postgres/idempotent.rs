@@ -7,7 +7,7 @@ use tokio_postgres::types::Type;
 
 use super::database::{Arguments, column, is_conflict};
 use super::transaction::OpenTransaction;
-use super::{BATCH, Namespace, lock_of, signed_millis};
+use super::{BATCH, NamespaceHandle, lock_of, signed_millis};
 use crate::backend::durable::index_key;
 use crate::repository::{DatabaseId, Transaction, Transactions};
 use crate::{CamelError, Claim, IdempotentRepository, KeyState, LeaseOwner, Leases};
@@ -15,7 +15,7 @@ use crate::{CamelError, Claim, IdempotentRepository, KeyState, LeaseOwner, Lease
 /// The keys of one namespace of a [`PostgresStore`](super::PostgresStore). It has [`Leases`], and
 /// serves `transactional = true`.
 #[derive(Debug)]
-pub struct PostgresIdempotentRepository(pub(super) Namespace);
+pub struct PostgresIdempotentRepository(pub(super) NamespaceHandle);
 
 /// Leases a key or, with a null owner, marks it done. A duplicate writes nothing. The advisory lock
 /// detects a concurrent duplicate that has not committed, for which the insert would otherwise
@@ -168,7 +168,7 @@ impl Leases for PostgresIdempotentRepository {
     }
 
     async fn confirm_all(&self, keys: &[&str]) -> Result<(), CamelError> {
-        let Namespace { database, namespace, retention, .. } = &self.0;
+        let NamespaceHandle { database, namespace, retention, .. } = &self.0;
         for some in keys.chunks(BATCH) {
             let keys: Vec<Vec<u8>> = some.iter().map(|key| index_key(key)).collect();
             database

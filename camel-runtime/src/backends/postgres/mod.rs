@@ -103,7 +103,7 @@ impl PostgresStore {
         namespace: &str,
         default_retention: Duration,
         tables: &'static [&'static str],
-    ) -> Result<Namespace, CamelError> {
+    ) -> Result<NamespaceHandle, CamelError> {
         let retention = self.retention.unwrap_or(default_retention);
         check_settings(namespace, retention)?;
         let database = Arc::clone(&self.database);
@@ -111,7 +111,7 @@ impl PostgresStore {
         let sweeper = Sweeper::start(retention, Duration::from_mins(1), move || {
             sweep(Arc::clone(&database), tables)
         });
-        Ok(Namespace {
+        Ok(NamespaceHandle {
             database: Arc::clone(&self.database),
             namespace: namespace.to_owned(),
             retention: signed_millis(retention),
@@ -120,7 +120,7 @@ impl PostgresStore {
     }
 }
 
-struct Namespace {
+struct NamespaceHandle {
     database: Arc<Database>,
     namespace: String,
     /// The retention, in milliseconds.
@@ -161,7 +161,7 @@ impl fmt::Debug for PostgresStore {
     }
 }
 
-impl fmt::Debug for Namespace {
+impl fmt::Debug for NamespaceHandle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} ({})", self.database.name, self.namespace)
     }

@@ -45,14 +45,14 @@ impl Source for Rabbitmq {
                     .into(),
             );
         }
-        let (name, consumer_config) = self.source_options.resolve(&self.name, setup)?;
+        let (name, options) = self.source_options.resolve(&self.name, setup)?;
         let config = Config {
             dialer: self.resolve_connection(setup)?.dialer.clone(),
             queue: short(name.as_str(), "the queue's name")?,
             topology: Topology::of(self, Some(name), setup)?,
-            prefetch: consumer_config.prefetch,
+            prefetch: options.prefetch,
         };
-        let consumer = Arc::new(Consumer::new(self.address(), config, consumer_config));
+        let consumer = Arc::new(Consumer::new(self.address(), config, options));
         setup.register_lifecycle(Arc::<Consumer<Config>>::clone(&consumer));
         self.consumer.set(Some(consumer));
         Ok(())

@@ -1,14 +1,14 @@
 use async_trait::async_trait;
 
 use super::tables::Tables;
-use super::{Kind, Namespace};
+use super::{Kind, NamespaceHandle};
 use crate::backend::durable::{decode, encode};
 use crate::repository::{empty_stack, no_payload};
 use crate::{CamelError, ClaimCheckRepository, Message};
 
 /// The payloads of one namespace of a [`RedbStore`](super::RedbStore).
 #[derive(Debug)]
-pub struct RedbClaimCheckRepository(pub(super) Namespace);
+pub struct RedbClaimCheckRepository(pub(super) NamespaceHandle);
 
 type Found = Option<Result<Message, CamelError>>;
 

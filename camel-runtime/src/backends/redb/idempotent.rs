@@ -4,13 +4,13 @@ use async_trait::async_trait;
 
 use super::file_thread::Leases as Held;
 use super::tables::{BATCH, Tables};
-use super::{Kind, Namespace};
+use super::{Kind, NamespaceHandle};
 use crate::backend::durable::millis;
 use crate::{CamelError, Claim, IdempotentRepository, KeyState, LeaseOwner, Leases};
 
 /// The keys of one namespace of a [`RedbStore`](super::RedbStore). It has [`Leases`].
 #[derive(Debug)]
-pub struct RedbIdempotentRepository(pub(super) Namespace);
+pub struct RedbIdempotentRepository(pub(super) NamespaceHandle);
 
 fn owner_of(name: &[u8], held: &Held) -> Option<LeaseOwner> {
     held.get(name).filter(|(_, until)| *until > Instant::now()).map(|(owner, _)| *owner)

@@ -84,10 +84,10 @@ impl RedbStore {
         &self,
         namespace: &str,
         default_retention: Duration,
-    ) -> Result<Namespace, CamelError> {
+    ) -> Result<NamespaceHandle, CamelError> {
         let retention = self.retention.unwrap_or(default_retention);
         check_settings(namespace, retention)?;
-        Ok(Namespace {
+        Ok(NamespaceHandle {
             worker: Arc::clone(&self.worker),
             namespace: namespace.to_owned(),
             retention: millis(retention),
@@ -96,7 +96,7 @@ impl RedbStore {
 }
 
 #[derive(Debug)]
-struct Namespace {
+struct NamespaceHandle {
     worker: Arc<Worker>,
     namespace: String,
     /// The retention, in milliseconds.
@@ -111,7 +111,7 @@ enum Kind {
     Stack = b's',
 }
 
-impl Namespace {
+impl NamespaceHandle {
     fn prefix(&self, kind: Kind) -> Vec<u8> {
         [&[kind as u8], self.namespace.as_bytes(), &[0]].concat()
     }

@@ -140,7 +140,7 @@ impl Connect for Connector {
                     return Ok(Server::new(channel));
                 }
                 Err(error) => {
-                    failures.push(format!("cannot connect to {host}: {}", WithCauses(&*error)))
+                    failures.push(format!("cannot connect to {host}: {}", WithCauses(&*error)));
                 }
             }
         }
