@@ -1,0 +1,419 @@
+//! What a route may do with one item, by the manual and with no runtime.
+//!
+//! The model follows every path at once: any step may fail, and any consumer may find a duplicate.
+//! Walked freely, it gives all that a sink may get. Walked only along the sends and handlers that a
+//! run has shown, it tells whether the run has done enough to acknowledge the input.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use crate::body;
+use crate::route::{ENTRY, Kind, Node, NodeId, Operation, Route, RouteId};
+
+/// What the routes may do with an input.
+#[derive(Default)]
+pub struct Possibilities {
+    /// Each sink, with each item that it may get.
+    pub sends: BTreeSet<(NodeId, Rc<str>)>,
+    /// Whether some path restores a ticket and also sends it on or restores it again. Such a route
+    /// loses the payload by its own doing.
+    pub misuses_tickets: bool,
+}
+
+/// What a run has shown so far.
+pub trait Evidence {
+    /// Whether the item has reached this sink, handler or dead-letter sink.
+    fn has_reached(&self, node: NodeId, item: &str) -> bool;
+
+    fn has_dead_letter(&self, message: u32) -> bool;
+}
+
+pub fn possibilities(routes: &[Route], message: u32, item: &str) -> Possibilities {
+    let mut model = Model { routes, message, evidence: None, found: Possibilities::default() };
+    model.route(ENTRY, &State::new(item));
+    model.found
+}
+
+/// Whether the evidence covers a whole path on which the input may be acknowledged.
+pub fn is_complete(routes: &[Route], message: u32, item: &str, evidence: &dyn Evidence) -> bool {
+    let found = Possibilities::default();
+    let mut model = Model { routes, message, evidence: Some(evidence), found };
+    model.route(ENTRY, &State::new(item)).iter().any(|(end, _)| match end {
+        End::Continues | End::Stopped | End::Handled => true,
+        End::BatchFailed => evidence.has_dead_letter(message),
+        End::Failed | End::FailedAfterClause => false,
+    })
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum End {
+    Continues,
+    Stopped,
+    Handled,
+    Failed,
+    /// An `on_exception` has run, and no other will.
+    FailedAfterClause,
+    /// The input's batch failed. No handler sees that.
+    BatchFailed,
+}
+
+impl End {
+    fn is_success(self) -> bool {
+        matches!(self, Self::Continues | Self::Stopped)
+    }
+
+    fn is_failure(self) -> bool {
+        matches!(self, Self::Failed | Self::FailedAfterClause)
+    }
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct State {
+    /// It is empty after a `collect` of no results.
+    item: Rc<str>,
+    /// The tickets that have been sent on, with a bit for the step that made each.
+    sent: u128,
+    /// Those that have been restored, in a scope that was not abandoned.
+    restored: u128,
+}
+
+impl State {
+    fn new(item: &str) -> Self {
+        Self { item: item.into(), sent: 0, restored: 0 }
+    }
+
+    fn with(&self, item: &str) -> Self {
+        Self { item: item.into(), ..*self }
+    }
+
+    /// The state after a scope that began in `entry` is abandoned. A send cannot be undone.
+    fn back_to(&self, entry: &Self) -> Self {
+        Self { sent: self.sent, ..entry.clone() }
+    }
+
+    fn ticket(&self) -> u128 {
+        body::open_ticket(&self.item).map_or(0, |(step, _)| bit(step))
+    }
+}
+
+fn bit(step: NodeId) -> u128 {
+    1 << (step % u128::BITS)
+}
+
+type Outcomes = BTreeSet<(End, State)>;
+
+fn continues(state: State) -> Outcomes {
+    [(End::Continues, state)].into()
+}
+
+/// The `on_exception` that applies to the steps of a block.
+type Clause<'a> = Option<&'a Node>;
+
+struct Model<'a> {
+    routes: &'a [Route],
+    message: u32,
+    evidence: Option<&'a dyn Evidence>,
+    found: Possibilities,
+}
+
+impl<'a> Model<'a> {
+    fn may_reach(&self, node: &Node, state: &State) -> bool {
+        state.item.is_empty()
+            || self.evidence.is_none_or(|evidence| evidence.has_reached(node.id, &state.item))
+    }
+
+    fn hand_over(&mut self, state: &State) -> State {
+        self.found.misuses_tickets |= state.ticket() & state.restored != 0;
+        State { sent: state.sent | state.ticket(), ..state.clone() }
+    }
+
+    fn send(&mut self, sink: &Node, state: &State) -> Option<State> {
+        self.found.sends.insert((sink.id, Rc::clone(&state.item)));
+        self.may_reach(sink, state).then(|| self.hand_over(state))
+    }
+
+    fn route(&mut self, id: RouteId, entry: &State) -> Outcomes {
+        let route = &self.routes[id];
+        let mut outcomes = self.block(&route.steps, entry, route.option(Kind::OnException));
+        // A call may fail before its first step.
+        outcomes.insert((End::Failed, entry.clone()));
+        if let Some(sink) = route.option(Kind::DeadLetter)
+            && self.send(sink, entry).is_some()
+        {
+            let failures = outcomes.iter().filter(|(end, _)| end.is_failure());
+            let letters: Vec<_> =
+                failures.map(|(_, state)| (End::Handled, state.clone())).collect();
+            outcomes.extend(letters);
+        }
+        outcomes
+    }
+
+    fn block(&mut self, steps: &'a [Node], entry: &State, clause: Clause<'a>) -> Outcomes {
+        steps.iter().fold(continues(entry.clone()), |so_far, step| {
+            self.then(so_far, |model, state| model.guarded(step, state, clause))
+        })
+    }
+
+    /// Applies `next` to each outcome that continues.
+    fn then(&mut self, so_far: Outcomes, next: impl Fn(&mut Self, &State) -> Outcomes) -> Outcomes {
+        let mut outcomes = Outcomes::new();
+        for (end, state) in so_far {
+            if end == End::Continues {
+                outcomes.extend(next(self, &state));
+            } else {
+                outcomes.insert((end, state));
+            }
+        }
+        outcomes
+    }
+
+    fn guarded(&mut self, step: &'a Node, entry: &State, clause: Clause<'a>) -> Outcomes {
+        let mut outcomes = self.step(step, entry, clause);
+        outcomes.insert((End::Failed, entry.clone()));
+        self.with_clause(outcomes, clause)
+    }
+
+    /// Adds what the clause makes of each failure. It may not select the error, so those stay too.
+    fn with_clause(&mut self, mut outcomes: Outcomes, clause: Clause<'a>) -> Outcomes {
+        let Some(clause) = clause else { return outcomes };
+        for (_, failed) in outcomes.clone().iter().filter(|(end, _)| *end == End::Failed) {
+            for (end, state) in self.handler(clause, failed, None) {
+                let end = match end {
+                    End::Handled | End::BatchFailed => end,
+                    _ if end.is_success() && clause.flag("continued", false) => end,
+                    _ if end.is_success() && clause.flag("handled", false) => End::Handled,
+                    _ => End::FailedAfterClause,
+                };
+                outcomes.insert((end, state));
+            }
+        }
+        outcomes
+    }
+
+    fn handler(&mut self, handler: &'a Node, entry: &State, clause: Clause<'a>) -> Outcomes {
+        if self.may_reach(handler, entry) {
+            self.block(&handler.steps, entry, clause)
+        } else {
+            Outcomes::new()
+        }
+    }
+
+    /// The outcomes of a step, apart from failing with the message unchanged.
+    fn step(&mut self, node: &'a Node, entry: &State, clause: Clause<'a>) -> Outcomes {
+        let unchanged = || continues(entry.clone());
+        let marked = || entry.with(&body::marked(&entry.item, node.id));
+        match node.kind {
+            Kind::To => self.send(node, entry).map(continues).unwrap_or_default(),
+            Kind::Process => [(End::Continues, marked()), (End::Failed, marked())].into(),
+            Kind::SetBody | Kind::MapBody => continues(marked()),
+            Kind::SetHeader
+            | Kind::SetProperty
+            | Kind::RemoveHeader
+            | Kind::RemoveHeaders
+            | Kind::Log
+            | Kind::Delay(_)
+            | Kind::Throttle(_) => unchanged(),
+            Kind::Validate(condition) if condition.holds(self.message) => unchanged(),
+            Kind::Validate(_) | Kind::Fail => Outcomes::new(),
+            Kind::Stop => [(End::Stopped, entry.clone())].into(),
+            Kind::ClaimCheck(operation) => self.claim_check(node, operation, entry),
+            Kind::PrivateClaimCheck => {
+                let outcomes = self.block(&node.steps, entry, clause);
+                self.then(outcomes, |_, state| continues(state.with(&entry.item)))
+            }
+            Kind::Direct(route) => self.route(route, entry),
+            Kind::Seda(route) | Kind::WrappedSeda(route) | Kind::WireTap(route) => {
+                let state = self.hand_over(entry);
+                self.route(route, &state);
+                continues(state)
+            }
+            Kind::Enrich(route) => self.enrich(node, route, entry),
+            Kind::Filter(condition) | Kind::Choice(condition) if condition.holds(self.message) => {
+                self.block(&node.steps, entry, clause)
+            }
+            Kind::Filter(_) | Kind::Choice(_) => self.clause(node, Kind::Otherwise, entry, clause),
+            Kind::DoTry => self.do_try(node, entry),
+            Kind::Split(count) => {
+                let parts = body::parts(&entry.item, count);
+                self.fan_out(node, entry, parts.len(), |model, index, state| {
+                    model.block(&node.steps, &state.with(&parts[index]), clause)
+                })
+            }
+            Kind::Multicast => {
+                self.fan_out(node, entry, node.clauses.len(), |model, index, state| {
+                    model.block(&node.clauses[index].steps, state, clause)
+                })
+            }
+            Kind::RecipientList(routes) => self.fan_out(node, entry, 2, |model, index, state| {
+                // Each send is a step of its own to the route's `on_exception`.
+                let outcomes = model.route(routes[index], state);
+                model.with_clause(outcomes, clause)
+            }),
+            Kind::Timeout(_) => {
+                let mut outcomes = self.block(&node.steps, entry, clause);
+                let timed_out: Vec<_> =
+                    outcomes.iter().map(|(_, state)| (End::Failed, state.back_to(entry))).collect();
+                outcomes.extend(timed_out);
+                outcomes
+            }
+            Kind::CircuitBreaker => self.circuit_breaker(node, entry, clause),
+            Kind::Aggregate => self.aggregate(node, entry, clause),
+            Kind::IdempotentConsumer => self.idempotent_consumer(node, entry, clause),
+            Kind::Loop(count) | Kind::LoopWhile(count) => {
+                (0..count).fold(unchanged(), |so_far, _| {
+                    self.then(so_far, |model, state| model.block(&node.steps, state, clause))
+                })
+            }
+            Kind::Otherwise
+            | Kind::DoCatch
+            | Kind::DoFinally
+            | Kind::Pipeline
+            | Kind::OnFallback
+            | Kind::OnDuplicate
+            | Kind::Threads(_)
+            | Kind::Redelivery
+            | Kind::OnException
+            | Kind::DeadLetter => unreachable!("{:?} is not a step", node.kind),
+        }
+    }
+
+    /// Runs the node's clause of this kind, if it has one.
+    fn clause(
+        &mut self,
+        node: &'a Node,
+        kind: Kind,
+        entry: &State,
+        clause: Clause<'a>,
+    ) -> Outcomes {
+        self.block(node.clause(kind).map_or(&[], |found| &found.steps), entry, clause)
+    }
+
+    fn claim_check(&mut self, node: &Node, operation: Operation, entry: &State) -> Outcomes {
+        if matches!(operation, Operation::Set | Operation::Push) {
+            let others = !bit(node.id);
+            let item = body::ticket(&entry.item, node.id, 0).into();
+            return continues(State {
+                item,
+                sent: entry.sent & others,
+                restored: entry.restored & others,
+            });
+        }
+        let Some((_, payload)) = body::open_ticket(&entry.item) else { return Outcomes::new() };
+        self.found.misuses_tickets |= entry.ticket() & (entry.sent | entry.restored) != 0;
+        continues(State { restored: entry.restored | entry.ticket(), ..entry.with(payload) })
+    }
+
+    fn enrich(&mut self, node: &Node, route: RouteId, entry: &State) -> Outcomes {
+        let merge = |(end, reply): (End, State)| match end {
+            _ if !end.is_success() => (end, reply.back_to(entry)),
+            _ if node.has("combine") => (End::Continues, reply.with(&entry.item)),
+            _ => (End::Continues, reply),
+        };
+        self.route(route, entry).into_iter().map(merge).collect()
+    }
+
+    fn do_try(&mut self, node: &'a Node, entry: &State) -> Outcomes {
+        let mut tried = self.block(&node.steps, entry, None);
+        if let Some(catch) = node.clause(Kind::DoCatch) {
+            for (_, state) in tried.clone().iter().filter(|(end, _)| end.is_failure()) {
+                tried.extend(self.handler(catch, state, None));
+            }
+        }
+        let mut outcomes = Outcomes::new();
+        for (before, state) in tried {
+            for (end, state) in self.clause(node, Kind::DoFinally, &state, None) {
+                let keeps_earlier_end = end == End::Continues
+                    || matches!(before, End::Handled | End::BatchFailed)
+                    || (before.is_failure() && end != End::Handled);
+                outcomes.insert((if keeps_earlier_end { before } else { end }, state));
+            }
+        }
+        outcomes
+    }
+
+    fn circuit_breaker(&mut self, node: &'a Node, entry: &State, clause: Clause<'a>) -> Outcomes {
+        let mut outcomes = self.block(&node.steps, entry, None);
+        let Some(fallback) = node.clause(Kind::OnFallback) else { return outcomes };
+        let failures = outcomes.extract_if(.., |(end, _)| end.is_failure());
+        let mut entries: BTreeSet<State> =
+            failures.map(|(_, state)| state.back_to(entry)).collect();
+        entries.insert(entry.clone());
+        for state in entries {
+            outcomes.extend(self.handler(fallback, &state, clause));
+        }
+        outcomes
+    }
+
+    /// The results of a `collect` go on together. The model follows each as a path of its own.
+    fn fan_out(
+        &mut self,
+        node: &Node,
+        entry: &State,
+        count: usize,
+        child: impl Fn(&mut Self, usize, &State) -> Outcomes,
+    ) -> Outcomes {
+        let mut after = entry.clone();
+        let mut children = Vec::new();
+        for index in 0..count {
+            let outcomes = child(self, index, &after);
+            for (end, state) in &outcomes {
+                after.sent |= state.sent;
+                after.restored |= if end.is_success() { state.restored } else { 0 };
+            }
+            children.push(outcomes);
+        }
+        let may = |child: &Outcomes, wanted: End| child.iter().any(|(end, _)| *end == wanted);
+        let mut outcomes: Outcomes = [(End::Failed, after.back_to(entry))].into();
+        if children.iter().any(|child| may(child, End::BatchFailed)) {
+            outcomes.insert((End::BatchFailed, after.clone()));
+        }
+        let may_end_well = |child: &Outcomes| {
+            [End::Continues, End::Stopped, End::Handled].iter().any(|end| may(child, *end))
+        };
+        if !children.iter().all(may_end_well) {
+            return outcomes;
+        }
+        let (results, without_result): (&[Outcomes], &str) = match node.kind {
+            _ if node.has("collect") => (&children, ""),
+            Kind::Split(_) => (&[], &entry.item),
+            _ => (&children[count - 1..], &entry.item),
+        };
+        let succeeded = results.iter().flatten().filter(|(end, _)| end.is_success());
+        outcomes.extend(succeeded.map(|(_, result)| (End::Continues, after.with(&result.item))));
+        if results.iter().all(|child| may(child, End::Handled)) {
+            outcomes.insert((End::Continues, after.with(without_result)));
+        }
+        outcomes
+    }
+
+    fn aggregate(&mut self, node: &'a Node, entry: &State, clause: Clause<'a>) -> Outcomes {
+        let state = self.hand_over(entry);
+        let batch = self.block(&node.steps, &state, clause);
+        let ends_well = batch.iter().any(|(end, _)| end.is_success() || *end == End::Handled);
+        // The input goes on before its batch runs, so on a free walk it always does.
+        if ends_well || self.evidence.is_none() {
+            continues(state)
+        } else {
+            [(End::BatchFailed, state)].into()
+        }
+    }
+
+    fn idempotent_consumer(
+        &mut self,
+        node: &'a Node,
+        entry: &State,
+        clause: Clause<'a>,
+    ) -> Outcomes {
+        let mut outcomes = self.block(&node.steps, entry, clause);
+        // A key whose block has not been completed is no duplicate.
+        if self.evidence.is_none() || outcomes.iter().any(|(end, _)| end.is_success()) {
+            let mut duplicate = self.clause(node, Kind::OnDuplicate, entry, clause);
+            if !node.flag("skip_duplicate", true) {
+                duplicate =
+                    self.then(duplicate, |model, state| model.block(&node.steps, state, clause));
+            }
+            outcomes.extend(duplicate);
+        }
+        outcomes
+    }
+}
