@@ -36,8 +36,12 @@ fn map_items(body: &str, change: impl Fn(&str) -> String) -> String {
 
 /// The number of the message that the item comes from.
 pub fn origin(item: &str) -> Option<u32> {
-    let payload = item.rsplit(':').next()?.strip_prefix('m')?;
-    payload.split(['/', '-']).next()?.parse().ok()
+    payload(item).strip_prefix('m')?.split(['/', '-']).next()?.parse().ok()
+}
+
+/// The item without the tickets that stand for it.
+pub fn payload(item: &str) -> &str {
+    item.rsplit_once(':').map_or(item, |(_, payload)| payload)
 }
 
 /// Adds a step's mark. A ticket is left as it is, or it would name no payload.

@@ -114,6 +114,18 @@ pub enum Event {
     UnknownOutcomes(u64),
 }
 
+impl Event {
+    /// The sink or handler that a body has reached, and that body.
+    pub fn arrival(&self) -> Option<(NodeId, &str)> {
+        match self {
+            Self::Sent { sink: node, body, .. }
+            | Self::DeadLetter { sink: node, body, .. }
+            | Self::HandlerBegan { handler: node, body } => Some((*node, body)),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum PayloadCall {
     Set,

@@ -13,6 +13,7 @@ mod route;
 mod run;
 mod scenario;
 mod search;
+mod self_tests;
 mod shrink;
 mod worker;
 mod world;

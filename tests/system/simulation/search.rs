@@ -33,8 +33,7 @@ pub fn failures(seeds: Range<u64>) -> Vec<(u64, Violation)> {
     };
     std::thread::scope(|scope| {
         for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
-            // Nested fragments make deep stacks in a debug build.
-            std::thread::Builder::new().stack_size(64 << 20).spawn_scoped(scope, work).unwrap();
+            scope.spawn(work);
         }
     });
     let mut failures = failures.into_inner();
@@ -44,12 +43,16 @@ pub fn failures(seeds: Range<u64>) -> Vec<(u64, Violation)> {
 
 /// Shrinks a failing seed, and describes what is left.
 pub fn report(seed: u64, violation: &Violation, with_history: bool) -> String {
-    let same_rule = |scenario: &Scenario| {
+    let original = Scenario::from_seed(seed);
+    let hazards = run(&original).hazards;
+    // A smaller route that raised a new hazard would seem to be at fault itself.
+    let same_failure = |scenario: &Scenario| {
         let (history, violations) = examine(scenario);
-        Some((history, violations.into_iter().find(|other| other.rule == violation.rule)?))
+        let same = violations.into_iter().find(|other| other.rule == violation.rule)?;
+        history.hazards.is_subset(&hazards).then_some((history, same))
     };
-    let small = shrink(Scenario::from_seed(seed), |scenario| same_rule(scenario).is_some());
-    let Some((history, violation)) = same_rule(&small) else {
+    let small = shrink(original, |scenario| same_failure(scenario).is_some());
+    let Some((history, violation)) = same_failure(&small) else {
         return format!("seed {seed} breaks {violation}, but not in every run\n{small}");
     };
     let mut text =

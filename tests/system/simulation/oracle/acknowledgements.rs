@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::model::{self, Evidence};
+use super::model::Evidence;
 use super::placement::Position;
 use super::{Audit, Rule};
 use crate::body;
@@ -23,14 +23,9 @@ struct Progress {
 
 impl Progress {
     fn note(&mut self, event: &Event) {
-        let (Event::Sent { sink: node, body, .. }
-        | Event::DeadLetter { sink: node, body, .. }
-        | Event::HandlerBegan { handler: node, body }) = event
-        else {
-            return;
-        };
+        let Some((node, body)) = event.arrival() else { return };
         let items = body::items(body).map(body::without_serials);
-        self.reached.entry(*node).or_default().extend(items);
+        self.reached.entry(node).or_default().extend(items);
         if !matches!(event, Event::Sent { .. }) {
             self.diverted.extend(origins(body));
         }
@@ -70,13 +65,13 @@ impl Audit<'_> {
         for event in self.events() {
             progress.note(event);
             let Event::Acknowledging(delivery) = event else { continue };
-            let (input, routes) = (delivery.input, &self.scenario.routes);
+            let input = delivery.input;
             let message = self.scenario.inputs[input].message;
             let item = body::without_serials(&self.scenario.body(input));
             acknowledged.insert(message);
             let lacks =
                 self.unsent(message, Position::Awaited, &progress, &reference).or_else(|| {
-                    let is_complete = model::is_complete(routes, message, &item, &progress);
+                    let is_complete = self.subject.is_complete(message, &item, &progress);
                     (!is_complete).then(|| "any path through the route was complete".to_owned())
                 });
             if let Some(lacks) = lacks {

@@ -10,7 +10,7 @@ mod tickets;
 use std::collections::BTreeMap;
 use std::fmt;
 
-use model::Possibilities;
+use model::{Possibilities, Subject};
 use placement::Placement;
 
 use crate::body;
@@ -80,15 +80,18 @@ impl fmt::Display for Violation {
 
 /// The violations that no hazard excuses. `reference` is the run of [`Scenario::reference`].
 pub fn check(scenario: &Scenario, history: &History, reference: &History) -> Vec<Violation> {
+    let arrivals = history.records.iter().filter_map(|record| record.event.arrival());
+    let subject = Subject::new(&scenario.routes, arrivals.map(|(_, body)| body));
     let mut possible = BTreeMap::new();
     for (index, input) in scenario.inputs.iter().enumerate() {
         possible.entry(input.message).or_insert_with(|| {
             let item = body::without_serials(&scenario.body(index));
-            model::possibilities(&scenario.routes, input.message, &item)
+            subject.possibilities(input.message, &item)
         });
     }
     let placement = Placement::of(&scenario.routes);
-    let mut audit = Audit { scenario, history, possible, placement, violations: Vec::new() };
+    let mut audit =
+        Audit { scenario, history, subject, possible, placement, violations: Vec::new() };
     audit.check_sends();
     audit.check_acknowledgements(reference);
     audit.check_failures();
@@ -104,6 +107,7 @@ pub fn check(scenario: &Scenario, history: &History, reference: &History) -> Vec
 struct Audit<'a> {
     scenario: &'a Scenario,
     history: &'a History,
+    subject: Subject<'a>,
     /// By the number of the message.
     possible: BTreeMap<u32, Possibilities>,
     placement: Placement,

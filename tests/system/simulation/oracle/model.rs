@@ -5,6 +5,7 @@
 //! run has shown, it tells whether the run has done enough to acknowledge the input.
 
 use std::collections::BTreeSet;
+use std::ops::Bound;
 use std::rc::Rc;
 
 use crate::body;
@@ -28,21 +29,46 @@ pub trait Evidence {
     fn has_dead_letter(&self, message: u32) -> bool;
 }
 
-pub fn possibilities(routes: &[Route], message: u32, item: &str) -> Possibilities {
-    let mut model = Model { routes, message, evidence: None, found: Possibilities::default() };
-    model.route(ENTRY, &State::new(item));
-    model.found
+/// Stands for every item that cannot grow into one that the run has seen. Without it the number of
+/// paths would double with each step that a handler can skip.
+const UNSEEN: &str = "?";
+
+/// The routes of a run, and the items that its sinks and handlers have had.
+pub struct Subject<'a> {
+    routes: &'a [Route],
+    /// For a ticket, the item that it stands for.
+    seen: BTreeSet<&'a str>,
 }
 
-/// Whether the evidence covers a whole path on which the input may be acknowledged.
-pub fn is_complete(routes: &[Route], message: u32, item: &str, evidence: &dyn Evidence) -> bool {
-    let found = Possibilities::default();
-    let mut model = Model { routes, message, evidence: Some(evidence), found };
-    model.route(ENTRY, &State::new(item)).iter().any(|(end, _)| match end {
-        End::Continues | End::Stopped | End::Handled => true,
-        End::BatchFailed => evidence.has_dead_letter(message),
-        End::Failed | End::FailedAfterClause => false,
-    })
+impl<'a> Subject<'a> {
+    pub fn new(routes: &'a [Route], bodies: impl Iterator<Item = &'a str>) -> Self {
+        Self { routes, seen: bodies.flat_map(body::items).map(body::payload).collect() }
+    }
+
+    pub fn possibilities(&self, message: u32, item: &str) -> Possibilities {
+        let found = Possibilities::default();
+        let mut model = Model { subject: self, message, evidence: None, found };
+        model.route(ENTRY, &State::new(item));
+        model.found
+    }
+
+    /// Whether the evidence covers a whole path on which the input may be acknowledged.
+    pub fn is_complete(&self, message: u32, item: &str, evidence: &dyn Evidence) -> bool {
+        let found = Possibilities::default();
+        let mut model = Model { subject: self, message, evidence: Some(evidence), found };
+        model.route(ENTRY, &State::new(item)).iter().any(|(end, _)| match end {
+            End::Continues | End::Stopped | End::Handled => true,
+            End::BatchFailed => evidence.has_dead_letter(message),
+            End::Failed | End::FailedAfterClause => false,
+        })
+    }
+
+    /// The item, or [`UNSEEN`]. Steps only add to the end of an item.
+    fn unless_unseen<'i>(&self, item: &'i str) -> &'i str {
+        let next = self.seen.range::<str, _>((Bound::Included(item), Bound::Unbounded)).next();
+        let may_be_seen = next.is_some_and(|seen| seen.starts_with(item));
+        if may_be_seen || item.is_empty() || body::is_ticket(item) { item } else { UNSEEN }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -110,7 +136,7 @@ fn continues(state: State) -> Outcomes {
 type Clause<'a> = Option<&'a Node>;
 
 struct Model<'a> {
-    routes: &'a [Route],
+    subject: &'a Subject<'a>,
     message: u32,
     evidence: Option<&'a dyn Evidence>,
     found: Possibilities,
@@ -133,7 +159,7 @@ impl<'a> Model<'a> {
     }
 
     fn route(&mut self, id: RouteId, entry: &State) -> Outcomes {
-        let route = &self.routes[id];
+        let route = &self.subject.routes[id];
         let mut outcomes = self.block(&route.steps, entry, route.option(Kind::OnException));
         // A call may fail before its first step.
         outcomes.insert((End::Failed, entry.clone()));
@@ -201,7 +227,8 @@ impl<'a> Model<'a> {
     /// The outcomes of a step, apart from failing with the message unchanged.
     fn step(&mut self, node: &'a Node, entry: &State, clause: Clause<'a>) -> Outcomes {
         let unchanged = || continues(entry.clone());
-        let marked = || entry.with(&body::marked(&entry.item, node.id));
+        let subject = self.subject;
+        let marked = || entry.with(subject.unless_unseen(&body::marked(&entry.item, node.id)));
         match node.kind {
             Kind::To => self.send(node, entry).map(continues).unwrap_or_default(),
             Kind::Process => [(End::Continues, marked()), (End::Failed, marked())].into(),
@@ -236,7 +263,11 @@ impl<'a> Model<'a> {
             Kind::Split(count) => {
                 let parts = body::parts(&entry.item, count);
                 self.fan_out(node, entry, parts.len(), |model, index, state| {
-                    model.block(&node.steps, &state.with(&parts[index]), clause)
+                    model.block(
+                        &node.steps,
+                        &state.with(subject.unless_unseen(&parts[index])),
+                        clause,
+                    )
                 })
             }
             Kind::Multicast => {
