@@ -11,7 +11,7 @@ pub const MIN_DEPTH: u32 = 3;
 const MAX_DEPTH: u32 = 5;
 
 /// After this many nodes no block is begun, except to reach `MIN_DEPTH`.
-const MAX_NODES: NodeId = 16;
+const MAX_NODES: NodeId = 20;
 
 /// The most times that splits and loops may bring one message to a step.
 const MAX_REPEATS: u32 = 6;
@@ -258,7 +258,9 @@ impl Generator {
         }
         if self.one_in(3) {
             let ticket = self.ticket.take();
-            let clause = self.block(Kind::OnException, place.aside());
+            // It also handles the errors of the route's batches.
+            let clause =
+                self.block(Kind::OnException, Place { is_in_batch: true, ..place.aside() });
             self.ticket = ticket;
             let clause = match self.rng.u8(..5) {
                 0 => clause,

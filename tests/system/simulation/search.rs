@@ -2,7 +2,11 @@
 
 use std::fmt::Write as _;
 use std::ops::Range;
+use std::panic::{catch_unwind, resume_unwind};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
@@ -12,6 +16,9 @@ use crate::run::run;
 use crate::scenario::Scenario;
 use crate::shrink::shrink;
 
+/// The most real time that one seed may take.
+const MAX_REAL_TIME: Duration = Duration::from_secs(60);
+
 /// Runs the scenario and its reference, and judges the first.
 pub fn examine(scenario: &Scenario) -> (History, Vec<Violation>) {
     let history = run(scenario);
@@ -20,25 +27,55 @@ pub fn examine(scenario: &Scenario) -> (History, Vec<Violation>) {
 }
 
 /// The seeds that fail, in order, each with its first violation.
+///
+/// # Panics
+/// With the seed, if one panics or never ends. Paused time cannot interrupt a loop that never waits.
 pub fn failures(seeds: Range<u64>) -> Vec<(u64, Violation)> {
-    let next = AtomicU64::new(seeds.start);
-    let failures = Mutex::new(Vec::new());
-    let work = || {
-        for seed in std::iter::repeat_with(|| next.fetch_add(1, Relaxed))
-            .take_while(|seed| *seed < seeds.end)
-        {
-            let (_, violations) = examine(&Scenario::from_seed(seed));
-            failures.lock().extend(violations.into_iter().next().map(|first| (seed, first)));
+    let next = Arc::new(AtomicU64::new(seeds.start));
+    let start = |_| Searcher::start(Arc::clone(&next), seeds.end);
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    let searchers: Vec<Searcher> = (0..cores).map(start).collect();
+    while !searchers.iter().all(|searcher| searcher.thread.is_finished()) {
+        thread::sleep(Duration::from_millis(20));
+        for (seed, began) in searchers.iter().filter_map(|searcher| *searcher.current.lock()) {
+            assert!(
+                began.elapsed() < MAX_REAL_TIME,
+                "seed {seed} does not end\n{}",
+                Scenario::from_seed(seed)
+            );
         }
-    };
-    std::thread::scope(|scope| {
-        for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
-            scope.spawn(work);
-        }
-    });
-    let mut failures = failures.into_inner();
+    }
+    let mut failures: Vec<_> = searchers.into_iter().flat_map(Searcher::finish).collect();
     failures.sort_by_key(|(seed, _)| *seed);
     failures
+}
+
+struct Searcher {
+    thread: JoinHandle<Vec<(u64, Violation)>>,
+    /// The seed that it is running, and since when.
+    current: Arc<Mutex<Option<(u64, Instant)>>>,
+}
+
+impl Searcher {
+    fn start(next: Arc<AtomicU64>, end: u64) -> Self {
+        let current = Arc::new(Mutex::new(None));
+        let running = Arc::clone(&current);
+        let first_violation = move |seed| {
+            *running.lock() = Some((seed, Instant::now()));
+            let examined = catch_unwind(|| examine(&Scenario::from_seed(seed)));
+            *running.lock() = None;
+            let (_, violations) = examined.unwrap_or_else(|_| panic!("seed {seed} panics"));
+            Some((seed, violations.into_iter().next()?))
+        };
+        let seeds = std::iter::repeat_with(move || next.fetch_add(1, Relaxed));
+        let search =
+            move || seeds.take_while(|seed| *seed < end).filter_map(first_violation).collect();
+        Self { thread: thread::spawn(search), current }
+    }
+
+    fn finish(self) -> Vec<(u64, Violation)> {
+        self.thread.join().unwrap_or_else(|panic| resume_unwind(panic))
+    }
 }
 
 /// Shrinks a failing seed, and describes what is left.

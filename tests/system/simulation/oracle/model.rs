@@ -389,7 +389,10 @@ impl<'a> Model<'a> {
             let outcomes = child(self, index, &after);
             for (end, state) in &outcomes {
                 after.sent |= state.sent;
-                after.restored |= if end.is_success() { state.restored } else { 0 };
+                // A branch that fails puts its payload back, but too late for one that runs beside it.
+                if end.is_success() || node.flag("parallel", false) {
+                    after.restored |= state.restored;
+                }
             }
             children.push(outcomes);
         }
