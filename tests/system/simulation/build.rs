@@ -361,7 +361,10 @@ impl Builder {
                 }
             };
         }
-        with_options!(make [stop_on_error = node.flag("stop_on_error", false)]
+        with_options!(make [
+            settle_with_parent = node.flag("settle_with_parent", false),
+            stop_on_error = node.flag("stop_on_error", false)
+        ]
             node.has("collect") => { , collect = body::join },
         )
     }

@@ -328,7 +328,12 @@ impl Generator {
     }
 
     fn with_fan_out_options(&mut self, node: Node) -> Node {
-        self.sometimes(node, &[(4, "stop_on_error", Flag(true)), (4, "collect", Word("join"))])
+        let options = [
+            (4, "stop_on_error", Flag(true)),
+            (4, "collect", Word("join")),
+            (3, "settle_with_parent", Flag(true)),
+        ];
+        self.sometimes(node, &options)
     }
 
     fn split(&mut self, place: Place) -> Option<Node> {

@@ -55,6 +55,10 @@ pub enum Event {
         body: String,
         error: String,
     },
+    /// A dead-letter sink answered that it could never take this letter.
+    LetterRefused {
+        body: String,
+    },
     /// A `do_catch`, `on_fallback` or `on_exception` began.
     HandlerBegan {
         handler: NodeId,

@@ -131,7 +131,12 @@ impl Audit<'_> {
         for event in self.events() {
             match event {
                 // A caller that gives up has been told of each failure.
-                Event::Dropped(delivery) if !self.scenario.has_callers => {
+                Event::Dropped(delivery)
+                    if !self.scenario.has_callers
+                        && !self
+                            .events()
+                            .any(|event| self.refuses_letter(event, delivery.input)) =>
+                {
                     let detail = format!("input {} used up its attempts", delivery.input);
                     self.report(Rule::DroppedByBroker, detail);
                 }

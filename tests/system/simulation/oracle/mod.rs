@@ -80,8 +80,7 @@ impl fmt::Display for Violation {
 
 /// The violations that no hazard excuses. `reference` is the run of [`Scenario::reference`].
 pub fn check(scenario: &Scenario, history: &History, reference: &History) -> Vec<Violation> {
-    let arrivals = history.records.iter().filter_map(|record| record.event.arrival());
-    let subject = Subject::new(&scenario.routes, arrivals.map(|(_, body)| body));
+    let subject = Subject::new(&scenario.routes, history);
     let mut possible = BTreeMap::new();
     for (index, input) in scenario.inputs.iter().enumerate() {
         possible.entry(input.message).or_insert_with(|| {
@@ -123,6 +122,15 @@ impl<'a> Audit<'a> {
         if !rule.hazards().iter().any(|hazard| self.history.hazards.contains(*hazard)) {
             self.violations.push(Violation { rule, detail });
         }
+    }
+
+    /// Whether the event is the refusal of a dead letter for this input. Such an input is left to
+    /// the broker, which counts its attempts and then sets it aside as a dead letter of its own.
+    fn refuses_letter(&self, event: &Event, input: usize) -> bool {
+        let message = Some(self.scenario.inputs[input].message);
+        // An empty body does not say whose it is.
+        matches!(event, Event::LetterRefused { body }
+            if body.is_empty() || body::items(body).any(|item| body::origin(item) == message))
     }
 
     /// Invariant 2: no sink gets a message that the route could not make.

@@ -9,6 +9,7 @@ use std::ops::Bound;
 use std::rc::Rc;
 
 use crate::body;
+use crate::history::{Event, History};
 use crate::route::{ENTRY, Kind, Node, NodeId, Operation, Route, RouteId};
 
 /// What the routes may do with an input.
@@ -33,16 +34,30 @@ pub trait Evidence {
 /// paths would double with each step that a handler can skip.
 const UNSEEN: &str = "?";
 
+/// Tickets for tickets multiply the paths too. Deeper ones are followed only if the run made them.
+const MAX_UNSEEN_TICKETS: usize = 2;
+
 /// The routes of a run, and the items that its sinks and handlers have had.
 pub struct Subject<'a> {
     routes: &'a [Route],
     /// For a ticket, the item that it stands for.
     seen: BTreeSet<&'a str>,
+    /// The tickets whose payloads it has stored.
+    stored: BTreeSet<String>,
 }
 
 impl<'a> Subject<'a> {
-    pub fn new(routes: &'a [Route], bodies: impl Iterator<Item = &'a str>) -> Self {
-        Self { routes, seen: bodies.flat_map(body::items).map(body::payload).collect() }
+    pub fn new(routes: &'a [Route], history: &'a History) -> Self {
+        let mut subject = Self { routes, seen: BTreeSet::new(), stored: BTreeSet::new() };
+        for record in &history.records {
+            if let Some((_, body)) = record.event.arrival() {
+                subject.seen.extend(body::items(body).map(body::payload));
+            } else if let Event::PayloadStored { key } = &record.event {
+                subject.seen.extend(body::items(key).map(body::payload));
+                subject.stored.extend(body::items(key).map(body::without_serials));
+            }
+        }
+        subject
     }
 
     pub fn possibilities(&self, message: u32, item: &str) -> Possibilities {
@@ -322,7 +337,12 @@ impl<'a> Model<'a> {
     fn claim_check(&mut self, node: &Node, operation: Operation, entry: &State) -> Outcomes {
         if matches!(operation, Operation::Set | Operation::Push) {
             let others = !bit(node.id);
-            let item = body::ticket(&entry.item, node.id, 0).into();
+            let item: Rc<str> = body::ticket(&entry.item, node.id, 0).into();
+            if item.matches('#').count() > MAX_UNSEEN_TICKETS
+                && !self.subject.stored.contains(&*item)
+            {
+                return Outcomes::new();
+            }
             return continues(State {
                 item,
                 sent: entry.sent & others,
@@ -441,7 +461,12 @@ impl<'a> Model<'a> {
         let mut outcomes = self.block(&node.steps, entry, clause);
         // A key whose block has not been completed is no duplicate.
         if self.evidence.is_none() || outcomes.iter().any(|(end, _)| end.is_success()) {
-            let mut duplicate = self.clause(node, Kind::OnDuplicate, entry, clause);
+            let mut again = entry.clone();
+            // The block is final, so an input that comes again has had its ticket restored.
+            if node.flag("completion_eager", false) {
+                again.restored |= outcomes.iter().fold(0, |all, (_, state)| all | state.restored);
+            }
+            let mut duplicate = self.clause(node, Kind::OnDuplicate, &again, clause);
             if !node.flag("skip_duplicate", true) {
                 duplicate =
                     self.then(duplicate, |model, state| model.block(&node.steps, state, clause));

@@ -21,6 +21,10 @@ impl Audit<'_> {
             match event {
                 Event::Reclaimed(delivery) => _ = reclaimed.insert(delivery),
                 Event::Acknowledging(delivery) => _ = finished.insert(delivery.input),
+                Event::LetterRefused { .. } => {
+                    let inputs = 0..self.scenario.inputs.len();
+                    finished.extend(inputs.filter(|input| self.refuses_letter(event, *input)));
+                }
                 Event::Sent { sink, delivery: Some(delivery), .. }
                     if !reclaimed.contains(delivery)
                         && !finished.contains(&delivery.input)

@@ -1,6 +1,6 @@
 //! The sinks and functions that generated routes call.
 
-use camel_runtime::{BoxError, Exchange, Setup, Sink};
+use camel_runtime::{BoxError, CamelError, Exchange, Setup, Sink};
 
 use super::Link;
 use super::broker::delivery_of;
@@ -77,7 +77,11 @@ impl Sink for DeadLetters {
     async fn send(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
         let error = exchange.input.headers.parse("CamelFailureError")?;
         let letter = Event::DeadLetter { sink: self.0.id, body: body::of(exchange), error };
-        self.0.call(exchange, Some(letter)).await
+        self.0.call(exchange, Some(letter)).await.inspect_err(|error| {
+            if matches!(error.downcast_ref(), Some(CamelError::InvalidMessage(_))) {
+                self.0.link.record(Event::LetterRefused { body: body::of(exchange) });
+            }
+        })
     }
 }
 
