@@ -15,6 +15,8 @@ pub struct MemoryBroker(watch::Sender<State>);
 struct State {
     waiting: VecDeque<Message>,
     unsettled: usize,
+    /// Deliveries from before the latest rebalance are withdrawn.
+    rebalances: usize,
     acknowledged: Vec<Message>,
     handed_back: Vec<(Message, HandBack)>,
 }
@@ -25,6 +27,10 @@ impl MemoryBroker {
             state.unsettled += 1;
             state.waiting.push_back(message);
         });
+    }
+
+    pub fn rebalance(&self) {
+        self.0.send_modify(|state| state.rebalances += 1);
     }
 
     /// Waits until every message has been acknowledged. Use it with paused time.
@@ -60,7 +66,11 @@ impl Source for MemoryBroker {
             let mut next = None;
             self.0.send_modify(|state| next = state.waiting.pop_front());
             let Some(message) = next else { continue };
-            let delivery = Delivery { broker: self.clone(), message: message.clone() };
+            let delivery = Delivery {
+                broker: self.clone(),
+                message: message.clone(),
+                rebalances: self.0.borrow().rebalances,
+            };
             if intake.deliver(message, delivery).await.is_err() {
                 return std::future::pending().await;
             }
@@ -71,6 +81,7 @@ impl Source for MemoryBroker {
 struct Delivery {
     broker: MemoryBroker,
     message: Message,
+    rebalances: usize,
 }
 
 #[async_trait]
@@ -83,8 +94,12 @@ impl Acknowledgement for Delivery {
         Ok(())
     }
 
+    fn is_withdrawn(&self) -> bool {
+        self.broker.0.borrow().rebalances != self.rebalances
+    }
+
     async fn hand_back(self: Box<Self>, reason: HandBack) -> Result<(), BoxError> {
-        let Self { broker, message } = *self;
+        let Self { broker, message, .. } = *self;
         broker.0.send_modify(|state| state.handed_back.push((message.clone(), reason)));
         tokio::spawn(async move {
             tokio::time::sleep(REDELIVERY_DELAY).await;

@@ -76,7 +76,9 @@ impl<'a> Walk<'a, '_> {
             match fact {
                 Fact::Consumer(consumer) => self.consumer(route, consumer, call),
                 Fact::Aggregate => {
-                    self.raise_if(keeps_order(self.entry), route, Hazard::ReorderedRetry);
+                    let has_order = keeps_order(self.entry)
+                        || (self.entry.has_ordered_source && self.entry.redelivers);
+                    self.raise_if(has_order, route, Hazard::ReorderedRetry);
                 }
                 Fact::ContinuesAfterAll => {
                     self.raise_if(self.entry.redelivers, route, Hazard::SwallowedOutage);
@@ -97,7 +99,7 @@ impl<'a> Walk<'a, '_> {
                     Address::Outside => {
                         self.raise_if(!self.tickets.is_empty(), route, Hazard::VolatilePayload);
                     }
-                    Address::Inside | Address::Route(_) => {}
+                    Address::Inside | Address::Route(_) | Address::AnyRoute => {}
                 },
                 _ => {}
             }

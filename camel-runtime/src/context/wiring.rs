@@ -26,7 +26,7 @@ impl<'a> Wiring<'a> {
         self.infos.iter().copied().find(|route| match address {
             Address::Direct(_) | Address::Seda(_) => route.source == *address,
             Address::Route(id) => !route.is_producer && route.route_id == *id,
-            Address::Inside | Address::Outside => false,
+            Address::Inside | Address::Outside | Address::AnyRoute => false,
         })
     }
 
@@ -59,7 +59,7 @@ impl<'a> Wiring<'a> {
         let is_target = |other: &RouteInfo| {
             sends.iter().any(|send| match &send.to {
                 Address::Route(id) => other.route_id == *id,
-                Address::Inside => other.has_dead_letter && other.is_named,
+                Address::AnyRoute => other.has_dead_letter && other.is_named,
                 _ => false,
             })
         };

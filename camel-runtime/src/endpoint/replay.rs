@@ -134,7 +134,7 @@ impl Sink for Replay {
         setup.bind_to(None, "the replayed exchange would not be rolled back with the rest");
         setup.info.replays = true;
         let route = self.route_id.as_ref().map(|id| Address::Route(id.to_string()));
-        setup.leads_to(self.uri(), route.unwrap_or(Address::Inside));
+        setup.leads_to(self.uri(), route.unwrap_or(Address::AnyRoute));
         self.routes.set(Some(setup.resources.shared()));
         Ok(())
     }
@@ -182,18 +182,22 @@ fn check_not_discarded(
 ) -> Result<(), CamelError> {
     let status = replayed.reply().map(|reply| reply.status);
     let failed_step = dead_letter.headers.get(FAILURE_STEP).and_then(Value::as_str);
-    let sign = match status {
+    let has_sent = replayed.has_sent_in_replay();
+    let (sign, is_sure) = match status {
         _ if replayed.was_handled || replayed.property(&DUPLICATE).is_some() => return Ok(()),
-        Some(400..) => "answered it with an error status",
-        None if replayed.stopped => "stopped it",
-        _ if failed_step == Some("to") && !replayed.has_sent_in_replay() => "sent it nowhere",
+        Some(400..) => ("answered it with an error status", true),
+        None if replayed.stopped => ("stopped it", true),
+        _ if !has_sent && failed_step == Some("to") => ("sent it nowhere", true),
+        // The route's work may be in a processor, where it cannot be seen.
+        _ if !has_sent && route.has_secret_headers => ("sent it nowhere", false),
         _ => return Ok(()),
     };
     let problem = format!("the route {} {sign}", quoted(&route.id));
-    if route.has_secret_headers {
+    if route.has_secret_headers && is_sure {
         return Err(CamelError::InvalidMessage(format!(
-            "the dead letter was not replayed: {problem}. A dead letter has no secret headers, so \
-             skip any check of those when the property `{REPLAYED}` is set"
+            "the dead letter was not replayed: {problem}. A dead letter has no secret headers. If no \
+             request can become a dead letter before they are checked, skip that check when the \
+             property `{REPLAYED}` is set"
         ).into()));
     }
     let text = format_args!("a replayed dead letter is acknowledged, although {problem}");

@@ -36,7 +36,7 @@ impl RunningRoute {
         let mut last_error = CamelError::NotRunning;
         // Once the route stops, each waiting exchange skips this loop and is handed back in its
         // turn, so the source gets the messages back in order.
-        while self.activity.is(Phase::Running) {
+        while self.activity.is(Phase::Running) && !receipt.is_withdrawn() {
             let consequence = Some("is not acknowledged");
             let ended =
                 self.handle(&mut exchange, Some(receipt.lend()), || pass = None, consequence).await;

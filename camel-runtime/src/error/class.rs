@@ -157,7 +157,7 @@ impl CamelError {
         self.class() == ErrorClass::Outage
     }
 
-    pub(crate) fn may_be_cured(&self) -> bool {
+    pub(crate) fn is_worth_retrying(&self) -> bool {
         self.class() != ErrorClass::MessageFault
     }
 

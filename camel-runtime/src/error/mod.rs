@@ -186,7 +186,7 @@ impl CamelError {
     pub(crate) fn unsent_dead_letter(uri: &str, cause: &Self, original: Self) -> Self {
         let doing =
             format!("cannot send the dead letter to `{uri}` ({})", cause.summary_with_causes());
-        if cause.may_be_cured() || cause.is_sink_misconfigured() {
+        if cause.is_worth_retrying() || cause.is_sink_misconfigured() {
             Self::Unavailable(Cause::new(doing, original.into()))
         } else {
             Self::Endpoint(Cause::new(doing, ErrorClass::MessageFault.of(original).into()))

@@ -23,6 +23,12 @@ pub trait Acknowledgement: Send + 'static {
     /// message.
     fn set_aside(&mut self) {}
 
+    /// Whether the source has taken the message back, as when a partition moves to another consumer.
+    /// Under `ordered_by` the runtime asks before each attempt, and hands back a withdrawn message.
+    fn is_withdrawn(&self) -> bool {
+        false
+    }
+
     /// For a source whose acknowledgements take effect later: a future that says whether this one
     /// did. The runtime calls this before `acknowledge`, if it has payloads to delete afterwards.
     fn commit(&mut self) -> Option<Pin<Box<dyn Future<Output = bool> + Send>>> {

@@ -89,6 +89,10 @@ impl KeptReceipt {
         Self { receipt: Arc::new(Mutex::new(receipt)) }
     }
 
+    pub(crate) fn is_withdrawn(&self) -> bool {
+        self.receipt.lock().handle.as_ref().is_some_and(|handle| handle.is_withdrawn())
+    }
+
     /// The receipt for one attempt. If that fails, the message is still here.
     pub(crate) fn lend(&self) -> Receipt {
         Receipt::new(Box::new(Attempt(Arc::clone(&self.receipt))), &self.receipt.lock().incidents)

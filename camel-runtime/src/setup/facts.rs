@@ -30,6 +30,8 @@ pub(crate) struct RouteInfo {
     pub(crate) threads: Option<usize>,
     /// Whether its `threads` has an `ordered_by`.
     pub(crate) is_ordered: bool,
+    /// Whether its source keeps an order of its own through failures, as Kafka does in a partition.
+    pub(crate) has_ordered_source: bool,
     pub(crate) allowed: Vec<Hazard>,
     /// What the route's steps have declared, in the order of the route's text.
     pub(crate) facts: Vec<Fact>,
@@ -66,6 +68,8 @@ pub(crate) enum Address {
     Seda(String),
     /// Into the route with this id, whatever its source.
     Route(String),
+    /// Into whichever route a dead letter names.
+    AnyRoute,
 }
 
 /// One place that an endpoint leads to.
@@ -221,6 +225,7 @@ impl RouteInfo {
             prefetch: None,
             threads: None,
             is_ordered: false,
+            has_ordered_source: false,
             allowed: Vec::new(),
             facts: Vec::new(),
             lifecycles: Vec::new(),

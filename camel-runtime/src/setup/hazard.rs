@@ -75,7 +75,7 @@ impl Hazard {
                  acknowledged with its work undone; add `matches = error if error.class() != ErrorClass::Outage`"
             }
             Self::ReorderedRetry => {
-                "under `ordered_by`, later messages of a key overtake one that is handed back because it keeps \
+                "under `ordered_by` or in a partition, later messages overtake one that is handed back because it keeps \
                  failing or because its batch has failed; add a `dead_letter`, and aggregate in a route of its own"
             }
         }

@@ -114,7 +114,7 @@ impl<S: Step> Step for CircuitBreaker<S> {
                 return Err(error);
             }
             // A fault in the message does not show that the service is down, so it is not counted.
-            if error.may_be_cured() {
+            if error.is_worth_retrying() {
                 self.note_failure();
             }
             scope.recover_transaction(&error).await?;

@@ -12,7 +12,7 @@ use crate::{MockEndpoint, Sink};
 /// # }
 /// ```
 pub fn to(sink: impl Sink) -> impl Step {
-    To { uri: sink.uri(), sink, stub: None, leaves_process: false }
+    To { uri: sink.uri(), sink, stub: None, leaves_process: false, delivers: true }
 }
 
 struct To<S> {
@@ -20,6 +20,8 @@ struct To<S> {
     uri: String,
     stub: Option<MockEndpoint>,
     leaves_process: bool,
+    /// False for a log line or a call, after which the message has still gone nowhere.
+    delivers: bool,
 }
 
 impl<S: Sink> Step for To<S> {
@@ -38,6 +40,7 @@ impl<S: Sink> Step for To<S> {
         // A sink counts as leading outside unless it has declared a destination under its own URI.
         // That includes a renamed wrapper of a built-in sink, which may also send elsewhere.
         self.leaves_process = destinations.iter().all(|destination| destination.uri != self.uri);
+        self.delivers = !self.uri.starts_with("log:") && !self.uri.starts_with("direct:");
         if self.leaves_process {
             destinations.push(Destination { uri: self.uri.clone(), ..Destination::default() });
         }
@@ -58,7 +61,9 @@ impl<S: Sink> Step for To<S> {
     async fn run(&self, exchange: &mut Exchange) -> StepResult {
         let id = exchange.id();
         exchange.note_sent();
-        exchange.note_send_in_replay();
+        if self.delivers {
+            exchange.note_send_in_replay();
+        }
         if self.leaves_process && exchange.trace().is_some() {
             exchange.put_trace_in_headers();
         }

@@ -101,7 +101,7 @@ async fn replay_in(route: Route) -> (Result<Exchange, CamelError>, Vec<String>) 
 async fn a_dead_letter_that_a_check_of_its_secret_turns_away_is_not_acknowledged() {
     let routes = [
         route! { from(Hooks).route_id("hooks").dead_letter("mock:dead").filter("${header.token} != 'secret'") { .stop() }.to("mock:out") },
-        route! { from(Hooks).route_id("hooks").dead_letter("mock:dead").filter("${header.token} == 'secret'") { .to("mock:out") } },
+        route! { from(Hooks).route_id("hooks").dead_letter("mock:dead").to("log:arrived").filter("${header.token} == 'secret'") { .to("mock:out") } },
         route! {
             from(Hooks).route_id("hooks").dead_letter("mock:dead")
                 .filter("${header.token} != 'secret'") { .to("log:refused").reply(401, "who?").stop() }

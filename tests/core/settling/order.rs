@@ -69,3 +69,18 @@ async fn a_stop_ends_the_wait_of_a_message_that_keeps_its_place() {
     context.stop().await.unwrap();
     assert_eq!(broker.handed_back(), [("open".to_owned(), false), ("pay".to_owned(), false)]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_message_that_its_source_has_withdrawn_gives_up_its_place() {
+    let broker = MemoryBroker::default();
+    let _context = start([route! {
+        from(broker.clone()).threads(4, ordered_by = header("account")).dead_letter("mock:dead").step(Down::always())
+    }])
+    .await;
+    broker.publish(of_account(1, "open"));
+    tokio::time::sleep(Duration::from_mins(1)).await;
+    assert!(broker.handed_back().is_empty());
+    broker.rebalance();
+    tokio::time::sleep(Duration::from_mins(1)).await;
+    assert_eq!(broker.handed_back(), [("open".to_owned(), false)]);
+}

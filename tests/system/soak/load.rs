@@ -10,7 +10,7 @@ use tokio::sync::watch;
 use tokio::task::{JoinHandle, JoinSet};
 use tokio::time::{MissedTickBehavior, interval, sleep, timeout};
 
-use crate::order::{Fate, Order};
+use crate::order::{Order, Outcome};
 use crate::subject::queue;
 
 const PERIOD: Duration = Duration::from_millis(10);
@@ -139,7 +139,7 @@ impl Processor for Tally {
         let (message, mut account) = (&exchange.input, self.account.lock());
         let order = Order::of(message)?;
         // A dead letter has the ticket as its body.
-        let is_right = self.is_parked == (order.fate() == Fate::AlwaysPanics)
+        let is_right = self.is_parked == (order.outcome() == Outcome::AlwaysPanics)
             && (self.is_parked || message.body.to_text()? == order.body())
             && message.headers.parse("traceparent").ok() == Some(order.trace_parent());
         if is_right {

@@ -6,7 +6,7 @@ use camel_runtime::prelude::*;
 pub struct Order(pub usize);
 
 #[derive(PartialEq)]
-pub enum Fate {
+pub enum Outcome {
     Passes,
     FailsOnce,
     PanicsOnce,
@@ -19,13 +19,13 @@ impl Order {
         Ok(Self(message.headers.parse("id")?))
     }
 
-    pub fn fate(self) -> Fate {
+    pub fn outcome(self) -> Outcome {
         match self.0 % 100 {
-            10 | 40 | 70 => Fate::FailsOnce,
-            20 | 80 => Fate::PanicsOnce,
-            30 | 90 => Fate::FailsUntilReplayed,
-            50 => Fate::AlwaysPanics,
-            _ => Fate::Passes,
+            10 | 40 | 70 => Outcome::FailsOnce,
+            20 | 80 => Outcome::PanicsOnce,
+            30 | 90 => Outcome::FailsUntilReplayed,
+            50 => Outcome::AlwaysPanics,
+            _ => Outcome::Passes,
         }
     }
 

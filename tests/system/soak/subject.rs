@@ -12,7 +12,7 @@ use tokio::net::TcpListener;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
-use crate::order::{Fate, Order};
+use crate::order::{Order, Outcome};
 use crate::usage::Usage;
 
 pub fn queue(name: &str) -> endpoint::Rabbitmq {
@@ -54,11 +54,11 @@ impl Processor for Misbehave {
     async fn process(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
         let is_first_try = exchange.property("CamelRedeliveryCounter").is_none();
         let is_replayed = exchange.input.headers.get("replayed").is_some();
-        match Order::of(&exchange.input)?.fate() {
-            Fate::FailsOnce if is_first_try => Err("a planned failure".into()),
-            Fate::PanicsOnce if is_first_try => panic!("a planned panic"),
-            Fate::FailsUntilReplayed if !is_replayed => Err("a planned failure".into()),
-            Fate::AlwaysPanics => panic!("a planned panic"),
+        match Order::of(&exchange.input)?.outcome() {
+            Outcome::FailsOnce if is_first_try => Err("a planned failure".into()),
+            Outcome::PanicsOnce if is_first_try => panic!("a planned panic"),
+            Outcome::FailsUntilReplayed if !is_replayed => Err("a planned failure".into()),
+            Outcome::AlwaysPanics => panic!("a planned panic"),
             _ => Ok(()),
         }
     }

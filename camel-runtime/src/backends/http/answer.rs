@@ -96,7 +96,7 @@ pub(super) async fn to(ended: Result<Exchange, CamelError>) -> Answer {
         }
         Err(error) if error.find::<Unread>().is_some() => unread(),
         Err(error) if is_setup_fault(&error) => try_later(),
-        Err(error) if !error.may_be_cured() => {
+        Err(error) if !error.is_worth_retrying() => {
             problem(StatusCode::UNPROCESSABLE_ENTITY, "The request cannot be processed.")
         }
         Err(error) => {

@@ -34,6 +34,7 @@ impl Source for Kafka {
     fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
         let (topic, options) = self.source_options.resolve(&self.topic, setup)?;
         check_topic(&topic)?;
+        setup.info.has_ordered_source = true;
         let settings = self.resolve_connection(setup)?.client_settings(&[
             (
                 "group.id",
@@ -161,6 +162,11 @@ impl Acknowledgement for Handle {
         self.record
             .as_ref()
             .inspect(|record| self.shared.with_tracker(|tracker| tracker.pass_turn(record.id)));
+    }
+
+    fn is_withdrawn(&self) -> bool {
+        let is_ours = |record: &Record| self.shared.with_tracker(|all| all.may_start(record.id));
+        !self.record.as_ref().is_some_and(is_ours)
     }
 
     fn commit(&mut self) -> Option<BoxFuture<'static, bool>> {

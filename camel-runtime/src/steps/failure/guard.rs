@@ -142,7 +142,8 @@ impl Guard<'_> {
         retries: u32,
         scope: &mut Scope<'_>,
     ) -> bool {
-        let Some(wait) = redelivery.wait(retries, error).filter(|_| error.may_be_cured()) else {
+        let Some(wait) = redelivery.wait(retries, error).filter(|_| error.is_worth_retrying())
+        else {
             return false;
         };
         let location = scope.failure_location(&self.meter.route_id);
