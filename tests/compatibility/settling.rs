@@ -17,6 +17,9 @@ async fn children_settle_with_their_parent() {
             .split(lines(), collect = true, settle_with_parent = true) { .idempotent_consumer(body()) { .to("mock:parts") } }
             .multicast(settle_with_parent = YES) { .idempotent_consumer(body(), namespace = "copies") { .to("mock:copies") } }
             .recipient_list("mock:listed", ["mock:listed"], settle_with_parent = true)
+            .split(lines(), settle_with_parent = YES) {
+                .multicast(settle_with_parent = true) { .recipient_list("mock:listed", ["mock:listed"], settle_with_parent = YES) }
+            }
             .validate("${header.good} == true")
     })
     .await;

@@ -13,6 +13,7 @@ pub(super) fn log_hazards<'a>(wiring: &Wiring<'a>, new_routes: &'a [RouteInfo]) 
             wiring,
             entry,
             visited: Vec::new(),
+            branches: Vec::new(),
             stored: Vec::new(),
             tickets: Vec::new(),
             raised: &mut raised,
@@ -55,12 +56,17 @@ struct Call {
     is_result_at_risk: bool,
 }
 
+/// A route's id, and the number of a block in it.
+type Branch<'a> = (&'a str, usize);
+
 /// Follows an exchange from the route `entry` through its `direct:` calls.
 struct Walk<'a, 'r> {
     wiring: &'r Wiring<'a>,
     entry: &'a RouteInfo,
     visited: Vec<(&'a RouteInfo, Call)>,
-    stored: Vec<&'a CheckFact>,
+    /// The blocks that may not run around the present call, in all its callers.
+    branches: Vec<Branch<'a>>,
+    stored: Vec<(&'a CheckFact, Vec<Branch<'a>>)>,
     /// The steps in `stored` whose payloads are in memory and have not been read back.
     tickets: Vec<&'a CheckFact>,
     raised: &'r mut Vec<(&'a str, Hazard)>,
@@ -90,7 +96,10 @@ impl<'a> Walk<'a, '_> {
                             let followed = call.followed || send.followed;
                             let is_result_at_risk =
                                 send.result_use.is_at_risk(call.is_result_at_risk, call.followed);
+                            let within = self.branches_around(route, &send.branches);
+                            let outer = std::mem::replace(&mut self.branches, within);
                             self.route(called, Call { followed, is_result_at_risk });
+                            self.branches = outer;
                         }
                     }
                     Address::Seda(_) => {
@@ -117,9 +126,15 @@ impl<'a> Walk<'a, '_> {
         self.raise_if(consumer.discards_retries && redelivers, route, Hazard::DiscardedRetry);
     }
 
+    fn branches_around(&self, route: &'a RouteInfo, own: &[usize]) -> Vec<Branch<'a>> {
+        let own = own.iter().map(|branch| (route.route_id.as_str(), *branch));
+        self.branches.iter().copied().chain(own).collect()
+    }
+
     fn claim_check(&mut self, route: &'a RouteInfo, check: &'a CheckFact) {
+        let branches = self.branches_around(route, &check.branches);
         if check.stores() {
-            self.stored.push(check);
+            self.stored.push((check, branches));
             self.tickets.extend(check.in_memory.then_some(check));
             return;
         }
@@ -127,7 +142,11 @@ impl<'a> Walk<'a, '_> {
             check.reads_from(stored) && (check.key == stored.key || check.key == KeyShape::Body)
         };
         self.tickets.retain(|ticket| !check.reads_from(ticket));
-        let own = self.stored.iter().copied().rfind(is_own);
+        let own = self.stored.iter().map(|(stored, _)| *stored).rfind(is_own);
+        // A `Set` in a branch beside this one has not stored what this step takes.
+        let is_on_its_path = self.stored.iter().any(|(stored, around)| {
+            is_own(stored) && (around.starts_with(&branches) || branches.starts_with(around))
+        });
         self.raise_if(
             own.is_some_and(|own| matches!(own.key, KeyShape::Constant(_))),
             route,
@@ -135,7 +154,7 @@ impl<'a> Walk<'a, '_> {
         );
         let takes = check.operation != Operation::Get;
         self.raise_if(
-            takes && own.is_none() && self.entry.redelivers,
+            takes && !is_on_its_path && self.entry.redelivers,
             route,
             Hazard::PayloadLostOnCrash,
         );

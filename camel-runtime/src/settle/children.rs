@@ -62,7 +62,12 @@ impl<'a> Parent<'a> {
         let pending = exchange.ledger.get();
         let keys = if settle_with_parent {
             // Each child adds its keys to these, so they must not be shared with the parent's siblings.
-            Some(Arc::new(pending.map(|all| Inherited::of(&all.keys)).unwrap_or_default()))
+            Some(Arc::new(
+                pending
+                    .map(|all| Inherited::of(&all.keys))
+                    .unwrap_or_default()
+                    .shared_by_siblings(),
+            ))
         } else {
             pending.and_then(Pending::keys_to_inherit)
         };
@@ -218,7 +223,7 @@ impl Children {
             return;
         }
         let batches = batches.to_vec();
-        let shown = WaitingKeys::show(&keys, &batches);
+        let shown = WaitingKeys::show(&keys, &batches, false);
         let work = Work::begin(Arc::clone(&self.activity));
         tokio::spawn(async move {
             let outcome = BatchOutcome::of_all(&batches).await;

@@ -51,14 +51,13 @@ pub(crate) async fn refuse(error: CamelError, receipt: Option<Receipt>) -> StepR
 
 /// Waits for the batches that the exchange's message is in, and gives it their outcome.
 async fn share_outcome(exchange: &mut Exchange) -> StepResult {
-    let has_succeeded = !exchange.is_handled();
+    let is_handled = exchange.is_handled();
     let pending = exchange.ledger.open();
     pending.await_cancelled_children().await;
     pending.give_up_abandoned_keys(Next::Other);
     pending.give_back_keys().await;
     let batches = pending.batches.begin_waiting();
-    // The keys of a handled exchange will be released, so its duplicates must run for themselves.
-    let shown = has_succeeded.then(|| WaitingKeys::show(&pending.keys.held, &batches));
+    let shown = WaitingKeys::show(&pending.keys.held, &batches, is_handled);
     let outcome = BatchOutcome::of_all(&batches).await;
     drop(shown);
     match outcome {

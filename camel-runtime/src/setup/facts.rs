@@ -138,6 +138,7 @@ pub(crate) struct SendFact {
     pub(crate) to: Address,
     pub(crate) followed: bool,
     pub(crate) is_repeated: bool,
+    pub(crate) branches: Vec<usize>,
     pub(crate) result_use: ResultUse,
     /// Set by the context if the message can come back to the sender.
     pub(crate) in_cycle: Arc<AtomicBool>,

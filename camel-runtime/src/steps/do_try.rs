@@ -20,13 +20,14 @@ use crate::{CamelError, Exchange, Setup};
 /// # }
 /// ```
 pub fn do_try<S: Step>(block: S) -> DoTry<S, ()> {
-    DoTry { block, catches: Vec::new(), finally: () }
+    DoTry { block, catches: Vec::new(), finally: (), has_finally: false }
 }
 
 pub struct DoTry<S, F> {
     block: S,
     catches: Vec<(Selector, Boxed)>,
     finally: F,
+    has_finally: bool,
 }
 
 impl<S, F> DoTry<S, F> {
@@ -48,18 +49,21 @@ impl<S, F> DoTry<S, F> {
 
     /// Runs however the block ended, unless the exchange was cancelled or has lost a lease.
     pub fn do_finally<N: Step>(self, finally: N) -> DoTry<S, N> {
-        DoTry { block: self.block, catches: self.catches, finally }
+        DoTry { block: self.block, catches: self.catches, finally, has_finally: true }
     }
 }
 
 impl<S: Step, F: Step> Step for DoTry<S, F> {
     fn prepare(&mut self, setup: &mut Setup) {
         let policy = setup.policy.take();
+        let followed = setup.followed;
+        setup.followed |= self.has_finally;
         self.block.prepare(setup);
         for (selector, block) in &mut self.catches {
             selector.prepare(setup);
             setup.branch(|setup| block.prepare(setup));
         }
+        setup.followed = followed;
         self.finally.prepare(setup);
         setup.policy = policy;
     }

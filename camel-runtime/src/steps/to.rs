@@ -51,6 +51,7 @@ impl<S: Sink> Step for To<S> {
                 to: address,
                 followed: setup.followed,
                 is_repeated: setup.is_repeated,
+                branches: setup.branches.clone(),
                 result_use: setup.result_use,
                 in_cycle,
             }));

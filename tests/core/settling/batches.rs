@@ -103,6 +103,27 @@ async fn an_input_that_fails_both_in_its_batch_and_after_it_is_one_dead_letter()
     assert_eq!(bodies(&context, "dead"), ["a"]);
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_message_does_not_collide_with_itself_for_ever() {
+    let routes: [fn(MemoryBroker) -> Route; 3] = [
+        |broker| route! { from(broker).aggregate("all", completion_size = 1) { .to("direct:once") }.to("direct:once") },
+        |broker| route! { from(broker).multicast(parallel = true, settle_with_parent = true) { .to("direct:once").to("direct:once") } },
+        |broker| {
+            route! {
+                from(broker).dead_letter("mock:dead").on_exception(CamelError) { .to("direct:once") }
+                    .aggregate("all", completion_timeout = "1s") { .fail("in the batch") }.fail("after it")
+            }
+        },
+    ];
+    for route in routes {
+        let broker = MemoryBroker::default();
+        let once = route! { from("direct:once").idempotent_consumer(header("id"), in_flight = Fail) { .delay("1ms") } };
+        let _context = start([route(broker.clone()), once]).await;
+        deliver(&broker, [with_id(1, "a")]).await;
+        assert_eq!(broker.handed_back(), []);
+    }
+}
+
 fn batching_dead_letters() -> Route {
     route! {
         from("direct:dead").aggregate("all", completion_size = 3, completion_timeout = "1m") { .to("mock:dead") }

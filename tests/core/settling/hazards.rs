@@ -49,11 +49,22 @@ async fn a_key_that_is_done_before_its_result_is_used_is_early_completion() {
 }
 
 #[tokio::test]
-async fn the_next_round_of_a_loop_comes_after_an_eager_key() {
+async fn the_next_round_of_a_loop_or_a_finally_comes_after_an_eager_key() {
     let once =
-        route! { from("direct:once").idempotent_consumer(body(), completion_eager = true) {} };
+        || route! { from("direct:once").idempotent_consumer(body(), completion_eager = true) {} };
     let twice = route! { from(broker()).loop(2) { .to("mock:out").to("direct:once") } };
-    assert_eq!(hazards([once, twice]).await, ["early_completion"]);
+    assert_eq!(hazards([once(), twice]).await, ["early_completion"]);
+    let finally =
+        route! { from(broker()).do_try() { .to("direct:once") }.do_finally() { .to("mock:out") } };
+    assert_eq!(hazards([once(), finally]).await, ["early_completion"]);
+}
+
+#[tokio::test]
+async fn a_payload_that_another_branch_stored_is_not_the_routes_own() {
+    let stores = route! { from("direct:stores").claim_check(Set, "${exchangeId}") };
+    let takes = route! { from("direct:takes").claim_check(GetAndRemove, body()) };
+    let both = route! { from(broker()).multicast() { .to("direct:stores").to("direct:takes") } };
+    assert_eq!(hazards([stores, takes, both]).await, ["payload_lost_on_crash"]);
 }
 
 #[tokio::test]

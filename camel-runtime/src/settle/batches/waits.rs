@@ -25,6 +25,9 @@ pub(crate) struct Batches {
 pub(super) enum Awaited {
     One(Arc<Batch>),
     Many(Arc<[Arc<Batch>]>),
+    /// The holder has been handled and will release the key, so an ordinary duplicate must wait and
+    /// then run for itself. A batch cannot wait, since it may be the one that the holder waits for.
+    ByHandled(Arc<[Arc<Batch>]>),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -60,7 +63,8 @@ impl Batches {
         let Some(awaited) = self.waiting_keys.get(&consumer.store.id_of(key)) else { return false };
         let batches = match &*awaited {
             Awaited::One(batch) => std::slice::from_ref(batch),
-            Awaited::Many(batches) => batches,
+            Awaited::ByHandled(_) if !duplicate.is_in_batch() => return false,
+            Awaited::Many(batches) | Awaited::ByHandled(batches) => batches,
         };
         let pending = duplicate.ledger.open();
         batches.iter().for_each(|batch| pending.batches.join(batch, pending.now));
@@ -119,12 +123,17 @@ pub(in crate::settle) struct WaitingKeys {
 }
 
 impl WaitingKeys {
-    pub(in crate::settle) fn show(keys: &[HeldKey], batches: &[Arc<Batch>]) -> Option<Self> {
+    pub(in crate::settle) fn show(
+        keys: &[HeldKey],
+        batches: &[Arc<Batch>],
+        is_handled: bool,
+    ) -> Option<Self> {
         let ids: Vec<KeyId> =
             keys.iter().filter(|key| key.is_finished()).map(HeldKey::id).collect();
         let context = batches.iter().find_map(|batch| batch.context.clone());
         let context = context.filter(|_| !ids.is_empty())?;
-        context.show(keys, &Awaited::Many(batches.into()));
+        let awaited = if is_handled { Awaited::ByHandled } else { Awaited::Many };
+        context.show(keys, &awaited(batches.into()));
         Some(Self { context, keys: ids })
     }
 }
@@ -171,4 +180,19 @@ fn leads_to(first: &Batch, last: BatchId) -> bool {
         }
     }
     false
+}
+
+impl Exchange {
+    /// Whether it is a batch, or a part or copy of one.
+    fn is_in_batch(&self) -> bool {
+        self.ledger.get().is_some_and(|pending| pending.batches.aggregator.is_some())
+    }
+
+    /// Whether a key that it finds in flight may be held for its own message: by an input of its
+    /// batch, or by a sibling that settles with their parent. Failing would then only lead to the
+    /// same meeting again.
+    pub(crate) fn may_meet_own_key(&self) -> bool {
+        let inherited = self.ledger.get().and_then(|pending| pending.keys.inherited.as_ref());
+        self.is_in_batch() || inherited.is_some_and(|keys| keys.is_shared_by_siblings())
+    }
 }

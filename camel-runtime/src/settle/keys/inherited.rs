@@ -21,6 +21,8 @@ pub(in crate::settle) struct Inherited {
     state: Mutex<State>,
     /// The keys of the parent's own parents.
     outer: Option<Arc<Inherited>>,
+    /// Whether children add their own keys here as they end, under `settle_with_parent`.
+    is_shared: bool,
 }
 
 #[derive(Default)]
@@ -41,9 +43,17 @@ struct InheritedKey {
 
 impl Inherited {
     pub(in crate::settle) fn of(parent: &Keys) -> Self {
-        let inherited = Self { state: Mutex::default(), outer: parent.inherited.clone() };
+        let inherited = Self { outer: parent.inherited.clone(), ..Self::default() };
         inherited.add(&parent.held);
         inherited
+    }
+
+    pub(in crate::settle) fn shared_by_siblings(self) -> Self {
+        Self { is_shared: true, ..self }
+    }
+
+    pub(in crate::settle) fn is_shared_by_siblings(&self) -> bool {
+        self.with_outer().any(|level| level.is_shared)
     }
 
     pub(in crate::settle) fn add(&self, keys: &[HeldKey]) {

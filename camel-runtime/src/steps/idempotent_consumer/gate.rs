@@ -97,7 +97,12 @@ impl Gate {
         } else {
             let open = OpenClaim::new(exchange, &self.consumer, key);
             let mut answer = Answer { claim: self.ask(options, key, owner).await?, asked };
-            if answer.claim == Claim::InFlight && options.in_flight == InFlight::Wait {
+            let waits = match options.in_flight {
+                InFlight::Wait => true,
+                InFlight::Fail => open.exchange.may_meet_own_key(),
+                InFlight::Skip => false,
+            };
+            if answer.claim == Claim::InFlight && waits {
                 answer = Box::pin(self.wait_for_holder(options, key, open.exchange)).await?;
             }
             open.answered();

@@ -151,8 +151,8 @@ impl<K: Expression, S: Step, D: Step, const MAY_TRANSACT: bool> Step
         self.key.prepare_key(setup);
         self.gate.set(Gate::prepare(&self.options, setup));
         let store = transactional::prepare(self.gate.get().ok(), &self.options, setup);
-        setup.in_transaction(store, |setup| self.block.prepare(setup));
-        self.on_duplicate.prepare(setup);
+        setup.in_transaction(store, |setup| setup.branch(|setup| self.block.prepare(setup)));
+        setup.branch(|setup| self.on_duplicate.prepare(setup));
     }
 
     #[inline]
