@@ -24,6 +24,7 @@ const MAX_CALLS_IN_TASK: u8 = 16;
 /// Finds the route that now has this one's `direct:` name.
 type FindReplacement = Box<dyn Fn() -> Option<Arc<RunningRoute>> + Send + Sync>;
 
+#[allow(clippy::struct_excessive_bools)]
 pub(crate) struct RunningRoute {
     pub(crate) id: Text,
     steps: Boxed,

@@ -191,7 +191,9 @@ impl Children {
         if let Some(siblings) = self.keys.as_ref().filter(|_| self.settle_with_parent) {
             // A sibling with the same key is a duplicate, and would otherwise wait for its own parent.
             siblings.add(&keys);
-            keys.iter().for_each(|key| key.store().wake_duplicates(&key.key));
+            for key in &keys {
+                key.store().wake_duplicates(&key.key);
+            }
         } else if !keys.is_empty() {
             self.settle_with_batches(std::mem::take(&mut keys), child.batches.list());
         }

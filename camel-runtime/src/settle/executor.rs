@@ -145,7 +145,9 @@ pub(super) async fn settle_keys(keys: &mut [HeldKey], ending: Ending) -> bool {
         let mut together: Vec<&mut HeldKey> =
             to_confirm.extract_if(.., |key| key.store().id() == store).collect();
         if let Err(error) = HeldKey::confirm(&mut together).await {
-            together.iter().for_each(|key| key.report_unconfirmed(&error));
+            for key in together {
+                key.report_unconfirmed(&error);
+            }
             all_confirmed = false;
         }
     }

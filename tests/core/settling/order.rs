@@ -47,7 +47,9 @@ async fn a_stop_hands_back_in_order_the_exchanges_that_have_not_begun() {
     }])
     .await;
     let sent: Vec<String> = (0..256).map(|number| number.to_string()).collect();
-    sent.iter().for_each(|body| broker.publish(of_account(1, body)));
+    for body in &sent {
+        broker.publish(of_account(1, body));
+    }
     tokio::time::sleep(Duration::from_secs(1)).await;
     latch.open();
     context.stop().await.unwrap();

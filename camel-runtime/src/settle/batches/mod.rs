@@ -57,7 +57,8 @@ struct State {
 #[derive(Default)]
 pub(super) struct Joined {
     list: Vec<Arc<Batch>>,
-    last_joined: Stamp,
+    /// When it last joined one.
+    latest: Stamp,
     /// The batch that the exchange itself is.
     own: Option<Arc<Batch>>,
     /// The aggregator that can start no other batch while this exchange runs.
@@ -131,11 +132,11 @@ impl Joined {
 
     #[inline]
     pub(super) fn has_joined_since(&self, stamp: Stamp) -> bool {
-        !self.list.is_empty() && self.last_joined >= stamp
+        !self.list.is_empty() && self.latest >= stamp
     }
 
     pub(super) fn join(&mut self, batch: &Arc<Batch>, now: Stamp) {
-        self.last_joined = now;
+        self.latest = now;
         let list = &mut self.list;
         if list.iter().rev().take(MAX_SEARCHED).any(|held| held.id == batch.id) {
             return;

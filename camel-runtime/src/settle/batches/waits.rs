@@ -67,7 +67,9 @@ impl Batches {
             Awaited::Many(batches) | Awaited::ByHandled(batches) => batches,
         };
         let pending = duplicate.ledger.open();
-        batches.iter().for_each(|batch| pending.batches.join(batch, pending.now));
+        for batch in batches {
+            pending.batches.join(batch, pending.now);
+        }
         true
     }
 

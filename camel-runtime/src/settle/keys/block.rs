@@ -137,7 +137,9 @@ impl Pending {
         if consumer.rules.eager {
             let valid_until = consumer.lease_ends(asked);
             held.lease.keep(key.clone(), owner, valid_until);
-            validity.iter_mut().for_each(|validity| validity.limit_to(valid_until));
+            if let Some(validity) = &mut validity {
+                validity.limit_to(valid_until);
+            }
         }
         self.keys.validity = validity;
         self.keys.held.push(held);

@@ -85,7 +85,9 @@ impl HeldKey {
         let Some(store) = keys.first().map(|key| key.store()) else { return Ok(()) };
         let names: Vec<Text> = keys.iter().map(|key| key.key.clone()).collect();
         with_retries(|| -> BoxFuture<'_, _> { Box::pin(store.confirm(&names)) }).await?;
-        keys.iter_mut().for_each(|key| key.note_confirmed());
+        for key in keys {
+            key.note_confirmed();
+        }
         Ok(())
     }
 

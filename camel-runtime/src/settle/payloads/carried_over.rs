@@ -23,6 +23,7 @@ use crate::settle::keys::KeyStore;
 /// For one idempotent repository.
 const MAX_KEYS: usize = 100_000;
 const MAX_AGE: Duration = Duration::from_hours(1);
+const SWEEP_INTERVAL: Duration = Duration::from_mins(1);
 
 pub(in crate::settle) struct Deletion {
     pub(super) store: Arc<PayloadStore>,
@@ -44,32 +45,33 @@ pub(in crate::settle) struct CarriedOver {
 
 #[derive(Default)]
 struct State {
-    by_key: HashMap<Text, Vec<Deletion>>,
-    /// They are all forgotten together, once none has been added for [`MAX_AGE`].
-    last_added: Option<Instant>,
+    /// With when each key was first left here.
+    by_key: HashMap<Text, (Instant, Vec<Deletion>)>,
+    last_sweep: Option<Instant>,
 }
 
 impl DoneKey {
-    pub(super) fn new(store: &Arc<KeyStore>, key: &Text) -> Box<Self> {
-        Box::new(Self { store: Arc::clone(store), key: key.clone() })
+    pub(super) fn new(store: &Arc<KeyStore>, key: &Text) -> Self {
+        Self { store: Arc::clone(store), key: key.clone() }
     }
 
     pub(super) fn leave(&self, deletion: Deletion) {
         let carried = &self.store.deletions;
         let mut state = carried.state.lock();
-        state.forget_if_old();
+        state.forget_old();
         if state.by_key.len() < MAX_KEYS {
-            state.by_key.entry(self.key.clone()).or_default().push(deletion);
-            state.last_added = Some(Instant::now());
+            let entry = state.by_key.entry(self.key.clone());
+            entry.or_insert_with(|| (Instant::now(), Vec::new())).1.push(deletion);
             carried.has_any.store(true, Relaxed);
         }
     }
 }
 
 impl State {
-    fn forget_if_old(&mut self) {
-        if self.last_added.take_if(|added| added.elapsed() > MAX_AGE).is_some() {
-            self.by_key = HashMap::new();
+    fn forget_old(&mut self) {
+        if self.last_sweep.is_none_or(|swept| swept.elapsed() > SWEEP_INTERVAL) {
+            self.by_key.retain(|_, (left, _)| left.elapsed() <= MAX_AGE);
+            self.last_sweep = Some(Instant::now());
         }
     }
 }
@@ -91,8 +93,8 @@ impl CarriedOver {
     #[cold]
     fn remove(&self, key: &str) -> Option<Vec<Deletion>> {
         let mut state = self.state.lock();
-        state.forget_if_old();
-        let deletions = state.by_key.remove(key);
+        state.forget_old();
+        let deletions = state.by_key.remove(key).map(|(_, deletions)| deletions);
         self.has_any.store(!state.by_key.is_empty(), Relaxed);
         deletions
     }

@@ -187,7 +187,7 @@ impl Payloads {
         key: &Text,
     ) {
         for record in self.records.iter_mut().filter(|record| is_in_block(record)) {
-            record.done_key = Some(DoneKey::new(store, key));
+            record.done_key = Some(Box::new(DoneKey::new(store, key)));
         }
     }
 
@@ -201,7 +201,7 @@ impl Payloads {
     ) {
         for deletion in deletions.into_iter().filter(|_| !self.flags.keeps_all) {
             let mut record = Record::new(deletion.store, deletion.key, Effect::Read(None), now);
-            record.done_key = Some(DoneKey::new(store, key));
+            record.done_key = Some(Box::new(DoneKey::new(store, key)));
             self.records.push(record);
             self.flags.has_read = true;
         }
@@ -268,7 +268,9 @@ impl Payloads {
             let own = record.own();
             if own.is_none_or(|own| !is_to_be_undone(&self.records[own])) {
                 self.records[place].undo().await?;
-                own.into_iter().for_each(|own| self.records[own].is_void = false);
+                if let Some(own) = own {
+                    self.records[own].is_void = false;
+                }
             }
             if next == Next::Retry {
                 self.records[place].carry_over();
