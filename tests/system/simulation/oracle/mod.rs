@@ -10,7 +10,7 @@ mod tickets;
 use std::collections::BTreeMap;
 use std::fmt;
 
-use model::{Possibilities, Subject};
+use model::{Sends, Subject};
 use placement::Placement;
 
 use crate::body;
@@ -85,7 +85,7 @@ pub fn check(scenario: &Scenario, history: &History, reference: &History) -> Vec
     for (index, input) in scenario.inputs.iter().enumerate() {
         possible.entry(input.message).or_insert_with(|| {
             let item = body::without_serials(&scenario.body(index));
-            subject.possibilities(input.message, &item)
+            subject.possible_sends(input.message, &item)
         });
     }
     let placement = Placement::of(&scenario.routes);
@@ -108,7 +108,7 @@ struct Audit<'a> {
     history: &'a History,
     subject: Subject<'a>,
     /// By the number of the message.
-    possible: BTreeMap<u32, Possibilities>,
+    possible: BTreeMap<u32, Sends>,
     placement: Placement,
     violations: Vec<Violation>,
 }
@@ -142,8 +142,7 @@ impl<'a> Audit<'a> {
             };
             for item in body::items(&body::without_serials(body)) {
                 let possible = body::origin(item).and_then(|message| self.possible.get(&message));
-                if !possible.is_some_and(|possible| possible.sends.contains(&(*sink, item.into())))
-                {
+                if !possible.is_some_and(|sends| sends.contains(&(*sink, item.into()))) {
                     self.report(Rule::ForeignMessage, format!("sink({sink}) got `{item}`"));
                 }
             }

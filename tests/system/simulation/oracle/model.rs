@@ -5,6 +5,7 @@
 //! run has shown, it tells whether the run has done enough to acknowledge the input.
 
 use std::collections::BTreeSet;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ops::Bound;
 use std::rc::Rc;
 
@@ -12,15 +13,8 @@ use crate::body;
 use crate::history::{Event, History};
 use crate::route::{ENTRY, Kind, Node, NodeId, Operation, Route, RouteId};
 
-/// What the routes may do with an input.
-#[derive(Default)]
-pub struct Possibilities {
-    /// Each sink, with each item that it may get.
-    pub sends: BTreeSet<(NodeId, Rc<str>)>,
-    /// Whether some path restores a ticket and also sends it on or restores it again. Such a route
-    /// loses the payload by its own doing.
-    pub misuses_tickets: bool,
-}
+/// Each sink, with each item that it may get.
+pub type Sends = BTreeSet<(NodeId, Rc<str>)>;
 
 /// What a run has shown so far.
 pub trait Evidence {
@@ -60,17 +54,27 @@ impl<'a> Subject<'a> {
         subject
     }
 
-    pub fn possibilities(&self, message: u32, item: &str) -> Possibilities {
-        let found = Possibilities::default();
-        let mut model = Model { subject: self, message, evidence: None, found };
+    fn model(&'a self, message: u32, walk: Walk<'a>) -> Model<'a> {
+        Model { subject: self, message, walk, sends: Sends::new(), misuses_tickets: false }
+    }
+
+    pub fn possible_sends(&self, message: u32, item: &str) -> Sends {
+        let mut model = self.model(message, Walk::Free);
         model.route(ENTRY, &State::new(item));
-        model.found
+        model.sends
+    }
+
+    /// Whether some path restores a ticket and also sends it on or restores it again. Such a route
+    /// loses the payload by its own doing.
+    pub fn misuses_tickets(&self, message: u32, item: &str) -> bool {
+        let mut model = self.model(message, Walk::AsWritten);
+        model.route(ENTRY, &State::new(item));
+        model.misuses_tickets
     }
 
     /// Whether the evidence covers a whole path on which the input may be acknowledged.
     pub fn is_complete(&self, message: u32, item: &str, evidence: &dyn Evidence) -> bool {
-        let found = Possibilities::default();
-        let mut model = Model { subject: self, message, evidence: Some(evidence), found };
+        let mut model = self.model(message, Walk::Along(evidence));
         model.route(ENTRY, &State::new(item)).iter().any(|(end, _)| match end {
             End::Continues | End::Stopped | End::Handled => true,
             End::BatchFailed => evidence.has_dead_letter(message),
@@ -112,7 +116,7 @@ impl End {
 struct State {
     /// It is empty after a `collect` of no results.
     item: Rc<str>,
-    /// The tickets that have been sent on, with a bit for the step that made each.
+    /// The tickets that have been sent on, with a bit for each. Two may share a bit.
     sent: u128,
     /// Those that have been restored, in a scope that was not abandoned.
     restored: u128,
@@ -133,12 +137,12 @@ impl State {
     }
 
     fn ticket(&self) -> u128 {
-        body::open_ticket(&self.item).map_or(0, |(step, _)| bit(step))
+        if !body::is_ticket(&self.item) {
+            return 0;
+        }
+        let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(&self.item);
+        1 << (hash % u64::from(u128::BITS))
     }
-}
-
-fn bit(step: NodeId) -> u128 {
-    1 << (step % u128::BITS)
 }
 
 type Outcomes = BTreeSet<(End, State)>;
@@ -150,26 +154,40 @@ fn continues(state: State) -> Outcomes {
 /// The `on_exception` that applies to the steps of a block.
 type Clause<'a> = Option<&'a Node>;
 
+#[derive(Clone, Copy)]
+enum Walk<'a> {
+    Free,
+    /// Also goes on past steps that always fail or stop. The runtime decides which payloads a route
+    /// would have taken from its text, and cannot tell that a step is never reached.
+    AsWritten,
+    Along(&'a dyn Evidence),
+}
+
 struct Model<'a> {
     subject: &'a Subject<'a>,
     message: u32,
-    evidence: Option<&'a dyn Evidence>,
-    found: Possibilities,
+    walk: Walk<'a>,
+    sends: Sends,
+    misuses_tickets: bool,
 }
 
 impl<'a> Model<'a> {
     fn may_reach(&self, node: &Node, state: &State) -> bool {
-        state.item.is_empty()
-            || self.evidence.is_none_or(|evidence| evidence.has_reached(node.id, &state.item))
+        let Walk::Along(evidence) = self.walk else { return true };
+        state.item.is_empty() || evidence.has_reached(node.id, &state.item)
+    }
+
+    fn needs_evidence(&self) -> bool {
+        matches!(self.walk, Walk::Along(_))
     }
 
     fn hand_over(&mut self, state: &State) -> State {
-        self.found.misuses_tickets |= state.ticket() & state.restored != 0;
+        self.misuses_tickets |= state.ticket() & state.restored != 0;
         State { sent: state.sent | state.ticket(), ..state.clone() }
     }
 
     fn send(&mut self, sink: &Node, state: &State) -> Option<State> {
-        self.found.sends.insert((sink.id, Rc::clone(&state.item)));
+        self.sends.insert((sink.id, Rc::clone(&state.item)));
         self.may_reach(sink, state).then(|| self.hand_over(state))
     }
 
@@ -210,6 +228,12 @@ impl<'a> Model<'a> {
 
     fn guarded(&mut self, step: &'a Node, entry: &State, clause: Clause<'a>) -> Outcomes {
         let mut outcomes = self.step(step, entry, clause);
+        if matches!(
+            (self.walk, step.kind),
+            (Walk::AsWritten, Kind::Fail | Kind::Validate(_) | Kind::Stop)
+        ) {
+            outcomes.insert((End::Continues, entry.clone()));
+        }
         outcomes.insert((End::Failed, entry.clone()));
         self.with_clause(outcomes, clause)
     }
@@ -336,21 +360,16 @@ impl<'a> Model<'a> {
 
     fn claim_check(&mut self, node: &Node, operation: Operation, entry: &State) -> Outcomes {
         if matches!(operation, Operation::Set | Operation::Push) {
-            let others = !bit(node.id);
             let item: Rc<str> = body::ticket(&entry.item, node.id, 0).into();
             if item.matches('#').count() > MAX_UNSEEN_TICKETS
                 && !self.subject.stored.contains(&*item)
             {
                 return Outcomes::new();
             }
-            return continues(State {
-                item,
-                sent: entry.sent & others,
-                restored: entry.restored & others,
-            });
+            return continues(State { item, ..*entry });
         }
         let Some((_, payload)) = body::open_ticket(&entry.item) else { return Outcomes::new() };
-        self.found.misuses_tickets |= entry.ticket() & (entry.sent | entry.restored) != 0;
+        self.misuses_tickets |= entry.ticket() & (entry.sent | entry.restored) != 0;
         continues(State { restored: entry.restored | entry.ticket(), ..entry.with(payload) })
     }
 
@@ -445,7 +464,7 @@ impl<'a> Model<'a> {
         let batch = self.block(&node.steps, &state, clause);
         let ends_well = batch.iter().any(|(end, _)| end.is_success() || *end == End::Handled);
         // The input goes on before its batch runs, so on a free walk it always does.
-        if ends_well || self.evidence.is_none() {
+        if ends_well || !self.needs_evidence() {
             continues(state)
         } else {
             [(End::BatchFailed, state)].into()
@@ -460,7 +479,7 @@ impl<'a> Model<'a> {
     ) -> Outcomes {
         let mut outcomes = self.block(&node.steps, entry, clause);
         // A key whose block has not been completed is no duplicate.
-        if self.evidence.is_none() || outcomes.iter().any(|(end, _)| end.is_success()) {
+        if !self.needs_evidence() || outcomes.iter().any(|(end, _)| end.is_success()) {
             let mut again = entry.clone();
             // The block is final, so an input that comes again has had its ticket restored.
             if node.flag("completion_eager", false) {

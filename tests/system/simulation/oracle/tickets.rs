@@ -20,9 +20,6 @@ struct Ticket {
 
 impl Audit<'_> {
     pub(super) fn check_tickets(&mut self) {
-        if self.possible.values().any(|possible| possible.misuses_tickets) {
-            return;
-        }
         let stored = || Ticket { is_stored: true, ..Ticket::default() };
         let inputs = (0..self.scenario.inputs.len()).map(|input| self.scenario.body(input));
         let mut tickets: BTreeMap<String, Ticket> = inputs
@@ -67,7 +64,7 @@ impl Audit<'_> {
     }
 
     fn lost(&mut self, name: &str, ticket: &Ticket, when: &str) {
-        if ticket.was_taken && self.store_failed(name) {
+        if (ticket.was_taken && self.store_failed(name)) || self.route_misuses_tickets() {
             return;
         }
         let came_twice = self.events().any(|event| {
@@ -81,6 +78,13 @@ impl Audit<'_> {
             _ => Rule::TicketWithoutPayload,
         };
         self.report(rule, format!("the ticket #{name} had no payload {when}"));
+    }
+
+    fn route_misuses_tickets(&self) -> bool {
+        self.scenario.inputs.iter().enumerate().any(|(index, input)| {
+            let item = body::without_serials(&self.scenario.body(index));
+            self.subject.misuses_tickets(input.message, &item)
+        })
     }
 
     fn was_frozen(&self) -> bool {
