@@ -6,7 +6,7 @@ use std::{fmt, io};
 use camel_runtime::{BoxError, CamelError};
 use fastrand::Rng;
 
-use crate::route::{Kind, NodeId, Operation, Route, reachable_nodes};
+use crate::route::{Kind, Node, NodeId, Operation, Route, reachable_nodes};
 
 /// The text of every injected outage, by which the oracle knows one in a dead letter.
 pub const OUTAGE: &str = "injected outage";
@@ -146,7 +146,32 @@ pub fn faults(rng: &mut Rng, routes: &[Route], has_callers: bool) -> Vec<Fault> 
         let times = [1, 1, 1, 1, 2, 3, 8][rng.usize(..7)];
         Fault { site, after, times, effect: effect(rng, site) }
     };
-    (0..rng.u8(1..=5)).map(|_| fault(rng)).collect()
+    let mut faults: Vec<Fault> = (0..rng.u8(1..=5)).map(|_| fault(rng)).collect();
+    // Faults that are spread evenly would seldom make a `timeout` expire.
+    for node in reachable_nodes(routes) {
+        if let Kind::Timeout(limit) = node.kind
+            && rng.bool()
+            && let Some(step) = rng.choice(calls_within(node, routes))
+        {
+            let effect = Effect::Slow(limit + 100);
+            faults.push(Fault {
+                site: Site::Step(step),
+                after: rng.u32(..3) / 2,
+                times: 1,
+                effect,
+            });
+        }
+    }
+    faults
+}
+
+/// The sinks and functions that a step reaches.
+fn calls_within(node: &Node, routes: &[Route]) -> Vec<NodeId> {
+    if matches!(node.kind, Kind::To | Kind::Process) {
+        return vec![node.id];
+    }
+    let called = node.kind.targets().iter().flat_map(|route| &routes[*route].steps);
+    node.children().chain(called).flat_map(|inner| calls_within(inner, routes)).collect()
 }
 
 fn effect(rng: &mut Rng, site: Site) -> Effect {

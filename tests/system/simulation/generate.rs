@@ -10,7 +10,7 @@ use crate::scenario::MAX_MESSAGES;
 pub const MIN_DEPTH: u32 = 3;
 const MAX_DEPTH: u32 = 5;
 
-/// After this many nodes no block is begun, except to reach `MIN_DEPTH`.
+/// After this many nodes no block is begun, unless one must be.
 const MAX_NODES: NodeId = 20;
 
 /// The most times that splits and loops may bring one message to a step.
@@ -51,40 +51,52 @@ const BLOCK_STEPS: &[(u32, Make)] = &[
     (3, Generator::enrich),
     (1, Generator::wire_tap),
     (1, Generator::seda),
-    (5, Generator::direct),
+    (3, Generator::direct),
     (5, Generator::timeout),
     (4, Generator::circuit_breaker),
     (4, Generator::aggregate),
-    (9, Generator::idempotent_consumer),
+    (6, Generator::idempotent_consumer),
+    (4, Generator::shared_consumer),
     (1, |g, place| Some(g.block(Kind::PrivateClaimCheck, place))),
     (1, |g, place| place.repeated(2).map(|place| g.block(Kind::Loop(2), place))),
     (1, |g, place| place.repeated(2).map(|place| g.block(Kind::LoopWhile(2), place))),
 ];
 
 pub fn routes(mut rng: Rng, inputs_are_tickets: bool) -> Vec<Route> {
-    // A seed that leaves half of the steps out combines the others far more often.
-    let mut some_of =
-        |steps: &[(u32, Make)]| steps.iter().copied().filter(|_| rng.bool()).collect();
     let mut generator = Generator {
-        simple_steps: some_of(SIMPLE_STEPS),
-        block_steps: some_of(BLOCK_STEPS),
+        simple_steps: some_of(SIMPLE_STEPS, &mut rng),
+        block_steps: some_of(BLOCK_STEPS, &mut rng),
         rng,
         routes: vec![Route::default()],
         callable: Vec::new(),
         last_id: 0,
         ticket: inputs_are_tickets.then_some(Operation::Set),
     };
-    let place =
-        Place { depth: 0, must_nest: true, repeats: 1, is_in_batch: false, may_always_fail: true };
+    let place = Place {
+        depth: 0,
+        must_nest: MIN_DEPTH,
+        repeats: 1,
+        is_in_batch: false,
+        may_always_fail: true,
+    };
     let steps = generator.steps(place);
     generator.routes[ENTRY] = Route { options: generator.entry_options(place), steps };
     generator.routes
 }
 
+/// A few steps, drawn by weight. A seed that keeps to a few combines them far more often than one
+/// that uses all.
+fn some_of(steps: &[(u32, Make)], rng: &mut Rng) -> Vec<Make> {
+    let by_weight = |&(weight, make): &(u32, Make)| (0..weight).map(move |_| make);
+    let pool: Vec<Make> = steps.iter().flat_map(by_weight).collect();
+    let count = [3, 3, 4, 6, 20][rng.usize(..5)];
+    rng.choose_multiple(pool, count)
+}
+
 struct Generator {
     rng: Rng,
-    simple_steps: Vec<(u32, Make)>,
-    block_steps: Vec<(u32, Make)>,
+    simple_steps: Vec<Make>,
+    block_steps: Vec<Make>,
     routes: Vec<Route>,
     /// Finished `direct:` routes that a later step may call again, with where each was made.
     callable: Vec<(RouteId, Place)>,
@@ -97,8 +109,8 @@ struct Generator {
 #[derive(Clone, Copy)]
 struct Place {
     depth: u32,
-    /// Whether this is the path that has to reach `MIN_DEPTH`.
-    must_nest: bool,
+    /// How many more blocks must be nested here.
+    must_nest: u32,
     repeats: u32,
     /// A batch mixes messages, so a condition on it would depend on timing.
     is_in_batch: bool,
@@ -109,11 +121,11 @@ struct Place {
 
 impl Place {
     fn inside(self) -> Self {
-        Self { depth: self.depth + 1, ..self }
+        Self { depth: self.depth + 1, must_nest: self.must_nest.saturating_sub(1), ..self }
     }
 
     fn aside(self) -> Self {
-        Self { must_nest: false, ..self }
+        Self { must_nest: 0, ..self }
     }
 
     fn repeated(self, times: u32) -> Option<Self> {
@@ -162,7 +174,9 @@ impl Generator {
     /// Adds a clause, which starts with the ticket that its step started with.
     fn add_clause(&mut self, node: &mut Node, kind: Kind, ticket: Option<Operation>, place: Place) {
         let after_block = std::mem::replace(&mut self.ticket, ticket);
-        node.clauses.push(self.block(kind, place.aside()));
+        // The count includes the clause's own block.
+        let must_nest = if place.depth < MIN_DEPTH && self.one_in(3) { 2 } else { 0 };
+        node.clauses.push(self.block(kind, Place { must_nest, ..place }));
         self.ticket = after_block;
     }
 
@@ -172,7 +186,7 @@ impl Generator {
         let nested = self.rng.u32(..count);
         let mut steps = Vec::new();
         for index in 0..count {
-            let must_nest = place.must_nest && place.depth < MIN_DEPTH && index == nested;
+            let must_nest = if index == nested { place.must_nest } else { 0 };
             if self.ticket.is_some() && self.one_in(3) {
                 steps.push(self.restore());
             }
@@ -186,30 +200,20 @@ impl Generator {
 
     fn step(&mut self, place: Place) -> Node {
         let has_room = place.depth < MAX_DEPTH && self.last_id < MAX_NODES;
-        if !place.must_nest
+        if place.must_nest == 0
             && self.one_in(3)
             && let Some(call) = self.call_again(place)
         {
             return call;
         }
-        if place.must_nest || (has_room && self.one_in(4)) {
-            let made = self.weighted(|g| &g.block_steps, place);
+        if place.must_nest > 0 || (has_room && self.one_in(4)) {
+            let make = self.block_steps[self.rng.usize(..self.block_steps.len())];
+            let made = make(self, place);
             return made.or_else(|| self.direct(place)).expect("a call can stand anywhere");
         }
-        let made = if self.rng.bool() { self.weighted(|g| &g.simple_steps, place) } else { None };
+        let make = self.simple_steps[self.rng.usize(..self.simple_steps.len())];
+        let made = if self.rng.bool() { make(self, place) } else { None };
         made.unwrap_or_else(|| self.node(Kind::To))
-    }
-
-    fn weighted(&mut self, table: fn(&Self) -> &[(u32, Make)], place: Place) -> Option<Node> {
-        let total: u32 = table(self).iter().map(|(weight, _)| weight).sum();
-        let mut left = self.rng.u32(..total.max(1));
-        for &(weight, make) in table(self) {
-            if left < weight {
-                return make(self, place);
-            }
-            left -= weight;
-        }
-        None
     }
 
     fn condition(&mut self, place: Place) -> Option<Condition> {
@@ -384,6 +388,15 @@ impl Generator {
 
     fn direct(&mut self, place: Place) -> Option<Node> {
         let route = self.route(place);
+        self.callable.push((route, place));
+        Some(self.node(Kind::Direct(route)))
+    }
+
+    /// A consumer in a route of its own, which later steps may call too.
+    fn shared_consumer(&mut self, place: Place) -> Option<Node> {
+        let steps = vec![self.idempotent_consumer(place.inside())?];
+        let route = self.routes.len();
+        self.routes.push(Route { options: Vec::new(), steps });
         self.callable.push((route, place));
         Some(self.node(Kind::Direct(route)))
     }

@@ -106,7 +106,7 @@ impl Scenario {
 
 fn inputs(rng: &mut Rng) -> Vec<Input> {
     let mut messages: Vec<u32> = (1..=rng.u32(1..=MAX_MESSAGES)).collect();
-    for _ in 0..rng.u8(..3) {
+    for _ in 0..[0, 1, 1, 2, 2][rng.usize(..5)] {
         let original = rng.usize(..messages.len());
         messages.insert(rng.usize(original + 1..=messages.len()), messages[original]);
     }
