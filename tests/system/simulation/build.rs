@@ -15,7 +15,7 @@ use crate::body;
 use crate::history::Event;
 use crate::route::{self, Condition, Kind, Node, NodeId, Operation, RouteId, reachable};
 use crate::world::Link;
-use crate::world::broker::Inputs;
+use crate::world::broker::{Inputs, delivery_of};
 use crate::world::keys::KeyStore;
 use crate::world::payloads::PayloadStore;
 use crate::world::steps::{DeadLetters, Service, Wrapper, key_property};
@@ -74,11 +74,8 @@ impl Processor for Fragment {
         self.0.prepare_any(setup)
     }
 
-    fn process(
-        &self,
-        exchange: &mut Exchange,
-    ) -> impl Future<Output = Result<(), BoxError>> + Send {
-        async { self.0.process_any(exchange).await }
+    async fn process(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
+        self.0.process_any(exchange).await
     }
 }
 
@@ -156,7 +153,7 @@ impl Builder {
         let handled = clause.is_some_and(|node| node.flag("handled", false));
         let continued = clause.is_some_and(|node| node.flag("continued", false));
         let (builder, node) = (self.clone(), clause.cloned());
-        let handler = move || builder.handler(node.as_ref().unwrap());
+        let block = move || builder.handler(node.as_ref().unwrap());
         macro_rules! make {
             () => { None };
             ($($options:tt)*) => { Some(error_handler! { $($options)* }) };
@@ -169,9 +166,9 @@ impl Builder {
                     matches = CamelError::Endpoint(_) | CamelError::Failed(_) | CamelError::TimedOut(_),
                     handled = handled,
                     continued = continued
-                ) { .step(handler()) }
+                ) { .step(block()) }
             } else clause.is_some() => {
-                .on_exception(CamelError, handled = handled, continued = continued) { .step(handler()) }
+                .on_exception(CamelError, handled = handled, continued = continued) { .step(block()) }
             },
             letters.is_some() => { .dead_letter(letters.unwrap()) },
         )
@@ -386,13 +383,20 @@ impl Builder {
         if eager && skip_duplicate {
             block.consumers.push(consumer);
         }
-        let note_key = probe(move |exchange| {
+        let link = self.link.clone();
+        let note_key = move |exchange: &mut Exchange| {
+            if delivery_of(exchange).is_none() {
+                link.record(Event::KeyOfBatch { body: body::of(exchange) });
+            }
             let stored = format!("{consumer}\u{1f}{}", key(exchange));
             exchange.set_property(key_property(consumer), stored);
-        });
-        let block = then(note_key, block.block(&node.steps));
+        };
+        let block = then(probe(note_key.clone()), block.block(&node.steps));
         let steps = node.clause(Kind::OnDuplicate).map_or(&[][..], |clause| &clause.steps);
-        let on_duplicate = self.observed(steps, move |body| Event::Duplicate { consumer, body });
+        let on_duplicate = then(
+            probe(note_key),
+            self.observed(steps, move |body| Event::Duplicate { consumer, body }),
+        );
         macro_rules! make {
             ($($options:tt)*) => {
                 fragment! {

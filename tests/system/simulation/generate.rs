@@ -208,12 +208,13 @@ impl Generator {
         }
         if place.must_nest > 0 || (has_room && self.one_in(4)) {
             let make = self.block_steps[self.rng.usize(..self.block_steps.len())];
-            let made = make(self, place);
-            return made.or_else(|| self.direct(place)).expect("a call can stand anywhere");
+            return make(self, place)
+                .or_else(|| self.direct(place))
+                .expect("a call can stand anywhere");
         }
         let make = self.simple_steps[self.rng.usize(..self.simple_steps.len())];
-        let made = if self.rng.bool() { make(self, place) } else { None };
-        made.unwrap_or_else(|| self.node(Kind::To))
+        let step = if self.rng.bool() { make(self, place) } else { None };
+        step.unwrap_or_else(|| self.node(Kind::To))
     }
 
     fn condition(&mut self, place: Place) -> Option<Condition> {

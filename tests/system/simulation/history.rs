@@ -68,6 +68,10 @@ pub enum Event {
         consumer: NodeId,
         body: String,
     },
+    /// A batch came to a consumer, with a key that depends on which messages are in the batch.
+    KeyOfBatch {
+        body: String,
+    },
 
     Leased {
         key: String,

@@ -115,7 +115,7 @@ impl Run<'_> {
                 self.victim().thaw(end);
             }
             DisruptionKind::Suspend => {
-                self.victim().suspend_for(Duration::from_millis(disruption.lasts))
+                self.victim().suspend_for(Duration::from_millis(disruption.lasts));
             }
             DisruptionKind::Stop => self.victim().stop_for(Duration::from_millis(disruption.lasts)),
         }

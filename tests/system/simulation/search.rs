@@ -17,7 +17,7 @@ use crate::scenario::Scenario;
 use crate::shrink::shrink;
 
 /// The most real time that one seed may take.
-const MAX_REAL_TIME: Duration = Duration::from_secs(60);
+const MAX_REAL_TIME: Duration = Duration::from_mins(1);
 
 /// Runs the scenario and its reference, and judges the first.
 pub fn examine(scenario: &Scenario) -> (History, Vec<Violation>) {

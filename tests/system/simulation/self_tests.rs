@@ -14,7 +14,7 @@ use crate::shrink::shrink;
 
 #[test]
 fn one_seed_gives_one_run() {
-    for seed in 0..200 {
+    for seed in crate::seeds().take(500) {
         let [first, second] = [(); 2].map(|()| run(&Scenario::from_seed(seed)));
         let difference = first.records.iter().zip(&second.records).find(|(a, b)| a != b);
         assert!(first == second, "two runs of seed {seed} differ, first in {difference:?}");
@@ -67,7 +67,7 @@ fn shrinking_leaves_only_what_the_failure_needs() {
                 && node.steps.iter().any(|step| step.kind == Kind::To)
         })
     };
-    let large = (0..).map(Scenario::from_seed).find(has_sink_in_timeout).unwrap();
+    let large = (0..1000).map(Scenario::from_seed).find(has_sink_in_timeout).unwrap();
     let small = shrink(large, has_sink_in_timeout);
     let sink = small.routes[ENTRY].steps[0].steps[0].id;
     let route = format!(

@@ -14,10 +14,10 @@ use crate::route::ENTRY;
 use crate::world::{Link, World};
 
 const NEAR_DEADLINE: Duration = Duration::from_millis(20);
-const FAR_DEADLINE: Duration = Duration::from_secs(60);
+const FAR_DEADLINE: Duration = Duration::from_mins(1);
 
 /// Longer than the far deadline and the time that `stop()` then allows for settling.
-const MAX_STOP: Duration = Duration::from_secs(120);
+const MAX_STOP: Duration = Duration::from_mins(2);
 
 pub struct Worker {
     pub link: Link,
@@ -108,7 +108,9 @@ impl Worker {
                 Ok(Err(error)) => Some(format!("stop() fails: {error}")),
                 Err(_) => Some("stop() does not return".to_owned()),
             };
-            problem.into_iter().for_each(|problem| self.link.record(Event::Stuck(problem)));
+            if let Some(problem) = problem {
+                self.link.record(Event::Stuck(problem));
+            }
             self.link.record(Event::UnknownOutcomes(self.context.incidents().unknown_outcomes));
         });
     }

@@ -19,10 +19,19 @@ struct Progress {
     /// The messages that a handler or a dead letter has taken, whole or in part.
     diverted: BTreeSet<u32>,
     dead_letters: BTreeSet<u32>,
+    /// The messages that a consumer has taken for duplicates.
+    duplicates: BTreeSet<u32>,
+    /// The messages that have come to a consumer in a batch.
+    keyed_in_batch: BTreeSet<u32>,
 }
 
 impl Progress {
     fn note(&mut self, event: &Event) {
+        match event {
+            Event::Duplicate { body, .. } => self.duplicates.extend(origins(body)),
+            Event::KeyOfBatch { body } => self.keyed_in_batch.extend(origins(body)),
+            _ => {}
+        }
         let Some((node, body)) = event.arrival() else { return };
         let items = body::items(body).map(body::without_serials);
         self.reached.entry(node).or_default().extend(items);
@@ -90,17 +99,14 @@ impl Audit<'_> {
         let inputs = self.scenario.reference_inputs();
         let mut progress = Progress::default();
         let mut plain = BTreeSet::new();
-        let mut met_own_key = BTreeSet::new();
         for record in &history.records {
             progress.note(&record.event);
-            match &record.event {
-                Event::Acknowledged(delivery) => _ = plain.insert(inputs[delivery.input].message),
-                Event::Duplicate { body, .. } => met_own_key.extend(origins(body)),
-                _ => {}
+            if let Event::Acknowledged(delivery) = &record.event {
+                plain.insert(inputs[delivery.input].message);
             }
         }
         plain.retain(|message| {
-            !progress.diverted.contains(message) && !met_own_key.contains(message)
+            !progress.diverted.contains(message) && !progress.duplicates.contains(message)
         });
         Reference { progress, plain }
     }
@@ -113,7 +119,14 @@ impl Audit<'_> {
         progress: &Progress,
         reference: &Reference,
     ) -> Option<String> {
-        if !reference.plain.contains(&message) || progress.diverted.contains(&message) {
+        // A batch of one has its input's key and a larger batch has not, so timing decides which of
+        // the two is a duplicate.
+        let depends_on_batch =
+            progress.keyed_in_batch.contains(&message) && progress.duplicates.contains(&message);
+        if !reference.plain.contains(&message)
+            || progress.diverted.contains(&message)
+            || depends_on_batch
+        {
             return None;
         }
         let sinks = reference.progress.reached.iter();

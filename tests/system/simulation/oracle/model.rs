@@ -4,7 +4,7 @@
 //! Walked freely, it gives all that a sink may get. Walked only along the sends and handlers that a
 //! run has shown, it tells whether the run has done enough to acknowledge the input.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ops::Bound;
 use std::rc::Rc;
@@ -28,7 +28,8 @@ pub trait Evidence {
 /// paths would double with each step that a handler can skip.
 const UNSEEN: &str = "?";
 
-/// Tickets for tickets multiply the paths too. Deeper ones are followed only if the run made them.
+/// How deep [`Walk::AsWritten`] follows tickets for tickets that the run did not make. Other walks
+/// follow none of those.
 const MAX_UNSEEN_TICKETS: usize = 2;
 
 /// The routes of a run, and the items that its sinks and handlers have had.
@@ -55,7 +56,14 @@ impl<'a> Subject<'a> {
     }
 
     fn model(&'a self, message: u32, walk: Walk<'a>) -> Model<'a> {
-        Model { subject: self, message, walk, sends: Sends::new(), misuses_tickets: false }
+        Model {
+            subject: self,
+            message,
+            walk,
+            sends: Sends::new(),
+            misuses_tickets: false,
+            calls: BTreeMap::new(),
+        }
     }
 
     pub fn possible_sends(&self, message: u32, item: &str) -> Sends {
@@ -135,14 +143,6 @@ impl State {
     fn back_to(&self, entry: &Self) -> Self {
         Self { sent: self.sent, ..entry.clone() }
     }
-
-    fn ticket(&self) -> u128 {
-        if !body::is_ticket(&self.item) {
-            return 0;
-        }
-        let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(&self.item);
-        1 << (hash % u64::from(u128::BITS))
-    }
 }
 
 type Outcomes = BTreeSet<(End, State)>;
@@ -169,6 +169,8 @@ struct Model<'a> {
     walk: Walk<'a>,
     sends: Sends,
     misuses_tickets: bool,
+    /// The outcomes of the calls that have been followed.
+    calls: BTreeMap<(RouteId, State), Outcomes>,
 }
 
 impl<'a> Model<'a> {
@@ -181,9 +183,19 @@ impl<'a> Model<'a> {
         matches!(self.walk, Walk::Along(_))
     }
 
+    /// The bit of the state's ticket. Other walks do not follow tickets, which keeps their paths few.
+    fn ticket(&self, state: &State) -> u128 {
+        if !matches!(self.walk, Walk::AsWritten) || !body::is_ticket(&state.item) {
+            return 0;
+        }
+        let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(&state.item);
+        1 << (hash % u64::from(u128::BITS))
+    }
+
     fn hand_over(&mut self, state: &State) -> State {
-        self.misuses_tickets |= state.ticket() & state.restored != 0;
-        State { sent: state.sent | state.ticket(), ..state.clone() }
+        let ticket = self.ticket(state);
+        self.misuses_tickets |= ticket & state.restored != 0;
+        State { sent: state.sent | ticket, ..state.clone() }
     }
 
     fn send(&mut self, sink: &Node, state: &State) -> Option<State> {
@@ -192,6 +204,9 @@ impl<'a> Model<'a> {
     }
 
     fn route(&mut self, id: RouteId, entry: &State) -> Outcomes {
+        if let Some(known) = self.calls.get(&(id, entry.clone())) {
+            return known.clone();
+        }
         let route = &self.subject.routes[id];
         let mut outcomes = self.block(&route.steps, entry, route.option(Kind::OnException));
         // A call may fail before its first step.
@@ -204,6 +219,7 @@ impl<'a> Model<'a> {
                 failures.map(|(_, state)| (End::Handled, state.clone())).collect();
             outcomes.extend(letters);
         }
+        self.calls.insert((id, entry.clone()), outcomes.clone());
         outcomes
     }
 
@@ -227,6 +243,10 @@ impl<'a> Model<'a> {
     }
 
     fn guarded(&mut self, step: &'a Node, entry: &State, clause: Clause<'a>) -> Outcomes {
+        if self.misuses_tickets {
+            // The walk has its answer.
+            return Outcomes::new();
+        }
         let mut outcomes = self.step(step, entry, clause);
         if matches!(
             (self.walk, step.kind),
@@ -361,16 +381,16 @@ impl<'a> Model<'a> {
     fn claim_check(&mut self, node: &Node, operation: Operation, entry: &State) -> Outcomes {
         if matches!(operation, Operation::Set | Operation::Push) {
             let item: Rc<str> = body::ticket(&entry.item, node.id, 0).into();
-            if item.matches('#').count() > MAX_UNSEEN_TICKETS
-                && !self.subject.stored.contains(&*item)
-            {
+            let is_supposed = matches!(self.walk, Walk::AsWritten)
+                && item.matches('#').count() <= MAX_UNSEEN_TICKETS;
+            if !is_supposed && !self.subject.stored.contains(&*item) {
                 return Outcomes::new();
             }
             return continues(State { item, ..*entry });
         }
         let Some((_, payload)) = body::open_ticket(&entry.item) else { return Outcomes::new() };
-        self.misuses_tickets |= entry.ticket() & (entry.sent | entry.restored) != 0;
-        continues(State { restored: entry.restored | entry.ticket(), ..entry.with(payload) })
+        self.misuses_tickets |= self.ticket(entry) & (entry.sent | entry.restored) != 0;
+        continues(State { restored: entry.restored | self.ticket(entry), ..entry.with(payload) })
     }
 
     fn enrich(&mut self, node: &Node, route: RouteId, entry: &State) -> Outcomes {

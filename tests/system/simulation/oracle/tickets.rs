@@ -50,7 +50,7 @@ impl Audit<'_> {
                     }
                     _ if ticket.is_stored => ticket.holder = sink.or(ticket.holder),
                     Event::PayloadMissing { .. } => {
-                        self.lost(name, ticket, "when the route came to restore it")
+                        self.lost(name, ticket, "when the route came to restore it");
                     }
                     _ => self.lost(name, ticket, "when it was sent"),
                 }

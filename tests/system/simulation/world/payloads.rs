@@ -36,7 +36,9 @@ impl PayloadStore {
         let world = &self.0.world;
         let work = || {
             let (answer, event) = work(&mut world.state.lock().payloads);
-            event.into_iter().for_each(|event| self.0.record(event));
+            if let Some(event) = event {
+                self.0.record(event);
+            }
             answer
         };
         self.0.call(site, world.scenario.store_millis, work).await
