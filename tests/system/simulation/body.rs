@@ -18,6 +18,10 @@ use crate::route::NodeId;
 /// Stands for the step that made the ticket with which an input arrives.
 pub const SENDER: NodeId = 0;
 
+/// A part of a part is cut at most this often, or calls of a collecting `split` would multiply a
+/// body until its run could not end in time.
+const MAX_CUTS: usize = 4;
+
 pub fn of(exchange: &Exchange) -> String {
     text(&exchange.input)
 }
@@ -55,8 +59,10 @@ pub fn parts(body: &str, count: u32) -> Vec<String> {
     let is_one_ticket =
         |left: &&str, right: &&str| is_ticket(left) && ticket_name(left) == ticket_name(right);
     let cut = |group: &[&str]| match group {
-        [item] if !is_ticket(item) => (0..count).map(|part| format!("{item}-{part}")).collect(),
-        ticket => vec![ticket.join(",")],
+        [item] if !is_ticket(item) && item.matches('-').count() < MAX_CUTS => {
+            (0..count).map(|part| format!("{item}-{part}")).collect()
+        }
+        whole => vec![whole.join(",")],
     };
     items.chunk_by(is_one_ticket).flat_map(cut).collect()
 }

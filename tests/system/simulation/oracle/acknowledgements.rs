@@ -120,12 +120,13 @@ impl Audit<'_> {
         reference: &Reference,
     ) -> Option<String> {
         // A batch of one has its input's key and a larger batch has not, so timing decides which of
-        // the two is a duplicate.
-        let depends_on_batch =
-            progress.keyed_in_batch.contains(&message) && progress.duplicates.contains(&message);
+        // the two is a duplicate. It does so too for parallel branches that race for a key.
+        let keys_race = progress.keyed_in_batch.contains(&message)
+            || self.history.hazards.contains("racing_duplicates");
+        let depends_on_timing = keys_race && progress.duplicates.contains(&message);
         if !reference.plain.contains(&message)
             || progress.diverted.contains(&message)
-            || depends_on_batch
+            || depends_on_timing
         {
             return None;
         }

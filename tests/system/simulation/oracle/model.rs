@@ -86,7 +86,7 @@ impl<'a> Subject<'a> {
         model.route(ENTRY, &State::new(item)).iter().any(|(end, _)| match end {
             End::Continues | End::Stopped | End::Handled => true,
             End::BatchFailed => evidence.has_dead_letter(message),
-            End::Failed | End::FailedAfterClause => false,
+            End::Failed | End::FailedAfterClause | End::Interrupted => false,
         })
     }
 
@@ -108,6 +108,8 @@ enum End {
     FailedAfterClause,
     /// The input's batch failed. No handler sees that.
     BatchFailed,
+    /// It met a key in flight. Only `do_finally` sees that.
+    Interrupted,
 }
 
 impl End {
@@ -264,7 +266,7 @@ impl<'a> Model<'a> {
         for (_, failed) in outcomes.clone().iter().filter(|(end, _)| *end == End::Failed) {
             for (end, state) in self.handler(clause, failed, None) {
                 let end = match end {
-                    End::Handled | End::BatchFailed => end,
+                    End::Handled | End::BatchFailed | End::Interrupted => end,
                     _ if end.is_success() && clause.flag("continued", false) => end,
                     _ if end.is_success() && clause.flag("handled", false) => End::Handled,
                     _ => End::FailedAfterClause,
@@ -413,7 +415,7 @@ impl<'a> Model<'a> {
         for (before, state) in tried {
             for (end, state) in self.clause(node, Kind::DoFinally, &state, None) {
                 let keeps_earlier_end = end == End::Continues
-                    || matches!(before, End::Handled | End::BatchFailed)
+                    || matches!(before, End::Handled | End::BatchFailed | End::Interrupted)
                     || (before.is_failure() && end != End::Handled);
                 outcomes.insert((if keeps_earlier_end { before } else { end }, state));
             }
@@ -498,11 +500,12 @@ impl<'a> Model<'a> {
         clause: Clause<'a>,
     ) -> Outcomes {
         let mut outcomes = self.block(&node.steps, entry, clause);
+        outcomes.insert((End::Interrupted, entry.clone()));
         // A key whose block has not been completed is no duplicate.
         if !self.needs_evidence() || outcomes.iter().any(|(end, _)| end.is_success()) {
             let mut again = entry.clone();
             // The block is final, so an input that comes again has had its ticket restored.
-            if node.flag("completion_eager", false) {
+            if node.flag("completion_eager", false) || !node.flag("remove_on_failure", true) {
                 again.restored |= outcomes.iter().fold(0, |all, (_, state)| all | state.restored);
             }
             let mut duplicate = self.clause(node, Kind::OnDuplicate, &again, clause);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{Audit, Rule};
 use crate::body;
 use crate::faults::DisruptionKind;
-use crate::history::{Event, PayloadCall};
+use crate::history::{Delivery, Event, PayloadCall};
 use crate::route::NodeId;
 
 #[derive(Default)]
@@ -48,6 +48,8 @@ impl Audit<'_> {
                     Event::PayloadRemoved { .. } => {
                         *ticket = Ticket { holder: ticket.holder, ..Ticket::default() }
                     }
+                    // A batch can outlast a delivery that failed, and the next uses the ticket.
+                    Event::Sent { delivery: None, .. } if self.was_handed_back(name) => {}
                     _ if ticket.is_stored => ticket.holder = sink.or(ticket.holder),
                     Event::PayloadMissing { .. } => {
                         self.lost(name, ticket, "when the route came to restore it");
@@ -67,10 +69,9 @@ impl Audit<'_> {
         if (ticket.was_taken && self.store_failed(name)) || self.route_misuses_tickets() {
             return;
         }
-        let came_twice = self.events().any(|event| {
-            matches!(event, Event::Reclaimed(delivery)
-                if body::ticket_name(&self.scenario.body(delivery.input)) == Some(name))
-        });
+        let came_twice = self.events().any(
+            |event| matches!(event, Event::Reclaimed(delivery) if self.came_with(name, *delivery)),
+        );
         let rule = match (came_twice, ticket.was_taken) {
             (true, true) => Rule::PayloadLostInCrash,
             // One delivery has succeeded and removed the payload, while a frozen worker had another.
@@ -85,6 +86,16 @@ impl Audit<'_> {
             let item = body::without_serials(&self.scenario.body(index));
             self.subject.misuses_tickets(input.message, &item)
         })
+    }
+
+    fn came_with(&self, name: &str, delivery: Delivery) -> bool {
+        body::ticket_name(&self.scenario.body(delivery.input)) == Some(name)
+    }
+
+    fn was_handed_back(&self, name: &str) -> bool {
+        self.events().any(
+            |event| matches!(event, Event::HandedBack(delivery) if self.came_with(name, *delivery)),
+        )
     }
 
     fn was_frozen(&self) -> bool {
