@@ -143,9 +143,12 @@ impl<'a> Walk<'a, '_> {
         };
         self.tickets.retain(|ticket| !check.reads_from(ticket));
         let own = self.stored.iter().map(|(stored, _)| *stored).rfind(is_own);
-        // A `Set` in a branch beside this one has not stored what this step takes.
+        // A `Set` in a branch beside this one has not stored what this step takes. Nor need one
+        // that may not have run, if this step takes whatever the body names.
         let is_on_its_path = self.stored.iter().any(|(stored, around)| {
-            is_own(stored) && (around.starts_with(&branches) || branches.starts_with(around))
+            is_own(stored)
+                && (branches.starts_with(around)
+                    || (check.key != KeyShape::Body && around.starts_with(&branches)))
         });
         self.raise_if(
             own.is_some_and(|own| matches!(own.key, KeyShape::Constant(_))),

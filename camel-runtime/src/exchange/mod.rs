@@ -46,6 +46,8 @@ pub struct Exchange {
     pub(crate) was_handled: bool,
     /// Whether it is inside a step that may be retried.
     pub(crate) is_retryable: bool,
+    /// Whether it is a child, and a sibling or a batch of its parent may be running at the same time.
+    pub(crate) runs_beside_relatives: bool,
 }
 
 // Above 128 bytes, each move of an exchange compiles to a call of `memcpy`.
@@ -74,6 +76,7 @@ impl Exchange {
             may_leave_ticket: false,
             was_handled: false,
             is_retryable: false,
+            runs_beside_relatives: false,
         }
     }
 
@@ -175,6 +178,7 @@ impl Exchange {
         let mut child = Self { properties, extras: self.extras.clone(), ..Self::new(message) };
         child.location = self.location;
         child.depth = self.depth;
+        child.runs_beside_relatives = self.runs_beside_relatives;
         child.is_redeliverable = self.is_redeliverable;
         if let Some(error) = self.error() {
             child.failure().handling = Some(error.clone());

@@ -6,6 +6,7 @@ pub(crate) struct Snapshot {
     message: Message,
     properties: Vec<(Text, Value)>,
     extras: Option<Box<Extras>>,
+    stopped: bool,
 }
 
 impl Exchange {
@@ -14,6 +15,7 @@ impl Exchange {
             message: self.input.clone(),
             properties: self.properties.clone(),
             extras: self.extras.clone(),
+            stopped: self.stopped,
         }
     }
 
@@ -21,5 +23,6 @@ impl Exchange {
         self.input.clone_from(&snapshot.message);
         self.properties.clone_from(&snapshot.properties);
         self.extras.clone_from(&snapshot.extras);
+        self.stopped = snapshot.stopped;
     }
 }

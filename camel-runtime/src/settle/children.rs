@@ -12,7 +12,7 @@ use tokio::sync::oneshot;
 
 use super::batches::{AggregatorId, Batch, BatchOutcome, WaitingKeys};
 use super::executor::{Stage, settle_keys};
-use super::keys::{BlockId, HeldKey, Inherited};
+use super::keys::{HeldKey, Inherited};
 use super::ledger::{Ledger, Next, Pending};
 use super::{Restore, Scope, Unsettled};
 use crate::engine::activity::{Activity, Work};
@@ -32,6 +32,8 @@ pub(crate) struct Children {
     settle_with_parent: bool,
     /// Whether the parent or a child has read a payload that is to be deleted.
     may_delete: AtomicBool,
+    /// Whether the parent or a child has joined a batch.
+    has_batches: AtomicBool,
     for_parent: Mutex<ForParent>,
 }
 
@@ -78,6 +80,7 @@ impl<'a> Parent<'a> {
             aggregator: pending.and_then(|pending| pending.batches.aggregator),
             settle_with_parent,
             may_delete: pending.is_some_and(|pending| pending.payloads.may_delete()).into(),
+            has_batches: exchange.awaits_batches().into(),
             for_parent: Mutex::default(),
         };
         Self { scope: Scope::open(exchange, Restore::Ledger), children: Arc::new(children) }
@@ -88,6 +91,7 @@ impl<'a> Parent<'a> {
         let mut child = self.scope.child(message);
         let Children { keys, transaction, aggregator, may_delete, .. } = &*self.children;
         let may_delete = may_delete.load(Relaxed);
+        child.runs_beside_relatives |= self.children.has_batches.load(Relaxed);
         if keys.is_some() || transaction.is_some() || aggregator.is_some() || may_delete {
             let pending = child.ledger.open();
             pending.keys.inherited.clone_from(keys);
@@ -155,12 +159,16 @@ impl Children {
         let child = &mut *unsettled.exchange;
         let has_succeeded = result.is_ok() && !child.is_handled();
         if let Some(pending) = child.ledger.get_mut() {
+            if pending.may_be_in_batch() {
+                self.has_batches.store(true, Relaxed);
+            }
             if has_succeeded && pending.has_abandoned {
                 result = Box::pin(pending.undo_abandoned(Next::Other)).await.map_err(Box::new);
             }
             if has_succeeded && result.is_ok() {
                 self.take_over(pending);
             } else {
+                Box::pin(pending.await_cancelled_children()).await;
                 self.take_over_failed(child);
             }
         }
@@ -181,8 +189,7 @@ impl Children {
             return;
         }
         if !self.settle_with_parent {
-            let finished = child.keys.held.iter().enumerate().filter(|(_, key)| key.is_finished());
-            finished.for_each(|(place, key)| child.payloads.note_done(BlockId(place), key));
+            child.payloads.note_all_done(&child.keys.held);
         }
         let mut keys: Vec<HeldKey> = Vec::new();
         if has_batches || self.settle_with_parent {
@@ -190,7 +197,7 @@ impl Children {
         }
         if let Some(siblings) = self.keys.as_ref().filter(|_| self.settle_with_parent) {
             // A sibling with the same key is a duplicate, and would otherwise wait for its own parent.
-            siblings.add(&keys);
+            siblings.share(&keys);
             for key in &keys {
                 key.store().wake_duplicates(&key.key);
             }
@@ -213,7 +220,8 @@ impl Children {
             let mut for_parent = self.for_parent.lock();
             let parent = for_parent.ledger.open();
             parent.batches.take_over(&mut child.batches, parent.now);
-            parent.payloads.take_over_doubt(&child.payloads);
+            parent.payloads.take_over_failed(&child.payloads, parent.now);
+            parent.cancelled_children.append(&mut child.cancelled_children);
         }
     }
 
@@ -229,7 +237,7 @@ impl Children {
         let work = Work::begin(Arc::clone(&self.activity));
         tokio::spawn(async move {
             let outcome = BatchOutcome::of_all(&batches).await;
-            drop(shown);
+            shown.into_iter().for_each(|shown| shown.end(&outcome));
             settle_keys(&mut keys, outcome.ending()).await;
             drop(keys);
             drop(work);

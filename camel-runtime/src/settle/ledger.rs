@@ -48,6 +48,9 @@ pub(super) enum Next {
     Other,
 }
 
+/// A ledger with room for more entries than this is freed, and not kept as the spare.
+const MAX_SPARE: usize = 64;
+
 thread_local! {
     /// An empty ledger, kept so that the next exchange need not allocate one.
     static SPARE: Cell<Option<Box<Pending>>> = const { Cell::new(None) };
@@ -77,8 +80,10 @@ impl Ledger {
         if !pending.is_settled() {
             return Some(pending);
         }
-        pending.reset();
-        _ = SPARE.try_with(|spare| spare.set(Some(pending)));
+        if pending.keys.held.capacity() <= MAX_SPARE && pending.payloads.capacity() <= MAX_SPARE {
+            pending.reset();
+            _ = SPARE.try_with(|spare| spare.set(Some(pending)));
+        }
         None
     }
 }
@@ -96,6 +101,12 @@ impl Pending {
         self.batches.reset();
         self.transaction = None;
         self.has_abandoned = false;
+    }
+
+    /// Cancelled children may have joined batches that it has not yet heard of.
+    #[inline]
+    pub(super) fn may_be_in_batch(&self) -> bool {
+        !self.batches.list().is_empty() || !self.cancelled_children.is_empty()
     }
 
     /// Begins a new stamp, and returns it.
@@ -164,6 +175,8 @@ impl Pending {
         self.batches.take_over(&mut left.batches, self.now);
         self.payloads.take_over(&mut left.payloads, self.now);
         self.keys.take_over(left.keys.held.drain(..), self.now);
+        self.has_abandoned |= !left.cancelled_children.is_empty();
+        self.cancelled_children.append(&mut left.cancelled_children);
     }
 }
 

@@ -43,7 +43,9 @@ mod transaction;
 
 pub(crate) use batches::{AggregatorId, BatchInputs, Batches};
 pub(crate) use children::{Children, Parent};
-pub(crate) use keys::{BlockId, Consumer, Entry, KeyRules, KeyStore, OpenClaim, Renewals};
+pub(crate) use keys::{
+    BlockId, Consumer, Entry, KeyRules, KeyStore, KeyWaits, OpenClaim, Renewals,
+};
 pub(crate) use ledger::Ledger;
 pub(crate) use payloads::{OnFailure, PayloadStore};
 pub(crate) use plan::{DeadLetter, Handled, Outcome};

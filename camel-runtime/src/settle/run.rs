@@ -28,7 +28,12 @@ pub(crate) async fn run_and_settle(
     let mut free_thread = Some(free_thread);
     let mut free_thread = || free_thread.take().into_iter().for_each(|free| free());
     let mut unsettled = Unsettled::new(exchange, receipt, activity);
+    let id = unsettled.exchange.id();
     let mut result = supervised(steps.start(unsettled.exchange), activity).await;
+    if result.is_ok() {
+        // A handler may have caught the error of a step that replaced the exchange, and its ledger.
+        result = unsettled.exchange.after_user_code(id, Ok(()));
+    }
     let is_held = unsettled.is_held(&result);
     let awaits_commit = result.is_ok() && unsettled.awaits_commit();
     if is_held || awaits_commit {
@@ -59,7 +64,8 @@ async fn share_outcome(exchange: &mut Exchange) -> StepResult {
     let batches = pending.batches.begin_waiting();
     let shown = WaitingKeys::show(&pending.keys.held, &batches, is_handled);
     let outcome = BatchOutcome::of_all(&batches).await;
-    drop(shown);
+    shown.into_iter().for_each(|shown| shown.end(&outcome));
+    pending.batches.end_waiting();
     match outcome {
         BatchOutcome::Succeeded => {}
         BatchOutcome::Handled if exchange.is_handled() => {}
@@ -164,6 +170,10 @@ impl<'a> Unsettled<'a> {
 
     #[inline]
     fn settlement(&mut self, error: Option<&CamelError>) -> Option<Settling<'a>> {
+        if self.exchange.is_handled() && self.exchange.awaits_batches() {
+            // Its wait was cut short. A handler has not taken the message that is in the batch.
+            self.exchange.failure().ending = None;
+        }
         let mut pending = self.exchange.ledger.close();
         if pending.is_none() && self.receipt.is_none() && !self.exchange.is_handled() {
             return None;
@@ -258,7 +268,7 @@ fn finish_in_task(
 
 impl Exchange {
     #[inline]
-    fn awaits_batches(&self) -> bool {
-        self.ledger.get().is_some_and(|pending| !pending.batches.list().is_empty())
+    pub(super) fn awaits_batches(&self) -> bool {
+        self.ledger.get().is_some_and(|pending| pending.may_be_in_batch())
     }
 }

@@ -304,7 +304,9 @@ impl Scope<'_> {
 impl RouteEntry {
     /// Whether the exchange has joined a batch since it entered the route.
     pub(crate) fn has_joined_batch(&self, exchange: &Exchange) -> bool {
-        exchange.ledger.get().is_some_and(|pending| pending.batches.has_joined_since(self.opened))
+        exchange.ledger.get().is_some_and(|pending| {
+            pending.batches.has_joined_since(self.opened) || !pending.cancelled_children.is_empty()
+        })
     }
 
     /// The message, which is going out as a dead letter. If it is a ticket, its payload stays.

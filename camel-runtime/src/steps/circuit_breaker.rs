@@ -46,6 +46,13 @@ struct State {
     open_since: Option<Instant>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Admitted {
+    Yes,
+    AsTrial,
+    No,
+}
+
 impl<S> CircuitBreaker<S> {
     /// How many failures in a row open it. The default is 5.
     #[must_use]
@@ -65,14 +72,14 @@ impl<S> CircuitBreaker<S> {
         Self { fallback: Some(Boxed::new(fallback)), ..self }
     }
 
-    fn admits(&self) -> bool {
+    fn admit(&self) -> Admitted {
         match &mut self.state.lock().open_since {
-            Some(since) if since.elapsed() < self.reset_after => false,
+            Some(since) if since.elapsed() < self.reset_after => Admitted::No,
             Some(since) => {
                 *since = Instant::now();
-                true
+                Admitted::AsTrial
             }
-            None => true,
+            None => Admitted::Yes,
         }
     }
 
@@ -101,7 +108,10 @@ impl<S: Step> Step for CircuitBreaker<S> {
     }
 
     async fn run(&self, exchange: &mut Exchange) -> StepResult {
-        let error = if self.admits() {
+        let admitted = self.admit();
+        let error = if admitted == Admitted::No {
+            CamelError::unavailable("circuit_breaker", "the circuit is open").into()
+        } else {
             let restore = if self.fallback.is_some() { Restore::Message } else { Restore::Nothing };
             let mut scope = Scope::open(exchange, restore).recoverable();
             let Err(error) = contain_panic(pin!(self.block.run(&mut scope))).await else {
@@ -116,12 +126,13 @@ impl<S: Step> Step for CircuitBreaker<S> {
             // A fault in the message does not show that the service is down, so it is not counted.
             if error.is_worth_retrying() {
                 self.note_failure();
+            } else if admitted == Admitted::AsTrial {
+                // The next message gets to try. The count stands, so one failure opens it again.
+                self.state.lock().open_since = None;
             }
             scope.recover_transaction(&error).await?;
             scope.abandon();
             error
-        } else {
-            CamelError::unavailable("circuit_breaker", "the circuit is open").into()
         };
         let Some(fallback) = &self.fallback else { return Err(error) };
         exchange.forget_attempts();

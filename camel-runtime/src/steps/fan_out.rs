@@ -120,6 +120,7 @@ impl<'a> FanOut<'a> {
         }
         let index = self.started;
         self.started += 1;
+        child.runs_beside_relatives |= self.rules.threads > 1;
         // Children in a transaction take turns, since rolling one back would undo the others too.
         let mark = child.mark_transaction();
         if self.rules.threads == 1 || mark.is_some() {

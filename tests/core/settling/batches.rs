@@ -166,3 +166,56 @@ async fn many_duplicates_of_rows_in_an_open_batch_are_dropped() {
     running.send(Message::new(rows.join("\n"))).await.unwrap();
     assert_eq!(running.bodies("out"), ["20000"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_handled_input_whose_batch_is_cancelled_is_handed_back() {
+    let broker = MemoryBroker::default();
+    let context = start([route! {
+        from(broker.clone())
+            .on_exception(CamelError, handled = true) { .aggregate("all", completion_size = 1) { .delay("1h") } }
+            .fail("no")
+    }])
+    .await;
+    broker.publish(Message::new("a"));
+    sleep(Duration::from_secs(1)).await;
+    context.stop().await.unwrap_err();
+    assert_eq!(broker.handed_back(), [("a".to_owned(), false)]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_parent_waits_for_the_batch_of_a_part_of_a_cancelled_part() {
+    let broker = MemoryBroker::default();
+    let context = start([route! {
+        from(broker.clone()).dead_letter("mock:dead")
+            .do_try() {
+                .timeout("10ms") {
+                    .split(lines()) { .split(lines(), threads = 2) { .aggregate("all", completion_timeout = "1s") { .fail("no") }.delay("1s") } }
+                }
+            }
+            .do_catch(CamelError) {}
+    }])
+    .await;
+    deliver(&broker, [Message::new("a")]).await;
+    assert_eq!(bodies(&context, "dead"), ["a"]);
+}
+
+/// Copying the keys for each batch, or the batches for each duplicate, would make this take minutes.
+#[tokio::test(start_paused = true)]
+async fn a_file_that_settles_whole_and_its_duplicate_fill_many_batches() {
+    let batches = Latch::closed();
+    let route = route! {
+        from("direct:in").split(lines(), settle_with_parent = true).idempotent_consumer(body())
+            .aggregate(body(), completion_timeout = "1s") { .step(batches.clone()) }
+    };
+    let running = Running::route(route).await;
+    let rows: Vec<String> = (0..5000).map(|row| row.to_string()).collect();
+    let first = running.spawn(Message::new(rows.join("\n")));
+    batches.reached_by(1).await;
+    let duplicate = running.spawn(Message::new(rows.join("\n")));
+    sleep(Duration::from_millis(10)).await;
+    assert!(!duplicate.is_finished());
+    batches.open();
+    first.await.unwrap().unwrap();
+    duplicate.await.unwrap().unwrap();
+    assert_eq!(batches.arrivals(), 5000);
+}

@@ -189,3 +189,57 @@ async fn confirmations_that_wait_together_go_together() {
     }
     assert_eq!(*store.calls.lock(), [[1; 16].as_slice(), &[84]].concat());
 }
+
+#[tokio::test(start_paused = true)]
+async fn parts_that_take_keys_in_opposite_orders_do_not_wait_for_each_other() {
+    let routes: [fn(MemoryBroker) -> Route; 2] = [
+        |broker| {
+            route! {
+                from(broker).split(lines(), threads = 2, settle_with_parent = true)
+                    .split(delimiter(","), settle_with_parent = true).to("direct:once")
+            }
+        },
+        |broker| {
+            route! {
+                from(broker).split(lines(), threads = 2).split(delimiter(","), settle_with_parent = true).to("direct:once")
+            }
+        },
+    ];
+    for route in routes {
+        let broker = MemoryBroker::default();
+        let once = route! { from("direct:once").idempotent_consumer(body()) { .delay("10ms").to("mock:out") } };
+        let context = start([route(broker.clone()), once]).await;
+        deliver(&broker, [Message::new("a,b\nb,a")]).await;
+        let sent = bodies(&context, "out");
+        assert!(sent.contains(&"a".to_owned()) && sent.contains(&"b".to_owned()), "{sent:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_retry_keeps_the_stop_of_a_block_that_had_finished() {
+    let running = Running::routes([
+        route! { from("direct:in").redelivery().to("direct:stops") },
+        route! {
+            from("direct:stops")
+                .do_try() { .idempotent_consumer(body()) { .stop() }.to("mock:never") }
+                .do_finally() { .step(Down::once()) }
+        },
+    ])
+    .await;
+    running.send(Message::new("a")).await.unwrap();
+    assert!(running.bodies("never").is_empty());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_message_is_handed_back_if_a_step_has_replaced_its_exchange_and_a_handler_went_on() {
+    let broker = MemoryBroker::default();
+    let _context = start([route! {
+        from(broker.clone())
+            .do_try() { .process(|exchange| { *exchange = Exchange::new(Message::new("other")); Ok(()) }) }
+            .do_catch(CamelError) {}
+    }])
+    .await;
+    broker.publish(Message::new("a"));
+    tokio::time::sleep(Duration::from_millis(5)).await;
+    assert_eq!(broker.handed_back(), [("a".to_owned(), true)]);
+}

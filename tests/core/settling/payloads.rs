@@ -296,3 +296,37 @@ async fn a_parent_holds_no_copy_of_what_its_parts_have_read() {
     Running::route(route).await.send(Message::new(tickets.join("\n"))).await.unwrap();
     assert_eq!(store.removed.load(SeqCst), 400);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_redelivery_does_not_delete_a_newer_payload_or_one_whose_ticket_it_sends() {
+    for sends_ticket in [false, true] {
+        let store = holding(&["t"]).await;
+        let route = route! {
+            from("direct:in")
+                .split(lines()) {
+                    .idempotent_consumer(body()) { .claim_check(Get, body(), repository = store.clone(), remove_on_success = true) }
+                    .on_duplicate() { .filter(move |_| sends_ticket) { .to("mock:duplicates") } }
+                }
+                .step(Down::once())
+        };
+        let running = Running::route(route).await;
+        running.send(Message::new("t")).await.unwrap_err();
+        if !sends_ticket {
+            store.set("t", Message::new("newer")).await.unwrap();
+        }
+        running.send(Message::new("t")).await.unwrap();
+        assert!(store.get("t").await.is_ok());
+    }
+}
+
+#[tokio::test]
+async fn a_payload_that_a_handled_part_stores_outlives_an_earlier_read_of_its_key() {
+    let store = holding(&["t"]).await;
+    let route = route! {
+        from("direct:in").on_exception(CamelError, handled = true) { .to("mock:out") }
+            .claim_check(Get, header("t"), repository = store.clone(), remove_on_success = true)
+            .split(lines()) { .claim_check(Set, header("t"), repository = store.clone()).fail("no") }
+    };
+    Running::route(route).await.send(Message::new("").with_header("t", "t")).await.unwrap();
+    assert!(store.get("t").await.is_ok());
+}

@@ -143,3 +143,17 @@ async fn a_deep_call_returns_its_message_and_can_be_cancelled() {
     tokio::time::sleep(std::time::Duration::from_secs(10)).await;
     assert!(running.bodies("late").is_empty());
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_bad_message_does_not_use_up_the_trial_of_a_circuit_breaker() {
+    let route = route! {
+        from("direct:in").circuit_breaker(failures = 1, reset_after = "1s") {
+            .validate("${body} != 'bad'").step(Flaky::failing(1))
+        }
+    };
+    let running = Running::route(route).await;
+    running.send(Message::new("opens it")).await.unwrap_err();
+    tokio::time::sleep(std::time::Duration::from_secs(2)).await;
+    running.send(Message::new("bad")).await.unwrap_err();
+    assert_eq!(running.reply(Message::new("good")).await, "good");
+}

@@ -45,7 +45,7 @@ impl BatchInputs {
     }
 
     /// Makes `combined` the exchange of this batch.
-    pub(crate) fn start(self, combined: &mut Exchange) -> RunningBatch {
+    pub(crate) fn start(mut self, combined: &mut Exchange) -> RunningBatch {
         self.keys.add_all_of(&self.keys_of_parents);
         let pending = combined.ledger.open();
         pending.keys.inherited = (!self.keys.is_empty()).then(|| Arc::new(self.keys));

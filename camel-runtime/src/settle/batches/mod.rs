@@ -40,7 +40,7 @@ pub(super) struct Batch {
     id: BatchId,
     outcome: SetOnce<BatchOutcome>,
     state: Mutex<State>,
-    /// `None` for a dead letter that is waiting in a batch, which no key waits for.
+    /// `None` unless it is an aggregator's. Only those adopt keys.
     context: Option<Arc<Batches>>,
 }
 
@@ -157,9 +157,13 @@ impl Joined {
         }
     }
 
+    pub(super) fn end_waiting(&mut self) {
+        self.list.clear();
+    }
+
     /// The batches to wait for, now that the exchange's steps are over.
     pub(super) fn begin_waiting(&mut self) -> Vec<Arc<Batch>> {
-        let list = std::mem::take(&mut self.list);
+        let list = self.list.clone();
         match &self.own {
             Some(own) => waits::without_cycles(own, list),
             None => list,

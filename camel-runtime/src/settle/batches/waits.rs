@@ -7,9 +7,9 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use dashmap::DashMap;
 use parking_lot::Mutex;
 
-use super::{Batch, BatchId};
+use super::{Batch, BatchId, BatchOutcome};
 use crate::settle::keys::{Consumer, HeldKey, KeyId};
-use crate::{Exchange, Text};
+use crate::{CamelError, Exchange, Location, Text};
 
 /// What the aggregators and idempotent consumers of one context know together.
 #[derive(Default)]
@@ -122,7 +122,11 @@ impl Drop for RoomWait<'_> {
 pub(in crate::settle) struct WaitingKeys {
     context: Arc<Batches>,
     keys: Vec<KeyId>,
+    /// Stands for all the holder's batches, if there are too many for each duplicate to join.
+    all_batches: Option<Arc<Batch>>,
 }
+
+const MAX_JOINED_SINGLY: usize = 8;
 
 impl WaitingKeys {
     pub(in crate::settle) fn show(
@@ -135,14 +139,31 @@ impl WaitingKeys {
         let context = batches.iter().find_map(|batch| batch.context.clone());
         let context = context.filter(|_| !ids.is_empty())?;
         let awaited = if is_handled { Awaited::ByHandled } else { Awaited::Many };
+        let all_batches = (batches.len() > MAX_JOINED_SINGLY).then(|| {
+            let all = Batch::new(None);
+            all.state.lock().waits_for = batches.to_vec();
+            all
+        });
+        let batches = all_batches.as_ref().map_or(batches, std::slice::from_ref);
         context.show(keys, &awaited(batches.into()));
-        Some(Self { context, keys: ids })
+        Some(Self { context, keys: ids, all_batches })
+    }
+
+    pub(in crate::settle) fn end(self, outcome: &BatchOutcome) {
+        self.set_outcome(outcome.clone());
+    }
+
+    fn set_outcome(&self, outcome: BatchOutcome) {
+        if let Some(all) = &self.all_batches {
+            _ = all.outcome.set(outcome);
+        }
     }
 }
 
 impl Drop for WaitingKeys {
     fn drop(&mut self) {
         self.context.hide(self.keys.drain(..));
+        self.set_outcome(BatchOutcome::Failed(CamelError::Cancelled, Location::NOWHERE));
     }
 }
 
@@ -191,10 +212,9 @@ impl Exchange {
     }
 
     /// Whether a key that it finds in flight may be held for its own message: by an input of its
-    /// batch, or by a sibling that settles with their parent. Failing would then only lead to the
+    /// batch, by a batch that it has joined, or by a sibling. Failing would then only lead to the
     /// same meeting again.
     pub(crate) fn may_meet_own_key(&self) -> bool {
-        let inherited = self.ledger.get().and_then(|pending| pending.keys.inherited.as_ref());
-        self.is_in_batch() || inherited.is_some_and(|keys| keys.is_shared_by_siblings())
+        self.runs_beside_relatives || self.is_in_batch() || self.awaits_batches()
     }
 }

@@ -23,6 +23,8 @@ pub(in crate::settle) struct Inherited {
     outer: Option<Arc<Inherited>>,
     /// Whether children add their own keys here as they end, under `settle_with_parent`.
     is_shared: bool,
+    /// For a batch: the sets of its inputs' parents that are too large to copy, or may still grow.
+    linked: Vec<Arc<Inherited>>,
 }
 
 #[derive(Default)]
@@ -52,8 +54,11 @@ impl Inherited {
         Self { is_shared: true, ..self }
     }
 
-    pub(in crate::settle) fn is_shared_by_siblings(&self) -> bool {
-        self.with_outer().any(|level| level.is_shared)
+    /// Adds keys that a child leaves to its parent, and so to each further parent that settles with its own.
+    pub(in crate::settle) fn share(&self, keys: &[HeldKey]) {
+        for level in self.with_outer().take_while(|level| level.is_shared) {
+            level.add(keys);
+        }
     }
 
     pub(in crate::settle) fn add(&self, keys: &[HeldKey]) {
@@ -70,34 +75,47 @@ impl Inherited {
         }
     }
 
-    /// Copies in the keys of `others`. The inputs of a batch may have many different parents, and
-    /// with a copy no search has to visit each of them.
-    pub(in crate::settle) fn add_all_of(&self, others: &[Arc<Self>]) {
+    /// Takes in the keys of `others`. The inputs of a batch may have many different parents, so
+    /// small sets are copied, and no search has to visit each of them.
+    pub(in crate::settle) fn add_all_of(&mut self, others: &[Arc<Self>]) {
         let mut seen: HashSet<*const Self> = HashSet::new();
-        let mut state = self.state.lock();
-        for other in others.iter().flat_map(|other| other.with_outer()) {
-            if seen.insert(other) {
-                state.keys.extend_from_slice(&other.state.lock().keys);
+        let mut next: Vec<&Arc<Self>> = others.iter().collect();
+        while let Some(other) = next.pop() {
+            if !seen.insert(Arc::as_ptr(other)) {
+                continue;
+            }
+            next.extend(other.outer.iter().chain(&other.linked));
+            let keys = &other.state.lock().keys;
+            if other.is_shared || keys.len() > MAX_UNINDEXED {
+                self.linked.push(Arc::clone(other));
+            } else {
+                self.state.get_mut().keys.extend_from_slice(keys);
             }
         }
     }
 
     pub(in crate::settle) fn is_empty(&self) -> bool {
-        self.outer.is_none() && self.state.lock().keys.is_empty()
+        self.outer.is_none() && self.linked.is_empty() && self.state.lock().keys.is_empty()
+    }
+
+    fn levels(&self) -> impl Iterator<Item = &Self> {
+        self.with_outer().flat_map(|level| {
+            std::iter::once(level).chain(level.linked.iter().map(|other| &**other))
+        })
     }
 
     fn with_outer(&self) -> impl Iterator<Item = &Self> {
         std::iter::successors(Some(self), |inner| inner.outer.as_deref())
     }
 
-    pub(super) fn contains(&self, key: &KeyId) -> bool {
-        self.with_outer().any(|level| level.state.lock().contains(key))
+    pub(in crate::settle) fn contains(&self, key: &KeyId) -> bool {
+        self.levels().any(|level| level.state.lock().contains(key))
     }
 
     /// Until when all the leases are sure to last. It fails if one may have lapsed at `now`.
     pub(super) fn valid_until(&self, now: Instant) -> Result<Option<Instant>, CamelError> {
         let mut all = Validity::unlimited();
-        for level in self.with_outer() {
+        for level in self.levels() {
             all.limit_to(level.state.lock().validity_at(now)?.until());
         }
         Ok(all.until())

@@ -7,6 +7,7 @@ mod inherited;
 mod lease_keeper;
 mod renewals;
 mod store;
+mod waits;
 
 pub(crate) use block::{BlockId, Entry, KeyRules, OpenClaim};
 pub(super) use held::{HeldKey, Progress};
@@ -15,6 +16,7 @@ pub(crate) use lease_keeper::Consumer;
 pub(crate) use renewals::Renewals;
 pub(super) use store::KeyId;
 pub(crate) use store::KeyStore;
+pub(crate) use waits::KeyWaits;
 
 use std::sync::Arc;
 

@@ -28,6 +28,8 @@ const SWEEP_INTERVAL: Duration = Duration::from_mins(1);
 pub(in crate::settle) struct Deletion {
     pub(super) store: Arc<PayloadStore>,
     pub(super) key: Text,
+    /// Of the payload, so that a newer one under the same key is left alone.
+    pub(super) digest: Text,
 }
 
 /// An idempotent key that is done.

@@ -40,7 +40,9 @@ impl Exchange {
         from_stack: bool,
     ) {
         let pending = self.ledger.open();
-        pending.payloads.note_taken(store, key, payload, from_stack, pending.now);
+        // The payload that this step was expected to take is then left, and its ticket may go out.
+        self.may_leave_ticket |=
+            pending.payloads.note_taken(store, key, payload, from_stack, pending.now);
     }
 
     /// A call that must not be repeated may or may not have taken effect.
@@ -54,10 +56,12 @@ impl Exchange {
     /// not come to take back, its payload must stay whatever becomes of the exchange.
     #[inline]
     pub(crate) fn note_sent(&mut self) {
-        if self.may_leave_ticket
-            && let Some(pending) = self.ledger.get_mut()
-        {
+        let Some(pending) = self.ledger.get_mut() else { return };
+        if self.may_leave_ticket {
             pending.payloads.for_ticket(&self.input, |rule| *rule = OnFailure::Keep);
+        }
+        if pending.payloads.flags.has_adopted {
+            pending.payloads.keep_adopted(&self.input);
         }
     }
 }

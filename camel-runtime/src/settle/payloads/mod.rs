@@ -39,6 +39,8 @@ struct Flags {
     has_relative_read: bool,
     /// A copy of the message has been handled, and whoever has it may need any payload.
     keeps_all: bool,
+    /// It has taken on a deletion from an earlier attempt.
+    has_adopted: bool,
 }
 
 impl Payloads {
@@ -51,6 +53,11 @@ impl Payloads {
     #[inline]
     pub(super) fn is_blank(&self) -> bool {
         self.is_empty() && !self.flags.keeps_all && !self.flags.is_stack_in_doubt
+    }
+
+    #[inline]
+    pub(super) fn capacity(&self) -> usize {
+        self.records.capacity()
     }
 
     /// Readies it for the next exchange, once it is empty.
@@ -83,6 +90,7 @@ impl Payloads {
         }
     }
 
+    /// True if it takes a payload that the exchange stored, and that no step was expected to take.
     #[inline]
     fn note_taken(
         &mut self,
@@ -91,7 +99,8 @@ impl Payloads {
         payload: &Message,
         from_stack: bool,
         now: Stamp,
-    ) {
+    ) -> bool {
+        let mut is_unexpected = false;
         let own = self.records.iter().rposition(|record| {
             let stored_it = match record.effect {
                 Effect::Pushed => from_stack,
@@ -103,16 +112,18 @@ impl Payloads {
         if let Some(place) = own {
             let stored = &mut self.records[place];
             stored.is_void = true;
+            is_unexpected = matches!(stored.effect, Effect::Set(OnFailure::Keep));
             // No scope can be abandoned between the two, so they cancel each other.
             if stored.stamp >= self.floor && stored.block.is_none() {
                 if place + 1 == self.records.len() {
                     self.records.truncate(place);
                 }
-                return;
+                return is_unexpected;
             }
         }
         let taken = Taken { payload: payload.clone(), from_stack, own };
         self.push(store, key, Effect::Taken(Box::new(taken)), now);
+        is_unexpected
     }
 
     pub(super) fn is_in_doubt(&self) -> bool {
@@ -134,12 +145,14 @@ impl Payloads {
         self.take_over_doubt(child);
         self.flags.keeps_all |= child.flags.keeps_all;
         self.flags.has_read |= child.flags.has_read;
+        self.flags.has_adopted |= child.flags.has_adopted;
         let may_delete = self.may_delete() || child.flags.has_relative_read;
         for mut record in child.records.drain(..).filter(|record| !record.is_void) {
             record.effect = match record.effect {
                 Effect::Taken(taken) if taken.own.is_none() => Effect::Taken(taken),
                 // A parent may have any number of children, so it keeps no copy of what they read.
                 Effect::Read(_) => Effect::Read(None),
+                adopted @ Effect::Adopted(_) => adopted,
                 Effect::Set(_) | Effect::SetByChild if may_delete => Effect::SetByChild,
                 _ => continue,
             };
@@ -149,7 +162,17 @@ impl Payloads {
         }
     }
 
-    pub(super) fn take_over_doubt(&mut self, child: &Self) {
+    /// A child that failed or was handled undoes its own records, but what it stored may stay.
+    pub(super) fn take_over_failed(&mut self, child: &Self, now: Stamp) {
+        self.take_over_doubt(child);
+        if self.may_delete() || child.flags.has_relative_read {
+            for record in child.records.iter().filter(|record| record.is_set()) {
+                self.push(&record.store, &record.key, Effect::SetByChild, now);
+            }
+        }
+    }
+
+    fn take_over_doubt(&mut self, child: &Self) {
         self.flags.is_stack_in_doubt |= child.flags.is_stack_in_doubt;
         self.flags.is_in_doubt |= child.flags.is_stack_in_doubt;
     }
@@ -173,6 +196,16 @@ impl Payloads {
     /// The key of this block will be done even if the exchange fails.
     pub(super) fn note_done(&mut self, block: BlockId, key: &HeldKey) {
         self.note_done_if(|record| record.block == Some(block), key.store(), &key.key);
+    }
+
+    /// The same for each finished block of a child, whose keys settle before its parent does.
+    pub(super) fn note_all_done(&mut self, keys: &[HeldKey]) {
+        for record in &mut self.records {
+            let key = record.block.and_then(|block| keys.get(block.0));
+            if let Some(key) = key.filter(|key| key.is_finished()) {
+                record.done_key = Some(Box::new(DoneKey::new(key.store(), &key.key)));
+            }
+        }
     }
 
     /// The same for a block that was entered at `entered`, and has committed its transaction.
@@ -200,10 +233,12 @@ impl Payloads {
         now: Stamp,
     ) {
         for deletion in deletions.into_iter().filter(|_| !self.flags.keeps_all) {
-            let mut record = Record::new(deletion.store, deletion.key, Effect::Read(None), now);
+            let mut record =
+                Record::new(deletion.store, deletion.key, Effect::Adopted(deletion.digest), now);
             record.done_key = Some(Box::new(DoneKey::new(store, key)));
             self.records.push(record);
             self.flags.has_read = true;
+            self.flags.has_adopted = true;
         }
     }
 
@@ -243,6 +278,16 @@ impl Payloads {
         });
     }
 
+    /// A duplicate has skipped the block that would have restored this ticket, and is sending it on.
+    #[cold]
+    fn keep_adopted(&mut self, message: &Message) {
+        let body = message.body.as_slice().unwrap_or_default();
+        for record in &mut self.records {
+            record.is_void |=
+                matches!(record.effect, Effect::Adopted(_)) && body == record.key.as_bytes();
+        }
+    }
+
     fn for_ticket(&mut self, message: &Message, change: impl Fn(&mut OnFailure)) {
         for Record { key, effect, .. } in &mut self.records {
             if let Effect::Set(on_failure) = effect
@@ -273,7 +318,7 @@ impl Payloads {
                 }
             }
             if next == Next::Retry {
-                self.records[place].carry_over();
+                self.records[place].carry_over().await;
             }
             self.records[place].is_void = true;
         }
@@ -286,7 +331,7 @@ impl Payloads {
     pub(super) async fn undo_all(&mut self, comes_again: bool) {
         while let Some(mut record) = self.records.pop() {
             if record.own().is_none() && record.undo().await.is_ok() && comes_again {
-                record.carry_over();
+                record.carry_over().await;
             }
         }
     }
@@ -309,6 +354,11 @@ impl Payloads {
             }
         }
         for record in deletions.into_iter().rev() {
+            if let Effect::Adopted(digest) = &record.effect
+                && record.store.digest(&record.key).await.as_ref() != Some(digest)
+            {
+                continue;
+            }
             record.store.delete(&record.key).await;
         }
     }

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use super::carried_over::{Deletion, DoneKey};
+use crate::engine::task::contain_panic;
+use crate::expression::Key;
 use crate::repository::RepositoryId;
 use crate::settle::keys::BlockId;
 use crate::settle::ledger::Stamp;
@@ -28,6 +30,8 @@ pub(super) enum Effect {
     Taken(Box<Taken>),
     /// Read with `remove_on_success`. The copy is put back if it is overwritten and then needed.
     Read(Option<Box<Message>>),
+    /// An earlier attempt read it. It is deleted only if it still has this digest.
+    Adopted(Text),
 }
 
 pub(super) struct Taken {
@@ -92,19 +96,28 @@ impl Record {
         if let Effect::Taken(taken) = &self.effect { taken.own } else { None }
     }
 
+    pub(super) fn is_set(&self) -> bool {
+        matches!(self.effect, Effect::Set(_) | Effect::SetByChild) && !self.is_void
+    }
+
     pub(super) fn is_deletion(&self) -> bool {
-        matches!(self.effect, Effect::Read(_)) && !self.is_void && !self.is_abandoned
+        matches!(self.effect, Effect::Read(_) | Effect::Adopted(_))
+            && !self.is_void
+            && !self.is_abandoned
     }
 
     /// Leaves the removal of the payload to the next attempt, which will skip the step that made it.
-    pub(super) fn carry_over(&mut self) {
-        let was_removal = match &self.effect {
-            Effect::Read(_) => true,
-            Effect::Taken(taken) => !taken.from_stack,
-            Effect::Set(_) | Effect::SetByChild | Effect::Pushed => false,
+    pub(super) async fn carry_over(&mut self) {
+        let Some(done_key) = self.done_key.take().filter(|_| !self.is_void) else { return };
+        let digest = match &self.effect {
+            Effect::Adopted(digest) => Some(digest.clone()),
+            Effect::Read(_) => self.store.digest(&self.key).await,
+            Effect::Taken(taken) if !taken.from_stack => self.store.digest(&self.key).await,
+            Effect::Set(_) | Effect::SetByChild | Effect::Pushed | Effect::Taken(_) => None,
         };
-        if let Some(done_key) = self.done_key.take().filter(|_| was_removal && !self.is_void) {
-            done_key.leave(Deletion { store: Arc::clone(&self.store), key: self.key.clone() });
+        if let Some(digest) = digest {
+            let store = Arc::clone(&self.store);
+            done_key.leave(Deletion { store, key: self.key.clone(), digest });
         }
     }
 
@@ -118,7 +131,11 @@ impl Record {
                 store.delete(key).await;
                 return Ok(());
             }
-            Effect::Set(_) | Effect::SetByChild | Effect::Pushed | Effect::Read(_) => return Ok(()),
+            Effect::Set(_)
+            | Effect::SetByChild
+            | Effect::Pushed
+            | Effect::Read(_)
+            | Effect::Adopted(_) => return Ok(()),
         };
         let mut put_back = PutBack { store, key, outcome: Err(CamelError::Cancelled) };
         put_back.outcome = if taken.from_stack {
@@ -158,6 +175,14 @@ impl Drop for PutBack<'_> {
 }
 
 impl PayloadStore {
+    /// Tells the payload that is now under `key` from another. `None` if it cannot be read.
+    pub(super) async fn digest(&self, key: &str) -> Option<Text> {
+        let payload = contain_panic(self.repository.get(key)).await.ok()?;
+        payload.body.load().await.ok()?;
+        let body = Key::digest(payload.body.as_slice().ok()?);
+        Some(Key::digest(format!("{body} {:?}", payload.headers).as_bytes()))
+    }
+
     pub(super) async fn delete(&self, key: &str) {
         if let Err(error) = with_retries(|| self.repository.remove(key)).await {
             self.incidents.record(

@@ -78,12 +78,13 @@ impl Origin {
 impl DeadLetter {
     pub(super) fn prepare(&mut self, setup: &mut Setup) {
         setup.info.has_dead_letter = true;
+        let earlier_sends = setup.info.sends().count();
         setup.in_transaction(None, |setup| {
             setup.with_results(ResultUse::Dropped, |setup| self.send.prepare(setup));
         });
-        let sent_to = setup.info.sends().last().map(|send| &send.to);
+        let mut sends = setup.info.sends().skip(earlier_sends);
         self.origin = Some(Origin {
-            enters_route: matches!(sent_to, Some(Address::Direct(_))),
+            enters_route: sends.any(|send| matches!(send.to, Address::Direct(_))),
             source_uri: setup.info.source_uri.clone(),
             replays: false,
             activity: setup.activity(),

@@ -10,7 +10,7 @@ use super::{InFlight, Options};
 use crate::engine::backoff::Backoff;
 use crate::engine::task::BoxFuture;
 use crate::repository::RepositoryId;
-use crate::settle::{Batches, Consumer, Entry, KeyRules, KeyStore, OpenClaim, Renewals};
+use crate::settle::{Batches, Consumer, Entry, KeyRules, KeyStore, KeyWaits, OpenClaim, Renewals};
 use crate::setup::{ConsumerFact, Fact, Store};
 use crate::telemetry::meter::{Count, Meter};
 use crate::{CamelError, Claim, Exchange, KeyState, LeaseOwner, Setup, Text};
@@ -26,6 +26,7 @@ pub(super) struct Gate {
     pub(super) consumer: Arc<Consumer>,
     pub(super) meter: Arc<Meter>,
     batches: Arc<Batches>,
+    waits: Arc<KeyWaits>,
 }
 
 /// The store's answer to a claim.
@@ -75,7 +76,12 @@ impl Gate {
         let consumer = Consumer::new(KeyStore::of(&repository), incidents, rules, options.lease);
         let consumer = Arc::new(consumer);
         setup.register_lifecycle(Arc::new(Renewals::of(&consumer)));
-        Some(Self { consumer, meter: setup.meter(), batches: setup.resources.shared() })
+        Some(Self {
+            consumer,
+            meter: setup.meter(),
+            batches: setup.resources.shared(),
+            waits: setup.resources.shared(),
+        })
     }
 
     #[inline]
@@ -151,6 +157,7 @@ impl Gate {
         let began = Instant::now();
         let watch = self.consumer.store.watch(key);
         let mut polls = 0;
+        let mut waiting = None;
         loop {
             let settled = watch.settled();
             let asked = Instant::now();
@@ -168,6 +175,10 @@ impl Gate {
                 self.meter.count(Count::LeaseTakeovers);
             }
             if claim != Claim::InFlight || left.is_zero() {
+                return Ok(Answer { claim, asked });
+            }
+            waiting = waiting.or_else(|| self.waits.begin(&self.consumer, key, exchange));
+            if waiting.is_none() {
                 return Ok(Answer { claim, asked });
             }
             _ = tokio::time::timeout(POLLS.wait(polls).min(options.lease).min(left), settled).await;

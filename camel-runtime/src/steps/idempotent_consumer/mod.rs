@@ -15,7 +15,7 @@ use crate::expression::Expression;
 use crate::settle::{BlockId, Entry};
 use crate::setup::Resolved;
 use crate::telemetry::meter::Count;
-use crate::{Exchange, IdempotentRepository, Setup, Text};
+use crate::{Exchange, ExchangeId, IdempotentRepository, Setup, Text};
 
 pub(crate) const DUPLICATE: Text = Text::from_static("CamelDuplicateMessage");
 
@@ -193,12 +193,13 @@ impl<K: Expression, S: Step, D: Step, const MAY_TRANSACT: bool> Step
                 None
             }
         };
-        let mut inside = InsideBlock { exchange, block };
+        let mut inside = InsideBlock { id: exchange.id(), exchange, block };
         if S::NEVER_WAITS {
             self.block.run_now(inside.exchange)?;
         } else {
             self.block.run(inside.exchange).await?;
         }
+        inside.exchange.after_user_code(inside.id, Ok(()))?;
         if let Some(block) = inside.block.take()
             && inside.exchange.finish_block(block, gate.consumer.rules)
         {
@@ -211,6 +212,8 @@ impl<K: Expression, S: Step, D: Step, const MAY_TRANSACT: bool> Step
 /// Tells the ledger if the block is left by an error, a panic or a cancellation.
 struct InsideBlock<'a> {
     exchange: &'a mut Exchange,
+    /// If a step replaces the exchange, `block` means nothing in the new one's ledger.
+    id: ExchangeId,
     /// `None` for a duplicate, which holds no key, and once the block has ended well.
     block: Option<BlockId>,
 }
@@ -218,7 +221,7 @@ struct InsideBlock<'a> {
 impl Drop for InsideBlock<'_> {
     #[inline]
     fn drop(&mut self) {
-        if let Some(block) = self.block {
+        if let Some(block) = self.block.filter(|_| self.exchange.id() == self.id) {
             self.exchange.fail_block(block);
         }
     }

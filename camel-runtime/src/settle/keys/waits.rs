@@ -1,0 +1,62 @@
+//! Finds exchanges that wait for each other's keys.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::{Consumer, Inherited, KeyId};
+use crate::settle::ledger::Pending;
+use crate::{Exchange, Text};
+
+/// The exchanges of a context that wait for one key while they hold others.
+#[derive(Default)]
+pub(crate) struct KeyWaits(Mutex<Vec<Arc<Waiter>>>);
+
+struct Waiter {
+    holds: Arc<Inherited>,
+    awaits: KeyId,
+}
+
+/// Lasts as long as an exchange waits for a key.
+pub(crate) struct KeyWait<'a> {
+    waits: &'a KeyWaits,
+    waiter: Option<Arc<Waiter>>,
+}
+
+impl KeyWaits {
+    /// `None` if the key's holder is itself waiting for this exchange. The exchange must then fail
+    /// at once, so that the other can finish. If both waited they would give up together, and
+    /// could meet in the same way on every redelivery.
+    pub(crate) fn begin(
+        &self,
+        consumer: &Consumer,
+        key: &Text,
+        exchange: &Exchange,
+    ) -> Option<KeyWait<'_>> {
+        let Some(holds) = exchange.ledger.get().and_then(Pending::keys_to_inherit) else {
+            return Some(KeyWait { waits: self, waiter: None });
+        };
+        let waiter = Arc::new(Waiter { holds, awaits: consumer.store.id_of(key) });
+        let mut all = self.0.lock();
+        let mut unvisited: Vec<&Waiter> = all.iter().map(|other| &**other).collect();
+        let mut awaited = vec![&waiter.awaits];
+        while let Some(key) = awaited.pop() {
+            for holder in unvisited.extract_if(.., |other| other.holds.contains(key)) {
+                if waiter.holds.contains(&holder.awaits) && !holder.holds.contains(&holder.awaits) {
+                    return None;
+                }
+                awaited.push(&holder.awaits);
+            }
+        }
+        all.push(Arc::clone(&waiter));
+        Some(KeyWait { waits: self, waiter: Some(waiter) })
+    }
+}
+
+impl Drop for KeyWait<'_> {
+    fn drop(&mut self) {
+        if let Some(waiter) = &self.waiter {
+            self.waits.0.lock().retain(|other| !Arc::ptr_eq(other, waiter));
+        }
+    }
+}
