@@ -6,7 +6,7 @@ use std::time::Duration;
 use camel_runtime::prelude::*;
 use camel_runtime::{Claim, KeyState, LeaseOwner, Leases, MemoryIdempotentRepository};
 use parking_lot::Mutex;
-use support::{Flaky, MemoryBroker, Running, with_id};
+use support::{Fault, Faulty, Flaky, MemoryBroker, Running, with_id};
 
 use super::{Down, bodies, deliver, start};
 
@@ -242,4 +242,13 @@ async fn a_message_is_handed_back_if_a_step_has_replaced_its_exchange_and_a_hand
     broker.publish(Message::new("a"));
     tokio::time::sleep(Duration::from_millis(5)).await;
     assert_eq!(broker.handed_back(), [("a".to_owned(), true)]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_claim_that_failed_is_not_released_once_a_later_one_has_the_key() {
+    let keys = Faulty::over(MemoryIdempotentRepository::new());
+    keys.fail("claim", Fault::Outage, 1);
+    let route = route! { from("direct:in").redelivery().idempotent_consumer(body(), repository = keys.clone()) {} };
+    Running::route(route).await.send(Message::new("a")).await.unwrap();
+    assert_eq!(keys.calls(), ["claim", "claim", "confirm"]);
 }

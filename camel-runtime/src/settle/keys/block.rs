@@ -131,6 +131,10 @@ impl Pending {
         asked: Instant,
     ) -> BlockId {
         let stamp = self.next_stamp();
+        // Releasing an earlier claim that had no answer would now free this lease.
+        for earlier in self.keys.held.iter_mut().filter(|held| held.is(&consumer.store, key)) {
+            earlier.let_lapse();
+        }
         let mut held = consumer.new_key(key, owner, Progress::Working, stamp);
         let is_only = self.keys.held.is_empty() && self.keys.inherited.is_none();
         let mut validity = if is_only { Some(Validity::unlimited()) } else { self.keys.validity };

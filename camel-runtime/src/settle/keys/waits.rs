@@ -23,6 +23,13 @@ pub(crate) struct KeyWait<'a> {
     waiter: Option<Arc<Waiter>>,
 }
 
+impl Waiter {
+    /// False once a sibling has shared the key, which makes this exchange a duplicate.
+    fn is_blocked(&self) -> bool {
+        !self.holds.contains(&self.awaits)
+    }
+}
+
 impl KeyWaits {
     /// `None` if the key's holder is itself waiting for this exchange. The exchange must then fail
     /// at once, so that the other can finish. If both waited they would give up together, and
@@ -33,16 +40,25 @@ impl KeyWaits {
         key: &Text,
         exchange: &Exchange,
     ) -> Option<KeyWait<'_>> {
+        if let Some(keys) = exchange.ledger.get().map(|pending| &pending.keys)
+            && let Some(inherited) = &keys.inherited
+        {
+            // Under `settle_with_parent` the holder may be a sibling that needs one of these.
+            for finished in keys.held.iter().filter(|held| held.is_finished()) {
+                inherited.share(std::slice::from_ref(finished));
+            }
+        }
         let Some(holds) = exchange.ledger.get().and_then(Pending::keys_to_inherit) else {
             return Some(KeyWait { waits: self, waiter: None });
         };
         let waiter = Arc::new(Waiter { holds, awaits: consumer.store.id_of(key) });
         let mut all = self.0.lock();
         let mut unvisited: Vec<&Waiter> = all.iter().map(|other| &**other).collect();
-        let mut awaited = vec![&waiter.awaits];
+        let mut awaited: Vec<&KeyId> =
+            waiter.is_blocked().then_some(&waiter.awaits).into_iter().collect();
         while let Some(key) = awaited.pop() {
             for holder in unvisited.extract_if(.., |other| other.holds.contains(key)) {
-                if waiter.holds.contains(&holder.awaits) && !holder.holds.contains(&holder.awaits) {
+                if waiter.holds.contains(&holder.awaits) && holder.is_blocked() {
                     return None;
                 }
                 awaited.push(&holder.awaits);
