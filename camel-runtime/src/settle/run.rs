@@ -34,6 +34,16 @@ pub(crate) async fn run_and_settle(
         // A handler may have caught the error of a step that replaced the exchange, and its ledger.
         result = unsettled.exchange.after_user_code(id, Ok(()));
     }
+    if let Some(pending) = unsettled.exchange.ledger.get_mut()
+        && !pending.cancelled_children.is_empty()
+    {
+        // Only they can say whether it is in a batch. If it is not, it keeps its thread and its turn.
+        let settled = async {
+            pending.await_cancelled_children().await;
+            Ok(())
+        };
+        result = supervised(Box::pin(settled), activity).await.and(result);
+    }
     let is_held = unsettled.is_held(&result);
     let awaits_commit = result.is_ok() && unsettled.awaits_commit();
     if is_held || awaits_commit {

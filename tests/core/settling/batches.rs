@@ -219,3 +219,19 @@ async fn a_file_that_settles_whole_and_its_duplicate_fill_many_batches() {
     duplicate.await.unwrap().unwrap();
     assert_eq!(batches.arrivals(), 5000);
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_input_and_its_batch_can_take_two_keys_in_opposite_orders() {
+    let broker = MemoryBroker::default();
+    let _context = start([
+        route! {
+            from(broker.clone()).aggregate("all", completion_size = 1) { .to("direct:a").to("direct:b") }
+                .to("direct:b").to("direct:a")
+        },
+        route! { from("direct:a").idempotent_consumer(header("id"), namespace = "a") { .delay("1ms") } },
+        route! { from("direct:b").idempotent_consumer(header("id"), namespace = "b") { .delay("1ms") } },
+    ])
+    .await;
+    deliver(&broker, [with_id(1, "a")]).await;
+    assert_eq!(broker.handed_back(), []);
+}

@@ -86,3 +86,18 @@ async fn a_message_that_its_source_has_withdrawn_gives_up_its_place() {
     tokio::time::sleep(Duration::from_mins(1)).await;
     assert_eq!(broker.handed_back(), [("open".to_owned(), false)]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_message_keeps_its_place_while_its_cancelled_parts_settle() {
+    let broker = MemoryBroker::default();
+    let context = start([route! {
+        from(broker.clone()).threads(2, ordered_by = header("account")).dead_letter("mock:dead")
+            .timeout("1s") {
+                .split(lines(), threads = 2) { .do_try() { .step(Down::once()) }.do_catch(CamelError) { .delay("5s") }.to("mock:out") }
+            }
+    }])
+    .await;
+    context.mock("dead").fail_next(1, "down");
+    deliver(&broker, ["open", "pay"].map(|body| of_account(1, body))).await;
+    assert_eq!(bodies(&context, "out"), ["open", "pay"]);
+}

@@ -4,8 +4,7 @@ mod inputs;
 mod waits;
 
 pub(crate) use inputs::BatchInputs;
-pub(super) use waits::WaitingKeys;
-pub(crate) use waits::{AggregatorId, Batches};
+pub(crate) use waits::{AggregatorId, Batches, WaitingKeys};
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};

@@ -25,9 +25,9 @@ pub(crate) struct Batches {
 pub(super) enum Awaited {
     One(Arc<Batch>),
     Many(Arc<[Arc<Batch>]>),
-    /// The holder has been handled and will release the key, so an ordinary duplicate must wait and
-    /// then run for itself. A batch cannot wait, since it may be the one that the holder waits for.
-    ByHandled(Arc<[Arc<Batch>]>),
+    /// The holder has been handled or still has steps to run, so it may release the key, and an
+    /// ordinary duplicate must wait. A batch cannot, since the holder may be waiting for that batch.
+    OnlyByBatches(Arc<[Arc<Batch>]>),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -63,8 +63,8 @@ impl Batches {
         let Some(awaited) = self.waiting_keys.get(&consumer.store.id_of(key)) else { return false };
         let batches = match &*awaited {
             Awaited::One(batch) => std::slice::from_ref(batch),
-            Awaited::ByHandled(_) if !duplicate.is_in_batch() => return false,
-            Awaited::Many(batches) | Awaited::ByHandled(batches) => batches,
+            Awaited::OnlyByBatches(_) if !duplicate.is_in_batch() => return false,
+            Awaited::Many(batches) | Awaited::OnlyByBatches(batches) => batches,
         };
         let pending = duplicate.ledger.open();
         for batch in batches {
@@ -119,7 +119,7 @@ impl Drop for RoomWait<'_> {
 }
 
 /// Lets concurrent duplicates find some keys, for as long as their holder waits for batches.
-pub(in crate::settle) struct WaitingKeys {
+pub(crate) struct WaitingKeys {
     context: Arc<Batches>,
     keys: Vec<KeyId>,
     /// Stands for all the holder's batches, if there are too many for each duplicate to join.
@@ -132,14 +132,14 @@ impl WaitingKeys {
     pub(in crate::settle) fn show(
         keys: &[HeldKey],
         batches: &[Arc<Batch>],
-        is_handled: bool,
+        only_to_batches: bool,
     ) -> Option<Self> {
         let ids: Vec<KeyId> =
             keys.iter().filter(|key| key.is_finished()).map(HeldKey::id).collect();
         let context = batches.iter().find_map(|batch| batch.context.clone());
         let context = context.filter(|_| !ids.is_empty())?;
-        let awaited = if is_handled { Awaited::ByHandled } else { Awaited::Many };
-        let all_batches = (batches.len() > MAX_JOINED_SINGLY).then(|| {
+        let awaited = if only_to_batches { Awaited::OnlyByBatches } else { Awaited::Many };
+        let all_batches = (batches.len() > MAX_JOINED_SINGLY && !only_to_batches).then(|| {
             let all = Batch::new(None);
             all.state.lock().waits_for = batches.to_vec();
             all
@@ -206,6 +206,13 @@ fn leads_to(first: &Batch, last: BatchId) -> bool {
 }
 
 impl Exchange {
+    /// For an input of a batch that is about to wait for a key. That batch may hold the key, and
+    /// need one that the input has finished with.
+    pub(in crate::settle) fn show_keys_to_batches(&self) -> Option<WaitingKeys> {
+        let pending = self.ledger.get()?;
+        WaitingKeys::show(&pending.keys.held, pending.batches.list(), true)
+    }
+
     /// Whether it is a batch, or a part or copy of one.
     fn is_in_batch(&self) -> bool {
         self.ledger.get().is_some_and(|pending| pending.batches.aggregator.is_some())

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::{Consumer, Inherited, KeyId};
+use crate::settle::batches::WaitingKeys;
 use crate::settle::ledger::Pending;
 use crate::{Exchange, Text};
 
@@ -21,6 +22,7 @@ struct Waiter {
 pub(crate) struct KeyWait<'a> {
     waits: &'a KeyWaits,
     waiter: Option<Arc<Waiter>>,
+    _shown: Option<WaitingKeys>,
 }
 
 impl Waiter {
@@ -48,8 +50,11 @@ impl KeyWaits {
                 inherited.share(std::slice::from_ref(finished));
             }
         }
+        if let Some(shown) = exchange.show_keys_to_batches() {
+            return Some(KeyWait { waits: self, waiter: None, _shown: Some(shown) });
+        }
         let Some(holds) = exchange.ledger.get().and_then(Pending::keys_to_inherit) else {
-            return Some(KeyWait { waits: self, waiter: None });
+            return Some(KeyWait { waits: self, waiter: None, _shown: None });
         };
         let waiter = Arc::new(Waiter { holds, awaits: consumer.store.id_of(key) });
         let mut all = self.0.lock();
@@ -65,7 +70,7 @@ impl KeyWaits {
             }
         }
         all.push(Arc::clone(&waiter));
-        Some(KeyWait { waits: self, waiter: Some(waiter) })
+        Some(KeyWait { waits: self, waiter: Some(waiter), _shown: None })
     }
 }
 
