@@ -237,7 +237,9 @@ impl Children {
         let work = Work::begin(Arc::clone(&self.activity));
         tokio::spawn(async move {
             let outcome = BatchOutcome::of_all(&batches).await;
-            shown.into_iter().for_each(|shown| shown.end(&outcome));
+            if let Some(shown) = shown {
+                shown.end(&outcome);
+            }
             settle_keys(&mut keys, outcome.ending()).await;
             drop(keys);
             drop(work);

@@ -7,7 +7,7 @@ use std::task::{Context, Poll};
 
 use super::batches::{BatchOutcome, WaitingKeys};
 use super::executor::{Settlement, Stage, settle_keys_in_memory};
-use super::ledger::Next;
+use super::ledger::{Next, Pending};
 use super::{Children, Handled, Outcome, Receipt};
 use crate::engine::activity::{Activity, Phase, Work};
 use crate::engine::task::{BoxFuture, catch_panic, spawn_cleanup};
@@ -74,7 +74,9 @@ async fn share_outcome(exchange: &mut Exchange) -> StepResult {
     let batches = pending.batches.begin_waiting();
     let shown = WaitingKeys::show(&pending.keys.held, &batches, is_handled);
     let outcome = BatchOutcome::of_all(&batches).await;
-    shown.into_iter().for_each(|shown| shown.end(&outcome));
+    if let Some(shown) = shown {
+        shown.end(&outcome);
+    }
     pending.batches.end_waiting();
     match outcome {
         BatchOutcome::Succeeded => {}
@@ -279,6 +281,6 @@ fn finish_in_task(
 impl Exchange {
     #[inline]
     pub(super) fn awaits_batches(&self) -> bool {
-        self.ledger.get().is_some_and(|pending| pending.may_be_in_batch())
+        self.ledger.get().is_some_and(Pending::may_be_in_batch)
     }
 }
