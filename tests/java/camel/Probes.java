@@ -20,8 +20,8 @@ class Probes {
         REFERENCE.matcher(xml).results().forEach(found -> bind(registry, found.group(1), probe(found.group(1))));
         bind(registry, "keys", new MemoryIdempotentRepository());
         bind(registry, "joined", (AggregationStrategy) Probes::join);
-        bind(registry, "joinedResults", results(Probes::join));
-        bind(registry, "lastResult", results((earlier, next) -> next));
+        bind(registry, "joinedResults", results(Probes::join, true));
+        bind(registry, "lastResult", results((earlier, next) -> next, false));
         // So that a batch has run when the input that completes it returns.
         bind(registry, "inline", new SynchronousExecutorService());
     }
@@ -68,8 +68,11 @@ class Probes {
         return "otherwise";
     }
 
-    /** Passes a failure on, and leaves out a part whose error was handled. */
-    private static AggregationStrategy results(AggregationStrategy strategy) {
+    /**
+     * Passes a failure on, and leaves out a part whose error was handled. Unless it collects, such a
+     * part leaves no result at all, so after a last one the route goes on with its own message.
+     */
+    private static AggregationStrategy results(AggregationStrategy strategy, boolean collects) {
         return (earlier, next) -> {
             if (earlier != null && earlier.isFailed()) {
                 return earlier;
@@ -79,7 +82,10 @@ class Probes {
             }
             boolean isHandled =
                     next.getProperty(Exchange.EXCEPTION_CAUGHT) != null && next.getProperty("finished") == null;
-            return isHandled ? earlier : strategy.aggregate(earlier, next);
+            if (isHandled) {
+                return collects ? earlier : null;
+            }
+            return strategy.aggregate(earlier, next);
         };
     }
 
