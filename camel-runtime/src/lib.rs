@@ -23,11 +23,23 @@
 //! ```
 
 #![warn(missing_docs)]
+#![cfg_attr(
+    feature = "unstable-backend",
+    allow(
+        clippy::missing_errors_doc,
+        clippy::must_use_candidate,
+        reason = "the kit is spared these; the rest is linted with each feature alone"
+    )
+)]
 #![allow(clippy::inline_always, reason = "each use was measured by `cargo bench`")]
 
 // `docs/architecture.md` says what each module is for.
 #[doc(hidden)]
 pub mod __private;
+#[cfg(feature = "unstable-backend")]
+pub mod backend;
+#[cfg(not(feature = "unstable-backend"))]
+#[allow(dead_code, unused_imports, reason = "each back end uses only a part of it")]
 mod backend;
 mod backends;
 mod context;
@@ -106,6 +118,7 @@ pub use steps::failure::ErrorHandler;
 pub use steps::idempotent_consumer::IdempotentKeys;
 pub use telemetry::incidents::Incidents;
 pub use telemetry::logging::LogLevel;
+pub use telemetry::monitor::Backlog;
 /// The runtime that routes run on, so that `#[tokio::main]` needs no second dependency.
 pub use tokio;
 /// The client that [`Exchange::transaction`] gives.

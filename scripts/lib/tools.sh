@@ -64,10 +64,14 @@ need_camel_peer() {
     build_java benches/peers/apache-camel peer -processor org.openjdk.jmh.generators.BenchmarkProcessor
 }
 
-# Debian's program on the PATH is a wrapper that changes the user and the folders.
+# Debian's is 3.10, which has no default delivery limit and no native AMQP 1.0. Set RABBITMQ_SBIN to
+# test on another.
 need_rabbitmq() {
-    PATH=/usr/lib/rabbitmq/bin:$PATH
-    need_program rabbitmq-server rabbitmq-server && need_jars rabbitmq
+    local prefix=$PWD/target/rabbitmq
+    PATH=${RABBITMQ_SBIN:-$prefix/lib/rabbitmq/sbin:$prefix/bin}:$PATH
+    [[ -n ${RABBITMQ_SBIN:-} || -x $prefix/lib/rabbitmq/sbin/rabbitmq-server ]] ||
+        from_conda rabbitmq 'rabbitmq-server>=4.2,<4.3' || return
+    need_jars rabbitmq
 }
 
 # Servers die with the process that started them, and their folders go with this shell.

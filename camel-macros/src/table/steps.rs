@@ -136,6 +136,7 @@ pub(crate) const HAZARDS: Words = Words {
         "payload_lost_on_crash",
         "swallowed_outage",
         "reordered_retry",
+        "delivery_limit",
     ],
 };
 

@@ -1,19 +1,45 @@
-//! What back ends are built from. Each back end uses only a part of it.
+//! The kit that back ends are built from. The built-in ones use nothing else that is private.
+//!
+//! It is public with the feature `unstable-backend`, and may change in any release. The manual's
+//! page on extending says how the parts fit together.
 
 #[cfg(feature = "__broker")]
-#[cfg_attr(
-    not(all(feature = "jms", feature = "rabbitmq", feature = "kafka")),
-    allow(dead_code, unused_imports)
-)]
-pub(crate) mod broker;
-#[cfg(any(feature = "file", feature = "redb"))]
-pub(crate) mod disk;
-#[cfg(any(feature = "object-store", feature = "postgres", feature = "redb", feature = "redis"))]
-pub(crate) mod durable;
+pub mod broker;
+#[cfg(all(feature = "testing", feature = "unstable-backend"))]
+pub mod contract;
+pub mod disk;
+#[cfg(feature = "codec")]
+pub mod durable;
 #[cfg(feature = "__net")]
-#[cfg_attr(
-    not(all(feature = "jms", feature = "rabbitmq", feature = "http")),
-    allow(dead_code, unused_imports, unused_macros)
-)]
-pub(crate) mod net;
-pub(crate) mod schedule;
+pub mod net;
+mod redelivery;
+pub mod schedule;
+mod setup;
+
+pub use redelivery::RedeliveryDelay;
+pub use setup::{PossibleHazard, resolve_name};
+
+pub use crate::endpoint::template::Filled;
+pub use crate::engine::backoff::{Backoff, Jitter};
+pub use crate::engine::task::{BoxFuture, catch_panic, contain_panic, spawn_cleanup};
+pub use crate::error::WithCauses;
+pub use crate::expression::date::now;
+pub use crate::repository::{DatabaseId, Transaction, Transactions, empty_stack, no_payload};
+pub use crate::settle::{RequestKey, RequestKeys, with_retries_if};
+pub use crate::setup::Resolved;
+pub use crate::setup::hazard::Hazard;
+pub use crate::steps::split::SPLIT_INDEX;
+pub use crate::telemetry::incidents::IncidentLog;
+pub use crate::telemetry::logging::{cut, log, quoted, suggests_secret};
+pub use crate::telemetry::monitor::{Ability, Age, SourceMonitor};
+pub use crate::{__uri_options as uri_options, __uri_words as uri_words};
+
+/// `sha256:` and the digest in hexadecimal. Repositories store this text, so it never changes.
+pub fn digest(bytes: &[u8]) -> crate::Text {
+    crate::expression::Key::digest(bytes)
+}
+
+/// The hexadecimal part of [`digest`].
+pub fn hex_digest(bytes: &[u8]) -> String {
+    digest(bytes)[crate::expression::Key::DIGEST_PREFIX.len()..].to_owned()
+}

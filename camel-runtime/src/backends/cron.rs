@@ -5,8 +5,7 @@ use jiff::tz::TimeZone;
 
 use crate::backend::schedule::Calendar;
 use crate::backend::schedule::runs::Runs;
-use crate::endpoint::{resolve_name, uri_options};
-use crate::setup::Resolved;
+use crate::backend::{Resolved, resolve_name, uri_options};
 use crate::{BoxError, Intake, Setting, Setup, Source};
 
 /// The longest single sleep, which bounds how late a change of the system's clock is noticed.

@@ -1,29 +1,11 @@
-//! A route as a `tower` service, and a service as a step.
+//! A `tower` service as a step.
 
 use std::future::poll_fn;
-use std::task::{Context, Poll};
 
 use parking_lot::Mutex;
 use tower_service::Service;
 
-use crate::engine::task::BoxFuture;
-use crate::{BoxError, CamelError, Exchange, Message, Processor, Producer};
-
-/// The service is always ready. Backpressure comes from each call waiting for room in the route.
-impl Service<Message> for Producer {
-    type Response = Message;
-    type Error = CamelError;
-    type Future = BoxFuture<'static, Result<Message, CamelError>>;
-
-    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), CamelError>> {
-        Poll::Ready(Ok(()))
-    }
-
-    fn call(&mut self, message: Message) -> Self::Future {
-        let producer = self.clone();
-        Box::pin(async move { Ok(producer.send(message).await?.input) })
-    }
-}
+use crate::{BoxError, Exchange, Message, Processor};
 
 /// A service as a step: `.step(ServiceStep::new(service))`. Each message waits until a clone of the
 /// service is ready, and is replaced by its response.

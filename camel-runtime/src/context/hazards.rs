@@ -32,13 +32,7 @@ pub(super) fn log_hazards<'a>(wiring: &Wiring<'a>, new_routes: &'a [RouteInfo]) 
         }
     }
     for (route_id, hazard) in raised {
-        let name = hazard.name();
-        let risk = hazard.risk();
-        log(
-            LogLevel::Warn,
-            Some(route_id),
-            format_args!("hazard `{name}`: {risk}, or accept it with `.allow({name})`"),
-        );
+        hazard.warn(route_id, "");
     }
 }
 

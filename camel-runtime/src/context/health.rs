@@ -11,10 +11,11 @@ use super::ready::ReadyRoute;
 use super::{CamelContext, RouteState};
 use crate::engine::activity::Phase;
 use crate::engine::task::{BoxFuture, contain_panic};
+use crate::error::WithCauses;
 use crate::repository::RepositoryId;
 use crate::setup::Store;
 use crate::telemetry::logging::{LogLevel, log};
-use crate::{BoxError, CamelError, StepLifecycle};
+use crate::{Backlog, BoxError, CamelError, StepLifecycle};
 
 const MAX_CHECK: Duration = Duration::from_secs(2);
 /// The key that a health check looks up in a store. It is never written.
@@ -41,6 +42,9 @@ pub struct HealthCheck {
     pub route_id: Option<String>,
     /// `None` if it works.
     pub problem: Option<String>,
+    /// How far behind the source is, for a broker, an outbox or a folder. A backlog does not make
+    /// the source unready.
+    pub backlog: Option<Backlog>,
 }
 
 impl Health {
@@ -59,6 +63,7 @@ pub(super) struct Failing(HashMap<String, (Instant, Instant)>);
 struct Probe {
     name: String,
     route_id: Option<String>,
+    backlog: Option<Backlog>,
     is_always_listed: bool,
     ask: BoxFuture<'static, Result<(), BoxError>>,
 }
@@ -73,11 +78,12 @@ impl CamelContext {
         {
             asking.spawn(async move {
                 let problem = match timeout(MAX_CHECK, contain_panic(probe.ask)).await {
-                    Ok(answer) => answer.err().map(|error| error.to_string()),
+                    Ok(answer) => answer.err().map(|error| WithCauses(&*error).to_string()),
                     Err(_) => Some(format!("no answer within {MAX_CHECK:?}")),
                 };
                 let is_listed = probe.is_always_listed || problem.is_some();
-                let check = HealthCheck { name: probe.name, route_id: probe.route_id, problem };
+                let Probe { name, route_id, backlog, .. } = probe;
+                let check = HealthCheck { name, route_id, problem, backlog };
                 (index, is_listed, check)
             });
         }
@@ -149,6 +155,7 @@ impl CamelContext {
 fn source_probe(route: Arc<ReadyRoute>) -> Probe {
     let name = format!("source `{}` of the route `{}`", route.info.source_uri, route.info.route_id);
     let route_id = Some(route.info.route_id.clone());
+    let backlog = route.backlog();
     let ask = Box::pin(async move {
         if let Some(problem) = route.source.as_ref().and_then(|source| source.problem()) {
             return Err(problem.into());
@@ -158,7 +165,7 @@ fn source_probe(route: Arc<ReadyRoute>) -> Probe {
         }
         Ok(())
     });
-    Probe { name, route_id, is_always_listed: true, ask }
+    Probe { name, route_id, backlog, is_always_listed: true, ask }
 }
 
 fn store_probe(store: Store) -> Probe {
@@ -176,11 +183,11 @@ fn store_probe(store: Store) -> Probe {
             Err(error) => Err(error.into()),
         }
     });
-    Probe { name, route_id: None, is_always_listed: true, ask }
+    Probe { name, route_id: None, backlog: None, is_always_listed: true, ask }
 }
 
 fn lifecycle_probe(lifecycle: Arc<dyn StepLifecycle>) -> Probe {
     let name = format!("lifecycle `{}`", lifecycle.name());
     let ask = Box::pin(async move { lifecycle.check().await });
-    Probe { name, route_id: None, is_always_listed: false, ask }
+    Probe { name, route_id: None, backlog: None, is_always_listed: false, ask }
 }

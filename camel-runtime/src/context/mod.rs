@@ -15,6 +15,8 @@ mod registrations;
 pub(crate) mod route;
 mod signal;
 mod supervisor;
+#[cfg(feature = "tower")]
+mod tower;
 mod transactions;
 mod wiring;
 

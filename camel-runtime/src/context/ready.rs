@@ -6,9 +6,9 @@ use std::sync::atomic::Ordering::SeqCst;
 use super::Route;
 use super::supervisor::Supervisor;
 use crate::endpoint::{DirectRoutes, Queues, RoutesById, Stubs};
-use crate::engine::activity::Activity;
+use crate::engine::activity::{Activity, Phase};
 use crate::setup::{Address, Resources, RouteInfo};
-use crate::{Intake, StepLifecycle};
+use crate::{Backlog, Intake, StepLifecycle};
 
 pub(crate) struct ReadyRoute {
     pub(crate) info: RouteInfo,
@@ -38,7 +38,8 @@ impl ReadyRoute {
         if let Some(stub) = &stub {
             stub.add_reader(intake.clone());
         }
-        let source = stub.is_none().then(|| Arc::new(Supervisor::new(source)));
+        let source =
+            stub.is_none().then(|| Arc::new(Supervisor::new(source, info.monitor.clone())));
         Arc::new(Self { info, intake, source })
     }
 
@@ -63,6 +64,12 @@ impl ReadyRoute {
 
     pub(crate) fn activity(&self) -> &Activity {
         &self.info.activity
+    }
+
+    /// `None` if the source reports none, or is not running.
+    pub(super) fn backlog(&self) -> Option<Backlog> {
+        let monitor = self.info.monitor.as_ref().filter(|_| self.activity().is(Phase::Running))?;
+        Some(monitor.backlog())
     }
 
     pub(super) fn is_suspended(&self) -> bool {

@@ -13,6 +13,7 @@ use crate::engine::backoff::Backoff;
 use crate::engine::task::contain_panic;
 use crate::error::WithCauses;
 use crate::telemetry::logging::{LogLevel, log};
+use crate::telemetry::monitor::SourceMonitor;
 
 const RESTARTS: Backoff = Backoff::doubling(Duration::from_millis(100), Duration::from_secs(10));
 /// A restarted source is reported as failing until it has run for this long.
@@ -23,13 +24,14 @@ const MAX_TIME_TO_FAIL: Duration = Duration::from_mins(1);
 
 pub(super) struct Supervisor {
     source: Box<dyn AnySource>,
+    monitor: Option<SourceMonitor>,
     /// The last error, and the time until which health checks report it.
     failure: Mutex<Option<(String, Instant)>>,
 }
 
 impl Supervisor {
-    pub(super) fn new(source: Box<dyn AnySource>) -> Self {
-        Self { source, failure: Mutex::default() }
+    pub(super) fn new(source: Box<dyn AnySource>, monitor: Option<SourceMonitor>) -> Self {
+        Self { source, monitor, failure: Mutex::default() }
     }
 
     pub(super) fn problem(&self) -> Option<String> {
@@ -38,11 +40,24 @@ impl Supervisor {
             .clone()
             .filter(|(_, until)| Instant::now() < *until)
             .map(|(problem, _)| problem)
+            .or_else(|| self.monitor.as_ref()?.problem())
     }
 
     /// Runs the source, and restarts it when it fails. Returns when the source ends or its route
     /// stops.
     pub(super) async fn run(self: Arc<Self>, intake: Intake) {
+        let _forgetting = ClearOnDrop(self.monitor.as_ref());
+        #[cfg(feature = "metrics")]
+        tokio::select! {
+            biased;
+            () = self.keep_running(&intake) => {}
+            never = crate::telemetry::meter::backlog::record(&intake.0.id, self.monitor.as_ref()) => match never {},
+        }
+        #[cfg(not(feature = "metrics"))]
+        self.keep_running(&intake).await;
+    }
+
+    async fn keep_running(&self, intake: &Intake) {
         let mut restarts: u32 = 0;
         let mut has_failed = false;
         *self.failure.lock() = None;
@@ -73,5 +88,14 @@ impl Supervisor {
             }
             restarts = restarts.saturating_add(1);
         }
+    }
+}
+
+/// What a source reported before its route stopped says nothing of its next run.
+struct ClearOnDrop<'a>(Option<&'a SourceMonitor>);
+
+impl Drop for ClearOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.inspect(|monitor| monitor.clear());
     }
 }

@@ -51,10 +51,12 @@ pub use crate::backends::postgres::outbox::Outbox;
 pub use crate::backends::rabbitmq::{ExchangeType, QueueType, Rabbitmq};
 pub use crate::endpoint::timer::Timer;
 
-use crate::{CamelError, Setting, Setup};
+use crate::backend::resolve_name;
 
 /// A builder's method for each option of its URI.
-macro_rules! uri_options {
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __uri_options {
     ($($(#[$doc:meta])+ $option:ident $(in $group:ident)?: $type:ty;)+) => {$(
         $(#[$doc])+
         #[must_use]
@@ -65,11 +67,12 @@ macro_rules! uri_options {
         }
     )+};
 }
-pub(crate) use uri_options;
+pub(crate) use __uri_options as uri_options;
 
 /// An enum for a URI option, which is written as a variant's name in any case.
-#[allow(unused_macros, reason = "only some features have such options")]
-macro_rules! uri_words {
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __uri_words {
     ($(#[$doc:meta])+ $name:ident { $($(#[$variant_doc:meta])+ $variant:ident,)+ }) => {
         $(#[$doc])+
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,19 +83,12 @@ macro_rules! uri_words {
             type Err = $crate::CamelError;
 
             fn from_str(text: &str) -> Result<Self, Self::Err> {
-                $crate::setup::word(text, [$(Self::$variant),+])
-                    .ok_or_else(|| $crate::CamelError::configuration(format!("expected one of {}", [$(stringify!($variant)),+].join(", ").to_lowercase())))
+                $(if text.eq_ignore_ascii_case(stringify!($variant)) {
+                    return Ok(Self::$variant);
+                })+
+                let expected = [$(stringify!($variant)),+].join(", ").to_lowercase();
+                Err($crate::CamelError::Configuration(vec![format!("expected one of {expected}")]))
             }
         }
     };
-}
-#[allow(unused_imports)]
-pub(crate) use uri_words;
-
-pub(crate) fn resolve_name(name: &Setting<String>, setup: &Setup) -> Result<String, CamelError> {
-    let resolved = name.resolve(setup)?;
-    if resolved.is_empty() {
-        return Err(CamelError::configuration("the endpoint's name is empty"));
-    }
-    Ok(resolved)
 }

@@ -15,7 +15,7 @@ pub enum Piece {
     Function(&'static str, fn() -> Box<dyn Expression>),
 }
 
-pub(crate) struct Filled(Vec<Result<String, Box<dyn Expression>>>);
+pub struct Filled(Vec<Result<String, Box<dyn Expression>>>);
 
 impl Template {
     #[doc(hidden)]
@@ -24,6 +24,10 @@ impl Template {
         Self(pieces)
     }
 
+    /// Fills its placeholders, and prepares each `${..}`.
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
     pub(crate) fn resolve(&self, setup: &mut Setup) -> Result<Filled, CamelError> {
         let fill = |piece: &Piece| match piece {
             Piece::Fixed(text) => text.resolve(setup).map(Ok),
@@ -40,35 +44,30 @@ impl Template {
 impl Filled {
     /// For [`Self::render`], where a value needs no escaping.
     #[allow(clippy::unnecessary_wraps)]
-    pub(crate) fn verbatim(value: &str, text: &mut String) -> Result<(), CamelError> {
+    pub fn verbatim(value: &str, text: &mut String) -> Result<(), CamelError> {
         text.push_str(value);
         Ok(())
     }
 
     /// The text, if it is the same for every message.
-    pub(crate) fn fixed(&self) -> Option<String> {
+    pub fn fixed(&self) -> Option<String> {
         self.0.iter().map(|piece| piece.as_deref().ok()).collect()
     }
 
     /// The text before the first `${..}`.
-    #[cfg(feature = "http")]
-    pub(crate) fn fixed_start(&self) -> String {
+    pub fn fixed_start(&self) -> String {
         self.0.iter().map_while(|piece| piece.as_deref().ok()).collect()
     }
 
     /// The value, of any type, if the template is one `${..}` and no more.
-    #[cfg(any(feature = "kafka", feature = "rabbitmq"))]
-    pub(crate) fn whole_value(
-        &self,
-        exchange: &Exchange,
-    ) -> Result<Option<crate::Value>, CamelError> {
+    pub fn whole_value(&self, exchange: &Exchange) -> Result<Option<crate::Value>, CamelError> {
         let [Err(function)] = self.0.as_slice() else { return Ok(None) };
         Ok(Some(function.value(exchange)?.into_owned()))
     }
 
     /// The text for this exchange. `append` adds the value of each `${..}`, escaping or checking
     /// it.
-    pub(crate) fn render(
+    pub fn render(
         &self,
         exchange: &Exchange,
         append: fn(&str, &mut String) -> Result<(), CamelError>,
@@ -84,7 +83,7 @@ impl Filled {
     }
 
     /// As [`Self::render`], but first loads a body that is a stream if the template reads the body.
-    pub(crate) async fn render_loading(
+    pub async fn render_loading(
         &self,
         exchange: &Exchange,
         append: fn(&str, &mut String) -> Result<(), CamelError>,

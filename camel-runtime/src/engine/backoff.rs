@@ -2,18 +2,26 @@
 
 use std::time::Duration;
 
+/// The longest `Retry-After` that a waiting message obeys, so that one wrong answer cannot hold it
+/// for days.
+pub(crate) const MAX_RETRY_AFTER: Duration = Duration::from_hours(1);
+
 /// Waits that grow by a factor, up to a maximum.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Backoff {
-    pub(crate) first: Duration,
-    pub(crate) factor: f64,
-    pub(crate) max: Duration,
-    pub(crate) jitter: Jitter,
+pub struct Backoff {
+    /// The first wait.
+    pub first: Duration,
+    /// What each wait is multiplied by to give the next.
+    pub factor: f64,
+    /// The longest wait.
+    pub max: Duration,
+    /// How each wait is varied.
+    pub jitter: Jitter,
 }
 
 /// A random change to each wait, so that processes which failed together do not retry together.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Jitter {
+pub enum Jitter {
     /// For a delay that the user has fixed.
     None,
     /// Up to an eighth longer, for a default that the manual states as a minimum.
@@ -24,12 +32,12 @@ pub(crate) enum Jitter {
 
 impl Backoff {
     /// Waits that double from `first` to `max`, with jitter.
-    pub(crate) const fn doubling(first: Duration, max: Duration) -> Self {
+    pub const fn doubling(first: Duration, max: Duration) -> Self {
         Self { first, factor: 2.0, max, jitter: Jitter::EitherWay }
     }
 
     /// The wait after `retries` earlier ones. It is never above the maximum.
-    pub(crate) fn wait(self, retries: u32) -> Duration {
+    pub fn wait(self, retries: u32) -> Duration {
         let scaled = |wait: Duration, factor: f64| {
             Duration::try_from_secs_f64(wait.as_secs_f64() * factor)
                 .map_or(self.max, |wait| wait.min(self.max))

@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use super::admission::Pass;
-use super::backoff::Backoff;
+use super::backoff::{Backoff, MAX_RETRY_AFTER};
 use super::{Admission, RunningRoute};
 use crate::engine::activity::Phase;
 use crate::settle::{KeptReceipt, Receipt};
@@ -51,7 +51,7 @@ impl RunningRoute {
             // of its key may have run since, so a retry here could not keep the order.
             let Some(pass) = pass.as_mut().filter(|_| attempts < MAX_ATTEMPTS) else { break };
             let asked = last_error.retry_after().unwrap_or_default();
-            let wait = BACKOFF.wait(retries).max(asked.min(BACKOFF.max));
+            let wait = BACKOFF.wait(retries).max(asked.min(MAX_RETRY_AFTER));
             retries = retries.saturating_add(1);
             log(
                 LogLevel::Warn,

@@ -60,6 +60,10 @@ impl Intake {
         self.call_with(Exchange::new(message), max_wait).await
     }
 
+    /// As [`call`](Self::call), for an exchange that has been made already.
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
     pub(crate) async fn call_with(
         &self,
         mut exchange: Exchange,
@@ -73,8 +77,11 @@ impl Intake {
     }
 
     /// Makes `stop()` wait until the result is dropped.
-    #[cfg(feature = "http")]
-    pub(crate) fn hold(&self) -> Result<Work, CamelError> {
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
+    #[allow(dead_code, reason = "it is for back ends")]
+    pub(crate) fn hold(&self) -> Result<impl Send + use<>, CamelError> {
         Work::admit(Arc::clone(&self.0.activity))
     }
 

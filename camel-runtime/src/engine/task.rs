@@ -9,16 +9,17 @@ use std::task::Poll;
 
 use crate::CamelError;
 
-pub(crate) type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
+/// A future on the heap.
+pub type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 
 /// Calls `function`, turning a panic into an error.
 #[inline]
-pub(crate) fn catch_panic<T>(function: impl FnOnce() -> T) -> Result<T, CamelError> {
+pub fn catch_panic<T>(function: impl FnOnce() -> T) -> Result<T, CamelError> {
     catch_unwind(AssertUnwindSafe(function)).map_err(|payload| CamelError::from_panic(&*payload))
 }
 
 /// Awaits `future`, turning a panic into an error.
-pub(crate) fn contain_panic<T, E: From<CamelError>>(
+pub fn contain_panic<T, E: From<CamelError>>(
     mut future: Pin<impl DerefMut<Target: Future<Output = Result<T, E>>>>,
 ) -> impl Future<Output = Result<T, E>> {
     poll_fn(move |context| {
@@ -44,7 +45,7 @@ pub(crate) async fn all_at_once<E>(
 
 /// Spawns clean-up from a `Drop`. With no runtime there is nothing to run it on: the process is
 /// ending, and leases lapse as they do after a crash.
-pub(crate) fn spawn_cleanup(future: impl Future<Output = ()> + Send + 'static) {
+pub fn spawn_cleanup(future: impl Future<Output = ()> + Send + 'static) {
     if let Ok(runtime) = tokio::runtime::Handle::try_current() {
         runtime.spawn(future);
     }

@@ -25,7 +25,7 @@ pub(super) fn chain<'e>(
 }
 
 /// Displays an error, and then each of its sources that it does not already quote.
-pub(crate) struct WithCauses<'e>(pub(crate) &'e (dyn Error + 'static));
+pub struct WithCauses<'e>(pub &'e (dyn Error + 'static));
 
 impl fmt::Display for WithCauses<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

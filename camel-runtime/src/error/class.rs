@@ -153,10 +153,18 @@ impl CamelError {
         self.traits().retry_after
     }
 
+    /// Whether its class is [`ErrorClass::Outage`].
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
     pub(crate) fn is_outage(&self) -> bool {
         self.class() == ErrorClass::Outage
     }
 
+    /// Whether its class is not [`ErrorClass::MessageFault`].
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
     pub(crate) fn is_worth_retrying(&self) -> bool {
         self.class() != ErrorClass::MessageFault
     }

@@ -8,7 +8,7 @@ pub(crate) mod http;
 pub(crate) mod location;
 mod payloads;
 
-pub(crate) use causes::WithCauses;
+pub use causes::WithCauses;
 pub use class::{ClassifiedError, ErrorClass};
 pub use payloads::{Cause, Reason};
 
@@ -121,6 +121,9 @@ impl CamelError {
     }
 
     /// Displays it with its chain of sources.
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
     pub(crate) fn with_causes(&self) -> WithCauses<'_> {
         WithCauses(self)
     }
@@ -151,6 +154,9 @@ impl CamelError {
     }
 
     /// Its text with its chain of sources, short enough for a header.
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
     pub(crate) fn summary_with_causes(&self) -> String {
         shortened(self.with_causes())
     }
@@ -202,14 +208,26 @@ impl CamelError {
         matches!(self, Self::Configuration(_))
     }
 
+    /// A [`Configuration`](Self::Configuration) error with one fault.
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
     pub(crate) fn configuration(fault: impl Into<String>) -> Self {
         Self::Configuration(vec![fault.into()])
     }
 
+    /// The error of a step. One of our own stays as it is.
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
     pub(crate) fn from_processor(error: BoxError) -> Self {
         Self::unbox_or(error, |other| Self::Processor(Cause::new(String::new(), other)))
     }
 
+    /// The error of the endpoint at `uri`. One of our own stays as it is.
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
     pub(crate) fn from_endpoint(uri: &str, error: BoxError) -> Self {
         Self::unbox_or(error, |other| {
             Self::Endpoint(Cause::new(format!("endpoint `{uri}`"), other))
@@ -217,6 +235,9 @@ impl CamelError {
     }
 
     /// One of our own errors keeps its variant, so an outage behind a stream is still an outage.
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
     pub(crate) fn from_stream(error: std::io::Error) -> Self {
         error
             .downcast::<Self>()

@@ -3,6 +3,8 @@
 mod acknowledgement;
 mod extras;
 mod failure;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod reply;
 mod snapshot;
 mod trace;

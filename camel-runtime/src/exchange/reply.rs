@@ -11,6 +11,17 @@ pub struct Reply {
     pub message: Message,
 }
 
+impl Reply {
+    /// A reply that no step has chosen.
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
+    #[allow(dead_code, reason = "it is for back ends")]
+    pub(crate) fn new(status: u16, message: Message) -> Self {
+        Self { status, message }
+    }
+}
+
 #[derive(Clone)]
 pub(super) struct ChosenReply {
     reply: Reply,

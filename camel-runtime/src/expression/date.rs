@@ -24,6 +24,6 @@ impl Expression for Now {
 }
 
 /// The current time. `Timestamp::now` would panic if the system clock were out of range.
-pub(crate) fn now() -> Result<Timestamp, jiff::Error> {
+pub fn now() -> Result<Timestamp, jiff::Error> {
     std::time::SystemTime::now().try_into()
 }

@@ -86,6 +86,10 @@ impl Body {
         Ok(())
     }
 
+    /// Its bytes. A stream must have been loaded.
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
     pub(crate) fn as_slice(&self) -> Result<&[u8], CamelError> {
         Ok(match self {
             Self::Empty => &[],

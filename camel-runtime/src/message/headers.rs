@@ -227,7 +227,10 @@ impl Headers {
     }
 
     /// Builds headers without checking each entry for a repeated name.
-    #[cfg(any(feature = "codec", feature = "kafka", feature = "rabbitmq"))]
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
+    #[allow(dead_code, reason = "it is for back ends")]
     pub(crate) fn from_entries(entries: Vec<(Text, Value)>) -> Self {
         let entries = entries.into_iter().map(|(name, value)| (HeaderName::new(name), value));
         Self { entries: entries.collect(), may_repeat: true, secrets: 0 }

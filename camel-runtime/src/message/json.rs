@@ -56,6 +56,9 @@ impl Json {
     }
 
     /// Skips validation, for text that this crate has written or has already checked.
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
     pub(crate) fn from_valid(text: &str) -> Self {
         Self::new(text.into())
     }

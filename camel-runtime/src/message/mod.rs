@@ -46,6 +46,15 @@ pub struct Message {
 }
 
 impl Message {
+    /// A message with this body and these headers.
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
+    #[allow(dead_code, reason = "it is for back ends")]
+    pub(crate) fn from_parts(body: Body, headers: Headers) -> Self {
+        Self { body, headers }
+    }
+
     /// A message with this body and no headers.
     pub fn new(body: impl Into<Body>) -> Self {
         Self { body: body.into(), headers: Headers::new() }

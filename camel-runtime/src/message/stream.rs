@@ -23,7 +23,6 @@ struct Shared {
     limit: usize,
     loaded: OnceLock<Binary>,
     /// Set by the object store that made this stream, so that it can recognise its own streams.
-    #[cfg(feature = "object-store")]
     backing: OnceLock<Arc<dyn std::any::Any + Send + Sync>>,
 }
 
@@ -61,16 +60,14 @@ impl BodyStream {
     }
 
     fn new(origin: Origin, limit: usize) -> Self {
-        Self(Arc::new(Shared {
-            origin,
-            limit,
-            loaded: OnceLock::new(),
-            #[cfg(feature = "object-store")]
-            backing: OnceLock::new(),
-        }))
+        Self(Arc::new(Shared { origin, limit, loaded: OnceLock::new(), backing: OnceLock::new() }))
     }
 
-    #[cfg(feature = "object-store")]
+    /// Where a back end notes what the stream reads from, to recognise it later.
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
+    #[allow(dead_code, reason = "it is for back ends")]
     pub(crate) fn backing(&self) -> &OnceLock<Arc<dyn std::any::Any + Send + Sync>> {
         &self.0.backing
     }

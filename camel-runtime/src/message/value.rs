@@ -107,6 +107,9 @@ impl Value {
     }
 
     /// What `Display` writes, borrowed where it can be.
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
     #[inline]
     pub(crate) fn displayed(&self) -> Cow<'_, str> {
         match self {

@@ -44,13 +44,17 @@ pub trait ClaimCheckRepository: std::any::Any + Send + Sync + std::fmt::Debug {
     }
 }
 
-pub(crate) fn no_payload(key: &str) -> CamelError {
+/// The error for a key that has no payload.
+#[must_use]
+pub fn no_payload(key: &str) -> CamelError {
     CamelError::RouteError(format!(
         "no payload is checked in under the key {}: it was never stored, was taken, or has expired",
         quoted(key)
     ))
 }
 
-pub(crate) fn empty_stack(key: &str) -> CamelError {
+/// The error for a `pop` from an empty stack.
+#[must_use]
+pub fn empty_stack(key: &str) -> CamelError {
     CamelError::RouteError(format!("the stack under the key {} is empty", quoted(key)))
 }

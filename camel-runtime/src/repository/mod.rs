@@ -17,7 +17,7 @@ mod sharding;
 mod transactions;
 
 pub use claim_check::ClaimCheckRepository;
-pub(crate) use claim_check::{empty_stack, no_payload};
+pub use claim_check::{empty_stack, no_payload};
 pub use idempotent::{Claim, IdempotentRepository, KeyState, LeaseOwner, Leases};
 pub(crate) use local_leases::LocalLeases;
 pub use memory_claim_check::MemoryClaimCheckRepository;
@@ -26,7 +26,7 @@ pub use registry::{
     ClaimCheckRegistry, IdempotentRegistry, NamedRegistry, SharedClaimCheckRegistry,
     SharedIdempotentRegistry,
 };
-pub(crate) use transactions::{DatabaseId, Transaction, Transactions};
+pub use transactions::{DatabaseId, Transaction, Transactions};
 
 use std::sync::Arc;
 

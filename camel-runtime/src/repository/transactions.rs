@@ -1,4 +1,4 @@
-//! A store that can record a key in the same transaction as the work. Not public API.
+//! A store that can record a key in the same transaction as the work.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -13,8 +13,8 @@ use crate::{CamelError, Claim};
 pub struct DatabaseId(u64);
 
 impl DatabaseId {
-    #[cfg(feature = "postgres")]
-    pub(crate) fn unique() -> Self {
+    /// An id that no other database in this process has.
+    pub fn unique() -> Self {
         use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
         static NEXT: AtomicU64 = AtomicU64::new(0);
@@ -22,8 +22,10 @@ impl DatabaseId {
     }
 }
 
+/// What an idempotent repository needs for `transactional = true`.
 #[async_trait]
 pub trait Transactions: Send + Sync {
+    /// The database that the keys are in.
     fn store(&self) -> DatabaseId;
 
     /// Opens a transaction that records the key. The store ends it if this process is silent for
@@ -47,6 +49,7 @@ pub trait Transaction: Any + Send + Sync {
     /// Forgets the mark at this depth, and any after it.
     fn forget(&self, depth: usize);
 
+    /// Undoes what was done since the mark at this depth.
     async fn roll_back_to(&self, depth: usize) -> Result<(), CamelError>;
 
     /// The outage to report in place of `error`, if this transaction cannot be used after `error`.
@@ -55,7 +58,9 @@ pub trait Transaction: Any + Send + Sync {
     /// Keeps the store from timing the transaction out. Returns only if the transaction is lost.
     async fn keep_alive(&self) -> CamelError;
 
+    /// Ends the transaction, and keeps its work.
     async fn commit(&self) -> Result<(), CamelError>;
 
+    /// Ends the transaction, and undoes its work.
     async fn roll_back(&self);
 }

@@ -34,7 +34,7 @@ mod ledger;
 mod payloads;
 mod plan;
 mod receipt;
-#[cfg(feature = "http")]
+#[allow(dead_code, reason = "it is for back ends")]
 mod request;
 mod retry;
 mod run;
@@ -50,10 +50,8 @@ pub(crate) use ledger::Ledger;
 pub(crate) use payloads::{OnFailure, PayloadStore};
 pub(crate) use plan::{DeadLetter, Handled, Outcome};
 pub(crate) use receipt::{KeptReceipt, Receipt};
-#[cfg(feature = "http")]
-pub(crate) use request::RequestKey;
-#[cfg(feature = "http")]
-pub(crate) use retry::with_retries_if;
+pub use request::{RequestKey, RequestKeys};
+pub use retry::with_retries_if;
 pub(crate) use run::{Unsettled, refuse, run_and_settle, supervised};
 pub(crate) use scope::{Restore, RouteEntry, Scope};
 pub(crate) use transaction::Mark;

@@ -17,8 +17,9 @@ pub(super) fn with_retries<'a, T>(
     with_retries_if(|_| true, call)
 }
 
-/// The same, but an error that is not worth the wait ends it at once.
-pub(crate) async fn with_retries_if<'a, T>(
+/// Makes an idempotent repository call until it succeeds, for about three seconds. An error that is
+/// not worth the wait ends it at once.
+pub async fn with_retries_if<'a, T>(
     is_worth_waiting: impl Fn(&CamelError) -> bool,
     call: impl Fn() -> BoxFuture<'a, Result<T, CamelError>>,
 ) -> Result<(), CamelError> {

@@ -36,6 +36,9 @@ impl Drop for Mark {
 
 impl Exchange {
     /// That of the `transactional` block that the exchange is in.
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
     #[inline]
     pub(crate) fn open_transaction(&self) -> Option<&Arc<dyn Transaction>> {
         self.ledger.get()?.transaction.as_ref()

@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 use crate::engine::activity::Activity;
 use crate::repository::{DatabaseId, RepositoryId};
 use crate::settle::OnFailure;
+use crate::telemetry::monitor::SourceMonitor;
 use crate::{AckMode, ClaimCheckRepository, Hazard, IdempotentRepository, Location, StepLifecycle};
 
 #[allow(clippy::struct_excessive_bools)]
@@ -40,6 +41,8 @@ pub(crate) struct RouteInfo {
     pub(crate) source_lifecycles: usize,
     /// Whether the source's lifecycles go on while the route is suspended, to turn senders away.
     pub(crate) answers_while_suspended: bool,
+    /// Where its source reports, if it has asked to.
+    pub(crate) monitor: Option<SourceMonitor>,
     pub(crate) stores: Vec<Store>,
     pub(crate) activity: Arc<Activity>,
 }
@@ -232,6 +235,7 @@ impl RouteInfo {
             lifecycles: Vec::new(),
             source_lifecycles: 0,
             answers_while_suspended: false,
+            monitor: None,
             stores: Vec::new(),
             activity,
         }

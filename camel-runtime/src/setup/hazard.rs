@@ -1,5 +1,7 @@
 //! Settings that are legal but give up a guarantee.
 
+use crate::telemetry::logging::{LogLevel, log};
+
 /// What `.allow(name)` silences. The macro spells the variants in `snake_case`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs)]
@@ -15,9 +17,21 @@ pub enum Hazard {
     PayloadLostOnCrash,
     SwallowedOutage,
     ReorderedRetry,
+    DeliveryLimit,
 }
 
 impl Hazard {
+    /// Logs the hazard. `finding` is what a server has said, with a closing colon and space.
+    pub(crate) fn warn(self, route_id: &str, finding: &str) {
+        let name = self.name();
+        let risk = self.risk();
+        log(
+            LogLevel::Warn,
+            Some(route_id),
+            format_args!("hazard `{name}`: {finding}{risk}, or accept it with `.allow({name})`"),
+        );
+    }
+
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::RacingDuplicates => "racing_duplicates",
@@ -31,6 +45,7 @@ impl Hazard {
             Self::PayloadLostOnCrash => "payload_lost_on_crash",
             Self::SwallowedOutage => "swallowed_outage",
             Self::ReorderedRetry => "reordered_retry",
+            Self::DeliveryLimit => "delivery_limit",
         }
     }
 
@@ -77,6 +92,10 @@ impl Hazard {
             Self::ReorderedRetry => {
                 "under `ordered_by` or in a partition, later messages overtake one that is handed back because it keeps \
                  failing or because its batch has failed; add a `dead_letter`, and aggregate in a route of its own"
+            }
+            Self::DeliveryLimit => {
+                "the broker may drop a message after some deliveries, and counts restarts and timeouts among them; \
+                 give the queue no delivery limit, or a dead-letter destination on the broker"
             }
         }
     }

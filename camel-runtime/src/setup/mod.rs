@@ -13,8 +13,6 @@ pub(crate) use facts::{
 };
 pub use facts::{KeyShape, Operation};
 pub(crate) use resources::{Resources, SpanLink};
-#[allow(unused_imports)]
-pub(crate) use setting::word;
 pub use setting::{Setting, UriPart};
 
 use std::any::Any;
@@ -241,20 +239,22 @@ pub(crate) fn listing(names: impl IntoIterator<Item = impl fmt::Display>) -> Str
 }
 
 /// What a step resolves at start.
-pub(crate) struct Resolved<T>(Option<T>);
+pub struct Resolved<T>(Option<T>);
 
 impl<T> Resolved<T> {
-    pub(crate) const fn pending() -> Self {
+    /// Not yet resolved.
+    pub const fn pending() -> Self {
         Self(None)
     }
 
-    pub(crate) fn set(&mut self, value: Option<T>) {
+    /// For `prepare`.
+    pub fn set(&mut self, value: Option<T>) {
         self.0 = value;
     }
 
     /// Fails only for a step that user code runs without having prepared it.
     #[inline]
-    pub(crate) fn get(&self) -> Result<&T, CamelError> {
+    pub fn get(&self) -> Result<&T, CamelError> {
         self.0.as_ref().ok_or_else(unprepared)
     }
 }

@@ -77,16 +77,6 @@ impl<T: Clone> Setting<T> {
     }
 }
 
-impl Setup {
-    /// [`Setting::resolve`], for an option that may have been left out.
-    pub(crate) fn optional<T: Clone + FromStr<Err: fmt::Display>>(
-        &self,
-        given: Option<&Setting<T>>,
-    ) -> Result<Option<T>, CamelError> {
-        given.map(|setting| setting.resolve(self)).transpose()
-    }
-}
-
 impl Setting<Duration> {
     /// As [`resolve`](Self::resolve), for text such as `30s`.
     ///
@@ -125,6 +115,10 @@ impl Setting<usize> {
 }
 
 impl Setting<PathBuf> {
+    /// The path as it was written, placeholders and all.
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
     pub(crate) fn shown(&self) -> String {
         match &self.0 {
             Form::Value(path) => path.display().to_string(),
@@ -150,11 +144,6 @@ fn in_units(mut text: &str, mut units: &[(&str, u64)]) -> Option<u64> {
         text = rest;
         units = &units[place + 1..];
     }
-}
-
-/// The variant whose name is `text`, ignoring case.
-pub(crate) fn word<T: fmt::Debug, const N: usize>(text: &str, variants: [T; N]) -> Option<T> {
-    variants.into_iter().find(|variant| format!("{variant:?}").eq_ignore_ascii_case(text))
 }
 
 macro_rules! path_from {

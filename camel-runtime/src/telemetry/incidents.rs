@@ -59,11 +59,13 @@ impl Incidents {
     }
 }
 
+/// A context's counts of incidents.
 #[derive(Debug, Default)]
-pub(crate) struct IncidentLog(Mutex<Incidents>);
+pub struct IncidentLog(Mutex<Incidents>);
 
 impl IncidentLog {
-    pub(crate) fn record(&self, counter: fn(&mut Incidents) -> &mut u64, text: fmt::Arguments<'_>) {
+    /// Adds one to the count that `counter` picks, and logs the text as an error.
+    pub fn record(&self, counter: fn(&mut Incidents) -> &mut u64, text: fmt::Arguments<'_>) {
         *counter(&mut self.0.lock()) += 1;
         #[cfg(feature = "metrics")]
         {

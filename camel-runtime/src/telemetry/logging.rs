@@ -61,7 +61,7 @@ pub(crate) fn enabled(level: LogLevel) -> bool {
 
 /// Logs one line. With no subscriber it goes to standard error, so that a lost payload is never
 /// silent.
-pub(crate) fn log(level: LogLevel, route: Option<&str>, text: fmt::Arguments<'_>) {
+pub fn log(level: LogLevel, route: Option<&str>, text: fmt::Arguments<'_>) {
     let line = one_line(&text.to_string(), MAX_LINE);
     if !nobody_subscribes() {
         at_level!(level, event!(, route, "{line}"));
@@ -93,17 +93,17 @@ fn one_line(text: &str, limit: usize) -> String {
 }
 
 /// Quotes text from a message for use in an error: in backticks, shortened, and on one line.
-pub(crate) fn quoted(text: &str) -> String {
+pub fn quoted(text: &str) -> String {
     format!("`{}`", one_line(text, 128))
 }
 
 /// At most `limit` bytes of the text.
-pub(crate) fn cut(text: &str, limit: usize) -> &str {
+pub fn cut(text: &str, limit: usize) -> &str {
     &text[..text.floor_char_boundary(limit)]
 }
 
 /// Whether a header of this name is likely to hold a credential.
-pub(crate) fn suggests_secret(name: &str) -> bool {
+pub fn suggests_secret(name: &str) -> bool {
     const WORDS: [&str; 13] = [
         "authorization",
         "cookie",

@@ -3,3 +3,5 @@
 pub(crate) mod incidents;
 pub(crate) mod logging;
 pub(crate) mod meter;
+#[allow(dead_code, reason = "it is for sources behind features")]
+pub(crate) mod monitor;

@@ -4,7 +4,6 @@ use async_trait::async_trait;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::oneshot;
 
-use super::Disposition;
 use crate::{Acknowledgement, BoxError, CamelError, HandBack};
 
 /// What a handle asks its consumer to do. Each unsettled message makes one request, so the prefetch
@@ -12,7 +11,7 @@ use crate::{Acknowledgement, BoxError, CamelError, HandBack};
 pub(super) enum Request<T> {
     Acknowledge(T, oneshot::Sender<()>),
     HandBackNow(T),
-    HandBackLater(T, Disposition),
+    HandBackLater(T, HandBack),
 }
 
 pub(super) struct Handle<T> {
@@ -45,10 +44,13 @@ impl<T: Send + 'static> Acknowledgement for Handle<T> {
     async fn hand_back(mut self: Box<Self>, reason: HandBack) -> Result<(), BoxError> {
         self.request(|tag| match reason.error() {
             CamelError::Cancelled => Request::HandBackNow(tag),
-            _ if reason.counts_as_attempt() => Request::HandBackLater(tag, Disposition::Failed),
-            _ => Request::HandBackLater(tag, Disposition::Release),
+            _ => Request::HandBackLater(tag, reason),
         });
         Ok(())
+    }
+
+    fn is_withdrawn(&self) -> bool {
+        self.requests.is_closed()
     }
 }
 

@@ -6,16 +6,21 @@
 
 mod consumer;
 mod handle;
+mod link;
+mod returned;
 mod sending;
 mod source_options;
 
-pub(crate) use consumer::Consumer;
-pub(crate) use sending::{SendFailure, SinkConnection, append_word, open_at_start};
-pub(crate) use source_options::{ResolvedOptions, SourceOptions};
+pub use consumer::Consumer;
+pub use sending::{SendFailure, SinkConnection, append_word, open_at_start};
+pub use source_options::{ResolvedOptions, SourceOptions};
 
+use crate::backend::BoxFuture;
 use crate::{Acknowledgement, BoxError, Intake, Message};
 
-pub(crate) trait Subscribe: Send + Sync + 'static {
+/// How to subscribe to one queue.
+pub trait Subscribe: Send + Sync + 'static {
+    /// The live link.
     type Subscription: Subscription;
 
     /// Connects and subscribes, in bounded time. Nothing is delivered until
@@ -25,12 +30,15 @@ pub(crate) trait Subscribe: Send + Sync + 'static {
 
 /// One live link to a queue. After any error it is closed, and the broker takes back whatever is
 /// unsettled.
-pub(crate) trait Subscription: Send + 'static {
+pub trait Subscription: Send + 'static {
+    /// What the broker knows a delivery by.
     type Tag: Send + 'static;
 
     /// Whether the broker counts an attempt even for a released message. If so, a message that
     /// failed through no fault of its own is kept in this process, and offered to the route again.
-    const COUNTS_RELEASES: bool = false;
+    fn counts_releases(&self) -> bool {
+        false
+    }
 
     /// Whether, at a stop, unsettled messages are left for [`close`](Self::close) to give back, and
     /// not settled one by one.
@@ -45,6 +53,14 @@ pub(crate) trait Subscription: Send + 'static {
     /// Waits for the next message. Cancelling the future must not lose one.
     fn receive(&mut self) -> impl Future<Output = Result<(Self::Tag, Content), BoxError>> + Send;
 
+    /// Asks the broker, every few seconds and in bounded time, how many messages it has yet to
+    /// deliver. `None` means that it will not say. An error makes the source unready until the next
+    /// answer.
+    fn probe(&mut self) -> BoxFuture<'static, Result<Option<u64>, BoxError>> {
+        Box::pin(std::future::ready(Ok(None)))
+    }
+
+    /// Tells the broker what has become of a message.
     fn settle(
         &mut self,
         tag: Self::Tag,
@@ -68,8 +84,10 @@ pub(crate) trait Subscription: Send + 'static {
     fn close(self) -> impl Future<Output = Result<(), BoxError>> + Send;
 }
 
+/// What a broker has delivered.
 #[derive(Clone)]
-pub(crate) enum Content {
+pub enum Content {
+    /// A message that has been decoded.
     Message(Message),
     /// A message that cannot be decoded: its raw bytes as the body, and what is wrong with them.
     Unreadable(Message, String),
@@ -78,7 +96,7 @@ pub(crate) enum Content {
 impl Content {
     /// Delivers the message to the route. An error is ignored, since the route has then handed the
     /// message back through `handle`.
-    pub(crate) async fn offer(self, intake: &Intake, handle: impl Acknowledgement) {
+    pub async fn offer(self, intake: &Intake, handle: impl Acknowledgement) {
         _ = match self {
             Self::Message(message) => intake.deliver(message, handle).await,
             Self::Unreadable(bytes, problem) => {
@@ -88,8 +106,10 @@ impl Content {
     }
 }
 
+/// What has become of a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Disposition {
+pub enum Disposition {
+    /// The message is finished with.
     Accept,
     /// The message is to be delivered again, with an attempt counted.
     Failed,

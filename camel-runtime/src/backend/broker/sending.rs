@@ -11,21 +11,26 @@ use crate::error::WithCauses;
 use crate::telemetry::logging::quoted;
 use crate::{BoxError, CamelError, Setup, StepLifecycle};
 
-pub(crate) enum SendFailure {
+/// Why a broker did not take a message.
+pub enum SendFailure {
+    /// It would never take this message.
     Message(BoxError),
+    /// The destination is missing, or closed to us.
     Destination(BoxError),
+    /// It would take no message now.
     Outage(BoxError),
 }
 
 impl SendFailure {
-    pub(crate) fn cause(self) -> BoxError {
+    /// The error, whatever its kind.
+    pub fn cause(self) -> BoxError {
         let (Self::Message(cause) | Self::Destination(cause) | Self::Outage(cause)) = self;
         cause
     }
 
     /// `is_fixed` says that every message goes to the same destination. A refusal of that
     /// destination is then an outage, and not a failure of this message.
-    pub(crate) fn into_error(self, uri: &str, is_fixed: bool) -> BoxError {
+    pub fn into_error(self, uri: &str, is_fixed: bool) -> BoxError {
         match self {
             Self::Message(cause) => CamelError::InvalidMessage(
                 format!("`{uri}` cannot take the message: {}", WithCauses(&*cause)).into(),
@@ -40,7 +45,8 @@ impl SendFailure {
 }
 
 /// The connection that a broker's sinks share.
-pub(crate) trait SinkConnection: Send + Sync + 'static {
+pub trait SinkConnection: Send + Sync + 'static {
+    /// What `open` checks.
     type Destination: Send + Sync;
 
     /// Connects, and finds out whether the broker takes messages for the destination.
@@ -49,12 +55,13 @@ pub(crate) trait SinkConnection: Send + Sync + 'static {
         destination: Option<&'a Self::Destination>,
     ) -> BoxFuture<'a, Result<(), BoxError>>;
 
+    /// Closes the connection. The next send makes a new one.
     fn disconnect(&self);
 }
 
 /// Has `start()` connect and check the `fixed` destination, and `stop()` disconnect. A producer
 /// that is made after `start()` connects at its first message instead.
-pub(crate) fn open_at_start<O: SinkConnection>(
+pub fn open_at_start<O: SinkConnection>(
     setup: &mut Setup,
     uri: String,
     connection: &Arc<O>,
@@ -117,7 +124,7 @@ impl<O: SinkConnection> StepLifecycle for StartupCheck<O> {
 
 /// Appends a value from a message to a destination's name. Characters such as `.`, `*`, `#` and `:`
 /// are refused, since they are special to a broker and cannot be escaped.
-pub(crate) fn append_word(word: &str, name: &mut String) -> Result<(), CamelError> {
+pub fn append_word(word: &str, name: &mut String) -> Result<(), CamelError> {
     const MAX_WORD: usize = 128;
     if word.len() > MAX_WORD
         || !word

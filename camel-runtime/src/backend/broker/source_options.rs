@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::backend::RedeliveryDelay;
 use crate::endpoint::Template;
 use crate::{AckMode, BoxError, Setting, Setup};
 
@@ -9,21 +10,28 @@ const MAX_PREFETCH: u16 = 50_000;
 
 /// The options of every broker's source.
 #[derive(Clone, Debug)]
-pub(crate) struct SourceOptions {
-    pub(crate) ack: Setting<AckMode>,
-    pub(crate) prefetch: Setting<usize>,
-    pub(crate) redelivery_delay: Setting<Duration>,
+pub struct SourceOptions {
+    /// When a message is acknowledged.
+    pub ack: Setting<AckMode>,
+    /// The most messages that are received and not settled.
+    pub prefetch: Setting<usize>,
+    /// How long a failed message waits.
+    pub redelivery_delay: Setting<Duration>,
     resolved_ack: Option<AckMode>,
 }
 
+/// [`SourceOptions`], resolved and checked.
 #[derive(Clone, Copy)]
-pub(crate) struct ResolvedOptions {
-    pub(crate) prefetch: u16,
-    pub(crate) redelivery_delay: Duration,
+pub struct ResolvedOptions {
+    /// The most messages that are received and not settled.
+    pub prefetch: u16,
+    /// How long a failed message waits.
+    pub redelivery_delay: RedeliveryDelay,
 }
 
 impl SourceOptions {
-    pub(crate) fn new(prefetch: usize) -> Self {
+    /// The defaults, with this prefetch.
+    pub fn new(prefetch: usize) -> Self {
         Self {
             ack: AckMode::Manual.into(),
             prefetch: prefetch.into(),
@@ -32,12 +40,13 @@ impl SourceOptions {
         }
     }
 
-    pub(crate) fn ack_mode(&self) -> AckMode {
+    /// For [`Source::ack_mode`](crate::Source::ack_mode).
+    pub fn ack_mode(&self) -> AckMode {
         self.resolved_ack.or(self.ack.literal().copied()).unwrap_or(AckMode::Manual)
     }
 
     /// Resolves and checks the options. It also returns the name of the queue or topic.
-    pub(crate) fn resolve(
+    pub fn resolve(
         &mut self,
         name: &Template,
         setup: &mut Setup,
@@ -58,7 +67,7 @@ impl SourceOptions {
             name,
             ResolvedOptions {
                 prefetch,
-                redelivery_delay: self.redelivery_delay.resolve_duration(setup)?,
+                redelivery_delay: RedeliveryDelay(self.redelivery_delay.resolve_duration(setup)?),
             },
         ))
     }

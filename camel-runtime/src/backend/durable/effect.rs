@@ -6,7 +6,7 @@
 use crate::{CamelError, Cause};
 
 /// Marks the error of a call that certainly changed nothing. Its variant, class and text stay.
-pub(crate) fn without_effect(error: CamelError) -> CamelError {
+pub fn without_effect(error: CamelError) -> CamelError {
     let variant = match error {
         CamelError::Repository(_) => CamelError::Repository,
         // These two come from a body that could not be read.
@@ -21,7 +21,6 @@ pub(crate) fn without_effect(error: CamelError) -> CamelError {
 ///
 /// Only the text of `error` is kept. A source such as "connection refused" is true of that one
 /// request, and would make the whole call count as having had no effect.
-#[cfg(any(feature = "redis", feature = "object-store"))]
-pub(crate) fn with_unknown_effect(error: &CamelError) -> CamelError {
+pub fn with_unknown_effect(error: &CamelError) -> CamelError {
     CamelError::Repository(Cause::new(String::new(), error.with_causes().to_string().into()))
 }

@@ -6,14 +6,14 @@ use crate::CamelError;
 use crate::telemetry::logging::{LogLevel, log};
 
 /// A background task that deletes expired entries. Dropping this ends the task.
-pub(crate) struct Sweeper {
+pub struct Sweeper {
     _task: JoinSet<()>,
 }
 
 impl Sweeper {
     /// `sweep` deletes one batch, and returns whether more remains. The first sweep runs soon after
     /// the start, so that a process that is restarted often still sweeps.
-    pub(crate) fn start<F: Future<Output = Result<bool, CamelError>> + Send>(
+    pub fn start<F: Future<Output = Result<bool, CamelError>> + Send>(
         retention: Duration,
         max_pause: Duration,
         sweep: impl Fn() -> F + Send + 'static,

@@ -8,39 +8,57 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
-use super::{Host, ServerUrl, Tls, within};
+use super::{Credentials, CredentialsCallback, Host, ServerUrl, Tls, within};
 use crate::error::WithCauses;
 use crate::{BoxError, CamelError};
 
-pub(crate) trait Socket: AsyncRead + AsyncWrite + fmt::Debug + Send + Sync + Unpin {}
+/// A connection, with or without TLS.
+pub trait Socket: AsyncRead + AsyncWrite + fmt::Debug + Send + Sync + Unpin {}
 
 impl<S: AsyncRead + AsyncWrite + fmt::Debug + Send + Sync + Unpin> Socket for S {}
 
 /// How to reach a broker.
 #[derive(Clone)]
-pub(crate) struct Dialer {
-    pub(crate) url: ServerUrl,
-    pub(crate) tls: Option<Tls>,
-    pub(crate) timeout: Duration,
+pub struct Dialer {
+    /// The hosts, and any fixed credentials.
+    pub url: ServerUrl,
+    /// It takes the place of the URL's credentials.
+    pub credentials_from: Option<CredentialsCallback>,
+    /// The certificates that the user gave.
+    pub tls: Option<Tls>,
+    /// The limit on connecting to one host, and on each call.
+    pub timeout: Duration,
 }
 
 impl Dialer {
     /// `schemes` holds the plain scheme and then the TLS one, each with its default port. Only the
     /// TLS one may end in `s`.
-    pub(crate) fn new(url: &str, schemes: [(&str, u16); 2]) -> Result<Self, CamelError> {
+    pub fn new(url: &str, schemes: [(&str, u16); 2]) -> Result<Self, CamelError> {
         let url = ServerUrl::parse(url, &schemes).map_err(CamelError::configuration)?;
-        Ok(Self { url, tls: None, timeout: Duration::from_secs(30) })
+        Ok(Self { url, credentials_from: None, tls: None, timeout: Duration::from_secs(30) })
     }
 
-    pub(crate) fn checked_tls(&self) -> Result<Option<Tls>, &'static str> {
+    /// Checks the settings. The result is `None` if the scheme is plain.
+    pub fn checked_tls(&self) -> Result<Option<Tls>, &'static str> {
         if !(Duration::from_millis(1)..=Duration::from_hours(1)).contains(&self.timeout) {
             return Err("a connection's `timeout` must be from 1ms to an hour");
         }
         Tls::for_url(self.tls.clone(), self.url.scheme.ends_with('s'))
     }
 
+    /// The credentials for a connection that is about to be made.
+    ///
+    /// # Errors
+    /// If the user's callback fails.
+    pub async fn credentials(&self) -> Result<Option<Credentials>, BoxError> {
+        match &self.credentials_from {
+            Some(callback) => callback.call(self.timeout).await.map(Some),
+            None => Ok(self.url.credentials.clone()),
+        }
+    }
+
     /// Tries each host in order. `open` speaks the broker's protocol.
-    pub(crate) async fn dial<T, F: Future<Output = Result<T, BoxError>>>(
+    pub async fn dial<T, F: Future<Output = Result<T, BoxError>>>(
         &self,
         open: impl Fn(Host, Box<dyn Socket>) -> F,
     ) -> Result<T, BoxError> {
@@ -72,7 +90,9 @@ impl Dialer {
 }
 
 /// Implements the setters and `Debug` for a connection type that has a `dialer` field.
-macro_rules! dialer_settings {
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __dialer_settings {
     ($connection:ident) => {
         impl $connection {
             /// Replaces any credentials in the URL.
@@ -86,6 +106,22 @@ macro_rules! dialer_settings {
                     user: user.into(),
                     password: password.into(),
                 });
+                self.dialer.credentials_from = None;
+                self
+            }
+
+            /// For a password or token that rotates: `callback` gives the user name and the
+            /// password before each new connection. It gets the connection's `timeout`.
+            #[must_use]
+            pub fn credentials_from<F>(
+                mut self,
+                callback: impl Fn() -> F + Send + Sync + 'static,
+            ) -> Self
+            where
+                F: Future<Output = Result<(String, String), $crate::BoxError>> + Send + 'static,
+            {
+                self.dialer.credentials_from =
+                    Some($crate::backend::net::CredentialsCallback::new(callback));
                 self
             }
 
@@ -112,4 +148,3 @@ macro_rules! dialer_settings {
         }
     };
 }
-pub(crate) use dialer_settings;

@@ -1,13 +1,16 @@
 //! What every client of a server needs: its URL, TLS, and a connection that is made again.
 
+mod credentials;
 mod dialer;
 mod reconnecting;
 mod server_url;
 mod tls;
 
-pub(crate) use dialer::{Dialer, Socket, dialer_settings};
-pub(crate) use reconnecting::{Connect, Reconnecting};
-pub(crate) use server_url::{Credentials, Host, ServerUrl};
+pub use crate::__dialer_settings as dialer_settings;
+pub use credentials::{Credentials, CredentialsCallback};
+pub use dialer::{Dialer, Socket};
+pub use reconnecting::{Connect, Reconnecting};
+pub use server_url::{Host, ServerUrl};
 pub use tls::Tls;
 
 use std::time::Duration;
@@ -15,7 +18,7 @@ use std::time::Duration;
 use crate::BoxError;
 
 /// Gives up on `future` after `limit`, with an error that says so.
-pub(crate) async fn within<T, E: Into<BoxError>>(
+pub async fn within<T, E: Into<BoxError>>(
     limit: Duration,
     future: impl Future<Output = Result<T, E>>,
 ) -> Result<T, BoxError> {

@@ -12,7 +12,9 @@ use crate::error::WithCauses;
 
 const BACKOFF: Backoff = Backoff::doubling(Duration::from_millis(25), Duration::from_secs(1));
 
-pub(crate) trait Connect: Send + Sync {
+/// How to open a connection for [`Reconnecting`].
+pub trait Connect: Send + Sync {
+    /// What is opened.
     type Connection: Send + Sync;
 
     /// Opens a connection. An implementation must bound the time that this takes.
@@ -25,8 +27,9 @@ pub(crate) trait Connect: Send + Sync {
 }
 
 /// One connection that callers share, made when it is first needed and again once it is discarded.
-pub(crate) struct Reconnecting<C: Connect> {
-    pub(crate) connector: C,
+pub struct Reconnecting<C: Connect> {
+    /// What opens the connection.
+    pub connector: C,
     current: RwLock<Option<Arc<C::Connection>>>,
     /// Locked while connecting, so that concurrent callers make one attempt between them.
     last_failure: tokio::sync::Mutex<Option<Failure>>,
@@ -41,13 +44,14 @@ struct Failure {
 }
 
 impl<C: Connect> Reconnecting<C> {
-    pub(crate) fn new(connector: C) -> Self {
+    /// Nothing connects until [`get`](Self::get).
+    pub fn new(connector: C) -> Self {
         Self { connector, current: RwLock::default(), last_failure: tokio::sync::Mutex::default() }
     }
 
     /// The current connection, or a new one. During the backoff after a failed attempt this returns
     /// that attempt's error at once, so callers neither queue up nor flood a recovering server.
-    pub(crate) async fn get(&self) -> Result<Arc<C::Connection>, BoxError> {
+    pub async fn get(&self) -> Result<Arc<C::Connection>, BoxError> {
         if let Some(connection) = self.current() {
             return Ok(connection);
         }
@@ -85,12 +89,12 @@ impl<C: Connect> Reconnecting<C> {
     }
 
     /// The connection closes once no caller is using it.
-    pub(crate) fn disconnect(&self) {
+    pub fn disconnect(&self) {
         self.current.write().take();
     }
 
     /// Drops a broken connection, unless another caller has already replaced it.
-    pub(crate) fn discard(&self, broken: &Arc<C::Connection>) {
+    pub fn discard(&self, broken: &Arc<C::Connection>) {
         self.current.write().take_if(|current| Arc::ptr_eq(current, broken));
     }
 }

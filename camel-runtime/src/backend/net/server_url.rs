@@ -5,30 +5,34 @@ use std::fmt;
 
 use percent_encoding::percent_decode_str;
 
+use super::Credentials;
+
+/// The URL of a server, or of several that stand in for each other.
 #[derive(Clone)]
-pub(crate) struct ServerUrl {
-    pub(crate) scheme: String,
-    pub(crate) credentials: Option<Credentials>,
-    pub(crate) hosts: Vec<Host>,
-    pub(crate) path: Vec<String>,
+pub struct ServerUrl {
+    /// What comes before `://`.
+    pub scheme: String,
+    /// What comes before `@`, decoded.
+    pub credentials: Option<Credentials>,
+    /// At least one.
+    pub hosts: Vec<Host>,
+    /// The segments that are not empty, decoded.
+    pub path: Vec<String>,
 }
 
-#[derive(Clone)]
-pub(crate) struct Credentials {
-    pub(crate) user: String,
-    pub(crate) password: String,
-}
-
+/// One host of a URL.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Host {
-    pub(crate) name: String,
-    pub(crate) port: u16,
+pub struct Host {
+    /// A name or an address, with no brackets.
+    pub name: String,
+    /// The URL's, or else the scheme's default.
+    pub port: u16,
 }
 
 impl ServerUrl {
     /// `schemes` lists the accepted schemes with their default ports. The `url` crate is not used
     /// because it cannot parse a list of hosts.
-    pub(crate) fn parse(url: &str, schemes: &[(&str, u16)]) -> Result<Self, String> {
+    pub fn parse(url: &str, schemes: &[(&str, u16)]) -> Result<Self, String> {
         let (scheme, rest) = url.trim().split_once("://").unwrap_or_default();
         let Some((_, default_port)) = schemes.iter().find(|(known, _)| *known == scheme) else {
             let known: Vec<String> =

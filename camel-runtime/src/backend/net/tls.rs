@@ -12,9 +12,9 @@ use crate::BoxError;
 /// The certificates for a TLS connection. By default it trusts the system's roots.
 #[derive(Clone, Default)]
 pub struct Tls {
-    pub(crate) roots: Option<Vec<u8>>,
+    roots: Option<Vec<u8>>,
     /// Our own certificate chain and its private key, in PEM.
-    pub(crate) identity: Option<(Vec<u8>, Vec<u8>)>,
+    identity: Option<(Vec<u8>, Vec<u8>)>,
 }
 
 impl Tls {
@@ -38,6 +38,9 @@ impl Tls {
 
     /// The TLS settings for a URL, or `None` if its scheme is plain. Certificates given with a
     /// plain URL are an error, since ignoring them would send data unencrypted.
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
     pub(crate) fn for_url(
         given: Option<Self>,
         is_secure: bool,
@@ -51,6 +54,22 @@ impl Tls {
         Ok(Some(given.unwrap_or_default()))
     }
 
+    /// The root certificates that were given, for a client that does its own TLS.
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
+    pub(crate) fn roots_pem(&self) -> Option<Vec<u8>> {
+        self.roots.clone()
+    }
+
+    /// Our certificate chain and its key, for a client that does its own TLS.
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
+    pub(crate) fn identity_pem(&self) -> Option<(Vec<u8>, Vec<u8>)> {
+        self.identity.clone()
+    }
+
     fn root_store(&self) -> Result<RootCertStore, BoxError> {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(match &self.roots {
@@ -60,6 +79,10 @@ impl Tls {
         Ok(roots)
     }
 
+    /// The settings for a client.
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
     pub(crate) fn client_config(&self) -> Result<ClientConfig, BoxError> {
         let config = ClientConfig::builder_with_provider(provider())
             .with_safe_default_protocol_versions()?
@@ -69,6 +92,9 @@ impl Tls {
     }
 
     /// If root certificates are set, each client must present a certificate that they have signed.
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
     pub(crate) fn server_config(&self) -> Result<ServerConfig, BoxError> {
         let (chain, key) =
             self.identity.as_ref().ok_or("a server's `Tls` needs a `certificate`")?;

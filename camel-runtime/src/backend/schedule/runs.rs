@@ -8,27 +8,26 @@ use parking_lot::Mutex;
 use crate::{CamelError, Intake, Message};
 
 /// A schedule's run counter. It survives a suspension, and is reset when the context starts again.
-pub(crate) struct Runs {
+pub struct Runs {
     name: String,
     /// Which start of the context the count belongs to, and the count.
     done: Mutex<(u64, u64)>,
 }
 
 impl Runs {
-    pub(crate) fn of(name: String) -> Self {
+    /// For the schedule of this name.
+    pub fn of(name: String) -> Self {
         Self { name, done: Mutex::default() }
     }
 
-    pub(crate) fn count(&self, intake: &Intake) -> u64 {
+    /// How many runs have begun since the context started.
+    pub fn count(&self, intake: &Intake) -> u64 {
         let (counted_from, done) = *self.done.lock();
         if counted_from == current_start(intake) { done } else { 0 }
     }
 
-    pub(crate) async fn run_next(
-        &self,
-        intake: &Intake,
-        time: Timestamp,
-    ) -> Result<(), CamelError> {
+    /// Sends the route the message of the run that is due at `time`, and waits for its end.
+    pub async fn run_next(&self, intake: &Intake, time: Timestamp) -> Result<(), CamelError> {
         let counter = self.count(intake) + 1;
         let tick = Message::default()
             .with_header("CamelTimerName", self.name.as_str())

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use super::writing::Content;
 use super::{Stamp, unless_gone};
 use crate::backend::disk::sync_folder;
-use crate::expression::Key;
+use crate::backend::hex_digest;
 
 const MAX_WAIT: Duration = Duration::from_secs(30);
 
@@ -59,8 +59,8 @@ pub(super) fn recover(target: &Path) -> io::Result<()> {
 }
 
 fn intent_path_of(target: &Path) -> PathBuf {
-    let digest = Key::digest(target.file_name().unwrap_or_default().as_encoded_bytes());
-    target.with_file_name(format!(".camel-{}.append", &digest[Key::DIGEST_PREFIX.len()..]))
+    let digest = hex_digest(target.file_name().unwrap_or_default().as_encoded_bytes());
+    target.with_file_name(format!(".camel-{digest}.append"))
 }
 
 fn truncate_partial(file: &fs::File, intent_path: &Path) -> io::Result<()> {

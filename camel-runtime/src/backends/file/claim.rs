@@ -11,7 +11,7 @@ use tokio::sync::OwnedSemaphorePermit;
 use super::name::MAX_PART;
 use super::source::Inbox;
 use super::{Stamp, blocking, unless_gone};
-use crate::telemetry::logging::cut;
+use crate::backend::cut;
 use crate::{Acknowledgement, BodyStream, BoxError, HandBack, Message};
 
 pub(super) struct Claim {

@@ -16,8 +16,8 @@ use std::time::{Duration, SystemTime};
 
 use tokio::sync::watch;
 
-use crate::endpoint::{Template, uri_options, uri_words};
-use crate::setup::Resolved;
+use crate::backend::{Resolved, uri_options, uri_words};
+use crate::endpoint::Template;
 use crate::{BoxError, CamelError, Setting, Setup};
 
 /// `file:FOLDER`: the files of a folder as messages, or messages as files. Each method is the URI

@@ -5,7 +5,7 @@ use std::{fs, io};
 
 use crate::CamelError;
 use crate::backend::disk::sync_folder;
-use crate::telemetry::logging::quoted;
+use crate::backend::quoted;
 
 pub(super) const MAX_FOLDER_DEPTH: usize = 32;
 pub(super) const MAX_PART: usize = 255;

@@ -8,8 +8,7 @@ use tokio::sync::Mutex;
 use super::name::SafeName;
 use super::writing::{self, Content};
 use super::{File, IfExists, appending, blocking};
-use crate::endpoint::template::Filled;
-use crate::telemetry::logging::quoted;
+use crate::backend::{Filled, quoted};
 use crate::{Body, BodyStream, BoxError, CamelError, Exchange, Setup, Sink};
 
 pub(super) struct Target {

@@ -13,8 +13,8 @@ use tokio::time::{Instant, sleep_until};
 use super::claim::Claim;
 use super::scan::{Globs, Scan, Scanner};
 use super::{File, Stamp, blocking};
-use crate::telemetry::logging::{LogLevel, log, quoted};
-use crate::{BoxError, Intake, Setting, Setup, Source};
+use crate::backend::{log, quoted};
+use crate::{BoxError, Intake, LogLevel, Setting, Setup, Source};
 
 /// The upper limit on `prefetch`. Each unsettled file holds a file descriptor.
 const MAX_PREFETCH: usize = 50_000;

@@ -12,8 +12,8 @@ use http_body_util::Full;
 
 use super::headers;
 use super::response::Unread;
-use crate::telemetry::logging::{LogLevel, log};
-use crate::{Body, BoxError, CamelError, Exchange, HttpError, Reply};
+use crate::backend::log;
+use crate::{Body, BoxError, CamelError, Exchange, HttpError, LogLevel, Reply};
 
 pub(super) type Answer = Response<Bytes>;
 

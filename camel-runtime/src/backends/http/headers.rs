@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use ::http::{HeaderMap, HeaderName, HeaderValue};
 
-use crate::telemetry::logging::{quoted, suggests_secret};
+use crate::backend::{quoted, suggests_secret};
 use crate::{Body, CamelError, Headers, Text, Value};
 
 pub(super) const QUERY_PREFIX: &str = "query.";
@@ -101,7 +101,7 @@ pub(super) fn to_send(
         Body::Json(_) => "application/json",
         Body::Xml(_) => "application/xml",
         Body::Text(_) => "text/plain; charset=utf-8",
-        Body::Bytes(_) | Body::Stream(_) => "application/octet-stream",
+        _ => "application/octet-stream",
     };
     if let Ok(entry) = map.try_entry(::http::header::CONTENT_TYPE) {
         _ = entry.or_try_insert(HeaderValue::from_static(kind));

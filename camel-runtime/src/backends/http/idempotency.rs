@@ -11,16 +11,12 @@ use tokio::time::{Instant, timeout};
 
 use super::HttpSource;
 use super::answer::{self, Answer, problem, try_later};
-use crate::endpoint::template::Filled;
-use crate::engine::task::contain_panic;
-use crate::expression::Key;
-use crate::settle::{Consumer, KeyRules, KeyStore, Renewals, RequestKey, with_retries_if};
-use crate::setup::{Store, look_up};
-use crate::telemetry::logging::{LogLevel, log};
+use crate::backend::{Filled, contain_panic, log};
+use crate::backend::{RequestKey, RequestKeys, digest, with_retries_if};
 use crate::{
     BoxError, CamelError, Claim, ClaimCheckRepository, Exchange, Headers, Intake, LeaseOwner,
-    MemoryClaimCheckRepository, MemoryIdempotentRepository, Message, Reply, Setting, Setup, Text,
-    Value,
+    LogLevel, MemoryClaimCheckRepository, MemoryIdempotentRepository, Message, Reply, Setting,
+    Setup, Text, Value,
 };
 
 const HEADER: &str = "idempotency-key";
@@ -32,7 +28,7 @@ const FINGERPRINT: &str = "CamelHttpFingerprint";
 
 pub(super) struct Idempotency {
     scope: Filled,
-    keys: Arc<Consumer>,
+    keys: RequestKeys,
     responses: Arc<dyn ClaimCheckRepository>,
 }
 
@@ -55,23 +51,15 @@ impl Idempotency {
         let name = |given: &Option<Setting<String>>| setup.optional(given.as_ref());
         // Not the context's `memory`, which strangers could then fill.
         let keys = match name(&source.idempotency_keys)? {
-            Some(name) => {
-                look_up(&setup.resources.idempotent_repositories, "idempotent repository", &name)?
-            }
+            Some(name) => setup.idempotent_repository(&name)?,
             None => Arc::new(MemoryIdempotentRepository::new()),
         };
         let responses = match name(&source.idempotency_responses)? {
-            Some(name) => {
-                look_up(&setup.resources.claim_check_repositories, "claim-check repository", &name)?
-            }
+            Some(name) => setup.claim_check_repository(&name)?,
             None => Arc::new(MemoryClaimCheckRepository::new()),
         };
-        setup.use_store(Store::Keys(Arc::clone(&keys)));
-        setup.use_store(Store::Payloads(Arc::clone(&responses)));
-        let rules = KeyRules { eager: true, completion_eager: false, remove_on_failure: true };
-        let keys =
-            Arc::new(Consumer::new(KeyStore::of(&keys), &setup.resources.incidents, rules, LEASE));
-        setup.register_lifecycle(Arc::new(Renewals::of(&keys)));
+        let keys = RequestKeys::register(setup, &keys, LEASE);
+        setup.use_payloads(&responses);
         Ok(Some(Self { scope: scope.resolve(setup)?, keys, responses }))
     }
 
@@ -91,8 +79,7 @@ impl Idempotency {
         let Ok(scope) = self.scope.render(&probe, append_delimited) else {
             return problem(StatusCode::BAD_REQUEST, "The request does not say who its caller is.");
         };
-        let key =
-            format!("idempotency-key\x1f{}", Key::digest(format!("{key}\n{scope}").as_bytes()));
+        let key = format!("idempotency-key\x1f{}", digest(format!("{key}\n{scope}").as_bytes()));
         // Sent on, it would lose its scope, and two callers' keys could meet.
         if let Some(given) = probe.input.headers.remove(HEADER) {
             probe.input.headers.append_secret(HEADER, given);
@@ -118,9 +105,9 @@ impl Idempotency {
         max_wait: Duration,
     ) -> Result<Answer, CamelError> {
         let owner = LeaseOwner::unique();
-        let mut key = RequestKey::claiming(&self.keys, &request.key, owner);
+        let mut key = self.keys.claiming(&request.key, owner);
         let asked = Instant::now();
-        let answer = match ask(self.keys.store.leases().claim(&request.key, owner, LEASE)).await {
+        let answer = match ask(self.keys.leases().claim(&request.key, owner, LEASE)).await {
             Ok(Claim::InFlight) => {
                 key.refused();
                 let detail = "A request with this Idempotency-Key is in progress.";
@@ -219,7 +206,7 @@ impl Idempotency {
             message.body = crate::Body::Empty;
         }
         let mut answer =
-            answer::chosen(&Reply { status: message.headers.parse(STATUS)?, message }).await?;
+            answer::chosen(&Reply::new(message.headers.parse(STATUS)?, message)).await?;
         answer.headers_mut().insert("idempotent-replayed", HeaderValue::from_static("true"));
         Ok(Some(answer))
     }
@@ -250,11 +237,8 @@ fn key_of(headers: &Headers) -> Option<&str> {
 fn fingerprint(request: &Message) -> Text {
     let [method, path, query] = ["CamelHttpMethod", "CamelHttpPath", "CamelHttpQuery"]
         .map(|name| request.headers.get(name).unwrap_or(&Value::Null));
-    Key::digest(
-        format!(
-            "{method} {path}?{query} {}",
-            Key::digest(request.body.as_slice().unwrap_or_default())
-        )
-        .as_bytes(),
+    digest(
+        format!("{method} {path}?{query} {}", digest(request.body.as_slice().unwrap_or_default()))
+            .as_bytes(),
     )
 }

@@ -20,9 +20,9 @@ use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 
 use super::paths::Paths;
+use crate::backend::log;
 use crate::backend::net::Socket;
-use crate::telemetry::logging::{LogLevel, log};
-use crate::{BoxError, StepLifecycle, Tls};
+use crate::{BoxError, LogLevel, StepLifecycle, Tls};
 
 const MAX_CONNECTIONS: usize = 10_000;
 const MAX_HEAD: usize = 64 << 10;

@@ -19,9 +19,8 @@ pub use server::HttpServer;
 pub use sink::HttpSink;
 pub use source::HttpSource;
 
+use crate::backend::uri_words;
 use ::http::Method;
-
-use crate::endpoint::uri_words;
 
 uri_words! {
     /// The method of a request.

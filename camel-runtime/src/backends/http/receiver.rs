@@ -18,7 +18,7 @@ use tokio::time::timeout;
 use super::answer::{self, Answer, problem, try_later};
 use super::headers::{self, QUERY_PREFIX};
 use super::idempotency::Idempotency;
-use crate::engine::task::{BoxFuture, spawn_cleanup};
+use crate::backend::{BoxFuture, spawn_cleanup};
 use crate::{Body, Intake, Message, Text};
 
 /// The limit on the total size of one source's bodies in memory, unless four times `max_body` is

@@ -9,7 +9,7 @@ use ::http::{HeaderMap, Method};
 use reqwest::Response;
 
 use super::headers;
-use crate::error::WithCauses;
+use crate::backend::WithCauses;
 use crate::{Body, BodyStream, CamelError, Headers, HttpError, Message};
 
 /// The error for a 2xx response whose body could not be read. Its source is an [`HttpError`] with
@@ -31,9 +31,9 @@ pub(super) async fn take(
     let status = response.status().as_u16();
     let body = read(&mut response, max_response).await;
     if !response.status().is_success() {
-        let retry_after = retry_after(response.headers());
-        let body = body.ok().flatten();
-        let error = HttpError { status, retry_after, body: body.unwrap_or_default() };
+        let mut error = HttpError::new(status);
+        error.retry_after = retry_after(response.headers());
+        error.body = body.ok().flatten().unwrap_or_default();
         // With 429 and 503 the server says that it is unavailable, whatever the request.
         return Err(if matches!(status, 429 | 503) {
             CamelError::unavailable(&uri(), error)

@@ -10,7 +10,7 @@ use super::answer::HttpBody;
 use super::listener::Listener;
 use super::paths::{Paths, Registration};
 use super::receiver::Receiver;
-use crate::engine::task::BoxFuture;
+use crate::backend::BoxFuture;
 use crate::{StepLifecycle, Tls};
 
 /// Serves `http:` sources. Register it as `"http"`, unless they say `connection=`. Clones share one

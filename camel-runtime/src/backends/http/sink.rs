@@ -6,8 +6,8 @@ use reqwest::Client;
 use super::request::{Plan, check_url};
 use super::response::{self, failure};
 use super::{HttpClient, HttpMethod};
-use crate::endpoint::{Template, uri_options};
-use crate::setup::Resolved;
+use crate::backend::{Resolved, uri_options};
+use crate::endpoint::Template;
 use crate::{BoxError, CamelError, Exchange, Setting, Setup, Sink};
 
 /// `https://host/path`: sends the message as a request, and goes on with the response. Each method is
@@ -110,7 +110,7 @@ impl Sink for HttpSink {
         check_url(&url)?;
         let client = match &self.connection {
             Some(name) => setup.connection::<HttpClient>(&name.resolve(setup)?)?,
-            None => setup.resources.shared(),
+            None => setup.shared(),
         };
         let query = self
             .query

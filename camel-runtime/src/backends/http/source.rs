@@ -5,8 +5,8 @@ use super::idempotency::Idempotency;
 use super::paths::check_path;
 use super::receiver::{Config, Receiver};
 use super::{HttpMethod, HttpServer};
-use crate::endpoint::{Template, uri_options};
-use crate::setup::Resolved;
+use crate::backend::{Resolved, uri_options};
+use crate::endpoint::Template;
 use crate::{BoxError, Intake, Setting, Setup, Source};
 
 /// `http:/hooks/{name}`: takes requests, and answers each once its exchange has settled. Each method
@@ -89,10 +89,8 @@ impl HttpSource {
     fn server(&self, setup: &Setup) -> Result<Arc<HttpServer>, BoxError> {
         Ok(match &self.connection {
             Some(name) => setup.connection(&name.resolve(setup)?)?,
-            None if setup.resources.connections.get("http").is_some() => {
-                setup.connection("http")?
-            }
-            None => setup.resources.shared(),
+            None if setup.has_connection("http") => setup.connection("http")?,
+            None => setup.shared(),
         })
     }
 }
@@ -128,7 +126,7 @@ impl Source for HttpSource {
         let server = self.server(setup)?;
         setup.register_lifecycle(Arc::new(server.registration(self.uri(), Arc::clone(&receiver))));
         setup.register_lifecycle(server.lifecycle());
-        setup.info.answers_while_suspended = true;
+        setup.answer_while_suspended();
         self.receiver.set(Some(receiver));
         Ok(())
     }

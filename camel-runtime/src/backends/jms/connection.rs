@@ -48,23 +48,19 @@ pub(super) async fn dial(
     dialer: &Dialer,
     deliveries: Option<&Deliveries>,
 ) -> Result<(ConnectionHandle<()>, SessionHandle<()>), BoxError> {
+    let sign_in = &match dialer.credentials().await? {
+        Some(Credentials { user, password }) => SaslProfile::Plain { username: user, password },
+        None => SaslProfile::Anonymous,
+    };
     let open = |host: Host, socket: Box<dyn Socket>| async move {
         let socket: Box<dyn Socket> = match deliveries {
             Some(deliveries) => Box::new(Wire::new(socket, deliveries.clone())),
             None => socket,
         };
-        let sign_in =
-            dialer
-                .url
-                .credentials
-                .clone()
-                .map_or(SaslProfile::Anonymous, |Credentials { user, password }| {
-                    SaslProfile::Plain { username: user, password }
-                });
         let builder = Connection::builder()
             .container_id(format!("camel-{}", LeaseOwner::unique()))
             .hostname(host.name.as_str())
-            .sasl_profile(sign_in)
+            .sasl_profile(sign_in.clone())
             .idle_time_out(u32::try_from(dialer.timeout.as_millis()).unwrap_or(u32::MAX));
         let mut connection =
             builder.open_with_stream(socket).await.map_err(|error| match error {

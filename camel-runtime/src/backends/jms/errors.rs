@@ -4,7 +4,7 @@ use fe2o3_amqp::link::{ReceiverAttachError, SenderAttachError};
 use fe2o3_amqp::types::definitions::Error;
 
 use crate::BoxError;
-use crate::error::WithCauses;
+use crate::backend::WithCauses;
 
 fn refusal(error: &Error) -> BoxError {
     let reason = error.description.clone().unwrap_or_else(|| format!("{:?}", error.condition));

@@ -6,7 +6,7 @@ use super::destination::{Destination, Kind};
 use super::encoding::{Item, Malformed};
 use super::identifiers;
 use crate::backend::broker::Content;
-use crate::expression::date::now;
+use crate::backend::now;
 use crate::{Body, Headers, Message, Text, Value};
 
 const DEFAULT_PRIORITY: i64 = 4;
@@ -32,9 +32,9 @@ pub(super) fn decode(encoded: &Bytes) -> Content {
         }
     };
     match body(&parts, encoded) {
-        Ok(body) => Content::Message(Message { body, headers }),
+        Ok(body) => Content::Message(Message::from_parts(body, headers)),
         Err((body, problem)) => Content::Unreadable(
-            Message { body, headers },
+            Message::from_parts(body, headers),
             format!("the JMS message cannot be read: its body {problem}"),
         ),
     }

@@ -21,8 +21,8 @@ use std::time::Duration;
 use destination::Kind;
 
 use crate::backend::broker::{Consumer, SourceOptions};
-use crate::endpoint::{Template, uri_options};
-use crate::setup::Resolved;
+use crate::backend::{Resolved, uri_options};
+use crate::endpoint::Template;
 use crate::{AckMode, CamelError, Setting, Setup};
 
 /// `jms:queue:NAME` and `jms:topic:NAME`. Each method is the URI option of its name.

@@ -11,8 +11,8 @@ use fe2o3_amqp::types::primitives::{SimpleValue, Timestamp, Value as AmqpField};
 
 use super::destination::{Destination, Kind};
 use super::identifiers;
-use crate::expression::date::now;
-use crate::steps::split::SPLIT_INDEX;
+use crate::backend::SPLIT_INDEX;
+use crate::backend::now;
 use crate::{Body, CamelError, Exchange, Float, Headers, Integer, LeaseOwner, Value};
 
 pub(super) type Outbound = AmqpMessage<AmqpBody<AmqpField>>;
@@ -144,17 +144,14 @@ fn property(value: &Value) -> SimpleValue {
             Integer::I8(value) => SimpleValue::Byte(value),
             Integer::I16(value) => SimpleValue::Short(value),
             Integer::I32(value) => SimpleValue::Int(value),
-            Integer::I64(value) => SimpleValue::Long(value),
             Integer::U8(value) => SimpleValue::Short(value.into()),
             Integer::U16(value) => SimpleValue::Int(value.into()),
-            Integer::U32(value) => SimpleValue::Long(value.into()),
-            Integer::U64(value) => {
-                value.try_into().map_or(SimpleValue::Ulong(value), SimpleValue::Long)
-            }
+            Integer::U64(value) if i64::try_from(value).is_err() => SimpleValue::Ulong(value),
+            _ => value.as_i64().map_or(SimpleValue::Null, SimpleValue::Long),
         },
         Value::Float(Float::F32(value)) => SimpleValue::Float((*value).into()),
         Value::Float(Float::F64(value)) => SimpleValue::Double((*value).into()),
         Value::Bytes(bytes) => SimpleValue::Binary(bytes.to_vec().into()),
-        Value::Text(_) | Value::Json(_) => SimpleValue::String(value.to_string()),
+        _ => SimpleValue::String(value.to_string()),
     }
 }

@@ -19,9 +19,9 @@ use super::connection::dial;
 use super::destination::Destination;
 use super::errors;
 use super::outbound::Outbound;
+use crate::backend::BoxFuture;
 use crate::backend::broker::{SendFailure, SinkConnection};
 use crate::backend::net::{Connect, Dialer, Reconnecting};
-use crate::engine::task::BoxFuture;
 use crate::{BoxError, LeaseOwner};
 
 /// Past this many destinations, the oldest link is closed.

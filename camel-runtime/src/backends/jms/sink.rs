@@ -5,8 +5,8 @@ use super::Jms;
 use super::destination::Destination;
 use super::outbound::{SendOptions, encode};
 use super::sender::Senders;
+use crate::backend::Filled;
 use crate::backend::broker::{append_word, open_at_start};
-use crate::endpoint::template::Filled;
 use crate::{BoxError, Exchange, Setting, Setup, Sink};
 
 pub(super) struct Publisher {

@@ -1,5 +1,4 @@
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use parking_lot::Mutex;
 
@@ -37,7 +36,7 @@ impl Source for Jms {
             return Err("the name of a durable subscription cannot be empty or hold `|`".into());
         }
         if let Some(durable) = &durable {
-            let subscriptions = setup.resources.shared::<Subscriptions>();
+            let subscriptions = setup.shared::<Subscriptions>();
             let config = (name.clone(), selector.clone());
             if *subscriptions
                 .0
@@ -56,9 +55,7 @@ impl Source for Jms {
             selector,
             durable,
         };
-        let consumer = Arc::new(Consumer::new(self.address(), config, options));
-        setup.register_lifecycle(Arc::<Consumer<Config>>::clone(&consumer));
-        self.consumer.set(Some(consumer));
+        self.consumer.set(Some(Consumer::register(setup, self.address(), config, options)));
         Ok(())
     }
 

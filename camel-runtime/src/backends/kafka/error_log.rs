@@ -8,8 +8,8 @@ use rdkafka::client::{Client, ClientContext};
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 
-use crate::BoxError;
-use crate::telemetry::logging::{LogLevel, log};
+use crate::backend::log;
+use crate::{BoxError, LogLevel};
 
 /// How long it may take for every broker to know of a new topic.
 pub(super) const TOPIC_PROPAGATION: Duration = Duration::from_secs(3);

@@ -19,8 +19,8 @@ use super::error_log::ErrorLog;
 use super::settings::Settings;
 use super::tracker::{OffsetTracker, RecordId};
 use super::{offsets, records};
+use crate::backend::IncidentLog;
 use crate::backend::broker::ResolvedOptions;
-use crate::telemetry::incidents::IncidentLog;
 use crate::{BoxError, Text};
 
 const TICK: Duration = Duration::from_millis(50);

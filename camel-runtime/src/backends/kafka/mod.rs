@@ -17,8 +17,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::backend::broker::SourceOptions;
-use crate::endpoint::{Template, uri_options, uri_words};
-use crate::setup::Resolved;
+use crate::backend::{Resolved, uri_options, uri_words};
+use crate::endpoint::Template;
 use crate::{AckMode, CamelError, Setting, Setup};
 
 /// `kafka:TOPIC`. Each method is the URI option of its name.

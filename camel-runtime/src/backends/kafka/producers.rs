@@ -7,9 +7,9 @@ use tokio::task::spawn_blocking;
 use super::error_log::ErrorLog;
 use super::settings::Settings;
 use crate::BoxError;
+use crate::backend::BoxFuture;
 use crate::backend::broker::{SendFailure, SinkConnection};
 use crate::backend::net::{Connect, Reconnecting};
-use crate::engine::task::BoxFuture;
 
 type Record<'a> = FutureRecord<'a, [u8], [u8]>;
 

@@ -3,7 +3,7 @@
 use rdkafka::message::{BorrowedMessage, Header, Headers as _, Message as _, OwnedHeaders};
 
 use crate::backend::broker::Content;
-use crate::engine::task::catch_panic;
+use crate::backend::catch_panic;
 use crate::{Body, Headers, Message, Text, Value};
 
 pub(super) const KEY: &str = "CamelKafkaKey";
@@ -51,10 +51,10 @@ pub(super) fn content(record: &BorrowedMessage<'_>, topic: &Text) -> Content {
             .filter(|(_, value)| !value.is_null())
             .map(|(name, value)| (Text::from_static(name), value)),
     );
-    let message = Message {
-        body: record.payload().map_or(Body::Empty, Body::from),
-        headers: Headers::from_entries(entries),
-    };
+    let message = Message::from_parts(
+        record.payload().map_or(Body::Empty, Body::from),
+        Headers::from_entries(entries),
+    );
     if is_whole {
         Content::Message(message)
     } else {

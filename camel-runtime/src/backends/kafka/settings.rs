@@ -85,9 +85,9 @@ fn connection_config(dialer: &Dialer) -> Result<ClientConfig, BoxError> {
             .set("sasl.password", password);
     }
     if let Some(tls) = tls {
-        let (chain, key) = tls.identity.unzip();
+        let (chain, key) = tls.identity_pem().unzip();
         for (name, pem) in
-            [("ssl.ca.pem", tls.roots), ("ssl.certificate.pem", chain), ("ssl.key.pem", key)]
+            [("ssl.ca.pem", tls.roots_pem()), ("ssl.certificate.pem", chain), ("ssl.key.pem", key)]
         {
             pem.map(|pem| config.set(name, String::from_utf8_lossy(&pem)));
         }

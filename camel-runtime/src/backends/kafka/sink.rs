@@ -4,8 +4,8 @@ use rdkafka::producer::FutureRecord;
 
 use super::producers::Producers;
 use super::{Kafka, check_topic, records};
+use crate::backend::Filled;
 use crate::backend::broker::{append_word, open_at_start};
-use crate::endpoint::template::Filled;
 use crate::{Body, BoxError, CamelError, Exchange, Setup, Sink};
 
 pub(super) struct Publisher {

@@ -10,8 +10,7 @@ use super::member::{self, Config, Outcome, Shared};
 use super::tracker::{OffsetTracker, Record};
 use super::{Kafka, StartAt, check_topic};
 use crate::backend::net::within;
-use crate::endpoint::resolve_name;
-use crate::engine::task::BoxFuture;
+use crate::backend::{BoxFuture, resolve_name};
 use crate::{AckMode, Acknowledgement, BoxError, HandBack, Intake, Setup, Source, StepLifecycle};
 
 /// The limit on leaving the group. It is shorter than the time that `stop()` gives a lifecycle to
@@ -34,7 +33,7 @@ impl Source for Kafka {
     fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
         let (topic, options) = self.source_options.resolve(&self.topic, setup)?;
         check_topic(&topic)?;
-        setup.info.has_ordered_source = true;
+        setup.declare_ordered_source();
         let settings = self.resolve_connection(setup)?.client_settings(&[
             (
                 "group.id",
@@ -53,7 +52,7 @@ impl Source for Kafka {
             options,
             has_threads: setup.threads() > 1,
             starts_at_latest: self.start_at.resolve(setup)? == StartAt::Latest,
-            incidents: Arc::clone(&setup.resources.incidents),
+            incidents: setup.incidents(),
             client: Arc::default(),
         };
         let reader = Arc::new(Reader { uri: self.address(), config, member: Mutex::default() });
@@ -191,7 +190,7 @@ impl Acknowledgement for Handle {
 impl Drop for Handle {
     fn drop(&mut self) {
         if let Some(record) = self.record.take() {
-            let due = Some(Instant::now() + self.shared.config.options.redelivery_delay);
+            let due = Some(Instant::now() + self.shared.config.options.redelivery_delay.0);
             self.shared.with_tracker(|tracker| tracker.retry(Record { due, ..record }));
         }
     }

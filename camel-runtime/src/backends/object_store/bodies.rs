@@ -17,7 +17,7 @@ use tokio_util::io::StreamReader;
 
 use super::entry::LargeBody;
 use super::upload::PART;
-use crate::engine::task::spawn_cleanup;
+use crate::backend::spawn_cleanup;
 use crate::{BodyStream, CamelError};
 
 pub(super) struct Bodies {

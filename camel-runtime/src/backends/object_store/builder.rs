@@ -12,8 +12,8 @@ use super::entry::Name;
 use super::sweep::Sweep;
 use super::{ObjectStoreClaimCheckRepository, outage, push_segment};
 use crate::CamelError;
+use crate::backend::contain_panic;
 use crate::backend::durable::{PAYLOAD_RETENTION, Sweeper, check_settings, millis, now_millis};
-use crate::engine::task::contain_panic;
 
 /// The settings of an [`ObjectStoreClaimCheckRepository`].
 #[must_use]

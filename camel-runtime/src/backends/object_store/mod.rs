@@ -13,7 +13,7 @@ mod upload;
 pub use builder::ObjectStoreBuilder;
 pub use repository::ObjectStoreClaimCheckRepository;
 
-use crate::error::WithCauses;
+use crate::backend::WithCauses;
 use crate::{BoxError, CamelError};
 
 fn outage(repository: &str, error: object_store::Error) -> CamelError {

@@ -14,10 +14,9 @@ use super::key_entries::{Entry, KeyEntries, WriteError};
 use super::upload::{PART, read_part, upload};
 use crate::backend::durable::effect::{with_unknown_effect, without_effect};
 use crate::backend::durable::{Sweeper, now_millis};
-use crate::expression::Key;
-use crate::repository::{empty_stack, no_payload};
-use crate::telemetry::logging::{LogLevel, log, quoted};
-use crate::{Body, CamelError, ClaimCheckRepository, Message};
+use crate::backend::hex_digest;
+use crate::backend::{empty_stack, log, no_payload, quoted};
+use crate::{Body, CamelError, ClaimCheckRepository, LogLevel, Message};
 
 /// The limit on a stack's height. It exists because every call lists all the entries of its key.
 const MAX_STACK_HEIGHT: usize = 10_000;
@@ -86,12 +85,12 @@ impl ObjectStoreClaimCheckRepository {
     }
 
     fn key_entries(&self, kind: Kind, key: &str) -> KeyEntries<'_> {
-        let digest = Key::digest(key.as_bytes());
+        let digest = hex_digest(key.as_bytes());
         let folder = self
             .root
             .clone()
             .join(if kind == Kind::Single { "payloads" } else { "stacks" })
-            .join(&digest[Key::DIGEST_PREFIX.len()..]);
+            .join(digest);
         KeyEntries { store: &*self.bodies.store, folder }
     }
 

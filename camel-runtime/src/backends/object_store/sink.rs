@@ -5,10 +5,8 @@ use object_store::path::Path;
 use super::client::client_for;
 use super::upload::{PART, read_part, upload};
 use super::{push_segment, without_secrets};
-use crate::endpoint::template::Filled;
-use crate::endpoint::{Template, resolve_name, uri_options};
-use crate::setup::Resolved;
-use crate::telemetry::logging::quoted;
+use crate::backend::{Filled, Resolved, quoted, resolve_name, uri_options};
+use crate::endpoint::Template;
 use crate::{Body, BoxError, CamelError, Exchange, Setting, Setup, Sink};
 
 const MAX_KEY: usize = 1024;

@@ -7,7 +7,7 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::task::JoinSet;
 
 use crate::CamelError;
-use crate::engine::task::spawn_cleanup;
+use crate::backend::spawn_cleanup;
 
 pub(super) const PART: usize = 8 << 20;
 const PARTS_AT_ONCE: usize = 3;

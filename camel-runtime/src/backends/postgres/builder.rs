@@ -10,7 +10,7 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use super::cancel::Canceller;
 use super::database::Database;
 use super::{PostgresStore, schema, url};
-use crate::repository::DatabaseId;
+use crate::backend::DatabaseId;
 use crate::{BoxError, CamelError, Tls};
 
 /// The settings of a [`PostgresStore`].

@@ -14,7 +14,7 @@ use tokio_postgres::{CancelToken, Config, NoTls, Socket};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use crate::BoxError;
-use crate::engine::task::BoxFuture;
+use crate::backend::BoxFuture;
 
 pub(super) struct Canceller {
     transport: Transport,

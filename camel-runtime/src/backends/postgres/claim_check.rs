@@ -6,7 +6,7 @@ use super::NamespaceHandle;
 use super::database::{Arguments, column};
 use crate::backend::durable::effect::without_effect;
 use crate::backend::durable::{decode, encode, index_key};
-use crate::repository::{empty_stack, no_payload};
+use crate::backend::{empty_stack, no_payload};
 use crate::{CamelError, ClaimCheckRepository, Message};
 
 /// The payloads of one namespace of a [`PostgresStore`](super::PostgresStore). Its calls are not part

@@ -13,8 +13,7 @@ use super::cancel::Canceller;
 use super::connection::Connection;
 use crate::backend::durable::effect::without_effect;
 use crate::backend::net::within;
-use crate::error::WithCauses;
-use crate::repository::DatabaseId;
+use crate::backend::{DatabaseId, WithCauses};
 use crate::{BoxError, CamelError};
 
 pub(super) type Arguments<'a> = &'a [(&'a (dyn ToSql + Sync), Type)];

@@ -9,7 +9,7 @@ use super::database::{Arguments, column, is_conflict};
 use super::transaction::OpenTransaction;
 use super::{BATCH, NamespaceHandle, lock_of, signed_millis};
 use crate::backend::durable::index_key;
-use crate::repository::{DatabaseId, Transaction, Transactions};
+use crate::backend::{DatabaseId, Transaction, Transactions};
 use crate::{CamelError, Claim, IdempotentRepository, KeyState, LeaseOwner, Leases};
 
 /// The keys of one namespace of a [`PostgresStore`](super::PostgresStore). It has [`Leases`], and

@@ -16,6 +16,7 @@ pub use builder::PostgresBuilder;
 pub use claim_check::PostgresClaimCheckRepository;
 pub(crate) use database::server_error_text;
 pub use idempotent::PostgresIdempotentRepository;
+pub(crate) use transaction::client_of;
 
 use std::fmt;
 use std::sync::Arc;

@@ -12,24 +12,17 @@ use tokio_postgres::{Client, Error, Row};
 use super::connection::{Connection, PROMPTLY};
 use super::database::{Arguments, Database, describe, is_conflict};
 use super::savepoints::Savepoints;
-use crate::repository::Transaction;
+use crate::backend::Transaction;
 use crate::{CamelError, Exchange};
 
 /// The server's table of locks is shared, and by default holds about 6,400.
 const MAX_LOCKS: usize = 1000;
 
-impl Exchange {
-    /// The `PostgreSQL` connection of the `transactional` block that the exchange is in. What runs on
-    /// it is committed with the key, at the end of the block. Do not commit or roll back yourself.
-    ///
-    /// # Errors
-    /// Outside such a block, or if the server is away.
-    pub async fn transaction(&self) -> Result<&Client, CamelError> {
-        let open = self
-            .open_transaction()
-            .and_then(|open| (&**open as &dyn Any).downcast_ref::<OpenTransaction>());
-        open.ok_or_else(|| CamelError::configuration("there is no transaction here; put the step inside `idempotent_consumer(.., transactional = true)`"))?.client().await
-    }
+pub(crate) async fn client_of(exchange: &Exchange) -> Result<&Client, CamelError> {
+    let open = exchange
+        .open_transaction()
+        .and_then(|open| (&**open as &dyn Any).downcast_ref::<OpenTransaction>());
+    open.ok_or_else(|| CamelError::configuration("there is no transaction here; put the step inside `idempotent_consumer(.., transactional = true)`"))?.client().await
 }
 
 pub(super) struct OpenTransaction {

@@ -13,9 +13,9 @@ use tokio::sync::Semaphore;
 use super::connection::dial;
 use super::topology::Topology;
 use crate::BoxError;
+use crate::backend::BoxFuture;
 use crate::backend::broker::{SendFailure, SinkConnection};
 use crate::backend::net::{Connect, Dialer, Reconnecting};
-use crate::engine::task::BoxFuture;
 
 const MAX_CHANNELS: u16 = 256;
 const PRECONDITION_FAILED: u16 = 406;

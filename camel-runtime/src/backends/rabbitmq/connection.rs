@@ -55,7 +55,7 @@ impl RabbitmqConnection {
 
 pub(super) async fn dial(dialer: &Dialer) -> Result<(Connection, BrokerVersion), BoxError> {
     let mut uri = AMQPUri::default();
-    if let Some(Credentials { user, password }) = dialer.url.credentials.clone() {
+    if let Some(Credentials { user, password }) = dialer.credentials().await? {
         uri.authority.userinfo = AMQPUserInfo { username: user, password };
     }
     uri.vhost = dialer.url.path.first().map_or("/", String::as_str).to_owned();

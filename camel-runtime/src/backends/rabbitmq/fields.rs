@@ -66,7 +66,7 @@ pub(super) fn from_value(value: &Value) -> Result<AMQPValue, CamelError> {
         Value::Bytes(bytes) => AMQPValue::ByteArray(bytes.to_vec().into()),
         Value::Json(json) if json.as_str().starts_with(['{', '[']) => from_json(json)?,
         Value::Json(json) => decimal(json.as_str()).unwrap_or_else(text),
-        Value::Text(_) => text(),
+        _ => text(),
     })
 }
 

@@ -64,10 +64,10 @@ pub(super) fn content(delivery: Delivery) -> Content {
     let table = properties.headers().iter().flatten().filter(|(name, _)| !is_ours(name.as_str()));
     let entries =
         table.map(|(name, field)| (name.as_str().into(), fields::to_value(field))).chain(ours);
-    let message = Message {
-        body: if data.is_empty() { Body::Empty } else { data.into() },
-        headers: Headers::from_entries(entries.collect()),
-    };
+    let message = Message::from_parts(
+        if data.is_empty() { Body::Empty } else { data.into() },
+        Headers::from_entries(entries.collect()),
+    );
     if properties.cluster_id().as_ref().is_some_and(|id| id.as_str() == UNREADABLE) {
         return Content::Unreadable(
             message,

@@ -5,8 +5,8 @@ use lapin::types::ShortString;
 use super::channels::{Channels, Publication};
 use super::topology::{Topology, short};
 use super::{Rabbitmq, messages};
+use crate::backend::Filled;
 use crate::backend::broker::{append_word, open_at_start};
-use crate::endpoint::template::Filled;
 use crate::{BoxError, CamelError, Exchange, Setup, Sink};
 
 pub(super) struct Publisher {

@@ -1,5 +1,4 @@
 use std::collections::BTreeSet;
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
@@ -52,9 +51,7 @@ impl Source for Rabbitmq {
             topology: Topology::of(self, Some(name), setup)?,
             prefetch: options.prefetch,
         };
-        let consumer = Arc::new(Consumer::new(self.address(), config, options));
-        setup.register_lifecycle(Arc::<Consumer<Config>>::clone(&consumer));
-        self.consumer.set(Some(consumer));
+        self.consumer.set(Some(Consumer::register(setup, self.address(), config, options)));
         Ok(())
     }
 
@@ -112,7 +109,9 @@ impl Subscription for Link {
     type Tag = u64;
 
     /// Before RabbitMQ 4.3, a quorum queue counts an attempt for every message that it gets back.
-    const COUNTS_RELEASES: bool = true;
+    fn counts_releases(&self) -> bool {
+        true
+    }
 
     /// A quorum queue with no delivery limit, the default before RabbitMQ 4, puts a released message
     /// at its back. Closing the channel puts them all at the front, in order. From 4.3 that counts an

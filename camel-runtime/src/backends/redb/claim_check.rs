@@ -3,7 +3,7 @@ use async_trait::async_trait;
 use super::tables::Tables;
 use super::{Kind, NamespaceHandle};
 use crate::backend::durable::{decode, encode};
-use crate::repository::{empty_stack, no_payload};
+use crate::backend::{empty_stack, no_payload};
 use crate::{CamelError, ClaimCheckRepository, Message};
 
 /// The payloads of one namespace of a [`RedbStore`](super::RedbStore).

@@ -9,8 +9,8 @@ use redb::{Database, Error};
 
 use super::file::{self, Fault, IfMissing};
 use super::tables::Tables;
+use crate::backend::catch_panic;
 use crate::backend::durable::effect::without_effect;
-use crate::engine::task::catch_panic;
 use crate::{CamelError, LeaseOwner};
 
 const MAX_GROUP: usize = 4096;

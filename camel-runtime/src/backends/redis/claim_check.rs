@@ -12,7 +12,7 @@ use super::client::{Client, Repeat, Script};
 use super::errors::arose_in_script;
 use crate::backend::durable::effect::{with_unknown_effect, without_effect};
 use crate::backend::durable::{PAYLOAD_RETENTION, decode, encode, millis};
-use crate::repository::{empty_stack, no_payload};
+use crate::backend::{empty_stack, no_payload};
 use crate::{CamelError, ClaimCheckRepository, Message, StepLifecycle, Text};
 
 const PAYLOAD: &str = "payload";

@@ -13,9 +13,8 @@ use super::errors::{has_code, is_broken, is_demoted, was_not_run, without_argume
 use super::server::Server;
 use crate::backend::durable::effect::without_effect;
 use crate::backend::net::Reconnecting;
-use crate::error::WithCauses;
-use crate::telemetry::logging::{LogLevel, log};
-use crate::{BoxError, CamelError, StepLifecycle};
+use crate::backend::{WithCauses, log};
+use crate::{BoxError, CamelError, LogLevel, StepLifecycle};
 
 /// The characters escaped in a namespace. A `:` could reach into another namespace, and others are
 /// wildcards or hash tags.

@@ -8,8 +8,8 @@ use redis::{ClientTlsConfig, TlsCertificates, cmd};
 use super::access::Access;
 use super::cluster::Cluster;
 use super::server::{Channel, Server};
+use crate::backend::WithCauses;
 use crate::backend::net::{Connect, Credentials, Host, ServerUrl, within};
-use crate::error::WithCauses;
 use crate::{BoxError, Tls};
 
 const SCHEMES: &[(&str, u16)] = &[
@@ -70,9 +70,9 @@ impl Connector {
         let database = database.ok_or("the URL's path must end in the number of a database")?;
         let tls = Tls::for_url(tls, transport == "rediss")?.map(|tls| TlsCertificates {
             client_tls: tls
-                .identity
+                .identity_pem()
                 .map(|(client_cert, client_key)| ClientTlsConfig { client_cert, client_key }),
-            root_cert: tls.roots,
+            root_cert: tls.roots_pem(),
         });
         let sentinels = Access { credentials: sentinel_credentials, database: 0, tls: tls.clone() };
         let data = Access { credentials, database, tls };

@@ -8,7 +8,7 @@ use redis::cmd;
 use super::RedisBuilder;
 use super::client::{Client, Repeat, Script};
 use crate::backend::durable::{KEY_RETENTION, millis};
-use crate::telemetry::logging::quoted;
+use crate::backend::quoted;
 use crate::{CamelError, Claim, IdempotentRepository, KeyState, LeaseOwner, Leases, StepLifecycle};
 
 const KIND: &str = "key";

@@ -3,11 +3,13 @@
 
 use std::fmt::{Display, Write as _};
 
-use crate::CamelContext;
 use crate::setup::Address;
 use crate::telemetry::meter::Count;
-use crate::telemetry::meter::catalogue::{DURATION, IN_FLIGHT, INCIDENTS, Metric, QUEUE_DEPTH};
+use crate::telemetry::meter::catalogue::{
+    DURATION, IN_FLIGHT, INCIDENTS, Metric, QUEUE_DEPTH, SOURCE_AGE, SOURCE_DEPTH, SOURCE_LAG,
+};
 use crate::telemetry::meter::figures::BOUNDS;
+use crate::{Backlog, CamelContext};
 
 pub(super) const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 
@@ -41,6 +43,9 @@ pub(super) fn text(context: &CamelContext) -> String {
     {
         page.sample("", &[label], route.activity().backlog());
     }
+    let backlogs: Vec<_> =
+        routes().filter_map(|(route, label, _)| Some((label, route.backlog()?))).collect();
+    page.backlogs(&backlogs);
     page.begin(DURATION, "histogram");
     for (_, label, figures) in routes() {
         let buckets @ [.., count] = figures.cumulative_buckets();
@@ -65,6 +70,25 @@ struct Page {
 }
 
 impl Page {
+    fn backlogs(&mut self, backlogs: &[((&str, &str), Backlog)]) {
+        self.begin(SOURCE_DEPTH, "gauge");
+        for (label, backlog) in backlogs {
+            if let Some(depth) = backlog.depth {
+                self.sample("", &[*label], depth);
+            }
+        }
+        self.begin(SOURCE_LAG, "gauge");
+        for (label, backlog) in backlogs {
+            for (partition, lag) in &backlog.lag {
+                self.sample("", &[*label, ("partition", partition)], lag);
+            }
+        }
+        self.begin(SOURCE_AGE, "gauge");
+        for (label, backlog) in backlogs {
+            self.sample("", &[*label], backlog.oldest_unsettled.as_secs_f64());
+        }
+    }
+
     fn begin(&mut self, Metric { name, help }: Metric, kind: &str) {
         if std::mem::replace(&mut self.name, name) != name {
             _ = writeln!(self.text, "# HELP {name} {help}\n# TYPE {name} {kind}");

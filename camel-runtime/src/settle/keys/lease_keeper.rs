@@ -94,7 +94,6 @@ impl Consumer {
         self.lease / TICKS_PER_LEASE
     }
 
-    #[cfg(feature = "http")]
     pub(in crate::settle) fn incidents(&self) -> &IncidentLog {
         &self.stripes[0].incidents
     }

@@ -55,7 +55,6 @@ impl Keys {
     }
 
     /// Until when the last check found all the leases sure to last.
-    #[cfg(feature = "http")]
     pub(super) fn valid_until(&self) -> Option<Instant> {
         self.validity?.until()
     }

@@ -20,7 +20,11 @@ use crate::{CamelError, Exchange, Message, Setup, Sink};
 const FAILURE_ERROR: &str = "CamelFailureError";
 
 impl Exchange {
-    #[cfg(any(feature = "__broker", feature = "http"))]
+    /// Whether its message is being sent as a dead letter.
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
+    #[allow(dead_code, reason = "it is for back ends")]
     pub(crate) fn is_dead_letter(&self) -> bool {
         self.error().is_some() && self.input.headers.get(FAILURE_ERROR).is_some()
     }

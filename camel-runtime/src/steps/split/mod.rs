@@ -13,7 +13,8 @@ use crate::steps::sequence::Boxed;
 use crate::steps::{Step, StepResult};
 use crate::{Body, Exchange, Message, Setup, Text};
 
-pub(crate) const SPLIT_INDEX: &str = "CamelSplitIndex";
+/// The property that holds the number of a part of a `split`.
+pub const SPLIT_INDEX: &str = "CamelSplitIndex";
 const SPLIT_LINE: &str = "CamelSplitLine";
 
 /// Runs its block for each part of the message, and then goes on with the original.

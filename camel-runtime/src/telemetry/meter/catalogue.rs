@@ -18,6 +18,14 @@ pub(crate) const IN_FLIGHT: Metric =
     metric("camel_exchanges_in_flight", "Exchanges that have begun and have not settled");
 pub(crate) const QUEUE_DEPTH: Metric =
     metric("camel_queue_depth", "Messages that wait in a route's seda queue");
+pub(crate) const SOURCE_DEPTH: Metric =
+    metric("camel_source_depth", "Messages that wait in a source's queue, outbox or folder");
+pub(crate) const SOURCE_LAG: Metric =
+    metric("camel_source_lag", "Records of a partition that follow the last one committed");
+pub(crate) const SOURCE_AGE: Metric = metric(
+    "camel_source_oldest_unsettled_seconds",
+    "How long ago a source first saw its oldest unsettled message",
+);
 pub(crate) const INCIDENTS: Metric =
     metric("camel_incidents_total", "Events that weaken a guarantee");
 

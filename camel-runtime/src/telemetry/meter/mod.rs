@@ -1,6 +1,8 @@
 //! What a route counts, for a `metrics` recorder and for the admin service. With neither, it counts
 //! nothing.
 
+#[cfg(feature = "metrics")]
+pub(crate) mod backlog;
 #[cfg(any(feature = "admin", feature = "metrics"))]
 pub(crate) mod catalogue;
 #[cfg(feature = "admin")]

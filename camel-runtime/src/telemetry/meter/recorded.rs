@@ -45,7 +45,7 @@ impl Meter {
 /// The `metrics` crate cannot say whether a recorder is installed, so this compares the current
 /// recorder's vtable with that of `NoopRecorder`. One type can have two vtables, so this may
 /// wrongly say true. That is harmless: exchanges are then timed for nothing.
-fn has_recorder() -> bool {
+pub(super) fn has_recorder() -> bool {
     let is_same_type = |recorder: &dyn Recorder, other: &dyn Recorder| {
         std::ptr::eq(
             std::ptr::from_ref(recorder).with_addr(1),

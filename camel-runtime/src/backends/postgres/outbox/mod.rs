@@ -12,9 +12,8 @@ use super::database::Database;
 use super::transaction::OpenTransaction;
 use super::{PostgresStore, lock_of};
 use crate::backend::durable::{encode, index_key};
-use crate::endpoint::template::Filled;
-use crate::endpoint::{Template, resolve_name, uri_options};
-use crate::setup::Resolved;
+use crate::backend::{Filled, Resolved, resolve_name, uri_options};
+use crate::endpoint::Template;
 use crate::{AckMode, BoxError, CamelError, Exchange, Intake, Setting, Setup, Sink, Source};
 
 /// The lock makes a key's positions follow the order of commits.
@@ -113,7 +112,7 @@ impl Sink for Outbox {
     fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
         let (table, key) =
             (self.table(setup)?, self.key.as_ref().map(|key| key.resolve(setup)).transpose()?);
-        setup.bind_to(Some(table.database.id), "its `connection` is not the `PostgresStore` of the block's repository, or a clone of it");
+        setup.write_to(table.database.id, "its `connection` is not the `PostgresStore` of the block's repository, or a clone of it");
         self.writer.set(Some((table, key)));
         Ok(())
     }

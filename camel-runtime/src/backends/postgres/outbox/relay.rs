@@ -13,10 +13,12 @@ use tokio_postgres::Row;
 use tokio_postgres::types::Type;
 
 use super::Table;
+use crate::backend::log;
 use crate::backends::postgres::database::{Arguments, column};
 use crate::backends::postgres::signed_millis;
-use crate::telemetry::logging::{LogLevel, log};
-use crate::{Acknowledgement, BoxError, CamelError, HandBack, Intake, LeaseOwner, Message};
+use crate::{
+    Acknowledgement, BoxError, CamelError, HandBack, Intake, LeaseOwner, LogLevel, Message,
+};
 
 /// How many rows one search reads. It bounds the cost of a search when many rows wait behind one
 /// key.

@@ -1,0 +1,150 @@
+//! What a back end can ask of [`Setup`], beyond what every endpoint can.
+
+use std::any::Any;
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use super::{DatabaseId, Hazard, IncidentLog, SourceMonitor};
+use crate::setup::{Store, look_up};
+use crate::{CamelError, ClaimCheckRepository, IdempotentRepository, Setting, Setup};
+
+impl Setup {
+    /// [`Setting::resolve`], for an option that may have been left out.
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
+    pub(crate) fn optional<T: Clone + FromStr<Err: fmt::Display>>(
+        &self,
+        given: Option<&Setting<T>>,
+    ) -> Result<Option<T>, CamelError> {
+        given.map(|setting| setting.resolve(self)).transpose()
+    }
+
+    /// Whether any connection is registered as `name`.
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
+    pub(crate) fn has_connection(&self, name: &str) -> bool {
+        self.resources.connections.get(name).is_some()
+    }
+
+    /// The idempotent repository that is registered as `name`.
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
+    pub(crate) fn idempotent_repository(
+        &self,
+        name: &str,
+    ) -> Result<Arc<dyn IdempotentRepository>, CamelError> {
+        look_up(&self.resources.idempotent_repositories, "idempotent repository", name)
+    }
+
+    /// The claim-check repository that is registered as `name`.
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
+    pub(crate) fn claim_check_repository(
+        &self,
+        name: &str,
+    ) -> Result<Arc<dyn ClaimCheckRepository>, CamelError> {
+        look_up(&self.resources.claim_check_repositories, "claim-check repository", name)
+    }
+
+    /// Has the context run the repository's lifecycle, and ask it in each check of health.
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
+    pub(crate) fn use_payloads(&mut self, repository: &Arc<dyn ClaimCheckRepository>) {
+        self.use_store(Store::Payloads(Arc::clone(repository)));
+    }
+
+    /// The context's only `T`, made on first use. Endpoints keep tables that they share in it.
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
+    pub(crate) fn shared<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
+        self.resources.shared()
+    }
+
+    /// Where the context counts its incidents.
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
+    pub(crate) fn incidents(&self) -> Arc<IncidentLog> {
+        Arc::clone(&self.resources.incidents)
+    }
+
+    /// Where the source that is being prepared reports its problems and its backlog.
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
+    pub(crate) fn monitor(&mut self) -> SourceMonitor {
+        self.info.monitor.get_or_insert_with(|| SourceMonitor::new(&self.info.route_id)).clone()
+    }
+
+    /// For a hazard that only the server can reveal.
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
+    pub(crate) fn possible_hazard(&self, hazard: Hazard) -> PossibleHazard {
+        let is_silenced = self.info.allowed.contains(&hazard).into();
+        PossibleHazard { hazard, route_id: self.info.route_id.clone(), is_silenced }
+    }
+
+    /// Declares that the source keeps an order of its own through failures, as Kafka does in a
+    /// partition. Hazards depend on it.
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
+    pub(crate) fn declare_ordered_source(&mut self) {
+        self.info.has_ordered_source = true;
+    }
+
+    /// Keeps the source's lifecycles running while its route is suspended, to turn senders away.
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
+    pub(crate) fn answer_while_suspended(&mut self) {
+        self.info.answers_while_suspended = true;
+    }
+
+    /// Makes `start()` refuse the endpoint, for the reason `why`, inside a transaction on any other
+    /// database.
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
+    pub(crate) fn write_to(&mut self, database: DatabaseId, why: &'static str) {
+        self.bind_to(Some(database), why);
+    }
+}
+
+/// Fills the placeholders in the name of an endpoint.
+///
+/// # Errors
+/// If a property is not set, or the name is empty.
+pub fn resolve_name(name: &Setting<String>, setup: &Setup) -> Result<String, CamelError> {
+    let resolved = name.resolve(setup)?;
+    if resolved.is_empty() {
+        return Err(CamelError::configuration("the endpoint's name is empty"));
+    }
+    Ok(resolved)
+}
+
+/// A hazard of one route, which is raised if its server turns out to have it.
+#[derive(Debug)]
+pub struct PossibleHazard {
+    hazard: Hazard,
+    route_id: String,
+    is_silenced: AtomicBool,
+}
+
+impl PossibleHazard {
+    /// Logs the hazard with what was found, unless the route allows it or it has been logged.
+    pub fn raise(&self, finding: impl fmt::Display) {
+        if !self.is_silenced.swap(true, Relaxed) {
+            self.hazard.warn(&self.route_id, &format!("{finding}: "));
+        }
+    }
+}
