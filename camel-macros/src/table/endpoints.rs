@@ -255,6 +255,7 @@ pub(crate) const SCHEMES: &[SchemeSpec] = &[
             ("prefetch", OptionKind::Count(50_000), Side::Source),
             ("redelivery_delay", OptionKind::Duration, Side::Source),
             ("declare", OptionKind::Word(&QUEUE_TYPES), Side::Either),
+            ("argument.", OptionKind::Text, Side::Either),
             ("bind", OptionKind::Text, Side::Source),
             ("binding_keys", OptionKind::Text, Side::Source),
             ("exchange_type", OptionKind::Word(&EXCHANGE_TYPES), Side::Either),

@@ -137,6 +137,7 @@ pub(crate) const HAZARDS: Words = Words {
         "swallowed_outage",
         "reordered_retry",
         "delivery_limit",
+        "dropping_queue",
     ],
 };
 

@@ -18,6 +18,7 @@ pub enum Hazard {
     SwallowedOutage,
     ReorderedRetry,
     DeliveryLimit,
+    DroppingQueue,
 }
 
 impl Hazard {
@@ -46,6 +47,7 @@ impl Hazard {
             Self::SwallowedOutage => "swallowed_outage",
             Self::ReorderedRetry => "reordered_retry",
             Self::DeliveryLimit => "delivery_limit",
+            Self::DroppingQueue => "dropping_queue",
         }
     }
 
@@ -96,6 +98,10 @@ impl Hazard {
             Self::DeliveryLimit => {
                 "the broker may drop a message after some deliveries, and counts restarts and timeouts among them; \
                  give the queue no delivery limit, or a dead-letter destination on the broker"
+            }
+            Self::DroppingQueue => {
+                "the broker may drop messages that nobody has read; have the queue refuse new ones when it is full, \
+                 or give it a dead-letter destination on the broker"
             }
         }
     }

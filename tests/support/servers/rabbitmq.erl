@@ -1,5 +1,38 @@
 %% Evaluated inside a RabbitMQ node. It answers commands on standard input, and halts when that closes.
 Name = fun(Queue) -> rabbit_misc:r(<<"/">>, queue, list_to_binary(Queue)) end,
+%% Queues whose names start with `contract_` or `hurried` have short consumer timeouts.
+application:set_env(rabbit, channel_tick_interval, 100),
+[rabbit_policy:set(<<"/">>, Start, <<"^", Start/binary>>, [{<<"consumer-timeout">>, Millis}], 0, <<"queues">>, <<"test">>)
+ || {Start, Millis} <- [{<<"contract_">>, 2000}, {<<"hurried">>, 100}]],
+Declare = fun(Queue, Type, More) ->
+    Arguments = [{<<"x-queue-type">>, longstr, Type} | More],
+    rabbit_amqqueue:declare(Name(Queue), true, false, Arguments, none, <<"test">>),
+    0
+end,
+%% Each user is named after the one queue that it may use.
+Permit = fun(User, Write, Read) ->
+    catch rabbit_auth_backend_internal:add_user(User, <<"secret">>, <<"test">>),
+    ok = rabbit_auth_backend_internal:set_permissions(User, <<"/">>, <<"^$">>, Write, Read, <<"test">>),
+    0
+end,
+CutOff = fun(User) ->
+    [spawn(fun() -> rabbit_networking:close_connection(Connection, "cut off") end)
+     || Connection <- [element(6, Tracked) || Tracked <- rabbit_connection_tracking:list_of_user(User)]],
+    0
+end,
+%% The commands that need no queue to exist.
+Anyway = fun
+    ("quorum", Queue) -> Declare(Queue, <<"quorum">>, []);
+    ("unlimited", Queue) -> Declare(Queue, <<"quorum">>, [{<<"x-delivery-limit">>, long, -1}]);
+    ("stream", Queue) -> Declare(Queue, <<"stream">>, []);
+    ("bounded", Queue) -> Declare(Queue, <<"quorum">>, [{<<"x-max-length">>, signedint, 5}]);
+    ("grant", User) -> Permit(list_to_binary(User), <<"^amq\\.default$">>, list_to_binary(["^", User, "$"]));
+    ("revoke", User) -> Permit(list_to_binary(User), <<"^$">>, <<"^$">>), CutOff(list_to_binary(User));
+    ("rotate", User) ->
+        ok = rabbit_auth_backend_internal:change_password(list_to_binary(User), <<"rotated">>, <<"test">>),
+        CutOff(list_to_binary(User));
+    (_, _) -> none
+end,
 Count = fun(Queue) ->
     case amqqueue:get_type(Queue) of
         rabbit_quorum_queue ->
@@ -19,13 +52,21 @@ Answer = fun
     ("delete", Queue) -> element(2, rabbit_amqqueue:delete(Queue, false, false, <<"test">>));
     ("typed", Queue) -> length([Type || {<<"x-queue-type">>, _, Type} <- amqqueue:get_arguments(Queue)]);
     ("alarm", _) -> vm_memory_monitor:set_vm_memory_high_watermark(0.0), 0;
+    ("calm", _) -> vm_memory_monitor:set_vm_memory_high_watermark(0.6), 0;
+    %% What RabbitMQ 4.3 sends at a consumer timeout.
+    ("cancel", Queue) ->
+        length([rabbit_channel:send_command(element(1, Consumer), {'basic.cancel', element(2, Consumer), true})
+                || Consumer <- rabbit_amqqueue:consumers(Queue)]);
+    ("halt", Queue) -> ok = ra:stop_server(quorum_queues, amqqueue:get_pid(Queue)), 0;
+    ("resume", Queue) -> ok = ra:restart_server(quorum_queues, amqqueue:get_pid(Queue)), 0;
+    ("exists", _) -> 1;
     ("create", _) -> 0
 end,
 %% After a restart a queue has no leader for a while.
 Patiently = fun Again(Command, Queue, Tries) ->
     try
-        case rabbit_amqqueue:lookup(Name(Queue)) of
-            {ok, Found} -> Answer(Command, Found);
+        case {Anyway(Command, Queue), rabbit_amqqueue:lookup(Name(Queue))} of
+            {none, {ok, Found}} -> Answer(Command, Found);
             _ -> 0
         end
     catch

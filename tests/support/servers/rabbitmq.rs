@@ -10,7 +10,7 @@ use super::broker::{Broker, Kind, Launch, Reading};
 use super::process::{Process, need};
 use super::{Certificates, free_port};
 
-/// A node that runs `rabbitmq.erl`. It also knows the commands `delete`, `alarm` and `typed`.
+/// A node that runs `rabbitmq.erl`. That file has its further commands.
 pub type Rabbitmq = Broker<RabbitmqKind>;
 
 pub struct RabbitmqKind;

@@ -11,6 +11,8 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 use super::connection::dial;
+use super::notices::Notices;
+use super::refusal::{ACCESS_REFUSED, NOT_FOUND, PRECONDITION_FAILED, refusal};
 use super::topology::Topology;
 use crate::BoxError;
 use crate::backend::BoxFuture;
@@ -18,7 +20,6 @@ use crate::backend::broker::{SendFailure, SinkConnection};
 use crate::backend::net::{Connect, Dialer, Reconnecting};
 
 const MAX_CHANNELS: u16 = 256;
-const PRECONDITION_FAILED: u16 = 406;
 
 pub(super) struct Channels(Reconnecting<Connector>);
 
@@ -26,6 +27,7 @@ struct Connector(Dialer);
 
 struct Pool {
     connection: Connection,
+    notices: Notices,
     idle: Mutex<Vec<Channel>>,
     room: Semaphore,
 }
@@ -36,16 +38,19 @@ pub(super) struct Publication<'a> {
     pub(super) properties: BasicProperties,
     pub(super) body: &'a [u8],
     pub(super) is_dead_letter: bool,
+    /// Whether every message of the sink goes to this exchange.
+    pub(super) is_exchange_fixed: bool,
 }
 
 impl Connect for Connector {
     type Connection = Pool;
 
     async fn connect(&self) -> Result<Pool, BoxError> {
-        let (connection, _) = dial(&self.0).await?;
-        let room =
-            Semaphore::new(connection.configuration().channel_max().clamp(1, MAX_CHANNELS).into());
-        Ok(Pool { connection, idle: Mutex::default(), room })
+        let (connection, notices) = dial(&self.0).await?;
+        // Half are left for declarations, and for channels whose closing is not yet confirmed.
+        let channels = (connection.configuration().channel_max() / 2).clamp(1, MAX_CHANNELS);
+        let room = Semaphore::new(channels.into());
+        Ok(Pool { connection, notices, idle: Mutex::default(), room })
     }
 
     fn is_lost(pool: &Pool) -> bool {
@@ -65,33 +70,34 @@ impl Channels {
         publication: Publication<'_>,
         topology: &Topology,
     ) -> Result<(), SendFailure> {
-        let sent =
-            self.on_a_channel(|channel, frame_max| publish(channel, frame_max, publication)).await;
-        if matches!(sent, Err(SendFailure::Destination(_))) {
-            _ = self.open(Some(topology)).await;
-        }
-        sent
+        let is_exchange_fixed = publication.is_exchange_fixed;
+        let sent = self.with_room(async |pool| pool.publish(publication).await).await;
+        let Err(SendFailure::Destination(cause)) = sent else { return sent };
+        _ = self.open(Some(topology)).await;
+        Err(if is_exchange_fixed && is_about_the_exchange(&cause) {
+            SendFailure::Outage(cause)
+        } else {
+            SendFailure::Destination(cause)
+        })
     }
 
-    async fn on_a_channel<F: Future<Output = Result<(), SendFailure>>>(
+    async fn with_room(
         &self,
-        work: impl FnOnce(Channel, u32) -> F,
+        work: impl AsyncFnOnce(&Pool) -> Result<(), SendFailure>,
     ) -> Result<(), SendFailure> {
         let pool: Arc<Pool> = self.0.get().await.map_err(SendFailure::Outage)?;
         let limit = self.0.connector.0.timeout;
         let working = async {
             let _room = pool.room.acquire().await;
-            let channel = pool.channel().await.map_err(classify)?;
-            let result = work(channel.clone(), pool.connection.configuration().frame_max()).await;
-            pool.idle.lock().extend(channel.status().connected().then_some(channel));
-            result
+            // During an alarm the broker reads nothing, so a channel could not be closed again.
+            pool.notices.until_no_alarm().await;
+            work(&pool).await
         };
         tokio::time::timeout(limit, working).await.unwrap_or_else(|_| {
             // The connection is kept, since a new one would be blocked too.
-            if pool.connection.status().blocked() {
-                return Err(SendFailure::Outage(
-                    "the broker is blocking publishers; it is short of memory or disk".into(),
-                ));
+            if let Some(alarm) = pool.notices.alarm() {
+                let cause = format!("the broker has an alarm, and is blocking publishers: {alarm}");
+                return Err(SendFailure::Outage(cause.into()));
             }
             self.0.discard(&pool);
             Err(SendFailure::Outage(format!("the broker did not answer within {limit:?}").into()))
@@ -99,7 +105,23 @@ impl Channels {
     }
 }
 
+/// Whether the exchange is missing or forbidden, whatever the routing key. A topic permission is
+/// about the key.
+fn is_about_the_exchange(cause: &BoxError) -> bool {
+    cause.downcast_ref().is_some_and(|error| {
+        refusal(error, NOT_FOUND).is_some()
+            || refusal(error, ACCESS_REFUSED).is_some_and(|text| !text.contains("to topic '"))
+    })
+}
+
 impl Pool {
+    async fn publish(&self, publication: Publication<'_>) -> Result<(), SendFailure> {
+        let channel = self.channel().await.map_err(classify)?;
+        let sent = publish(&channel, self.connection.configuration().frame_max(), publication).await;
+        self.idle.lock().extend(channel.status().connected().then_some(channel));
+        sent
+    }
+
     async fn channel(&self) -> lapin::Result<Channel> {
         if let Some(channel) = self.idle.lock().pop().filter(|channel| channel.status().connected())
         {
@@ -111,11 +133,11 @@ impl Pool {
 }
 
 async fn publish(
-    channel: Channel,
+    channel: &Channel,
     frame_max: u32,
     publication: Publication<'_>,
 ) -> Result<(), SendFailure> {
-    let Publication { exchange, routing_key, mut properties, body, is_dead_letter } = publication;
+    let Publication { exchange, routing_key, mut properties, body, is_dead_letter, .. } = publication;
     if is_dead_letter {
         properties = super::messages::cut_to(frame_max as usize, properties);
     }
@@ -148,9 +170,7 @@ async fn publish(
 fn classify(error: lapin::Error) -> SendFailure {
     match error.kind() {
         lapin::ErrorKind::SerialisationError(_) => SendFailure::Message(error.into()),
-        lapin::ErrorKind::ProtocolError(refusal) if refusal.get_id() == PRECONDITION_FAILED => {
-            SendFailure::Message(error.into())
-        }
+        _ if refusal(&error, PRECONDITION_FAILED).is_some() => SendFailure::Message(error.into()),
         _ if error.is_amqp_soft_error() => SendFailure::Destination(error.into()),
         _ => SendFailure::Outage(error.into()),
     }
@@ -160,10 +180,13 @@ impl SinkConnection for Channels {
     type Destination = Topology;
 
     fn open<'a>(&'a self, topology: Option<&'a Topology>) -> BoxFuture<'a, Result<(), BoxError>> {
-        let ensure = move |channel, _| async move {
-            topology.unwrap_or(&Topology::default()).ensure(&channel).await.map_err(classify)
+        let ensure = async move |pool: &Pool| match topology {
+            Some(topology) => {
+                topology.ensure(&pool.connection, &pool.notices).await.map(drop).map_err(classify)
+            }
+            None => Ok(()),
         };
-        Box::pin(async move { self.on_a_channel(ensure).await.map_err(SendFailure::cause) })
+        Box::pin(async move { self.with_room(ensure).await.map_err(SendFailure::cause) })
     }
 
     fn disconnect(&self) {

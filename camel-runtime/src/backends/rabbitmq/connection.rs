@@ -7,7 +7,7 @@ use lapin::{Connection, ConnectionProperties};
 use parking_lot::Mutex;
 
 use super::channels::Channels;
-use super::version::BrokerVersion;
+use super::notices::Notices;
 use super::wire;
 use crate::backend::net::{Credentials, Dialer, dialer_settings};
 use crate::{BoxError, CamelError};
@@ -53,7 +53,7 @@ impl RabbitmqConnection {
     }
 }
 
-pub(super) async fn dial(dialer: &Dialer) -> Result<(Connection, BrokerVersion), BoxError> {
+pub(super) async fn dial(dialer: &Dialer) -> Result<(Connection, Notices), BoxError> {
     let mut uri = AMQPUri::default();
     if let Some(Credentials { user, password }) = dialer.credentials().await? {
         uri.authority.userinfo = AMQPUserInfo { username: user, password };
@@ -64,8 +64,8 @@ pub(super) async fn dial(dialer: &Dialer) -> Result<(Connection, BrokerVersion),
         u16::try_from(dialer.timeout.as_secs() / 2).ok().map(|seconds| seconds.max(1));
     let uri = &uri;
     let open = |_, socket| async move {
-        let version = BrokerVersion::default();
-        let unused = Mutex::new(Some(wire::wrap(socket, dialer.timeout + GRACE, version.clone())));
+        let notices = Notices::default();
+        let unused = Mutex::new(Some(wire::wrap(socket, dialer.timeout + GRACE, notices.clone())));
         let connect = move |_, _| {
             let wire = unused
                 .lock()
@@ -76,7 +76,7 @@ pub(super) async fn dial(dialer: &Dialer) -> Result<(Connection, BrokerVersion),
         let properties = ConnectionProperties::default();
         let connection =
             Connection::connector(uri.clone(), wire::runtime(), connect, properties).await?;
-        Ok((connection, version))
+        Ok((connection, notices))
     };
     dialer.dial(open).await
 }

@@ -1,14 +1,17 @@
 //! `rabbitmq:` endpoints, over AMQP 0-9-1.
 
+mod arguments;
 mod channels;
 mod connection;
 mod fields;
 mod messages;
+mod notices;
+mod probe;
+mod refusal;
 mod repair;
 mod sink;
 mod source;
 mod topology;
-mod version;
 mod wire;
 
 pub use connection::RabbitmqConnection;
@@ -43,6 +46,7 @@ pub struct Rabbitmq {
     connection: Setting<String>,
     source_options: SourceOptions,
     declare: Option<Setting<QueueType>>,
+    arguments: Vec<(String, Setting<String>)>,
     bind: Option<Setting<String>>,
     binding_keys: Option<Setting<String>>,
     exchange_type: Option<Setting<ExchangeType>>,
@@ -83,6 +87,7 @@ impl Rabbitmq {
             connection: "rabbitmq".into(),
             source_options: SourceOptions::new(100),
             declare: None,
+            arguments: Vec::new(),
             bind: None,
             binding_keys: None,
             exchange_type: None,
@@ -117,6 +122,14 @@ impl Rabbitmq {
         exchange_type: ExchangeType;
         /// Sink: whether the broker stores the message before it confirms. The default is true.
         persistent: bool;
+    }
+
+    /// With `declare`: an argument of the queue, such as `x-max-length`. In a URI it is
+    /// `argument.NAME=..`.
+    #[must_use]
+    pub fn argument(mut self, name: impl Into<String>, value: impl Into<Setting<String>>) -> Self {
+        self.arguments.push((name.into(), value.into()));
+        self
     }
 
     /// Sink, of an exchange: the routing key. The default is the empty key.

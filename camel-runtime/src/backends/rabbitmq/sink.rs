@@ -15,6 +15,7 @@ pub(super) struct Publisher {
     routing_key: Option<Filled>,
     topology: Topology,
     is_fixed: bool,
+    is_exchange_fixed: bool,
     persistent: bool,
 }
 
@@ -40,6 +41,7 @@ impl Sink for Rabbitmq {
         open_at_start(setup, self.address(), &channels, Some(topology.clone()));
         self.publisher.set(Some(Publisher {
             channels,
+            is_exchange_fixed: self.is_queue || name.fixed().is_some(),
             name,
             routing_key,
             topology,
@@ -65,6 +67,7 @@ impl Sink for Rabbitmq {
             properties,
             body: exchange.input.body.as_slice()?,
             is_dead_letter: exchange.is_dead_letter(),
+            is_exchange_fixed: publisher.is_exchange_fixed,
         };
         Box::pin(publisher.channels.send(publication, &publisher.topology))
             .await

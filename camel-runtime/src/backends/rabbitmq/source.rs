@@ -12,11 +12,13 @@ use lapin::{Channel, Connection};
 use tokio::time::{Instant, sleep_until};
 
 use super::connection::dial;
-use super::topology::{Topology, short};
-use super::version::BrokerVersion;
+use super::notices::Notices;
+use super::probe::{Kind, Probe, kind_of};
+use super::topology::{AfterManyDeliveries, Topology, short};
 use super::{Rabbitmq, messages};
 use crate::backend::broker::{Consumer, Content, Disposition, Subscribe, Subscription};
 use crate::backend::net::{Dialer, within};
+use crate::backend::{BoxFuture, Hazard, PossibleHazard};
 use crate::{AckMode, BoxError, Intake, Setup, Source};
 
 /// The limit on closing. It is shorter than the time that `stop()` gives a lifecycle to shut down.
@@ -50,6 +52,7 @@ impl Source for Rabbitmq {
             queue: short(name.as_str(), "the queue's name")?,
             topology: Topology::of(self, Some(name), setup)?,
             prefetch: options.prefetch,
+            delivery_limit: setup.possible_hazard(Hazard::DeliveryLimit),
         };
         self.consumer.set(Some(Consumer::register(setup, self.address(), config, options)));
         Ok(())
@@ -65,12 +68,14 @@ pub(super) struct Config {
     queue: ShortString,
     topology: Topology,
     prefetch: u16,
+    delivery_limit: PossibleHazard,
 }
 
 pub(super) struct Link {
     connection: Connection,
-    version: BrokerVersion,
+    notices: Notices,
     channel: Channel,
+    probe: Probe,
     queue: ShortString,
     timeout: Duration,
     deliveries: Option<lapin::Consumer>,
@@ -79,22 +84,55 @@ pub(super) struct Link {
     may_close_at: Instant,
 }
 
+impl Config {
+    /// Refuses a queue that cannot keep a message until it is acknowledged, and warns of one that
+    /// may not.
+    async fn check_queue(&self, connection: &Connection, notices: &Notices) -> Result<(), BoxError> {
+        let after_many_deliveries = self.topology.ensure(connection, notices).await?;
+        let queue = &self.queue;
+        // Older brokers have no streams, and would ignore the argument by which `kind_of` asks.
+        let kind =
+            if notices.is_before(3, 9) { Kind::Other } else { kind_of(connection, queue).await? };
+        match (kind, after_many_deliveries) {
+            (Kind::Stream, _) => {
+                return Err(format!(
+                    "`{queue}` is a stream, which never delivers again what has failed or was sent \
+                     between two runs; read a classic or quorum queue"
+                )
+                .into());
+            }
+            (Kind::Quorum, AfterManyDeliveries::Drops) => self.delivery_limit.raise(format_args!(
+                "the quorum queue `{queue}` was declared with a delivery limit, or with the default one"
+            )),
+            (Kind::Quorum, AfterManyDeliveries::Unknown) if notices.has_default_delivery_limit() => {
+                self.delivery_limit.raise(format_args!(
+                    "`{queue}` is a quorum queue, whose default limit is 20 and whose own we cannot see"
+                ));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
 impl Subscribe for Config {
     type Subscription = Link;
 
     async fn subscribe(&self) -> Result<Link, BoxError> {
-        let (connection, version) = dial(&self.dialer).await?;
+        let (connection, notices) = dial(&self.dialer).await?;
         let timeout = self.dialer.timeout;
         let opening = async {
+            self.check_queue(&connection, &notices).await?;
             let channel = connection.create_channel().await?;
-            self.topology.ensure(&channel).await?;
-            channel.basic_qos(self.prefetch, BasicQosOptions::default()).await.map(|()| channel)
+            channel.basic_qos(self.prefetch, BasicQosOptions::default()).await?;
+            Ok::<_, BoxError>((channel, Probe::open(&connection, self.queue.clone()).await?))
         };
-        let channel = within(timeout, opening).await?;
+        let (channel, probe) = within(timeout, Box::pin(opening)).await?;
         Ok(Link {
             connection,
-            version,
+            notices,
             channel,
+            probe,
             queue: self.queue.clone(),
             timeout,
             deliveries: None,
@@ -117,7 +155,7 @@ impl Subscription for Link {
     /// at its back. Closing the channel puts them all at the front, in order. From 4.3 that counts an
     /// attempt and a release does not, so there they are released.
     fn hands_back_by_closing(&self) -> bool {
-        self.version.is_before(4, 3)
+        self.notices.is_before(4, 3)
     }
 
     /// Starts or cancels the consumer. The broker enforces the prefetch itself, so only zero or
@@ -153,14 +191,20 @@ impl Subscription for Link {
                     return Ok((delivery.delivery_tag, messages::content(delivery)));
                 }
                 None if self.is_consuming => {
-                    return Err(
-                        "the broker ended the subscription; the queue may have been deleted".into(),
-                    );
+                    let why = tokio::time::timeout(self.timeout, self.probe.why_cancelled()).await;
+                    let why = why.unwrap_or("it does not say why");
+                    return Err(format!("the broker ended the subscription: {why}").into());
                 }
                 None => self.deliveries = None,
             }
         }
         std::future::pending().await
+    }
+
+    fn probe(&mut self) -> BoxFuture<'static, Result<Option<u64>, BoxError>> {
+        let Self { timeout, is_consuming, .. } = *self;
+        let probe = self.probe.clone();
+        Box::pin(async move { within(timeout, probe.depth(is_consuming)).await })
     }
 
     async fn settle(&mut self, tag: u64, disposition: Disposition) -> Result<(), BoxError> {
@@ -180,6 +224,9 @@ impl Subscription for Link {
     /// One cumulative acknowledgement covers all tags below the oldest unsettled one. The rest are
     /// acknowledged singly.
     async fn accept_all(&mut self, mut tags: Vec<u64>) -> Result<(), BoxError> {
+        if tags.is_empty() {
+            return Ok(());
+        }
         for tag in &tags {
             self.unsettled.remove(tag);
         }

@@ -17,7 +17,7 @@ use tokio_util::compat::{Compat, TokioAsyncReadCompatExt};
 use tokio_util::io::StreamReader;
 
 use super::repair::Repairs;
-use super::version::BrokerVersion;
+use super::notices::Notices;
 use crate::backend::net::Socket;
 
 type Wire = Compat<Join<Pin<Box<dyn AsyncRead + Send>>, WriteHalf<Box<dyn Socket>>>>;
@@ -29,7 +29,7 @@ const MAX_FRAME: usize = 512 << 20;
 /// Wraps a socket so that frames are repaired, and reading fails once nothing has come for
 /// `silence`. The client stops its heartbeats when it begins to close, and would otherwise keep its
 /// thread and socket for as long as the broker does not answer.
-pub(super) fn wrap(socket: Box<dyn Socket>, silence: Duration, version: BrokerVersion) -> Wire {
+pub(super) fn wrap(socket: Box<dyn Socket>, silence: Duration, notices: Notices) -> Wire {
     let (reader, writer) = tokio::io::split(socket);
     let mut frames = LengthDelimitedCodec::builder()
         .length_field_offset(3)
@@ -47,12 +47,7 @@ pub(super) fn wrap(socket: Box<dyn Socket>, silence: Duration, version: BrokerVe
         task::ready!(deadline.as_mut().poll(context));
         Poll::Ready(Some(Err(ErrorKind::TimedOut.into())))
     });
-    let mut unread_version = Some(version);
-    let frames = frames.inspect_ok(move |frame| {
-        if let Some(version) = unread_version.take() {
-            version.read_from(frame);
-        }
-    });
+    let frames = frames.inspect_ok(move |frame| notices.read_from(frame));
     let mut repairs = Repairs::new();
     let reader: Pin<Box<dyn AsyncRead + Send>> =
         Box::pin(StreamReader::new(frames.map_ok(move |frame| repairs.apply(frame))));

@@ -1,3 +1,7 @@
+mod contract;
+mod operating_faults;
+mod queues;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,6 +21,14 @@ fn through(port: u16) -> CamelContext {
         RabbitmqConnection::new(&format!("amqp://127.0.0.1:{port}")).unwrap(),
     );
     context.register_connection("rabbitmq", connection.timeout(Duration::from_secs(3))).unwrap();
+    context
+}
+
+/// A context for a user that the command `grant` has made.
+fn signed_in(port: u16, user: &str) -> CamelContext {
+    let connection = RabbitmqConnection::new(&format!("amqp://127.0.0.1:{port}")).unwrap();
+    let context = CamelContext::new();
+    context.register_connection("rabbitmq", connection.credentials(user, "secret")).unwrap();
     context
 }
 
@@ -135,7 +147,8 @@ async fn a_connection_that_has_gone_silent_is_replaced() {
         .unwrap();
     let queue = context.producer(broker.queue("silent")).unwrap();
     context.start().await.unwrap();
-    broker.until_read_by("silent", 1).await;
+    queue.send(Message::new("before")).await.unwrap();
+    broker.until_holding("silent", 0).await;
     proxy.go_silent();
     assert!(matches!(
         queue.send(Message::new("unconfirmed")).await,
@@ -143,7 +156,7 @@ async fn a_connection_that_has_gone_silent_is_replaced() {
     ));
     eventually("a send went through", async || queue.send(Message::new("after")).await.is_ok())
         .await;
-    assert!(arrived(&context, "out", 2).await.contains(&"after".to_owned()));
+    assert!(arrived(&context, "out", 3).await.contains(&"after".to_owned()));
 }
 
 /// Passes one connection on, and lets `edit` see what the client sends. The task ends with the

@@ -1,0 +1,95 @@
+//! What a source asks the broker about its queue, with no more than the right to read it.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use lapin::options::{BasicConsumeOptions, BasicQosOptions, QueueDeclareOptions};
+use lapin::types::{AMQPValue, FieldTable, ShortString};
+use lapin::{Channel, Connection};
+
+use super::refusal::{NOT_FOUND, PRECONDITION_FAILED, refusal};
+use super::topology::unless_forbidden;
+use crate::BoxError;
+
+const STREAM_OFFSET: &str = "x-stream-offset";
+/// A quorum queue that is merely slow to answer is also reported with no consumers, so one such
+/// answer proves nothing.
+const MAX_ANSWERS_WITHOUT_US: u32 = 2;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    Quorum,
+    Stream,
+    Other,
+}
+
+/// AMQP 0-9-1 cannot ask for a queue's type. But only a stream accepts a consumer with an offset,
+/// and the refusal names the type. The broker checks the right to read first, so this checks that too.
+pub(super) async fn kind_of(connection: &Connection, queue: &ShortString) -> lapin::Result<Kind> {
+    let channel = connection.create_channel().await?;
+    channel.basic_qos(1, BasicQosOptions::default()).await?;
+    let mut arguments = FieldTable::default();
+    arguments.insert(STREAM_OFFSET.into(), AMQPValue::LongString("next".into()));
+    let options = BasicConsumeOptions::default();
+    let Err(error) = channel.basic_consume(queue.clone(), "".into(), options, arguments).await else {
+        return Ok(Kind::Stream);
+    };
+    match refusal(&error, PRECONDITION_FAILED) {
+        // The type comes last, and is cut off if the queue's name is long.
+        Some(text) if text.ends_with("rabbit_classic_queue") => Ok(Kind::Other),
+        Some(_) => Ok(Kind::Quorum),
+        None => Err(error),
+    }
+}
+
+/// Looks at a queue on a channel of its own, which a refusal closes.
+#[derive(Clone)]
+pub(super) struct Probe {
+    channel: Channel,
+    queue: ShortString,
+    answers_without_us: Arc<AtomicU32>,
+}
+
+impl Probe {
+    pub(super) async fn open(connection: &Connection, queue: ShortString) -> lapin::Result<Self> {
+        let channel = connection.create_channel().await?;
+        Ok(Self { channel, queue, answers_without_us: Arc::default() })
+    }
+
+    /// `None` if the broker refuses to say, or has refused before.
+    async fn look(&self) -> lapin::Result<Option<lapin::Queue>> {
+        if !self.channel.status().connected() {
+            return Ok(None);
+        }
+        let options = QueueDeclareOptions { passive: true, ..QueueDeclareOptions::default() };
+        let arguments = FieldTable::default();
+        unless_forbidden(self.channel.queue_declare(self.queue.clone(), options, arguments).await)
+    }
+
+    /// How many messages the broker has yet to deliver.
+    pub(super) async fn depth(&self, is_consuming: bool) -> Result<Option<u64>, BoxError> {
+        let Some(queue) = self.look().await? else { return Ok(None) };
+        if !is_consuming || queue.consumer_count() > 0 {
+            self.answers_without_us.store(0, Relaxed);
+            return Ok(Some(queue.message_count().into()));
+        }
+        // A quorum queue with no leader delivers nothing, and the broker tells its consumers nothing.
+        if self.answers_without_us.fetch_add(1, Relaxed) >= MAX_ANSWERS_WITHOUT_US {
+            return Err("the queue does not answer; it may have lost most of its replicas".into());
+        }
+        Ok(None)
+    }
+
+    /// The broker gives no reason when it cancels a consumer.
+    pub(super) async fn why_cancelled(&self) -> &'static str {
+        match self.look().await {
+            Err(error) if refusal(&error, NOT_FOUND).is_some() => {
+                "the queue has been deleted, or its node is down"
+            }
+            Ok(Some(_)) => {
+                "the queue exists, so a message has probably been unsettled for longer than the broker's `consumer_timeout`"
+            }
+            _ => "the queue has gone, or a message has outlasted the broker's `consumer_timeout`",
+        }
+    }
+}
