@@ -12,6 +12,8 @@ mod flow;
 mod idempotent;
 mod macros;
 mod program;
+#[cfg(feature = "backends")]
+mod queues;
 mod rust_values;
 #[cfg(feature = "backends")]
 mod servers;

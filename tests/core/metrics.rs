@@ -1,77 +1,12 @@
 //! The value of each metric, as a recorder gets it.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use camel_runtime::prelude::*;
-use metrics::{
-    Counter, Gauge, Histogram, HistogramFn, Key, KeyName, Metadata, Recorder, SharedString, Unit,
-    set_default_local_recorder,
-};
-use parking_lot::Mutex;
-use support::{Fault, Faulty, Flaky, Latch, Running, with_id};
+use metrics::set_default_local_recorder;
+use support::{Fault, Faulty, Flaky, Latch, Running, Series, with_id};
 use tokio::time::sleep;
-
-/// Series go by their name and the values of their labels.
-#[derive(Default)]
-struct Series {
-    numbers: Mutex<BTreeMap<String, Arc<AtomicU64>>>,
-    samples: Mutex<BTreeMap<String, Arc<Samples>>>,
-}
-
-#[derive(Default)]
-struct Samples(Mutex<Vec<f64>>);
-
-impl HistogramFn for Samples {
-    fn record(&self, value: f64) {
-        self.0.lock().push(value);
-    }
-}
-
-fn name_of(key: &Key) -> String {
-    [key.name()]
-        .into_iter()
-        .chain(key.labels().map(metrics::Label::value))
-        .collect::<Vec<_>>()
-        .join(" ")
-}
-
-impl Recorder for Series {
-    fn describe_counter(&self, _: KeyName, _: Option<Unit>, _: SharedString) {}
-
-    fn describe_gauge(&self, _: KeyName, _: Option<Unit>, _: SharedString) {}
-
-    fn describe_histogram(&self, _: KeyName, _: Option<Unit>, _: SharedString) {}
-
-    fn register_counter(&self, key: &Key, _: &Metadata<'_>) -> Counter {
-        Counter::from_arc(self.numbers.lock().entry(name_of(key)).or_default().clone())
-    }
-
-    fn register_gauge(&self, key: &Key, _: &Metadata<'_>) -> Gauge {
-        Gauge::from_arc(self.numbers.lock().entry(name_of(key)).or_default().clone())
-    }
-
-    fn register_histogram(&self, key: &Key, _: &Metadata<'_>) -> Histogram {
-        Histogram::from_arc(self.samples.lock().entry(name_of(key)).or_default().clone())
-    }
-}
-
-impl Series {
-    /// Every counter that has moved.
-    fn counted(&self) -> Vec<String> {
-        let numbers = self.numbers.lock();
-        let moved = numbers
-            .iter()
-            .filter(|(name, count)| name.contains("_total") && count.load(SeqCst) > 0);
-        moved.map(|(name, count)| format!("{name}: {}", count.load(SeqCst))).collect()
-    }
-
-    fn gauge(&self, name: &str) -> String {
-        f64::from_bits(self.numbers.lock()[name].load(SeqCst)).to_string()
-    }
-}
 
 #[tokio::test(start_paused = true)]
 async fn outcomes_retries_dead_letters_and_duplicates_are_counted() {

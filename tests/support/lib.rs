@@ -12,6 +12,7 @@ mod logs;
 mod manual;
 mod memory_broker;
 mod running;
+mod series;
 #[cfg(feature = "backends")]
 pub mod servers;
 #[cfg(feature = "backends")]
@@ -26,6 +27,7 @@ pub use latch::Latch;
 pub use logs::Logs;
 pub use memory_broker::MemoryBroker;
 pub use running::{Running, bodies, start_faults, text, texts, unlocated, with_id};
+pub use series::Series;
 pub use workload::{crash_test_size, ids_with_duplicates, is_full_size};
 #[cfg(feature = "backends")]
 pub use {servers::arrived, trace::assert_a_trace_crosses, worker::Worker};

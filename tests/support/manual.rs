@@ -34,6 +34,10 @@ struct Data;
 struct Files;
 
 #[cfg(feature = "backends")]
+#[doc = include_str!("../../docs/back-end-kit.md")]
+struct BackEndKit;
+
+#[cfg(feature = "backends")]
 #[doc = include_str!("../../docs/operating.md")]
 struct Operating;
 

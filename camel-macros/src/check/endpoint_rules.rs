@@ -38,6 +38,7 @@ pub(super) fn conflict(
             *kind == "exchange" && has("declare"),
             "`declare` is for a queue; `exchange_type` declares an exchange",
         ),
+        (has("argument.") && !has("declare"), "an `argument.` needs `declare`"),
         (*kind == "queue" && has("routing_key"), "`routing_key` is for an exchange"),
         (
             *kind == "queue" && !has("bind") && (has("binding_keys") || has("exchange_type")),

@@ -5,6 +5,7 @@ mod contract;
 mod handing_back;
 mod hazards_allowed;
 mod kafka;
+mod kit;
 mod operating;
 mod rabbitmq;
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use camel_runtime::prelude::*;
-use support::{Flaky, Latch, MemoryBroker};
+use support::{Flaky, Latch, Logs, MemoryBroker};
 
 use super::{Down, bodies, deliver, start};
 
@@ -100,4 +100,22 @@ async fn a_message_keeps_its_place_while_its_cancelled_parts_settle() {
     context.mock("dead").fail_next(1, "down");
     deliver(&broker, ["open", "pay"].map(|body| of_account(1, body))).await;
     assert_eq!(bodies(&context, "out"), ["open", "pay"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_message_that_keeps_its_place_waits_for_as_long_as_its_error_asks() {
+    const ASKED: Duration = Duration::from_secs(120);
+    let (broker, _quiet) = (MemoryBroker::default(), Logs::capture());
+    let busy = || camel_runtime::ErrorClass::Outage.of("busy").retry_after(ASKED);
+    let context = CamelContext::new();
+    let route = route! {
+        from(broker.clone()).threads(2, ordered_by = header("account")).dead_letter("mock:dead")
+            .to("mock:tried")
+            .process(move |_| Err(busy().into()))
+    };
+    context.add_route(route).unwrap();
+    context.start().await.unwrap();
+    broker.publish(Message::new("order").with_header("account", "a"));
+    tokio::time::sleep(ASKED * 5 / 2).await;
+    assert_eq!(context.mock("tried").received().len(), 3);
 }

@@ -14,4 +14,7 @@ fn main() {
     let _: Route = route! {
         from("rabbitmq:queue:orders?declare=qorum")
     };
+    let _: Route = route! {
+        from("rabbitmq:queue:orders?argument.x-max-length=5")
+    };
 }

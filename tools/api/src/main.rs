@@ -9,6 +9,10 @@ use serde_json::Value;
 
 /// The other auto traits are unstable, or follow from private fields and are not promised.
 const PROMISED_AUTO_TRAITS: [&str; 2] = ["Send", "Sync"];
+/// The kit for back ends is not promised, so it is left out. Its items are behind this feature, or
+/// are methods whose docs have this note.
+const KIT_FEATURE: &str = "unstable-backend";
+const KIT_NOTE: &str = "Unstable: part of the kit";
 
 fn main() -> Result<(), Box<dyn Error>> {
     let mut arguments = env::args().skip(1);
@@ -89,7 +93,10 @@ impl<'a> Listing<'a> {
         }
         // A default method has one id in its trait and in every impl.
         let gated = item.parent_id().filter(|_| in_trait).map_or(id, |parent| parent.0.into());
-        Some(with_feature(line, self.feature(gated)))
+        let feature = self.feature(gated);
+        let is_unstable = feature == Some(KIT_FEATURE)
+            || self.item(id)["docs"].as_str().is_some_and(|docs| docs.contains(KIT_NOTE));
+        (!is_unstable).then(|| with_feature(line, feature))
     }
 
     /// Whether this is an impl that users cannot name or should not rely on.

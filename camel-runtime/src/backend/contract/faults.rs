@@ -40,6 +40,7 @@ pub async fn a_frozen_consumer_loses_nothing(server: Arc<impl Server>) {
     let shared = Arc::clone(&trial);
     let expected = all.clone();
     std::thread::spawn(move || {
+        let _logs = super::capture_logs();
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         runtime.expect("a runtime can be made").block_on(async {
             let consumer = shared.consumer().await;

@@ -8,6 +8,7 @@
 
 mod delivery;
 mod faults;
+mod logs;
 mod outages;
 mod trial;
 
@@ -21,6 +22,7 @@ pub use faults::{
     a_queue_that_is_deleted_and_made_again_is_read_whole, a_sink_whose_queue_is_gone_loses_nothing,
     a_sink_without_rights_has_an_outage, a_source_without_rights_says_so,
 };
+pub use logs::capture_logs;
 pub use outages::{
     a_long_outage_loses_nothing, restarts_during_an_outage_lose_nothing, retry_after_is_obeyed,
     waits_grow_through_an_outage,
@@ -96,6 +98,7 @@ macro_rules! __contract_tests {
     ($server:expr; $($rule:ident)+) => {$(
         #[tokio::test]
         async fn $rule() {
+            let _logs = $crate::backend::contract::capture_logs();
             if let Some(server) = $server {
                 $crate::backend::contract::$rule(server).await;
             }

@@ -117,7 +117,8 @@ fn is_about_the_exchange(cause: &BoxError) -> bool {
 impl Pool {
     async fn publish(&self, publication: Publication<'_>) -> Result<(), SendFailure> {
         let channel = self.channel().await.map_err(classify)?;
-        let sent = publish(&channel, self.connection.configuration().frame_max(), publication).await;
+        let sent =
+            publish(&channel, self.connection.configuration().frame_max(), publication).await;
         self.idle.lock().extend(channel.status().connected().then_some(channel));
         sent
     }
@@ -137,7 +138,8 @@ async fn publish(
     frame_max: u32,
     publication: Publication<'_>,
 ) -> Result<(), SendFailure> {
-    let Publication { exchange, routing_key, mut properties, body, is_dead_letter, .. } = publication;
+    let Publication { exchange, routing_key, mut properties, body, is_dead_letter, .. } =
+        publication;
     if is_dead_letter {
         properties = super::messages::cut_to(frame_max as usize, properties);
     }

@@ -24,7 +24,8 @@ impl Notices {
         if !frame.starts_with(&CONNECTION_METHOD) {
             return;
         }
-        let Ok((_, AMQPFrame::Method(_, AMQPClass::Connection(method)))) = parse_frame(frame) else {
+        let Ok((_, AMQPFrame::Method(_, AMQPClass::Connection(method)))) = parse_frame(frame)
+        else {
             return;
         };
         match method {

@@ -7,7 +7,7 @@ use lapin::options::{BasicConsumeOptions, BasicQosOptions, QueueDeclareOptions};
 use lapin::types::{AMQPValue, FieldTable, ShortString};
 use lapin::{Channel, Connection};
 
-use super::refusal::{NOT_FOUND, PRECONDITION_FAILED, refusal};
+use super::refusal::{NOT_FOUND, PRECONDITION_FAILED, can_be_quoted, refusal};
 use super::topology::unless_forbidden;
 use crate::BoxError;
 
@@ -18,6 +18,7 @@ const MAX_ANSWERS_WITHOUT_US: u32 = 2;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Kind {
+    /// Also a queue whose type cannot be told, so that it raises the hazard.
     Quorum,
     Stream,
     Other,
@@ -26,12 +27,16 @@ pub(super) enum Kind {
 /// AMQP 0-9-1 cannot ask for a queue's type. But only a stream accepts a consumer with an offset,
 /// and the refusal names the type. The broker checks the right to read first, so this checks that too.
 pub(super) async fn kind_of(connection: &Connection, queue: &ShortString) -> lapin::Result<Kind> {
+    if !can_be_quoted(queue.as_str()) {
+        return Ok(Kind::Quorum);
+    }
     let channel = connection.create_channel().await?;
     channel.basic_qos(1, BasicQosOptions::default()).await?;
     let mut arguments = FieldTable::default();
     arguments.insert(STREAM_OFFSET.into(), AMQPValue::LongString("next".into()));
     let options = BasicConsumeOptions::default();
-    let Err(error) = channel.basic_consume(queue.clone(), "".into(), options, arguments).await else {
+    let Err(error) = channel.basic_consume(queue.clone(), "".into(), options, arguments).await
+    else {
         return Ok(Kind::Stream);
     };
     match refusal(&error, PRECONDITION_FAILED) {

@@ -13,3 +13,9 @@ pub(super) fn refusal(error: &lapin::Error, code: u16) -> Option<&str> {
         _ => None,
     }
 }
+
+/// Whether the broker can safely be made to refuse a request about this queue. It cuts its reason at
+/// 255 bytes, and RabbitMQ 4.2 closes the whole connection if that splits a character.
+pub(super) fn can_be_quoted(queue: &str) -> bool {
+    queue.is_ascii() || queue.len() <= 120
+}

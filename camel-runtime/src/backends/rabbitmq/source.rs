@@ -87,7 +87,11 @@ pub(super) struct Link {
 impl Config {
     /// Refuses a queue that cannot keep a message until it is acknowledged, and warns of one that
     /// may not.
-    async fn check_queue(&self, connection: &Connection, notices: &Notices) -> Result<(), BoxError> {
+    async fn check_queue(
+        &self,
+        connection: &Connection,
+        notices: &Notices,
+    ) -> Result<(), BoxError> {
         let after_many_deliveries = self.topology.ensure(connection, notices).await?;
         let queue = &self.queue;
         // Older brokers have no streams, and would ignore the argument by which `kind_of` asks.

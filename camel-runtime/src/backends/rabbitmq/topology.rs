@@ -8,7 +8,7 @@ use lapin::{Connection, ExchangeKind};
 
 use super::arguments::{Arguments, DELIVERY_LIMIT};
 use super::notices::Notices;
-use super::refusal::{ACCESS_REFUSED, PRECONDITION_FAILED, refusal};
+use super::refusal::{ACCESS_REFUSED, PRECONDITION_FAILED, can_be_quoted, refusal};
 use super::{ExchangeType, Rabbitmq};
 use crate::backend::{Hazard, PossibleHazard};
 use crate::{BoxError, CamelError, Setting, Setup};
@@ -110,7 +110,9 @@ impl Topology {
             for key in self.binding_keys.iter().cloned() {
                 let options = QueueBindOptions::default();
                 let arguments = FieldTable::default();
-                channel.queue_bind(queue.clone(), exchange.clone(), key, options, arguments).await?;
+                channel
+                    .queue_bind(queue.clone(), exchange.clone(), key, options, arguments)
+                    .await?;
             }
         }
         Ok(after_many_deliveries)
@@ -161,7 +163,8 @@ async fn declare_queue(
         connection.create_channel().await?.queue_declare(name.clone(), options, table).await
     };
     let has_default_limit = notices.has_default_delivery_limit();
-    if let Some(unlimited) = arguments.without_delivery_limit().filter(|_| has_default_limit) {
+    let may_lift_limit = has_default_limit && can_be_quoted(name.as_str());
+    if let Some(unlimited) = arguments.without_delivery_limit().filter(|_| may_lift_limit) {
         let is_about_the_limit = |text: &str| text.contains(DELIVERY_LIMIT);
         match declare(unlimited).await {
             // The queue exists without that argument, and arguments cannot be changed.

@@ -16,8 +16,8 @@ use tokio_util::codec::LengthDelimitedCodec;
 use tokio_util::compat::{Compat, TokioAsyncReadCompatExt};
 use tokio_util::io::StreamReader;
 
-use super::repair::Repairs;
 use super::notices::Notices;
+use super::repair::Repairs;
 use crate::backend::net::Socket;
 
 type Wire = Compat<Join<Pin<Box<dyn AsyncRead + Send>>, WriteHalf<Box<dyn Socket>>>>;

@@ -83,10 +83,10 @@ async fn a_quorum_queue_with_no_leader_makes_its_source_unready() {
 async fn sends_that_time_out_in_a_memory_alarm_name_it_and_open_no_channels() {
     const CHANNEL_OPEN: [u8; 8] = [0, 0, 0, 5, 0, 20, 0, 10];
     let broker = or_skip!(Rabbitmq::start());
-    let sent = Arc::new(Mutex::new(Vec::new()));
-    let log = Arc::clone(&sent);
+    let written = Arc::new(Mutex::new(Vec::new()));
+    let log = Arc::clone(&written);
     let (port, _tap) = tap(broker.port, move |bytes| log.lock().extend_from_slice(bytes)).await;
-    let opened = || sent.lock().windows(8).filter(|window| *window == CHANNEL_OPEN).count();
+    let opened = || written.lock().windows(8).filter(|window| *window == CHANNEL_OPEN).count();
     let context = super::through(port);
     let queue = context.producer(endpoint!("rabbitmq:queue:alarmed?declare=classic")).unwrap();
     context.start().await.unwrap();
@@ -100,7 +100,10 @@ async fn sends_that_time_out_in_a_memory_alarm_name_it_and_open_no_channels() {
     let before = opened();
     let many: tokio::task::JoinSet<_> = (0..3000).map(|_| send()).collect();
     for error in many.join_all().await {
-        assert!(error.as_ref().unwrap().contains("alarm, and is blocking publishers: low on memory"), "{error:?}");
+        assert!(
+            error.as_ref().unwrap().contains("alarm, and is blocking publishers: low on memory"),
+            "{error:?}"
+        );
     }
     assert_eq!(opened(), before);
     broker.ask("calm", "alarmed");
@@ -133,7 +136,9 @@ async fn a_password_that_rotates_is_asked_for_at_each_connection() {
     let context = CamelContext::new();
     context.register_connection("rabbitmq", connection.timeout(Duration::from_secs(10))).unwrap();
     let queue = endpoint!("rabbitmq:queue:rotating");
-    context.add_route(route! { from(queue.clone()).dead_letter("mock:dead").to("mock:out") }).unwrap();
+    context
+        .add_route(route! { from(queue.clone()).dead_letter("mock:dead").to("mock:out") })
+        .unwrap();
     let producer = context.producer(queue).unwrap();
     context.start().await.unwrap();
 

@@ -40,6 +40,14 @@ async fn a_quorum_queue_that_the_first_release_declared_works_and_is_warned_of()
 }
 
 #[tokio::test]
+async fn a_name_that_the_broker_cannot_quote_still_works() {
+    let broker = or_skip!(Rabbitmq::shared());
+    for name in ["ü".repeat(120), format!("a{}", "ü".repeat(120))] {
+        assert_eq!(hazards_of(broker, quorum(&name, &[])).await, ["delivery_limit"]);
+    }
+}
+
+#[tokio::test]
 async fn only_a_queue_that_may_drop_messages_is_a_hazard() {
     let broker = or_skip!(Rabbitmq::shared());
     let undeclared = endpoint::Rabbitmq::queue;
@@ -124,8 +132,9 @@ async fn a_user_who_may_not_look_at_a_queue_still_sends_and_reads() {
     let (broker, _quiet) = (or_skip!(Rabbitmq::shared()), Logs::capture());
     broker.ask("unlimited", "unseen");
     broker.ask("grant", "unseen");
-    let connect =
-        async || signed_in(tap(broker.port, demand_the_right_to_configure("unseen")).await.0, "unseen");
+    let connect = async || {
+        signed_in(tap(broker.port, demand_the_right_to_configure("unseen")).await.0, "unseen")
+    };
     let (reader, sender) = (connect().await, connect().await);
     let route = route! { from("rabbitmq:queue:unseen").dead_letter("mock:dead").to("mock:out") };
     reader.add_route(route).unwrap();
