@@ -1,9 +1,11 @@
 %% Evaluated inside a RabbitMQ node. It answers commands on standard input, and halts when that closes.
 Name = fun(Queue) -> rabbit_misc:r(<<"/">>, queue, list_to_binary(Queue)) end,
-%% Queues whose names start with `contract_` or `hurried` have short consumer timeouts.
 application:set_env(rabbit, channel_tick_interval, 100),
-[rabbit_policy:set(<<"/">>, Start, <<"^", Start/binary>>, [{<<"consumer-timeout">>, Millis}], 0, <<"queues">>, <<"test">>)
- || {Start, Millis} <- [{<<"contract_">>, 2000}, {<<"hurried">>, 100}]],
+TimeOut = fun(Queue, Millis) ->
+    Policy = list_to_binary(Queue),
+    ok = rabbit_policy:set(<<"/">>, Policy, <<"^", Policy/binary, "$">>, [{<<"consumer-timeout">>, Millis}], 0, <<"queues">>, <<"test">>),
+    0
+end,
 Declare = fun(Queue, Type, More) ->
     Arguments = [{<<"x-queue-type">>, longstr, Type} | More],
     rabbit_amqqueue:declare(Name(Queue), true, false, Arguments, none, <<"test">>),
@@ -26,6 +28,8 @@ Anyway = fun
     ("unlimited", Queue) -> Declare(Queue, <<"quorum">>, [{<<"x-delivery-limit">>, long, -1}]);
     ("stream", Queue) -> Declare(Queue, <<"stream">>, []);
     ("bounded", Queue) -> Declare(Queue, <<"quorum">>, [{<<"x-max-length">>, signedint, 5}]);
+    ("timeout_2s", Queue) -> TimeOut(Queue, 2000);
+    ("timeout_100ms", Queue) -> TimeOut(Queue, 100);
     ("grant", User) -> Permit(list_to_binary(User), <<"^amq\\.default$">>, list_to_binary(["^", User, "$"]));
     ("revoke", User) -> Permit(list_to_binary(User), <<"^$">>, <<"^$">>), CutOff(list_to_binary(User));
     ("rotate", User) ->

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 
-use super::link::Link;
+use super::link::{Leftovers, Link};
 use super::{ResolvedOptions, Subscribe};
 use crate::backend::{Ability, SourceMonitor, WithCauses};
 use crate::{BoxError, Intake, Setup, StepLifecycle};
@@ -22,6 +22,7 @@ pub struct Consumer<B: Subscribe> {
     monitor: SourceMonitor,
     /// The link is kept here because the future of `run` is dropped before `shutdown` needs it.
     link: tokio::sync::Mutex<Option<Link<B::Subscription>>>,
+    leftovers: Mutex<Leftovers>,
     /// Why there is no link, if there is none.
     problem: Mutex<Option<String>>,
 }
@@ -40,6 +41,7 @@ impl<B: Subscribe> Consumer<B> {
             options,
             monitor: setup.monitor(),
             link: tokio::sync::Mutex::default(),
+            leftovers: Mutex::default(),
             problem: Mutex::new(Some(NOT_CONNECTED.into())),
         });
         setup.register_lifecycle(Arc::<Self>::clone(&consumer));
@@ -58,6 +60,7 @@ impl<B: Subscribe> Consumer<B> {
         };
         let Err(failure) = link.feed(&intake).await;
         self.note_failure(&failure);
+        *self.leftovers.lock() = link.take_leftovers();
         if let Some(broken) = held.take() {
             _ = broken.close().await;
         }
@@ -69,7 +72,8 @@ impl<B: Subscribe> Consumer<B> {
         let subscription = subscribed.inspect_err(|error| self.note_failure(error))?;
         *self.problem.lock() = None;
         self.monitor.recovered(Ability::Receive);
-        Ok(Link::new(subscription, self.options, self.monitor.clone()))
+        let leftovers = std::mem::take(&mut *self.leftovers.lock());
+        Ok(Link::new(subscription, self.options, self.monitor.clone(), leftovers))
     }
 
     fn note_failure(&self, error: &BoxError) {
@@ -95,6 +99,7 @@ impl<B: Subscribe> StepLifecycle for Consumer<B> {
     }
 
     async fn shutdown(&self) -> Result<(), BoxError> {
+        *self.leftovers.lock() = Leftovers::default();
         let Some(mut link) = self.link.lock().await.take() else { return Ok(()) };
         *self.problem.lock() = Some(NOT_CONNECTED.into());
         let handed_back = link.hand_back_all().await;

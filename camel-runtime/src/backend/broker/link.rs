@@ -28,6 +28,14 @@ struct Unsettled<S: Subscription> {
     copy: Option<Content>,
 }
 
+/// What outlives a link that has failed, so that a stall does not look new at each reconnection.
+#[derive(Default)]
+pub(super) struct Leftovers {
+    returned: Returned,
+    /// The age of the oldest message, which is reported until there is a link again.
+    _oldest: Option<Age>,
+}
+
 pub(super) struct Link<S: Subscription> {
     subscription: S,
     options: ResolvedOptions,
@@ -47,6 +55,12 @@ pub(super) struct Link<S: Subscription> {
     is_stopping: bool,
 }
 
+impl<S: Subscription> Unsettled<S> {
+    fn history(&self) -> History {
+        History { first_seen: self.age.since(), outages: self.outages }
+    }
+}
+
 async fn or_never<T>(future: Option<impl Future<Output = T>>) -> T {
     match future {
         Some(future) => future.await,
@@ -55,7 +69,12 @@ async fn or_never<T>(future: Option<impl Future<Output = T>>) -> T {
 }
 
 impl<S: Subscription> Link<S> {
-    pub(super) fn new(subscription: S, options: ResolvedOptions, monitor: SourceMonitor) -> Self {
+    pub(super) fn new(
+        subscription: S,
+        options: ResolvedOptions,
+        monitor: SourceMonitor,
+        leftovers: Leftovers,
+    ) -> Self {
         let (requester, requests) = unbounded_channel();
         Self {
             subscription,
@@ -65,7 +84,7 @@ impl<S: Subscription> Link<S> {
             requester,
             backlog: VecDeque::new(),
             delayed: BTreeMap::new(),
-            returned: Returned::default(),
+            returned: leftovers.returned,
             unsettled: 0,
             credit: 0,
             received: 0,
@@ -205,8 +224,7 @@ impl<S: Subscription> Link<S> {
             self.backlog.push_back((message, copy));
             return Ok(());
         }
-        let history = History { first_seen: message.age.since(), outages: message.outages };
-        self.returned.remember(&message.body, history);
+        self.returned.remember(&message.body, message.history());
         self.settle(message, disposition).await
     }
 
@@ -231,6 +249,18 @@ impl<S: Subscription> Link<S> {
             self.settle(message, disposition).await?;
         }
         Ok(())
+    }
+
+    pub(super) fn take_leftovers(&mut self) -> Leftovers {
+        let mut returned = std::mem::take(&mut self.returned);
+        let backlog = self.backlog.drain(..).map(|(message, _)| message);
+        let delayed = std::mem::take(&mut self.delayed).into_values().map(|(message, _)| message);
+        let oldest = backlog
+            .chain(delayed)
+            .inspect(|message| returned.remember(&message.body, message.history()))
+            .map(|message| message.age)
+            .min_by_key(Age::since);
+        Leftovers { returned, _oldest: oldest }
     }
 
     pub(super) async fn close(self) -> Result<(), BoxError> {

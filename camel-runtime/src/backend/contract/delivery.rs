@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Server;
-use super::trial::{PREFETCH, Reaction, STUCK, Trial, backlog, bodies};
+use super::trial::{PREFETCH, Reaction, STUCK, Trial, backlog, bodies, source_check};
 use crate::Backlog;
 
 /// With no fault, each message runs once and is acknowledged.
@@ -50,11 +50,12 @@ pub async fn a_stuck_message_holds_up_no_other_key(server: Arc<impl Server>) {
     trial.send(&healthy).await;
     trial.until("healthy messages must flow", async || trial.are_done(&healthy)).await;
     trial
-        .until("the age of a stuck message must grow", async || {
-            backlog(&consumer).await.oldest_unsettled > NOTICEABLE
+        .until("the source must be ready, and show the age of a stuck message", async || {
+            let check = source_check(&consumer).await;
+            check.problem.is_none()
+                && check.backlog.is_some_and(|it| it.oldest_unsettled > NOTICEABLE)
         })
         .await;
-    trial.until("the source must stay ready", async || consumer.health().await.is_ready()).await;
     trial.react(|_, _| Reaction::Succeed);
     trial.finish(&consumer, &stuck).await;
 }

@@ -11,7 +11,7 @@ use crate::{CamelError, ErrorClass, Producer};
 
 /// One exchange takes longer than the server's timeout, and so do the prefetched messages together.
 pub async fn a_consumer_slower_than_the_timeout_loses_nothing(server: Arc<impl Server>) {
-    let trial = Trial::on_a_new_queue(server).await;
+    let trial = Trial::with_a_short_timeout(server).await;
     let all = bodies(0..PREFETCH + 2);
     let timeout = trial.server.timeout();
     let has_begun = AtomicBool::new(false);
@@ -25,7 +25,7 @@ pub async fn a_consumer_slower_than_the_timeout_loses_nothing(server: Arc<impl S
 /// The only thread of a consumer's runtime is blocked in an exchange for twice the server's timeout,
 /// while a second consumer starts. After that the first one works again.
 pub async fn a_frozen_consumer_loses_nothing(server: Arc<impl Server>) {
-    let trial = Arc::new(Trial::on_a_new_queue(server).await);
+    let trial = Arc::new(Trial::with_a_short_timeout(server).await);
     let all = bodies(0..3 * PREFETCH);
     let pause = trial.server.timeout() * 2;
     let has_frozen = AtomicBool::new(false);

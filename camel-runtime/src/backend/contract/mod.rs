@@ -54,6 +54,12 @@ pub trait Server: Send + Sync + 'static {
     /// back. Configure a few seconds. If it waits for ever, give any short time.
     fn timeout(&self) -> Duration;
 
+    /// For a server that sets its timeout for each queue: only the rules that call this need the
+    /// short one.
+    fn shorten_timeout(&self, _queue: &str) -> impl Future<Output = ()> + Send {
+        async {}
+    }
+
     /// Makes the queue, unless it exists.
     fn create(&self, queue: &str) -> impl Future<Output = ()> + Send;
 

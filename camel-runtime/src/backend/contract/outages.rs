@@ -13,7 +13,7 @@ const BEYOND_ANY_LIMIT: usize = 25;
 
 /// The outage outlasts the server's timeout and its limit of deliveries.
 pub async fn a_long_outage_loses_nothing(server: Arc<impl Server>) {
-    let trial = Trial::on_a_new_queue(server).await;
+    let trial = Trial::with_a_short_timeout(server).await;
     let all = bodies(0..PREFETCH / 2);
     trial.react(|_, _| Reaction::Outage);
     trial.send(&all).await;

@@ -126,6 +126,12 @@ impl<S: Server> Trial<S> {
         Self { server, queue, redelivery_delay: Duration::from_millis(4), record }
     }
 
+    pub(super) async fn with_a_short_timeout(server: Arc<S>) -> Self {
+        let trial = Self::on_a_new_queue(server).await;
+        trial.server.shorten_timeout(&trial.queue).await;
+        trial
+    }
+
     pub(super) fn react(&self, behaviour: impl Fn(&str, usize) -> Reaction + Send + 'static) {
         self.record.lock().behaviour = Box::new(behaviour);
     }

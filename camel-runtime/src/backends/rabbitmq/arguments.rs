@@ -49,17 +49,22 @@ impl Arguments {
         })
     }
 
-    /// Whether these alone keep a quorum queue from dropping a message at a delivery limit.
-    pub(super) fn keep_redelivered_messages(&self) -> bool {
-        let limit = self.table.inner().get(DELIVERY_LIMIT);
-        self.has(DEAD_LETTER_EXCHANGE) || matches!(limit, Some(AMQPValue::LongLongInt(..0)))
+    pub(super) fn lift_delivery_limit(&self) -> bool {
+        matches!(self.table.inner().get(DELIVERY_LIMIT), Some(AMQPValue::LongLongInt(..0)))
+    }
+
+    pub(super) fn dead_letter_exchange(&self) -> Option<&str> {
+        self.text(DEAD_LETTER_EXCHANGE)
     }
 
     /// The first argument by which the broker may drop a message that nobody has read.
-    pub(super) fn dropping(&self) -> Option<&'static str> {
-        let overflow = self.table.inner().get("x-overflow").and_then(AMQPValue::as_long_string);
-        let refuses_when_full = overflow.is_some_and(|how| how.as_bytes().starts_with(b"reject"));
-        let keeps_dead_letters = self.has(DEAD_LETTER_EXCHANGE);
+    pub(super) fn dropping(&self, keeps_dead_letters: bool) -> Option<&'static str> {
+        let refuses_when_full = match self.text("x-overflow") {
+            Some("reject-publish") => true,
+            // A quorum queue does not know this one, and drops its oldest message instead.
+            Some("reject-publish-dlx") => self.queue_type == QueueType::Classic,
+            _ => false,
+        };
         [
             ("x-expires", false),
             ("x-message-ttl", keeps_dead_letters),
@@ -68,6 +73,10 @@ impl Arguments {
         ]
         .into_iter()
         .find_map(|(name, is_safe)| (self.has(name) && !is_safe).then_some(name))
+    }
+
+    fn text(&self, name: &str) -> Option<&str> {
+        str::from_utf8(self.table.inner().get(name)?.as_long_string()?.as_bytes()).ok()
     }
 
     pub(super) fn has(&self, name: &str) -> bool {

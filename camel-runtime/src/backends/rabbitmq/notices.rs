@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use amq_protocol::frame::{AMQPFrame, parse_frame};
 use amq_protocol::protocol::{AMQPClass, connection::AMQPMethod};
-use lapin::types::{AMQPValue, FieldTable};
+use lapin::types::FieldTable;
 use tokio::sync::watch;
 
 /// How a method frame on the connection's own channel begins.
@@ -14,9 +14,14 @@ const CONNECTION_METHOD: [u8; 3] = [1, 0, 0];
 /// Clones share what has been read.
 #[derive(Clone, Default)]
 pub(super) struct Notices {
-    /// The major and minor version.
-    version: Arc<OnceLock<(u32, u32)>>,
+    product: Arc<OnceLock<Product>>,
     alarm: watch::Sender<Option<String>>,
+}
+
+struct Product {
+    is_rabbitmq: bool,
+    /// The major and minor version.
+    version: (u32, u32),
 }
 
 impl Notices {
@@ -30,7 +35,7 @@ impl Notices {
         };
         match method {
             AMQPMethod::Start(start) => {
-                _ = version_in(&start.server_properties).map(|version| self.version.set(version));
+                _ = product_in(&start.server_properties).map(|product| self.product.set(product));
             }
             AMQPMethod::Blocked(blocked) => {
                 self.alarm.send_replace(Some(blocked.reason.to_string()));
@@ -42,12 +47,17 @@ impl Notices {
 
     /// False if the broker stated no version.
     pub(super) fn is_before(&self, major: u32, minor: u32) -> bool {
-        self.version.get().is_some_and(|version| *version < (major, minor))
+        self.product.get().is_some_and(|product| product.version < (major, minor))
+    }
+
+    pub(super) fn is_rabbitmq_from(&self, major: u32, minor: u32) -> bool {
+        self.product.get().is_some_and(|product| product.is_rabbitmq)
+            && !self.is_before(major, minor)
     }
 
     /// From RabbitMQ 4 a quorum queue drops a message after 20 deliveries, unless told otherwise.
     pub(super) fn has_default_delivery_limit(&self) -> bool {
-        self.version.get().is_some_and(|(major, _)| *major >= 4)
+        self.is_rabbitmq_from(4, 0)
     }
 
     /// Why the broker blocks publishers, if it does: such as "low on memory".
@@ -60,8 +70,13 @@ impl Notices {
     }
 }
 
-fn version_in(properties: &FieldTable) -> Option<(u32, u32)> {
-    let AMQPValue::LongString(text) = properties.inner().get("version")? else { return None };
-    let mut numbers = str::from_utf8(text.as_bytes()).ok()?.split('.').map(str::parse);
-    Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
+fn product_in(properties: &FieldTable) -> Option<Product> {
+    let text = |name: &str| {
+        str::from_utf8(properties.inner().get(name)?.as_long_string()?.as_bytes()).ok()
+    };
+    let mut numbers = text("version")?.split('.').map(str::parse);
+    Some(Product {
+        is_rabbitmq: text("product").is_some_and(|name| name.contains("RabbitMQ")),
+        version: (numbers.next()?.ok()?, numbers.next()?.ok()?),
+    })
 }

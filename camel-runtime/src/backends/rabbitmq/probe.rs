@@ -1,12 +1,14 @@
 //! What a source asks the broker about its queue, with no more than the right to read it.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use lapin::options::{BasicConsumeOptions, BasicQosOptions, QueueDeclareOptions};
 use lapin::types::{AMQPValue, FieldTable, ShortString};
 use lapin::{Channel, Connection};
+use parking_lot::Mutex;
 
+use super::notices::Notices;
 use super::refusal::{NOT_FOUND, PRECONDITION_FAILED, can_be_quoted, refusal};
 use super::topology::unless_forbidden;
 use crate::BoxError;
@@ -26,8 +28,13 @@ pub(super) enum Kind {
 
 /// AMQP 0-9-1 cannot ask for a queue's type. But only a stream accepts a consumer with an offset,
 /// and the refusal names the type. The broker checks the right to read first, so this checks that too.
-pub(super) async fn kind_of(connection: &Connection, queue: &ShortString) -> lapin::Result<Kind> {
-    if !can_be_quoted(queue.as_str()) {
+pub(super) async fn kind_of(
+    connection: &Connection,
+    notices: &Notices,
+    queue: &ShortString,
+) -> lapin::Result<Kind> {
+    // Other brokers, and earlier versions, accept an offset on any queue.
+    if !notices.is_rabbitmq_from(3, 10) || !can_be_quoted(queue.as_str()) {
         return Ok(Kind::Quorum);
     }
     let channel = connection.create_channel().await?;
@@ -47,28 +54,46 @@ pub(super) async fn kind_of(connection: &Connection, queue: &ShortString) -> lap
     }
 }
 
-/// Looks at a queue on a channel of its own, which a refusal closes.
-#[derive(Clone)]
+/// Looks at a queue, on a channel of its own since a refusal closes the channel.
 pub(super) struct Probe {
-    channel: Channel,
+    connection: Arc<Connection>,
     queue: ShortString,
-    answers_without_us: Arc<AtomicU32>,
+    idle_channel: Mutex<Option<Channel>>,
+    /// Once refused it does not ask again, since the broker logs each refusal.
+    is_forbidden: AtomicBool,
+    answers_without_us: AtomicU32,
 }
 
 impl Probe {
-    pub(super) async fn open(connection: &Connection, queue: ShortString) -> lapin::Result<Self> {
-        let channel = connection.create_channel().await?;
-        Ok(Self { channel, queue, answers_without_us: Arc::default() })
+    pub(super) fn new(connection: Arc<Connection>, queue: ShortString) -> Self {
+        Self {
+            connection,
+            queue,
+            idle_channel: Mutex::default(),
+            is_forbidden: false.into(),
+            answers_without_us: 0.into(),
+        }
     }
 
-    /// `None` if the broker refuses to say, or has refused before.
+    /// `None` if the user may not look.
     async fn look(&self) -> lapin::Result<Option<lapin::Queue>> {
-        if !self.channel.status().connected() {
+        if self.is_forbidden.load(Relaxed) {
             return Ok(None);
         }
+        let idle = self.idle_channel.lock().take();
+        let channel = match idle {
+            Some(channel) => channel,
+            None => self.connection.create_channel().await?,
+        };
         let options = QueueDeclareOptions { passive: true, ..QueueDeclareOptions::default() };
-        let arguments = FieldTable::default();
-        unless_forbidden(self.channel.queue_declare(self.queue.clone(), options, arguments).await)
+        let looked =
+            channel.queue_declare(self.queue.clone(), options, FieldTable::default()).await;
+        let queue = unless_forbidden(looked)?;
+        match queue {
+            Some(_) => *self.idle_channel.lock() = Some(channel),
+            None => self.is_forbidden.store(true, Relaxed),
+        }
+        Ok(queue)
     }
 
     /// How many messages the broker has yet to deliver.
@@ -80,7 +105,7 @@ impl Probe {
         }
         // A quorum queue with no leader delivers nothing, and the broker tells its consumers nothing.
         if self.answers_without_us.fetch_add(1, Relaxed) >= MAX_ANSWERS_WITHOUT_US {
-            return Err("the queue does not answer; it may have lost most of its replicas".into());
+            return Err("the queue does not answer; its replicas may be down".into());
         }
         Ok(None)
     }

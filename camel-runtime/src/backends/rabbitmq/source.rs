@@ -1,4 +1,5 @@
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
@@ -72,13 +73,16 @@ pub(super) struct Config {
 }
 
 pub(super) struct Link {
-    connection: Connection,
+    connection: Arc<Connection>,
     notices: Notices,
     channel: Channel,
-    probe: Probe,
+    probe: Arc<Probe>,
     queue: ShortString,
     timeout: Duration,
     deliveries: Option<lapin::Consumer>,
+    /// Set once the broker has cancelled the consumer. The client says that only once, and the future
+    /// of `receive` may be dropped while it asks why.
+    cancellation: Option<BoxFuture<'static, BoxError>>,
     is_consuming: bool,
     unsettled: BTreeSet<u64>,
     may_close_at: Instant,
@@ -94,9 +98,7 @@ impl Config {
     ) -> Result<(), BoxError> {
         let after_many_deliveries = self.topology.ensure(connection, notices).await?;
         let queue = &self.queue;
-        // Older brokers have no streams, and would ignore the argument by which `kind_of` asks.
-        let kind =
-            if notices.is_before(3, 9) { Kind::Other } else { kind_of(connection, queue).await? };
+        let kind = kind_of(connection, notices, queue).await?;
         match (kind, after_many_deliveries) {
             (Kind::Stream, _) => {
                 return Err(format!(
@@ -129,9 +131,11 @@ impl Subscribe for Config {
             self.check_queue(&connection, &notices).await?;
             let channel = connection.create_channel().await?;
             channel.basic_qos(self.prefetch, BasicQosOptions::default()).await?;
-            Ok::<_, BoxError>((channel, Probe::open(&connection, self.queue.clone()).await?))
+            Ok::<_, BoxError>(channel)
         };
-        let (channel, probe) = within(timeout, Box::pin(opening)).await?;
+        let channel = within(timeout, Box::pin(opening)).await?;
+        let connection = Arc::new(connection);
+        let probe = Arc::new(Probe::new(Arc::clone(&connection), self.queue.clone()));
         Ok(Link {
             connection,
             notices,
@@ -140,9 +144,22 @@ impl Subscribe for Config {
             queue: self.queue.clone(),
             timeout,
             deliveries: None,
+            cancellation: None,
             is_consuming: false,
             unsettled: BTreeSet::new(),
             may_close_at: Instant::now(),
+        })
+    }
+}
+
+impl Link {
+    fn explain_cancellation(&self) -> BoxFuture<'static, BoxError> {
+        let probe = Arc::clone(&self.probe);
+        let timeout = self.timeout;
+        Box::pin(async move {
+            let why = tokio::time::timeout(timeout, probe.why_cancelled()).await;
+            let why = why.unwrap_or("it does not say why");
+            format!("the broker ended the subscription: {why}").into()
         })
     }
 }
@@ -194,20 +211,21 @@ impl Subscription for Link {
                     self.unsettled.insert(delivery.delivery_tag);
                     return Ok((delivery.delivery_tag, messages::content(delivery)));
                 }
-                None if self.is_consuming => {
-                    let why = tokio::time::timeout(self.timeout, self.probe.why_cancelled()).await;
-                    let why = why.unwrap_or("it does not say why");
-                    return Err(format!("the broker ended the subscription: {why}").into());
+                None => {
+                    self.deliveries = None;
+                    self.cancellation = self.is_consuming.then(|| self.explain_cancellation());
                 }
-                None => self.deliveries = None,
             }
         }
-        std::future::pending().await
+        match &mut self.cancellation {
+            Some(explaining) => Err(explaining.await),
+            None => std::future::pending().await,
+        }
     }
 
     fn probe(&mut self) -> BoxFuture<'static, Result<Option<u64>, BoxError>> {
         let Self { timeout, is_consuming, .. } = *self;
-        let probe = self.probe.clone();
+        let probe = Arc::clone(&self.probe);
         Box::pin(async move { within(timeout, probe.depth(is_consuming)).await })
     }
 

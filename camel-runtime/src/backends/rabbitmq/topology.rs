@@ -8,7 +8,7 @@ use lapin::{Connection, ExchangeKind};
 
 use super::arguments::{Arguments, DELIVERY_LIMIT};
 use super::notices::Notices;
-use super::refusal::{ACCESS_REFUSED, PRECONDITION_FAILED, can_be_quoted, refusal};
+use super::refusal::{ACCESS_REFUSED, NOT_FOUND, PRECONDITION_FAILED, can_be_quoted, refusal};
 use super::{ExchangeType, Rabbitmq};
 use crate::backend::{Hazard, PossibleHazard};
 use crate::{BoxError, CamelError, Setting, Setup};
@@ -96,11 +96,16 @@ impl Topology {
         }
         let Some((queue, arguments)) = &self.queue else { return Ok(AfterManyDeliveries::Unknown) };
         let after_many_deliveries = if let Some(arguments) = arguments {
-            let declared = declare_queue(connection, notices, queue, arguments).await?;
-            if let Some(argument) = arguments.dropping() {
+            let has_limit = declare_queue(connection, notices, queue, arguments).await?;
+            let keeps_dead_letters = has_dead_letter_exchange(connection, arguments).await?;
+            if let Some(argument) = arguments.dropping(keeps_dead_letters) {
                 self.dropping_queue.raise(format_args!("the queue `{queue}` has `{argument}`"));
             }
-            declared
+            if has_limit && !keeps_dead_letters {
+                AfterManyDeliveries::Drops
+            } else {
+                AfterManyDeliveries::Keeps
+            }
         } else {
             unless_forbidden(look_at_queue(connection, queue).await)?;
             AfterManyDeliveries::Unknown
@@ -152,12 +157,29 @@ async fn ensure_exchange(
     if passive { unless_forbidden(done).map(drop) } else { done }
 }
 
+/// The broker drops what it should send to a dead-letter exchange that does not exist.
+async fn has_dead_letter_exchange(
+    connection: &Connection,
+    arguments: &Arguments,
+) -> lapin::Result<bool> {
+    let name = match arguments.dead_letter_exchange().map(ShortString::try_new) {
+        Some(Ok(name)) if name.as_str().is_empty() => return Ok(true),
+        Some(Ok(name)) => name,
+        _ => return Ok(false),
+    };
+    match ensure_exchange(connection, &name, None).await {
+        Err(error) if refusal(&error, NOT_FOUND).is_some() => Ok(false),
+        found => found.map(|()| true),
+    }
+}
+
+/// Returns whether the queue has a delivery limit, if it is a quorum queue.
 async fn declare_queue(
     connection: &Connection,
     notices: &Notices,
     name: &ShortString,
     arguments: &Arguments,
-) -> lapin::Result<AfterManyDeliveries> {
+) -> lapin::Result<bool> {
     let declare = async |table: FieldTable| {
         let options = QueueDeclareOptions { durable: true, ..QueueDeclareOptions::default() };
         connection.create_channel().await?.queue_declare(name.clone(), options, table).await
@@ -169,14 +191,9 @@ async fn declare_queue(
         match declare(unlimited).await {
             // The queue exists without that argument, and arguments cannot be changed.
             Err(error) if refusal(&error, PRECONDITION_FAILED).is_some_and(is_about_the_limit) => {}
-            declared => return declared.map(|_| AfterManyDeliveries::Keeps),
+            declared => return declared.map(|_| false),
         }
     }
     declare(arguments.table.clone()).await?;
-    let has_limit = has_default_limit || arguments.has(DELIVERY_LIMIT);
-    Ok(if has_limit && !arguments.keep_redelivered_messages() {
-        AfterManyDeliveries::Drops
-    } else {
-        AfterManyDeliveries::Keeps
-    })
+    Ok((has_default_limit || arguments.has(DELIVERY_LIMIT)) && !arguments.lift_delivery_limit())
 }

@@ -42,6 +42,10 @@ impl Server for Queues {
         Duration::from_secs(2)
     }
 
+    async fn shorten_timeout(&self, queue: &str) {
+        self.broker.ask("timeout_2s", queue);
+    }
+
     async fn create(&self, queue: &str) {
         if !self.are_declared_by_us {
             self.broker.ask("unlimited", queue);

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use camel_runtime::ErrorClass;
 use camel_runtime::prelude::*;
@@ -24,6 +24,7 @@ async fn until_unready(context: &CamelContext, cause: &str) {
 #[tokio::test]
 async fn an_outage_through_more_consumer_timeouts_than_the_default_limit_loses_nothing() {
     let (broker, _quiet) = (or_skip!(Rabbitmq::shared()), Logs::capture());
+    broker.ask("timeout_100ms", "hurried");
     broker.send("hurried", (0..50).map(Message::new)).await;
     let is_down = Arc::new(AtomicBool::new(true));
     let outage = Arc::clone(&is_down);
@@ -63,6 +64,25 @@ async fn a_consumer_that_the_broker_cancels_is_told_apart_from_a_deleted_queue()
     let logs = Logs::capture();
     broker.ask("delete", "cancelled.by.broker");
     eventually("the deletion was logged", async || logs.text().contains("has been deleted")).await;
+}
+
+#[tokio::test]
+async fn a_busy_source_notices_that_it_is_cancelled_and_keeps_the_age_of_its_messages() {
+    let (broker, logs) = (or_skip!(Rabbitmq::shared()), Logs::capture());
+    broker.send("cancelled.busy", (0..100).map(Message::new)).await;
+    let source = broker.queue("cancelled.busy").redelivery_delay(Duration::ZERO);
+    let route = route! {
+        from(source).dead_letter("mock:dead").process(|_| Err(ErrorClass::Outage.of("down").into()))
+    };
+    let context = broker.run([route]).await;
+    let age = async || context.health().await.checks.remove(0).backlog.unwrap().oldest_unsettled;
+    eventually("the messages had waited", async || age().await > Duration::from_secs(1)).await;
+    let first_seen = Instant::now().checked_sub(Duration::from_secs(1)).unwrap();
+
+    broker.ask("cancel", "cancelled.busy");
+    eventually("it noticed", async || logs.text().contains("ended the subscription")).await;
+    eventually("it was ready again", async || context.health().await.is_ready()).await;
+    eventually("the age carried on", async || first_seen.elapsed() < age().await).await;
 }
 
 #[tokio::test]

@@ -51,7 +51,10 @@ async fn a_name_that_the_broker_cannot_quote_still_works() {
 async fn only_a_queue_that_may_drop_messages_is_a_hazard() {
     let broker = or_skip!(Rabbitmq::shared());
     let undeclared = endpoint::Rabbitmq::queue;
+    broker.send_to(endpoint!("rabbitmq:exchange:7?exchange_type=fanout"), []).await;
     let dead_letters = ("x-dead-letter-exchange", "7");
+    let nowhere = ("x-dead-letter-exchange", "missing");
+    let unknown_to_quorum = ("x-overflow", "reject-publish-dlx");
     for (source, expected) in [
         (quorum("hazard.new", &[]), None),
         (undeclared("hazard.new"), Some("delivery_limit")),
@@ -64,6 +67,11 @@ async fn only_a_queue_that_may_drop_messages_is_a_hazard() {
         (quorum("hazard.unused", &[("x-expires", "60000"), dead_letters]), Some("dropping_queue")),
         (quorum("hazard.short", &[("x-max-length", "9")]), Some("dropping_queue")),
         (quorum("hazard.full", &[("x-max-length", "9"), ("x-overflow", "reject-publish")]), None),
+        (quorum("hazard.nowhere", &[("x-delivery-limit", "5"), nowhere]), Some("delivery_limit")),
+        (
+            quorum("hazard.head", &[("x-max-length", "9"), unknown_to_quorum]),
+            Some("dropping_queue"),
+        ),
         (quorum("hazard.single", &[("x-single-active-consumer", "true")]), None),
     ] {
         let described = format!("{source:?}");
