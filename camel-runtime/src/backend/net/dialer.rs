@@ -34,7 +34,18 @@ impl Dialer {
     /// `schemes` holds the plain scheme and then the TLS one, each with its default port. Only the
     /// TLS one may end in `s`.
     pub fn new(url: &str, schemes: [(&str, u16); 2]) -> Result<Self, CamelError> {
-        let url = ServerUrl::parse(url, &schemes).map_err(CamelError::configuration)?;
+        Self::with_options(url, schemes, &[])
+    }
+
+    /// As [`new`](Self::new), for a URL that may have the `accepted` options. They are written as
+    /// for [`ServerUrl::parse_with_options`].
+    pub fn with_options(
+        url: &str,
+        schemes: [(&str, u16); 2],
+        accepted: &[&str],
+    ) -> Result<Self, CamelError> {
+        let url = ServerUrl::parse_with_options(url, &schemes, accepted)
+            .map_err(CamelError::configuration)?;
         Ok(Self { url, credentials_from: None, tls: None, timeout: Duration::from_secs(30) })
     }
 

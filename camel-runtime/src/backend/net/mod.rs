@@ -5,6 +5,8 @@ mod dialer;
 mod reconnecting;
 mod server_url;
 mod tls;
+mod url_option;
+mod verifier;
 
 pub use crate::__dialer_settings as dialer_settings;
 pub use credentials::{Credentials, CredentialsCallback};
@@ -12,6 +14,7 @@ pub use dialer::{Dialer, Socket};
 pub use reconnecting::{Connect, Reconnecting};
 pub use server_url::{Host, ServerUrl};
 pub use tls::Tls;
+pub use url_option::UrlOption;
 
 use std::time::Duration;
 

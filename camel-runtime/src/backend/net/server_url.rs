@@ -1,16 +1,16 @@
-//! Parses `scheme://user:password@host:port,host:port/path`. No error quotes the URL, since it may
-//! hold a password.
+//! Parses `scheme://user:password@host:port,host:port/path?name=value`. No error quotes the URL,
+//! since it may hold a password.
 
 use std::fmt;
 
-use percent_encoding::percent_decode_str;
-
-use super::Credentials;
+use super::url_option::decoded;
+use super::{Credentials, UrlOption};
+use crate::backend::suggests_secret;
 
 /// The URL of a server, or of several that stand in for each other.
 #[derive(Clone)]
 pub struct ServerUrl {
-    /// What comes before `://`.
+    /// The accepted scheme that stands before `://`.
     pub scheme: String,
     /// What comes before `@`, decoded.
     pub credentials: Option<Credentials>,
@@ -18,6 +18,7 @@ pub struct ServerUrl {
     pub hosts: Vec<Host>,
     /// The segments that are not empty, decoded.
     pub path: Vec<String>,
+    options: Vec<UrlOption>,
 }
 
 /// One host of a URL.
@@ -30,10 +31,22 @@ pub struct Host {
 }
 
 impl ServerUrl {
-    /// `schemes` lists the accepted schemes with their default ports. The `url` crate is not used
-    /// because it cannot parse a list of hosts.
+    /// As [`parse_with_options`](Self::parse_with_options), for a URL that takes no options.
     pub fn parse(url: &str, schemes: &[(&str, u16)]) -> Result<Self, String> {
-        let (scheme, rest) = url.trim().split_once("://").unwrap_or_default();
+        Self::parse_with_options(url, schemes, &[])
+    }
+
+    /// `schemes` lists the accepted schemes with their default ports, and `accepted` the options,
+    /// as for [`UrlOption::is_among`]. Any other option is refused by name. The `url` crate is not
+    /// used because it cannot parse a list of hosts.
+    pub fn parse_with_options(
+        url: &str,
+        schemes: &[(&str, u16)],
+        accepted: &[&str],
+    ) -> Result<Self, String> {
+        let (written, rest) = url.trim().split_once("://").unwrap_or_default();
+        // Some hosts write `amqp+ssl` for `amqps`.
+        let scheme = written.to_ascii_lowercase().replace("+ssl", "s");
         let Some((_, default_port)) = schemes.iter().find(|(known, _)| *known == scheme) else {
             let known: Vec<String> =
                 schemes.iter().map(|(known, _)| format!("`{known}://`")).collect();
@@ -41,8 +54,22 @@ impl ServerUrl {
         };
         let (user_info, rest) =
             rest.rsplit_once('@').map_or((None, rest), |(user, rest)| (Some(user), rest));
-        if rest.contains(['?', '#']) {
-            return Err("the URL takes no options; set them on the builder".into());
+        if rest.contains('#') {
+            return Err("the URL takes no `#`; write `%23` for one in a name or a value".into());
+        }
+        if user_info.is_some_and(|user_info| ends_in_an_option(user_info, accepted)) {
+            return Err("write `%40` for an `@` in the URL's options".into());
+        }
+        let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
+        let options = UrlOption::parse_query(query)
+            .ok_or("each of the URL's options must be `name=value`")?;
+        if let Some(other) = options.iter().find(|option| !option.is_among(accepted)) {
+            return Err(other.refusal(accepted));
+        }
+        // Some hosts repeat the scheme before each host of a list.
+        let rest = rest.replace(&format!(",{written}://"), ",");
+        if rest.contains(',') && rest.contains("://") {
+            return Err("the URL's hosts must all have one scheme".into());
         }
         // Otherwise the text after an `@` in the path would be taken for the host, and be sent the
         // password.
@@ -56,12 +83,27 @@ impl ServerUrl {
         let mut parts = rest.split('/');
         let hosts = parts.next().unwrap_or_default().split(',');
         Ok(Self {
-            scheme: scheme.to_owned(),
+            scheme,
             credentials,
             hosts: hosts.map(|host| Host::parse(host, *default_port)).collect::<Result<_, _>>()?,
             path: parts.filter(|part| !part.is_empty()).map(decoded).collect(),
+            options,
         })
     }
+
+    /// The last value of an option.
+    pub fn option(&self, name: &str) -> Option<&str> {
+        self.options.iter().rfind(|option| option.name == name).map(|option| option.value.as_str())
+    }
+}
+
+/// Whether the last `@` seems to be in an option. What follows it would be taken for the host, and
+/// be sent the password. A password may hold `?` and `=` too, so only a known name counts.
+fn ends_in_an_option(user_info: &str, accepted: &[&str]) -> bool {
+    let Some((_, query)) = user_info.split_once('?') else { return false };
+    query.split(['?', '&']).filter_map(|option| option.split_once('=')).any(|(name, _)| {
+        suggests_secret(name) || accepted.iter().any(|known| known.split('=').next() == Some(name))
+    })
 }
 
 /// Whether what comes before the last `@` looks like `host/path` or `user:password@host/path`.
@@ -69,10 +111,6 @@ fn has_a_host_and_path(user_info: &str) -> bool {
     user_info
         .rsplit_once('/')
         .is_some_and(|(before, _)| before.contains('@') || !before.contains(':'))
-}
-
-fn decoded(text: &str) -> String {
-    percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
 
 impl Host {
@@ -129,6 +167,36 @@ mod tests {
             ServerUrl::parse("a://host/team%40other", SCHEMES).unwrap().path,
             ["team@other"]
         );
+    }
+
+    #[test]
+    fn a_scheme_may_be_in_upper_case_end_in_ssl_and_be_repeated() {
+        let schemes = &[("a", 1), ("as", 2)];
+        for (url, meaning) in [
+            ("A://one\n", "a://one:1"),
+            ("a+ssl://one,a+ssl://two:3", "as://one:2,two:3"),
+            ("a://me:p?s=s#@one?", "a://one:1"),
+        ] {
+            assert_eq!(ServerUrl::parse(url, schemes).unwrap().to_string(), meaning);
+        }
+        assert!(ServerUrl::parse("a://one,as://two", schemes).is_err());
+    }
+
+    #[test]
+    fn an_option_is_accepted_or_else_refused_by_name() {
+        let parse = |url| ServerUrl::parse_with_options(url, SCHEMES, &["size", "verify=yes"]);
+        let url = parse("a://host/x?size=1&verify=YES&size=%32").unwrap();
+        assert_eq!((url.option("size"), url.path.as_slice()), (Some("2"), ["x".into()].as_slice()));
+        for (url, reason) in [
+            ("a://host?colour=secret", "`colour` is not supported"),
+            ("a://host?verify=secret", "`verify` can only be `yes`"),
+            ("a://host?secret", "`name=value`"),
+            ("a://host?secret/+=", "name is not valid"),
+            ("a://me:secret@host?size=1@other", "`%40`"),
+        ] {
+            let error = parse(url).err().unwrap();
+            assert!(error.contains(reason) && !error.contains("secret"), "{error}");
+        }
     }
 
     #[test]

@@ -7,6 +7,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::WebPkiClientVerifier;
 use rustls::{ClientConfig, RootCertStore, ServerConfig};
 
+use super::verifier::Verifier;
 use crate::BoxError;
 
 /// The certificates for a TLS connection. By default it trusts the system's roots.
@@ -15,6 +16,8 @@ pub struct Tls {
     roots: Option<Vec<u8>>,
     /// Our own certificate chain and its private key, in PEM.
     identity: Option<(Vec<u8>, Vec<u8>)>,
+    allows_self_signed: bool,
+    allows_any_host_name: bool,
 }
 
 impl Tls {
@@ -36,6 +39,24 @@ impl Tls {
         Self { identity: Some((chain.into(), key.into())), ..self }
     }
 
+    /// Accepts a server whose certificate is itself one of the [`root_certificates`], even if it is
+    /// marked as an authority's, as one from `openssl req -x509` is. Its dates and its name are
+    /// still checked.
+    ///
+    /// [`root_certificates`]: Self::root_certificates
+    #[must_use]
+    pub fn allow_self_signed(self) -> Self {
+        Self { allows_self_signed: true, ..self }
+    }
+
+    /// Accepts a server's certificate whichever hosts it names, as `sslmode=verify-ca` does. Anyone
+    /// with a certificate from the same roots can then pose as the server, so it needs
+    /// [`root_certificates`](Self::root_certificates) of your own.
+    #[must_use]
+    pub fn allow_any_host_name(self) -> Self {
+        Self { allows_any_host_name: true, ..self }
+    }
+
     /// The TLS settings for a URL, or `None` if its scheme is plain. Certificates given with a
     /// plain URL are an error, since ignoring them would send data unencrypted.
     ///
@@ -51,7 +72,39 @@ impl Tls {
             });
         }
         provider();
-        Ok(Some(given.unwrap_or_default()))
+        let tls = given.unwrap_or_default();
+        tls.check()?;
+        Ok(Some(tls))
+    }
+
+    fn check(&self) -> Result<(), &'static str> {
+        match self.roots {
+            None if self.allows_any_host_name => Err(
+                "`allow_any_host_name` needs `root_certificates`, since anyone can get a certificate from the system's roots",
+            ),
+            None if self.allows_self_signed => {
+                Err("`allow_self_signed` needs the server's certificate in `root_certificates`")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether [`allow_any_host_name`](Self::allow_any_host_name) is set.
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
+    pub(crate) fn allows_any_host_name(&self) -> bool {
+        self.allows_any_host_name
+    }
+
+    /// The name of a setting that relaxes the check of a server, if one is set. A client that does
+    /// its own TLS must honour it, or refuse it by this name.
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
+    pub(crate) fn relaxed_by(&self) -> Option<&'static str> {
+        let any_host_name = self.allows_any_host_name.then_some("allow_any_host_name");
+        any_host_name.or(self.allows_self_signed.then_some("allow_self_signed"))
     }
 
     /// The root certificates that were given, for a client that does its own TLS.
@@ -84,9 +137,19 @@ impl Tls {
     /// Unstable: part of the kit for back ends.
     #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
     pub(crate) fn client_config(&self) -> Result<ClientConfig, BoxError> {
+        self.check()?;
         let config = ClientConfig::builder_with_provider(provider())
-            .with_safe_default_protocol_versions()?
-            .with_root_certificates(self.root_store()?);
+            .with_safe_default_protocol_versions()?;
+        let config = match &self.roots {
+            None => config.with_root_certificates(self.root_store()?),
+            Some(pem) => config.dangerous().with_custom_certificate_verifier(Arc::new(Verifier {
+                roots: self.root_store()?,
+                root_certificates: certificates(pem)?,
+                allows_self_signed: self.allows_self_signed,
+                allows_any_host_name: self.allows_any_host_name,
+                algorithms: provider().signature_verification_algorithms,
+            })),
+        };
         let Some((chain, key)) = &self.identity else { return Ok(config.with_no_client_auth()) };
         Ok(config.with_client_auth_cert(certificates(chain)?, private_key(key)?)?)
     }
@@ -96,6 +159,9 @@ impl Tls {
     /// Unstable: part of the kit for back ends.
     #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
     pub(crate) fn server_config(&self) -> Result<ServerConfig, BoxError> {
+        if let Some(setting) = self.relaxed_by() {
+            return Err(format!("`{setting}` is for a client's `Tls`, not a server's").into());
+        }
         let (chain, key) =
             self.identity.as_ref().ok_or("a server's `Tls` needs a `certificate`")?;
         let clients = match self.roots {

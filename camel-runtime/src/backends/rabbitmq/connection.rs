@@ -33,7 +33,7 @@ impl RabbitmqConnection {
     /// # Errors
     /// If the URL is not of that form.
     pub fn new(url: &str) -> Result<Self, CamelError> {
-        let dialer = Dialer::new(url, [("amqp", 5672), ("amqps", 5671)])?;
+        let dialer = super::url::dialer(url)?;
         if dialer.url.path.len() > 1 {
             return Err(CamelError::configuration(
                 "write `%2F` for a `/` in the name of a virtual host",

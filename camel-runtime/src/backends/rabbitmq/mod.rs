@@ -12,6 +12,7 @@ mod repair;
 mod sink;
 mod source;
 mod topology;
+mod url;
 mod wire;
 
 pub use connection::RabbitmqConnection;
