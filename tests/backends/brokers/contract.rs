@@ -284,6 +284,12 @@ pub async fn tls_and_credentials_are_checked<K: Kind>() {
         assert!(causes.iter().any(|cause| error.contains(cause)), "{error}");
         assert!(!(error + &logs.text()).contains("hunter2"));
     }
+    // The certificate names only the address.
+    let scheme = K::URL_SCHEME.to_uppercase();
+    let by_name = format!("{scheme}+ssl://app:s3cr%40t@localhost:{}\n", broker.port);
+    let connect = |tls| echo::<K>(&by_name, Some(tls), broker.queue("renamed"));
+    connect(certificates.tls().allow_any_host_name()).await.unwrap();
+    connect(certificates.tls()).await.unwrap_err();
 }
 
 pub async fn start_fails_if_the_broker_is_away<K: Kind>() {

@@ -85,6 +85,10 @@ fn connection_config(dialer: &Dialer) -> Result<ClientConfig, BoxError> {
             .set("sasl.password", password);
     }
     if let Some(tls) = tls {
+        // `allow_self_signed` needs no setting: OpenSSL accepts a root as a server's certificate.
+        if tls.allows_any_host_name() {
+            config.set("ssl.endpoint.identification.algorithm", "none");
+        }
         let (chain, key) = tls.identity_pem().unzip();
         for (name, pem) in
             [("ssl.ca.pem", tls.roots_pem()), ("ssl.certificate.pem", chain), ("ssl.key.pem", key)]
