@@ -5,7 +5,7 @@ use camel_runtime::prelude::*;
 use support::or_skip;
 use support::servers::{Certificates, Redis, free_port};
 
-async fn refusal(url: &str) -> String {
+pub async fn refusal(url: &str) -> String {
     let error = RedisIdempotentRepository::connect(url, "shop").await.unwrap_err();
     let text = format!("{error} {error:?}");
     assert!(!text.contains("hunter2"), "{text}");

@@ -1,5 +1,6 @@
 //! Both repositories against real Redis servers.
 
+mod access;
 #[path = "../claim_checks.rs"]
 mod claim_checks;
 mod connecting;
@@ -7,6 +8,7 @@ mod recovery;
 mod refusals;
 mod storing;
 mod topologies;
+mod urls;
 
 use std::sync::Arc;
 

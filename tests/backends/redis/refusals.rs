@@ -88,3 +88,19 @@ async fn a_command_that_the_server_does_not_know_is_shown_without_its_arguments(
         assert!(shown.contains("unknown command") && !shown.contains("with args"), "{shown}");
     }
 }
+
+#[tokio::test]
+async fn a_call_whose_server_dies_and_then_refuses_connections_is_not_retried() {
+    let _quiet = Logs::capture();
+    for operation in ALL {
+        let mut redis = or_skip!(Redis::start());
+        let checks = claim_checks(&redis).await;
+        redis.ask::<()>("CLIENT PAUSE 60000 WRITE");
+        let dying = async {
+            let is_sent = || redis.ask::<String>("INFO clients").contains("blocked_clients:1");
+            eventually("the call was sent", async || is_sent()).await;
+            redis.kill();
+        };
+        tokio::join!(checks.assert_in_doubt(operation), dying);
+    }
+}

@@ -115,7 +115,7 @@ fn node(settings: &str) -> Option<(Redis, u16)> {
 }
 
 /// Three masters, and a node with no slots.
-async fn cluster(settings: &str) -> Option<(Vec<Redis>, String)> {
+pub async fn cluster(settings: &str) -> Option<(Vec<Redis>, String)> {
     let nodes = [node(settings)?, node(settings)?, node(settings)?, node(settings)?];
     for ((node, _), slots) in nodes.iter().zip(["0 5000", "5001 10000", "10001 16383"]) {
         node.ask::<()>(&format!("CLUSTER ADDSLOTSRANGE {slots}"));
@@ -188,7 +188,7 @@ async fn on_a_cluster_it_follows_a_slot_that_is_moving_and_a_master_that_dies() 
 }
 
 /// Moves the stack `a` to the node with no slots, and leaves its slot moving.
-async fn assert_follows_a_stack_to_a_new_node(nodes: &[Redis], url: &str) {
+pub async fn assert_follows_a_stack_to_a_new_node(nodes: &[Redis], url: &str) {
     let (payloads, key) = (payloads(url).await, "camel:shop:stack:a");
     payloads.push("a", Message::new(1)).await.unwrap();
     let slot: usize = nodes[0].ask(&format!("CLUSTER KEYSLOT {key}"));
@@ -222,4 +222,44 @@ async fn on_a_cluster_nodes_that_name_no_host_are_at_the_host_of_the_url() {
     keys.clear().await.unwrap();
     assert!(nodes.iter().all(|node| node.ask::<u32>("DBSIZE") == 0));
     assert_follows_a_stack_to_a_new_node(&nodes, &url).await;
+}
+
+#[tokio::test]
+async fn a_server_that_stays_read_only_gets_one_new_connection_a_second() {
+    let redis = or_skip!(Redis::start());
+    let keys = keys(&redis.url()).await;
+    redis.ask::<()>(&format!("REPLICAOF 127.0.0.1 {}", free_port()));
+    // The server numbers its connections, and each `ask` makes one.
+    let before: u64 = redis.ask("CLIENT ID");
+    let began = std::time::Instant::now();
+    for _ in 0..200 {
+        let error = keys.confirm("a").await.unwrap_err();
+        assert!(error.to_string().contains("read only"), "{error}");
+    }
+    let made = redis.ask::<u64>("CLIENT ID") - before - 1;
+    assert!((1..=began.elapsed().as_secs() + 1).contains(&made), "{made}");
+    redis.ask::<()>("REPLICAOF NO ONE");
+    keys.confirm("a").await.unwrap();
+}
+
+#[tokio::test]
+async fn a_plain_url_of_a_cluster_node_is_named_at_connect() {
+    let (nodes, _) = or_skip!(cluster("").await);
+    let (without_slots, _) = or_skip!(node(""));
+    nodes[1].ask::<()>("ACL SETUSER default -info");
+    for node in nodes.iter().chain([&without_slots]) {
+        let refusal = crate::connecting::refusal(&node.url()).await;
+        assert!(refusal.contains("`redis+cluster://`"), "{refusal}");
+    }
+}
+
+#[tokio::test]
+async fn a_plain_url_of_a_node_that_has_every_slot_works_with_a_warning() {
+    let (only, _) = or_skip!(node(""));
+    only.ask::<()>("CLUSTER ADDSLOTSRANGE 0 16383");
+    let is_ready = || only.ask::<String>("CLUSTER INFO").contains("cluster_state:ok");
+    eventually("the cluster formed", async || is_ready()).await;
+    let logs = Logs::capture();
+    assert!(keys(&only.url()).await.add("a").await.unwrap());
+    assert_eq!(logs.lines_with("`redis+cluster://`").len(), 1);
 }

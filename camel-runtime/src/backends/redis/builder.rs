@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use super::client::Client;
 use super::connector::Connector;
-use crate::backend::net::Credentials;
-use crate::{CamelError, Tls};
+use super::url::RedisUrl;
+use crate::backend::net::{Credentials, CredentialsCallback};
+use crate::{BoxError, CamelError, Tls};
 
 /// The settings of a repository `R` on Redis. It ends with `connect().await`.
 #[must_use]
@@ -16,6 +17,7 @@ pub struct RedisBuilder<R> {
     pub(super) retention: Duration,
     timeout: Duration,
     credentials: Option<Credentials>,
+    credentials_from: Option<CredentialsCallback>,
     sentinel_credentials: Option<Credentials>,
     tls: Option<Tls>,
     repository: PhantomData<fn() -> R>,
@@ -29,6 +31,7 @@ impl<R> RedisBuilder<R> {
             retention,
             timeout: Duration::from_secs(5),
             credentials: None,
+            credentials_from: None,
             sentinel_credentials: None,
             tls: None,
             repository: PhantomData,
@@ -49,8 +52,18 @@ impl<R> RedisBuilder<R> {
     pub fn credentials(self, user: impl Into<String>, password: impl Into<String>) -> Self {
         Self {
             credentials: Some(Credentials { user: user.into(), password: password.into() }),
+            credentials_from: None,
             ..self
         }
+    }
+
+    /// For a password or token that rotates: `callback` gives the user name and the password before
+    /// each new connection. It gets the same `timeout` as the connection.
+    pub fn credentials_from<F>(self, callback: impl Fn() -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<(String, String), BoxError>> + Send + 'static,
+    {
+        Self { credentials_from: Some(CredentialsCallback::new(callback)), ..self }
     }
 
     /// The credentials for the sentinels, if they require any.
@@ -78,16 +91,17 @@ impl<R> RedisBuilder<R> {
         if self.timeout < Duration::from_millis(1) {
             return Err(CamelError::configuration("`timeout` must be at least 1ms"));
         }
+        let mut url = RedisUrl::parse(&self.url).map_err(CamelError::configuration)?;
+        url.credentials = self.credentials.or(url.credentials);
         let connector = Connector::new(
-            &self.url,
-            self.credentials,
+            url,
+            self.credentials_from,
             self.sentinel_credentials,
             self.tls,
             self.timeout,
         );
-        Client::connect(connector.map_err(CamelError::configuration)?, &self.namespace)
-            .await
-            .map(Arc::new)
+        let connector = connector.map_err(|error| CamelError::configuration(error.to_string()))?;
+        Client::connect(connector, &self.namespace).await.map(Arc::new)
     }
 }
 

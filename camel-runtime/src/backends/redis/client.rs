@@ -5,12 +5,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use redis::{Cmd, ErrorKind, FromRedisValue, RedisError, RedisResult, ServerErrorKind, cmd};
+use tokio::time::Instant;
 
 use super::connector::Connector;
-use super::errors::{has_code, is_broken, is_demoted, was_not_run, without_arguments};
+use super::errors::{
+    has_code, is_broken, is_demoted, is_for_another_node, was_not_run, without_arguments,
+};
 use super::server::Server;
+use super::url::Topology;
 use crate::backend::durable::effect::without_effect;
 use crate::backend::net::Reconnecting;
 use crate::backend::{WithCauses, log};
@@ -23,8 +28,17 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'
 /// A connection that has been idle for longer is pinged before a command that must not run twice.
 const MAX_IDLE_UNCHECKED: Duration = Duration::from_millis(100);
 
+/// A connection to a server that takes no writes is replaced at most this often, since the next
+/// may lead to the same server.
+const MIN_BETWEEN_REPLACEMENTS: Duration = Duration::from_secs(1);
+
+/// How many keys are tried to learn whether a node serves them all. They fall in different slots.
+const SAMPLE_KEYS: usize = 16;
+
 pub(super) struct Client {
     server: Reconnecting<Connector>,
+    /// When a connection was last given up because its server took no writes.
+    last_replacement: Mutex<Option<Instant>>,
     pub(super) name: String,
     prefix: String,
 }
@@ -61,9 +75,41 @@ impl Client {
         let namespace = utf8_percent_encode(namespace, ESCAPED);
         let name = format!("redis:{namespace}");
         let prefix = format!("camel:{namespace}:");
-        let client = Self { server: Reconnecting::new(connector), name, prefix };
+        let server = Reconnecting::new(connector);
+        let client = Self { server, last_replacement: Mutex::default(), name, prefix };
         client.server().await?;
+        if matches!(client.server.connector.topology, Topology::Single) {
+            client.check_for_a_cluster().await?;
+        }
         Ok(client)
+    }
+
+    /// Refuses a node that serves only some keys. A cluster of one shard, or a proxy before a
+    /// cluster, serves them all. A user may have no right to `INFO`, so the keys decide.
+    async fn check_for_a_cluster(&self) -> Result<(), CamelError> {
+        let info = self.try_run::<String>(cmd("INFO").arg("cluster"), Repeat::Safe).await?;
+        let is_cluster = info.ok().map(|info| info.contains("cluster_enabled:1"));
+        if is_cluster == Some(false) {
+            return Ok(());
+        }
+        let url = &self.server.connector.url;
+        let advice = format!(
+            "{url} is a node of a cluster; write `redis+cluster://`, or `rediss+cluster://` for TLS"
+        );
+        for number in 0..SAMPLE_KEYS {
+            let key = self.key("sample", &number.to_string());
+            match self.try_run::<redis::Value>(cmd("GET").arg(key), Repeat::Safe).await? {
+                Ok(_) => {}
+                Err(error) if is_for_another_node(&error) => {
+                    return Err(CamelError::configuration(advice));
+                }
+                Err(_) => break,
+            }
+        }
+        if is_cluster.is_some() {
+            log(LogLevel::Warn, None, format_args!("the repository `{}`: {advice}", self.name));
+        }
+        Ok(())
     }
 
     pub(super) fn key(&self, kind: &str, key: &str) -> String {
@@ -137,14 +183,20 @@ impl Client {
             _ = self.ask(&server, server.channel.query::<()>(&cmd("PING"))).await;
             server = connect().await?;
         }
-        match self.ask(&server, server.channel.query(command)).await {
+        let error = match self.ask(&server, server.channel.query(command)).await {
             Err(error)
                 if is_demoted(&error)
-                    || (repeat == Repeat::Safe && is_broken(&error) && !error.is_timeout()) => {}
+                    || (repeat == Repeat::Safe && is_broken(&error) && !error.is_timeout()) =>
+            {
+                error
+            }
             result => return Ok(result),
+        };
+        let next = connect().await?;
+        if Arc::ptr_eq(&next, &server) {
+            return Ok(Err(error));
         }
-        let server = connect().await?;
-        Ok(self.ask(&server, server.channel.query(command)).await)
+        Ok(self.ask(&next, next.channel.query(command)).await)
     }
 
     /// Waits for an answer within the timeout, and discards the connection if it is broken, silent
@@ -161,10 +213,19 @@ impl Client {
                 .into())
         });
         match &result {
-            Err(error) if is_broken(error) || is_demoted(error) => self.server.discard(server),
+            Err(error) if is_broken(error) => self.server.discard(server),
+            Err(error) if is_demoted(error) => self.replace_if_due(server),
             _ => server.note_answer(),
         }
         result
+    }
+
+    fn replace_if_due(&self, server: &Arc<Server>) {
+        let mut last = self.last_replacement.lock();
+        if last.is_none_or(|last| last.elapsed() >= MIN_BETWEEN_REPLACEMENTS) {
+            *last = Some(Instant::now());
+            self.server.discard(server);
+        }
     }
 
     async fn server(&self) -> Result<Arc<Server>, CamelError> {

@@ -7,8 +7,8 @@ use redis::cluster_async::ClusterConnection;
 use redis::cluster_routing::{RoutingInfo, SingleNodeRoutingInfo};
 use redis::{Cmd, ErrorKind, FromRedisValue, RedisResult, ServerErrorKind, Value, cmd};
 
-use super::access::{Access, tcp_settings};
-use super::errors::without_arguments;
+use super::access::{Access, Transport, tcp_settings};
+use super::errors::{of_unknown_origin, without_arguments};
 use crate::backend::net::Host;
 
 const MAX_REDIRECTIONS: usize = 8;
@@ -34,7 +34,7 @@ impl Cluster {
             .connection_timeout(timeout)
             .response_timeout(timeout)
             .tcp_settings(tcp_settings());
-        if let Some(certificates) = &access.tls {
+        if let Transport::Tls(certificates) = &access.transport {
             builder = builder.certs(certificates.clone());
         }
         Ok(Self {
@@ -45,8 +45,7 @@ impl Cluster {
     }
 
     pub(super) async fn query<T: FromRedisValue>(&self, command: &Cmd) -> RedisResult<T> {
-        let mut connection = self.connection.clone();
-        let mut result = command.query_async(&mut connection).await;
+        let mut result = self.send(command).await;
         for _ in 0..MAX_REDIRECTIONS {
             let Err(error) = &result else { break };
             let Some((name, port)) =
@@ -60,18 +59,22 @@ impl Cluster {
                     self.query_importer(&importer, command).await
                 }
                 // The client reloads its map of slots before its next command.
-                _ => command.query_async(&mut connection).await,
+                _ => self.send(command).await,
             };
         }
         decode(result?)
     }
 
+    async fn send(&self, command: &Cmd) -> RedisResult<Value> {
+        command.query_async(&mut self.connection.clone()).await.map_err(of_unknown_origin)
+    }
+
     /// Sends a command to the node that is importing its slot. This opens a connection, since the
     /// client has none to a node that owns no slots yet.
     async fn query_importer(&self, importer: &Host, command: &Cmd) -> RedisResult<Value> {
-        let mut connection = self.access.open(importer).await?;
-        cmd("ASKING").exec_async(&mut connection).await?;
-        command.query_async(&mut connection).await
+        let mut link = self.access.open(importer).await?;
+        cmd("ASKING").exec_async(&mut link.connection).await?;
+        command.query_async(&mut link.connection).await
     }
 
     pub(super) async fn masters(&self) -> RedisResult<Vec<Host>> {

@@ -84,6 +84,7 @@ impl RedisIdempotentRepository {
 
     /// `url` is `redis://host:port/database`, `redis+sentinel://host,host/master/database` or
     /// `redis+cluster://host,host`, with `rediss` for TLS and `user:password@` before the hosts.
+    /// `valkey` and `valkeys` mean the same.
     pub fn builder(url: &str, namespace: &str) -> RedisBuilder<Self> {
         RedisBuilder::new(url, namespace, KEY_RETENTION)
     }

@@ -9,6 +9,7 @@ mod connector;
 mod errors;
 mod idempotent;
 mod server;
+mod url;
 
 pub use builder::RedisBuilder;
 pub use claim_check::RedisClaimCheckRepository;

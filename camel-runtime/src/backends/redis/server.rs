@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use redis::aio::MultiplexedConnection;
 use redis::{Cmd, FromRedisValue, RedisResult};
 use tokio::time::Instant;
 
+use super::access::Link;
 use super::cluster::Cluster;
 use crate::backend::net::Host;
 
@@ -16,7 +16,7 @@ pub(super) struct Server {
 }
 
 pub(super) enum Channel {
-    Single(MultiplexedConnection),
+    Single(Link),
     Cluster(Box<Cluster>),
 }
 
@@ -38,7 +38,7 @@ impl Channel {
     /// Sends a command. A command that may have run is never sent again.
     pub(super) async fn query<T: FromRedisValue>(&self, command: &Cmd) -> RedisResult<T> {
         match self {
-            Self::Single(connection) => command.query_async(&mut connection.clone()).await,
+            Self::Single(link) => command.query_async(&mut link.connection.clone()).await,
             Self::Cluster(cluster) => Box::pin(cluster.query(command)).await,
         }
     }
