@@ -8,14 +8,17 @@ use tempfile::TempDir;
 use super::process::{Process, need, not_as_root};
 use super::{Certificates, free_port};
 
-/// The user `camel` needs no password, and `app` needs `p@ss/word` and TLS.
+/// The user `camel` needs no password. On a server with TLS, `app` needs `p@ss/word` and a
+/// certificate. On one without, a user whom a test makes needs a password.
 pub struct Postgres {
     pub port: u16,
     process: Option<Process>,
     folder: TempDir,
 }
 
-const ACCESS: &str = "host all camel 127.0.0.1/32 trust\nhostssl all app 127.0.0.1/32 scram-sha-256 clientcert=verify-ca\n";
+const SECURE_ACCESS: &str = "host all camel 127.0.0.1/32 trust\nhostssl all app 127.0.0.1/32 scram-sha-256 clientcert=verify-ca\n";
+const PLAIN_ACCESS: &str =
+    "host all camel 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n";
 
 impl Postgres {
     /// The URL of a new database on a server that is shared by the tests that leave it running.
@@ -64,7 +67,7 @@ impl Postgres {
         let made = not_as_root(&mut initdb, folder.path()).output().unwrap();
         assert!(made.status.success(), "{made:?}");
         std::fs::write(folder.path().join("data/postgresql.auto.conf"), settings).unwrap();
-        let access = if certificates.is_some() { ACCESS } else { ACCESS.lines().next().unwrap() };
+        let access = if certificates.is_some() { SECURE_ACCESS } else { PLAIN_ACCESS };
         std::fs::write(folder.path().join("data/pg_hba.conf"), access).unwrap();
         let mut server = Self { port, process: None, folder };
         server.revive();
@@ -74,6 +77,17 @@ impl Postgres {
     /// As a crash does: the next start recovers from the log.
     pub fn kill(&mut self) {
         self.process = None;
+    }
+
+    /// Stops each of its processes until the result is dropped. Its sockets stay open.
+    pub async fn freeze(&self) -> impl Drop + use<> {
+        let others = "SELECT pid FROM pg_stat_activity WHERE pid <> pg_backend_pid()";
+        let mut ids = Self::column(&self.url(), others).await;
+        let lock = std::fs::read_to_string(self.folder.path().join("data/postmaster.pid")).unwrap();
+        ids.extend(lock.lines().next().map(str::to_owned));
+        let frozen = Frozen(ids.join(" "));
+        frozen.signal("STOP");
+        frozen
     }
 
     pub fn revive(&mut self) {
@@ -116,6 +130,22 @@ impl Postgres {
 
     pub async fn count(url: &str, rows: &str) -> usize {
         Self::column(url, &format!("SELECT count(*) FROM {rows}")).await[0].parse().unwrap()
+    }
+}
+
+/// The ids of a server's processes.
+struct Frozen(String);
+
+impl Frozen {
+    fn signal(&self, name: &str) {
+        // It fails for a session that has ended meanwhile, and still signals the others.
+        Command::new("sh").args(["-c", &format!("kill -{name} {}", self.0)]).output().unwrap();
+    }
+}
+
+impl Drop for Frozen {
+    fn drop(&mut self) {
+        self.signal("CONT");
     }
 }
 

@@ -2,22 +2,29 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use deadpool_postgres::{Manager, Pool};
-use tokio_postgres::NoTls;
 use tokio_postgres::config::SslMode;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::cancel::Canceller;
+use super::connector::Connector;
 use super::database::Database;
+use super::pool::Pool;
+use super::probe::Probe;
 use super::{PostgresStore, schema, url};
 use crate::backend::DatabaseId;
+use crate::backend::net::CredentialsCallback;
 use crate::{BoxError, CamelError, Tls};
+
+/// For how many timeouts a block waits for a connection while no other block ends. Blocks may be
+/// slow, so this limit is only for those that wait for each other.
+const TIMEOUTS_FOR_A_BLOCK: u32 = 30;
 
 /// The settings of a [`PostgresStore`].
 #[must_use]
 pub struct PostgresBuilder {
     url: String,
     credentials: Option<(String, String)>,
+    credentials_from: Option<CredentialsCallback>,
     tls: Option<Tls>,
     pool_size: usize,
     timeout: Duration,
@@ -29,6 +36,7 @@ impl PostgresBuilder {
         Self {
             url: url.to_owned(),
             credentials: None,
+            credentials_from: None,
             tls: None,
             pool_size: 16,
             timeout: Duration::from_secs(10),
@@ -38,21 +46,32 @@ impl PostgresBuilder {
 
     /// Replaces any credentials in the URL.
     pub fn credentials(self, user: impl Into<String>, password: impl Into<String>) -> Self {
-        Self { credentials: Some((user.into(), password.into())), ..self }
+        Self { credentials: Some((user.into(), password.into())), credentials_from: None, ..self }
     }
 
-    /// Requires TLS, with these certificates.
+    /// For a password or token that rotates: `callback` gives the user name and the password before
+    /// each new connection. It gets the same `timeout` as the connection.
+    pub fn credentials_from<F>(self, callback: impl Fn() -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<(String, String), BoxError>> + Send + 'static,
+    {
+        Self { credentials_from: Some(CredentialsCallback::new(callback)), ..self }
+    }
+
+    /// Requires TLS, with these certificates. They replace any that the URL names.
     pub fn tls(self, tls: Tls) -> Self {
         Self { tls: Some(tls), ..self }
     }
 
     /// The most connections for `transactional` blocks. A second pool of this size serves all other
-    /// statements, so that a block never waits for a connection that it holds. The default is 16.
+    /// statements, so that a block never waits for a connection that it holds. Further blocks wait their
+    /// turn. The default is 16.
     pub fn pool_size(self, pool_size: usize) -> Self {
         Self { pool_size, ..self }
     }
 
-    /// How long to wait for a connection, and for each answer. The default is 10 seconds.
+    /// How long to wait to connect, and for each answer to a statement of ours. The default is 10
+    /// seconds.
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout, ..self }
     }
@@ -69,7 +88,7 @@ impl PostgresBuilder {
     /// or from a later version.
     pub async fn connect(self) -> Result<PostgresStore, CamelError> {
         let database =
-            self.database().map_err(|error| CamelError::configuration(error.to_string()))?;
+            self.database().await.map_err(|error| CamelError::configuration(error.to_string()))?;
         schema::prepare(&database, self.create_schema).await?;
         Ok(PostgresStore {
             database: Arc::new(database),
@@ -78,7 +97,7 @@ impl PostgresBuilder {
         })
     }
 
-    fn database(&self) -> Result<Database, BoxError> {
+    async fn database(&self) -> Result<Database, BoxError> {
         if !(1..=10_000).contains(&self.pool_size)
             || !(Duration::from_millis(1)..=Duration::from_hours(24)).contains(&self.timeout)
         {
@@ -86,36 +105,28 @@ impl PostgresBuilder {
                 "`pool_size` must be from 1 to 10,000, and `timeout` from 1ms to a day".into()
             );
         }
-        let mut config = url::parse(&self.url, self.timeout)?;
+        let (mut config, tls_options) = url::parse(&self.url, self.timeout)?;
         if let Some((user, password)) = &self.credentials {
             config.user(user).password(password);
         }
-        let is_secure = match config.get_ssl_mode() {
-            SslMode::Prefer => self.tls.is_some(),
-            mode => mode != SslMode::Disable,
-        };
-        let tls = Tls::for_url(self.tls.clone(), is_secure)
-            .map_err(|_| "`tls` is set, but the URL has `sslmode=disable`")?;
+        let tls = tls_options.with(self.tls.clone()).await?;
         let tls = tls.map(|tls| tls.client_config()).transpose()?.map(|mut tls| {
             // The server requires this ALPN name under `sslnegotiation=direct`.
             tls.alpn_protocols = vec![b"postgresql".to_vec()];
             MakeRustlsConnect::new(tls)
         });
-        config.ssl_mode(if is_secure { SslMode::Require } else { SslMode::Disable });
-        let pool = || {
-            let manager = match &tls {
-                Some(tls) => Manager::new(config.clone(), tls.clone()),
-                None => Manager::new(config.clone(), NoTls),
-            };
-            Pool::builder(manager).max_size(self.pool_size).build()
-        };
+        config.ssl_mode(if tls.is_some() { SslMode::Require } else { SslMode::Disable });
+        let timeout = self.timeout;
+        let credentials_from = self.credentials_from.clone();
         Ok(Database {
             id: DatabaseId::unique(),
             name: url::name(&config),
-            statements: pool()?,
-            transactions: pool()?,
-            timeout: self.timeout,
-            canceller: Arc::new(Canceller::new(&config, tls, self.timeout)),
+            statements: Pool::new(self.pool_size, timeout),
+            transactions: Pool::new(self.pool_size, timeout * TIMEOUTS_FOR_A_BLOCK),
+            probe: Probe::default(),
+            timeout,
+            canceller: Arc::new(Canceller::new(&config, tls.clone(), timeout)),
+            connector: Connector { config, tls, credentials_from, timeout },
         })
     }
 }

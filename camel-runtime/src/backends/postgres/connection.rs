@@ -5,11 +5,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use deadpool_postgres::Object;
 use tokio::time::timeout;
 use tokio_postgres::Client;
 
 use super::cancel::Canceller;
+use super::connector::Session;
+use super::pool::Turn;
 
 /// If a trivial statement takes longer than this, an abandoned statement is still running before
 /// it.
@@ -18,7 +19,8 @@ pub(super) const PROMPTLY: Duration = Duration::from_millis(100);
 /// A pooled connection. It goes back to the pool only if it is known to be idle. Otherwise it is
 /// closed, which makes the server roll back.
 pub(super) struct Connection {
-    object: Option<Object>,
+    session: Option<Session>,
+    turn: Turn,
     canceller: Arc<Canceller>,
     is_idle: AtomicBool,
     is_committing: AtomicBool,
@@ -26,9 +28,10 @@ pub(super) struct Connection {
 }
 
 impl Connection {
-    pub(super) fn new(object: Object, canceller: Arc<Canceller>) -> Self {
+    pub(super) fn new(session: Session, turn: Turn, canceller: Arc<Canceller>) -> Self {
         Self {
-            object: Some(object),
+            session: Some(session),
+            turn,
             canceller,
             is_idle: false.into(),
             is_committing: false.into(),
@@ -57,7 +60,7 @@ impl Connection {
 /// Cancels the statement of a dropped connection. The server does not notice a closed connection
 /// while it runs a statement, which would keep its locks and its connection slot, and might still
 /// commit.
-async fn end_statement(client: &Client, canceller: &Canceller) {
+async fn end_statement(Session { client, .. }: &Session, canceller: &Canceller) {
     let mut answer = std::pin::pin!(client.batch_execute(""));
     if timeout(PROMPTLY, &mut answer).await.is_err() {
         canceller.cancel(client.cancel_token()).await;
@@ -69,24 +72,21 @@ impl Deref for Connection {
     type Target = Client;
 
     fn deref(&self) -> &Client {
-        self.object.as_ref().expect("only dropping takes it")
+        &self.session.as_ref().expect("only dropping takes it").client
     }
 }
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        let is_idle = *self.is_idle.get_mut();
-        if is_idle && !*self.was_cancelled.get_mut() {
-            return;
-        }
-        let Some(client) = self.object.take().map(Object::take) else { return };
-        if !is_idle
-            && !*self.is_committing.get_mut()
+        let Some(session) = self.session.take() else { return };
+        if *self.is_idle.get_mut() {
+            self.turn.finish((!*self.was_cancelled.get_mut()).then_some(session));
+        } else if !*self.is_committing.get_mut()
             && let Ok(runtime) = tokio::runtime::Handle::try_current()
         {
             let canceller = Arc::clone(&self.canceller);
             // The task is detached, since `drop` cannot wait. Each of its waits has a timeout.
-            runtime.spawn(async move { end_statement(&client, &canceller).await });
+            runtime.spawn(async move { end_statement(&session, &canceller).await });
         }
     }
 }

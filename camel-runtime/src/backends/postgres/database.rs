@@ -4,16 +4,19 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use deadpool_postgres::{Pool, PoolError};
-use tokio_postgres::error::{DbError, Severity, SqlState};
+use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{FromSql, ToSql, Type};
 use tokio_postgres::{Error, Row};
 
 use super::cancel::Canceller;
 use super::connection::Connection;
+use super::connector::Connector;
+use super::errors::{describe, is_conflict, was_rolled_back};
+use super::pool::Pool;
+use super::probe::Probe;
+use crate::backend::DatabaseId;
 use crate::backend::durable::effect::without_effect;
 use crate::backend::net::within;
-use crate::backend::{DatabaseId, WithCauses};
 use crate::{BoxError, CamelError};
 
 pub(super) type Arguments<'a> = &'a [(&'a (dyn ToSql + Sync), Type)];
@@ -21,8 +24,10 @@ pub(super) type Arguments<'a> = &'a [(&'a (dyn ToSql + Sync), Type)];
 pub(super) struct Database {
     pub(super) id: DatabaseId,
     pub(super) name: String,
-    pub(super) statements: Pool,
-    pub(super) transactions: Pool,
+    pub(super) connector: Connector,
+    pub(super) statements: Arc<Pool>,
+    pub(super) transactions: Arc<Pool>,
+    pub(super) probe: Probe,
     pub(super) timeout: Duration,
     pub(super) canceller: Arc<Canceller>,
 }
@@ -47,16 +52,9 @@ impl Database {
         if was_rolled_back(error) { without_effect(failure) } else { failure }
     }
 
-    pub(super) async fn connection(&self, pool: &Pool) -> Result<Connection, CamelError> {
-        match tokio::time::timeout(self.timeout, pool.get()).await {
-            Ok(Ok(object)) => Ok(Connection::new(object, Arc::clone(&self.canceller))),
-            Ok(Err(PoolError::Backend(error))) => Err(self.failure(&error)),
-            Ok(Err(other)) => Err(self.error(other.to_string())),
-            Err(_) => Err(self.error(format!(
-                "no connection within {:?}; the server is away, or `pool_size` is too small",
-                self.timeout
-            ))),
-        }
+    pub(super) async fn connection(&self, pool: &Arc<Pool>) -> Result<Connection, CamelError> {
+        let (session, turn) = pool.get(&self.connector).await.map_err(|cause| self.error(cause))?;
+        Ok(Connection::new(session, turn, Arc::clone(&self.canceller)))
     }
 
     /// Waits for an answer within the timeout. The outer error is the timeout, and the inner one is
@@ -106,44 +104,6 @@ impl Database {
         let connection = self.connection(&self.statements).await?;
         self.answer(connection.batch_execute(sql)).await.inspect(|()| connection.note_idle())
     }
-}
-
-/// Whether the server rolled the transaction back for a serialization failure or a deadlock.
-pub(super) fn is_conflict(error: &Error) -> bool {
-    [SqlState::T_R_SERIALIZATION_FAILURE, SqlState::T_R_DEADLOCK_DETECTED]
-        .iter()
-        .any(|code| error.code() == Some(code))
-}
-
-/// Whether the server answered that the statement failed, and so rolled it back.
-///
-/// An error that ends the session can come after the commit. So can one of the connection (as from a
-/// pooler), of a shutdown, of the system or of the server's internals.
-fn was_rolled_back(error: &Error) -> bool {
-    const UNCERTAIN: [&str; 5] = ["08", "40003", "57P", "58", "XX"];
-    error.as_db_error().is_some_and(|answer| {
-        answer.parsed_severity() == Some(Severity::Error)
-            && !UNCERTAIN.iter().any(|class| answer.code().code().starts_with(class))
-    })
-}
-
-/// The text of an error with its sources. For a server's error the client's own text is only
-/// "db error", and is left out.
-pub(super) fn describe(error: &Error) -> String {
-    error.as_db_error().map_or_else(|| WithCauses(error).to_string(), without_detail)
-}
-
-/// The message and code of a server's error. Its `Display` adds the detail, which quotes rows.
-fn without_detail(answer: &DbError) -> String {
-    format!("{} ({})", answer.message(), answer.code().code())
-}
-
-/// The text to show for `error` in place of its own, if it is a server's error or the client's
-/// wrapper of one. Steps return those from their own statements, so any chain can hold them.
-pub(crate) fn server_error_text(error: &(dyn std::error::Error + 'static)) -> Option<String> {
-    let wrapped = error.downcast_ref().and_then(Error::as_db_error);
-    let wrapped = wrapped.map(|answer| format!("{error}: {}", without_detail(answer)));
-    wrapped.or_else(|| error.downcast_ref().map(without_detail))
 }
 
 pub(super) fn column<'a, T: FromSql<'a>>(row: &'a Row, index: usize) -> Result<T, CamelError> {

@@ -5,7 +5,8 @@ use async_trait::async_trait;
 use tokio_postgres::Row;
 use tokio_postgres::types::Type;
 
-use super::database::{Arguments, column, is_conflict};
+use super::database::{Arguments, column};
+use super::errors::is_conflict;
 use super::transaction::OpenTransaction;
 use super::{BATCH, NamespaceHandle, lock_of, signed_millis};
 use crate::backend::durable::index_key;
@@ -19,7 +20,7 @@ pub struct PostgresIdempotentRepository(pub(super) NamespaceHandle);
 
 /// Leases a key or, with a null owner, marks it done. A duplicate writes nothing. The advisory lock
 /// detects a concurrent duplicate that has not committed, for which the insert would otherwise
-/// wait.
+/// wait. The third column is the id of the server's process.
 const CLAIM: &str = include_str!("claim.sql");
 
 /// Marks keys done. It sorts them, so that two batches cannot deadlock.
@@ -221,12 +222,14 @@ impl Transactions for PostgresIdempotentRepository {
         let arguments = claim_arguments.arguments();
         // `BEGIN` is not pipelined with the claim: if it failed, the key would be committed alone.
         database.answer(connection.batch_execute(&begin)).await?;
-        let claim = match database.in_time(connection.query_typed(CLAIM, &arguments)).await? {
+        let rows = match database.in_time(connection.query_typed(CLAIM, &arguments)).await? {
             // A concurrent duplicate has just committed, and the next attempt will see its key.
-            Err(error) if is_conflict(&error) => Claim::InFlight,
-            answer => claim_of(&answer.map_err(|error| database.failure(&error))?)?,
+            Err(error) if is_conflict(&error) => Vec::new(),
+            answer => answer.map_err(|error| database.failure(&error))?,
         };
-        let transaction = OpenTransaction::new(Arc::clone(database), connection, lease);
+        let claim = claim_of(&rows)?;
+        let process = rows.first().map_or(Ok(0), |row| column(row, 2))?;
+        let transaction = OpenTransaction::new(Arc::clone(database), connection, process, lease);
         if claim == Claim::Acquired {
             return Ok(Ok(Arc::new(transaction)));
         }

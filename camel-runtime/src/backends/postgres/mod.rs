@@ -4,17 +4,22 @@ mod builder;
 mod cancel;
 mod claim_check;
 mod connection;
+mod connector;
 mod database;
+mod errors;
 mod idempotent;
 pub(crate) mod outbox;
+mod pool;
+mod probe;
 mod savepoints;
 mod schema;
+mod tls_options;
 mod transaction;
 mod url;
 
 pub use builder::PostgresBuilder;
 pub use claim_check::PostgresClaimCheckRepository;
-pub(crate) use database::server_error_text;
+pub(crate) use errors::server_error_text;
 pub use idempotent::PostgresIdempotentRepository;
 pub(crate) use transaction::client_of;
 
@@ -59,7 +64,7 @@ impl PostgresStore {
     }
 
     /// `url` is `postgres://user:password@host:port/database?sslmode=require`, or the
-    /// `key=value` form, with the options of [`tokio_postgres::Config`].
+    /// `key=value` form, with the options that the manual's page on PostgreSQL lists.
     pub fn builder(url: &str) -> PostgresBuilder {
         PostgresBuilder::new(url)
     }

@@ -6,11 +6,13 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use tokio::time::Instant;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::{Client, Error, Row};
 
 use super::connection::{Connection, PROMPTLY};
-use super::database::{Arguments, Database, describe, is_conflict};
+use super::database::{Arguments, Database};
+use super::errors::{describe, ends_transaction};
 use super::savepoints::Savepoints;
 use crate::backend::Transaction;
 use crate::{CamelError, Exchange};
@@ -28,6 +30,8 @@ pub(crate) async fn client_of(exchange: &Exchange) -> Result<&Client, CamelError
 pub(super) struct OpenTransaction {
     database: Arc<Database>,
     connection: Connection,
+    /// The id of the server's process for this transaction.
+    process: i32,
     lease: Duration,
     savepoints: Mutex<Savepoints>,
     locks: Mutex<HashSet<i64>>,
@@ -36,10 +40,16 @@ pub(super) struct OpenTransaction {
 }
 
 impl OpenTransaction {
-    pub(super) fn new(database: Arc<Database>, connection: Connection, lease: Duration) -> Self {
+    pub(super) fn new(
+        database: Arc<Database>,
+        connection: Connection,
+        process: i32,
+        lease: Duration,
+    ) -> Self {
         Self {
             database,
             connection,
+            process,
             lease,
             savepoints: Mutex::default(),
             locks: Mutex::default(),
@@ -121,22 +131,22 @@ impl OpenTransaction {
         })
     }
 
+    /// Runs while a request is unanswered, and returns once it is clear that no answer will come.
+    /// The user's statements have no time limit, so a slow one must not be taken for silence.
+    async fn until_lost(&self) -> String {
+        let Database { connector, probe, timeout, .. } = &*self.database;
+        loop {
+            let since = Instant::now();
+            tokio::time::sleep(*timeout).await;
+            let asking = probe.why_lost(connector, self.process, since, self.lease);
+            if let Some(cause) = Box::pin(asking).await {
+                return format!("a transaction got no answer: {cause}");
+            }
+        }
+    }
+
     fn break_with(&self, outage: CamelError) -> CamelError {
         self.outage.get_or_init(|| outage).clone()
-    }
-}
-
-/// A conflict, or a fault of the connection, the server or its resources.
-fn ends_transaction(error: &Error) -> bool {
-    const CLASSES: [&str; 7] = ["08", "25P03", "25P04", "25006", "53", "57P", "58"];
-    let is_transport = || {
-        std::error::Error::source(error).is_some_and(<dyn std::error::Error>::is::<std::io::Error>)
-    };
-    match error.code() {
-        Some(state) => {
-            is_conflict(error) || CLASSES.iter().any(|class| state.code().starts_with(class))
-        }
-        None => error.is_closed() || is_transport(),
     }
 }
 
@@ -165,13 +175,18 @@ impl Transaction for OpenTransaction {
     }
 
     async fn keep_alive(&self) -> CamelError {
-        loop {
-            tokio::time::sleep(self.lease / 4).await;
-            // With no limit, since it queues behind the block's own statements.
-            if let Err(error) = self.connection.batch_execute("").await {
-                return self.database.error(describe(&error));
+        let cause = loop {
+            tokio::time::sleep(self.database.timeout.min(self.lease / 4)).await;
+            // The request queues behind the block's own statements.
+            tokio::select! {
+                biased;
+                answer = self.connection.batch_execute("") => if let Err(error) = answer {
+                    break describe(&error);
+                },
+                cause = self.until_lost() => break cause,
             }
-        }
+        };
+        self.database.error(cause)
     }
 
     async fn commit(&self) -> Result<(), CamelError> {

@@ -1,9 +1,13 @@
+mod access;
 mod connecting;
 mod dead_letters;
 mod outbox;
 mod refusals;
+mod statements;
 mod storing;
 mod transactions;
+mod urls;
+mod waiting;
 
 use std::time::Duration;
 

@@ -89,3 +89,19 @@ async fn a_push_or_a_commit_that_gets_no_answer_is_not_retried() {
     Postgres::column(&server.url(), slow_commit).await;
     checks.assert_in_doubt("GetAndRemove").await;
 }
+
+#[tokio::test]
+async fn a_push_whose_server_dies_and_then_refuses_connections_is_not_retried() {
+    let mut server = or_skip!(Postgres::start());
+    let _quiet = Logs::capture();
+    let url = server.url();
+    let checks = claim_checks(&PostgresStore::connect(&url).await.unwrap()).await;
+    let admin = Postgres::client(&url).await;
+    admin.batch_execute("BEGIN; LOCK camel_stacks").await.unwrap();
+    let dying = async {
+        let waiting = "pg_stat_activity WHERE wait_event_type = 'Lock' AND query LIKE '%INSERT%'";
+        eventually("the push was sent", async || Postgres::count(&url, waiting).await == 1).await;
+        server.kill();
+    };
+    tokio::join!(checks.assert_in_doubt("Push"), dying);
+}

@@ -1,0 +1,72 @@
+//! Telling a slow statement from a server that has gone silent, by asking over a new connection.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use tokio::time::Instant;
+use tokio_postgres::Row;
+
+use super::connector::{ConnectError, Connector};
+
+/// Each session, with the seconds for which it has been idle. A proxy may send the question to a
+/// standby, which knows nothing of ours.
+const SESSIONS: &str = "
+    SELECT pid, CASE WHEN state LIKE 'idle%' THEN extract(epoch FROM now() - state_change)::float8 ELSE 0 END
+    FROM pg_stat_activity WHERE NOT pg_is_in_recovery()";
+
+/// A store's transactions share one, so that it takes one connection however many are slow.
+#[derive(Default)]
+pub(super) struct Probe {
+    /// What was last found, and when the asking began.
+    last: tokio::sync::Mutex<Option<(Instant, Finding)>>,
+}
+
+enum Finding {
+    Away(String),
+    /// The idle seconds of each session, by its process id.
+    Sessions(HashMap<i32, f64>),
+    /// The server or its pooler is there, but has no connection to spare or does not tell.
+    Unknown,
+}
+
+impl Probe {
+    /// Why the session of `process` will never answer, or `None` if it still may. It has been
+    /// silent since `since`, and the server should end it once it is idle for `lease`.
+    pub(super) async fn why_lost(
+        &self,
+        connector: &Connector,
+        process: i32,
+        since: Instant,
+        lease: Duration,
+    ) -> Option<String> {
+        let mut last = self.last.lock().await;
+        if last.as_ref().is_none_or(|(asked, _)| *asked < since) {
+            *last = Some((Instant::now(), ask(connector).await));
+        }
+        match &last.as_ref()?.1 {
+            Finding::Away(cause) => Some(cause.clone()),
+            Finding::Sessions(idle) => match idle.get(&process) {
+                None => Some("the server no longer has its session".to_owned()),
+                Some(seconds) => (*seconds > lease.as_secs_f64())
+                    .then(|| "its session has been idle for longer than `lease`".to_owned()),
+            },
+            Finding::Unknown => None,
+        }
+    }
+}
+
+async fn ask(connector: &Connector) -> Finding {
+    let session = match connector.open().await {
+        Ok(session) => session,
+        Err(ConnectError::Credentials(_)) => return Finding::Unknown,
+        Err(ConnectError::Client(error)) if error.code().is_some() => return Finding::Unknown,
+        Err(error) => return Finding::Away(error.to_string()),
+    };
+    let asking = session.client.query_typed(SESSIONS, &[]);
+    let Ok(Ok(rows)) = tokio::time::timeout(connector.timeout, asking).await else {
+        return Finding::Unknown;
+    };
+    let entry = |row: &Row| Some((row.try_get(0).ok()?, row.try_get(1).unwrap_or(0.0)));
+    let idle: HashMap<i32, f64> = rows.iter().filter_map(entry).collect();
+    if idle.is_empty() { Finding::Unknown } else { Finding::Sessions(idle) }
+}
