@@ -90,7 +90,10 @@ async fn assert_nothing_is_refused(nodes: &[Redis], url: &str) {
     keys(url).await.lifecycle().unwrap().start().await.unwrap();
     assert_eq!(logs.text(), "");
     for node in nodes {
-        assert_eq!(node.ask::<Vec<redis::Value>>("ACL LOG"), []);
+        let mut refusals: Vec<redis::Value> = node.ask("ACL LOG");
+        // A cluster's client offers its name, and goes on if that is refused.
+        refusals.retain(|refusal| !format!("{refusal:?}").contains("client|setinfo"));
+        assert_eq!(refusals, []);
     }
 }
 
