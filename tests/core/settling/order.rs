@@ -104,7 +104,7 @@ async fn a_message_keeps_its_place_while_its_cancelled_parts_settle() {
 
 #[tokio::test(start_paused = true)]
 async fn a_message_that_keeps_its_place_waits_for_as_long_as_its_error_asks() {
-    const ASKED: Duration = Duration::from_secs(120);
+    const ASKED: Duration = Duration::from_mins(2);
     let (broker, _quiet) = (MemoryBroker::default(), Logs::capture());
     let busy = || camel_runtime::ErrorClass::Outage.of("busy").retry_after(ASKED);
     let context = CamelContext::new();
