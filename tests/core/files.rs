@@ -1,11 +1,13 @@
+use std::ffi::OsStr;
 use std::fs;
 use std::io::Write;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use camel_runtime::BodyStream;
 use camel_runtime::endpoint::{File, IfExists, SortBy};
 use camel_runtime::prelude::*;
+use camel_runtime::{BodyStream, ErrorClass};
 use support::{Latch, Running, bodies, start_faults, with_id};
 use tempfile::TempDir;
 use tokio::time::sleep;
@@ -217,6 +219,15 @@ async fn a_file_that_cannot_be_moved_is_not_taken_again_and_is_an_incident() {
         (context.mock("out").received().len(), context.incidents().failed_acknowledgements),
         (1, 1)
     );
+    let problem = source_problem(&context).await.unwrap();
+    assert!(problem.starts_with("cannot acknowledge: cannot move or delete `a`"), "{problem}");
+
+    fs::remove_file(folder.path(".done")).unwrap();
+    sleep(SECOND * 5).await;
+    assert_eq!(folder.files(), [".done/a"]);
+    assert_eq!(context.mock("out").received().len(), 1);
+    assert_eq!(source_problem(&context).await, None);
+    source.drained().await.unwrap();
 }
 
 #[tokio::test(start_paused = true)]
@@ -311,6 +322,10 @@ async fn a_name_from_a_message_cannot_leave_the_folder() {
         &absolute,
         "..\\x",
         "a\\b",
+        "\u{fffd}\\x2E\u{fffd}\\x2E/\u{fffd}\\xFC",
+        "door\u{fffd}\\x2F\u{fffd}\\xFC",
+        "a\u{fffd}\\x5Cb",
+        "a\u{fffd}\\xF",
         ".",
         "a/",
         "a\0b",
@@ -444,4 +459,158 @@ async fn a_file_with_the_longest_name_is_moved_beside_its_namesake_and_has_its_r
     }
     let files = folder.files();
     assert!(files.len() == 4 && files.iter().all(|name| name.starts_with(".failed/")), "{files:?}");
+}
+
+async fn source_problem(context: &CamelContext) -> Option<String> {
+    context.health().await.checks.remove(0).problem
+}
+
+/// The name and content of each file, in order, but for the reasons of failures.
+fn raw_files(folder: &Path) -> Vec<(Vec<u8>, Vec<u8>)> {
+    let entries = fs::read_dir(folder).unwrap().map(Result::unwrap);
+    let mut files: Vec<_> = entries
+        .map(|entry| (entry.file_name().into_vec(), fs::read(entry.path()).unwrap()))
+        .filter(|(name, _)| !name.ends_with(b".error"))
+        .collect();
+    files.sort();
+    files
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test(start_paused = true)]
+async fn names_that_are_not_utf8_stay_apart_in_headers_in_copies_and_when_moved() {
+    let names: [(&[u8], &str); 7] = [
+        (b"M%FCller.csv", "M%FCller.csv"),
+        ("Müller.csv".as_bytes(), "Müller.csv"),
+        ("M\u{fffd}ller.csv".as_bytes(), "M\u{fffd}ller.csv"),
+        (b"M\xF6ller.csv", "M\u{fffd}\\xF6ller.csv"),
+        (b"M\xFCller.csv", "M\u{fffd}\\xFCller.csv"),
+        // In Shift JIS the second byte of a character can be that of a backslash.
+        (b"\x95\\.csv", "\u{fffd}\\x95\u{fffd}\\x5C.csv"),
+        (&[0xE0; 255], &"\u{fffd}\\xE0".repeat(255)),
+    ];
+    let subfolder = OsStr::from_bytes(b"K\xF6ln");
+    for (fails, moved_to) in [(false, "in/.done"), (true, "in/.failed")] {
+        let folder = Folder::with(&[]);
+        let inbox = folder.path("in").join(subfolder);
+        fs::create_dir_all(&inbox).unwrap();
+        for (name, _) in names {
+            fs::write(inbox.join(OsStr::from_bytes(name)), name).unwrap();
+        }
+        let originals = raw_files(&inbox);
+        let context = folder
+            .start(route! {
+                from("file:{{folder}}/in?recursive=true")
+                    .to("file:{{folder}}/out?file_name=${header.CamelFileName}")
+                    .set_body("${header.CamelFileName} ${header.CamelFileNameOnly}")
+                    .to("mock:out")
+                    .process(move |_| if fails { Err("no".into()) } else { Ok(()) })
+            })
+            .await;
+        sleep(SECOND * 5).await;
+        let headers = names.map(|(_, name)| format!("K\u{fffd}\\xF6ln/{name} {name}"));
+        assert_eq!(bodies(&context.mock("out")), headers);
+        assert_eq!(raw_files(&folder.path("out").join(subfolder)), originals);
+        assert_eq!(raw_files(&folder.path(moved_to).join(subfolder)), originals);
+        let reason = OsStr::from_bytes(&[&[0xE0; 249][..], b".error"].concat()).to_owned();
+        assert_eq!(folder.path(moved_to).join(subfolder).join(reason).exists(), fails);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_folder_that_is_away_is_an_outage_before_a_file_is_read_and_after() {
+    let folder = Folder::with(&["in/read", "in/unread"]);
+    let work = Latch::closed();
+    let context = folder
+        .start(route! {
+            from("file:{{folder}}/in").threads(2).dead_letter("mock:dead")
+                .filter("${header.CamelFileName} == 'read'") { .to("mock:out") }
+                .step(work.clone())
+                .filter("${header.CamelFileName} == 'unread'") { .to("mock:out") }
+        })
+        .await;
+    work.reached_by(2).await;
+    fs::rename(folder.path("in"), folder.path("away")).unwrap();
+    work.open();
+    sleep(SECOND * 5).await;
+    assert!(source_problem(&context).await.unwrap().contains("No such file or directory"));
+
+    fs::rename(folder.path("away"), folder.path("in")).unwrap();
+    sleep(SECOND * 5).await;
+    assert_eq!(bodies(&context.mock("out")), ["in/read", "in/unread"]);
+    assert_eq!(folder.files(), ["in/.done/read", "in/.done/unread"]);
+    assert_eq!(source_problem(&context).await, None);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_file_that_changes_or_goes_before_it_is_read_is_no_dead_letter_and_holds_up_no_key() {
+    let folder = Folder::with(&["a", "b", "c"]);
+    let work = Latch::closed();
+    let context = folder
+        .start(route! {
+            from("file:{{folder}}").threads(3, ordered_by = header("CamelFileLength"))
+                .dead_letter("log:dead").step(work.clone()).to("mock:out")
+        })
+        .await;
+    sleep(SECOND * 5).await;
+    folder.write("a", "changed");
+    fs::remove_file(folder.path("b")).unwrap();
+    let logs = support::Logs::capture();
+    work.open();
+    sleep(SECOND * 30).await;
+    assert_eq!(bodies(&context.mock("out")), ["c", "changed"]);
+    assert_eq!(logs.lines_with("dead"), [""; 0]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_backlog_of_a_route_that_has_stalled_keeps_growing() {
+    let folder = Folder::with(&["a", "b", "c"]);
+    let work = Latch::closed();
+    let context =
+        folder.start(route! { from("file:{{folder}}?prefetch=1").step(work.clone()) }).await;
+    let backlog = async || {
+        let backlog = context.health().await.checks.remove(0).backlog.unwrap();
+        (backlog.depth, backlog.oldest_unsettled.as_secs())
+    };
+    work.reached_by(1).await;
+    folder.write("d", "d");
+    sleep(SECOND * 59).await;
+    assert_eq!(backlog().await, (Some(4), 60));
+    work.open();
+    sleep(SECOND * 5).await;
+    assert_eq!(backlog().await, (Some(0), 0));
+}
+
+#[tokio::test]
+async fn a_sink_makes_its_folder_again_and_has_an_outage_while_it_cannot() {
+    for rule in [IfExists::Overwrite, IfExists::Append] {
+        for message in [Message::new("new"), streamed("new")] {
+            let folder = Folder::with(&[]);
+            let sink = File::new(folder.path("data/out")).file_name("sub/a").if_exists(rule);
+            let running = Running::route(route! { from("direct:in").to(sink) }).await;
+            for blocked in ["data/out", "data"] {
+                fs::remove_dir_all(folder.path(blocked)).unwrap();
+                folder.write(blocked, "in the way");
+                let error = running.send(message.clone()).await.unwrap_err();
+                assert_eq!(error.class(), ErrorClass::Outage, "{error:?}");
+                fs::remove_file(folder.path(blocked)).unwrap();
+                running.send(message.clone()).await.unwrap();
+                assert_eq!(folder.read("data/out/sub/a"), "new");
+            }
+        }
+    }
+}
+
+/// An unmounted volume leaves an empty folder of another file system in its place.
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_sink_does_not_make_its_folder_on_another_file_system() {
+    let (folder, other) = (Folder::with(&[]), TempDir::new_in("/dev/shm").unwrap());
+    let sink = File::new(folder.path("volume/out"));
+    let running = Running::route(route! { from("direct:in").to(sink) }).await;
+    fs::remove_dir_all(folder.path("volume")).unwrap();
+    std::os::unix::fs::symlink(&other, folder.path("volume")).unwrap();
+    let error = running.send(Message::new("a")).await.unwrap_err();
+    assert_eq!(error.class(), ErrorClass::Outage, "{error:?}");
+    assert_eq!(fs::read_dir(&other).unwrap().count(), 0);
 }

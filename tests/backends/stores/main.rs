@@ -1,8 +1,10 @@
-//! The embedded store, `PostgreSQL` and object storage.
+//! The embedded store, `PostgreSQL`, object storage and files.
 
+mod child;
 #[path = "../claim_checks.rs"]
 mod claim_checks;
 mod embedded;
+mod files;
 mod folder;
 mod postgres;
 mod s3;

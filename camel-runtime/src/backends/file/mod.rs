@@ -1,21 +1,26 @@
 //! `file:` endpoints.
 
 mod appending;
+mod body;
 mod claim;
+mod escape;
+mod moving;
 mod name;
 mod scan;
 mod sink;
 mod source;
+mod stamp;
+mod tracker;
 mod writing;
 
-use std::fs::Metadata;
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use tokio::sync::watch;
 
+use self::stamp::Stamp;
 use crate::backend::{Resolved, uri_options, uri_words};
 use crate::endpoint::Template;
 use crate::{BoxError, CamelError, Setting, Setup};
@@ -112,7 +117,8 @@ impl File {
         recursive: bool;
         /// Source: the default is `Name`.
         sort_by: SortBy;
-        /// Source: the wait between scans. The default is 500 ms.
+        /// Source: the wait between scans, and the first wait of a file in an outage. The default is
+        /// 500 ms.
         poll: Duration;
         /// Source: how long a file must be seen unchanged before it is taken. The default is a second.
         stable_for: Duration;
@@ -171,22 +177,13 @@ impl File {
     }
 }
 
-/// Identifies one version of a file: it changes if the file is replaced or written to.
-#[derive(Clone, Copy, PartialEq, Eq)]
-struct Stamp {
-    identity: u64,
-    length: u64,
-    modified: Option<SystemTime>,
-}
-
-impl From<&Metadata> for Stamp {
-    fn from(metadata: &Metadata) -> Self {
-        #[cfg(unix)]
-        let identity = std::os::unix::fs::MetadataExt::ino(metadata);
-        #[cfg(not(unix))]
-        let identity = 0;
-        Self { identity, length: metadata.len(), modified: metadata.modified().ok() }
-    }
+/// Whether the process or the system has run out of descriptors or memory.
+fn is_exhaustion(error: &io::Error) -> bool {
+    // `ErrorKind` has no name for these. Their numbers are the same on Linux, macOS and the BSDs.
+    const ENFILE: i32 = 23;
+    const EMFILE: i32 = 24;
+    error.kind() == io::ErrorKind::OutOfMemory
+        || cfg!(unix) && matches!(error.raw_os_error(), Some(ENFILE | EMFILE))
 }
 
 /// Turns "not found" into `None`.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
 use super::name::MAX_FOLDER_DEPTH;
-use super::{SortBy, Stamp, unless_gone};
+use super::{SortBy, Stamp, is_exhaustion, unless_gone};
 
 pub(super) struct Scanner {
     pub(super) folder: PathBuf,
@@ -58,6 +58,8 @@ impl Globs {
 
 impl Scanner {
     pub(super) fn scan(&self) -> io::Result<Scan> {
+        // The dot makes this fail on a folder that may be listed but not entered.
+        fs::metadata(self.folder.join("."))?;
         let mut scan = Scan::default();
         self.read(Path::new(""), &mut scan)?;
         scan.files.sort_unstable_by(|(left, _), (right, _)| left.cmp(right));
@@ -76,13 +78,16 @@ impl Scanner {
 
     fn read(&self, within: &Path, scan: &mut Scan) -> io::Result<()> {
         if within.components().count() > MAX_FOLDER_DEPTH {
-            return Err(io::Error::other(format!("it is over {MAX_FOLDER_DEPTH} folders deep")));
+            let problem = format!("it is over {MAX_FOLDER_DEPTH} folders deep");
+            return Err(io::Error::new(io::ErrorKind::InvalidFilename, problem));
         }
         for entry in fs::read_dir(self.folder.join(within))? {
             let entry = entry?;
             let path = within.join(entry.file_name());
-            if let Err(error) = unless_gone(self.add_entry(&entry, &path, scan)) {
-                scan.faults.push((path, error));
+            match unless_gone(self.add_entry(&entry, &path, scan)) {
+                Err(error) if is_exhaustion(&error) => return Err(error),
+                Err(error) => scan.faults.push((path, error)),
+                Ok(_) => {}
             }
         }
         Ok(())

@@ -1,19 +1,18 @@
 use std::io::{self, ErrorKind};
-use std::path::Path;
 use std::sync::Arc;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::sync::Mutex;
 
 use super::name::SafeName;
-use super::writing::{self, Content};
+use super::writing::{self, Content, Folder};
 use super::{File, IfExists, appending, blocking};
 use crate::backend::{Filled, quoted};
 use crate::{Body, BodyStream, BoxError, CamelError, Exchange, Setup, Sink};
 
 pub(super) struct Target {
     uri: String,
-    folder: Arc<Path>,
+    folder: Arc<Folder>,
     name: Option<Filled>,
     if_exists: IfExists,
     /// Appends queue for this lock in order, so that they do not each block a thread on the file's
@@ -40,10 +39,11 @@ impl Sink for File {
             return Err("`if_exists=append` needs a `file_name`".into());
         }
         let folder = self.make_folder(setup)?;
-        writing::sweep(&folder)
+        let folder = writing::sweep(&folder)
             .and_then(|()| {
-                fixed.map_or(Ok(()), |name| appending::recover(&folder.join(name.as_str())))
+                fixed.map_or(Ok(()), |name| appending::recover(&folder.join(name.as_path())))
             })
+            .and_then(|()| Folder::new(folder))
             .map_err(|error| format!("cannot use the folder of `{}`: {error}", self.address()))?;
         let uri = self.address();
         let folder = folder.into();
@@ -71,10 +71,11 @@ impl Target {
             if if_exists == IfExists::Append { Some(self.append_lock.lock().await) } else { None };
         let written = blocking(move || {
             let content = content?;
-            let target = name.place_in(&folder)?;
+            let folder = folder.ensure()?;
+            let target = name.place_in(folder)?;
             match if_exists {
                 IfExists::Append => appending::append(&content, &target),
-                _ => writing::publish(content, &folder, &target, if_exists),
+                _ => writing::publish(content, folder, &target, if_exists),
             }
         });
         written.await.map_err(|error| self.failure(&shown, &error))
@@ -99,7 +100,7 @@ impl Target {
         let folder = Arc::clone(&self.folder);
         let mut unreadable = None;
         let copied = async {
-            let temp_file = blocking(move || writing::temp_file_in(&folder)).await?;
+            let temp_file = blocking(move || writing::temp_file_in(folder.ensure()?)).await?;
             let mut file = tokio::fs::File::from_std(temp_file.as_file().try_clone()?);
             let mut chunk = Vec::with_capacity(CHUNK);
             while let Ok(1..) =

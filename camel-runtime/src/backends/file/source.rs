@@ -1,97 +1,90 @@
-//! Polling a folder, and deciding when each file is whole.
+//! Polling a folder, and giving its files to the route.
 
-use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 use std::{fs, io};
 
-use parking_lot::Mutex;
-use tokio::sync::{Notify, Semaphore};
-use tokio::time::{Instant, sleep_until};
+use tokio::sync::Semaphore;
+use tokio::time::{Instant, sleep, sleep_until};
 
 use super::claim::Claim;
-use super::scan::{Globs, Scan, Scanner};
-use super::{File, Stamp, blocking};
-use crate::backend::{log, quoted};
-use crate::{BoxError, Intake, LogLevel, Setting, Setup, Source};
+use super::scan::{Globs, Scanner};
+use super::tracker::{Due, Tracker};
+use super::{File, Stamp, blocking, is_exhaustion};
+use crate::backend::disk::FileId;
+use crate::backend::{RedeliveryDelay, SourceMonitor};
+use crate::{BoxError, Intake, Setting, Setup, Source};
 
 /// The upper limit on `prefetch`. Each unsettled file holds a file descriptor.
 const MAX_PREFETCH: usize = 50_000;
+/// While the route is busy, the wait between scans is at least this many times as long as a scan.
+const REST_PER_SCAN: u32 = 20;
 
 pub(super) struct Inbox {
-    uri: String,
+    pub(super) uri: Arc<str>,
     pub(super) scanner: Scanner,
+    pub(super) tracker: Tracker,
     /// Where a file goes on success, or `None` if it is deleted.
     pub(super) done: Option<PathBuf>,
     pub(super) failed: PathBuf,
     pub(super) max_body: usize,
     poll: Duration,
-    stable_for: Duration,
     room: Arc<Semaphore>,
-    files: Mutex<HashMap<PathBuf, State>>,
-    all_settled: Notify,
-    held: Mutex<usize>,
-}
-
-#[derive(Clone, Copy)]
-enum State {
-    /// The file may be taken from this time on, if its stamp is unchanged.
-    Waiting(Stamp, Instant),
-    Taken,
-    /// The file's exchange has settled. If the file is still there it was handed back, and waits
-    /// until this time.
-    Returned(Instant),
-    Stuck(Stamp),
 }
 
 impl Inbox {
-    pub(super) fn describe(&self, path: &Path) -> String {
-        format!("{} in `{}`", quoted(&path.to_string_lossy()), self.uri)
-    }
-
-    pub(super) fn note_taken(&self, path: &Path) {
-        self.files.lock().insert(path.to_owned(), State::Taken);
-        *self.held.lock() += 1;
-    }
-
-    pub(super) fn note_settled(&self, path: &Path, stuck: Option<Stamp>) {
-        let state = stuck.map_or(State::Returned(Instant::now() + self.poll), State::Stuck);
-        self.files.lock().insert(path.to_owned(), state);
-        let mut held = self.held.lock();
-        *held -= 1;
-        if *held == 0 {
-            self.all_settled.notify_one();
-        }
-    }
-
-    /// Updates each file's state from a scan. It returns the files that may be taken now, and when
-    /// the next one may be.
-    fn update_states(
-        &self,
-        found: Vec<(PathBuf, Stamp)>,
-    ) -> (Vec<(PathBuf, Stamp)>, Option<Instant>) {
-        let mut files = self.files.lock();
-        let now = Instant::now();
-        let mut before = std::mem::take(&mut *files);
-        let mut ready = Vec::new();
-        let mut next = None::<Instant>;
-        for (path, stamp) in found {
-            let state = match before.remove(&path) {
-                Some(State::Taken) => State::Taken,
-                Some(same @ (State::Waiting(was, _) | State::Stuck(was))) if was == stamp => same,
-                Some(State::Returned(due)) => State::Waiting(stamp, due.max(now + self.stable_for)),
-                _ => State::Waiting(stamp, now + self.stable_for),
-            };
-            match state {
-                State::Waiting(_, due) if due <= now => ready.push((path.clone(), stamp)),
-                State::Waiting(_, due) => next = Some(next.map_or(due, |next| next.min(due))),
-                _ => {}
+    /// Tries the moves that have failed again, and scans the folder.
+    async fn scan(self: &Arc<Self>) -> Due {
+        let inbox = Arc::clone(self);
+        let scan = blocking(move || {
+            for planned in inbox.tracker.unmoved() {
+                inbox.tracker.note_retried(&planned.path, planned.retry(&inbox.scanner));
             }
-            files.insert(path, state);
+            inbox.scanner.scan()
+        });
+        let due = self.tracker.note_scan(scan.await);
+        self.tracker.report();
+        due
+    }
+
+    /// Gives the route each of these files that it can take. It returns whether there was one.
+    async fn deliver(
+        self: &Arc<Self>,
+        files: Vec<(PathBuf, Stamp)>,
+        intake: &Intake,
+    ) -> Result<bool, BoxError> {
+        let mut has_delivered = false;
+        for (path, stamp) in files {
+            let room = Arc::clone(&self.room).acquire_owned().await?;
+            let inbox = Arc::clone(self);
+            let name = path.clone();
+            match blocking(move || Claim::take(inbox, name, stamp, room)).await {
+                Ok(Some(claim)) => {
+                    has_delivered = true;
+                    intake.deliver(claim.message(), claim).await?;
+                }
+                // The files after this one would fail too, or else overtake it.
+                Err(error) if is_exhaustion(&error) => {
+                    self.tracker.note_not_taken(&path, Some(error));
+                    break;
+                }
+                not_taken => self.tracker.note_not_taken(&path, not_taken.err()),
+            }
         }
-        files.extend(before.into_iter().filter(|(_, state)| matches!(state, State::Taken)));
-        (ready, next)
+        self.tracker.report();
+        Ok(has_delivered)
+    }
+
+    /// Keeps the health report true while the route takes long over the files of one scan.
+    async fn keep_scanning(self: &Arc<Self>, mut scan_time: Duration) -> std::convert::Infallible {
+        loop {
+            sleep(SourceMonitor::SAMPLE_INTERVAL.max(self.poll).max(scan_time * REST_PER_SCAN))
+                .await;
+            let began = Instant::now();
+            self.scan().await;
+            scan_time = began.elapsed();
+        }
     }
 }
 
@@ -128,8 +121,12 @@ impl File {
             .transpose()?;
         let failed = make_move_folder(&folder, "move_failed", &self.move_failed.resolve(setup)?)?;
         setup.declare_prefetch(prefetch);
+        let uri = Arc::from(self.address());
+        let stable_for = self.stable_for.resolve_duration(setup)?;
+        let delay = RedeliveryDelay(poll);
         Ok(Inbox {
-            uri: self.address(),
+            tracker: Tracker::new(Arc::clone(&uri), setup.monitor(), delay, stable_for),
+            uri,
             scanner: Scanner {
                 folder,
                 include,
@@ -143,11 +140,7 @@ impl File {
             failed,
             max_body: self.max_body.resolve_size(setup)?,
             poll,
-            stable_for: self.stable_for.resolve_duration(setup)?,
             room: Arc::new(Semaphore::new(prefetch)),
-            files: Mutex::default(),
-            all_settled: Notify::new(),
-            held: Mutex::default(),
         })
     }
 }
@@ -160,12 +153,8 @@ fn make_move_folder(folder: &Path, option: &str, given: &str) -> Result<PathBuf,
         if place == folder {
             return Err(io::Error::other("it is the source's own folder"));
         }
-        #[cfg(unix)]
-        {
-            use std::os::unix::fs::MetadataExt;
-            if place.metadata()?.dev() != folder.metadata()?.dev() {
-                return Err(io::Error::other("it is on another file system"));
-            }
+        if FileId::from(&place.metadata()?).device != FileId::from(&folder.metadata()?).device {
+            return Err(io::Error::other("it is on another file system"));
         }
         Ok(place)
     };
@@ -186,58 +175,27 @@ impl Source for File {
 
     async fn run(&self, intake: Intake) -> Result<(), BoxError> {
         let inbox = self.inbox.get()?;
-        let mut reported = HashSet::new();
         loop {
             // This is read before the scan, since a file that is held now may be handed back before
             // the scan ends.
-            let was_idle = *inbox.held.lock() == 0;
-            let scanning = Arc::clone(inbox);
-            let Scan { files, mut faults } = blocking(move || scanning.scanner.scan()).await?;
-            let (ready, next) = inbox.update_states(files);
-            let mut is_drained = was_idle && next.is_none();
-            for (path, stamp) in ready {
-                let room = Arc::clone(&inbox.room).acquire_owned().await?;
-                let owner = Arc::clone(inbox);
-                let name = path.clone();
-                match blocking(move || Claim::take(owner, name, stamp, room)).await {
-                    Ok(None) => is_drained = false,
-                    Ok(Some(claim)) => {
-                        is_drained = false;
-                        intake.deliver(claim.message(), claim).await?;
-                    }
-                    Err(error) => faults.push((path, error)),
-                }
-            }
-            reported = report(inbox, faults, &reported);
-            let stuck = || {
-                inbox.files.lock().values().filter(|state| matches!(state, State::Stuck(_))).count()
+            let was_idle = inbox.tracker.is_idle();
+            let began = Instant::now();
+            let Due { files, next } = inbox.scan().await;
+            let has_delivered = tokio::select! {
+                biased;
+                has_delivered = inbox.deliver(files, &intake) => has_delivered?,
+                never = inbox.keep_scanning(began.elapsed()) => match never {},
             };
-            self.left_over.send_replace(is_drained.then(|| reported.len() + stuck()));
+            let is_quiet = was_idle && !has_delivered;
+            self.left_over.send_replace(inbox.tracker.left_over().filter(|_| is_quiet));
 
             let poll = Instant::now() + inbox.poll;
             tokio::select! {
                 biased;
                 () = intake.stopping() => return Ok(()),
                 () = sleep_until(next.map_or(poll, |next| next.min(poll))) => {}
-                () = inbox.all_settled.notified() => {}
+                () = inbox.tracker.all_settled() => {}
             }
         }
     }
-}
-
-/// Logs the faults that the last scan did not have, and returns the paths of all faults.
-fn report(
-    inbox: &Inbox,
-    faults: Vec<(PathBuf, io::Error)>,
-    known: &HashSet<PathBuf>,
-) -> HashSet<PathBuf> {
-    for (path, error) in faults.iter().filter(|(path, _)| !known.contains(path)) {
-        let name = inbox.describe(path);
-        log(
-            LogLevel::Error,
-            None,
-            format_args!("cannot read {name}, and will keep trying: {error}"),
-        );
-    }
-    faults.into_iter().map(|(path, _)| path).collect()
 }

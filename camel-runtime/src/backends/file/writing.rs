@@ -2,13 +2,13 @@
 
 use std::fs;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 use tempfile::NamedTempFile;
 
 use super::IfExists;
-use crate::backend::disk::sync_folder;
+use crate::backend::disk::{FileId, make_folders_below, rename_and_sync};
 
 const PREFIX: &str = ".camel-";
 const SUFFIX: &str = ".tmp";
@@ -17,6 +17,35 @@ pub(super) enum Content {
     Bytes(Bytes),
     /// A stream, already copied to the disk.
     TempFile(NamedTempFile),
+}
+
+/// A sink's folder, and the file system that it was on at the start.
+pub(super) struct Folder {
+    path: PathBuf,
+    device: u64,
+}
+
+impl Folder {
+    pub(super) fn new(path: PathBuf) -> io::Result<Self> {
+        Ok(Self { device: FileId::from(&path.metadata()?).device, path })
+    }
+
+    /// Makes the folder again if it has been deleted. No error has a kind that would blame the
+    /// message's name.
+    pub(super) fn ensure(&self) -> io::Result<&Path> {
+        let base = self.path.ancestors().find(|path| path.is_dir()).unwrap_or(&self.path);
+        let make = || {
+            // Files written under a mount point would be hidden when its volume comes back.
+            if FileId::from(&base.metadata()?).device != self.device {
+                return Err(io::Error::other("its file system is not mounted"));
+            }
+            make_folders_below(base, &self.path)
+        };
+        if base != self.path {
+            make().map_err(|error| io::Error::other(format!("cannot make its folder: {error}")))?;
+        }
+        Ok(&self.path)
+    }
 }
 
 /// Creates a hidden temporary file. It is locked while its writer lives, and deleted when dropped.
@@ -61,15 +90,20 @@ pub(super) fn publish(
         }
     };
     temp_file.as_file().sync_all()?;
-    let renamed = if if_exists == IfExists::Overwrite {
-        temp_file.persist(target)
-    } else {
-        temp_file.persist_noclobber(target)
-    };
-    match renamed.map_err(|failure| failure.error) {
-        Err(error)
-            if if_exists == IfExists::Ignore && error.kind() == io::ErrorKind::AlreadyExists => {}
-        renamed => drop(renamed?),
-    }
-    sync_folder(target)
+    rename_and_sync(target, || {
+        let renamed = if if_exists == IfExists::Overwrite {
+            temp_file.persist(target)
+        } else {
+            temp_file.persist_noclobber(target)
+        };
+        match renamed.map_err(|failure| failure.error) {
+            Err(error)
+                if if_exists == IfExists::Ignore
+                    && error.kind() == io::ErrorKind::AlreadyExists =>
+            {
+                Ok(())
+            }
+            renamed => renamed.map(drop),
+        }
+    })?
 }

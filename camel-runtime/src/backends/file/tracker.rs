@@ -1,0 +1,282 @@
+//! What a source knows of each file in its folder, and what follows from that for its health.
+
+use std::collections::HashMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio::time::Instant;
+
+use super::escape::escape_path;
+use super::moving::Move;
+use super::scan::Scan;
+use super::{Stamp, is_exhaustion};
+use crate::backend::{Ability, Age, RedeliveryDelay, SourceMonitor, log, quoted};
+use crate::{HandBack, LogLevel};
+
+pub(super) struct Tracker {
+    uri: Arc<str>,
+    monitor: SourceMonitor,
+    delay: RedeliveryDelay,
+    stable_for: Duration,
+    known: Mutex<Known>,
+    all_settled: Notify,
+}
+
+#[derive(Default)]
+struct Known {
+    files: HashMap<PathBuf, Entry>,
+    taken: usize,
+    /// Why the last scan failed, if it did.
+    scan_failure: Option<io::Error>,
+    /// The entries that the last scan could not read.
+    scan_faults: HashMap<PathBuf, io::Error>,
+}
+
+struct Entry {
+    stamp: Stamp,
+    state: State,
+    /// How many times in a row this version has been handed back in an outage.
+    outages: u32,
+    _age: Age,
+}
+
+enum State {
+    /// The file may be taken from this time on, if its stamp stays the same.
+    New(Instant),
+    /// The file was handed back, and waits until this time.
+    Returned(Instant),
+    /// The last try to take the file failed.
+    Unreadable(io::Error),
+    Taken,
+    /// The file's exchange has ended, so it must not run again. The text says why it is still here.
+    Unmoved(Box<Move>, String),
+}
+
+/// How the claim on a file ended.
+pub(super) enum Outcome {
+    Moved,
+    Unmoved(Move, String),
+    Outage(HandBack),
+    Dropped,
+}
+
+/// The files that may be taken now, in order, and when the next new one may be.
+#[derive(Default)]
+pub(super) struct Due {
+    pub(super) files: Vec<(PathBuf, Stamp)>,
+    pub(super) next: Option<Instant>,
+}
+
+impl Tracker {
+    pub(super) fn new(
+        uri: Arc<str>,
+        monitor: SourceMonitor,
+        delay: RedeliveryDelay,
+        stable_for: Duration,
+    ) -> Self {
+        Self {
+            uri,
+            monitor,
+            delay,
+            stable_for,
+            known: Mutex::default(),
+            all_settled: Notify::new(),
+        }
+    }
+
+    pub(super) fn note_scan(&self, scan: io::Result<Scan>) -> Due {
+        let mut known = self.known.lock();
+        let Scan { files, faults } = match scan {
+            Ok(scan) => scan,
+            Err(error) => {
+                known.scan_failure = Some(error);
+                return Due::default();
+            }
+        };
+        known.scan_failure = None;
+        for (path, error) in &faults {
+            if !known.scan_faults.contains_key(path) {
+                self.log_unreadable(path, error);
+            }
+        }
+        known.scan_faults = faults.into_iter().collect();
+
+        let now = Instant::now();
+        let mut before = std::mem::take(&mut known.files);
+        let mut due = Due::default();
+        for (path, stamp) in files {
+            let entry = before
+                .remove(&path)
+                .filter(|entry| entry.stamp == stamp || matches!(entry.state, State::Taken))
+                .unwrap_or_else(|| self.new_entry(stamp, now));
+            match entry.state {
+                State::New(time) if time > now => {
+                    due.next = Some(due.next.map_or(time, |next| next.min(time)));
+                }
+                // This one waits for a later poll. A scan for each would never end in a long outage.
+                State::Returned(time) if time > now => {}
+                State::Taken | State::Unmoved(..) => {}
+                _ => due.files.push((path.clone(), stamp)),
+            }
+            known.files.insert(path, entry);
+        }
+        before.retain(|_, entry| matches!(entry.state, State::Taken | State::Unmoved(..)));
+        known.files.extend(before);
+        due
+    }
+
+    fn new_entry(&self, stamp: Stamp, now: Instant) -> Entry {
+        let state = State::New(now + self.stable_for);
+        Entry { stamp, state, outages: 0, _age: self.monitor.unsettled_since(now) }
+    }
+
+    pub(super) fn note_taken(&self, path: &Path, stamp: Stamp) {
+        let mut known = self.known.lock();
+        known.taken += 1;
+        let entry = known.files.entry(path.to_owned());
+        entry.or_insert_with(|| self.new_entry(stamp, Instant::now())).state = State::Taken;
+    }
+
+    /// The file was not taken: for `error`, or else because it is locked, has changed or has gone.
+    pub(super) fn note_not_taken(&self, path: &Path, error: Option<io::Error>) {
+        let mut known = self.known.lock();
+        let Some(Entry { state, .. }) = known.files.get_mut(path) else { return };
+        match (&*state, error) {
+            (State::Unreadable(_), Some(error)) => *state = State::Unreadable(error),
+            (State::Unreadable(_), None) => *state = State::New(Instant::now()),
+            (_, Some(error)) => {
+                if !is_exhaustion(&error) {
+                    self.log_unreadable(path, &error);
+                }
+                *state = State::Unreadable(error);
+            }
+            (_, None) => {}
+        }
+    }
+
+    pub(super) fn note_settled(&self, path: &Path, outcome: Outcome) {
+        let mut known = self.known.lock();
+        match (outcome, known.files.get_mut(path)) {
+            (Outcome::Moved, _) | (_, None) => drop(known.files.remove(path)),
+            (Outcome::Unmoved(planned, problem), Some(entry)) => {
+                self.monitor.failed(Ability::Acknowledge, &problem);
+                entry.stamp = planned.stamp;
+                entry.state = State::Unmoved(Box::new(planned), problem);
+            }
+            (Outcome::Outage(reason), Some(entry)) => {
+                let wait = self.delay.after(&reason, entry.outages);
+                entry.outages = entry.outages.saturating_add(1);
+                entry.state = State::Returned(Instant::now() + wait);
+            }
+            (Outcome::Dropped, Some(entry)) => entry.state = State::Returned(Instant::now()),
+        }
+        self.monitor.set_depth(known.depth());
+        known.taken -= 1;
+        if known.taken == 0 {
+            self.all_settled.notify_one();
+        }
+    }
+
+    /// The moves that have failed.
+    pub(super) fn unmoved(&self) -> Vec<Move> {
+        let known = self.known.lock();
+        let planned = known.files.values().filter_map(|entry| match &entry.state {
+            State::Unmoved(planned, _) => Some(Move::clone(planned)),
+            _ => None,
+        });
+        planned.collect()
+    }
+
+    /// Takes the result of [`Move::retry`].
+    pub(super) fn note_retried(&self, path: &Path, is_over: io::Result<bool>) {
+        let mut known = self.known.lock();
+        let Some(Entry { state: State::Unmoved(_, problem), .. }) = known.files.get_mut(path)
+        else {
+            return;
+        };
+        match is_over {
+            Ok(true) => drop(known.files.remove(path)),
+            Ok(false) => {}
+            Err(error) => *problem = self.describe_unmoved(path, &error),
+        }
+    }
+
+    pub(super) fn is_idle(&self) -> bool {
+        self.known.lock().taken == 0
+    }
+
+    pub(super) async fn all_settled(&self) {
+        self.all_settled.notified().await;
+    }
+
+    /// How many files cannot be read or moved, or `None` if there is more to wait for.
+    pub(super) fn left_over(&self) -> Option<usize> {
+        let known = self.known.lock();
+        let is_left = |entry: &Entry| match &entry.state {
+            State::Unreadable(error) => !is_exhaustion(error),
+            state => matches!(state, State::Unmoved(..)),
+        };
+        (known.scan_failure.is_none() && known.files.values().all(is_left))
+            .then(|| known.files.len() + known.scan_faults.len())
+    }
+
+    /// Brings the monitor up to date.
+    pub(super) fn report(&self) {
+        let known = self.known.lock();
+        self.monitor.set_depth(known.depth());
+
+        let unreadable = known.files.iter().filter_map(|(path, entry)| match &entry.state {
+            State::Unreadable(error) => Some((path, error)),
+            _ => None,
+        });
+        let mut faults = unreadable.chain(&known.scan_faults);
+        if let Some(error) = &known.scan_failure {
+            let problem = format_args!("cannot list `{}`: {error}", self.uri);
+            self.monitor.failed(Ability::Receive, problem);
+        } else if let Some((path, error)) = faults.find(|(_, error)| !is_fault_of_entry(error)) {
+            let problem = format_args!("cannot read {}: {error}", self.describe(path));
+            self.monitor.failed(Ability::Receive, problem);
+        } else {
+            self.monitor.recovered(Ability::Receive);
+        }
+
+        let unmoved = known.files.values().find_map(|entry| match &entry.state {
+            State::Unmoved(_, problem) => Some(problem),
+            _ => None,
+        });
+        match unmoved {
+            Some(problem) => self.monitor.failed(Ability::Acknowledge, problem),
+            None => self.monitor.recovered(Ability::Acknowledge),
+        }
+    }
+
+    pub(super) fn describe_unmoved(&self, path: &Path, error: &io::Error) -> String {
+        format!("cannot move or delete {}: {error}", self.describe(path))
+    }
+
+    fn log_unreadable(&self, path: &Path, error: &io::Error) {
+        let name = self.describe(path);
+        let text = format_args!("cannot read {name}, and will keep trying: {error}");
+        log(LogLevel::Error, None, text);
+    }
+
+    fn describe(&self, path: &Path) -> String {
+        format!("{} in `{}`", quoted(&escape_path(path)), self.uri)
+    }
+}
+
+impl Known {
+    fn depth(&self) -> Option<u64> {
+        self.scan_failure.is_none().then_some(self.files.len() as u64)
+    }
+}
+
+/// Whether the entry's own mode, name or depth explains the error. Such an entry, as `lost+found`
+/// is, does not make the source unready.
+fn is_fault_of_entry(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::InvalidFilename)
+}
