@@ -5,12 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use camel_runtime::prelude::*;
-use camel_runtime::{ObjectStoreBuilder, contract};
+use camel_runtime::{ErrorClass, ObjectStoreBuilder, contract};
 use support::servers::eventually;
 use support::{Running, with_id};
 use tempfile::TempDir;
 
-use crate::{RETENTION, assert_has_sample_payloads, fixture, loaded, noise};
+use crate::claim_checks::{ALL, ClaimChecks, KEY};
+use crate::files::set_mode;
+use crate::{RETENTION, assert_has_sample_payloads, child, fixture, loaded, noise};
 
 const LARGE: usize = 9 << 20;
 
@@ -115,7 +117,8 @@ async fn what_is_replaced_or_has_expired_is_deleted_and_other_files_are_not() {
     eventually("one was left", async || files(&folder).len() == 1).await;
     std::fs::write(folder.path().join("camel/shop/1-2-notes"), "ours").unwrap();
     let brief = settings(&folder).retention(Duration::from_secs(2)).connect().await.unwrap();
-    brief.push("b", noise(LARGE).1).await.unwrap();
+    // On a busy machine the body can expire, and be swept, while it is being written.
+    eventually("it was stored", async || brief.push("b", noise(LARGE).1).await.is_ok()).await;
     eventually("two were left", async || files(&folder).len() == 2).await;
     assert_eq!(payloads.get("a").await.unwrap(), Message::new("small"));
 }
@@ -170,4 +173,120 @@ async fn what_a_killed_writer_left_is_deleted_once_it_has_expired() {
     let _sweeping = settings(&folder).retention(Duration::from_secs(1)).connect().await.unwrap();
     eventually("two were left", async || files(&folder).len() == 2).await;
     assert!(paths[2].exists() && paths[3].exists());
+}
+
+#[track_caller]
+fn assert_is_outage<T: std::fmt::Debug>(result: Result<T, CamelError>) {
+    let error = result.unwrap_err();
+    assert_eq!(error.class(), ErrorClass::Outage, "{error:?}");
+}
+
+#[tokio::test]
+async fn a_folder_that_is_away_is_an_outage_and_is_not_made_again() {
+    let folder = TempDir::new().unwrap();
+    let [here, away] = ["payloads", "away"].map(|name| folder.path().join(name));
+    let checks = ClaimChecks::on(settings(&here).connect().await.unwrap()).await;
+    let payloads = &checks.repository.inner;
+    payloads.set("large", noise(LARGE).1).await.unwrap();
+    let large = payloads.get("large").await.unwrap();
+
+    std::fs::rename(&here, &away).unwrap();
+    assert_is_outage(payloads.get(KEY).await);
+    assert_is_outage(payloads.remove(KEY).await);
+    assert_is_outage(payloads.set("new", Message::new("small")).await);
+    assert_is_outage(payloads.set("new", noise(LARGE).1).await);
+    assert_is_outage(loaded(&large).await);
+    checks.assert_retried(&ALL).await;
+    assert!(!here.exists());
+
+    std::fs::rename(&away, &here).unwrap();
+    checks.assert_untouched().await;
+    assert_eq!(loaded(&large).await.unwrap().len(), LARGE);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn writes_that_are_under_way_do_not_make_the_folder_again() {
+    let folder = TempDir::new().unwrap();
+    let [here, away] = ["payloads", "away"].map(|name| folder.path().join(name));
+    let payloads = Arc::new(settings(&here).connect().await.unwrap());
+    for round in 0..5 {
+        let write = |writer| {
+            let payloads = Arc::clone(&payloads);
+            async move {
+                let mut stored = Vec::new();
+                loop {
+                    let key = format!("{round} {writer} {}", stored.len());
+                    match payloads.set(&key, Message::new("payload")).await {
+                        Ok(()) => stored.push(key),
+                        Err(error) if error.class() == ErrorClass::Outage => return stored,
+                        Err(error) => panic!("{error:?}"),
+                    }
+                }
+            }
+        };
+        let before = files(&here).len();
+        let writers: tokio::task::JoinSet<_> = (0..8).map(write).collect();
+        eventually("some were stored", async || files(&here).len() > before + 8).await;
+        std::fs::rename(&here, &away).unwrap();
+        let stored = tokio::select! {
+            stored = writers.join_all() => stored.concat(),
+            () = eventually("the writers ended", async || here.exists()) => Vec::new(),
+        };
+        assert!(!here.exists());
+        std::fs::rename(&away, &here).unwrap();
+        for key in stored {
+            payloads.get(&key).await.unwrap();
+        }
+    }
+}
+
+/// An unmounted volume leaves an empty folder of another file system in its place.
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn an_empty_folder_of_another_file_system_is_not_taken_for_ours() {
+    let (folder, other) = (TempDir::new().unwrap(), TempDir::new_in("/dev/shm").unwrap());
+    let [here, away] = ["payloads", "away"].map(|name| folder.path().join(name));
+    let payloads = settings(&here).connect().await.unwrap();
+    std::fs::rename(&here, away).unwrap();
+    std::os::unix::fs::symlink(&other, &here).unwrap();
+    assert_is_outage(payloads.get("a").await);
+    assert_is_outage(payloads.set("a", Message::new("payload")).await);
+
+    // The payloads have been moved there on purpose.
+    settings(&other).connect().await.unwrap().set("a", Message::new("moved")).await.unwrap();
+    assert_eq!(payloads.get_and_remove("a").await.unwrap(), Message::new("moved"));
+    assert!(matches!(payloads.get("a").await, Err(CamelError::RouteError(_))));
+}
+
+#[tokio::test]
+async fn too_many_open_files_and_a_write_that_does_not_fit_are_outages() {
+    if !child::is_limited_to("-n 64 && ulimit -f 16") {
+        return;
+    }
+    let folder = TempDir::new().unwrap();
+    let checks = ClaimChecks::on(settings(&folder).connect().await.unwrap()).await;
+    let descriptors = child::use_up_descriptors();
+    checks.assert_retried(&ALL).await;
+    drop(descriptors);
+    let (error, calls, incidents) = checks.fail("Push", vec![0; 100_000].into()).await;
+    assert_eq!((error.class(), calls, incidents), (ErrorClass::Outage, 2, 0), "{error:?}");
+    assert_eq!(files(&folder).len(), 2);
+    checks.assert_untouched().await;
+}
+
+#[tokio::test]
+async fn it_needs_rights_only_to_its_folder_and_has_an_outage_without_them() {
+    if !child::is_ordinary_user() {
+        return;
+    }
+    let folder = TempDir::new().unwrap();
+    let here = folder.path().join("payloads");
+    std::fs::create_dir(&here).unwrap();
+    set_mode(&folder, 0o100);
+    let checks = ClaimChecks::on(settings(&here).connect().await.unwrap()).await;
+    set_mode(&here, 0o600);
+    checks.assert_retried(&ALL).await;
+    set_mode(&here, 0o700);
+    checks.assert_untouched().await;
+    set_mode(&folder, 0o700);
 }

@@ -16,6 +16,7 @@ use tokio::io::AsyncRead;
 use tokio_util::io::StreamReader;
 
 use super::entry::LargeBody;
+use super::is_missing_object;
 use super::upload::PART;
 use crate::backend::spawn_cleanup;
 use crate::{BodyStream, CamelError};
@@ -116,7 +117,7 @@ impl Handle {
         match store.get_range(&path, start..end).await {
             Ok(part) if part.len() as u64 == end - start => Ok(part),
             Ok(_) => Err(damaged("it is cut short")),
-            Err(object_store::Error::NotFound { .. }) => Err(io::Error::other(
+            Err(error) if is_missing_object(&error) => Err(io::Error::other(
                 CamelError::RouteError("the stored body has been removed, or has expired".into()),
             )),
             Err(_) if store.head(&path).await.is_ok_and(|held| held.size < end) => {

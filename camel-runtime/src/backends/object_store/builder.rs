@@ -3,14 +3,14 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::{Error, ObjectStore, ObjectStoreExt, PutMode, PutPayload};
 
 use super::bodies::Bodies;
 use super::entry::Name;
+use super::folder::Folder;
 use super::sweep::Sweep;
-use super::{ObjectStoreClaimCheckRepository, outage, push_segment};
+use super::{ObjectStoreClaimCheckRepository, TOP_FOLDER, outage, push_segment};
 use crate::CamelError;
 use crate::backend::contain_panic;
 use crate::backend::durable::{PAYLOAD_RETENTION, Sweeper, check_settings, millis, now_millis};
@@ -20,7 +20,7 @@ use crate::backend::durable::{PAYLOAD_RETENTION, Sweeper, check_settings, millis
 pub struct ObjectStoreBuilder {
     store: Arc<dyn ObjectStore>,
     /// The same store, if it is a local folder.
-    local: Option<Arc<LocalFileSystem>>,
+    local: Option<Folder>,
     namespace: String,
     retention: Duration,
     max_body: usize,
@@ -37,9 +37,8 @@ impl ObjectStoreBuilder {
         }
     }
 
-    pub(super) fn local(store: LocalFileSystem, namespace: &str) -> Self {
-        let store = Arc::new(store);
-        Self { local: Some(Arc::clone(&store)), ..Self::new(store, namespace) }
+    pub(super) fn local(folder: Folder, namespace: &str) -> Self {
+        Self { local: Some(folder.clone()), ..Self::new(Arc::new(folder), namespace) }
     }
 
     /// How long a payload is kept. The default is 14 days.
@@ -60,7 +59,7 @@ impl ObjectStoreBuilder {
         let Self { store, local, namespace, retention, max_body } = self;
         check_settings(&namespace, retention)?;
         let name = store.to_string();
-        let mut root = "camel/".to_owned();
+        let mut root = format!("{TOP_FOLDER}/");
         push_segment(&namespace, &mut root);
         let root =
             Path::parse(root).map_err(|error| CamelError::configuration(error.to_string()))?;
@@ -81,9 +80,8 @@ impl ObjectStoreBuilder {
         let sweep = Arc::new(Sweep {
             bodies: Arc::clone(&bodies),
             root: root.clone(),
-            on_disk: local.and_then(|local| {
-                Some(local.path_to_filesystem(&bodies.folder).ok()?.parent()?.to_owned())
-            }),
+            on_disk: local
+                .and_then(|local| Some(local.on_disk(&bodies.folder).ok()?.parent()?.to_owned())),
             grace: millis(retention.min(Duration::from_hours(1))),
         });
         let sweeper =

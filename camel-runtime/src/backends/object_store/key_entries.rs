@@ -11,6 +11,7 @@ use object_store::path::Path;
 use object_store::{Error, ObjectStore, ObjectStoreExt, PutMode, PutPayload, Result};
 
 use super::entry::Name;
+use super::folder::Unchanged;
 use super::unless_gone;
 use crate::LeaseOwner;
 
@@ -45,6 +46,7 @@ fn was_refused(error: &Error) -> bool {
     use ErrorKind::{ConnectionRefused, PermissionDenied, ReadOnlyFilesystem};
     let is_refusal =
         matches!(error, Error::PermissionDenied { .. } | Error::Unauthenticated { .. })
+            || matches!(error, Error::Generic { source, .. } if source.is::<Unchanged>())
             || has_io_source(error, &[ConnectionRefused, PermissionDenied, ReadOnlyFilesystem]);
     is_refusal && !error.to_string().contains(" retries, max_retries")
 }

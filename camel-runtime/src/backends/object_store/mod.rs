@@ -4,9 +4,11 @@ mod bodies;
 mod builder;
 mod client;
 mod entry;
+mod folder;
 mod key_entries;
 mod repository;
 pub(crate) mod sink;
+mod staged;
 mod sweep;
 mod upload;
 
@@ -15,6 +17,9 @@ pub use repository::ObjectStoreClaimCheckRepository;
 
 use crate::backend::WithCauses;
 use crate::{BoxError, CamelError};
+
+/// The folder under which every namespace is kept.
+const TOP_FOLDER: &str = "camel";
 
 fn outage(repository: &str, error: object_store::Error) -> CamelError {
     CamelError::repository(repository, without_secrets(error))
@@ -33,10 +38,16 @@ fn without_secrets(error: object_store::Error) -> BoxError {
     format!("{ours}{}", kept.join(": ")).into()
 }
 
+/// The client also says "not found" when the whole bucket is missing, which is an outage.
+fn is_missing_object(error: &object_store::Error) -> bool {
+    matches!(error, object_store::Error::NotFound { .. })
+        && !WithCauses(error).to_string().contains("<Code>NoSuchBucket</Code>")
+}
+
 /// Turns "not found" into `None`.
 fn unless_gone<T>(result: object_store::Result<T>) -> object_store::Result<Option<T>> {
     match result {
-        Err(object_store::Error::NotFound { .. }) => Ok(None),
+        Err(error) if is_missing_object(&error) => Ok(None),
         other => other.map(Some),
     }
 }

@@ -10,6 +10,7 @@ use sha2::{Digest, Sha256};
 use super::ObjectStoreBuilder;
 use super::bodies::{Bodies, Handle};
 use super::entry::{self, LargeBody, Name};
+use super::folder::Folder;
 use super::key_entries::{Entry, KeyEntries, WriteError};
 use super::upload::{PART, read_part, upload};
 use crate::backend::durable::effect::{with_unknown_effect, without_effect};
@@ -66,7 +67,8 @@ impl ObjectStoreClaimCheckRepository {
         ObjectStoreBuilder::new(Arc::new(store), namespace)
     }
 
-    /// On a local folder, which is made if it is missing. Each write is synced.
+    /// On a local folder, which is made if it is missing. Each write is synced. If the folder goes
+    /// away later, every call is an outage until it is back.
     ///
     /// # Errors
     /// If the folder cannot be made.
@@ -75,13 +77,9 @@ impl ObjectStoreClaimCheckRepository {
         namespace: &str,
     ) -> Result<ObjectStoreBuilder, CamelError> {
         let name = folder.as_ref().display().to_string();
-        std::fs::create_dir_all(&folder).map_err(|error| CamelError::repository(&name, error))?;
-        let store = object_store::local::LocalFileSystem::new_with_prefix(folder)
-            .map_err(|error| CamelError::repository(&name, error))?;
-        Ok(ObjectStoreBuilder::local(
-            store.with_fsync(true).with_automatic_cleanup(true),
-            namespace,
-        ))
+        let folder =
+            Folder::open(folder.as_ref()).map_err(|error| CamelError::repository(&name, error))?;
+        Ok(ObjectStoreBuilder::local(folder, namespace))
     }
 
     fn key_entries(&self, kind: Kind, key: &str) -> KeyEntries<'_> {

@@ -1,4 +1,5 @@
 mod refusals;
+mod rights;
 
 use std::sync::Arc;
 
