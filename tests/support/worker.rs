@@ -41,15 +41,15 @@ impl Worker {
         (&mut self.said).lines().map(Result::unwrap).collect()
     }
 
+    /// `signal` is a name such as `STOP`.
+    pub fn signal(&self, signal: &str) {
+        let kill = format!("kill -{signal} {}", self.process.id());
+        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+    }
+
     /// Sends SIGTERM, and expects a clean end.
     pub async fn terminate(&mut self) {
-        assert!(
-            Command::new("sh")
-                .args(["-c", &format!("kill -TERM {}", self.process.id())])
-                .status()
-                .unwrap()
-                .success()
-        );
+        self.signal("TERM");
         crate::servers::eventually("it ended", async || self.process.try_wait().unwrap().is_some())
             .await;
         assert!(self.process.wait().unwrap().success(), "{:?}", self.kill());

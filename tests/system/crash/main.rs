@@ -1,4 +1,5 @@
-//! Processes and servers are killed under load. `TEST_SIZE=full` is 50,000 messages and 20 kills.
+//! Processes and servers are killed, and processes frozen, under load. `TEST_SIZE=full` is 50,000
+//! messages, 20 kills and 4 freezes.
 
 mod payments;
 mod queue;

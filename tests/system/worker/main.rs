@@ -6,6 +6,7 @@ mod payments;
 mod receiver;
 
 use camel_runtime::prelude::*;
+use receiver::receive;
 use support::servers::{ArtemisKind, KafkaKind, RabbitmqKind};
 use tokio::sync::mpsc;
 
@@ -19,9 +20,11 @@ async fn main() {
     });
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let ended = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["jms", broker, redis] => receiver::receive::<ArtemisKind>(broker, redis).await,
-        ["kafka", broker, redis] => receiver::receive::<KafkaKind>(broker, redis).await,
-        ["rabbitmq", broker, redis] => receiver::receive::<RabbitmqKind>(broker, redis).await,
+        ["jms", broker, store, timeout] => receive::<ArtemisKind>(broker, store, timeout).await,
+        ["kafka", broker, store, timeout] => receive::<KafkaKind>(broker, store, timeout).await,
+        ["rabbitmq", broker, store, timeout] => {
+            receive::<RabbitmqKind>(broker, store, timeout).await
+        }
         ["pay", url] => payments::pay(url).await,
         ["confirm", path, first] => embedded::confirm(path, first).await,
         ["fill", path] => embedded::fill(path).await,
