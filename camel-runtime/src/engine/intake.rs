@@ -201,6 +201,10 @@ impl Intake {
                 (Some(admission), Some(pass), Some(receipt)) if may_retry => {
                     Box::pin(route.handle_in_order(admission, pass, exchange, receipt)).await;
                 }
+                // The source may have lost the message while it waited for a thread.
+                (_, _pass, Some(receipt)) if receipt.is_withdrawn() => {
+                    Box::pin(receipt.hand_back(CamelError::NotRunning)).await;
+                }
                 (_, pass, receipt) => {
                     let held = (pass, dropped_with_thread);
                     _ = route

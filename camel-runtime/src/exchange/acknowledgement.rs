@@ -24,7 +24,8 @@ pub trait Acknowledgement: Send + 'static {
     fn set_aside(&mut self) {}
 
     /// Whether the source has taken the message back, as when a partition moves to another consumer.
-    /// Under `ordered_by` the runtime asks before each attempt, and hands back a withdrawn message.
+    /// The runtime asks once the message has a thread, and under `ordered_by` before each attempt.
+    /// It hands back a withdrawn message without running it.
     fn is_withdrawn(&self) -> bool {
         false
     }

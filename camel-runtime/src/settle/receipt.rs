@@ -22,6 +22,10 @@ impl Receipt {
         Self { handle: Some(handle), commit: None, incidents: Arc::clone(incidents) }
     }
 
+    pub(crate) fn is_withdrawn(&self) -> bool {
+        self.handle.as_ref().is_some_and(|handle| handle.is_withdrawn())
+    }
+
     pub(super) fn set_aside(&mut self) {
         self.handle.iter_mut().for_each(|handle| handle.set_aside());
     }
@@ -90,7 +94,7 @@ impl KeptReceipt {
     }
 
     pub(crate) fn is_withdrawn(&self) -> bool {
-        self.receipt.lock().handle.as_ref().is_some_and(|handle| handle.is_withdrawn())
+        self.receipt.lock().is_withdrawn()
     }
 
     /// The receipt for one attempt. If that fails, the message is still here.

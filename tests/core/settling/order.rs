@@ -119,3 +119,18 @@ async fn a_message_that_keeps_its_place_waits_for_as_long_as_its_error_asks() {
     tokio::time::sleep(ASKED * 5 / 2).await;
     assert_eq!(context.mock("tried").received().len(), 3);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_message_that_is_withdrawn_while_it_waits_for_a_thread_does_not_start() {
+    let (broker, latch) = (MemoryBroker::default(), Latch::closed());
+    let _context =
+        start([route! { from(broker.clone()).dead_letter("mock:dead").step(latch.clone()) }]).await;
+    broker.publish(Message::new("running"));
+    broker.publish(Message::new("waiting"));
+    tokio::time::sleep(Duration::from_secs(1)).await;
+    broker.rebalance();
+    latch.open();
+    broker.drained().await;
+    assert_eq!(broker.handed_back(), [("waiting".to_owned(), false)]);
+    assert_eq!(latch.arrivals(), 2);
+}
