@@ -10,10 +10,14 @@ pub mod contract;
 pub mod disk;
 #[cfg(feature = "codec")]
 pub mod durable;
+#[cfg(any(feature = "postgres", feature = "unstable-backend"))]
+pub mod lease;
 #[cfg(feature = "__net")]
 pub mod net;
 mod redelivery;
 pub mod schedule;
+#[cfg(any(feature = "postgres", feature = "unstable-backend"))]
+pub mod settler;
 mod setup;
 
 pub use redelivery::RedeliveryDelay;
