@@ -22,11 +22,30 @@ pub(super) async fn prepare(database: &Database, may_create: bool) -> Result<(),
         );
         database.run_script(&script).await?;
     }
-    let versions = database.run("SELECT coalesce(max(version), 0) FROM camel_format", &[]).await?;
-    match versions.first().map_or(Ok(0), |row| column(row, 0))? {
-        FORMAT => Ok(()),
-        other => Err(database.error(format!(
+    match version(database).await? {
+        Some(FORMAT) => Ok(()),
+        Some(other) => Err(database.error(format!(
             "its tables have format version {other}, and this build reads version {FORMAT}; upgrade camel-runtime"
         ))),
+        None => restore_version(database, may_create).await,
     }
+}
+
+async fn version(database: &Database) -> Result<Option<i32>, CamelError> {
+    let rows = database.run("SELECT max(version) FROM camel_format", &[]).await?;
+    rows.first().map_or(Ok(None), |row| column(row, 0))
+}
+
+/// A copy of the tables without their rows lacks the row that holds the version.
+async fn restore_version(database: &Database, may_create: bool) -> Result<(), CamelError> {
+    let insert = format!("INSERT INTO camel_format VALUES ({FORMAT}) ON CONFLICT DO NOTHING");
+    let missing = format!(
+        "the table `camel_format` lacks its row, as after `pg_dump --schema-only`; run `{insert}`"
+    );
+    if !may_create {
+        return Err(database.error(missing));
+    }
+    database.run(&insert, &[]).await.map(drop).map_err(|error| {
+        database.error(format!("{missing}, which failed here: {}", error.with_causes()))
+    })
 }
