@@ -35,7 +35,7 @@ CREATE TABLE IF NOT EXISTS camel_outbox (
     key          bytea, -- null if it has no order to keep
     id           uuid NOT NULL DEFAULT gen_random_uuid(),
     message      bytea NOT NULL,
-    owner        text, -- the relay that took it last
+    owner        text, -- the relay that holds it or, while it waits, 'outages N' or null
     available_at timestamptz NOT NULL DEFAULT '-infinity',
     failures     integer NOT NULL DEFAULT 0,
     PRIMARY KEY (name, position)

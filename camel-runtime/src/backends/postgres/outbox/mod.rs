@@ -1,18 +1,26 @@
 //! `outbox:` endpoints.
 
+mod agenda;
+mod backlog;
+mod finder;
+mod pace;
+mod problems;
 mod relay;
+mod rows;
+mod search;
+mod taken;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use relay::Relay;
+use relay::{Relay, RelayOptions};
 use tokio_postgres::types::Type;
 
 use super::database::Database;
 use super::transaction::OpenTransaction;
 use super::{PostgresStore, lock_of};
 use crate::backend::durable::{encode, index_key};
-use crate::backend::{Filled, Resolved, resolve_name, uri_options};
+use crate::backend::{Filled, RedeliveryDelay, Resolved, resolve_name, uri_options};
 use crate::endpoint::Template;
 use crate::{AckMode, BoxError, CamelError, Exchange, Intake, Setting, Setup, Sink, Source};
 
@@ -48,9 +56,10 @@ pub struct Outbox {
     lease: Setting<Duration>,
     redelivery_delay: Setting<Duration>,
     writer: Resolved<(Table, Option<Filled>)>,
-    relay: Resolved<Arc<Relay>>,
+    relay: Resolved<Relay>,
 }
 
+#[derive(Clone)]
 struct Table {
     database: Arc<Database>,
     name: String,
@@ -79,9 +88,11 @@ impl Outbox {
         prefetch: usize;
         /// Source: the wait when there is nothing to take. The default is 100 ms.
         poll: Duration;
-        /// Source: how long the messages of a dead relay stay taken. The default is 30 seconds.
+        /// Source: how long the messages of a dead relay stay taken. The default is 30 seconds, and
+        /// less than a second counts as one.
         lease: Duration;
         /// Source: how long a failed message, and those behind it on its key, wait. The default is a second.
+        /// The wait grows through an outage, and obeys `Retry-After`.
         redelivery_delay: Duration;
     }
 
@@ -175,18 +186,13 @@ impl Source for Outbox {
             );
         }
         setup.declare_prefetch(prefetch);
-        let relay = Relay::new(
-            self.table(setup)?,
-            prefetch,
-            poll,
-            lease,
-            self.redelivery_delay.resolve_duration(setup)?,
-        );
-        self.relay.set(Some(Arc::new(relay)));
+        let redelivery_delay = RedeliveryDelay(self.redelivery_delay.resolve_duration(setup)?);
+        let options = RelayOptions { prefetch, poll, lease, redelivery_delay };
+        self.relay.set(Some(Relay::new(self.table(setup)?, options, setup.monitor())));
         Ok(())
     }
 
     async fn run(&self, intake: Intake) -> Result<(), BoxError> {
-        self.relay.get()?.run(&intake).await
+        match Box::pin(self.relay.get()?.run(&intake)).await {}
     }
 }

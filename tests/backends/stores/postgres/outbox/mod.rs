@@ -1,4 +1,15 @@
+mod contract;
+mod cost;
+mod failing;
+mod leases;
+mod tables;
+
+use std::fmt::Write;
+use std::sync::Arc;
+
 use camel_runtime::prelude::*;
+use camel_runtime::{ErrorClass, HealthCheck};
+use parking_lot::Mutex;
 use support::servers::{Postgres, eventually};
 use support::{Latch, Running, or_skip, text, with_id};
 
@@ -21,6 +32,50 @@ async fn relaying(shop: &Shop, route: Route) -> CamelContext {
 
 async fn until_empty(shop: &Shop) {
     eventually("the outbox was empty", async || shop.count("camel_outbox").await == 0).await;
+}
+
+/// The SQL that adds `count` messages with this body. `key` is text, and may use their number `n`.
+fn insert(count: usize, key: &str, body: &str) -> String {
+    let mut message = String::new();
+    for byte in Message::new(body).encode().unwrap() {
+        write!(message, "{byte:02x}").unwrap();
+    }
+    format!(
+        r"INSERT INTO camel_outbox (name, key, message)
+          SELECT 'paid', convert_to({key}, 'UTF8'), '\x{message}' FROM generate_series(1, {count}) AS n;"
+    )
+}
+
+async fn source_check(context: &CamelContext) -> HealthCheck {
+    context.health().await.checks.into_iter().find(|check| check.route_id.is_some()).unwrap()
+}
+
+/// Has an outage for the body `down`, asks for two minutes for `limited`, and takes any other.
+#[derive(Clone, Default)]
+struct Destination(Arc<Mutex<Vec<String>>>);
+
+impl Destination {
+    fn requests(&self, body: &str) -> usize {
+        self.0.lock().iter().filter(|request| *request == body).count()
+    }
+
+    async fn has_had(&self, count: usize, body: &str) {
+        eventually(&format!("{count} of `{body}` came"), async || self.requests(body) >= count)
+            .await;
+    }
+}
+
+impl Processor for Destination {
+    async fn process(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
+        let body = text(&exchange.input);
+        self.0.lock().push(body.clone());
+        let outage = ErrorClass::Outage.of("the destination is down");
+        match &*body {
+            "down" => Err(outage.into()),
+            "limited" => Err(outage.retry_after(std::time::Duration::from_mins(2)).into()),
+            _ => Ok(()),
+        }
+    }
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -114,4 +169,61 @@ async fn a_trace_goes_from_request_to_request() {
     let shop = or_skip!(Shop::open().await);
     let outbox = || endpoint!("outbox:traced");
     support::assert_a_trace_crosses(context(&shop.store), outbox(), outbox()).await;
+}
+
+#[tokio::test]
+async fn with_no_failure_a_backlog_of_unkeyed_messages_is_relayed_oldest_first() {
+    let shop = or_skip!(Shop::open().await);
+    Postgres::column(&shop.url, &insert(1200, "NULL", "")).await;
+    let ids = Postgres::column(&shop.url, "SELECT id FROM camel_outbox ORDER BY position").await;
+    let route = route! { from("outbox:paid").threads(50).allow(poison_message).to("mock:out") };
+    let relay = relaying(&shop, route).await;
+    until_empty(&shop).await;
+    let id = |message: &Message| message.headers.parse::<String>("CamelOutboxId").unwrap();
+    assert!(relay.mock("out").received().iter().map(id).eq(ids));
+}
+
+#[tokio::test]
+async fn acknowledgements_that_wait_together_are_one_statement() {
+    let (shop, latch) = (or_skip!(Shop::open().await), Latch::closed());
+    let count_deletes = "
+        CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql
+          AS 'BEGIN INSERT INTO ledger VALUES (gen_random_uuid()); RETURN NULL; END';
+        CREATE TRIGGER note AFTER DELETE ON camel_outbox EXECUTE FUNCTION note();";
+    Postgres::column(&shop.url, &(insert(50, "NULL", "") + count_deletes)).await;
+    let route =
+        route! { from("outbox:paid").threads(50).allow(poison_message).step(latch.clone()) };
+    let _relay = relaying(&shop, route).await;
+    latch.reached_by(50).await;
+    latch.open();
+    until_empty(&shop).await;
+    assert!(shop.count("ledger").await <= 5);
+}
+
+#[tokio::test]
+async fn a_relay_that_cannot_delete_is_unready_and_repeats_nothing() {
+    let (shop, destination) = (or_skip!(Shop::open().await), Destination::default());
+    let refuse = "
+        CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN RAISE 'not today'; END$$;
+        CREATE TRIGGER refuse BEFORE DELETE ON camel_outbox FOR EACH ROW EXECUTE FUNCTION refuse();";
+    Postgres::column(&shop.url, &(insert(20, "NULL", "healthy") + refuse)).await;
+    let route = route! {
+        from("outbox:paid?prefetch=5&lease=4s").allow(poison_message).step(destination.clone())
+    };
+    let relay = relaying(&shop, route).await;
+    eventually("every acknowledgement failed", async || {
+        relay.incidents().failed_acknowledgements == 5
+    })
+    .await;
+    // Renewals succeed meanwhile, and must not hide the problem.
+    for _ in 0..20 {
+        let problem = source_check(&relay).await.problem.unwrap();
+        assert!(problem.contains("cannot acknowledge") && problem.contains("not today"));
+        tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+    }
+    assert_eq!(destination.requests("healthy"), 5);
+    Postgres::column(&shop.url, "DROP TRIGGER refuse ON camel_outbox").await;
+    until_empty(&shop).await;
+    eventually("it was ready", async || relay.health().await.is_ready()).await;
+    assert_eq!(destination.requests("healthy"), 20);
 }
