@@ -1,7 +1,8 @@
-//! The idempotent consumer on the embedded store and on `PostgreSQL`. Run it with
+//! The idempotent consumer on the embedded store and on `PostgreSQL`, and the outbox. Run it with
 //! `scripts/bench-servers stores`; `docs/performance.md` gives the method.
 
 mod embedded;
+mod outbox;
 mod postgres;
 
 use std::sync::Arc;
@@ -79,6 +80,9 @@ async fn main() -> Result<(), BoxError> {
     };
     if is_wanted("postgres") {
         postgres::compare().await?;
+    }
+    if is_wanted("outbox") {
+        outbox::compare().await?;
     }
     if is_wanted("embedded") {
         embedded::compare().await?;
