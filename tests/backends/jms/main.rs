@@ -1,5 +1,6 @@
-//! `jms:` endpoints against a real Artemis. Each test has queues of its own.
+//! `jms:` endpoints against a real Artemis and, in `brokers`, others. Each test has queues of its own.
 
+mod brokers;
 mod connecting;
 mod flags;
 mod messages;

@@ -1,12 +1,15 @@
 use std::sync::{Arc, OnceLock};
 
-use fe2o3_amqp::connection::{ConnectionHandle, OpenError};
+use fe2o3_amqp::connection::{self, ConnectionHandle, OpenError};
 use fe2o3_amqp::sasl_profile::SaslProfile;
 use fe2o3_amqp::session::SessionHandle;
+use fe2o3_amqp::types::definitions::{AmqpError, Error};
 use fe2o3_amqp::{Connection, Session};
 
+use super::errors;
+use super::offer::Offer;
 use super::sender::Senders;
-use super::wire::{Deliveries, Wire};
+use super::wire::{Notes, Wire};
 use crate::backend::net::{Credentials, Dialer, Host, Socket, dialer_settings};
 use crate::{BoxError, CamelError, LeaseOwner};
 
@@ -44,33 +47,73 @@ impl JmsConnection {
     }
 }
 
-pub(super) async fn dial(
-    dialer: &Dialer,
-    deliveries: Option<&Deliveries>,
-) -> Result<(ConnectionHandle<()>, SessionHandle<()>), BoxError> {
+/// What a connection is for.
+#[derive(Clone, Copy)]
+pub(super) enum Role<'a> {
+    Sink,
+    Source,
+    /// The source of this durable subscription, on a broker that files a subscription under the id
+    /// of its client.
+    SoleSubscriber(&'a str),
+}
+
+/// An open connection, with one session.
+pub(super) struct Connected {
+    /// This field must be dropped before any receiver: dropping a receiver on an open connection
+    /// deletes its durable subscription.
+    pub(super) connection: ConnectionHandle<()>,
+    pub(super) session: SessionHandle<()>,
+    pub(super) host: Host,
+    pub(super) offer: Offer,
+    pub(super) notes: Notes,
+}
+
+pub(super) async fn dial(dialer: &Dialer, role: Role<'_>) -> Result<Connected, BoxError> {
     let sign_in = &match dialer.credentials().await? {
         Some(Credentials { user, password }) => SaslProfile::Plain { username: user, password },
         None => SaslProfile::Anonymous,
     };
     let open = |host: Host, socket: Box<dyn Socket>| async move {
-        let socket: Box<dyn Socket> = match deliveries {
-            Some(deliveries) => Box::new(Wire::new(socket, deliveries.clone())),
-            None => socket,
+        let notes = Notes::new(!matches!(role, Role::Sink));
+        let id = match role {
+            // Brokers store this id, so it never changes.
+            Role::SoleSubscriber(durable) => format!("camel-durable-{durable}"),
+            Role::Sink | Role::Source => format!("camel-{}", LeaseOwner::unique()),
         };
         let builder = Connection::builder()
-            .container_id(format!("camel-{}", LeaseOwner::unique()))
+            .container_id(id)
             .hostname(host.name.as_str())
             .sasl_profile(sign_in.clone())
             .idle_time_out(u32::try_from(dialer.timeout.as_millis()).unwrap_or(u32::MAX));
-        let mut connection =
-            builder.open_with_stream(socket).await.map_err(|error| match error {
-                OpenError::SaslError { .. } => {
-                    "the broker refused the user name or password".into()
+        let opened = builder.open_with_stream(Wire::new(socket, notes.clone())).await;
+        let mut connection = opened.map_err(|error| match error {
+            OpenError::SaslError { .. } => "the broker refused the user name or password".into(),
+            OpenError::RemoteClosedWithError(error) => refusal(&error, role),
+            other => BoxError::from(other),
+        })?;
+        let session = match Session::begin(&mut connection).await {
+            Ok(session) => session,
+            // A broker refuses a connection by opening it and closing it at once.
+            Err(error) => match connection.close().await {
+                Err(connection::Error::RemoteClosedWithError(error)) => {
+                    return Err(refusal(&error, role));
                 }
-                other => BoxError::from(other),
-            })?;
-        let session = Session::begin(&mut connection).await?;
-        Ok((connection, session))
+                _ => return Err(error.into()),
+            },
+        };
+        let offer = notes.take_offer().ok_or("the broker did not open the connection")?;
+        Ok(Connected { connection, session, host, offer, notes })
     };
     dialer.dial(open).await
+}
+
+fn refusal(error: &Error, role: Role<'_>) -> BoxError {
+    let reason = errors::reason(error);
+    match role {
+        Role::SoleSubscriber(durable) if error.condition == AmqpError::InvalidField.into() => {
+            format!("the `durable` subscription `{durable}` has a reader, and this broker allows only one: {reason}")
+        }
+        _ => format!("the broker refused: {reason}"),
+    }
+    .into()
 }

@@ -134,6 +134,26 @@ impl<'a> Item<'a> {
         Ok(())
     }
 
+    /// The symbols of a field that holds none, one, or an array of them.
+    pub(super) fn symbols(self) -> Result<Vec<String>, Malformed> {
+        let after_count = match self.code {
+            NULL => None,
+            0xe0 => self.content.get(1..),
+            0xf0 => self.content.get(4..),
+            _ => return Ok(vec![self.text()?.to_owned()]),
+        };
+        let mut symbols = Vec::new();
+        // The members of an array share one code.
+        if let Some((&code @ (0xa3 | 0xb3), mut members)) =
+            after_count.and_then(<[u8]>::split_first)
+        {
+            while !members.is_empty() {
+                symbols.push(String::from_utf8_lossy(take_content(code, &mut members)?).into());
+            }
+        }
+        Ok(symbols)
+    }
+
     pub(super) fn text(self) -> Result<&'a str, Malformed> {
         if !matches!(self.code, 0xa1 | 0xb1 | 0xa3 | 0xb3) {
             return Err("a value should be text");

@@ -6,7 +6,12 @@ mod encoding;
 mod errors;
 mod identifiers;
 mod inbound;
+mod management;
+mod node;
+mod offer;
 mod outbound;
+mod rabbitmq;
+mod scheduler;
 mod sender;
 mod sink;
 mod source;
@@ -92,7 +97,7 @@ impl Jms {
         /// Source: a JMS selector, which the broker applies.
         selector: String;
         /// Source, of a topic: names a subscription that keeps messages while nobody reads it. All
-        /// who give the name share its messages.
+        /// who give the name share its messages, if the broker lets more than one read it.
         durable: String;
         /// Sink: whether the broker stores the message before it confirms. The default is true.
         persistent: bool;

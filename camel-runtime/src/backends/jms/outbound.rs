@@ -10,17 +10,25 @@ use fe2o3_amqp::types::messaging::{
 use fe2o3_amqp::types::primitives::{SimpleValue, Timestamp, Value as AmqpField};
 
 use super::destination::{Destination, Kind};
-use super::identifiers;
+use super::offer::Offer;
+use super::{identifiers, scheduler};
 use crate::backend::SPLIT_INDEX;
 use crate::backend::now;
 use crate::{Body, CamelError, Exchange, Float, Headers, Integer, LeaseOwner, Value};
 
 pub(super) type Outbound = AmqpMessage<AmqpBody<AmqpField>>;
 
+#[derive(Clone, Copy)]
 pub(super) struct SendOptions {
     pub(super) persistent: bool,
     pub(super) delivery_delay: Option<Duration>,
     pub(super) time_to_live: Option<Duration>,
+}
+
+impl SendOptions {
+    pub(super) fn is_delayed(&self) -> bool {
+        self.delivery_delay.is_some_and(|delay| !delay.is_zero())
+    }
 }
 
 /// The values of `x-opt-jms-msg-type`.
@@ -32,6 +40,7 @@ pub(super) fn encode(
     exchange: &Exchange,
     to: &Destination,
     options: &SendOptions,
+    offer: &Offer,
 ) -> Result<Outbound, CamelError> {
     let message = &exchange.input;
     let headers = &exchange.input.headers;
@@ -95,9 +104,9 @@ pub(super) fn encode(
         message_annotations: Some(MessageAnnotations(annotations.collect())),
         properties: Some(Properties {
             message_id: Some(identifiers::from_text(id)),
-            to: Some(to.name.clone()),
+            to: Some(offer.prefixed(to)),
             subject: text("JMSType"),
-            reply_to: reply_to.map(|reply_to| reply_to.name),
+            reply_to: reply_to.map(|reply_to| offer.prefixed(&reply_to)),
             correlation_id: text("JMSCorrelationID").map(identifiers::from_text),
             content_type: content_type.map(Into::into),
             absolute_expiry_time: expiry.map(Timestamp::from),
@@ -110,6 +119,7 @@ pub(super) fn encode(
             headers
                 .iter()
                 .filter(|(name, _)| is_property(name))
+                .filter(|(name, _)| !(options.is_delayed() && *name == scheduler::JOB_ID))
                 .map(|(name, value)| (name.to_owned(), property(value)))
                 .collect(),
         )),

@@ -5,23 +5,23 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fe2o3_amqp::Sender;
-use fe2o3_amqp::connection::ConnectionHandle;
 use fe2o3_amqp::link::SendError;
 use fe2o3_amqp::link::delivery::DeliveryFut;
-use fe2o3_amqp::session::SessionHandle;
 use fe2o3_amqp::types::definitions::{AmqpError, ErrorCondition, SenderSettleMode};
 use fe2o3_amqp::types::messaging::{Outcome, Target};
-use tokio::sync::{Mutex, mpsc, oneshot};
+use tokio::sync::{Mutex, OnceCell, mpsc, oneshot};
 use tokio::task::AbortHandle;
 use tokio::time::timeout;
 
-use super::connection::dial;
+use super::connection::{Connected, Role, dial};
 use super::destination::Destination;
-use super::errors;
-use super::outbound::Outbound;
-use crate::backend::BoxFuture;
+use super::node::Node;
+use super::offer::{DELAYED_DELIVERY, Offer, Product};
+use super::outbound::{Outbound, SendOptions};
+use super::{errors, scheduler};
 use crate::backend::broker::{SendFailure, SinkConnection};
-use crate::backend::net::{Connect, Dialer, Reconnecting};
+use crate::backend::net::{Connect, Dialer, Host, Reconnecting};
+use crate::backend::{BoxFuture, PossibleHazard};
 use crate::{BoxError, LeaseOwner};
 
 /// Past this many destinations, the oldest link is closed.
@@ -32,9 +32,19 @@ pub(super) struct Senders(Reconnecting<Connector>);
 
 struct Connector(Dialer);
 
+/// What a sink is going to send, for `start()` to check.
+pub(super) struct Planned {
+    pub(super) fixed: Option<Destination>,
+    pub(super) options: SendOptions,
+    pub(super) dropping_queue: PossibleHazard,
+}
+
 pub(super) struct Shared {
-    connection: ConnectionHandle<()>,
-    session: Mutex<SessionHandle<()>>,
+    pub(super) offer: Offer,
+    host: Host,
+    /// It is locked while a link is attached.
+    broker: Mutex<Connected>,
+    is_scheduler_off: OnceCell<bool>,
     links: parking_lot::Mutex<VecDeque<Arc<Link>>>,
 }
 
@@ -42,6 +52,8 @@ pub(super) struct Shared {
 /// halfway would leave a partial message on the link.
 struct Link {
     destination: Destination,
+    node: Node,
+    offers_delay: bool,
     queue: mpsc::Sender<(Box<Outbound>, oneshot::Sender<Written>)>,
     writer: AbortHandle,
 }
@@ -52,16 +64,20 @@ impl Connect for Connector {
     type Connection = Shared;
 
     async fn connect(&self) -> Result<Shared, BoxError> {
-        let (connection, session) = dial(&self.0, None).await?;
+        let broker = dial(&self.0, Role::Sink).await?;
         Ok(Shared {
-            connection,
-            session: Mutex::new(session),
+            offer: broker.offer.clone(),
+            host: broker.host.clone(),
+            broker: Mutex::new(broker),
+            is_scheduler_off: OnceCell::new(),
             links: parking_lot::Mutex::default(),
         })
     }
 
     fn is_lost(shared: &Shared) -> bool {
-        shared.connection.is_closed()
+        let has_ended =
+            |broker: &Connected| broker.connection.is_closed() || broker.session.is_ended();
+        shared.broker.try_lock().is_ok_and(|broker| has_ended(&broker))
     }
 }
 
@@ -70,27 +86,66 @@ impl Senders {
         Self(Reconnecting::new(Connector(dialer)))
     }
 
+    pub(super) async fn connection(&self) -> Result<Arc<Shared>, SendFailure> {
+        self.0.get().await.map_err(SendFailure::Outage)
+    }
+
     /// Returns once the broker has accepted the message.
     pub(super) async fn send(
         &self,
+        shared: &Arc<Shared>,
         destination: &Destination,
+        options: &SendOptions,
         message: Box<Outbound>,
     ) -> Result<(), SendFailure> {
-        let shared = self.0.get().await.map_err(SendFailure::Outage)?;
-        let link = self.link(&shared, destination).await?;
+        let link = self.link(shared, destination).await?;
+        // The broker may be another than the one that `start()` checked.
+        self.check(shared, Some(&link), options).await.map_err(SendFailure::Outage)?;
         let outcome = timeout(self.timeout(), link.send(message)).await;
         let result = outcome.unwrap_or_else(|_| Err(self.timed_out()));
-        if matches!(result, Err(SendFailure::Outage(_))) {
+        if matches!(result, Err(SendFailure::Outage(_) | SendFailure::Destination(_))) {
             shared.retire(&link);
         }
-        let classified = classify(result?);
+        let classified = classify(result?, &link.node, shared.offer.product);
         // Artemis also rejects a message if its destination has been deleted or forbidden.
         // Attaching a new link fails only in those cases.
         if matches!(classified, Err(SendFailure::Message(_))) {
             shared.retire(&link);
-            self.link(&shared, destination).await?;
+            self.link(shared, destination).await?;
         }
         classified
+    }
+
+    /// Fails if the broker would ignore an option. With no link, it fails only if that is so for
+    /// every destination.
+    async fn check(
+        &self,
+        shared: &Shared,
+        link: Option<&Link>,
+        options: &SendOptions,
+    ) -> Result<(), BoxError> {
+        let Offer { product, name, .. } = &shared.offer;
+        let is_rabbitmq = matches!(product, Product::Rabbitmq | Product::RabbitmqBefore4);
+        // RabbitMQ reads only the time to live, which has 32 bits, and not the time of expiry.
+        let is_too_long = |life: Duration| u32::try_from(life.as_millis()).is_err();
+        if is_rabbitmq && options.time_to_live.is_some_and(is_too_long) {
+            return Err(format!("{name} ignores a `time_to_live` of more than 49 days").into());
+        }
+        if !options.is_delayed() {
+            return Ok(());
+        }
+        let is_offered = link.map_or(!is_rabbitmq, |link| link.offers_delay);
+        if !is_offered && !shared.offer.has(DELAYED_DELIVERY) {
+            return Err(format!("{name} does not offer `delivery_delay`").into());
+        }
+        let trial = || Box::pin(scheduler::is_off(&self.0.connector.0, &shared.host));
+        if *product == Product::Classic && *shared.is_scheduler_off.get_or_init(trial).await {
+            return Err(format!(
+                "{name} ignores `delivery_delay`, since its scheduler is off; set `schedulerSupport` on the broker"
+            )
+            .into());
+        }
+        Ok(())
     }
 
     async fn link(
@@ -120,16 +175,19 @@ impl Senders {
 }
 
 impl SinkConnection for Senders {
-    type Destination = Destination;
+    type Destination = Planned;
 
-    fn open<'a>(
-        &'a self,
-        destination: Option<&'a Destination>,
-    ) -> BoxFuture<'a, Result<(), BoxError>> {
+    fn open<'a>(&'a self, planned: Option<&'a Planned>) -> BoxFuture<'a, Result<(), BoxError>> {
         Box::pin(async move {
             let shared = self.0.get().await?;
-            let Some(destination) = destination else { return Ok(()) };
-            self.link(&shared, destination).await.map(drop).map_err(SendFailure::cause)
+            let Some(Planned { fixed, options, dropping_queue }) = planned else { return Ok(()) };
+            self.check(&shared, None, options).await?;
+            let Some(destination) = fixed else { return Ok(()) };
+            let link = self.link(&shared, destination).await.map_err(SendFailure::cause)?;
+            if let Some(finding) = link.node.dropping.as_ref().filter(|_| options.persistent) {
+                dropping_queue.raise(finding);
+            }
+            self.check(&shared, Some(&link), options).await
         })
     }
 
@@ -138,18 +196,23 @@ impl SinkConnection for Senders {
     }
 }
 
-fn classify(outcome: Outcome) -> Result<(), SendFailure> {
+fn classify(outcome: Outcome, node: &Node, product: Product) -> Result<(), SendFailure> {
     let error = match outcome {
         Outcome::Accepted(_) => return Ok(()),
+        Outcome::Released(_) if node.releases_unwanted => return Ok(()),
         Outcome::Rejected(rejected) => rejected.error,
         _ => return Err(SendFailure::Outage("the broker did not take the message".into())),
     };
-    let is_full = error.as_ref().is_some_and(|error| {
-        error.condition == ErrorCondition::AmqpError(AmqpError::ResourceLimitExceeded)
-    });
-    let reason = error.and_then(|error| error.description).unwrap_or_default();
+    let reason = error.as_ref().map_or_else(|| "its queue may be full".into(), errors::reason);
     let cause = format!("the broker rejected the message: {reason}").into();
-    Err(if is_full { SendFailure::Outage(cause) } else { SendFailure::Message(cause) })
+    Err(match error.map(|error| error.condition) {
+        Some(ErrorCondition::AmqpError(AmqpError::ResourceLimitExceeded)) => {
+            SendFailure::Outage(cause)
+        }
+        // RabbitMQ gives no reason when a queue is full or has failed.
+        None if product == Product::Rabbitmq => SendFailure::Outage(cause),
+        _ => SendFailure::Message(cause),
+    })
 }
 
 impl Shared {
@@ -164,12 +227,13 @@ impl Shared {
     }
 
     async fn attach(&self, destination: &Destination) -> Result<Arc<Link>, SendFailure> {
-        let mut session = self.session.lock().await;
+        let mut broker = self.broker.lock().await;
         if let Some(link) = self.find(destination) {
             return Ok(link);
         }
+        let node = Box::pin(Node::for_sink(&mut broker, destination)).await?;
         let target = Target {
-            address: Some(destination.name.clone()),
+            address: Some(node.address.clone()),
             capabilities: Some(vec![destination.kind.capability()].into()),
             ..Target::default()
         };
@@ -177,12 +241,11 @@ impl Shared {
             .name(LeaseOwner::unique().to_string())
             .target(target)
             .sender_settle_mode(SenderSettleMode::Unsettled)
-            .attach(&mut session);
-        let sender = attaching.await.map_err(|error| {
-            errors::of_destination(&error)
-                .map_or_else(|| SendFailure::Outage(error.into()), SendFailure::Destination)
-        })?;
-        let link = Arc::new(Link::new(destination.clone(), sender));
+            .add_desired_capabilities(DELAYED_DELIVERY)
+            .attach(&mut broker.session);
+        let sender = attaching.await.map_err(errors::of_destination)?;
+        let offers_delay = broker.notes.last_link_has(DELAYED_DELIVERY);
+        let link = Arc::new(Link::new(destination.clone(), node, offers_delay, sender));
         let mut links = self.links.lock();
         links.push_front(Arc::clone(&link));
         links.truncate(MAX_LINKS);
@@ -191,7 +254,7 @@ impl Shared {
 }
 
 impl Link {
-    fn new(destination: Destination, mut sender: Sender) -> Self {
+    fn new(destination: Destination, node: Node, offers_delay: bool, mut sender: Sender) -> Self {
         let (queue, mut queued) =
             mpsc::channel::<(Box<Outbound>, oneshot::Sender<Written>)>(MAX_QUEUED_PER_LINK);
         let writer = tokio::spawn(async move {
@@ -206,20 +269,19 @@ impl Link {
                 }
             }
         });
-        Self { destination, queue, writer: writer.abort_handle() }
+        Self { destination, node, offers_delay, queue, writer: writer.abort_handle() }
     }
 
     async fn send(&self, message: Box<Outbound>) -> Result<Outcome, SendFailure> {
         let lost = || SendFailure::Outage("the link to the broker was lost".into());
-        let refusal = |error: SendError| match error {
-            SendError::MessageSizeExceeded(_) | SendError::MessageEncodeError => {
-                SendFailure::Message(error.into())
-            }
-            _ => SendFailure::Outage(errors::of_link(error)),
-        };
         let (written, confirmation) = oneshot::channel();
         self.queue.send((message, written)).await.map_err(|_| lost())?;
-        confirmation.await.map_err(|_| lost())?.map_err(refusal)?.await.map_err(refusal)
+        confirmation
+            .await
+            .map_err(|_| lost())?
+            .map_err(errors::of_sending)?
+            .await
+            .map_err(errors::of_sending)
     }
 }
 

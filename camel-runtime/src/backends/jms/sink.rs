@@ -4,9 +4,9 @@ use std::time::Duration;
 use super::Jms;
 use super::destination::Destination;
 use super::outbound::{SendOptions, encode};
-use super::sender::Senders;
-use crate::backend::Filled;
-use crate::backend::broker::{append_word, open_at_start};
+use super::sender::{Planned, Senders};
+use crate::backend::broker::{SendFailure, append_word, open_at_start};
+use crate::backend::{Filled, Hazard};
 use crate::{BoxError, Exchange, Setting, Setup, Sink};
 
 pub(super) struct Publisher {
@@ -44,7 +44,9 @@ impl Sink for Jms {
         }
         let senders = self.resolve_connection(setup)?.senders();
         let is_fixed = fixed.is_some();
-        open_at_start(setup, self.address(), &senders, fixed);
+        let dropping_queue = setup.possible_hazard(Hazard::DroppingQueue);
+        let planned = Planned { fixed, options, dropping_queue };
+        open_at_start(setup, self.address(), &senders, Some(planned));
         self.publisher.set(Some(Publisher { senders, name, is_fixed, options }));
         Ok(())
     }
@@ -54,9 +56,9 @@ impl Sink for Jms {
         exchange.input.body.load().await?;
         let destination =
             Destination { kind: self.kind, name: name.render(exchange, append_word)? };
-        let message = Box::new(encode(exchange, &destination, options)?);
-        Box::pin(senders.send(&destination, message))
-            .await
-            .map_err(|refusal| refusal.into_error(&self.address(), *is_fixed))
+        let failed = |failure: SendFailure| failure.into_error(&self.address(), *is_fixed);
+        let shared = senders.connection().await.map_err(failed)?;
+        let message = Box::new(encode(exchange, &destination, options, &shared.offer)?);
+        Box::pin(senders.send(&shared, &destination, options, message)).await.map_err(failed)
     }
 }

@@ -5,6 +5,7 @@ use parking_lot::Mutex;
 use super::Jms;
 use super::destination::{Destination, Kind};
 use super::subscription::Config;
+use crate::backend::Hazard;
 use crate::backend::broker::Consumer;
 use crate::{AckMode, BoxError, Intake, Setting, Setup, Source};
 
@@ -54,6 +55,8 @@ impl Source for Jms {
             destination: Destination { kind: self.kind, name },
             selector,
             durable,
+            delivery_limit: setup.possible_hazard(Hazard::DeliveryLimit),
+            dropping_queue: setup.possible_hazard(Hazard::DroppingQueue),
         };
         self.consumer.set(Some(Consumer::register(setup, self.address(), config, options)));
         Ok(())

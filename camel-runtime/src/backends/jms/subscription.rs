@@ -1,24 +1,27 @@
+use std::sync::Arc;
 use std::time::Duration;
 
 use fe2o3_amqp::Receiver;
-use fe2o3_amqp::connection::ConnectionHandle;
 use fe2o3_amqp::link::RecvError;
 use fe2o3_amqp::link::delivery::DeliveryInfo;
 use fe2o3_amqp::link::receiver::CreditMode;
-use fe2o3_amqp::session::SessionHandle;
 use fe2o3_amqp::types::messaging::{
     Body, Modified, Outcome, Released, Source, TerminusDurability, TerminusExpiryPolicy,
 };
 use fe2o3_amqp::types::primitives::{Symbol, Value};
 use serde_amqp::described::Described;
 use serde_amqp::descriptor::Descriptor;
+use tokio::sync::Mutex;
 
-use super::connection::dial;
+use super::connection::{Connected, Role, dial};
 use super::destination::Destination;
-use super::wire::Deliveries;
+use super::management::Management;
+use super::node::Node;
+use super::offer::{Product, SHARED_SUBSCRIPTIONS};
 use super::{errors, inbound};
-use crate::backend::broker::{Content, Disposition, Subscribe, Subscription};
+use crate::backend::broker::{Content, Disposition, SendFailure, Subscribe, Subscription};
 use crate::backend::net::{Dialer, within};
+use crate::backend::{BoxFuture, PossibleHazard};
 use crate::{BoxError, LeaseOwner};
 
 /// `apache.org:selector-filter:string`.
@@ -32,23 +35,76 @@ pub(super) struct Config {
     pub(super) destination: Destination,
     pub(super) selector: Option<String>,
     pub(super) durable: Option<String>,
+    pub(super) delivery_limit: PossibleHazard,
+    pub(super) dropping_queue: PossibleHazard,
 }
 
 pub(super) struct Link {
     /// This field must be dropped first: dropping a receiver on an open connection deletes its
     /// durable subscription.
-    connection: ConnectionHandle<()>,
-    _session: SessionHandle<()>,
+    broker: Connected,
     receiver: Receiver,
-    deliveries: Deliveries,
+    node: Node,
+    /// Whom to ask for the depth of the node's queue.
+    management: Option<Arc<Mutex<Management>>>,
     timeout: Duration,
 }
 
 impl Config {
-    fn source(&self) -> Source {
+    async fn connect(&self) -> Result<Connected, BoxError> {
+        let mut broker = dial(&self.dialer, Role::Source).await?;
+        let shares_subscriptions =
+            broker.offer.has(SHARED_SUBSCRIPTIONS) || broker.offer.product == Product::Rabbitmq;
+        let Some(durable) = self.durable.as_ref().filter(|_| !shares_subscriptions) else {
+            return Ok(broker);
+        };
+        // Such a broker finds a subscription by the id of its client. That id must be sent before
+        // the broker says what it offers, so it takes a second connection.
+        _ = within(CLOSE_TIMEOUT, broker.connection.close()).await;
+        dial(&self.dialer, Role::SoleSubscriber(durable)).await
+    }
+
+    async fn attach(&self, mut broker: Connected) -> Result<Link, SendFailure> {
+        let refusal = |reason: String| Err(SendFailure::Destination(reason.into()));
+        if self.selector.is_some() && broker.offer.product == Product::Rabbitmq {
+            return refusal(format!("{} does not apply a `selector`", broker.offer.name));
+        }
+        let node =
+            Node::for_source(&mut broker, &self.destination, self.durable.as_deref()).await?;
+        let management = match node.described_queue {
+            Some(_) => Some(Arc::new(Management::open(&mut broker).await?.into())),
+            None => None,
+        };
+        // Brokers store the name of a durable link, so it never changes.
+        let name = self
+            .durable
+            .as_ref()
+            .map_or_else(|| LeaseOwner::unique().to_string(), |name| format!("{name}|global"));
+        let attaching = Receiver::builder()
+            .name(name)
+            .source(self.source(&node))
+            .credit_mode(CreditMode::Manual)
+            .auto_accept(false)
+            .attach(&mut broker.session);
+        let receiver = attaching.await.map_err(errors::of_subscribing)?;
+        let link = Link { broker, receiver, node, management, timeout: self.dialer.timeout };
+        let granted = link.receiver.source().as_ref().map(|source| &source.durable);
+        if self.durable.is_some()
+            && link.broker.offer.product == Product::Unknown
+            && granted == Some(&TerminusDurability::None)
+        {
+            return refusal(format!(
+                "{} does not keep a `durable` subscription",
+                link.broker.offer.name
+            ));
+        }
+        Ok(link)
+    }
+
+    fn source(&self, node: &Node) -> Source {
         let mut capabilities = vec![self.destination.kind.capability()];
         let mut source = Source {
-            address: Some(self.destination.name.clone()),
+            address: Some(node.address.clone()),
             // With this, the broker counts no attempt for messages that were only prefetched when a
             // connection ends.
             default_outcome: Some(Outcome::Released(Released {})),
@@ -78,35 +134,44 @@ impl Subscribe for Config {
     type Subscription = Link;
 
     async fn subscribe(&self) -> Result<Link, BoxError> {
-        let deliveries = Deliveries::default();
-        let (connection, mut session) = dial(&self.dialer, Some(&deliveries)).await?;
-        let name = self
-            .durable
-            .as_ref()
-            .map_or_else(|| LeaseOwner::unique().to_string(), |name| format!("{name}|global"));
-        let attaching = Receiver::builder()
-            .name(name)
-            .source(self.source())
-            .credit_mode(CreditMode::Manual)
-            .auto_accept(false)
-            .attach(&mut session);
-        let receiver = within(
-            self.dialer.timeout,
-            Box::pin(async { attaching.await.map_err(errors::of_subscribing) }),
-        )
-        .await?;
-        Ok(Link {
-            connection,
-            _session: session,
-            receiver,
-            deliveries,
-            timeout: self.dialer.timeout,
-        })
+        let broker = Box::pin(self.connect()).await?;
+        let attaching = Box::pin(async { self.attach(broker).await.map_err(SendFailure::cause) });
+        let link = within(self.dialer.timeout, attaching).await?;
+        if let Some(finding) = &link.node.delivery_limit {
+            self.delivery_limit.raise(finding);
+        }
+        if let Some(finding) = &link.node.dropping {
+            self.dropping_queue.raise(finding);
+        }
+        Ok(link)
     }
 }
 
 impl Subscription for Link {
     type Tag = DeliveryInfo;
+
+    fn counts_releases(&self) -> bool {
+        !self.node.takes_releases
+    }
+
+    /// Credit is never withdrawn, so a message that is released at a stop may come straight back,
+    /// and be counted twice.
+    fn hands_back_by_closing(&self) -> bool {
+        self.counts_releases()
+    }
+
+    fn probe(&mut self) -> BoxFuture<'static, Result<Option<u64>, BoxError>> {
+        let asked = self.management.clone().zip(self.node.described_queue.clone());
+        let timeout = self.timeout;
+        Box::pin(async move {
+            let Some((management, name)) = asked else { return Ok(None) };
+            let finding =
+                async { management.lock().await.find(&name).await.map_err(SendFailure::cause) };
+            // Whether messages can be received shows on their own link, so this is no problem.
+            let queue = within(timeout, Box::pin(finding)).await.ok().flatten();
+            Ok(queue.and_then(|queue| queue.depth()))
+        })
+    }
 
     async fn allow(&mut self, count: u32) -> Result<(), BoxError> {
         // Credit is never withdrawn, since the client would then fail on messages that are already
@@ -123,9 +188,9 @@ impl Subscription for Link {
         let tag = match self.receiver.recv::<Body<Value>>().await {
             Ok(delivery) => delivery.into_parts().0,
             Err(RecvError::MessageDecode(error)) => error.info,
-            Err(error) => return Err(errors::of_link(error)),
+            Err(error) => return Err(errors::of_receiving(error).cause()),
         };
-        let encoded = self.deliveries.take(tag.delivery_id());
+        let encoded = self.broker.notes.take_delivery(tag.delivery_id());
         Ok((tag, inbound::decode(&encoded.ok_or("a message came without its bytes")?.into())))
     }
 
@@ -150,15 +215,14 @@ impl Subscription for Link {
     }
 
     async fn close(self) -> Result<(), BoxError> {
-        let Self { mut connection, _session: session, receiver, .. } = self;
+        let Self { mut broker, receiver, .. } = self;
         // Detach first. The detach is queued behind the settlements, but closing the connection
         // would overtake them.
         let detached = within(CLOSE_TIMEOUT / 2, async {
             receiver.detach().await.map_err(|(_, error)| error)
         })
         .await;
-        let closed = within(CLOSE_TIMEOUT / 2, connection.close()).await;
-        drop(session);
+        let closed = within(CLOSE_TIMEOUT / 2, broker.connection.close()).await;
         detached.map(drop).or(closed)
     }
 }
