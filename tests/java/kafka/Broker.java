@@ -2,6 +2,7 @@ import java.io.BufferedReader;
 import java.io.InputStreamReader;
 import java.io.OutputStream;
 import java.io.PrintStream;
+import java.lang.management.ManagementFactory;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.HashMap;
@@ -9,6 +10,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Properties;
 import java.util.concurrent.ExecutionException;
+import javax.management.ObjectName;
 import kafka.server.KafkaConfig;
 import kafka.server.KafkaRaftServer;
 import kafka.tools.StorageTool;
@@ -17,24 +19,35 @@ import org.apache.kafka.clients.admin.ConsumerGroupDescription;
 import org.apache.kafka.clients.admin.NewPartitions;
 import org.apache.kafka.clients.admin.NewTopic;
 import org.apache.kafka.clients.admin.OffsetSpec;
+import org.apache.kafka.clients.admin.RecordsToDelete;
 import org.apache.kafka.clients.admin.RemoveMembersFromConsumerGroupOptions;
 import org.apache.kafka.clients.consumer.OffsetAndMetadata;
+import org.apache.kafka.clients.producer.KafkaProducer;
+import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.common.GroupState;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.errors.GroupIdNotFoundException;
 import org.apache.kafka.common.errors.RetriableException;
 import org.apache.kafka.common.errors.TopicExistsException;
+import org.apache.kafka.common.serialization.StringSerializer;
 import org.apache.kafka.common.utils.Time;
 
 /**
- * Usage: Broker FOLDER PORT OWN_PORT CONTROLLER_PORT [KEY_STORE]. One Kafka node on loopback. With a
- * key store, PORT wants TLS and the user "app". It answers commands on standard input, and dies when
- * that closes. A topic's consumer group has the topic's name.
+ * Usage: Broker FOLDER PORT OWN_PORT CONTROLLER_PORT GUARDED_PORT EXPIRING_PORT [KEY_STORE]. One Kafka
+ * node on loopback. With a key store, PORT wants TLS and the user "app". The users of GUARDED_PORT
+ * have only the rights that they are granted. So do those of EXPIRING_PORT, which also takes tokens
+ * and has each client sign in again every two seconds. It answers commands on standard input, and dies
+ * when that closes. A topic's consumer group, and its user, have the topic's name.
  */
 public class Broker {
     static Admin admin;
+    static String ownAddress;
+    static Map<String, Integer> ports;
 
     public static void main(String[] arguments) throws Exception {
+        ownAddress = "127.0.0.1:" + arguments[2];
+        ports = Map.of("guarded", Integer.parseInt(arguments[4]), "expiring", Integer.parseInt(arguments[5]),
+            "tokens", TokenServer.start());
         Properties settings = settings(arguments);
         Path file = Path.of(arguments[0], "server.properties");
         try (OutputStream out = Files.newOutputStream(file)) {
@@ -43,7 +56,7 @@ public class Broker {
         String[] format = {"format", "-g", "-t", "camel-runtime-tests-AA", "-c", file.toString()};
         StorageTool.execute(format, new PrintStream(OutputStream.nullOutputStream()));
         new KafkaRaftServer(KafkaConfig.fromProps(settings), Time.SYSTEM).startup();
-        admin = Admin.create(Map.of("bootstrap.servers", "127.0.0.1:" + arguments[2], "retry.backoff.ms", "20"));
+        admin = Admin.create(Map.of("bootstrap.servers", ownAddress, "retry.backoff.ms", "20"));
         // This makes the topic that holds the offsets.
         committed("none");
         System.out.println("ready");
@@ -101,8 +114,62 @@ public class Broker {
             case "disconnect":
                 admin.removeMembersFromConsumerGroup(topic, new RemoveMembersFromConsumerGroupOptions()).all().get();
                 return 1;
+            case "delete":
+                admin.deleteTopics(List.of(topic)).all().get();
+                while (answer("exists", topic, 0) == 1) {
+                    Thread.sleep(10);
+                }
+                return 0;
+            case "exists":
+                return admin.listTopics().names().get().contains(topic) ? 1 : 0;
+            case "trim":
+                admin.deleteRecords(Map.of(new TopicPartition(topic, 0), RecordsToDelete.beforeOffset(number))).all().get();
+                return number;
+            case "send":
+            case "send-committed":
+            case "send-aborted":
+                send(topic, number, command);
+                return number;
+            case "fetched":
+                ObjectName meter = new ObjectName("kafka.server:type=BrokerTopicMetrics,name=BytesOutPerSec,topic=" + topic);
+                return (Long) ManagementFactory.getPlatformMBeanServer().getAttribute(meter, "Count");
+            case "port":
+                return ports.get(topic);
+            case "password":
+                Users.generations.put(topic, number);
+                return number;
+            case "tokens":
+                return TokenServer.issued.getOrDefault(topic, 0);
             default:
+                if (command.startsWith("grant-") || command.startsWith("revoke-")) {
+                    Users.changeRight(admin, command, topic);
+                    return 0;
+                }
                 throw new IllegalArgumentException(command);
+        }
+    }
+
+    /** Sends the numbers below `count`, in a transaction unless the command is "send". */
+    static void send(String topic, int count, String command) {
+        boolean isTransaction = !command.equals("send");
+        Map<String, Object> settings = new HashMap<>(Map.of("bootstrap.servers", ownAddress, "retry.backoff.ms", "20"));
+        if (isTransaction) {
+            settings.put("transactional.id", topic);
+        }
+        try (var producer = new KafkaProducer<>(settings, new StringSerializer(), new StringSerializer())) {
+            if (isTransaction) {
+                producer.initTransactions();
+                producer.beginTransaction();
+            }
+            for (int number = 0; number < count; number++) {
+                producer.send(new ProducerRecord<>(topic, 0, null, Integer.toString(number)));
+            }
+            producer.flush();
+            if (command.equals("send-committed")) {
+                producer.commitTransaction();
+            } else if (isTransaction) {
+                producer.abortTransaction();
+            }
         }
     }
 
@@ -119,8 +186,9 @@ public class Broker {
     }
 
     static Properties settings(String[] arguments) {
-        boolean isSecure = arguments.length > 4;
-        String listeners = "USERS://127.0.0.1:" + arguments[1] + ",OWN://127.0.0.1:" + arguments[2];
+        boolean isSecure = arguments.length > 6;
+        String listeners = "USERS://127.0.0.1:" + arguments[1] + ",OWN://127.0.0.1:" + arguments[2]
+            + ",GUARDED://127.0.0.1:" + arguments[4] + ",EXPIRING://127.0.0.1:" + arguments[5];
         Properties settings = new Properties();
         settings.put("process.roles", "broker,controller");
         settings.put("node.id", "1");
@@ -131,7 +199,8 @@ public class Broker {
         settings.put("controller.listener.names", "CONTROLLER");
         settings.put("inter.broker.listener.name", "OWN");
         settings.put("listener.security.protocol.map",
-            "OWN:PLAINTEXT,CONTROLLER:PLAINTEXT,USERS:" + (isSecure ? "SASL_SSL" : "PLAINTEXT"));
+            "OWN:PLAINTEXT,CONTROLLER:PLAINTEXT,GUARDED:SASL_PLAINTEXT,EXPIRING:SASL_PLAINTEXT,USERS:"
+                + (isSecure ? "SASL_SSL" : "PLAINTEXT"));
         settings.put("offsets.topic.replication.factor", "1");
         settings.put("offsets.topic.num.partitions", "1");
         settings.put("group.initial.rebalance.delay.ms", "0");
@@ -139,8 +208,13 @@ public class Broker {
         settings.put("broker.session.timeout.ms", "3000");
         settings.put("broker.heartbeat.interval.ms", "300");
         settings.put("log.cleaner.dedupe.buffer.size", "2097152");
+        settings.put("transaction.state.log.replication.factor", "1");
+        settings.put("transaction.state.log.min.isr", "1");
+        settings.put("transaction.state.log.num.partitions", "1");
+        Users.configure(settings);
+        TokenServer.configure(settings, ports.get("tokens"));
         if (isSecure) {
-            settings.put("ssl.keystore.location", arguments[4]);
+            settings.put("ssl.keystore.location", arguments[6]);
             settings.put("ssl.keystore.password", "secret");
             settings.put("sasl.enabled.mechanisms", "PLAIN");
             settings.put("listener.name.users.plain.sasl.jaas.config",

@@ -8,8 +8,8 @@ use camel_runtime::prelude::*;
 use super::broker::{Broker, Kind, Launch, Reading};
 use super::{Certificates, free_port};
 
-/// `java/kafka/Broker.java`, running. It also knows `create TOPIC PARTITIONS`, `commit TOPIC OFFSET`
-/// and `committed TOPIC PARTITION`.
+/// `java/kafka/Broker.java`, running. It also knows `create TOPIC PARTITIONS`, `commit TOPIC OFFSET`,
+/// `committed TOPIC PARTITION` and the other commands in its `answer`.
 pub type Kafka = Broker<KafkaKind>;
 
 pub struct KafkaKind;
@@ -26,7 +26,8 @@ impl Kind for KafkaKind {
 
     fn launch(folder: &Path, port: u16, certificates: Option<&Certificates>) -> Option<Launch> {
         let mut command = Kafka::java("Broker");
-        command.arg(folder).args([port, free_port(), free_port()].map(|port| port.to_string()));
+        command.arg(folder).arg(port.to_string());
+        command.args([(); 4].map(|()| free_port().to_string()));
         command.args(certificates.map(|certificates| certificates.path("store.p12")));
         Some(Launch { command, _helper: None })
     }
