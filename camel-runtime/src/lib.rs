@@ -68,7 +68,7 @@ pub use backends::http::{HttpBody, HttpClient, HttpServer};
 #[cfg(feature = "jms")]
 pub use backends::jms::JmsConnection;
 #[cfg(feature = "kafka")]
-pub use backends::kafka::KafkaConnection;
+pub use backends::kafka::{KafkaConnection, OidcClient};
 #[cfg(feature = "object-store")]
 pub use backends::object_store::{ObjectStoreBuilder, ObjectStoreClaimCheckRepository};
 #[cfg(feature = "postgres")]

@@ -10,6 +10,8 @@ mod expressions;
 mod failure;
 mod flow;
 mod idempotent;
+#[cfg(feature = "backends")]
+mod kafka_topics;
 mod macros;
 mod program;
 #[cfg(feature = "backends")]

@@ -73,7 +73,7 @@ fn resolve(uri: &Uri, side: Side, span: Span) -> Parsed<Endpoint> {
     if let Some(misuse) = misuse {
         return Err(uri.scheme.fault(format!("`{scheme}:` can be {misuse}")).into());
     }
-    let path = endpoint_path::check(spec, &uri.path).map_err(|fault| faults.push(fault)).ok();
+    let path = endpoint_path::check(spec, side, &uri.path).map_err(|fault| faults.push(fault)).ok();
     let mut options = Vec::new();
     for (index, (name, value)) in uri.options.iter().enumerate() {
         if !name.value.starts_with("query.")

@@ -2,13 +2,14 @@
 
 use crate::grammar::uri::{Located, Part};
 use crate::grammar::{Fault, web};
-use crate::table::endpoints::{PathKind, SchemeSpec};
+use crate::table::endpoints::{PathKind, SchemeSpec, Side};
 use crate::tree::Setting;
 
 /// Checks the path, and returns the name of the builder's constructor with the argument to pass to
 /// it.
 pub(super) fn check(
     spec: &SchemeSpec,
+    side: Side,
     path: &Located<Vec<Part>>,
 ) -> Result<(&'static str, Setting), Fault> {
     let (kind, name) = split_kind(spec, path)?;
@@ -20,14 +21,10 @@ pub(super) fn check(
     let written = sample(&name.value);
     let setting = match spec.path {
         PathKind::Folder => folder(&name),
-        PathKind::Topic
-            if !written.chars().all(|character| {
-                character.is_ascii_alphanumeric() || "._-".contains(character)
-            }) =>
-        {
-            Err(name.fault("the name of a topic has only ASCII letters, digits, `.`, `_` and `-`"))
-        }
-        PathKind::Name | PathKind::Topic => endpoint_name(&start, &name),
+        PathKind::Topic => check_topics(&written, side)
+            .map_err(|problem| name.fault(problem))
+            .and_then(|()| endpoint_name(&start, &name)),
+        PathKind::Name => endpoint_name(&start, &name),
         PathKind::Served if matches!(name.value.first(), Some(Part::Placeholder { .. })) => {
             Ok(Setting::Parts(name.value))
         }
@@ -43,6 +40,21 @@ pub(super) fn check(
 /// around them can be checked.
 pub(super) fn sample(parts: &[Part]) -> String {
     parts.iter().map(|part| if let Part::Text(text) = part { text } else { "x" }).collect()
+}
+
+/// A source may list several topics, and have `*` in their names.
+fn check_topics(written: &str, side: Side) -> Result<(), &'static str> {
+    let is_legal =
+        |character: char| character.is_ascii_alphanumeric() || "._-,*".contains(character);
+    if !written.chars().all(is_legal) {
+        Err("the name of a topic has only ASCII letters, digits, `.`, `_` and `-`")
+    } else if side == Side::Sink && written.contains([',', '*']) {
+        Err("a sink sends to one topic; `,` and `*` are for reading, in `from(..)`")
+    } else if written.contains(',') && written.split(',').any(str::is_empty) {
+        Err("expected a topic on each side of the comma")
+    } else {
+        Ok(())
+    }
 }
 
 fn url(scheme: &str, path: &Located<Vec<Part>>, written: &str) -> Result<Setting, Fault> {
@@ -111,5 +123,21 @@ fn endpoint_name(scheme: &str, path: &Located<Vec<Part>>) -> Result<Setting, Fau
         }
         [Part::Text(text)] => Ok(Setting::Text(text.clone())),
         parts => Ok(Setting::Parts(parts.to_vec())),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_source_may_have_several_topics() {
+        for topics in ["a,b", "shop.*.orders", "a,b-*"] {
+            assert_eq!(check_topics(topics, Side::Source), Ok(()));
+            assert!(check_topics(topics, Side::Sink).unwrap_err().contains("one topic"));
+        }
+        for topics in ["a,", ",a", "a,,b", "a, b", "^a"] {
+            assert!(check_topics(topics, Side::Source).is_err(), "{topics}");
+        }
     }
 }

@@ -10,7 +10,7 @@ const MAX_GROWTH: u32 = 32;
 /// The wait does not grow beyond this, so that messages flow soon after an outage ends.
 const MAX_GROWN: Duration = Duration::from_secs(30);
 /// A longer delay is as good as for ever, and could overflow a clock.
-const MAX_WAIT: Duration = Duration::from_hours(365 * 24);
+pub(super) const MAX_WAIT: Duration = Duration::from_hours(365 * 24);
 
 /// A source's `redelivery_delay`, and the waits that follow from it.
 #[derive(Clone, Copy, Debug)]

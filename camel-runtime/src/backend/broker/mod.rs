@@ -1,17 +1,19 @@
 //! What brokers share: source options, prefetch, settling, delayed hand-backs, stopping and errors
 //! of sending.
 //!
-//! A broker with queues implements [`Subscription`]. None reconnects its own source: the context
-//! restarts any source that fails, with backoff.
+//! A broker with queues implements [`Subscription`], and one with a log uses an [`OffsetTracker`].
+//! None reconnects its own source: the context restarts any source that fails, with backoff.
 
 mod consumer;
 mod handle;
 mod link;
+mod offsets;
 mod returned;
 mod sending;
 mod source_options;
 
 pub use consumer::Consumer;
+pub use offsets::{Fetched, OffsetTracker, PartitionId, Record, RecordId};
 pub use sending::{SendFailure, SinkConnection, append_word, open_at_start};
 pub use source_options::{ResolvedOptions, SourceOptions};
 

@@ -1,7 +1,10 @@
 use std::sync::{Arc, OnceLock};
+use std::time::SystemTime;
 
 use super::error_log::TOPIC_PROPAGATION;
+use super::oidc::OidcClient;
 use super::producers::Producers;
+use super::session::TokenCallback;
 use super::settings::Settings;
 use crate::backend::net::{Dialer, dialer_settings};
 use crate::{BoxError, CamelError};
@@ -11,7 +14,13 @@ use crate::{BoxError, CamelError};
 pub struct KafkaConnection {
     dialer: Dialer,
     settings: Vec<(String, String)>,
+    tokens: Option<Tokens>,
     producers: OnceLock<Arc<Producers>>,
+}
+
+enum Tokens {
+    Callback(TokenCallback),
+    Oidc(OidcClient),
 }
 
 dialer_settings!(KafkaConnection);
@@ -27,7 +36,7 @@ impl KafkaConnection {
         if !dialer.url.path.is_empty() {
             return Err(CamelError::configuration("the URL of a Kafka cluster has no path"));
         }
-        Ok(Self { dialer, settings: Vec::new(), producers: OnceLock::new() })
+        Ok(Self { dialer, settings: Vec::new(), tokens: None, producers: OnceLock::new() })
     }
 
     /// Passes a setting to librdkafka, such as `compression.type`. `start()` refuses one that is
@@ -36,6 +45,25 @@ impl KafkaConnection {
     pub fn set(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.settings.push((name.into(), value.into()));
         self
+    }
+
+    /// Signs in by SASL OAUTHBEARER, with tokens from an OpenID Connect or OAuth 2 provider.
+    #[must_use]
+    #[allow(clippy::doc_markdown, reason = "these are names and not code")]
+    pub fn oidc(self, client: OidcClient) -> Self {
+        Self { tokens: Some(Tokens::Oidc(client)), ..self }
+    }
+
+    /// Signs in by SASL OAUTHBEARER. `callback` gives a token and the time when it expires. Each
+    /// client calls it at first, and again when four fifths of that time have passed. It gets the
+    /// connection's `timeout`.
+    #[must_use]
+    pub fn token_from<F>(self, callback: impl Fn() -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<(String, SystemTime), BoxError>> + Send + 'static,
+    {
+        let callback: TokenCallback = Arc::new(move || Box::pin(callback()));
+        Self { tokens: Some(Tokens::Callback(callback)), ..self }
     }
 
     pub(super) fn producers(&self) -> Result<Arc<Producers>, BoxError> {
@@ -62,6 +90,11 @@ impl KafkaConnection {
     }
 
     pub(super) fn client_settings(&self, defaults: &[(&str, &str)]) -> Result<Settings, BoxError> {
-        Settings::new(&self.dialer, defaults, &self.settings)
+        let tokens = match &self.tokens {
+            None => None,
+            Some(Tokens::Callback(callback)) => Some(Arc::clone(callback)),
+            Some(Tokens::Oidc(client)) => Some(client.callback()?),
+        };
+        Settings::new(&self.dialer, tokens, defaults, &self.settings)
     }
 }

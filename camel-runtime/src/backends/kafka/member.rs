@@ -1,124 +1,60 @@
 //! The thread that is a member of the consumer group. A thread is needed because the client's calls
 //! block, and the client must be polled however slow the route is.
 
-use std::collections::HashMap;
-use std::hash::{BuildHasher, RandomState};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::{Arc, Weak};
+use std::thread;
 use std::time::{Duration, Instant};
 
-use parking_lot::{Condvar, Mutex};
-use rdkafka::client::ClientContext;
-use rdkafka::config::RDKafkaLogLevel;
-use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, Rebalance};
-use rdkafka::error::{KafkaError, KafkaResult};
-use rdkafka::{Message, Offset, TopicPartitionList};
-use tokio::sync::{Notify, oneshot};
+use rdkafka::consumer::Consumer;
+use rdkafka::error::KafkaResult;
+use rdkafka::metadata::MetadataTopic;
+use rdkafka::{Offset, TopicPartitionList};
+use tokio::sync::oneshot;
 
-use super::error_log::ErrorLog;
+use super::events::{self, Client, Events};
+use super::offsets;
+use super::session::{Renewal, Session};
 use super::settings::Settings;
-use super::tracker::{OffsetTracker, RecordId};
-use super::{offsets, records};
-use crate::backend::IncidentLog;
-use crate::backend::broker::ResolvedOptions;
-use crate::{BoxError, Text};
+use super::shared::{Config, Shared};
+use super::survey::{self, Survey};
+use crate::BoxError;
+use crate::backend::catch_panic;
 
 const TICK: Duration = Duration::from_millis(50);
-/// Pausing a partition discards its fetched records, so the thread waits this long for room before
-/// it pauses.
-const MAX_WAIT_UNPAUSED: Duration = Duration::from_secs(1);
-/// How long a rebalance waits for the records that are running, which the next owner would repeat.
-const REVOKE_TIMEOUT: Duration = Duration::from_secs(3);
+/// Asking the client how far it has read waits for its main thread, so that is not done at each tick.
+const MARKER_INTERVAL: Duration = Duration::from_millis(500);
+/// How long a commit that must be made waits for a rebalance to end.
+const REBALANCE_TIMEOUT: Duration = Duration::from_secs(2);
+/// The limit on a request for metadata that is no more than a check.
+const CHECK_TIMEOUT: Duration = Duration::from_millis(1500);
 
-#[derive(Clone)]
-pub(super) struct Config {
-    pub(super) settings: Settings,
-    pub(super) topic: Text,
-    pub(super) options: ResolvedOptions,
-    pub(super) has_threads: bool,
-    pub(super) starts_at_latest: bool,
-    pub(super) incidents: Arc<IncidentLog>,
-    /// The thread's client, for health checks.
-    pub(super) client: Arc<Mutex<Weak<Client>>>,
-}
-
-/// What the thread and the route share.
-pub(super) struct Shared {
-    pub(super) config: Config,
-    tracker: Mutex<OffsetTracker>,
-    /// Wakes the task that feeds the route.
-    pub(super) has_work: Notify,
-    is_revoking: Notify,
-    /// Wakes the thread when enough records have settled to fetch more.
-    has_settled: Condvar,
-    pub(super) is_leaving: AtomicBool,
-}
-
-impl Shared {
-    pub(super) fn with_tracker<T>(&self, change: impl FnOnce(&mut OffsetTracker) -> T) -> T {
-        let mut tracker = self.tracker.lock();
-        let before = tracker.work();
-        let result = change(&mut tracker);
-        if tracker.work() > before {
-            self.has_work.notify_one();
-        }
-        if tracker.held() <= self.low_water() {
-            self.has_settled.notify_one();
-        }
-        result
-    }
-
-    /// Ends once the record's partition is going to another member.
-    pub(super) async fn until_revoked(&self, id: RecordId) {
-        while self.with_tracker(|tracker| tracker.may_start(id)) {
-            self.is_revoking.notified().await;
-        }
-    }
-
-    fn low_water(&self) -> usize {
-        usize::from(self.config.options.prefetch) / 2
-    }
-}
-
-pub(super) struct Events {
-    shared: Arc<Shared>,
-    error_log: ErrorLog,
-    is_paused: AtomicBool,
-    /// For `start_at=latest`: the end offset of each partition when this member started.
-    ends: OnceLock<HashMap<i32, i64>>,
-}
-
-pub(super) type Client = BaseConsumer<Events>;
 pub(super) type Outcome = oneshot::Receiver<Result<(), BoxError>>;
+
+struct Member {
+    client: Arc<Client>,
+    has_events: Arc<AtomicBool>,
+    _renewal: Option<Renewal>,
+}
 
 /// Starts the thread, and returns once the cluster has answered. The receiver gets the thread's
 /// result.
 pub(super) async fn join(config: Config) -> Result<(Arc<Shared>, Outcome), BoxError> {
-    let shared = Arc::new(Shared {
-        config,
-        tracker: Mutex::default(),
-        has_work: Notify::new(),
-        is_revoking: Notify::new(),
-        has_settled: Condvar::new(),
-        is_leaving: false.into(),
-    });
-    let events = Events {
-        shared: Arc::clone(&shared),
-        error_log: ErrorLog::default(),
-        is_paused: false.into(),
-        ends: OnceLock::new(),
-    };
+    let settings = config.settings.with_fresh_credentials().await?;
+    let session = Session::new(&settings);
+    let shared = Arc::new(Shared::new(config));
+    let for_thread = Arc::clone(&shared);
     let (has_joined, joined) = oneshot::channel();
     let (has_ended, ended) = oneshot::channel();
-    std::thread::Builder::new().name("camel-kafka".into()).spawn(move || {
-        match subscribe(events) {
+    thread::Builder::new().name("camel-kafka".into()).spawn(move || {
+        _ = for_thread.member.set(thread::current());
+        match Member::subscribe(&for_thread, &session, settings) {
             Err(error) => drop(has_joined.send(Err(error))),
-            Ok(client) => {
-                let client = Arc::new(client);
-                *client.context().shared.config.client.lock() = Arc::downgrade(&client);
+            Ok((member, topics)) => {
                 _ = has_joined.send(Ok(()));
-                let result = read(&client, || has_ended.is_closed());
-                leave(client);
+                let result = member.run(topics, || has_ended.is_closed());
+                member.close();
                 _ = has_ended.send(result);
             }
         }
@@ -127,161 +63,249 @@ pub(super) async fn join(config: Config) -> Result<(Arc<Shared>, Outcome), BoxEr
     Ok((shared, ended))
 }
 
-/// Drops the client, which commits and leaves the group. It waits for any health check that shares
-/// the client, so that the drop happens on this thread.
-fn leave(mut client: Arc<Client>) {
-    *client.context().shared.config.client.lock() = Weak::new();
-    while let Err(still_shared) = Arc::try_unwrap(client) {
-        client = still_shared;
-        std::thread::sleep(TICK);
-    }
-}
-
-/// Asks for the topic's metadata. The client reconnects silently, so only a request shows whether
-/// the cluster is reachable.
+/// Asks for a topic's metadata, to learn whether the cluster is reachable at this moment.
 pub(super) async fn check(config: &Config) -> Result<(), BoxError> {
-    const TIMEOUT: Duration = Duration::from_millis(1500);
     let client = config.client.lock().upgrade().ok_or("it is not in its group")?;
-    let topic = config.topic.clone();
-    Ok(tokio::task::spawn_blocking(move || client.fetch_metadata(Some(&topic), TIMEOUT).map(drop))
-        .await??)
+    let ask = move || -> Result<(), String> {
+        let reach = || -> KafkaResult<()> {
+            let subscription = client.subscription()?;
+            let Some(first) = subscription.elements().into_iter().next() else { return Ok(()) };
+            client.fetch_metadata(Some(first.topic()), CHECK_TIMEOUT).map(drop)
+        };
+        reach().map_err(|error| client.context().session.error_log.unreachable(&error))
+    };
+    Ok(tokio::task::spawn_blocking(ask).await??)
 }
 
-fn subscribe(events: Events) -> Result<Client, BoxError> {
-    let Config { settings, topic, .. } = events.shared.config.clone();
-    let error_log = events.error_log.clone();
-    let client: Client = settings.create(events)?;
-    error_log.await_metadata(client.client(), Some(&topic), settings.timeout, || {
-        (0..100).for_each(|_| drop(client.poll(Duration::ZERO)));
-    })?;
-    let events = client.context();
-    if events.shared.config.starts_at_latest {
-        _ = events.ends.set(offsets::ends(&client, &events.shared)?);
+impl Member {
+    /// Also returns the topics that it has subscribed to.
+    fn subscribe(
+        shared: &Arc<Shared>,
+        session: &Session,
+        settings: Settings,
+    ) -> Result<(Self, BTreeSet<String>), BoxError> {
+        let config = &shared.config;
+        let mut member = Self::connect(shared, session, &settings)?;
+        let mut partitions = member.partitions()?;
+        if partitions.count() > 1 {
+            // Only a client can count the partitions, and its limits cannot be changed afterwards.
+            member.close();
+            member = Self::connect(shared, session, &settings.shared_by(partitions.count()))?;
+            partitions = member.partitions()?;
+        }
+        let client = &member.client;
+        if config.starts_at_latest && partitions.count() > 0 {
+            let ends = offsets::look_up(client, &partitions, Offset::End, config.settings.timeout)?;
+            offsets::offsets_in(&ends)?;
+            *client.context().ends.lock() = Some(ends);
+        }
+        let mut topics = config.topics.named.clone();
+        topics.extend(partitions.elements().iter().map(|entry| entry.topic().to_owned()));
+        survey::subscribe(client, &topics)?;
+        *config.client.lock() = Arc::downgrade(client);
+        Ok((member, topics))
     }
-    client.subscribe(&[&topic])?;
-    Ok(client)
-}
 
-fn read(client: &Client, is_abandoned: impl Fn() -> bool) -> Result<(), BoxError> {
-    let events = client.context();
-    let shared = &events.shared;
-    let hasher = RandomState::new();
-    let mut stored_at = Instant::now();
-    let mut had_room_at = Instant::now();
-    while !shared.is_leaving.load(SeqCst) && !is_abandoned() {
-        let now = Instant::now();
-        if now - stored_at >= TICK {
-            stored_at = now;
-            offsets::store_positions(client, shared);
-        }
-        let mut tracker = shared.tracker.lock();
-        let is_paused = events.is_paused.load(SeqCst);
-        let has_room = tracker.held() < shared.config.options.prefetch.into();
-        if has_room {
-            had_room_at = now;
-        } else if now - had_room_at < MAX_WAIT_UNPAUSED && !is_paused {
-            shared.has_settled.wait_for(&mut tracker, TICK);
-            drop(tracker);
-            offsets::commit_what_is_awaited(client, shared);
-            continue;
-        }
-        drop(tracker);
-        if has_room == is_paused {
-            events.is_paused.store(!has_room, SeqCst);
-            events.apply_pause(client, &client.assignment()?);
-        }
-        match client.poll(TICK) {
-            Some(Ok(record)) => {
-                let lane = if shared.config.has_threads {
-                    record.key().map(|key| hasher.hash_one(key))
-                } else {
-                    Some(0)
-                };
-                let content = records::content(&record, &shared.config.topic);
-                shared.with_tracker(|tracker| {
-                    tracker.receive(record.partition(), record.offset(), lane, content);
-                });
+    fn connect(
+        shared: &Arc<Shared>,
+        session: &Session,
+        settings: &Settings,
+    ) -> Result<Self, BoxError> {
+        let mut client: Client = settings.create(Events::new(shared, session))?;
+        let has_events = Arc::new(AtomicBool::new(true));
+        let flag = Arc::clone(&has_events);
+        let member = thread::current();
+        client.set_nonempty_callback(move || {
+            flag.store(true, SeqCst);
+            member.unpark();
+        });
+        let client = Arc::new(client);
+        let renewal = session.renew_credentials(settings, &client, Consumer::client);
+        Ok(Self { client, has_events, _renewal: renewal })
+    }
+
+    /// The partitions of the source's topics. It fails if a topic that is named in full is missing.
+    fn partitions(&self) -> Result<TopicPartitionList, BoxError> {
+        let Events { shared, session, .. } = &**self.client.context();
+        let Config { topics, settings, .. } = &shared.config;
+        let metadata = |topic| {
+            let serve = || drop(events::serve(&self.client));
+            session.error_log.await_metadata(self.client.client(), topic, settings.timeout, serve)
+        };
+        let mut partitions = TopicPartitionList::new();
+        let mut add = |topic: &MetadataTopic| {
+            for partition in topic.partitions() {
+                partitions.add_partition(topic.name(), partition.id());
             }
-            Some(Err(error @ KafkaError::MessageConsumptionFatal(_))) => return Err(error.into()),
-            // The client recovers from the others, and has reported them.
-            Some(Err(_)) | None => {}
+        };
+        for topic in &topics.named {
+            metadata(Some(topic))?.topics().iter().for_each(&mut add);
         }
-    }
-    Ok(())
-}
-
-impl Events {
-    fn apply_pause(&self, client: &Client, partitions: &TopicPartitionList) {
-        if let Err(error) = if self.is_paused.load(SeqCst) {
-            client.pause(partitions)
-        } else {
-            client.resume(partitions)
-        } {
-            self.error_log.note(&error.to_string());
+        if topics.has_patterns() {
+            topics.matches(&metadata(None)?).for_each(add);
         }
-    }
-}
-
-impl ClientContext for Events {
-    fn error(&self, error: KafkaError, reason: &str) {
-        self.error_log.error(error, reason);
+        Ok(partitions)
     }
 
-    fn log(&self, level: RDKafkaLogLevel, facility: &str, text: &str) {
-        // The client reports an offset reset only in its log.
-        if facility == "OFFSET" && text.contains("offset reset") {
-            return self.shared.config.incidents.record(
+    /// Reads until the source stops or fails, and then commits what has finished.
+    fn run(
+        &self,
+        topics: BTreeSet<String>,
+        is_abandoned: impl Fn() -> bool,
+    ) -> Result<(), BoxError> {
+        let events = self.client.context();
+        let survey = Survey::new(&self.client, topics);
+        thread::scope(|scope| {
+            let named = thread::Builder::new().name("camel-kafka-survey".into());
+            let surveyor = named.spawn_scoped(scope, || survey.run())?;
+            _ = events.surveyor.set(surveyor.thread().clone());
+            // The scope waits for the survey, which must be told to end even after a panic.
+            let read = catch_panic(|| self.read(is_abandoned));
+            events.shared.leave();
+            surveyor.thread().unpark();
+            let committed = self.commit_last();
+            read?.and(committed)
+        })
+    }
+
+    fn read(&self, is_abandoned: impl Fn() -> bool) -> Result<(), BoxError> {
+        let events = self.client.context();
+        let shared = &events.shared;
+        let mut next_tick = Instant::now();
+        let mut markers_passed_at = Instant::now();
+        let mut _oldest = None;
+        while !shared.is_leaving() && !is_abandoned() {
+            let now = Instant::now();
+            let is_tick = now >= next_tick;
+            if self.has_events.swap(false, SeqCst) || is_tick {
+                self.serve_events()?;
+                // The source starts again with a new client, since this one would take the new
+                // topic's leaders for stale ones.
+                if let Some(topic) = self.rewind_remade_topics() {
+                    return Err(format!("the topic `{topic}` was deleted and made again").into());
+                }
+            }
+            if is_tick {
+                if now - markers_passed_at >= MARKER_INTERVAL {
+                    markers_passed_at = now;
+                    offsets::pass_markers(&self.client, &mut events.assignment.lock());
+                }
+                self.tend_partitions();
+                let arrival = shared.with_tracker(|tracker| tracker.oldest_arrival());
+                _oldest = arrival.map(|arrival| shared.config.monitor.unsettled_since(arrival));
+                next_tick = Instant::now() + TICK;
+            }
+            if !events.assignment.lock().read() {
+                thread::park_timeout(next_tick.saturating_duration_since(Instant::now()));
+            }
+        }
+        Ok(())
+    }
+
+    fn serve_events(&self) -> Result<(), BoxError> {
+        events::serve(&self.client).map_err(|error| match self.client.client().fatal_error() {
+            Some((_, cause)) => format!("the consumer has failed: {cause}").into(),
+            None => error.into(),
+        })
+    }
+
+    fn tend_partitions(&self) {
+        let client = &*self.client;
+        let events = client.context();
+        let mut assignment = events.assignment.lock();
+        offsets::store_positions(client, &mut assignment);
+        offsets::commit_what_is_urgent(client, &mut assignment);
+        let fault = assignment.retry_faults(client);
+        events.status.update(|findings| findings.fetch = fault);
+    }
+
+    /// The client would go on in a new topic at the offsets of the old one, and may already have
+    /// committed them. This gives up the partitions of such topics, and returns the name of one.
+    fn rewind_remade_topics(&self) -> Option<String> {
+        let events = self.client.context();
+        let mut remade = std::mem::take(&mut *events.remade.lock());
+        for topic in &remade {
+            let mut assignment = events.assignment.lock();
+            let ids = assignment.ids(|partition| partition.topic.as_str() == topic);
+            let partitions = assignment.remove(&ids);
+            drop(assignment);
+            let outcome = match offsets::rewind(&self.client, &partitions) {
+                Ok(()) => "the new one is read from its start".to_owned(),
+                Err(error) => format!("the start of the new one may be missed: {error}"),
+            };
+            events.shared.config.incidents.record(
                 |count| &mut count.lost_offsets,
-                format_args!("Kafka no longer has the group's position, so records may have been missed: {text}"),
+                format_args!("the Kafka topic `{topic}` was deleted and made again, so its unsettled records are gone; {outcome}"),
             );
         }
-        self.error_log.log(level, facility, text);
+        remade.pop_first()
+    }
+
+    /// The client commits when it closes, but does not say whether it could.
+    fn commit_last(&self) -> Result<(), BoxError> {
+        let client = &*self.client;
+        let events = client.context();
+        let all = events.assignment.lock().ids(|_| true);
+        events.let_finish(client, &all);
+        self.look_for_remade_topics();
+        let began = Instant::now();
+        loop {
+            self.serve_events()?;
+            self.rewind_remade_topics();
+            let mut assignment = events.assignment.lock();
+            offsets::pass_markers(client, &mut assignment);
+            offsets::store_positions(client, &mut assignment);
+            match offsets::commit_all(client, &assignment) {
+                Ok(()) if !assignment.partitions.is_empty() => return Ok(()),
+                // The partitions may have been taken away while their commits were being refused.
+                Ok(()) => break,
+                Err(error)
+                    if offsets::is_rebalance(&error) && began.elapsed() < REBALANCE_TIMEOUT =>
+                {
+                    thread::sleep(TICK);
+                }
+                Err(error) => break events.count_refusal(&error),
+            }
+        }
+        events
+            .status
+            .update(|findings| findings.commit.take())
+            .map_or(Ok(()), |cause| Err(cause.into()))
+    }
+
+    /// A client whose queues are full fetches nothing, and so may not have seen a topic's new id.
+    fn look_for_remade_topics(&self) {
+        let assignment = self.client.context().assignment.lock();
+        let has_read = assignment.partitions.iter().filter(|partition| partition.stored.is_some());
+        let topics: BTreeSet<&str> = has_read.map(|partition| partition.topic.as_str()).collect();
+        let ask = |topic: &&str| self.client.fetch_metadata(Some(topic), CHECK_TIMEOUT).map(drop);
+        _ = topics.iter().try_for_each(ask);
+    }
+
+    /// Drops the client, which leaves the group. It waits for any health check that shares the
+    /// client, so that the drop happens on this thread.
+    fn close(self) {
+        let mut client = Arc::clone(&self.client);
+        drop(self);
+        let config = &client.context().shared.config;
+        let mut current = config.client.lock();
+        if current.as_ptr() == Arc::as_ptr(&client) {
+            *current = Weak::new();
+            config.monitor.set_lag(BTreeMap::new());
+        }
+        drop(current);
+        while let Err(still_shared) = Arc::try_unwrap(client) {
+            client = still_shared;
+            thread::sleep(TICK / 5);
+        }
     }
 }
 
-impl ConsumerContext for Events {
-    fn pre_rebalance(&self, client: &Client, rebalance: &Rebalance<'_>) {
-        // If this fails the partitions are read from their start, which loses nothing.
-        if let (Rebalance::Assign(_), Some(ends)) = (rebalance, self.ends.get())
-            && let Err(error) = offsets::start_new_group_at(ends, client, &self.shared)
-        {
-            self.error_log.note(&error.to_string());
-        }
-        let Rebalance::Revoke(revoked) = rebalance else { return };
-        let partitions: Vec<i32> = revoked
-            .elements()
-            .iter()
-            .map(rdkafka::topic_partition_list::TopicPartitionListElem::partition)
-            .collect();
-        let began = Instant::now();
-        while self.shared.with_tracker(|tracker| tracker.begin_revoking(&partitions))
-            && began.elapsed() < REVOKE_TIMEOUT
-            && !client.assignment_lost()
-        {
-            self.shared.is_revoking.notify_one();
-            std::thread::sleep(TICK / 5);
-        }
-        offsets::store_positions(client, &self.shared);
-        self.shared.with_tracker(|tracker| tracker.revoke(&partitions));
-        self.shared.is_revoking.notify_one();
-    }
-
-    /// Applies the current pause state to new partitions, since the client remembers an old pause
-    /// across rebalances.
-    fn post_rebalance(&self, client: &Client, rebalance: &Rebalance<'_>) {
-        if let Rebalance::Assign(assigned) = rebalance {
-            self.apply_pause(client, assigned);
-        }
-    }
-
-    fn commit_callback(&self, result: KafkaResult<()>, committed: &TopicPartitionList) {
-        for entry in
-            committed.elements().iter().filter(|entry| result.is_ok() && entry.error().is_ok())
-        {
-            if let Offset::Offset(position) = entry.offset() {
-                self.shared
-                    .with_tracker(|tracker| tracker.note_commit(entry.partition(), position));
-            }
-        }
+/// Gives up the queues of the partitions, which keep the client alive.
+impl Drop for Member {
+    fn drop(&mut self) {
+        let mut assignment = self.client.context().assignment.lock();
+        let all = assignment.ids(|_| true);
+        drop(assignment.remove(&all));
     }
 }

@@ -1,17 +1,25 @@
 //! `kafka:` endpoints.
 
+mod assignment;
 mod connection;
 mod error_log;
+mod events;
 mod member;
 mod offsets;
+mod oidc;
 mod producers;
 mod records;
+mod session;
 mod settings;
+mod shared;
 mod sink;
 mod source;
-mod tracker;
+mod status;
+mod survey;
+mod topics;
 
 pub use connection::KafkaConnection;
+pub use oidc::OidcClient;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -21,7 +29,8 @@ use crate::backend::{Resolved, uri_options, uri_words};
 use crate::endpoint::Template;
 use crate::{AckMode, CamelError, Setting, Setup};
 
-/// `kafka:TOPIC`. Each method is the URI option of its name.
+/// `kafka:TOPIC`. Each method is the URI option of its name. A source may list several topics with
+/// commas between, and a `*` in a name stands for any text.
 ///
 /// ```
 /// use camel_runtime::prelude::*;
@@ -82,7 +91,8 @@ impl Kafka {
         start_at: StartAt;
         /// Source: when a record counts as done. The default is `Manual`.
         ack in source_options: AckMode;
-        /// Source: the most records that are received and not settled. The default is 500.
+        /// Source: the most records of a partition that are received and not settled. The default
+        /// is 500.
         prefetch in source_options: usize;
         /// Source: how long a failed record, and those behind it, wait. The default is a second.
         redelivery_delay in source_options: Duration;
@@ -101,16 +111,4 @@ impl Kafka {
     fn resolve_connection(&self, setup: &Setup) -> Result<Arc<KafkaConnection>, CamelError> {
         setup.connection(&self.connection.resolve(setup)?)
     }
-}
-
-/// Checks a topic's name. Without this the client would take a name that starts with `^` as a
-/// pattern.
-fn check_topic(name: &str) -> Result<(), CamelError> {
-    let is_legal = |character: char| character.is_ascii_alphanumeric() || "._-".contains(character);
-    if (1..=249).contains(&name.len()) && name.chars().all(is_legal) {
-        return Ok(());
-    }
-    Err(CamelError::InvalidMessage(
-        "the name of a topic is 1 to 249 ASCII letters, digits, `.`, `_` and `-`".into(),
-    ))
 }

@@ -1,10 +1,12 @@
 //! The producer that sinks share.
 
+use std::sync::Arc;
+
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::producer::{FutureProducer, FutureRecord, Producer};
 use tokio::task::spawn_blocking;
 
-use super::error_log::ErrorLog;
+use super::session::{Renewal, Session};
 use super::settings::Settings;
 use crate::BoxError;
 use crate::backend::BoxFuture;
@@ -24,22 +26,41 @@ pub(super) struct Producers {
 }
 
 pub(super) struct Client {
-    producer: Option<FutureProducer<ErrorLog>>,
-    error_log: ErrorLog,
+    producer: Option<Arc<FutureProducer<Session>>>,
+    session: Session,
+    _renewal: Option<Renewal>,
 }
 
 impl Connect for Settings {
     type Connection = Client;
 
     async fn connect(&self) -> Result<Client, BoxError> {
-        let error_log = ErrorLog::default();
-        Ok(Client { producer: Some(self.create(error_log.clone())?), error_log })
+        let session = Session::new(self);
+        let settings = self.with_fresh_credentials().await?;
+        let producer: Arc<FutureProducer<Session>> = Arc::new(settings.create(session.clone())?);
+        let renewal = session.renew_credentials(self, &producer, |producer| producer.client());
+        Ok(Client { producer: Some(producer), session, _renewal: renewal })
     }
 }
 
 impl Client {
-    fn producer(&self) -> &FutureProducer<ErrorLog> {
+    fn producer(&self) -> &FutureProducer<Session> {
         self.producer.as_ref().expect("only dropping takes it")
+    }
+
+    /// Why a send failed that was no fault of its record or its topic. The error itself says only
+    /// that it timed out, or that the producer has failed.
+    fn explain(&self, error: &KafkaError) -> BoxError {
+        match self.producer().client().fatal_error() {
+            Some((Code::ClusterAuthorizationFailed, cause)) => {
+                format!("the user has no right to write to any topic: {cause}").into()
+            }
+            Some((_, cause)) => format!("the producer has failed: {cause}").into(),
+            None => match self.session.error_log.latest() {
+                Some(cause) => format!("{error}; the client's last error was: {cause}").into(),
+                None => error.clone().into(),
+            },
+        }
     }
 }
 
@@ -91,13 +112,13 @@ async fn send_by(shared: &Reconnecting<Settings>, record: Record<'_>) -> Result<
             | Code::InvalidDifferentRecord
             | Code::InvalidMessage,
         ) => SendFailure::Message(error.into()),
-        Some(
-            Code::UnknownTopic
-            | Code::UnknownTopicOrPartition
-            | Code::InvalidTopic
-            | Code::TopicAuthorizationFailed,
-        ) => SendFailure::Destination(error.into()),
-        _ => SendFailure::Outage(error.into()),
+        Some(Code::UnknownTopic | Code::UnknownTopicOrPartition | Code::InvalidTopic) => {
+            SendFailure::Destination(error.into())
+        }
+        Some(Code::TopicAuthorizationFailed) => SendFailure::Destination(
+            format!("the user has no right to write to the topic: {error}").into(),
+        ),
+        _ => SendFailure::Outage(client.explain(&error)),
     })
 }
 
@@ -110,12 +131,10 @@ impl SinkConnection for Producers {
             let topic = topic.cloned();
             let timeout = self.batching.connector.timeout;
             spawn_blocking(move || {
-                client.error_log.await_metadata(
-                    client.producer().client(),
-                    topic.as_deref(),
-                    timeout,
-                    || {},
-                )
+                let error_log = &client.session.error_log;
+                error_log
+                    .await_metadata(client.producer().client(), topic.as_deref(), timeout, || {})
+                    .map(drop)
             })
             .await?
         })

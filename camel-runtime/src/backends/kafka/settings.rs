@@ -7,9 +7,12 @@ use rdkafka::ClientConfig;
 use rdkafka::client::ClientContext;
 use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
 use rdkafka::error::KafkaError;
+use rdkafka::types::RDKafkaConfRes;
 
+use super::session::TokenCallback;
 use crate::BoxError;
-use crate::backend::net::{Credentials, Dialer, Host};
+use crate::backend::net::{Credentials, CredentialsCallback, Dialer, Host};
+use crate::backend::suggests_secret;
 
 /// Settings that the user may not change, since the delivery guarantees depend on them. With a
 /// value of zero, the last two would never commit and never time out.
@@ -31,15 +34,18 @@ const RESERVED: [&str; 11] = [
 pub(super) struct Settings {
     config: ClientConfig,
     pub(super) timeout: Duration,
+    pub(super) credentials_from: Option<CredentialsCallback>,
+    pub(super) tokens: Option<TokenCallback>,
 }
 
 impl Settings {
     pub(super) fn new(
         dialer: &Dialer,
+        tokens: Option<TokenCallback>,
         defaults: &[(&str, &str)],
         given: &[(String, String)],
     ) -> Result<Self, BoxError> {
-        let mut config = connection_config(dialer)?;
+        let mut config = connection_config(dialer, tokens.is_some())?;
         for (name, value) in defaults {
             config.set(*name, *value);
         }
@@ -49,8 +55,50 @@ impl Settings {
             }
             config.set(canonical_name(name), value);
         }
-        config.set_log_level(RDKafkaLogLevel::Warning).create_native_config().map_err(explain)?;
-        Ok(Self { config, timeout: dialer.timeout })
+        // A broker that wants credentials just hangs up, which the client logs at this level.
+        config.set_log_level(RDKafkaLogLevel::Info).create_native_config().map_err(explain)?;
+        let credentials_from = dialer.credentials_from.clone();
+        Ok(Self { config, timeout: dialer.timeout, credentials_from, tokens })
+    }
+
+    /// These settings, with the credentials that the user's callback gives now.
+    pub(super) async fn with_fresh_credentials(&self) -> Result<Self, BoxError> {
+        let Some(callback) = &self.credentials_from else { return Ok(self.clone()) };
+        let Credentials { user, password } = callback.call(self.timeout).await?;
+        Ok(self.clone().with("sasl.username", &user).with("sasl.password", &password))
+    }
+
+    /// Has the client log what it learns from metadata, which it reports in no other way.
+    pub(super) fn with_metadata_log(mut self) -> Self {
+        self.config.set("debug", "metadata").set_log_level(RDKafkaLogLevel::Debug);
+        self
+    }
+
+    /// The client applies its limits on fetched records to each partition's queue, so this shares
+    /// them out. A queue much smaller than one fetch would run dry.
+    pub(super) fn shared_by(mut self, partitions: usize) -> Self {
+        // The client would derive the size of a fetch, which serves all partitions, from one share.
+        if self.config.get("fetch.max.bytes").is_none() {
+            let queued =
+                self.number("queued.max.messages.kbytes").unwrap_or(0).saturating_mul(1024);
+            let record = self.number("message.max.bytes").unwrap_or(1_000_000);
+            self.config.set("fetch.max.bytes", queued.min(50 << 20).max(record).to_string());
+        }
+        for (name, least) in [("queued.max.messages.kbytes", 1024), ("queued.min.messages", 2000)] {
+            if let Some(whole) = self.number(name) {
+                let share = (whole / partitions.max(1)).max(least).min(whole);
+                self.config.set(name, share.to_string());
+            }
+        }
+        self
+    }
+
+    fn number(&self, name: &str) -> Option<usize> {
+        self.config.get(name)?.parse().ok()
+    }
+
+    pub(super) fn protocol_has(&self, part: &str) -> bool {
+        self.config.get("security.protocol").is_some_and(|all| all.to_lowercase().contains(part))
     }
 
     pub(super) fn with(mut self, name: &str, value: &str) -> Self {
@@ -66,7 +114,7 @@ impl Settings {
     }
 }
 
-fn connection_config(dialer: &Dialer) -> Result<ClientConfig, BoxError> {
+fn connection_config(dialer: &Dialer, has_tokens: bool) -> Result<ClientConfig, BoxError> {
     let Dialer { url, timeout, .. } = dialer;
     let tls = dialer.checked_tls()?;
     let hosts: Vec<String> = url.hosts.iter().map(Host::to_string).collect();
@@ -77,12 +125,17 @@ fn connection_config(dialer: &Dialer) -> Result<ClientConfig, BoxError> {
         .set("socket.keepalive.enable", "true")
         .set("socket.timeout.ms", timeout.as_millis().clamp(2000, 300_000).to_string())
         .set("security.protocol", transport);
-    if let Some(Credentials { user, password }) = &url.credentials {
+    let has_password = url.credentials.is_some() || dialer.credentials_from.is_some();
+    if has_password && has_tokens {
+        return Err("a Kafka connection signs in with credentials or with tokens, not both".into());
+    }
+    if has_password || has_tokens {
         config
             .set("security.protocol", format!("sasl_{transport}"))
-            .set("sasl.mechanism", "PLAIN")
-            .set("sasl.username", user)
-            .set("sasl.password", password);
+            .set("sasl.mechanism", if has_tokens { "OAUTHBEARER" } else { "PLAIN" });
+    }
+    if let Some(Credentials { user, password }) = &url.credentials {
+        config.set("sasl.username", user).set("sasl.password", password);
     }
     if let Some(tls) = tls {
         // `allow_self_signed` needs no setting: OpenSSL accepts a root as a server's certificate.
@@ -118,18 +171,49 @@ fn canonical_name(name: &str) -> &str {
 /// password.
 fn explain(error: KafkaError) -> BoxError {
     match error {
-        KafkaError::ClientConfig(_, _, name, _) => format!(
-            "the Kafka setting `{name}` is unknown to librdkafka, or its value is not valid"
-        )
-        .into(),
+        KafkaError::ClientConfig(RDKafkaConfRes::RD_KAFKA_CONF_UNKNOWN, _, name, _) => {
+            format!("the Kafka setting `{name}` is unknown to librdkafka").into()
+        }
+        KafkaError::ClientConfig(_, cause, name, value) => {
+            let cause = without_value(cause.trim(), &name, &value);
+            let is_for_oidc = name.starts_with("sasl.oauthbearer.") && cause.contains("this build");
+            let advice = if is_for_oidc { "; use the connection's `oidc` instead" } else { "" };
+            format!("the Kafka setting `{name}` is refused: {cause}{advice}").into()
+        }
         KafkaError::Nul(_) => "a Kafka setting holds a NUL".into(),
         other => other.into(),
     }
 }
 
+/// The client puts a value, or one item of a list, in quotes. It quotes the setting's name too.
+fn without_value(cause: &str, name: &str, value: &str) -> String {
+    let hide = |(index, part): (usize, &str)| {
+        let is_quoted = index % 2 == 1;
+        if is_quoted && part != name { "..".to_owned() } else { part.to_owned() }
+    };
+    let may_be_bare = !value.is_empty() && (suggests_secret(name) || value.contains('"'));
+    let cause = if may_be_bare { cause.replace(value, "..") } else { cause.to_owned() };
+    cause.split('"').enumerate().map(hide).collect::<Vec<_>>().join("\"")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn partitions_share_the_limit_of_the_queues_but_not_of_a_fetch() {
+        let dialer = Dialer::new("a://127.0.0.1", [("a", 1), ("as", 2)]).unwrap();
+        let limits = |partitions, largest_record| {
+            let ours =
+                [("queued.max.messages.kbytes", "16384"), ("message.max.bytes", largest_record)];
+            let settings = Settings::new(&dialer, None, &ours, &[]).unwrap().shared_by(partitions);
+            ["queued.max.messages.kbytes", "fetch.max.bytes"]
+                .map(|name| settings.number(name).unwrap())
+        };
+        assert_eq!(limits(4, "1000000"), [4096, 16 << 20]);
+        // The client refuses a fetch that is smaller than the largest record.
+        assert_eq!(limits(100, "30000000"), [1024, 30_000_000]);
+    }
 
     #[test]
     fn a_setting_replaces_our_default_under_any_of_its_names() {
@@ -139,7 +223,8 @@ mod tests {
             ("queue.buffering.max.ms", "linger.ms", "7"),
             ("topic.metadata.propagation.max.ms", "topic.metadata.propagation.max.ms", "7"),
         ] {
-            let settings = Settings::new(&dialer, &[(ours, "0")], &[(given.into(), value.into())]);
+            let settings =
+                Settings::new(&dialer, None, &[(ours, "0")], &[(given.into(), value.into())]);
             assert_eq!(settings.unwrap().config.get(ours), Some(value));
         }
     }

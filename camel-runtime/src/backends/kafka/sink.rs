@@ -3,7 +3,8 @@ use std::sync::Arc;
 use rdkafka::producer::FutureRecord;
 
 use super::producers::Producers;
-use super::{Kafka, check_topic, records};
+use super::topics::check_topic;
+use super::{Kafka, records};
 use crate::backend::Filled;
 use crate::backend::broker::{append_word, open_at_start};
 use crate::{Body, BoxError, CamelError, Exchange, Setup, Sink};

@@ -1,15 +1,15 @@
 use std::sync::Arc;
-use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use tokio::sync::{Mutex, oneshot};
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::{sleep, timeout, timeout_at};
 
-use super::member::{self, Config, Outcome, Shared};
-use super::tracker::{OffsetTracker, Record};
-use super::{Kafka, StartAt, check_topic};
-use crate::backend::net::within;
+use super::member::{self, Outcome};
+use super::shared::{Config, Shared};
+use super::topics::Topics;
+use super::{Kafka, StartAt};
+use crate::backend::broker::{OffsetTracker, Record};
 use crate::backend::{BoxFuture, resolve_name};
 use crate::{AckMode, Acknowledgement, BoxError, HandBack, Intake, Setup, Source, StepLifecycle};
 
@@ -31,8 +31,8 @@ impl Source for Kafka {
     }
 
     fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
-        let (topic, options) = self.source_options.resolve(&self.topic, setup)?;
-        check_topic(&topic)?;
+        let (topics, options) = self.source_options.resolve(&self.topic, setup)?;
+        let topics = Topics::parse(&topics)?;
         setup.declare_ordered_source();
         let settings = self.resolve_connection(setup)?.client_settings(&[
             (
@@ -45,14 +45,22 @@ impl Source for Kafka {
             ("queued.max.messages.kbytes", "16384"),
             ("queued.min.messages", "20000"),
             ("fetch.queue.backoff.ms", "10"),
+            // A partition whose queue was full waits this long for the fetch of the idle ones.
+            ("fetch.wait.max.ms", "100"),
+            // A fetch that is refused for want of rights is repeated after ten times this.
+            ("fetch.error.backoff.ms", "200"),
+            // This is how the group learns of a new partition.
+            ("topic.metadata.refresh.interval.ms", "10000"),
+            ("metadata.max.age.ms", "900000"),
         ])?;
         let config = Config {
-            settings,
-            topic: topic.into(),
+            settings: settings.with_metadata_log(),
+            topics,
             options,
             has_threads: setup.threads() > 1,
             starts_at_latest: self.start_at.resolve(setup)? == StartAt::Latest,
             incidents: setup.incidents(),
+            monitor: setup.monitor(),
             client: Arc::default(),
         };
         let reader = Arc::new(Reader { uri: self.address(), config, member: Mutex::default() });
@@ -64,9 +72,13 @@ impl Source for Kafka {
     async fn run(&self, intake: Intake) -> Result<(), BoxError> {
         let reader = self.reader.get()?;
         let mut held = reader.member.lock().await;
-        let (shared, ended) = match &mut *held {
-            Some(member) => member,
-            None => held.insert(member::join(reader.config.clone()).await?),
+        let (shared, ended) = if let Some(member) = &mut *held {
+            member
+        } else {
+            // The last member may have ended because its topic was made again, with no offsets. To
+            // start at the end of that would skip records.
+            let config = Config { starts_at_latest: false, ..reader.config.clone() };
+            held.insert(member::join(config).await?)
         };
         let ended = tokio::select! {
             biased;
@@ -81,7 +93,7 @@ impl Source for Kafka {
 
 async fn feed(shared: &Arc<Shared>, intake: &Intake) {
     loop {
-        match shared.with_tracker(OffsetTracker::next) {
+        match shared.with_tracker(OffsetTracker::next_record) {
             Ok(record) => {
                 let id = record.id;
                 let content = record.content.clone();
@@ -130,8 +142,10 @@ impl StepLifecycle for Reader {
 
     async fn shutdown(&self) -> Result<(), BoxError> {
         let Some((shared, ended)) = self.member.lock().await.take() else { return Ok(()) };
-        shared.is_leaving.store(true, SeqCst);
-        within(CLOSE_TIMEOUT, ended).await?
+        shared.leave();
+        timeout(CLOSE_TIMEOUT, ended).await.map_err(|_| {
+            format!("no answer within {CLOSE_TIMEOUT:?}, so the last offsets may not be committed")
+        })??
     }
 }
 
@@ -141,6 +155,14 @@ struct Handle {
     intake: Intake,
     record: Option<Record>,
     commit_watcher: Option<oneshot::Sender<()>>,
+}
+
+impl Handle {
+    fn retry(&mut self, reason: Option<&HandBack>) {
+        if let Some(record) = self.record.take() {
+            self.shared.with_tracker(|tracker| tracker.retry(record, reason));
+        }
+    }
 }
 
 #[async_trait]
@@ -153,7 +175,8 @@ impl Acknowledgement for Handle {
         Ok(())
     }
 
-    async fn hand_back(self: Box<Self>, _: HandBack) -> Result<(), BoxError> {
+    async fn hand_back(mut self: Box<Self>, reason: HandBack) -> Result<(), BoxError> {
+        self.retry(Some(&reason));
         Ok(())
     }
 
@@ -189,9 +212,6 @@ impl Acknowledgement for Handle {
 
 impl Drop for Handle {
     fn drop(&mut self) {
-        if let Some(record) = self.record.take() {
-            let due = Some(Instant::now() + self.shared.config.options.redelivery_delay.0);
-            self.shared.with_tracker(|tracker| tracker.retry(Record { due, ..record }));
-        }
+        self.retry(None);
     }
 }
