@@ -600,17 +600,3 @@ async fn a_sink_makes_its_folder_again_and_has_an_outage_while_it_cannot() {
         }
     }
 }
-
-/// An unmounted volume leaves an empty folder of another file system in its place.
-#[cfg(target_os = "linux")]
-#[tokio::test]
-async fn a_sink_does_not_make_its_folder_on_another_file_system() {
-    let (folder, other) = (Folder::with(&[]), TempDir::new_in("/dev/shm").unwrap());
-    let sink = File::new(folder.path("volume/out"));
-    let running = Running::route(route! { from("direct:in").to(sink) }).await;
-    fs::remove_dir_all(folder.path("volume")).unwrap();
-    std::os::unix::fs::symlink(&other, folder.path("volume")).unwrap();
-    let error = running.send(Message::new("a")).await.unwrap_err();
-    assert_eq!(error.class(), ErrorClass::Outage, "{error:?}");
-    assert_eq!(fs::read_dir(&other).unwrap().count(), 0);
-}

@@ -24,7 +24,8 @@ pub struct Incidents {
     pub undeleted_payloads: u64,
     /// Acknowledgements and hand-backs that a source refused.
     pub failed_acknowledgements: u64,
-    /// Positions that Kafka no longer had, as when it has deleted records that were not yet read.
+    /// Positions that Kafka no longer had, as when it has deleted records that were not yet read,
+    /// or a topic has been made again.
     pub lost_offsets: u64,
 }
 

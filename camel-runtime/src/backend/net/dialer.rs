@@ -122,7 +122,7 @@ macro_rules! __dialer_settings {
             }
 
             /// For a password or token that rotates: `callback` gives the user name and the
-            /// password before each new connection. It gets the connection's `timeout`.
+            /// password when a connection needs them. It gets the connection's `timeout`.
             #[must_use]
             pub fn credentials_from<F>(
                 mut self,

@@ -1,20 +1,23 @@
-//! The body of a file's message. A failure to read it says nothing about the message, so each is an
-//! outage.
+//! The body of a file's message. A failure to read it says nothing about the message, so it is an
+//! outage. Only a file that opens and then keeps failing is taken to be damaged.
 
 use std::io;
 use std::path::PathBuf;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::task::{Context, Poll};
 
 use tokio::fs;
 use tokio::io::{AsyncRead, ReadBuf};
 
 use super::escape::escape_path;
-use super::{Stamp, unless_gone};
+use super::{Stamp, is_exhaustion, unless_gone};
 use crate::backend::quoted;
 use crate::{BodyStream, CamelError};
+
+/// After this many failed reads, a file fails its exchange and so is set aside.
+const MAX_READ_OUTAGES: u32 = 5;
 
 /// The version of a file that a source has taken.
 pub(super) struct TakenFile {
@@ -25,6 +28,8 @@ pub(super) struct TakenFile {
     pub(super) stamp: Stamp,
     /// Set once a reader has found that this version is no longer there.
     pub(super) is_outdated: AtomicBool,
+    /// How often reading this version has failed, over all its exchanges.
+    pub(super) read_failures: Arc<AtomicU32>,
 }
 
 struct Reader {
@@ -54,10 +59,20 @@ impl TakenFile {
         Err(problem)
     }
 
-    fn outage(&self, error: &io::Error) -> io::Error {
+    fn describe(&self, error: &io::Error) -> io::Error {
         let name = quoted(&escape_path(&self.path));
-        let cause = io::Error::new(error.kind(), format!("cannot read {name}: {error}"));
-        io::Error::new(error.kind(), CamelError::unavailable(&self.uri, cause))
+        io::Error::new(error.kind(), format!("cannot read {name}: {error}"))
+    }
+
+    fn outage(&self, error: &io::Error) -> io::Error {
+        io::Error::new(error.kind(), CamelError::unavailable(&self.uri, self.describe(error)))
+    }
+
+    fn read_failure(&self, error: &io::Error) -> io::Error {
+        if is_exhaustion(error) || self.read_failures.fetch_add(1, Relaxed) < MAX_READ_OUTAGES {
+            return self.outage(error);
+        }
+        self.describe(error)
     }
 }
 
@@ -68,6 +83,30 @@ impl AsyncRead for Reader {
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
         let read = Pin::new(&mut self.file).poll_read(context, buffer);
-        read.map_err(|error| self.taken.outage(&error))
+        read.map_err(|error| self.taken.read_failure(&error))
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+    use crate::{Body, ErrorClass};
+
+    #[tokio::test]
+    async fn a_file_that_opens_and_cannot_be_read_is_an_outage_only_at_first() {
+        // A folder can be opened, and not read.
+        let folder = tempfile::tempdir().unwrap();
+        let damaged = Arc::new(TakenFile {
+            uri: "file:in".into(),
+            full_path: folder.path().to_owned(),
+            path: "a".into(),
+            stamp: Stamp::from(&folder.path().metadata().unwrap()),
+            is_outdated: false.into(),
+            read_failures: Arc::default(),
+        });
+        for attempt in 1..=6 {
+            let error = Body::from(Arc::clone(&damaged).stream(100)).load().await.unwrap_err();
+            assert_eq!(error.class() == ErrorClass::Outage, attempt <= 5, "{error}");
+        }
     }
 }

@@ -25,6 +25,13 @@ pub(super) struct Claim {
     _room: OwnedSemaphorePermit,
 }
 
+/// Fails unless a few more descriptors can be had. If the locks of waiting files used up the last of
+/// them, no exchange could read its file or write a copy, and so none would give its lock back.
+fn leave_spare_descriptors(lock: &fs::File) -> io::Result<()> {
+    const SPARE: usize = 8;
+    (0..SPARE).map(|_| lock.try_clone()).collect::<io::Result<Vec<_>>>().map(drop)
+}
+
 impl Claim {
     /// Locks a file. It returns `None` if another reader has the lock, or the file has gone or
     /// changed since the scan.
@@ -36,9 +43,13 @@ impl Claim {
     ) -> io::Result<Option<Self>> {
         let full_path = inbox.scanner.folder.join(&path);
         let Some(lock) = stamp.lock(&full_path)? else { return Ok(None) };
-        inbox.tracker.note_taken(&path, stamp);
+        if !inbox.tracker.is_idle() {
+            leave_spare_descriptors(&lock)?;
+        }
+        let read_failures = inbox.tracker.note_taken(&path, stamp);
         let uri = Arc::clone(&inbox.uri);
-        let file = Arc::new(TakenFile { uri, full_path, path, stamp, is_outdated: false.into() });
+        let is_outdated = false.into();
+        let file = Arc::new(TakenFile { uri, full_path, path, stamp, is_outdated, read_failures });
         Ok(Some(Self { inbox, file, outcome: Outcome::Dropped, _lock: lock, _room: room }))
     }
 

@@ -1,7 +1,7 @@
 //! Names that are not UTF-8, as text that tells them apart.
 //!
 //! In such a name each stray byte, and each backslash, becomes U+FFFD and then `\xFC` or the like.
-//! A name that is UTF-8 is its own text. A sink accepts a backslash nowhere else, so it can turn the
+//! Any other name is its own text, unless it would be taken for one with escapes. A sink accepts a backslash nowhere else, so it can turn the
 //! escapes back into bytes without changing the meaning of any other name.
 
 use std::borrow::Cow;
@@ -12,7 +12,7 @@ use std::path::Path;
 const ESCAPE: &str = "\u{fffd}\\x";
 
 pub(super) fn escape(name: &OsStr) -> Cow<'_, str> {
-    if let Some(text) = name.to_str() {
+    if let Some(text) = name.to_str().filter(|text| !text.contains(ESCAPE)) {
         return text.into();
     }
     let mut text = String::new();
@@ -43,7 +43,7 @@ pub(super) fn unescape(text: &str) -> Option<OsString> {
         bytes.extend(rest.bytes());
     }
     // Only the one spelling counts, so no escape can stand for a slash, a dot or a control character.
-    from_bytes(bytes).filter(|name| name.to_str().is_none() && escape(name) == text)
+    from_bytes(bytes).filter(|name| text.contains(ESCAPE) && escape(name) == text)
 }
 
 /// At most `limit` bytes of a name. One that is UTF-8 is cut between characters.
@@ -85,7 +85,7 @@ mod tests {
             ], 1..8),
         ) {
             let name = from_bytes(pieces.concat()).unwrap();
-            if let Some(text) = name.to_str() {
+            if let Some(text) = name.to_str().filter(|text| !text.contains(ESCAPE)) {
                 prop_assert_eq!(escape(&name), text);
             } else {
                 prop_assert_eq!(unescape(&escape(&name)), Some(name));

@@ -11,6 +11,7 @@ mod sink;
 mod source;
 mod stamp;
 mod tracker;
+mod volume;
 mod writing;
 
 use std::io;

@@ -7,10 +7,12 @@ use std::path::{Path, PathBuf};
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
 use super::name::MAX_FOLDER_DEPTH;
+use super::volume::Volume;
 use super::{SortBy, Stamp, is_exhaustion, unless_gone};
 
 pub(super) struct Scanner {
     pub(super) folder: PathBuf,
+    pub(super) volume: Volume,
     pub(super) include: Option<Globs>,
     pub(super) exclude: Option<Globs>,
     pub(super) recursive: bool,
@@ -58,6 +60,7 @@ impl Globs {
 
 impl Scanner {
     pub(super) fn scan(&self) -> io::Result<Scan> {
+        self.volume.check_mounted()?;
         // The dot makes this fail on a folder that may be listed but not entered.
         fs::metadata(self.folder.join("."))?;
         let mut scan = Scan::default();

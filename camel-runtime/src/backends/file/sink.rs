@@ -43,7 +43,7 @@ impl Sink for File {
             .and_then(|()| {
                 fixed.map_or(Ok(()), |name| appending::recover(&folder.join(name.as_path())))
             })
-            .and_then(|()| Folder::new(folder))
+            .map(|()| Folder::new(folder))
             .map_err(|error| format!("cannot use the folder of `{}`: {error}", self.address()))?;
         let uri = self.address();
         let folder = folder.into();
@@ -118,6 +118,8 @@ impl Target {
     /// An error that the file's name explains fails this message. Any other is an outage, since the
     /// next message would fail too.
     fn failure(&self, name: &str, error: &io::Error) -> CamelError {
+        /// The file system takes only names in UTF-8. `ErrorKind` has no name for that.
+        const EILSEQ: i32 = if cfg!(target_os = "macos") { 92 } else { 84 };
         let cause = io::Error::new(error.kind(), format!("cannot write {name}: {error}"));
         match error.kind() {
             ErrorKind::AlreadyExists
@@ -125,6 +127,9 @@ impl Target {
             | ErrorKind::InvalidInput
             | ErrorKind::IsADirectory
             | ErrorKind::NotADirectory => CamelError::from_endpoint(&self.uri, cause.into()),
+            _ if error.raw_os_error() == Some(EILSEQ) => {
+                CamelError::from_endpoint(&self.uri, cause.into())
+            }
             _ => CamelError::unavailable(&self.uri, cause),
         }
     }

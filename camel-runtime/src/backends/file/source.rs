@@ -11,6 +11,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::claim::Claim;
 use super::scan::{Globs, Scanner};
 use super::tracker::{Due, Tracker};
+use super::volume::Volume;
 use super::{File, Stamp, blocking, is_exhaustion};
 use crate::backend::disk::FileId;
 use crate::backend::{RedeliveryDelay, SourceMonitor};
@@ -128,6 +129,7 @@ impl File {
             tracker: Tracker::new(Arc::clone(&uri), setup.monitor(), delay, stable_for),
             uri,
             scanner: Scanner {
+                volume: Volume::of(&folder),
                 folder,
                 include,
                 exclude,

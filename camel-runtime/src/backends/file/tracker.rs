@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -34,6 +35,8 @@ struct Known {
     scan_failure: Option<io::Error>,
     /// The entries that the last scan could not read.
     scan_faults: HashMap<PathBuf, io::Error>,
+    /// Those of them that may hold files for us. Each counts as one message in the backlog.
+    hiding_files: HashMap<PathBuf, Age>,
 }
 
 struct Entry {
@@ -41,6 +44,7 @@ struct Entry {
     state: State,
     /// How many times in a row this version has been handed back in an outage.
     outages: u32,
+    read_failures: Arc<AtomicU32>,
     _age: Age,
 }
 
@@ -106,6 +110,13 @@ impl Tracker {
         known.scan_faults = faults.into_iter().collect();
 
         let now = Instant::now();
+        let mut ages = std::mem::take(&mut known.hiding_files);
+        let with_age = |path: &PathBuf| {
+            (path.clone(), ages.remove(path).unwrap_or_else(|| self.monitor.unsettled_since(now)))
+        };
+        let faulty = known.scan_faults.keys().filter(|path| !path.ends_with("lost+found"));
+        known.hiding_files = faulty.map(with_age).collect();
+
         let mut before = std::mem::take(&mut known.files);
         let mut due = Due::default();
         for (path, stamp) in files {
@@ -131,14 +142,23 @@ impl Tracker {
 
     fn new_entry(&self, stamp: Stamp, now: Instant) -> Entry {
         let state = State::New(now + self.stable_for);
-        Entry { stamp, state, outages: 0, _age: self.monitor.unsettled_since(now) }
+        Entry {
+            stamp,
+            state,
+            outages: 0,
+            read_failures: Arc::default(),
+            _age: self.monitor.unsettled_since(now),
+        }
     }
 
-    pub(super) fn note_taken(&self, path: &Path, stamp: Stamp) {
+    /// Returns the file's count of failed reads.
+    pub(super) fn note_taken(&self, path: &Path, stamp: Stamp) -> Arc<AtomicU32> {
         let mut known = self.known.lock();
         known.taken += 1;
         let entry = known.files.entry(path.to_owned());
-        entry.or_insert_with(|| self.new_entry(stamp, Instant::now())).state = State::Taken;
+        let entry = entry.or_insert_with(|| self.new_entry(stamp, Instant::now()));
+        entry.state = State::Taken;
+        Arc::clone(&entry.read_failures)
     }
 
     /// The file was not taken: for `error`, or else because it is locked, has changed or has gone.
@@ -271,7 +291,7 @@ impl Tracker {
 
 impl Known {
     fn depth(&self) -> Option<u64> {
-        self.scan_failure.is_none().then_some(self.files.len() as u64)
+        self.scan_failure.is_none().then_some((self.files.len() + self.hiding_files.len()) as u64)
     }
 }
 

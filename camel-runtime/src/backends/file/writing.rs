@@ -8,7 +8,8 @@ use bytes::Bytes;
 use tempfile::NamedTempFile;
 
 use super::IfExists;
-use crate::backend::disk::{FileId, make_folders_below, rename_and_sync};
+use super::volume::Volume;
+use crate::backend::disk::{make_folders_below, rename_and_sync};
 
 const PREFIX: &str = ".camel-";
 const SUFFIX: &str = ".tmp";
@@ -22,28 +23,21 @@ pub(super) enum Content {
 /// A sink's folder, and the file system that it was on at the start.
 pub(super) struct Folder {
     path: PathBuf,
-    device: u64,
+    volume: Volume,
 }
 
 impl Folder {
-    pub(super) fn new(path: PathBuf) -> io::Result<Self> {
-        Ok(Self { device: FileId::from(&path.metadata()?).device, path })
+    pub(super) fn new(path: PathBuf) -> Self {
+        Self { volume: Volume::of(&path), path }
     }
 
     /// Makes the folder again if it has been deleted. No error has a kind that would blame the
     /// message's name.
     pub(super) fn ensure(&self) -> io::Result<&Path> {
+        self.volume.check_mounted()?;
         let base = self.path.ancestors().find(|path| path.is_dir()).unwrap_or(&self.path);
-        let make = || {
-            // Files written under a mount point would be hidden when its volume comes back.
-            if FileId::from(&base.metadata()?).device != self.device {
-                return Err(io::Error::other("its file system is not mounted"));
-            }
-            make_folders_below(base, &self.path)
-        };
-        if base != self.path {
-            make().map_err(|error| io::Error::other(format!("cannot make its folder: {error}")))?;
-        }
+        make_folders_below(base, &self.path)
+            .map_err(|error| io::Error::other(format!("cannot make its folder: {error}")))?;
         Ok(&self.path)
     }
 }

@@ -206,16 +206,12 @@ impl Subscription for Link {
 
     async fn receive(&mut self) -> Result<(u64, Content), BoxError> {
         if let Some(deliveries) = &mut self.deliveries {
-            match deliveries.next().await.transpose()? {
-                Some(delivery) => {
-                    self.unsettled.insert(delivery.delivery_tag);
-                    return Ok((delivery.delivery_tag, messages::content(delivery)));
-                }
-                None => {
-                    self.deliveries = None;
-                    self.cancellation = self.is_consuming.then(|| self.explain_cancellation());
-                }
+            if let Some(delivery) = deliveries.next().await.transpose()? {
+                self.unsettled.insert(delivery.delivery_tag);
+                return Ok((delivery.delivery_tag, messages::content(delivery)));
             }
+            self.deliveries = None;
+            self.cancellation = self.is_consuming.then(|| self.explain_cancellation());
         }
         match &mut self.cancellation {
             Some(explaining) => Err(explaining.await),

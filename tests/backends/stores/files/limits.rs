@@ -47,9 +47,23 @@ async fn too_many_open_files_is_an_outage_of_the_source_and_of_its_bodies() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_copy_with_more_threads_than_descriptors_fails_no_file() {
-    if !child::is_limited_to("-n 40") {
-        return;
+    if child::is_limited_to("-n 40") {
+        copy_many_files(|source| route! { from(source).threads(100).to("direct:copy") }).await;
     }
+}
+
+/// A file that keeps its place through an outage keeps its lock too.
+#[tokio::test(flavor = "multi_thread")]
+async fn an_ordered_copy_with_more_files_than_descriptors_does_not_stall() {
+    if child::is_limited_to("-n 40") {
+        copy_many_files(|source| {
+            route! { from(source).threads(2, ordered_by = header("CamelFileName")).dead_letter("mock:dead").to("direct:copy") }
+        })
+        .await;
+    }
+}
+
+async fn copy_many_files(reading: fn(File) -> Route) {
     let folder = TempDir::new().unwrap();
     let path = |name: &str| folder.path().join(name);
     fs::create_dir(path("in")).unwrap();
@@ -61,11 +75,13 @@ async fn a_copy_with_more_threads_than_descriptors_fails_no_file() {
     let context = CamelContext::new();
     context.set_property("out", path("out").display());
     let route = route! {
-        from(source).threads(100).delay("20ms")
+        from("direct:copy").delay("20ms")
             .to("file:{{out}}?file_name=${header.CamelFileName}&if_exists=fail")
     };
+    context.add_route(reading(source)).unwrap();
     context.add_route(route).unwrap();
-    context.run_until(drained).await.unwrap().unwrap();
+    let drained = tokio::time::timeout(std::time::Duration::from_mins(1), drained);
+    context.run_until(drained).await.unwrap().unwrap().unwrap();
     let counts = ["in/.failed", "in/.done", "out"].map(|name| names_in(path(name)).len());
     assert_eq!(counts, [0, 200, 200]);
 }

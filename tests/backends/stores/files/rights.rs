@@ -92,19 +92,22 @@ async fn one_file_or_subfolder_that_may_not_be_read_holds_up_no_other_and_shows_
     fs::write(path("b"), "b").unwrap();
     set_mode(path("lost+found"), 0);
     set_mode(path("a"), 0);
+    fs::create_dir(path("partner")).unwrap();
+    set_mode(path("partner"), 0);
     let source = quick_source(&folder).recursive(true);
     let context = start(route! { from(source.clone()).to("mock:out") }).await;
     let error = source.drained().await.unwrap_err().to_string();
-    assert!(error.ends_with("2 files could not be read or moved"), "{error}");
+    assert!(error.ends_with("3 files could not be read or moved"), "{error}");
     eventually("its age showed", async || {
         let health = context.health().await;
         let backlog = health.checks[0].backlog.as_ref().unwrap();
         assert!(health.is_ready(), "{health:?}");
-        backlog.depth == Some(1) && backlog.oldest_unsettled > Duration::from_millis(100)
+        backlog.depth == Some(2) && backlog.oldest_unsettled > Duration::from_millis(100)
     })
     .await;
 
     set_mode(path("lost+found"), 0o700);
+    set_mode(path("partner"), 0o700);
     set_mode(path("a"), 0o400);
     eventually("it was drained", async || source.drained().await.is_ok() && !path("a").exists())
         .await;
