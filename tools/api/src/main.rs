@@ -9,9 +9,9 @@ use serde_json::Value;
 
 /// The other auto traits are unstable, or follow from private fields and are not promised.
 const PROMISED_AUTO_TRAITS: [&str; 2] = ["Send", "Sync"];
-/// The kit for back ends is not promised, so it is left out. Its items are behind this feature, or
-/// are methods whose docs have this note.
-const KIT_FEATURE: &str = "unstable-backend";
+/// The kit for back ends is not promised, so it is left out. It is this module, and the methods
+/// whose docs have this note.
+const KIT_MODULE: &str = "backend";
 const KIT_NOTE: &str = "Unstable: part of the kit";
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -19,6 +19,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let path = arguments.next().ok_or("expected the path of rustdoc's JSON")?;
     let mut json: Value = serde_json::from_str(&fs::read_to_string(&path)?)?;
     let prelude = take_prelude(&mut json).ok_or("the crate has no prelude")?;
+    empty_kit(&mut json).ok_or("the crate has no kit")?;
     let path = format!("{path}.no-prelude");
     fs::write(&path, json.to_string())?;
     let api = Builder::from_rustdoc_json(&path).omit_blanket_impls(true).build()?;
@@ -47,6 +48,14 @@ fn take_prelude(json: &mut Value) -> Option<Vec<String>> {
     let mut lines: Vec<String> = ids.iter().map(line).collect::<Option<_>>()?;
     lines.sort();
     Some(lines)
+}
+
+fn empty_kit(json: &mut Value) -> Option<()> {
+    let is_kit =
+        |item: &&mut Value| item["name"] == KIT_MODULE && item["inner"]["module"].is_object();
+    let kit = json["index"].as_object_mut()?.values_mut().find(is_kit)?;
+    kit["inner"]["module"]["items"].as_array_mut()?.clear();
+    Some(())
 }
 
 struct Listing<'a> {
@@ -93,10 +102,9 @@ impl<'a> Listing<'a> {
         }
         // A default method has one id in its trait and in every impl.
         let gated = item.parent_id().filter(|_| in_trait).map_or(id, |parent| parent.0.into());
-        let feature = self.feature(gated);
-        let is_unstable = feature == Some(KIT_FEATURE)
+        let is_unstable = inner["module"].is_object() && self.item(id)["name"] == KIT_MODULE
             || self.item(id)["docs"].as_str().is_some_and(|docs| docs.contains(KIT_NOTE));
-        (!is_unstable).then(|| with_feature(line, feature))
+        (!is_unstable).then(|| with_feature(line, self.feature(gated)))
     }
 
     /// Whether this is an impl that users cannot name or should not rely on.
