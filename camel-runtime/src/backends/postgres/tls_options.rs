@@ -8,6 +8,7 @@ use crate::backend::net::UrlOption;
 pub(super) const NAMES: &[&str] = &[
     "ssl=true",
     "ssl=require",
+    "sslaccept=strict",
     "sslcert",
     "sslkey",
     "sslmode=disable",

@@ -49,7 +49,6 @@ const WITHOUT_EFFECT: &[&str] = &[
     "prepareThreshold",
     "schema=public",
     "ssl=false",
-    "sslaccept=strict",
     "sslcompression",
     "sslsni=1",
     "statement_cache_size",

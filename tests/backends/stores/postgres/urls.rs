@@ -112,6 +112,7 @@ async fn a_url_that_asks_for_tls_never_connects_without_it() {
         "sslmode=verify-full",
         "sslrootcert=system",
         "ssl=true",
+        "sslaccept=strict",
         "sslmode=require&ssl=false",
         "sslmode=disable&sslmode=require",
         "ssl%6dode=requir%65",
