@@ -51,6 +51,18 @@ fn is_about_the_statement(answer: &DbError) -> bool {
     }
 }
 
+/// Whether an attempt to connect found no server. Other failures, such as those of a name, a
+/// certificate or this process's limits, say nothing of the sessions that are open.
+pub(super) fn found_no_server(error: &Error) -> bool {
+    use io::ErrorKind::{
+        ConnectionRefused, HostUnreachable, NetworkDown, NetworkUnreachable, TimedOut,
+    };
+    matches!(
+        io_cause(error).map(io::Error::kind),
+        Some(ConnectionRefused | HostUnreachable | NetworkDown | NetworkUnreachable | TimedOut)
+    )
+}
+
 fn io_cause(error: &Error) -> Option<&io::Error> {
     error.source()?.downcast_ref()
 }

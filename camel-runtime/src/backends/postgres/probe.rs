@@ -7,6 +7,7 @@ use tokio::time::Instant;
 use tokio_postgres::Row;
 
 use super::connector::{ConnectError, Connector};
+use super::errors::found_no_server;
 
 /// Each session, with the seconds for which it has been idle. A proxy may send the question to a
 /// standby, which knows nothing of ours.
@@ -25,7 +26,7 @@ enum Finding {
     Away(String),
     /// The idle seconds of each session, by its process id.
     Sessions(HashMap<i32, f64>),
-    /// The server or its pooler is there, but has no connection to spare or does not tell.
+    /// The server may be there, but a new session cannot be had, or does not tell.
     Unknown,
 }
 
@@ -59,7 +60,7 @@ async fn ask(connector: &Connector) -> Finding {
     let session = match connector.open().await {
         Ok(session) => session,
         Err(ConnectError::Credentials(_)) => return Finding::Unknown,
-        Err(ConnectError::Client(error)) if error.code().is_some() => return Finding::Unknown,
+        Err(ConnectError::Client(error)) if !found_no_server(&error) => return Finding::Unknown,
         Err(error) => return Finding::Away(error.to_string()),
     };
     let asking = session.client.query_typed(SESSIONS, &[]);

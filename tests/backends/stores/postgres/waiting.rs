@@ -6,6 +6,9 @@ use camel_runtime::ErrorClass;
 use camel_runtime::prelude::*;
 use support::servers::{Pooler, Postgres, Proxy, eventually};
 use support::{Latch, Logs, or_skip};
+use tokio::io::copy_bidirectional;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::watch;
 use tokio::task::JoinHandle;
 
 use super::{Shop, book, running};
@@ -121,4 +124,28 @@ async fn a_statement_may_outlast_the_timeout_and_the_lease_even_behind_a_pooler_
         sent.await.unwrap().unwrap();
     }
     assert_eq!(shop.count("ledger").await, 5);
+}
+
+#[tokio::test]
+async fn a_slow_statement_goes_on_while_new_connections_fail_in_their_handshake() {
+    let shop = or_skip!(Shop::open().await);
+    let (port, name) = shop.url.rsplit(':').next().unwrap().split_once('/').unwrap();
+    let port: u16 = port.parse().unwrap();
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("postgres://camel@{}/{name}", listener.local_addr().unwrap());
+    let (hang_up, is_closing) = watch::channel(false);
+    tokio::spawn(async move {
+        while let Ok((mut client, _)) = listener.accept().await {
+            if !*is_closing.borrow() {
+                let mut server = TcpStream::connect(("127.0.0.1", port)).await.unwrap();
+                tokio::spawn(async move { copy_bidirectional(&mut client, &mut server).await });
+            }
+        }
+    });
+    let running = running(&store(&url, 1).await, [sleeping_route(Duration::from_hours(1))]).await;
+    let sent = running.spawn(sleeper(1, 5));
+    eventually("its statement ran", async || shop.count(SLEEPING).await == 1).await;
+    hang_up.send_replace(true);
+    sent.await.unwrap().unwrap();
+    assert_eq!(shop.ledger().await, ["1"]);
 }
