@@ -18,20 +18,30 @@ use crate::BoxError;
 /// The longest wait after a renewal that failed.
 const MAX_RETRY_WAIT: Duration = Duration::from_secs(1);
 
+/// What a server answers for one lease.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Renewal {
+    /// The lease lasts for its duration again.
+    Renewed,
+    /// It could not be renewed this time. It runs on as it was, and is in the next renewal.
+    Skipped,
+    /// The message is no longer this consumer's.
+    Lost,
+}
+
 /// The server's side of [`MessageLeases`].
 pub trait Renew: Sync {
     /// What the server knows a leased message by.
     type Id: Clone + Send + Sync;
 
-    /// Makes the lease of each message last for `duration` from now. It answers, in the order of
-    /// `ids`, whether the message was still this consumer's.
+    /// Makes the lease of each message last for `duration` from now. It answers in the order of `ids`.
     ///
     /// `ids` may be empty, so that a source which has reported a failure can withdraw it.
     fn renew(
         &self,
         ids: &[Self::Id],
         duration: Duration,
-    ) -> impl Future<Output = Result<Vec<bool>, BoxError>> + Send;
+    ) -> impl Future<Output = Result<Vec<Renewal>, BoxError>> + Send;
 }
 
 /// The leases that one source holds. They are renewed together.
@@ -84,10 +94,12 @@ impl<Id: Clone> MessageLeases<Id> {
         let asked_at = Instant::now();
         let answers = server.renew(&ids, self.duration).await?;
         let mut held = self.held.lock();
-        for (serial, is_ours) in serials.iter().zip(answers) {
-            if !is_ours {
+        for (serial, answer) in serials.iter().zip(answers) {
+            if answer == Renewal::Lost {
                 held.leases.remove(serial);
-            } else if let Some((_, renewed_at)) = held.leases.get_mut(serial) {
+            } else if answer == Renewal::Renewed
+                && let Some((_, renewed_at)) = held.leases.get_mut(serial)
+            {
                 *renewed_at = asked_at.max(*renewed_at);
             }
         }
@@ -132,7 +144,7 @@ mod tests {
 
     const LEASE: Duration = Duration::from_secs(40);
 
-    /// It has lent the even numbers.
+    /// It renews 0, has lost 1, and skips any other.
     #[derive(Default)]
     struct Server {
         is_down: bool,
@@ -142,25 +154,30 @@ mod tests {
     impl Renew for Server {
         type Id = u32;
 
-        async fn renew(&self, ids: &[u32], _: Duration) -> Result<Vec<bool>, BoxError> {
+        async fn renew(&self, ids: &[u32], _: Duration) -> Result<Vec<Renewal>, BoxError> {
             *self.asked.lock() = ids.to_vec();
             if self.is_down {
                 return Err("down".into());
             }
-            Ok(ids.iter().map(|id| id % 2 == 0).collect())
+            let answer = |id: &u32| match id {
+                0 => Renewal::Renewed,
+                1 => Renewal::Lost,
+                _ => Renewal::Skipped,
+            };
+            Ok(ids.iter().map(answer).collect())
         }
     }
 
     #[tokio::test(start_paused = true)]
     async fn a_lease_is_renewed_until_it_is_lost_or_dropped() {
         let (leases, server) = (MessageLeases::new(LEASE), Server::default());
-        let [kept, lost, dropped] = [0, 1, 2].map(|id| leases.hold(id, Instant::now()));
+        let [kept, lost, dropped, skipped] = [0, 1, 2, 3].map(|id| leases.hold(id, Instant::now()));
         drop(dropped);
         _ = timeout(LEASE / 3, leases.keep_renewing(&server)).await;
-        assert!(!lost.is_held());
+        assert!(!lost.is_held() && skipped.is_held());
         _ = timeout(LEASE * 10, leases.keep_renewing(&server)).await;
-        assert!(kept.is_held());
-        assert_eq!(*server.asked.lock(), [0]);
+        assert!(kept.is_held() && !skipped.is_held());
+        assert_eq!(*server.asked.lock(), [0, 3]);
     }
 
     #[tokio::test(start_paused = true)]

@@ -76,23 +76,27 @@ impl Agenda {
         self.queues.iter().any(|queue| !queue.is_empty())
     }
 
-    /// Notes what a statement has found. It returns whether any head was queued.
+    /// Notes what a statement has found. It returns whether it is worth reading on at once.
+    ///
+    /// A head that is found before its wait has ended is queued, but is no reason to. It may be locked
+    /// by another transaction, and would then be found and skipped again without a pause.
     pub(super) fn add(&mut self, origin: Origin, heads: Vec<Head>) -> bool {
-        let mut has_queued = false;
+        let now = Instant::now();
+        let mut has_found = false;
         for head in heads {
             if self.active.contains(&head.lane) {
                 continue;
             }
             if head.wait.is_zero() {
+                has_found |= self.waiting.get(&head.lane).is_none_or(|due| *due <= now);
                 self.end_wait(&head.lane);
                 self.active.insert(head.lane.clone());
                 self.queues[origin as usize].push_back(head);
-                has_queued = true;
             } else if !self.waiting.contains_key(&head.lane) {
                 self.postpone(head.lane, head.wait);
             }
         }
-        has_queued
+        has_found
     }
 
     /// Empties a queue. Its lanes are due at once, unless they are found again first.

@@ -43,6 +43,10 @@ pub(super) async fn keep_reporting(
             let next = sightings.oldest_since(range).map(|since| monitor.unsettled_since(since));
             drop(std::mem::replace(&mut age, next));
         }
+        if depth == Some(0) {
+            // No take will come to show that taking works again.
+            problems.set(Task::Take, None);
+        }
         monitor.set_depth(depth);
         let is_long = depth.is_some_and(|depth| depth > WINDOW as u64);
         sleep(if is_long { SourceMonitor::SAMPLE_INTERVAL } else { SHORT_INTERVAL }).await;

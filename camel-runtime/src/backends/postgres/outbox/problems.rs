@@ -1,5 +1,5 @@
-//! Which of a relay's tasks are failing. Two tasks share each ability of the monitor, and the
-//! success of one must not hide the failure of the other.
+//! Which of a relay's tasks are failing. Several tasks share each ability of the monitor, and the
+//! success of one must not hide the failure of another.
 
 use parking_lot::Mutex;
 
@@ -8,6 +8,7 @@ use crate::backend::{Ability, SourceMonitor};
 
 #[derive(Clone, Copy)]
 pub(super) enum Task {
+    Search,
     Take,
     Count,
     Settle,
@@ -17,7 +18,7 @@ pub(super) enum Task {
 pub(super) struct Problems {
     monitor: SourceMonitor,
     /// Indexed by [`Task`].
-    causes: Mutex<[Option<String>; 4]>,
+    causes: Mutex<[Option<String>; 5]>,
 }
 
 impl Problems {
@@ -31,17 +32,24 @@ impl Problems {
         task: Task,
         result: Result<T, CamelError>,
     ) -> Result<T, CamelError> {
-        let (ability, tasks) = match task {
-            Task::Take | Task::Count => (Ability::Receive, [Task::Take, Task::Count]),
-            Task::Settle | Task::Renew => (Ability::Acknowledge, [Task::Settle, Task::Renew]),
+        self.set(task, result.as_ref().err().map(|error| error.with_causes().to_string()));
+        result
+    }
+
+    /// Reports why a task fails or, with `None`, that it does not.
+    pub(super) fn set(&self, task: Task, cause: Option<String>) {
+        let (ability, tasks): (_, &[Task]) = match task {
+            Task::Search | Task::Take | Task::Count => {
+                (Ability::Receive, &[Task::Search, Task::Take, Task::Count])
+            }
+            Task::Settle | Task::Renew => (Ability::Acknowledge, &[Task::Settle, Task::Renew]),
         };
         let mut causes = self.causes.lock();
-        causes[task as usize] = result.as_ref().err().map(|error| error.with_causes().to_string());
+        causes[task as usize] = cause;
         match tasks.iter().find_map(|task| causes[*task as usize].as_ref()) {
             Some(cause) => self.monitor.failed(ability, cause),
             None => self.monitor.recovered(ability),
         }
-        result
     }
 
     /// For a new run of the relay, whose monitor has been emptied.

@@ -13,7 +13,7 @@ use super::agenda::{Agenda, Candidate};
 use super::finder::Finder;
 use super::pace::Pace;
 use super::problems::{Problems, Task};
-use super::rows::{RowId, Rows, TakenRow};
+use super::rows::{LeasedRow, RowId, Rows, TakenRow};
 use super::search::{Lane, WINDOW};
 use super::taken::{Outcome, Settlement, Taken};
 use super::{Table, backlog};
@@ -45,7 +45,7 @@ pub(super) struct Relay {
     monitor: SourceMonitor,
     problems: Arc<Problems>,
     rows: Arc<Rows>,
-    leases: MessageLeases<RowId>,
+    leases: MessageLeases<LeasedRow>,
     settler: Arc<Settler<Rows>>,
 }
 
@@ -61,6 +61,8 @@ struct Feed<'a> {
     settled: UnboundedSender<(Lane, Outcome)>,
     /// Whether a message has been taken since the last search.
     has_taken: bool,
+    /// When a take last failed, while that failure is reported.
+    take_failed_at: Option<Instant>,
 }
 
 impl Relay {
@@ -101,6 +103,7 @@ impl Relay {
             unsettled: 0,
             settled,
             has_taken: false,
+            take_failed_at: None,
         };
         let mut retries = 0_u32;
         loop {
@@ -165,14 +168,33 @@ impl Feed<'_> {
         let problems = &self.relay.problems;
         let is_busy = std::mem::take(&mut self.has_taken) || self.agenda.has_candidates();
         let found = self.finder.find(&mut self.agenda, is_busy, self.pace.is_slow()).await;
-        if found.is_err() || !self.agenda.has_candidates() {
-            return problems.note(Task::Take, found);
+        problems.note(Task::Search, found)?;
+        if !self.agenda.has_candidates() {
+            self.review_take_failure();
+            return Ok(());
         }
         // A stop must wait until each row that is taken has been delivered or handed back.
         let _work = self.intake.hold()?;
-        let taken = problems.note(Task::Take, self.take().await)?;
+        let taken = match self.take().await {
+            Ok(taken) => taken,
+            Err(error) => {
+                self.take_failed_at = Some(Instant::now());
+                return problems.note(Task::Take, Err(error));
+            }
+        };
+        self.review_take_failure();
         self.deliver(taken).await;
         Ok(())
+    }
+
+    /// A take that timed out may have locked or leased its rows, so finding nothing to take proves
+    /// nothing. Its failure stands until a take gives rows, or there has been time for another to fail.
+    fn review_take_failure(&mut self) {
+        let Relay { table, options, problems, .. } = self.relay;
+        let limit = options.lease.saturating_add(table.database.timeout);
+        if self.take_failed_at.take_if(|at| self.has_taken || at.elapsed() > limit).is_some() {
+            problems.set(Task::Take, None);
+        }
     }
 
     async fn take(&mut self) -> Result<Vec<(TakenRow, Taken)>, CamelError> {
@@ -199,9 +221,10 @@ impl Feed<'_> {
                 self.agenda.postpone(head.lane, LOST_RACE_WAIT);
                 continue;
             };
+            let leased = LeasedRow { row: head.row, owner: Arc::clone(&row.owner) };
             let settlement = Settlement {
-                lease: leases.hold(head.row.clone(), asked_at),
-                row: head.row,
+                lease: leases.hold(leased.clone(), asked_at),
+                leased,
                 outcome: Outcome::untried(row.outages),
                 lane: head.lane,
                 settled: self.settled.clone(),
@@ -229,7 +252,7 @@ impl Feed<'_> {
         for (row, handle) in taken.by_ref() {
             let label = |message: Message| {
                 message
-                    .with_header("CamelOutboxId", &*handle.settlement.row.id)
+                    .with_header("CamelOutboxId", &*handle.settlement.leased.row.id)
                     .with_header("CamelOutboxFailures", row.failures)
             };
             let delivered = match Message::decode(&row.message) {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use tokio::sync::mpsc::UnboundedSender;
 
-use super::rows::{RowId, Rows};
+use super::rows::{LeasedRow, Rows};
 use super::search::Lane;
 use crate::backend::RedeliveryDelay;
 use crate::backend::lease::MessageLease;
@@ -29,10 +29,10 @@ pub(super) enum Outcome {
 /// A row and what is to become of it. Dropping it ends the renewal of its lease, and frees its lane
 /// and its place in the prefetch.
 pub(super) struct Settlement {
-    pub(super) row: RowId,
+    pub(super) leased: LeasedRow,
     pub(super) outcome: Outcome,
     pub(super) lane: Lane,
-    pub(super) lease: MessageLease<RowId>,
+    pub(super) lease: MessageLease<LeasedRow>,
     pub(super) settled: UnboundedSender<(Lane, Outcome)>,
 }
 

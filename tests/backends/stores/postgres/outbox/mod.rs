@@ -2,6 +2,7 @@ mod contract;
 mod cost;
 mod failing;
 mod leases;
+mod obstacles;
 mod tables;
 
 use std::fmt::Write;
