@@ -30,6 +30,9 @@ Anyway = fun
     ("bounded", Queue) -> Declare(Queue, <<"quorum">>, [{<<"x-max-length">>, signedint, 5}]);
     ("timeout_2s", Queue) -> TimeOut(Queue, 2000);
     ("timeout_100ms", Queue) -> TimeOut(Queue, 100);
+    ("bindings", Key) ->
+        Topics = rabbit_misc:r(<<"/">>, exchange, <<"amq.topic">>),
+        {count, length([Bound || {binding, _, Bound, _, _} <- rabbit_binding:list_for_source(Topics), Bound == list_to_binary(Key)])};
     ("grant", User) -> Permit(list_to_binary(User), <<"^amq\\.default$">>, list_to_binary(["^", User, "$"]));
     ("revoke", User) -> Permit(list_to_binary(User), <<"^$">>, <<"^$">>), CutOff(list_to_binary(User));
     ("rotate", User) ->
@@ -70,6 +73,7 @@ end,
 Patiently = fun Again(Command, Queue, Tries) ->
     try
         case {Anyway(Command, Queue), rabbit_amqqueue:lookup(Name(Queue))} of
+            {{count, Counted}, _} -> Counted;
             {none, {ok, Found}} -> Answer(Command, Found);
             _ -> 0
         end

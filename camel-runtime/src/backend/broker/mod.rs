@@ -8,12 +8,14 @@ mod consumer;
 mod handle;
 mod link;
 mod offsets;
+mod presence;
 mod returned;
 mod sending;
 mod source_options;
 
 pub use consumer::Consumer;
 pub use offsets::{Fetched, OffsetTracker, PartitionId, Record, RecordId};
+pub use presence::Presence;
 pub use sending::{SendFailure, SinkConnection, append_word, open_at_start};
 pub use source_options::{ResolvedOptions, SourceOptions};
 

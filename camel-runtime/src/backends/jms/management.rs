@@ -175,6 +175,10 @@ impl Queue {
         Some(*count)
     }
 
+    pub(super) fn has_no_consumer(&self) -> bool {
+        matches!(entry(&self.0, "consumer_count"), Some(Value::Uint(0) | Value::Ulong(0)))
+    }
+
     /// Whether a message that keeps coming back may in the end be dropped.
     pub(super) fn may_drop_after_deliveries(&self) -> bool {
         let is_unlimited = matches!(

@@ -61,7 +61,8 @@ impl Node {
         Self {
             // Classic gives a released message straight back to the same consumer, along with
             // one more than the consumer has credit for.
-            takes_releases: offer.product == Product::Artemis,
+            // An unknown broker is held to the protocol, in which a release counts as no attempt.
+            takes_releases: matches!(offer.product, Product::Artemis | Product::Unknown),
             delivery_limit: (!has_no_limit)
                 .then(|| format!("{name} does not say what it counts as a delivery")),
             dropping: (offer.product == Product::RabbitmqBefore4).then(|| {

@@ -22,41 +22,57 @@ pub(super) const JOB_ID: &str = "scheduledJobId";
 const DELAYS: [u32; 3] = [1500, 6000, 20_000];
 /// The scheduler rounds times down to a multiple of this.
 const ROUNDING: Duration = Duration::from_millis(500);
+/// Long enough for the first two delays.
+const MIN_TIME_LIMIT: Duration = Duration::from_secs(10);
 
-/// Whether the scheduler of `host` is known to be off.
-pub(super) async fn is_off(dialer: &Dialer, host: &Host) -> bool {
+/// Whether the scheduler of `host` is known to be off. After an error it may be tried again.
+pub(super) async fn is_off(dialer: &Dialer, host: &Host) -> Result<bool, BoxError> {
     // The trial has its own connection, since the broker closes one that may not make its queue.
     let mut dialer = dialer.clone();
     dialer.url.hosts = vec![host.clone()];
     let trial = async {
         let mut broker = dial(&dialer, Role::Sink).await?;
-        let is_on = is_on(&mut broker).await;
+        let is_on = match temporary_queue(&mut broker).await {
+            Ok(receiver) => is_on(&mut broker, receiver).await,
+            Err(refusal) => {
+                warn_of_untried(host, &refusal);
+                Ok(true)
+            }
+        };
         _ = broker.connection.close().await;
         is_on
     };
-    let is_on = within(dialer.timeout, Box::pin(trial)).await;
-    !is_on.unwrap_or_else(|error| {
-        log(
-            LogLevel::Warn,
-            None,
-            format_args!(
-                "{host} ignores `delivery_delay` unless it has `schedulerSupport`, which could not be tried on a temporary queue: {}",
-                WithCauses(&*error)
-            ),
-        );
-        true
-    })
+    match within(dialer.timeout.max(MIN_TIME_LIMIT), Box::pin(trial)).await {
+        Ok(is_on) => Ok(!is_on),
+        Err(error) => {
+            Err(format!("cannot try `delivery_delay` on {host}: {}", WithCauses(&*error)).into())
+        }
+    }
 }
 
-/// Sends a delayed message to a temporary queue, and sees whether the next one overtakes it.
-async fn is_on(broker: &mut Connected) -> Result<bool, BoxError> {
+fn warn_of_untried(host: &Host, refusal: &BoxError) {
+    log(
+        LogLevel::Warn,
+        None,
+        format_args!(
+            "{host} ignores `delivery_delay` unless it has `schedulerSupport`, which could not be tried on a temporary queue: {}",
+            WithCauses(&**refusal)
+        ),
+    );
+}
+
+async fn temporary_queue(broker: &mut Connected) -> Result<Receiver, BoxError> {
     let temporary = Source {
         dynamic: true,
         capabilities: Some(vec![Symbol::from("temporary-queue")].into()),
         ..Source::default()
     };
     let attaching = Receiver::builder().name("in").source(temporary).attach(&mut broker.session);
-    let mut receiver = attaching.await.map_err(|error| errors::of_subscribing(error).cause())?;
+    attaching.await.map_err(|error| errors::of_subscribing(error).cause())
+}
+
+/// Sends a delayed message to the receiver's queue, and sees whether the next one overtakes it.
+async fn is_on(broker: &mut Connected, mut receiver: Receiver) -> Result<bool, BoxError> {
     let address = receiver.source().as_ref().and_then(|source| source.address.clone());
     let address = address.ok_or("the broker did not name the queue")?;
     let attaching = Sender::attach(&mut broker.session, "out", address);

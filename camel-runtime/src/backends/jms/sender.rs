@@ -33,10 +33,19 @@ pub(super) struct Senders(Reconnecting<Connector>);
 struct Connector(Dialer);
 
 /// What a sink is going to send, for `start()` to check.
+#[derive(Clone)]
 pub(super) struct Planned {
     pub(super) fixed: Option<Destination>,
     pub(super) options: SendOptions,
-    pub(super) dropping_queue: PossibleHazard,
+    pub(super) dropping_queue: Arc<PossibleHazard>,
+}
+
+impl Planned {
+    fn warn_of(&self, node: &Node) {
+        if let Some(finding) = node.dropping.as_ref().filter(|_| self.options.persistent) {
+            self.dropping_queue.raise(finding);
+        }
+    }
 }
 
 pub(super) struct Shared {
@@ -95,10 +104,12 @@ impl Senders {
         &self,
         shared: &Arc<Shared>,
         destination: &Destination,
-        options: &SendOptions,
+        planned: &Planned,
         message: Box<Outbound>,
     ) -> Result<(), SendFailure> {
+        let options = &planned.options;
         let link = self.link(shared, destination).await?;
+        planned.warn_of(&link.node);
         // The broker may be another than the one that `start()` checked.
         self.check(shared, Some(&link), options).await.map_err(SendFailure::Outage)?;
         let outcome = timeout(self.timeout(), link.send(message)).await;
@@ -134,12 +145,14 @@ impl Senders {
         if !options.is_delayed() {
             return Ok(());
         }
-        let is_offered = link.map_or(!is_rabbitmq, |link| link.offers_delay);
-        if !is_offered && !shared.offer.has(DELAYED_DELIVERY) {
+        let is_offered =
+            link.is_none_or(|link| link.offers_delay) || shared.offer.has(DELAYED_DELIVERY);
+        // A RabbitMQ that offers delays has them on only some kinds of queue.
+        if is_rabbitmq || !is_offered {
             return Err(format!("{name} does not offer `delivery_delay`").into());
         }
         let trial = || Box::pin(scheduler::is_off(&self.0.connector.0, &shared.host));
-        if *product == Product::Classic && *shared.is_scheduler_off.get_or_init(trial).await {
+        if *product == Product::Classic && *shared.is_scheduler_off.get_or_try_init(trial).await? {
             return Err(format!(
                 "{name} ignores `delivery_delay`, since its scheduler is off; set `schedulerSupport` on the broker"
             )
@@ -180,13 +193,11 @@ impl SinkConnection for Senders {
     fn open<'a>(&'a self, planned: Option<&'a Planned>) -> BoxFuture<'a, Result<(), BoxError>> {
         Box::pin(async move {
             let shared = self.0.get().await?;
-            let Some(Planned { fixed, options, dropping_queue }) = planned else { return Ok(()) };
+            let Some(planned @ Planned { fixed, options, .. }) = planned else { return Ok(()) };
             self.check(&shared, None, options).await?;
             let Some(destination) = fixed else { return Ok(()) };
             let link = self.link(&shared, destination).await.map_err(SendFailure::cause)?;
-            if let Some(finding) = link.node.dropping.as_ref().filter(|_| options.persistent) {
-                dropping_queue.raise(finding);
-            }
+            planned.warn_of(&link.node);
             self.check(&shared, Some(&link), options).await
         })
     }
@@ -230,6 +241,10 @@ impl Shared {
         let mut broker = self.broker.lock().await;
         if let Some(link) = self.find(destination) {
             return Ok(link);
+        }
+        // The refusal that ended the session was of another destination.
+        if broker.session.is_ended() {
+            return Err(SendFailure::Outage("the session with the broker has ended".into()));
         }
         let node = Box::pin(Node::for_sink(&mut broker, destination)).await?;
         let target = Target {
@@ -276,12 +291,13 @@ impl Link {
         let lost = || SendFailure::Outage("the link to the broker was lost".into());
         let (written, confirmation) = oneshot::channel();
         self.queue.send((message, written)).await.map_err(|_| lost())?;
-        confirmation
-            .await
-            .map_err(|_| lost())?
-            .map_err(errors::of_sending)?
-            .await
-            .map_err(errors::of_sending)
+        // RabbitMQ forbids one destination by ending the session that all links share. This link was
+        // allowed, so such a refusal says nothing about its message.
+        let failure = |error| match errors::of_sending(error) {
+            SendFailure::Destination(cause) => SendFailure::Outage(cause),
+            other => other,
+        };
+        confirmation.await.map_err(|_| lost())?.map_err(failure)?.await.map_err(failure)
     }
 }
 

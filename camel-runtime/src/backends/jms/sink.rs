@@ -12,8 +12,7 @@ use crate::{BoxError, Exchange, Setting, Setup, Sink};
 pub(super) struct Publisher {
     senders: Arc<Senders>,
     name: Filled,
-    is_fixed: bool,
-    options: SendOptions,
+    planned: Planned,
 }
 
 #[diagnostic::do_not_recommend]
@@ -43,22 +42,22 @@ impl Sink for Jms {
             return Err("every message would expire before it is delivered; `time_to_live` must be longer than zero and than `delivery_delay`".into());
         }
         let senders = self.resolve_connection(setup)?.senders();
-        let is_fixed = fixed.is_some();
-        let dropping_queue = setup.possible_hazard(Hazard::DroppingQueue);
+        let dropping_queue = Arc::new(setup.possible_hazard(Hazard::DroppingQueue));
         let planned = Planned { fixed, options, dropping_queue };
-        open_at_start(setup, self.address(), &senders, Some(planned));
-        self.publisher.set(Some(Publisher { senders, name, is_fixed, options }));
+        open_at_start(setup, self.address(), &senders, Some(planned.clone()));
+        self.publisher.set(Some(Publisher { senders, name, planned }));
         Ok(())
     }
 
     async fn send(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
-        let Publisher { senders, name, is_fixed, options } = self.publisher.get()?;
+        let Publisher { senders, name, planned } = self.publisher.get()?;
         exchange.input.body.load().await?;
         let destination =
             Destination { kind: self.kind, name: name.render(exchange, append_word)? };
-        let failed = |failure: SendFailure| failure.into_error(&self.address(), *is_fixed);
+        let failed =
+            |failure: SendFailure| failure.into_error(&self.address(), planned.fixed.is_some());
         let shared = senders.connection().await.map_err(failed)?;
-        let message = Box::new(encode(exchange, &destination, options, &shared.offer)?);
-        Box::pin(senders.send(&shared, &destination, options, message)).await.map_err(failed)
+        let message = Box::new(encode(exchange, &destination, &planned.options, &shared.offer)?);
+        Box::pin(senders.send(&shared, &destination, planned, message)).await.map_err(failed)
     }
 }

@@ -19,7 +19,9 @@ use super::management::Management;
 use super::node::Node;
 use super::offer::{Product, SHARED_SUBSCRIPTIONS};
 use super::{errors, inbound};
-use crate::backend::broker::{Content, Disposition, SendFailure, Subscribe, Subscription};
+use crate::backend::broker::{
+    Content, Disposition, Presence, SendFailure, Subscribe, Subscription,
+};
 use crate::backend::net::{Dialer, within};
 use crate::backend::{BoxFuture, PossibleHazard};
 use crate::{BoxError, LeaseOwner};
@@ -47,6 +49,7 @@ pub(super) struct Link {
     node: Node,
     /// Whom to ask for the depth of the node's queue.
     management: Option<Arc<Mutex<Management>>>,
+    presence: Arc<Presence>,
     timeout: Duration,
 }
 
@@ -66,7 +69,9 @@ impl Config {
 
     async fn attach(&self, mut broker: Connected) -> Result<Link, SendFailure> {
         let refusal = |reason: String| Err(SendFailure::Destination(reason.into()));
-        if self.selector.is_some() && broker.offer.product == Product::Rabbitmq {
+        let is_rabbitmq =
+            matches!(broker.offer.product, Product::Rabbitmq | Product::RabbitmqBefore4);
+        if self.selector.is_some() && is_rabbitmq {
             return refusal(format!("{} does not apply a `selector`", broker.offer.name));
         }
         let node =
@@ -87,7 +92,14 @@ impl Config {
             .auto_accept(false)
             .attach(&mut broker.session);
         let receiver = attaching.await.map_err(errors::of_subscribing)?;
-        let link = Link { broker, receiver, node, management, timeout: self.dialer.timeout };
+        let link = Link {
+            broker,
+            receiver,
+            node,
+            management,
+            presence: Arc::default(),
+            timeout: self.dialer.timeout,
+        };
         let granted = link.receiver.source().as_ref().map(|source| &source.durable);
         if self.durable.is_some()
             && link.broker.offer.product == Product::Unknown
@@ -162,14 +174,21 @@ impl Subscription for Link {
 
     fn probe(&mut self) -> BoxFuture<'static, Result<Option<u64>, BoxError>> {
         let asked = self.management.clone().zip(self.node.described_queue.clone());
+        let presence = Arc::clone(&self.presence);
         let timeout = self.timeout;
         Box::pin(async move {
             let Some((management, name)) = asked else { return Ok(None) };
             let finding =
                 async { management.lock().await.find(&name).await.map_err(SendFailure::cause) };
-            // Whether messages can be received shows on their own link, so this is no problem.
-            let queue = within(timeout, Box::pin(finding)).await.ok().flatten();
-            Ok(queue.and_then(|queue| queue.depth()))
+            match within(timeout, Box::pin(finding)).await {
+                Ok(Some(queue)) => {
+                    presence.note(!queue.has_no_consumer())?;
+                    Ok(queue.depth().filter(|_| !queue.has_no_consumer()))
+                }
+                Ok(None) => Err("its queue has gone".into()),
+                // The management node has its own session, which says nothing of the queue's link.
+                Err(_) => Ok(None),
+            }
         })
     }
 

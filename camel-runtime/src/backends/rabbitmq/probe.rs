@@ -1,7 +1,7 @@
 //! What a source asks the broker about its queue, with no more than the right to read it.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use lapin::options::{BasicConsumeOptions, BasicQosOptions, QueueDeclareOptions};
 use lapin::types::{AMQPValue, FieldTable, ShortString};
@@ -12,11 +12,9 @@ use super::notices::Notices;
 use super::refusal::{NOT_FOUND, PRECONDITION_FAILED, can_be_quoted, refusal};
 use super::topology::unless_forbidden;
 use crate::BoxError;
+use crate::backend::broker::Presence;
 
 const STREAM_OFFSET: &str = "x-stream-offset";
-/// A quorum queue that is merely slow to answer is also reported with no consumers, so one such
-/// answer proves nothing.
-const MAX_ANSWERS_WITHOUT_US: u32 = 2;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Kind {
@@ -61,7 +59,7 @@ pub(super) struct Probe {
     idle_channel: Mutex<Option<Channel>>,
     /// Once refused it does not ask again, since the broker logs each refusal.
     is_forbidden: AtomicBool,
-    answers_without_us: AtomicU32,
+    presence: Presence,
 }
 
 impl Probe {
@@ -71,7 +69,7 @@ impl Probe {
             queue,
             idle_channel: Mutex::default(),
             is_forbidden: false.into(),
-            answers_without_us: 0.into(),
+            presence: Presence::default(),
         }
     }
 
@@ -99,15 +97,9 @@ impl Probe {
     /// How many messages the broker has yet to deliver.
     pub(super) async fn depth(&self, is_consuming: bool) -> Result<Option<u64>, BoxError> {
         let Some(queue) = self.look().await? else { return Ok(None) };
-        if !is_consuming || queue.consumer_count() > 0 {
-            self.answers_without_us.store(0, Relaxed);
-            return Ok(Some(queue.message_count().into()));
-        }
-        // A quorum queue with no leader delivers nothing, and the broker tells its consumers nothing.
-        if self.answers_without_us.fetch_add(1, Relaxed) >= MAX_ANSWERS_WITHOUT_US {
-            return Err("the queue does not answer; its replicas may be down".into());
-        }
-        Ok(None)
+        let has_answered = !is_consuming || queue.consumer_count() > 0;
+        self.presence.note(has_answered)?;
+        Ok(has_answered.then(|| queue.message_count().into()))
     }
 
     /// The broker gives no reason when it cancels a consumer.

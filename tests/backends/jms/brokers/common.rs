@@ -69,6 +69,7 @@ pub(super) async fn every_subscription_gets_all_of_a_topic_and_a_durable_one_whi
         assert_eq!(arrived(&context, mock, 2).await, ["a", "b"], "{mock}");
     }
     context.stop().await.unwrap();
+    eventually("the subscribers had gone", async || P::has_let_subscribers_go(broker)).await;
     send(&["while away"]).await;
     context.start().await.unwrap();
     send(&["c"]).await;

@@ -26,6 +26,11 @@ trait Product: Kind<Endpoint = endpoint::Jms> {
     fn provide_topic(broker: &Broker<Self>) {
         broker.ask("topic", "least.topic");
     }
+
+    /// Whether `least.topic` is ready for a send, after all but its two durable subscriptions have ended.
+    fn has_let_subscribers_go(_: &Broker<Self>) -> bool {
+        true
+    }
 }
 
 fn context_of(connection: JmsConnection) -> CamelContext {

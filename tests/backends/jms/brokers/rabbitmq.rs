@@ -17,6 +17,10 @@ impl Product for JmsRabbitmqKind {
     const COUNT_AFTER_RESTART: u32 = 3;
 
     fn provide_topic(_: &Rabbitmq) {}
+
+    fn has_let_subscribers_go(broker: &Rabbitmq) -> bool {
+        broker.ask("bindings", "least.topic") == 2
+    }
 }
 
 super::common::suite!(support::servers::JmsRabbitmqKind);
@@ -161,4 +165,49 @@ async fn a_name_that_cannot_be_made_fails_only_its_own_message() {
         named.send(with_id("known", "order")).await.unwrap();
     }
     broker.until_holding("named.known", 3).await;
+}
+
+#[tokio::test]
+async fn a_queue_that_a_message_names_is_a_hazard_too_if_it_drops() {
+    let (broker, logs) = (or_skip!(Rabbitmq::shared()), Logs::capture());
+    broker.ask("bounded", "chosen.bounded");
+    let chosen = broker.run([]).await.producer(endpoint!("jms:queue:chosen.${header.id}")).unwrap();
+    for _ in 0..2 {
+        chosen.send(with_id("bounded", "order")).await.unwrap();
+    }
+    assert_eq!(logs.hazards(), ["dropping_queue"]);
+}
+
+#[tokio::test]
+async fn a_forbidden_destination_counts_against_no_other_message() {
+    let (broker, _quiet) = (or_skip!(Rabbitmq::shared()), Logs::capture());
+    broker.ask("unlimited", "mixed.allowed");
+    broker.ask("grant", "mixed.allowed");
+    let context = started(signed_in(broker, "mixed.allowed"), []).await;
+    let queues = context.producer(endpoint!("jms:queue:mixed.${header.id}")).unwrap();
+    // This user may not send to a topic, and the broker says so by ending the session.
+    let topics = context.producer(endpoint!("jms:topic:mixed.${header.id}")).unwrap();
+    let healthy = || queues.send(with_id("allowed", "order"));
+    for _ in 0..10 {
+        eventually("a send went through", async || healthy().await.is_ok()).await;
+        let (forbidden, first, second) =
+            tokio::join!(topics.send(with_id("forbidden", "")), healthy(), healthy());
+        forbidden.unwrap_err();
+        for error in [first.err(), second.err()].into_iter().flatten() {
+            assert_eq!(error.class(), ErrorClass::Outage, "{error}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_quorum_queue_with_no_leader_makes_its_source_unready() {
+    let (broker, _quiet) = (or_skip!(Rabbitmq::shared()), Logs::capture());
+    let context = broker.run([reader(Jms::queue("leaderless"), "out")]).await;
+    broker.until_read_by("leaderless", 1).await;
+    broker.ask("halt", "leaderless");
+    eventually("it was unready", async || !context.health().await.is_ready()).await;
+    broker.ask("resume", "leaderless");
+    eventually("it was ready again", async || context.health().await.is_ready()).await;
+    broker.send("leaderless", [Message::new("after")]).await;
+    assert_eq!(arrived(&context, "out", 1).await, ["after"]);
 }

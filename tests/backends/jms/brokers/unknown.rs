@@ -81,4 +81,6 @@ async fn a_rabbitmq_with_no_management_node_is_a_hazard() {
     let port = hiding(broker.port, &["LINK_PAIR_V1_0"]).await;
     started(anonymous(port), [reader(Jms::queue("unmanaged"), "out")]).await;
     assert_eq!(logs.hazards(), ["delivery_limit", "dropping_queue"]);
+    let route = reader(Jms::queue("unmanaged").selector("id > 5"), "out");
+    assert_refused(anonymous(port), route, "does not apply a `selector`").await;
 }
