@@ -246,8 +246,9 @@ pub async fn both_ends_and_readiness_recover_from_a_restart<K: Kind>() {
     let (broker, _quiet) = (or_skip!(Broker::<K>::start()), Logs::capture());
     let (context, queue) = echo::<K>(&broker.url(), None, broker.queue("live")).await.unwrap();
     broker.send("stored", [Message::new("kept")]).await;
-    // RabbitMQ 3.10 does not recover a quorum queue that it made a moment before it was killed.
-    tokio::time::sleep(Duration::from_millis(1500)).await;
+    if K::NAME == "rabbitmq" {
+        broker.ask("sync", "stored");
+    }
     assert!(context.health().await.is_ready());
     broker.kill();
     assert!(matches!(queue.send(Message::new("refused")).await, Err(CamelError::Unavailable(_))));

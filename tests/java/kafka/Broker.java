@@ -130,6 +130,12 @@ public class Broker {
             case "send-aborted":
                 send(topic, number, command);
                 return number;
+            case "send-open":
+                var hanging = new KafkaProducer<>(Map.<String, Object>of("bootstrap.servers", ownAddress, "transactional.id", topic, "transaction.timeout.ms", 600_000), new StringSerializer(), new StringSerializer());
+                hanging.initTransactions();
+                hanging.beginTransaction();
+                hanging.send(new ProducerRecord<>(topic, 0, null, "open")).get();
+                return 1;
             case "fetched":
                 ObjectName meter = new ObjectName("kafka.server:type=BrokerTopicMetrics,name=BytesOutPerSec,topic=" + topic);
                 return (Long) ManagementFactory.getPlatformMBeanServer().getAttribute(meter, "Count");

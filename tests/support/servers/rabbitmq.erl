@@ -33,6 +33,8 @@ Anyway = fun
     ("bindings", Key) ->
         Topics = rabbit_misc:r(<<"/">>, exchange, <<"amq.topic">>),
         {count, length([Bound || {binding, _, Bound, _, _} <- rabbit_binding:list_for_source(Topics), Bound == list_to_binary(Key)])};
+    %% A quorum queue whose name has not yet been written to the disk is not recovered after a kill.
+    ("sync", _) -> [dets:sync(Table) || Table <- dets:all()], 0;
     ("grant", User) -> Permit(list_to_binary(User), <<"^amq\\.default$">>, list_to_binary(["^", User, "$"]));
     ("revoke", User) -> Permit(list_to_binary(User), <<"^$">>, <<"^$">>), CutOff(list_to_binary(User));
     ("rotate", User) ->

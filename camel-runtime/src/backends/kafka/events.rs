@@ -13,7 +13,7 @@ use rdkafka::client::{ClientContext, OAuthToken};
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, Rebalance};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
-use rdkafka::{Offset, TopicPartitionList};
+use rdkafka::{Offset, Statistics, TopicPartitionList};
 
 use super::assignment::{Assignment, Partition};
 use super::offsets;
@@ -43,6 +43,8 @@ pub(super) struct Events {
     pub(super) has_reset: AtomicBool,
     /// The topics that have been deleted and made again, and not yet been rewound.
     pub(super) remade: Mutex<BTreeSet<String>>,
+    /// The end of each partition as the last fetch gave it, open transactions included.
+    pub(super) high_watermarks: Mutex<offsets::Offsets>,
     pub(super) surveyor: OnceLock<Thread>,
     /// Kept from the start of a revocation to its end.
     revoked: Mutex<Vec<Partition>>,
@@ -79,6 +81,7 @@ impl Events {
             ends: Mutex::default(),
             has_reset: false.into(),
             remade: Mutex::default(),
+            high_watermarks: Mutex::default(),
             surveyor: OnceLock::new(),
             revoked: Mutex::default(),
             refusal_counted_at: Mutex::default(),
@@ -122,7 +125,29 @@ impl Events {
         self.status.update(|findings| findings.commit = Some(cause));
     }
 
+    /// Gives up the partitions of a topic that has been made again, and sets their offsets to zero.
+    /// If that fails, it is done when they are next assigned.
+    pub(super) fn rewind(
+        &self,
+        client: &Client,
+        assignment: &mut Assignment,
+        topic: &str,
+    ) -> Vec<Partition> {
+        let ids = assignment.ids(|partition| partition.topic.as_str() == topic);
+        let partitions = assignment.remove(&ids);
+        if let Err(error) = offsets::rewind(client, &partitions) {
+            self.session.error_log.note(&format!("cannot yet rewind `{topic}`: {error}"));
+            let unrewound = partitions.iter().map(|one| (topic.to_owned(), one.number));
+            self.shared.config.unrewound.lock().extend(unrewound);
+        }
+        partitions
+    }
+
     fn before_assignment(&self, client: &Client, assigned: &TopicPartitionList) {
+        self.shared.config.unrewound.lock().retain(|(topic, number)| {
+            assigned.find_partition(topic, *number).is_none()
+                || offsets::commit_zero(client, topic, *number).is_err()
+        });
         // The ends serve only once, since by a later assignment their topic may have been made again.
         // If this fails the partitions are read from their start, which loses nothing.
         if let Some(ends) = self.ends.lock().take()
@@ -143,11 +168,17 @@ impl Events {
 
     fn before_revocation(&self, client: &Client, revoked: &TopicPartitionList) {
         let mut assignment = self.assignment.lock();
+        // A topic that comes back with other partitions causes a revocation, which would commit the
+        // offsets of the old one.
+        let remade = self.remade.lock().clone();
+        let mut given_up: Vec<Partition> =
+            remade.iter().flat_map(|topic| self.rewind(client, &mut assignment, topic)).collect();
         let ids = assignment.ids(|partition| partition.is_in(revoked));
         self.let_finish(client, &ids);
         offsets::pass_markers(client, &mut assignment);
         offsets::store_positions(client, &mut assignment);
-        *self.revoked.lock() = assignment.remove(&ids);
+        given_up.extend(assignment.remove(&ids));
+        *self.revoked.lock() = given_up;
         if assignment.partitions.is_empty() {
             self.status.update(|findings| findings.joining_since = Some(Instant::now()));
         }
@@ -193,6 +224,14 @@ impl ClientContext for Events {
         } else {
             self.session.log(level, facility, text);
         }
+    }
+
+    fn stats(&self, statistics: Statistics) {
+        self.served.fetch_add(1, SeqCst);
+        let of_topics = statistics.topics.iter().flat_map(|(name, topic)| {
+            topic.partitions.values().map(|one| ((name.clone(), one.partition), one.hi_offset))
+        });
+        *self.high_watermarks.lock() = of_topics.collect();
     }
 
     fn generate_oauth_token(&self, config: Option<&str>) -> Result<OAuthToken, Box<dyn Error>> {

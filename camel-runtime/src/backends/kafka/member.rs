@@ -225,17 +225,10 @@ impl Member {
         let events = self.client.context();
         let mut remade = std::mem::take(&mut *events.remade.lock());
         for topic in &remade {
-            let mut assignment = events.assignment.lock();
-            let ids = assignment.ids(|partition| partition.topic.as_str() == topic);
-            let partitions = assignment.remove(&ids);
-            drop(assignment);
-            let outcome = match offsets::rewind(&self.client, &partitions) {
-                Ok(()) => "the new one is read from its start".to_owned(),
-                Err(error) => format!("the start of the new one may be missed: {error}"),
-            };
+            drop(events.rewind(&self.client, &mut events.assignment.lock(), topic));
             events.shared.config.incidents.record(
                 |count| &mut count.lost_offsets,
-                format_args!("the Kafka topic `{topic}` was deleted and made again, so its unsettled records are gone; {outcome}"),
+                format_args!("the Kafka topic `{topic}` was deleted and made again, so its unsettled records are gone; the new one is read from its start"),
             );
         }
         remade.pop_first()

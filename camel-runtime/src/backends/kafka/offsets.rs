@@ -147,6 +147,12 @@ pub(super) fn rewind(client: &Client, partitions: &[Partition]) -> KafkaResult<(
     if positions.is_empty() { Ok(()) } else { commit(client, &positions) }
 }
 
+pub(super) fn commit_zero(client: &Client, topic: &str, number: i32) -> KafkaResult<()> {
+    let mut list = TopicPartitionList::new();
+    list.add_partition_offset(topic, number, Offset::Offset(0))?;
+    client.commit(&list, CommitMode::Sync)
+}
+
 /// The partitions must be of one topic, since a commit that fails for only some returns no error.
 fn commit(client: &Client, positions: &[(&Partition, i64)]) -> KafkaResult<()> {
     let mut list = TopicPartitionList::new();

@@ -70,7 +70,8 @@ impl Settings {
 
     /// Has the client log what it learns from metadata, which it reports in no other way.
     pub(super) fn with_metadata_log(mut self) -> Self {
-        self.config.set("debug", "metadata").set_log_level(RDKafkaLogLevel::Debug);
+        let asked = self.config.get("debug").map(|asked| format!("{asked},")).unwrap_or_default();
+        self.config.set("debug", asked + "metadata").set_log_level(RDKafkaLogLevel::Debug);
         self
     }
 
@@ -95,6 +96,10 @@ impl Settings {
 
     fn number(&self, name: &str) -> Option<usize> {
         self.config.get(name)?.parse().ok()
+    }
+
+    pub(super) fn has_consumer_protocol(&self) -> bool {
+        self.config.get("group.protocol").is_some_and(|name| name.eq_ignore_ascii_case("consumer"))
     }
 
     pub(super) fn protocol_has(&self, part: &str) -> bool {

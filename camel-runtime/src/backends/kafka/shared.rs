@@ -1,5 +1,6 @@
 //! What a source's threads and its route share.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock, Weak};
 use std::thread::Thread;
@@ -24,6 +25,9 @@ pub(super) struct Config {
     pub(super) monitor: SourceMonitor,
     /// The member's client, while it is in its group.
     pub(super) client: Arc<Mutex<Weak<Client>>>,
+    /// The partitions of remade topics whose offsets could not be set to zero. This outlives the
+    /// client, since its successor must not start at those offsets.
+    pub(super) unrewound: Arc<Mutex<BTreeSet<(String, i32)>>>,
 }
 
 pub(super) struct Shared {

@@ -42,6 +42,7 @@ impl Source for Kafka {
             ("auto.offset.reset", "earliest"),
             ("enable.auto.offset.store", "false"),
             ("auto.commit.interval.ms", "200"),
+            ("statistics.interval.ms", "5000"),
             ("queued.max.messages.kbytes", "16384"),
             ("queued.min.messages", "20000"),
             ("fetch.queue.backoff.ms", "10"),
@@ -62,6 +63,7 @@ impl Source for Kafka {
             incidents: setup.incidents(),
             monitor: setup.monitor(),
             client: Arc::default(),
+            unrewound: Arc::default(),
         };
         let reader = Arc::new(Reader { uri: self.address(), config, member: Mutex::default() });
         setup.register_lifecycle(Arc::<Reader>::clone(&reader));

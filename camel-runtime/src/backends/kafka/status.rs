@@ -28,18 +28,24 @@ pub(super) struct Findings {
 pub(super) struct Status {
     shared: Arc<Shared>,
     findings: Mutex<Findings>,
+    /// Under `group.protocol=consumer` a member that joins and gets no partition is told nothing.
+    hears_of_joining: bool,
 }
 
 impl Status {
     pub(super) fn new(shared: Arc<Shared>) -> Self {
         let findings = Findings { joining_since: Some(Instant::now()), ..Findings::default() };
-        Self { shared, findings: Mutex::new(findings) }
+        let hears_of_joining = !shared.config.settings.has_consumer_protocol();
+        Self { shared, findings: Mutex::new(findings), hears_of_joining }
     }
 
     pub(super) fn update<T>(&self, change: impl FnOnce(&mut Findings) -> T) -> T {
         let mut findings = self.findings.lock();
         let result = change(&mut findings);
-        self.report(Ability::Receive, findings.why_it_cannot_receive().as_deref());
+        self.report(
+            Ability::Receive,
+            findings.why_it_cannot_receive(self.hears_of_joining).as_deref(),
+        );
         self.report(Ability::Acknowledge, findings.commit.as_deref());
         result
     }
@@ -56,7 +62,7 @@ impl Status {
 }
 
 impl Findings {
-    fn why_it_cannot_receive(&self) -> Option<String> {
+    fn why_it_cannot_receive(&self, hears_of_joining: bool) -> Option<String> {
         let joining = self.broker_error.as_ref().filter(|_| self.joining_since.is_some());
         let causes = [self.survey.as_ref(), joining, self.fetch.as_ref()];
         let causes: Vec<&str> = causes.into_iter().flatten().map(String::as_str).collect();
@@ -64,7 +70,7 @@ impl Findings {
             return Some(causes.join("; "));
         }
         self.joining_since
-            .filter(|since| since.elapsed() > MAX_TIME_TO_JOIN)
+            .filter(|since| hears_of_joining && since.elapsed() > MAX_TIME_TO_JOIN)
             .map(|_| format!("it has waited for more than {MAX_TIME_TO_JOIN:?} to join its group"))
     }
 }

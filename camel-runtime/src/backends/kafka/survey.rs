@@ -6,13 +6,14 @@ use std::time::{Duration, Instant};
 
 use rdkafka::Offset;
 use rdkafka::consumer::Consumer;
-use rdkafka::error::{KafkaError, KafkaResult};
+use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::metadata::Metadata;
 
 use super::error_log::refusal;
 use super::events::Client;
 use super::offsets::{Offsets, look_up, offsets_in};
-use crate::backend::SourceMonitor;
+use crate::LogLevel;
+use crate::backend::{SourceMonitor, log};
 
 /// A member that is leaving waits for the request in hand.
 const MAX_REQUEST: Duration = Duration::from_secs(5);
@@ -24,6 +25,8 @@ pub(super) struct Survey<'a> {
     client: &'a Client,
     timeout: Duration,
     subscribed: BTreeSet<String>,
+    /// The topics that a pattern has matched and that are now forbidden, with the refusals.
+    forbidden: BTreeMap<String, String>,
     matched_at: Instant,
     has_failed: bool,
 }
@@ -31,7 +34,14 @@ pub(super) struct Survey<'a> {
 impl<'a> Survey<'a> {
     pub(super) fn new(client: &'a Client, subscribed: BTreeSet<String>) -> Self {
         let timeout = client.context().shared.config.settings.timeout.min(MAX_REQUEST);
-        Self { client, timeout, subscribed, matched_at: Instant::now(), has_failed: false }
+        Self {
+            client,
+            timeout,
+            subscribed,
+            forbidden: BTreeMap::new(),
+            matched_at: Instant::now(),
+            has_failed: false,
+        }
     }
 
     /// Runs until the member leaves. Unparking the thread brings the next survey forward.
@@ -75,7 +85,10 @@ impl<'a> Survey<'a> {
             let all = self.metadata(None)?;
             self.matched_at = Instant::now();
             let matches = topics.matches(&all).map(|topic| topic.name().to_owned());
-            let wanted = matches.chain(topics.named.iter().cloned()).collect();
+            let mut wanted: BTreeSet<String> =
+                matches.chain(topics.named.iter().cloned()).collect();
+            self.forbidden = self.forbidden_among(self.subscribed.difference(&wanted))?;
+            wanted.extend(self.forbidden.keys().cloned());
             if wanted != self.subscribed {
                 subscribe(self.client, &wanted).map_err(|error| error.to_string())?;
                 self.subscribed = wanted;
@@ -86,10 +99,30 @@ impl<'a> Survey<'a> {
                 return Err(refusal);
             }
         }
+        if let Some(refusal) = self.forbidden.values().next() {
+            return Err(refusal.clone());
+        }
         if self.subscribed.is_empty() {
             return Err("no topic matches, among those that the user may see".into());
         }
         Ok(())
+    }
+
+    /// A topic that we may no longer read is left out of the list of all, just as a deleted one is.
+    fn forbidden_among<'t>(
+        &self,
+        unlisted: impl Iterator<Item = &'t String>,
+    ) -> Result<BTreeMap<String, String>, String> {
+        let mut forbidden = BTreeMap::new();
+        for topic in unlisted {
+            match refusal(&self.metadata(Some(topic))?) {
+                Some((RDKafkaErrorCode::TopicAuthorizationFailed, refusal)) => {
+                    forbidden.insert(topic.clone(), refusal);
+                }
+                _ => log(LogLevel::Info, None, format_args!("the Kafka topic `{topic}` has gone")),
+            }
+        }
+        Ok(forbidden)
     }
 
     fn report_lag(&self) -> Result<(), String> {
@@ -119,7 +152,10 @@ impl<'a> Survey<'a> {
             offsets_in(&look_up(client, &assigned, edge, timeout)?)
         };
         let firsts = edge(Offset::Beginning)?;
+        let high_watermarks = client.context().high_watermarks.lock().clone();
         let lag = |(partition, end): ((String, i32), i64)| {
+            // The end that we may read stops at a transaction that is open, however long that hangs.
+            let end = high_watermarks.get(&partition).map_or(end, |high| end.max(*high));
             let next = committed.get(&partition).max(firsts.get(&partition)).unwrap_or(&end);
             (format!("{}-{}", partition.0, partition.1), (end - next).try_into().unwrap_or(0))
         };

@@ -50,6 +50,16 @@ async fn the_offset_passes_markers_and_aborted_records() {
 }
 
 #[tokio::test]
+async fn records_behind_a_transaction_that_hangs_show_as_lag() {
+    let broker = or_skip!(Kafka::shared());
+    let context = read(broker.context(), broker.queue("hanging")).await;
+    broker.ask("send-open", "hanging");
+    broker.ask("send", "hanging 5");
+    until_lagging(&context, &[("hanging-0", 6)]).await;
+    assert!(context.mock("out").received().is_empty());
+}
+
+#[tokio::test]
 async fn a_marker_does_not_carry_the_offset_past_a_running_record() {
     let (broker, work) = (or_skip!(Kafka::shared()), Latch::closed());
     let source = broker.queue("marked");

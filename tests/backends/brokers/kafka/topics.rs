@@ -4,7 +4,7 @@ use camel_runtime::prelude::*;
 use support::servers::{Kafka, eventually};
 use support::{Latch, Logs, arrived, or_skip, texts};
 
-use super::{backlog, context_with, read, until_ready, until_unready};
+use super::{backlog, context_of, context_with, grant, read, until_ready, until_unready};
 use crate::{numbers, refusal};
 
 /// Replaces the topic with one of 25 records.
@@ -49,6 +49,38 @@ async fn offsets_of_a_deleted_topic_do_not_count_in_its_successor() {
     make_again(broker, "succeeded");
     work.open();
     until_all_25_arrive(&context).await;
+}
+
+#[tokio::test]
+async fn a_topic_that_comes_back_with_more_partitions_is_read_whole() {
+    let (broker, _quiet) = (or_skip!(Kafka::shared()), Logs::capture());
+    let work = Latch::closed();
+    broker.send("widened", (0..15).map(|_| Message::new("old"))).await;
+    let source = broker.queue("widened");
+    let route = route! { from(source).allow(poison_message).step(work.clone()).to("mock:out") };
+    let context = broker.run([route]).await;
+    work.reached_by(1).await;
+    broker.ask("delete", "widened");
+    broker.ask("create", "widened 2");
+    broker.ask("send", "widened 25");
+    work.open();
+    until_all_25_arrive(&context).await;
+}
+
+#[tokio::test]
+async fn a_topic_that_a_pattern_has_matched_and_is_then_forbidden_is_not_taken_for_deleted() {
+    let (broker, _quiet) = (or_skip!(Kafka::shared()), Logs::capture());
+    broker.send("withheld", [Message::new("first")]).await;
+    grant(broker, "withheld", &["read-topic", "read-group"]);
+    let source = endpoint!("kafka:withhel*?group=withheld");
+    let context = read(context_of(broker, "withheld"), source).await;
+    arrived(&context, "out", 1).await;
+    broker.ask("revoke-read-topic", "withheld");
+    until_unready(&context, "the cluster refused the topic `withheld`").await;
+    grant(broker, "withheld", &["read-topic"]);
+    broker.send("withheld", [Message::new("second")]).await;
+    assert_eq!(arrived(&context, "out", 2).await.last().unwrap(), "second");
+    until_ready(&context).await;
 }
 
 #[tokio::test]
