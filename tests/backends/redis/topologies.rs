@@ -35,7 +35,9 @@ async fn with_sentinels_it_follows_the_master_when_that_is_demoted_and_when_it_d
     })
     .await;
     eventually("the first was demoted", async || {
-        first.ask::<String>("INFO replication").contains("master_link_status:up")
+        // A sentinel closes the connections of a server that it demotes.
+        let info = first.try_ask::<String>("INFO replication");
+        info.is_ok_and(|info| info.contains("master_link_status:up"))
     })
     .await;
     eventually("it wrote again", async || keys.confirm("between").await.is_ok()).await;
