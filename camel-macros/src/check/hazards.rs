@@ -131,6 +131,13 @@ pub(super) fn warn(route: &Route, diagnostics: &mut Diagnostics) -> Vec<&'static
     }
     search.block(&route.fragment.steps, false);
 
+    for slip in super::slips::find(Some(&route.source), &route.options, &route.fragment.steps) {
+        if !arguments_of("allow").any(|allowed| allowed.as_word() == Some(slip.name)) {
+            let (message, name) = (slip.message, slip.name);
+            let text = format!("{message}, or accept it with `.allow({name})` after `from(..)`");
+            diagnostics.warning(slip.span, name, &text);
+        }
+    }
     let mut reported = Vec::new();
     for (span, (name, risk)) in search.found {
         if !arguments_of("allow").any(|allowed| allowed.as_word() == Some(name)) {

@@ -16,6 +16,7 @@ mod endpoint;
 mod endpoint_path;
 mod endpoint_rules;
 mod expression;
+mod finding;
 mod forms;
 mod hazards;
 mod label;
@@ -23,6 +24,7 @@ mod literal;
 mod plain;
 mod resolve;
 mod rules;
+mod slips;
 mod structure;
 mod value;
 

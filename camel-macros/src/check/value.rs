@@ -96,6 +96,8 @@ pub(super) fn check(
         | Kind::Processor
         | Kind::ErrorHandler
         | Kind::ErrorType
+        | Kind::BodyType
+        | Kind::Transform
         | Kind::RustPattern
         | Kind::Rust => Some(Value::Rust(expr)),
     }

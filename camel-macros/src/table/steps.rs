@@ -65,6 +65,8 @@ pub(crate) enum Kind {
     /// A number of at least one.
     Factor,
     ErrorType,
+    /// The Rust type of a body.
+    BodyType,
     RustPattern,
     Flag,
     /// A duration longer than zero.
@@ -85,8 +87,10 @@ pub(crate) enum Kind {
     Splitter,
     Format(&'static [StepSpec]),
     Combine,
-    /// A function over a typed body.
+    /// A function over the body, which names the body's type itself.
     Mapper,
+    /// A function over the value of a typed body.
+    Transform,
     Size,
     /// A string literal. This kind and the next three occur only in forms such as `csv(..)`.
     Text,
@@ -138,6 +142,15 @@ pub(crate) const HAZARDS: Words = Words {
         "reordered_retry",
         "delivery_limit",
         "dropping_queue",
+        "plain_text",
+        "camel_header",
+        "unreachable_branch",
+        "never_true",
+        "empty_block",
+        "unescaped_json",
+        "empty_body",
+        "no_reply",
+        "dead_letter_loop",
     ],
 };
 
@@ -314,6 +327,7 @@ pub(crate) const STEPS: &[StepSpec] = &[
     step("do_finally", TRY, &[]).at(Place::ClauseOf("do_try")).body(Body::Braces),
     step("split", ".split(lines()) { .. }", &[required("a splitter", Kind::Splitter)])
         .options(&[
+            ("into", Kind::BodyType),
             ("threads", Kind::Count),
             ("stop_on_error", Kind::Flag),
             ("collect", Kind::Combine),
@@ -350,7 +364,7 @@ pub(crate) const STEPS: &[StepSpec] = &[
     step("wire_tap", r#".wire_tap("direct:audit")"#, ENDPOINT)
         .options(&[("max_pending", Kind::Count)]),
     step("enrich", r#".enrich("direct:prices", combine = |original, reply| Ok(()))"#, ENDPOINT)
-        .options(&[("combine", Kind::Rust)]),
+        .options(&[("reply", Kind::BodyType), ("combine", Kind::Rust)]),
     step("throttle", r#".throttle(100, per = "1s")"#, &[required("a count", Kind::Count)])
         .options(&[("per", Kind::Period)]),
     step("delay", r#".delay("1s")"#, &[required("a duration", Kind::Duration)]),
@@ -372,6 +386,10 @@ pub(crate) const STEPS: &[StepSpec] = &[
     step("loop_while", r#".loop_while("${header.more}", max = 100) { .. }"#, PREDICATE)
         .options(&[("max", Kind::Count)])
         .body(Body::Braces),
+    step("body_as", ".body_as(Order)", &[required("a type", Kind::BodyType)])
+        .options(&[("format", Kind::Format(READ_FORMATS))]),
+    step("map", ".map(|order| order.total)", &[required("a function", Kind::Transform)])
+        .options(&[("state", Kind::Rust)]),
     step(
         "map_body",
         ".map_body(|order: Order| order.total)",
