@@ -5,6 +5,7 @@
 //! two collect every mistake and carry on; the last cannot fail.
 
 mod check;
+mod closure_syntax;
 mod diagnostics;
 mod expand;
 mod grammar;
@@ -14,6 +15,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 mod tree;
+mod typing;
 
 use diagnostics::Diagnostics;
 use expand::Expander;

@@ -11,7 +11,8 @@ use syn::parse::{ParseStream, Parser};
 use syn::{Expr, Token};
 
 use crate::diagnostics::Diagnostics;
-use crate::table::steps::{self, StepSpec};
+use crate::suggest::normalized;
+use crate::table::steps::{self, Kind, StepSpec};
 
 /// How deep blocks may nest.
 pub(crate) const MAX_BLOCK_DEPTH: usize = 64;
@@ -113,11 +114,13 @@ fn parse_call(
     depth: usize,
     diagnostics: &mut Diagnostics,
 ) -> Call {
-    let takes_type = steps::find(&name.to_string()).is_some_and(StepSpec::selects_errors);
+    // Java's spelling is found too, so that its only error is the one about its name.
+    let spec =
+        steps::STEPS.iter().find(|spec| normalized(spec.name) == normalized(&name.to_string()));
     let mut call = Call::bare(name, Vec::new());
     let parsed = match next_group(tokens, Delimiter::Parenthesis) {
         Some(parentheses) => {
-            (|input: ParseStream<'_>| parse_arguments(input, takes_type, &mut call.arguments))
+            (|input: ParseStream<'_>| parse_arguments(input, spec, &mut call.arguments))
                 .parse2(parentheses.stream())
                 .map_err(|error| {
                     // The end of the input has no span of its own, so point at the `)`.
@@ -153,7 +156,7 @@ pub(crate) fn too_deep() -> String {
 
 fn parse_arguments(
     input: ParseStream<'_>,
-    takes_type: bool,
+    spec: Option<&StepSpec>,
     arguments: &mut Vec<Argument>,
 ) -> syn::Result<()> {
     while !input.is_empty() {
@@ -166,9 +169,15 @@ fn parse_arguments(
             ahead.parse::<Token![=]>()?;
             input.advance_to(&ahead);
         }
-        let value = match &name {
-            None if takes_type => error_type(input)?,
-            Some(name) if takes_type && name == "matches" => pattern_and_guard(input)?,
+        let kind = spec.and_then(|spec| match &name {
+            None => spec.parameters.first().map(|first| first.kind),
+            Some(name) => {
+                spec.options.iter().find(|(known, _)| name == known).map(|(_, kind)| *kind)
+            }
+        });
+        let value = match kind {
+            Some(Kind::ErrorType | Kind::BodyType) => rust_type(input)?,
+            Some(Kind::RustPattern) => pattern_and_guard(input)?,
             _ => input.parse()?,
         };
         if input.peek(Token![:]) {
@@ -182,9 +191,9 @@ fn parse_arguments(
     Ok(())
 }
 
-/// Parses the error type of `on_exception` or `do_catch`. Anything that is not a type is parsed as
+/// Parses the type of an error or a body. Anything that is not a type is parsed as
 /// an expression, so that the check stage can explain the mistake.
-fn error_type(input: ParseStream<'_>) -> syn::Result<Expr> {
+fn rust_type(input: ParseStream<'_>) -> syn::Result<Expr> {
     let ahead = input.fork();
     match ahead.parse::<syn::Type>() {
         Ok(named) if ahead.is_empty() || ahead.peek(Token![,]) => {

@@ -9,11 +9,12 @@ use crate::grammar::filter::Filter;
 use crate::grammar::json_path::Segment;
 use crate::grammar::pattern::Pattern;
 use crate::grammar::simple::predicate::Predicate;
-use crate::grammar::simple::{Function, Template};
+use crate::grammar::simple::{Function, Piece, Template};
 use crate::grammar::uri::Part;
 use crate::grammar::xpath::XPath;
 use crate::table::endpoints::SchemeSpec;
 use crate::table::steps::{StepSpec, Words};
+use crate::typing::{Types, Typing};
 
 pub(crate) struct Route {
     pub(crate) source: Step,
@@ -29,6 +30,7 @@ pub(crate) struct Fragment {
     /// compiler checks their types.
     pub(crate) recovered_closures: Vec<Closure>,
     pub(crate) recovered_steps: Vec<Step>,
+    pub(crate) types: Types,
 }
 
 /// A step, clause, branch or route option.
@@ -44,6 +46,9 @@ pub(crate) struct Step {
     pub(crate) options: Vec<(Ident, Value)>,
     pub(crate) block: Vec<Step>,
     pub(crate) clauses: Vec<Step>,
+    /// Where each of `arguments` is written, and then the value of each of `options`.
+    pub(crate) value_spans: Vec<Span>,
+    pub(crate) typing: Typing,
 }
 
 pub(crate) enum Value {
@@ -164,6 +169,22 @@ impl Step {
             .map(|(option, value)| (option, value))
     }
 
+    /// Each argument, and then the value of each option, with its span.
+    pub(crate) fn values(&self) -> impl Iterator<Item = (&Value, Span)> {
+        let options = self.options.iter().map(|(_, value)| value);
+        self.arguments.iter().chain(options).zip(self.value_spans.iter().copied())
+    }
+
+    /// Where the first argument is written.
+    pub(crate) fn argument_span(&self) -> Span {
+        self.value_spans.first().copied().unwrap_or(self.span)
+    }
+
+    pub(crate) fn option_span(&self, name: &str) -> Span {
+        let index = self.options.iter().position(|(option, _)| option == name);
+        index.map_or(self.span, |index| self.value_spans[self.arguments.len() + index])
+    }
+
     pub(crate) fn word_option(&self, name: &str) -> Option<&'static str> {
         self.option(name)?.1.as_word()
     }
@@ -196,6 +217,18 @@ impl Value {
 }
 
 impl Expression {
+    /// The path, if the expression is just one path into the body.
+    pub(crate) fn body_path(&self) -> Option<&[Segment]> {
+        match self {
+            Self::JsonPath(path) => Some(path),
+            Self::Template(template) => match template.0.as_slice() {
+                [Piece::Function(Function::Body(path))] => Some(path),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
     pub(crate) fn is_constant(&self) -> bool {
         match self {
             Self::Template(template) => template.is_constant(),

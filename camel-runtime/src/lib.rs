@@ -59,6 +59,13 @@ mod setup;
 #[allow(missing_docs, reason = "public for generated code only")]
 mod steps;
 mod telemetry;
+#[allow(
+    missing_docs,
+    clippy::missing_errors_doc,
+    clippy::must_use_candidate,
+    reason = "public for generated code only"
+)]
+mod typed;
 
 pub use async_trait::async_trait;
 #[cfg(feature = "__net")]
@@ -87,6 +94,7 @@ pub use backends::tower::ServiceStep;
 pub use context::admin::Admin;
 pub use context::{
     CamelContext, CamelContextBuilder, Health, HealthCheck, Producer, Route, RouteState,
+    TypedProducer,
 };
 pub use endpoint::mock::MockEndpoint;
 pub use endpoint::sink::Sink;
@@ -124,6 +132,9 @@ pub use tokio;
 /// The client that [`Exchange::transaction`] gives.
 #[cfg(feature = "postgres")]
 pub use tokio_postgres;
+pub use typed::Untyped;
+pub use typed::call::Fragment;
+pub use typed::ticket::Ticket;
 
 /// What most programs need: `use camel_runtime::prelude::*;`.
 pub mod prelude {

@@ -2,6 +2,7 @@
 
 use proc_macro2::{Ident, Span};
 use syn::Expr;
+use syn::spanned::Spanned;
 
 use super::{closure, label};
 use crate::diagnostics::Diagnostics;
@@ -9,6 +10,7 @@ use crate::suggest::{advice, normalized};
 use crate::syntax::{Argument, Call, unwrapped};
 use crate::table::steps::{Kind, Parameter, StepSpec};
 use crate::tree::{Closure, Step, Value};
+use crate::typing::Typing;
 
 /// Checks one argument against its kind. The `bool` says whether the call has a `state` option.
 ///
@@ -28,6 +30,8 @@ pub(super) fn absent(spec: &'static StepSpec, span: Span) -> Step {
         options: Vec::new(),
         block: Vec::new(),
         clauses: Vec::new(),
+        value_spans: vec![span; spec.parameters.len()],
+        typing: Typing::default(),
     }
 }
 
@@ -72,12 +76,14 @@ pub(super) fn check(
         .saturating_sub(spec.parameters.iter().filter(|parameter| !parameter.is_optional).count());
     let mut positional = positional.into_iter().peekable();
     let mut missing = Vec::new();
-    for (parameter, slot) in spec.parameters.iter().zip(&mut step.arguments) {
+    let slots = step.arguments.iter_mut().zip(&mut step.value_spans);
+    for (parameter, (slot, span)) in spec.parameters.iter().zip(slots) {
         let is_supplied =
             |next: &Expr| !parameter.is_optional || spare > 0 || is_word_for(parameter, next);
         match positional.next_if(is_supplied) {
             Some(expr) => {
                 spare = spare.saturating_sub(parameter.is_optional.into());
+                *span = expr.span();
                 *slot = checked(parameter.kind, expr, diagnostics).unwrap_or(Value::Absent);
             }
             None if parameter.is_optional => {}
@@ -104,7 +110,11 @@ pub(super) fn check(
         match spec.options.iter().find(|(option, _)| name == option) {
             Some((_, kind)) if !seen.contains(&name) => {
                 seen.push(name.clone());
-                step.options.extend(checked(*kind, expr, diagnostics).map(|value| (name, value)));
+                let span = expr.span();
+                if let Some(value) = checked(*kind, expr, diagnostics) {
+                    step.options.push((name, value));
+                    step.value_spans.push(span);
+                }
                 continue;
             }
             Some(_) => {

@@ -1,36 +1,12 @@
 //! Closure literals. They are found by their syntax, because only one that is passed straight to
 //! a function with a closure bound gets its types without annotations.
 
-use proc_macro2::{TokenStream, TokenTree};
 use quote::ToTokens;
-use syn::{Expr, ExprBlock, ExprClosure, ReturnType, Stmt, Token};
+use syn::{Expr, ExprBlock, ExprClosure, ReturnType, Stmt};
 
+use crate::closure_syntax::{annotate_in_body, head, literal, mentions, tail};
 use crate::diagnostics::{Diagnostics, refuse};
 use crate::tree::Closure;
-
-/// What an expression ends in, looking through blocks and parentheses.
-fn tail(expression: &mut Expr) -> &mut Expr {
-    let has_tail =
-        |block: &ExprBlock| matches!(block.block.stmts.last(), Some(Stmt::Expr(_, None)));
-    let is_wrapper = matches!(expression, Expr::Group(_) | Expr::Paren(_))
-        || matches!(expression, Expr::Block(block) if has_tail(block));
-    if !is_wrapper {
-        return expression;
-    }
-    match expression {
-        Expr::Group(group) => tail(&mut group.expr),
-        Expr::Paren(parenthesised) => tail(&mut parenthesised.expr),
-        Expr::Block(block) => match block.block.stmts.last_mut() {
-            Some(Stmt::Expr(last, None)) => tail(last),
-            _ => unreachable!("`has_tail` has seen it"),
-        },
-        other => other,
-    }
-}
-
-fn literal(expression: &mut Expr) -> Option<&mut ExprClosure> {
-    if let Expr::Closure(closure) = tail(expression) { Some(closure) } else { None }
-}
 
 pub(super) fn is_closure(expression: &Expr) -> bool {
     literal(&mut expression.clone()).is_some()
@@ -58,6 +34,7 @@ pub(super) fn handler(
     let problem = match (closure.inputs.len(), has_state) {
         (1, false) | (2, true) => {
             make_async(closure);
+            annotate_in_body(closure, 1);
             let is_async = closure.asyncness.is_some();
             return Some(Closure { expression, is_async });
         }
@@ -86,7 +63,34 @@ pub(super) fn mapper(mut expression: Expr, diagnostics: &mut Diagnostics) -> Opt
     Some(with_box_error(Closure { expression, is_async: false }).expression)
 }
 
-/// Checks a closure over `&Exchange` that is used as an expression or a predicate.
+/// Checks the function of `map`, or the `combine` of a typed `enrich`. A closure must have
+/// `parameters`, as `example` shows.
+pub(crate) fn transform(
+    mut expression: Expr,
+    parameters: usize,
+    example: &str,
+    diagnostics: &mut Diagnostics,
+) -> Option<Expr> {
+    let Some(closure) = literal(&mut expression) else {
+        return if matches!(expression, Expr::Lit(_)) {
+            refuse(expression, format!("expected a function or closure: `{example}`"), diagnostics)
+        } else {
+            Some(expression)
+        };
+    };
+    if closure.inputs.len() != parameters {
+        return refuse(
+            head(closure),
+            format!("expected a closure such as `{example}`"),
+            diagnostics,
+        );
+    }
+    make_async(closure);
+    Some(with_box_error(Closure { expression, is_async: false }).expression)
+}
+
+/// Checks a closure that is used as an expression or a predicate. Only in a typed stretch may it have
+/// two parameters, which `typing` checks.
 pub(super) fn reader(mut expression: Expr, diagnostics: &mut Diagnostics) -> Option<Closure> {
     let closure = literal(&mut expression)?;
     if closure.asyncness.is_some() || matches!(tail(&mut closure.body), Expr::Async(_)) {
@@ -96,10 +100,10 @@ pub(super) fn reader(mut expression: Expr, diagnostics: &mut Diagnostics) -> Opt
             diagnostics,
         );
     }
-    if closure.inputs.len() != 1 {
+    if !matches!(closure.inputs.len(), 1 | 2) {
         return refuse(
             head(closure),
-            "this closure takes the exchange: `|exchange| ..`",
+            "this closure takes the exchange, `|exchange| ..`, or in a typed stretch the body, `|order| ..`",
             diagnostics,
         );
     }
@@ -120,7 +124,7 @@ pub(super) fn with_box_error(mut closure: Closure) -> Closure {
             -> ::core::result::Result<_, ::std::boxed::Box<dyn ::std::error::Error + ::core::marker::Send + ::core::marker::Sync>>
         );
         if !matches!(&**body, Expr::Block(block) if block.label.is_none()) {
-            *literal.body = Expr::Verbatim(quote::quote!({ #body }));
+            *literal.body = syn::parse_quote!({ #body });
         }
     }
     closure
@@ -157,17 +161,4 @@ pub(super) fn recover(expression: &Expr) -> Option<Closure> {
     make_async(closure);
     let is_async = closure.asyncness.is_some();
     Some(Closure { expression, is_async })
-}
-
-fn head(closure: &ExprClosure) -> TokenStream {
-    let begin: Token![|] = closure.inputs_begin;
-    let end: Token![|] = closure.inputs_end;
-    quote::quote!(#begin #end)
-}
-
-fn mentions(tokens: TokenStream, wanted: &str) -> bool {
-    tokens.into_iter().any(|token| match token {
-        TokenTree::Group(group) => mentions(group.stream(), wanted),
-        other => other.to_string() == wanted,
-    })
 }

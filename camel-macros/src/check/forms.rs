@@ -88,7 +88,8 @@ pub(super) fn splitter(
         ),
         Expression::XPath(path) => Some(Splitter::XPath(path)),
         Expression::Function(function) => Some(Splitter::Rust(function)),
-        array if !array.is_constant() && name != "body" => Some(Splitter::Items(array)),
+        _ if name == "body" => Some(Splitter::Items(Expression::JsonPath(Vec::new()))),
+        array if !array.is_constant() => Some(Splitter::Items(array)),
         _ => refuse(&expr, EXPECTED, diagnostics),
     }
 }

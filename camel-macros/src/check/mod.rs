@@ -11,7 +11,7 @@
 //! - `literal` finds the literal in an argument.
 
 mod arguments;
-mod closure;
+pub(crate) mod closure;
 mod endpoint;
 mod endpoint_path;
 mod endpoint_rules;
@@ -36,6 +36,7 @@ use crate::diagnostics::{Diagnostics, refuse};
 use crate::syntax::Call;
 use crate::table::endpoints::Side;
 use crate::tree::{Endpoint, Fragment, Route};
+use crate::typing;
 
 /// Checks the input of `route!`.
 pub(crate) fn route(calls: Vec<Call>, diagnostics: &mut Diagnostics) -> Route {
@@ -46,6 +47,7 @@ pub(crate) fn route(calls: Vec<Call>, diagnostics: &mut Diagnostics) -> Route {
     let steps = checker.steps(calls, 0);
     let mut route =
         Route { source, options, fragment: checker.finish(steps), reported: Vec::new() };
+    typing::route(&mut route, diagnostics);
     route.reported = hazards::warn(&route, diagnostics);
     route
 }
@@ -54,14 +56,18 @@ pub(crate) fn route(calls: Vec<Call>, diagnostics: &mut Diagnostics) -> Route {
 pub(crate) fn fragment(calls: Vec<Call>, diagnostics: &mut Diagnostics) -> Fragment {
     let mut checker = Checker::new(diagnostics);
     let steps = checker.block(calls, 0);
-    checker.finish(steps)
+    let mut fragment = checker.finish(steps);
+    typing::fragment(&mut fragment, diagnostics);
+    fragment
 }
 
 /// Checks the input of `error_handler!`. The policy's parts become the steps of the fragment.
 pub(crate) fn policy(calls: Vec<Call>, diagnostics: &mut Diagnostics) -> Fragment {
     let mut checker = Checker::new(diagnostics);
     let parts = checker.policy_parts(calls);
-    checker.finish(parts)
+    let mut policy = checker.finish(parts);
+    typing::policy(&mut policy, diagnostics);
+    policy
 }
 
 /// Checks the input of `endpoint!`.

@@ -36,6 +36,7 @@ impl<'d> Checker<'d> {
             steps,
             recovered_closures: self.recovered_closures,
             recovered_steps: self.recovered_steps,
+            types: crate::typing::Types::default(),
         }
     }
 

@@ -75,6 +75,13 @@ pub(super) fn check(
         Kind::Format(formats) => forms::form(&expr, formats, check, diagnostics).map(Value::Format),
         Kind::Combine => forms::combine(expr, diagnostics).map(Value::Combine),
         Kind::Mapper => closure::mapper(expr, diagnostics).map(Value::Rust),
+        Kind::Transform if has_state => {
+            closure::transform(expr, 2, "|order, state| ..", diagnostics).map(Value::Rust)
+        }
+        Kind::Transform => closure::transform(expr, 1, "|order| ..", diagnostics).map(Value::Rust),
+        Kind::BodyType if !matches!(expr, Expr::Verbatim(_)) => {
+            refuse(&expr, "expected a Rust type, such as `Order` or `Vec<Order>`", diagnostics)
+        }
         Kind::Size => plain::byte_count(expr, diagnostics),
         Kind::Text => plain::text(&expr, diagnostics).map(Value::Text),
         Kind::Names => plain::names(&expr, diagnostics).map(Value::Names),
@@ -97,7 +104,6 @@ pub(super) fn check(
         | Kind::ErrorHandler
         | Kind::ErrorType
         | Kind::BodyType
-        | Kind::Transform
         | Kind::RustPattern
         | Kind::Rust => Some(Value::Rust(expr)),
     }

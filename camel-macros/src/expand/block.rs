@@ -4,8 +4,9 @@ use proc_macro2::{Ident, Literal, TokenStream};
 use quote::{quote, quote_spanned};
 
 use super::{Expander, location};
-use crate::table::steps::{Body, Place};
+use crate::table::steps::{Body, Parameter, Place};
 use crate::tree::{Step, Value};
+use crate::typing::Role;
 
 /// The length of the longest tuple for which the runtime implements its traits.
 const MAX_TUPLE_LENGTH: usize = 12;
@@ -41,12 +42,17 @@ impl Built {
 
 impl Expander {
     pub(super) fn block(&self, steps: &[Step], guards: Guards) -> Built {
-        self.block_after(None, steps, guards)
+        self.block_after(Vec::new(), steps, guards)
     }
 
-    fn block_after(&self, first: Option<Built>, steps: &[Step], guards: Guards) -> Built {
+    /// A block that starts with `items`, which the macro has added.
+    pub(super) fn block_after(
+        &self,
+        mut items: Vec<Built>,
+        steps: &[Step],
+        guards: Guards,
+    ) -> Built {
         let private = self.private();
-        let mut items: Vec<Built> = first.into_iter().collect();
         for step in steps {
             let built = self.located_step(step, guards);
             if reads_body(step) {
@@ -55,7 +61,11 @@ impl Expander {
                     ..Built::flat(quote!(#private::LoadBody))
                 });
             }
+            let location = built.location;
             items.push(built);
+            items.extend(
+                self.typed_follower(step).map(|code| Built { location, ..Built::flat(code) }),
+            );
         }
         if guards == Guards::On {
             for Built { code, height, .. } in &mut items {
@@ -85,9 +95,13 @@ impl Expander {
     }
 
     pub(super) fn located_step(&self, step: &Step, guards: Guards) -> Built {
-        self.record_location(step, |location| Built {
-            location,
-            ..self.step(step, location, guards)
+        self.record_location(step, |location| {
+            let Built { mut code, height, .. } = self.step(step, location, guards);
+            // A clause is a method call, so its checks are inside its block.
+            if !matches!(step.spec.place, Place::ClauseOf(_)) {
+                code = self.with_checks(&step.typing.before, code, &step.typing.after);
+            }
+            Built { code, height, location }
         })
     }
 
@@ -99,6 +113,13 @@ impl Expander {
             "map_body" => return Built::flat(self.map_body(step)),
             _ => {}
         }
+        if let Some(code) = self.typed_step(step) {
+            return Built { code, height: own_height(step), location };
+        }
+        let check_part = (step.spec.name == "split").then(|| quote!(#private::CheckPart));
+        let opening = check_part.into_iter().chain(self.typed_opening(step));
+        let opening: Vec<Built> =
+            opening.map(|code| Built { location, ..Built::flat(code) }).collect();
         let inner = match step.spec.body {
             Body::None => None,
             Body::Branches if step.block.is_empty() => {
@@ -119,36 +140,26 @@ impl Expander {
             // The runtime boxes the blocks of `split` and `aggregate`, so their height starts again
             // at one.
             _ if matches!(step.spec.name, "split" | "aggregate") => {
-                let first = (step.spec.name == "split")
-                    .then(|| Built { location, ..Built::flat(quote!(#private::CheckPart)) });
-                Some(Built { height: 1, ..self.block_after(first, &step.block, guards) })
+                Some(Built { height: 1, ..self.block_after(opening, &step.block, guards) })
             }
-            Body::Braces | Body::BracesOrRest => {
-                Some(self.boxed_above(MAX_BLOCK_HEIGHT, self.block(&step.block, guards)))
-            }
+            Body::Braces | Body::BracesOrRest => Some(
+                self.boxed_above(MAX_BLOCK_HEIGHT, self.block_after(opening, &step.block, guards)),
+            ),
         };
-        let parameters = step.spec.parameters.iter().zip(&step.arguments);
-        let mut arguments: Vec<TokenStream> =
-            parameters.map(|(parameter, value)| self.argument(parameter.kind, value)).collect();
-        if step.spec.selects_errors() {
-            arguments = vec![self.selector(step)];
-        }
-        // The argument of `.step(..)` may be a fragment of the greatest height allowed. Assuming so
-        // boxes a fragment that holds another, so nested fragments never exceed the limit.
-        let mut height = if step.spec.name == "step" { MAX_FRAGMENT_HEIGHT + 2 } else { 0 };
+        let mut arguments = self.arguments(step);
+        let mut height = own_height(step);
+        let is_clause = matches!(step.spec.place, Place::ClauseOf(_));
         if let Some(inner) = inner {
             height = inner.height + usize::from(step.spec.place == Place::Step);
-            arguments.push(inner.code);
+            let checks = if is_clause { step.typing.before.as_slice() } else { &[] };
+            arguments.push(self.with_checks(checks, inner.code, &[]));
         }
 
         let name = Ident::new(step.spec.name, step.span);
-        let function = if matches!(step.spec.place, Place::ClauseOf(_)) {
-            quote!(.#name)
-        } else {
-            self.item_for(step.spec.name, step)
-        };
+        let function = if is_clause { quote!(.#name) } else { self.item_for(step.spec.name, step) };
         let mut code = quote_spanned!(step.span=> #function(#(#arguments),*));
         code.extend(self.options(step));
+        code = self.typed_options(step, code);
         for clause in step
             .clauses
             .iter()
@@ -160,20 +171,54 @@ impl Expander {
         Built { code, height, location }
     }
 
-    /// A method call for each option but `matches`, which [`Self::selector`] expands.
+    fn arguments(&self, step: &Step) -> Vec<TokenStream> {
+        if step.spec.selects_errors() {
+            return vec![self.selector(step)];
+        }
+        let parameters = step.spec.parameters.iter().zip(step.values()).enumerate();
+        let argument = |(index, (parameter, (value, span))): (usize, (&Parameter, _))| {
+            let untyped = || self.argument(parameter.kind, value);
+            self.reading(step.typing.read, span, || {
+                (index == 0)
+                    .then(|| self.typed_argument(step, untyped))
+                    .flatten()
+                    .unwrap_or_else(untyped)
+            })
+        };
+        parameters.map(argument).collect()
+    }
+
+    /// A method call for each option, but for those that are expanded with the arguments or the block.
     pub(super) fn options(&self, step: &Step) -> TokenStream {
+        let is_method =
+            |option: &Ident| !["matches", "into", "reply"].iter().any(|other| option == other);
         let options =
-            step.options.iter().filter(|(option, _)| option != "matches").map(|(option, value)| {
-                let value = self.value(value);
+            step.options.iter().filter(|(option, _)| is_method(option)).map(|(option, value)| {
+                let span = step.option_span(&option.to_string());
+                let value = self.reading(step.typing.read, span, || self.value(value));
                 quote!(.#option(#value))
             });
         options.collect()
     }
 }
 
+/// How deep the futures of a step nest, apart from its block.
+fn own_height(step: &Step) -> usize {
+    match step.typing.role {
+        // The argument of `.step(..)` may be a fragment of the greatest height allowed. Assuming so
+        // boxes a fragment that holds another, so nested fragments never exceed the limit.
+        _ if step.spec.name == "step" => MAX_FRAGMENT_HEIGHT + 2,
+        Role::Call(_) | Role::Enrich { .. } => 2,
+        _ => 0,
+    }
+}
+
 /// Whether the body must be loaded before `step` runs. `log` is exempt: it shows that the body is a
 /// stream, so that logging never reads a large file.
 fn reads_body(step: &Step) -> bool {
+    if step.typing.read.is_some_and(|body| body.is_surely_typed) {
+        return false;
+    }
     let in_branches = step.spec.body == Body::Branches && step.block.iter().any(reads_body);
     in_branches
         || step.spec.name == "map_body"

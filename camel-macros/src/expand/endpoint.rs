@@ -3,6 +3,7 @@ use quote::quote;
 
 use super::Expander;
 use super::value::optional;
+use crate::grammar::simple::Function;
 use crate::grammar::uri::{Located, Part};
 use crate::tree::{Endpoint, Setting, Value};
 
@@ -54,6 +55,12 @@ impl Expander {
     fn piece(&self, part: &Part) -> TokenStream {
         let private = self.private();
         if let Part::Function(function, Located { value: written, .. }) = part {
+            if let Function::Body(path) = function
+                && let Some(field) = self.typed_path(path)
+            {
+                let make = quote!(#private::MakeField::new(move || #field.in_address()));
+                return quote!(#private::Piece::Field(#written, #make));
+            }
             let function = self.function(function);
             return quote!(#private::Piece::Function(#written, || #private::boxed_expression(#function)));
         }

@@ -6,10 +6,10 @@ use syn::spanned::Spanned;
 use super::Expander;
 use super::block::{Built, nest};
 use super::value::{borrowed, optional};
-use crate::grammar::json_path::Segment;
+use crate::grammar::json_path::{FieldName, Segment};
 use crate::grammar::simple::predicate::{Operand, Predicate};
 use crate::grammar::simple::{Function, Piece, Template};
-use crate::tree::{Condition, Expression};
+use crate::tree::{Closure, Condition, Expression};
 
 fn tuple_tree(
     items: impl Iterator<Item = TokenStream>,
@@ -29,6 +29,16 @@ impl Expander {
             let text = written.to_token_stream().to_string();
             quote!(#function(#argument, #text))
         };
+        let typed = match expression {
+            Expression::JsonPath(path) => self.typed_path(path),
+            Expression::Closure(Closure { expression: function, .. })
+            | Expression::Function(function) => self.typed_expression(function),
+            Expression::KeyArgument(key) => self.typed_key(key),
+            _ => None,
+        };
+        if let Some(typed) = typed {
+            return typed;
+        }
         match expression {
             Expression::Template(template) => self.template(template),
             Expression::JsonPath(path) => self.json_path(&quote!(#private::WholeBody), path),
@@ -78,7 +88,9 @@ impl Expander {
             if path.is_empty() { root } else { self.json_path(&root, path) }
         };
         match function {
-            Function::Body(path) => within(quote!(#private::WholeBody), path),
+            Function::Body(path) => {
+                self.typed_path(path).unwrap_or_else(|| within(quote!(#private::WholeBody), path))
+            }
             Function::Header(name) => {
                 quote!(#private::Header::new(#private::Text::from_static(#name)))
             }
@@ -107,7 +119,7 @@ impl Expander {
     pub(super) fn segments(&self, path: &[Segment]) -> TokenStream {
         let private = self.private();
         let segments = path.iter().map(|segment| match segment {
-            Segment::Field(name) => quote!(Field(#name)),
+            Segment::Field(FieldName { text, .. }) => quote!(Field(#text)),
             Segment::Index(index) => quote!(Index(#index)),
             Segment::FromEnd(back) => quote!(FromEnd(#back)),
         });
@@ -118,10 +130,12 @@ impl Expander {
         match condition {
             Condition::Simple(predicate) => self.predicate(predicate),
             Condition::XPath(path) => self.xpath(path),
-            Condition::Closure(closure) => self.call("predicate_closure", &closure.expression),
-            Condition::Function(function) => {
-                self.call_checked("predicate_function", "predicate", function)
-            }
+            Condition::Closure(Closure { expression, .. }) => self
+                .typed_predicate(expression)
+                .unwrap_or_else(|| self.call("predicate_closure", expression)),
+            Condition::Function(function) => self
+                .typed_predicate(function)
+                .unwrap_or_else(|| self.call_checked("predicate_function", "predicate", function)),
         }
     }
 

@@ -52,22 +52,24 @@ impl Expander {
     }
 
     /// Expands `map_body` to a `process` whose second closure reads the body, calls the user's
-    /// function and stores the result. The runtime's `map_body` module explains `camel_await` and
-    /// `camel_body`.
+    /// function and stores the result. The runtime's `typed::returned` module explains
+    /// `camel_await` and `camel_result`.
     pub(super) fn map_body(&self, step: &Step) -> TokenStream {
         let Some(Value::Rust(function)) = step.arguments.first() else { return quote!(()) };
         let span = Span::mixed_site().located_at(function.span());
         let [held, exchange, returned] =
             ["held", "exchange", "returned"].map(|name| Ident::new(name, span));
         let map_body = self.item_for("map_body", step);
-        let [process, read_body, mapped, convert] =
-            ["process", "read_body", "mapped", "convert"].map(|name| self.item(name, span));
+        let [process, read_body] = ["process", "read_body"].map(|name| self.item(name, span));
+        let [wrap, encoded] =
+            ["returned", "CanBeEncoded"].map(|name| self.typed_item(name, function.span()));
+        let result = Ident::new("__camel_result", function.span());
+        let body = quote_spanned!(function.span()=> #encoded::into_body(#result));
         quote_spanned! {span=>
             #process(#map_body(#function), async |#held, #exchange| {
-                #[allow(unused_imports)]
-                use #convert::{AtOnce as _, Awaited as _, Fallible as _, Infallible as _};
-                let #returned = #mapped(#held(#read_body(#exchange)?)).camel_await();
-                #exchange.input.body = #mapped(#returned.await).camel_body()?;
+                let #returned = #wrap(#held(#read_body(#exchange)?)).camel_await();
+                let #result = #wrap(#returned.await).camel_result()?;
+                #exchange.input.body = #body?;
                 ::core::result::Result::Ok(())
             })
         }

@@ -6,10 +6,11 @@ mod expression;
 mod flow;
 mod location;
 mod process;
+mod typed;
 mod value;
 mod xpath;
 
-use block::{Guards, MAX_FRAGMENT_HEIGHT};
+use block::{Built, Guards, MAX_FRAGMENT_HEIGHT};
 use location::Locations;
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{quote, quote_spanned};
@@ -20,11 +21,12 @@ use crate::tree::{Fragment, Route, Step};
 pub(crate) struct Expander {
     runtime: TokenStream,
     locations: Locations,
+    typed: typed::Context,
 }
 
 impl Expander {
     pub(crate) fn new(runtime: TokenStream) -> Self {
-        Self { runtime, locations: Locations::default() }
+        Self { runtime, locations: Locations::default(), typed: typed::Context::default() }
     }
 
     /// An item of the runtime's hidden module. Errors in a call of it point at `span`.
@@ -68,16 +70,29 @@ impl Expander {
         let locations = location::list();
         let reported =
             route.reported.iter().map(|hazard| self.word(&HAZARDS, hazard, Span::call_site()));
-        let steps = self.block(&route.fragment.steps, guards).code;
+        let types = &route.fragment.types;
+        // The caller of a typed endpoint may have no types, and pass the body encoded.
+        let decode =
+            types.signature.map(|source| self.decode(source.takes, route.source.punctuation));
+        let opening = decode.into_iter().map(Built::flat).collect();
+        let steps = self.block_after(opening, &route.fragment.steps, guards).code;
         let value = quote!(#source #options #(.with(#first, #private::allow(#reported)))* .steps(&#locations, #steps));
-        self.with_locations(&self.with_recovered(&route.fragment, value))
+        self.with_locations(
+            &self.with_witnesses(types, &self.with_recovered(&route.fragment, value)),
+        )
     }
 
     pub(crate) fn fragment(&self, fragment: &Fragment) -> TokenStream {
         let steps =
             self.boxed_above(MAX_FRAGMENT_HEIGHT, self.block(&fragment.steps, Guards::On)).code;
         let private = self.private();
-        self.with_locations(&self.with_recovered(fragment, quote!(#private::fragment(#steps))))
+        let value = fragment.types.signature.map_or_else(
+            || quote!(#private::fragment(#steps)),
+            |signature| self.typed_fragment(signature, &steps),
+        );
+        self.with_locations(
+            &self.with_witnesses(&fragment.types, &self.with_recovered(fragment, value)),
+        )
     }
 
     pub(crate) fn policy(&self, policy: &Fragment) -> TokenStream {
@@ -87,6 +102,7 @@ impl Expander {
             policy,
             quote!(<#private::Policy as ::core::default::Default>::default() #parts),
         );
+        let parts = self.with_witnesses(&policy.types, &parts);
         self.with_locations(&quote!(#private::shared_policy(move || #parts)))
     }
 

@@ -6,15 +6,20 @@ use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
 
 use super::Expander;
+use super::typed::borrowed_state;
 use crate::tree::{Step, Value};
 
 impl Expander {
+    /// The value of the option `state`, if the step has it.
+    pub(super) fn state(&self, step: &Step) -> Option<TokenStream> {
+        let (option, state) = step.option("state")?;
+        let mark = self.item_at("state", option.span(), step.punctuation);
+        let state = self.value(state);
+        Some(quote!(#mark(#state)))
+    }
+
     pub(super) fn process(&self, step: &Step) -> TokenStream {
-        let state = step.option("state").map(|(option, state)| {
-            let mark = self.item_at("state", option.span(), step.punctuation);
-            let state = self.value(state);
-            quote!(#mark(#state))
-        });
+        let state = self.state(step);
         let (function, is_literal) = match step.arguments.first() {
             Some(Value::Closure(closure)) if !closure.is_async => {
                 let closure = &closure.expression;
@@ -38,14 +43,15 @@ impl Expander {
             (None, true) => (self.call("async_closure", function), quote!(#held(#exchange))),
             (None, false) => (self.checked("processor", function, span), quote!(#held(#exchange))),
             (Some(state), _) => {
-                let both = quote!(#state, #function);
                 let typed = helper("async_closure_with_state");
                 let handler = if is_literal {
-                    quote!(#typed(#both))
+                    quote!(#typed(#state, #function))
                 } else {
-                    self.checked("stateful", &both, span)
+                    let function = self.checked("stateful", function, span);
+                    quote!((#state, #function))
                 };
-                (handler, quote!((#held.1)(#exchange, &#held.0)))
+                let state = borrowed_state(&held, step.option_span("state"));
+                (handler, quote!((#held.1)(#exchange, #state)))
             }
         };
         let outcome = helper("outcome");

@@ -4,9 +4,34 @@ use super::{Cursor, Fault, Parsed, is_name_character};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Segment {
-    Field(String),
+    Field(FieldName),
     Index(usize),
     FromEnd(usize),
+}
+
+#[derive(Clone)]
+pub(crate) struct FieldName {
+    pub(crate) text: String,
+    /// In a typed body that makes it the key of a map. In JSON the two spellings are one.
+    pub(crate) is_in_brackets: bool,
+}
+
+impl PartialEq for FieldName {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text
+    }
+}
+
+impl std::fmt::Debug for FieldName {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.text.fmt(f)
+    }
+}
+
+impl Segment {
+    fn field(text: &str, is_in_brackets: bool) -> Self {
+        Self::Field(FieldName { text: text.to_owned(), is_in_brackets })
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -47,7 +72,7 @@ pub(super) fn segments(mut rest: Cursor<'_>, dialect: Dialect) -> Result<Vec<Seg
                     name.fault("a path cannot call a method; use a closure, `|exchange| ..`")
                 );
             }
-            path.push(Segment::Field(name.text.to_owned()));
+            path.push(Segment::field(name.text, false));
         } else if rest.eat("[") {
             path.push(bracketed(&mut rest, here, dialect)?);
         } else {
@@ -81,7 +106,7 @@ fn bracketed<'a>(
     if is_quoted && text.contains('\\') {
         Err(inside.fault("a field name has no escapes; use the other kind of quote"))
     } else if is_quoted {
-        Ok(Segment::Field(text.to_owned()))
+        Ok(Segment::field(text, true))
     } else if let Some(index) = number(text) {
         Ok(Segment::Index(index))
     } else if let Some(back @ 1..) = text.strip_prefix('-').and_then(number) {
@@ -96,7 +121,7 @@ fn bracketed<'a>(
         && text.starts_with(char::is_alphabetic)
         && !text.contains(['$', '[', '{'])
     {
-        Ok(Segment::Field(text.to_owned()))
+        Ok(Segment::field(text, true))
     } else {
         Err(rest
             .since(opening)

@@ -15,16 +15,16 @@ use crate::{Exchange, Processor, Sink};
 pub trait Never {}
 
 macro_rules! checks {
-    ($($(#[$words:meta])+ $check:ident<$($parameter:ident),*>: $value:ty where $bound:path;)+) => {$(
+    ($($(#[$words:meta])+ $check:ident<$($parameter:ident $(: ?$sized:ident)?),*> where $bound:path;)+) => {$(
         $(#[$words])+
         pub trait $check<V, Out> {
             fn pass(value: V) -> Out;
         }
 
         #[diagnostic::do_not_recommend]
-        impl<T: $bound, $($parameter),*> $check<$value, ($value, PhantomData<($($parameter,)*)>)> for T {
-            fn pass(value: $value) -> ($value, PhantomData<($($parameter,)*)>) {
-                (value, PhantomData)
+        impl<T: $bound, V, $($parameter $(: ?$sized)?),*> $check<V, (V, ($(PhantomData<$parameter>,)*))> for T {
+            fn pass(value: V) -> (V, ($(PhantomData<$parameter>,)*)) {
+                (value, Default::default())
             }
         }
 
@@ -42,21 +42,21 @@ checks! {
         note = "a URI is checked at compile time, so it must be a literal; to keep one in a variable, use `endpoint!(\"seda:orders\")`",
         note = "for a name that is known only at run time, use a builder such as `endpoint::Seda::new(name)`, or a `{{{{placeholder}}}}` in the URI"
     )]
-    IsSink<V>: V where Sink;
+    IsSink<> where Sink;
 
     #[diagnostic::on_unimplemented(
         message = "this is not a step",
         label = "expected a `steps!` fragment, or a value that implements `Processor`",
         note = "a function or closure goes in `.process(..)`"
     )]
-    IsStep<V>: V where Processor;
+    IsStep<> where Processor;
 
     #[diagnostic::on_unimplemented(
         message = "this is not a predicate",
         label = "expected a function over `&Exchange` that returns `bool`",
         note = "a Simple predicate must be a string literal, such as \"${{header.total}} > 100\""
     )]
-    IsPredicate<V>: V where PredicateFn;
+    IsPredicate<> where PredicateFn;
 
     #[diagnostic::on_unimplemented(
         message = "an expression cannot yield `{Self}`",
@@ -64,7 +64,7 @@ checks! {
         note = "use text, bytes, a number, a bool, `Value`, `Body` or `serde_json::Value`, or an `Option` or `Result` of one",
         note = "for a type of your own, use `Body::from_json(&value)`"
     )]
-    IsValue<V>: V where Output;
+    IsValue<> where Output;
 
     #[diagnostic::on_unimplemented(
         message = "this is not an expression",
@@ -72,13 +72,13 @@ checks! {
         note = "for a fixed value write `constant(..)`; to read the message write a closure, `|exchange| ..`",
         note = "the value may be text, bytes, a number, a bool, `Value` or `Body`, or an `Option` or `Result` of one"
     )]
-    IsExpression<V, R>: V where ExpressionFn<R>;
+    IsExpression<R> where ExpressionFn<R>;
 
     #[diagnostic::on_unimplemented(
         message = "`{Self}` is not a claim-check key",
         label = "expected text, a number, or a function over `&Exchange`"
     )]
-    IsKey<V, K>: V where KeyArgument<K>;
+    IsKey<K> where KeyArgument<K>;
 
     #[diagnostic::on_unimplemented(
         message = "this is not a processor",
@@ -86,14 +86,14 @@ checks! {
         note = "`E` is any error that converts into `BoxError`",
         note = "a function that also takes `&State` needs `state = value`; a `Processor` or `steps!` goes in `.step(..)`"
     )]
-    IsProcessor<V, K>: V where ProcessorFn<K>;
+    IsProcessor<K> where ProcessorFn<K>;
 
     #[diagnostic::on_unimplemented(
-        message = "this is not a processor with that state",
+        message = "this is not a processor with state",
         label = "expected `fn(&mut Exchange, &State) -> Result<(), E>`, sync or async",
         note = "`State` is the type of `state`, and `E` is any error that converts into `BoxError`"
     )]
-    IsStateful<S, V, K>: (S, V) where StatefulFn<S, K>;
+    IsStateful<S: ?Sized, K> where StatefulFn<S, K>;
 }
 
 pub fn sink<T: IsSink<T, Out>, Out>(value: T) -> Out {
@@ -129,6 +129,6 @@ pub fn processor<T: IsProcessor<T, Out>, Out>(value: T) -> Out {
     T::pass(value)
 }
 
-pub fn stateful<S, T: IsStateful<(S, T), Out>, Out>(state: S, value: T) -> Out {
-    T::pass((state, value))
+pub fn stateful<T: IsStateful<T, Out>, Out>(value: T) -> Out {
+    T::pass(value)
 }

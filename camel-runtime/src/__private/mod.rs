@@ -15,7 +15,7 @@ pub use camel_macros::{
 };
 
 pub use crate::context::route::{allow, from, route_id, threads};
-pub use crate::endpoint::template::Piece;
+pub use crate::endpoint::template::{MakeField, Piece};
 pub use crate::endpoint::*;
 pub use crate::error::location::{Location, Shape};
 pub use crate::expression::compare::{Compare, OneOf, Operator, Within};
@@ -41,6 +41,7 @@ pub use crate::steps::aggregate::aggregate;
 pub use crate::steps::argument::{
     claim_check_repository, count, duration, factor, idempotent_repository, name, retries,
 };
+pub use crate::steps::body_as::body_as;
 pub use crate::steps::choice::{choice, otherwise, when};
 pub use crate::steps::circuit_breaker::circuit_breaker;
 pub use crate::steps::claim_check::filter::{BodyRule, Selection, claim_check_filter};
@@ -61,7 +62,8 @@ pub use crate::steps::failure::selector::{all_errors, matches};
 pub use crate::steps::filter::filter;
 pub use crate::steps::idempotent_consumer::{InFlight, idempotent_consumer};
 pub use crate::steps::log::log;
-pub use crate::steps::map_body::{Checked, convert, map_body, mapped, read_body};
+pub use crate::steps::map::map;
+pub use crate::steps::map_body::{map_body, read_body};
 pub use crate::steps::marshal::{Format, marshal, unmarshal};
 pub use crate::steps::multicast::{multicast, pipeline, recipient, recipient_list};
 pub use crate::steps::process::{
@@ -78,7 +80,7 @@ pub use crate::steps::split::{CheckPart, split};
 pub use crate::steps::stop::stop;
 pub use crate::steps::throttle::throttle;
 pub use crate::steps::timeout::timeout;
-pub use crate::steps::to::to;
+pub use crate::steps::to::{Passing, to};
 pub use crate::steps::validate::validate;
 pub use crate::steps::wire_tap::wire_tap;
 pub use crate::{AckMode, LogLevel, Setting, Text};
@@ -87,6 +89,30 @@ use crate::Exchange;
 use crate::expression::Expression;
 
 pub mod argument_checks;
+
+/// What the macro builds a typed stretch from.
+pub mod typed {
+    pub use crate::steps::body_as::{into, record_as};
+    pub use crate::steps::enrich::{combine, enrich_typed as enrich, reply};
+    pub use crate::typed::batch::*;
+    pub use crate::typed::call::{Callee, fragment};
+    pub use crate::typed::checks::*;
+    pub use crate::typed::function::{IsKeyOf, ReadsBody, expression, predicate};
+    pub use crate::typed::parts::*;
+    pub use crate::typed::path::{FieldValue, Found, HasItems, HasKeys, Unknown, columns, field};
+    pub use crate::typed::returned::{CanBeEncoded, CanBeYielded, evaluate, returned};
+    pub use crate::typed::ticket::checked_in;
+    pub use crate::typed::transform::*;
+    pub use crate::typed::{Untyped, witness};
+
+    /// The traits whose methods generated code calls.
+    pub mod methods {
+        pub use crate::typed::call::AnyCallee as _;
+        pub use crate::typed::checks::{AnyWitness as _, DifferentPaths as _};
+        pub use crate::typed::path::AnyFound as _;
+        pub use crate::typed::returned::{FailsWithData as _, Plain as _};
+    }
+}
 
 pub fn list<T, const N: usize>(items: [T; N]) -> Vec<T> {
     items.into()

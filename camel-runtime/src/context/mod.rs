@@ -18,6 +18,7 @@ mod supervisor;
 #[cfg(feature = "tower")]
 mod tower;
 mod transactions;
+mod typed_producer;
 mod wiring;
 
 pub use builder::CamelContextBuilder;
@@ -25,6 +26,7 @@ pub use control::RouteState;
 pub use health::{Health, HealthCheck};
 pub use producer::Producer;
 pub use route::Route;
+pub use typed_producer::TypedProducer;
 
 use std::any::Any;
 use std::fmt;

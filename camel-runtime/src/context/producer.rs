@@ -1,8 +1,7 @@
-use std::any::TypeId;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use crate::endpoint::{Direct, DirectRoutes};
+use crate::endpoint::DirectRoutes;
 use crate::engine::RunningRoute;
 use crate::engine::activity::Phase;
 use crate::setup::{Address, Resources, RouteInfo};
@@ -35,7 +34,15 @@ impl Producer {
         &self,
         message: Message,
     ) -> impl Future<Output = Result<Exchange, CamelError>> + Send {
-        RunningRoute::call(&self.0.route, message)
+        RunningRoute::call::<false>(&self.0.route, message)
+    }
+
+    /// As [`Self::send`], for a body that is a value. The exchange's body may be one too.
+    pub(super) async fn send_value(&self, mut message: Message) -> Result<Exchange, CamelError> {
+        if !self.0.route.get().is_some_and(|route| route.takes_values) {
+            message.body.encode().map_err(|error| *error)?;
+        }
+        RunningRoute::call::<true>(&self.0.route, message).await
     }
 }
 
@@ -56,11 +63,7 @@ pub(super) struct NewProducer {
 impl NewProducer {
     pub(super) fn new<S: Sink>(sink: S) -> Self {
         let handle = Producer(Arc::new(Target { uri: sink.uri(), route: OnceLock::new() }));
-        Self {
-            handle,
-            steps: Boxed::new(to(sink)),
-            is_direct: TypeId::of::<S>() == TypeId::of::<Direct>(),
-        }
+        Self { handle, steps: Boxed::new(to(sink)), is_direct: S::IS_DIRECT }
     }
 
     pub(super) fn prepare(

@@ -123,6 +123,14 @@ impl MockEndpoint {
         self.0.state.lock().received.clone()
     }
 
+    /// The bodies so far, each read as `body_as` reads it.
+    ///
+    /// # Errors
+    /// [`CamelError::InvalidMessage`](crate::CamelError::InvalidMessage) if one does not fit `T`.
+    pub fn received_as<T: serde::de::DeserializeOwned>(&self) -> Result<Vec<T>, crate::CamelError> {
+        self.received().iter().map(|message| crate::typed::decode::read(&message.body)).collect()
+    }
+
     /// Waits for the expected messages, and then until the context has nothing queued or in
     /// flight, so that a late duplicate is seen too.
     ///

@@ -8,6 +8,10 @@ use crate::{BoxError, Exchange, Setup};
     note = "for a name that is known only at run time, use a builder such as `endpoint::Seda::new(name)`, or a `{{{{placeholder}}}}` in the URI"
 )]
 pub trait Sink: Send + Sync + 'static {
+    /// Whether it is `Direct` itself, whose route a producer can run with no step around it.
+    #[doc(hidden)]
+    const IS_DIRECT: bool = false;
+
     /// What logs, errors and `stub` call it. Leave out options and secrets.
     fn uri(&self) -> String;
 

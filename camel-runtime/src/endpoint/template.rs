@@ -13,6 +13,23 @@ pub enum Piece {
     Fixed(Setting<String>),
     /// A `${..}`: its text as written, and a function that builds its expression.
     Function(&'static str, fn() -> Box<dyn Expression>),
+    /// The same for a path into a typed body, whose function has to capture the type.
+    Field(&'static str, MakeField),
+}
+
+#[derive(Clone)]
+pub struct MakeField(std::sync::Arc<dyn Fn() -> Box<dyn Expression> + Send + Sync>);
+
+impl MakeField {
+    pub fn new<E: Expression>(make: impl Fn() -> E + Send + Sync + 'static) -> Self {
+        Self(std::sync::Arc::new(move || Box::new(make())))
+    }
+}
+
+impl fmt::Debug for MakeField {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("..")
+    }
 }
 
 pub struct Filled(Vec<Result<String, Box<dyn Expression>>>);
@@ -36,6 +53,7 @@ impl Template {
                 function.prepare_key(setup);
                 Ok(Err(function))
             }
+            Piece::Field(_, make) => Ok(Err(make.0())),
         };
         self.0.iter().map(fill).collect::<Result<_, _>>().map(Filled)
     }
@@ -108,7 +126,7 @@ impl fmt::Display for Template {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.iter().try_for_each(|piece| match piece {
             Piece::Fixed(text) => text.fmt(f),
-            Piece::Function(written, _) => f.write_str(written),
+            Piece::Function(written, _) | Piece::Field(written, _) => f.write_str(written),
         })
     }
 }

@@ -70,7 +70,8 @@ impl Intake {
         max_wait: Duration,
     ) -> Result<Exchange, CamelError> {
         exchange.is_redeliverable = self.0.redelivers;
-        match self.0.serve(&mut exchange, Some(max_wait), Some("is refused")).await {
+        let result = self.0.serve(&mut exchange, Some(max_wait), Some("is refused")).await;
+        match result.and_then(|()| exchange.input.body.encode()) {
             Ok(()) => Ok(exchange),
             Err(error) => Err(self.0.locate(*error, &exchange)),
         }

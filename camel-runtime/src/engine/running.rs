@@ -36,6 +36,7 @@ pub(crate) struct RunningRoute {
     source_location: &'static Location,
     pub(super) incidents: Arc<IncidentLog>,
     pub(super) redelivers: bool,
+    pub(crate) takes_values: bool,
     pub(super) ack_mode: Option<AckMode>,
     pub(crate) has_dead_letter: bool,
     pub(crate) is_named: bool,
@@ -61,6 +62,7 @@ impl RunningRoute {
             source_location: info.source_location(),
             incidents: Arc::clone(&resources.incidents),
             redelivers: info.redelivers,
+            takes_values: info.takes_values,
             ack_mode: info.ack_mode,
             has_dead_letter: info.has_dead_letter,
             is_named: info.is_named,
@@ -73,15 +75,17 @@ impl RunningRoute {
     ///
     /// This is a fast path of [`Self::serve`], for a route with no `threads`, metrics or tracing.
     /// The futures of `serve` would add a tenth to the cost of a short route.
+    ///
+    /// Unless `KEEPS_VALUE`, a typed body is encoded at the end.
     #[inline]
-    pub(crate) async fn call(
+    pub(crate) async fn call<const KEEPS_VALUE: bool>(
         route: &OnceLock<Arc<Self>>,
         message: Message,
     ) -> Result<Exchange, CamelError> {
         let Some(route) = route.get() else { return Err(CamelError::NotRunning) };
         let is_plain = route.admission.is_none() && !route.observer.is_enabled();
         let Some(Ok(_work)) = is_plain.then(|| Work::admit(&*route.activity)) else {
-            return route.call_in_full(message).await;
+            return route.call_in_full(message, KEEPS_VALUE).await;
         };
         let mut exchange = Exchange::new(message);
         // Steps that never wait touch no repository, so there is nothing to settle.
@@ -100,21 +104,29 @@ impl RunningRoute {
                 None => result,
             }
         };
-        match result {
+        match result.and_then(|()| if KEEPS_VALUE { Ok(()) } else { exchange.input.body.encode() })
+        {
             Ok(()) => Ok(exchange),
             Err(error) => Err(route.locate(*error, &exchange)),
         }
     }
 
     #[inline(never)]
-    fn call_in_full(&self, message: Message) -> BoxFuture<'_, Result<Exchange, CamelError>> {
+    fn call_in_full(
+        &self,
+        message: Message,
+        keeps_value: bool,
+    ) -> BoxFuture<'_, Result<Exchange, CamelError>> {
         Box::pin(async move {
             let has_gone = !self.activity.is(Phase::Running);
             let replacement =
                 self.find_replacement.as_ref().filter(|_| has_gone).and_then(|find| find());
             let route = replacement.as_deref().unwrap_or(self);
             let mut exchange = Exchange::new(message);
-            match route.serve(&mut exchange, None, None).await {
+            let result = route.serve(&mut exchange, None, None).await;
+            match result
+                .and_then(|()| if keeps_value { Ok(()) } else { exchange.input.body.encode() })
+            {
                 Ok(()) => Ok(exchange),
                 Err(error) => Err(route.locate(*error, &exchange)),
             }
@@ -248,6 +260,9 @@ impl RunningRoute {
                 "`direct:` calls are nested more than {MAX_CALL_DEPTH} deep, at the route `{}`; is there a loop?",
                 self.id
             ).into()).into());
+        }
+        if !self.takes_values {
+            exchange.input.body.encode()?;
         }
         let _pass: Option<Box<Pass>> = match &self.admission {
             Some(admission) => Some(Box::new(Box::pin(admission.pass(exchange)).await?)),

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::reply::ChosenReply;
 use super::{Exchange, TraceContext};
-use crate::{Message, Text};
+use crate::{Body, Message, Text};
 
 #[derive(Clone, Default)]
 pub(crate) struct Extras {
@@ -14,6 +14,8 @@ pub(crate) struct Extras {
     pub(super) reply: Option<ChosenReply>,
     pub(super) trace: Option<Arc<TraceContext>>,
     replay: Option<Replayed>,
+    /// The typed body, while a sink sees it encoded. Paths in the sink's URI read this.
+    lent_body: Option<Body>,
 }
 
 /// What `claim_check` stores under `scope = Exchange`.
@@ -35,6 +37,15 @@ struct Replayed {
 impl Exchange {
     pub(crate) fn private_claim_checks(&mut self) -> (&mut PrivateClaimChecks, &mut Message) {
         (&mut self.extras.get_or_insert_default().claim_checks, &mut self.input)
+    }
+
+    #[inline]
+    pub(crate) fn lent_body(&self) -> Option<&Body> {
+        self.extras.as_ref()?.lent_body.as_ref()
+    }
+
+    pub(crate) fn replace_lent_body(&mut self, body: Option<Body>) -> Option<Body> {
+        std::mem::replace(&mut self.extras.get_or_insert_default().lent_body, body)
     }
 
     pub(crate) fn mark_as_replay(&mut self, no_dead_letter_to_depth: u8) {

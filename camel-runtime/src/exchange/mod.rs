@@ -48,6 +48,8 @@ pub struct Exchange {
     pub(crate) was_handled: bool,
     /// Whether it is inside a step that may be retried.
     pub(crate) is_retryable: bool,
+    /// Whether a retry or a handler may see its body after a failure.
+    pub(crate) is_recoverable: bool,
     /// Whether it is a child, and a sibling or a batch of its parent may be running at the same time.
     pub(crate) runs_beside_relatives: bool,
 }
@@ -78,6 +80,7 @@ impl Exchange {
             may_leave_ticket: false,
             was_handled: false,
             is_retryable: false,
+            is_recoverable: false,
             runs_beside_relatives: false,
         }
     }

@@ -58,7 +58,7 @@ impl Fixed {
         Self { origin: Origin::Property { name, default }, ..Self::null() }
     }
 
-    pub(super) fn from_output(output: impl Output) -> Self {
+    pub(crate) fn from_output(output: impl Output) -> Self {
         match output.into_output() {
             Ok(Ok(value)) => Self::new(value),
             // A stream that is not loaded has no value, but can still be used as a body.

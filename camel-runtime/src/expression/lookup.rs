@@ -27,7 +27,7 @@ impl Expression for WholeBody {
     }
 
     fn body(&self, exchange: &Exchange) -> Result<Body, CamelError> {
-        Ok(exchange.input.body.clone())
+        exchange.input.body.encoded().cloned()
     }
 }
 

@@ -25,7 +25,15 @@ macro_rules! outputs {
 
 outputs!(Ok: Value, &str, String, &String, Cow<'_, str>, Text, &[u8], Vec<u8>, Bytes, Binary);
 outputs!(Ok: bool, i8, i16, i32, i64, isize, u8, u16, u32, u64, usize, f32, f64);
-outputs!(Err: Body, BodyStream, Json, serde_json::Value);
+outputs!(Err: BodyStream, Json, serde_json::Value);
+
+impl Output for Body {
+    #[inline]
+    fn into_output(mut self) -> Result<Result<Value, Body>, CamelError> {
+        self.encode().map_err(|error| *error)?;
+        Ok(Err(self))
+    }
+}
 
 impl<T: Output> Output for Option<T> {
     #[inline]

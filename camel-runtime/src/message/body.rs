@@ -3,7 +3,7 @@ use std::borrow::Cow;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::{Binary, BodyStream, Json, Text, Value, json};
+use super::{Binary, BodyStream, Json, Text, TypedBody, Value, json};
 use crate::CamelError;
 
 /// The payload of a message. Cloning it never copies the payload.
@@ -27,6 +27,10 @@ pub enum Body {
     Json(Json),
     /// Bytes that are read when they are needed.
     Stream(BodyStream),
+    /// A Rust value, between `body_as` and the next step that needs the body encoded. A function
+    /// over `&Exchange` can meet it there, and the methods of `Body` read it as that encoded form.
+    #[doc(hidden)]
+    Typed(TypedBody),
 }
 
 impl Body {
@@ -63,6 +67,7 @@ impl Body {
             Self::Text(text) | Self::Xml(text) => Bytes::from_owner(text.clone()),
             Self::Json(json) => Bytes::from_owner(json.clone()),
             Self::Stream(stream) => loaded(stream)?.to_bytes(),
+            Self::Typed(value) => value.encoded()?.to_bytes()?,
         })
     }
 
@@ -97,20 +102,24 @@ impl Body {
             Self::Text(text) | Self::Xml(text) => text.as_bytes(),
             Self::Json(json) => json.as_str().as_bytes(),
             Self::Stream(stream) => loaded(stream)?,
+            Self::Typed(value) => value.encoded()?.as_slice()?,
         })
     }
 
     /// How many bytes of the body are in memory: zero for a stream that has not been loaded.
     #[inline]
     pub(crate) fn loaded_len(&self) -> usize {
-        self.as_slice().map_or(0, <[u8]>::len)
+        match self {
+            Self::Typed(value) => value.size(),
+            other => other.as_slice().map_or(0, <[u8]>::len),
+        }
     }
 
     /// The body as JSON text. JSON is unchanged, an empty body is `null`, and any other is a
     /// string.
     #[inline]
     pub(crate) fn to_json_text(&self) -> Result<Cow<'_, str>, CamelError> {
-        Ok(match self {
+        Ok(match self.encoded()? {
             Self::Json(json) => json.as_str().into(),
             Self::Empty => "null".into(),
             text => serde_json::Value::from(text.to_text()?).to_string().into(),
@@ -125,6 +134,7 @@ impl Body {
             Self::Text(text) | Self::Xml(text) => Value::Text(text.clone()),
             Self::Json(json) => json.clone().into(),
             Self::Stream(stream) => Value::Bytes(loaded(stream)?.clone()),
+            Self::Typed(value) => value.encoded()?.to_value()?,
         })
     }
 }

@@ -54,12 +54,12 @@ impl Message {
     pub fn encode(&self) -> Result<Vec<u8>, CamelError> {
         let stored = StoredMessage {
             headers: self.headers.iter().map(|(name, value)| (name, value.into())).collect(),
-            kind: match self.body {
+            kind: match self.body.encoded()? {
                 Body::Empty => BodyKind::Empty,
                 Body::Bytes(_) | Body::Stream(_) => BodyKind::Bytes,
                 Body::Text(_) => BodyKind::Text,
                 Body::Xml(_) => BodyKind::Xml,
-                Body::Json(_) => BodyKind::Json,
+                Body::Json(_) | Body::Typed(_) => BodyKind::Json,
             },
         };
         let body = self.body.as_slice()?;

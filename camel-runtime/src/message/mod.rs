@@ -14,6 +14,7 @@ pub(crate) mod json_path;
 mod number;
 mod stream;
 mod text;
+mod typed;
 mod value;
 
 pub use binary::Binary;
@@ -24,6 +25,7 @@ pub use json::Json;
 pub use number::{Float, Integer};
 pub use stream::BodyStream;
 pub use text::Text;
+pub(crate) use typed::TypedBody;
 pub use value::Value;
 
 /// A body and its headers. Cloning it never copies the payload.

@@ -48,6 +48,7 @@ struct Outer {
     floor: Stamp,
     depth: u8,
     is_retryable: bool,
+    is_recoverable: bool,
     /// Few scopes change these.
     rare: Option<Box<RarelyChanged>>,
 }
@@ -77,6 +78,7 @@ impl<'a> Scope<'a> {
             floor: Stamp::default(),
             depth: exchange.depth,
             is_retryable: exchange.is_retryable,
+            is_recoverable: exchange.is_recoverable,
             rare: None,
         };
         let mut opened = Stamp::default();
@@ -101,6 +103,7 @@ impl<'a> Scope<'a> {
     #[inline]
     pub(crate) fn recoverable(mut self) -> Self {
         self.mark = self.exchange.mark_transaction();
+        self.exchange.is_recoverable = true;
         self
     }
 
@@ -257,6 +260,7 @@ impl Drop for Scope<'_> {
         }
         self.exchange.depth = self.outer.depth;
         self.exchange.is_retryable = self.outer.is_retryable;
+        self.exchange.is_recoverable = self.outer.is_recoverable;
         if let Some(rare) = self.outer.rare.take() {
             rare.restore(self.exchange);
         }

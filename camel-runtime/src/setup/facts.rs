@@ -19,6 +19,8 @@ pub(crate) struct RouteInfo {
     pub(crate) source_uri: String,
     pub(crate) source: Address,
     pub(crate) redelivers: bool,
+    /// Whether its source is a typed `Direct`, so that callers need not encode the body.
+    pub(crate) takes_values: bool,
     pub(crate) ack_mode: Option<AckMode>,
     pub(crate) has_dead_letter: bool,
     /// Whether the route has an explicit `route_id`. A generated id may mean another route in the
@@ -222,6 +224,7 @@ impl RouteInfo {
             source_uri: String::new(),
             source: Address::Outside,
             redelivers: false,
+            takes_values: false,
             ack_mode: None,
             has_dead_letter: false,
             is_named: false,

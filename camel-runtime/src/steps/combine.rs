@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::engine::task::catch_panic;
+use crate::typed::batch::Values;
 use crate::{Body, BoxError, CamelError, Headers, Json, Message};
 
 pub(super) const MAX_MESSAGES: usize = 100_000;
@@ -17,6 +18,8 @@ pub enum Combine {
     /// Each body, and a line break.
     Lines,
     With(Arc<Function>),
+    /// Typed bodies, as a `Vec`.
+    Values(Values),
 }
 
 pub fn combine(
@@ -41,7 +44,14 @@ impl Combiner {
     pub(super) fn add(&mut self, how: &Combine, message: &Message) -> Result<(), CamelError> {
         let body = &message.body;
         match how {
-            Combine::With(_) => self.messages.push(message.clone()),
+            Combine::With(_) => {
+                let headers = message.headers.clone();
+                self.messages.push(Message { body: body.encoded()?.clone(), headers });
+            }
+            Combine::Values(values) => {
+                (values.check)(body)?;
+                self.messages.push(Message::new(body.clone()));
+            }
             Combine::JsonArray => {
                 let item = body.to_json_text()?;
                 self.text.extend([if self.count == 0 { "[" } else { "," }, &item]);
@@ -50,7 +60,7 @@ impl Combiner {
                 let line = body.to_text()?;
                 if !line.bytes().any(|byte| matches!(byte, b'\n' | b'\r')) {
                     self.text.push_str(&line);
-                } else if matches!(body, Body::Json(_)) {
+                } else if matches!(body.encoded()?, Body::Json(_)) {
                     // In JSON a raw line break can only be white space, so it is safe to drop.
                     self.text.extend(line.split(['\n', '\r']));
                 } else {
@@ -81,6 +91,7 @@ impl Combiner {
                 return catch_panic(|| function(self.messages))?
                     .map_err(CamelError::from_processor);
             }
+            Combine::Values(values) => catch_panic(|| (values.gather)(self.messages))??,
             Combine::Lines => self.text.into(),
             Combine::JsonArray => {
                 self.text.push_str(if self.count == 0 { "[]" } else { "]" });

@@ -43,11 +43,11 @@ pub trait Processor: Send + Sync + 'static {
 /// .step(bracket())
 /// # }
 /// ```
-pub fn step(processor: impl Processor) -> impl Step {
+pub fn step<P: Processor>(processor: P) -> Custom<P> {
     Custom(processor)
 }
 
-struct Custom<P>(P);
+pub struct Custom<P>(P);
 
 impl<P: Processor> Step for Custom<P> {
     const RUNS_USER_CODE: bool = true;
@@ -59,6 +59,7 @@ impl<P: Processor> Step for Custom<P> {
 
     #[inline]
     async fn run(&self, exchange: &mut Exchange) -> StepResult {
+        exchange.input.body.encode()?;
         let id = exchange.id();
         let result = self.0.process(exchange).await;
         exchange.after_user_code(id, result.map_err(CamelError::from_processor))
@@ -79,6 +80,7 @@ impl<S: Step> Processor for Fragment<S> {
 
     #[inline]
     async fn process(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
-        self.0.run(exchange).await.map_err(|error| error as BoxError)
+        let result = self.0.run(exchange).await;
+        result.and(exchange.input.body.encode()).map_err(|error| error as BoxError)
     }
 }

@@ -9,6 +9,7 @@ use crate::{Body, CamelError, Exchange, Json, Setup};
 
 const MAX_RESULT: usize = 64 << 20;
 
+#[derive(Clone, Copy)]
 pub enum Format {
     Json,
     Csv(Csv),
@@ -26,7 +27,7 @@ pub fn marshal(format: Format) -> Marshal {
     Marshal(format)
 }
 
-pub struct Marshal(Format);
+pub struct Marshal(pub(crate) Format);
 
 impl Step for Marshal {
     async fn run(&self, exchange: &mut Exchange) -> StepResult {
@@ -76,7 +77,7 @@ async fn read_json(body: &Body) -> Result<Json, CamelError> {
     decode_whole(body.as_slice()?, "the body", |_| None)?.parse()
 }
 
-async fn read_csv(format: &Csv, exchange: &Exchange) -> Result<Json, CamelError> {
+pub(super) async fn read_csv(format: &Csv, exchange: &Exchange) -> Result<Json, CamelError> {
     let mut records = format.open(exchange).await?;
     let mut some = Vec::new();
     let mut array = String::from("[");

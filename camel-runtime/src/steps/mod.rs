@@ -3,6 +3,7 @@
 
 pub(crate) mod aggregate;
 pub(crate) mod argument;
+pub(crate) mod body_as;
 pub(crate) mod choice;
 pub(crate) mod circuit_breaker;
 pub(crate) mod claim_check;
@@ -18,6 +19,7 @@ pub(crate) mod filter;
 pub(crate) mod idempotent_consumer;
 mod limits;
 pub(crate) mod log;
+pub(crate) mod map;
 pub(crate) mod map_body;
 pub(crate) mod marshal;
 pub(crate) mod multicast;

@@ -64,6 +64,7 @@ impl<H: Send + Sync + 'static, I: for<'a> Invoke<'a, H> + Send + Sync + 'static>
 
     #[inline]
     async fn run(&self, exchange: &mut Exchange) -> StepResult {
+        exchange.input.body.encode()?;
         let id = exchange.id();
         let result = self.invoke.invoke(&self.handler, exchange).await;
         exchange.after_user_code(id, result.map_err(CamelError::from_processor))
@@ -99,6 +100,7 @@ impl<F: Fn(&mut Exchange) -> Result<(), BoxError> + Send + Sync + 'static> Step 
 
     #[inline]
     fn run_now(&self, exchange: &mut Exchange) -> StepResult {
+        exchange.input.body.encode()?;
         let id = exchange.id();
         let result = self.0(exchange);
         exchange.after_user_code(id, result.map_err(CamelError::from_processor))
@@ -167,11 +169,16 @@ impl<F: Fn(&mut Exchange) -> Result<(), E>, E: Into<BoxError>> ProcessorFn<IsSyn
 
 impl<F: AsyncFn(&mut Exchange) -> Result<(), E>, E: Into<BoxError>> ProcessorFn<IsAsync> for F {}
 
-pub trait StatefulFn<S, Kind> {}
+/// `S` is the function's own type of state. The compiler checks the route's `state` against it where
+/// the function is called, so that an `Arc<S>` serves too, and an error names both types.
+pub trait StatefulFn<S: ?Sized, Kind> {}
 
-impl<S, F: Fn(&mut Exchange, &S) -> Result<(), E>, E: Into<BoxError>> StatefulFn<S, IsSync> for F {}
+impl<S: ?Sized, F, E: Into<BoxError>> StatefulFn<S, IsSync> for F where
+    F: Fn(&mut Exchange, &S) -> Result<(), E>
+{
+}
 
-impl<S, F: AsyncFn(&mut Exchange, &S) -> Result<(), E>, E: Into<BoxError>> StatefulFn<S, IsAsync>
-    for F
+impl<S: ?Sized, F, E: Into<BoxError>> StatefulFn<S, IsAsync> for F where
+    F: AsyncFn(&mut Exchange, &S) -> Result<(), E>
 {
 }

@@ -1,6 +1,7 @@
 use crate::endpoint::Stubs;
 use crate::setup::{Address, Destination, Fact, SendFact};
 use crate::steps::{Step, StepResult};
+use crate::typed::handover::Lent;
 use crate::{CamelError, Exchange, Setup};
 use crate::{MockEndpoint, Sink};
 
@@ -11,17 +12,37 @@ use crate::{MockEndpoint, Sink};
 /// .to("log:accepted")
 /// # }
 /// ```
-pub fn to(sink: impl Sink) -> impl Step {
-    To { uri: sink.uri(), sink, stub: None, leaves_process: false, delivers: true }
+pub fn to<S: Sink>(sink: S) -> To<S> {
+    let passing = Passing::Encoded;
+    To { uri: sink.uri(), sink, stub: None, leaves_process: false, delivers: true, passing }
 }
 
-struct To<S> {
+/// What becomes of a typed body.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Passing {
+    /// The sink may replace the body, so the typed stretch ends.
+    Encoded,
+    /// The sink sees it encoded, and the route goes on with the value.
+    Lent,
+    /// The sink is a route that takes the value itself.
+    Value,
+}
+
+pub struct To<S> {
     sink: S,
     uri: String,
     stub: Option<MockEndpoint>,
     leaves_process: bool,
     /// False for a log line or a call, after which the message has still gone nowhere.
     delivers: bool,
+    passing: Passing,
+}
+
+impl<S> To<S> {
+    #[must_use]
+    pub fn passing(self, passing: Passing) -> Self {
+        Self { passing, ..self }
+    }
 }
 
 impl<S: Sink> Step for To<S> {
@@ -68,11 +89,23 @@ impl<S: Sink> Step for To<S> {
         if self.leaves_process && exchange.trace().is_some() {
             exchange.put_trace_in_headers();
         }
-        let sent = match &self.stub {
-            None => self.sink.send(exchange).await,
-            Some(stub) => Box::pin(stub.receive(exchange)).await,
+        let (mut exchange, encoded) = if self.passing == Passing::Value && self.stub.is_none() {
+            (Lent::as_it_is(exchange), Ok(()))
+        } else {
+            Lent::of(exchange)
         };
-        exchange
-            .after_user_code(id, sent.map_err(|error| CamelError::from_endpoint(&self.uri, error)))
+        encoded?;
+        let sent = match &self.stub {
+            None => self.sink.send(&mut exchange).await,
+            Some(stub) => Box::pin(stub.receive(&mut exchange)).await,
+        };
+        let sent = sent.map_err(|error| CamelError::from_endpoint(&self.uri, error));
+        if sent.is_ok() && self.passing != Passing::Lent {
+            exchange.end_stretch();
+        }
+        // A called route may have left a value of its own, also if it has failed.
+        let encoded =
+            if self.passing == Passing::Value { Ok(()) } else { exchange.input.body.encode() };
+        exchange.after_user_code(id, sent).and(encoded)
     }
 }

@@ -83,7 +83,7 @@ pub(super) fn steps_and_forms() -> Vec<(String, &'static StepSpec)> {
     let mut all = Vec::new();
     for step in STEPS {
         all.push((step.name.to_owned(), step));
-        let forms = step.parameters.iter().flat_map(|parameter| forms_of(parameter.kind));
+        let forms = slots(step.name, step).flat_map(|(_, kind)| forms_of(kind));
         all.extend(forms.map(|form| (format!("{}({})", step.name, form.name), form)));
     }
     all

@@ -92,7 +92,8 @@ impl Reader {
         }
         let (called, arguments) = as_call(expr).unwrap_or_default();
         if let Some(form) = forms_of(kind).iter().find(|form| form.name == called) {
-            return self.call(&format!("{slot}({called})"), form, &arguments);
+            let step = slot.split(' ').next().unwrap_or(slot);
+            return self.call(&format!("{step}({called})"), form, &arguments);
         }
         match (kind, text(expr)) {
             (Kind::Word(_), _) => {

@@ -1,6 +1,10 @@
+use serde::de::DeserializeOwned;
+
 use super::reading::CsvReader;
+use super::values;
 use crate::format::decoding::{TextOptions, TextReader, text_options};
 use crate::format::{Parts, Splitter};
+use crate::typed::Witness;
 use crate::{CamelError, Exchange, Setup};
 
 /// Each record of CSV text, as a JSON object with the header's names.
@@ -9,6 +13,7 @@ pub fn csv_records() -> Csv {
     Csv {
         columns: &[],
         numbers: &[],
+        fields: &[],
         delimiter: None,
         decimal: DecimalMark::Point,
         escape_formulas: true,
@@ -26,6 +31,8 @@ pub enum DecimalMark {
 pub struct Csv {
     pub(super) columns: &'static [&'static str],
     pub(super) numbers: &'static [&'static str],
+    /// The names of the type that the records are read into. They tell the header from other rows.
+    pub(super) fields: &'static [&'static str],
     pub(super) delimiter: Option<u8>,
     pub(super) decimal: DecimalMark,
     pub(super) escape_formulas: bool,
@@ -34,6 +41,16 @@ pub struct Csv {
 
 impl Csv {
     text_options!();
+
+    /// For records that are read into a `T`, which decides what is a number.
+    #[must_use]
+    pub fn for_type<T: DeserializeOwned>(self, _: Witness<T>) -> Self {
+        Self { fields: values::field_names::<T>(), numbers: &[], ..self }
+    }
+
+    pub(crate) fn decimal_mark(&self) -> DecimalMark {
+        self.decimal
+    }
 
     /// The columns to read or write. The header must have them, in any order and letter case.
     #[must_use]

@@ -69,10 +69,11 @@ pub(super) fn find(text: &str, is_last: bool, format: &Csv) -> Result<Option<Hea
     if is_last && rows_by_delimiter.iter().any(Vec::is_empty) {
         return Ok(None);
     }
-    let header = if format.columns.is_empty() {
-        first_full_row(rows_by_delimiter)
-    } else {
-        row_with(format.columns, rows_by_delimiter)
+    let header = match (format.columns, format.fields) {
+        ([], []) => first_full_row(rows_by_delimiter),
+        // A type's field may have a default, so its column may be missing.
+        ([], fields) => row_with(fields, fields.len() - 1, rows_by_delimiter),
+        (columns, _) => row_with(columns, 0, rows_by_delimiter),
     };
     match header.map_err(|problem| CamelError::InvalidMessage(problem.into()))? {
         header if header.names == [MISQUOTED] => {
@@ -82,7 +83,12 @@ pub(super) fn find(text: &str, is_last: bool, format: &Csv) -> Result<Option<Hea
     }
 }
 
-fn row_with(columns: &[&str], rows_by_delimiter: Vec<Vec<Header>>) -> Result<Header, String> {
+/// The first row with the most of `columns`. It may lack up to `max_missing` of them.
+fn row_with(
+    columns: &[&str],
+    max_missing: usize,
+    rows_by_delimiter: Vec<Vec<Header>>,
+) -> Result<Header, String> {
     let missing = |row: &Header| -> Vec<&str> {
         let names: Vec<String> = row.names.iter().map(|name| normalized(name)).collect();
         columns.iter().copied().filter(|column| !names.contains(&normalized(column))).collect()
@@ -96,7 +102,7 @@ fn row_with(columns: &[&str], rows_by_delimiter: Vec<Vec<Header>>) -> Result<Hea
         .min_by_key(|row| (missing(row).len(), row.length, is_unsplit(row)));
     let nearest = nearest.ok_or(NO_HEADER)?;
     match missing(&nearest).as_slice() {
-        [] => Ok(nearest),
+        missing if missing.len() <= max_missing => Ok(nearest),
         missing => Err(format!(
             "the CSV has no header with {}; the nearest is {}",
             listing(missing),

@@ -177,7 +177,11 @@ impl Layout {
 }
 
 /// Writes a field as a JSON number, without rounding its digits. An empty field is null.
-fn write_number(field: &str, mark: DecimalMark, out: &mut Vec<u8>) -> Result<(), &'static str> {
+pub(super) fn write_number(
+    field: &str,
+    mark: DecimalMark,
+    out: &mut Vec<u8>,
+) -> Result<(), &'static str> {
     if field.is_empty() {
         out.extend_from_slice(b"null");
         return Ok(());

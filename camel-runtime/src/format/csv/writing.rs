@@ -7,10 +7,10 @@ use serde_json::value::RawValue;
 
 use super::format::{Csv, DecimalMark};
 use crate::telemetry::logging::quoted;
-use crate::{Body, CamelError};
+use crate::{Body, CamelError, Json};
 
 /// An object's fields, in their order.
-struct Row<'a>(Vec<(String, &'a RawValue)>);
+pub(super) struct Row<'a>(pub(super) Vec<(String, &'a RawValue)>);
 
 impl<'de> Deserialize<'de> for Row<'de> {
     fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
@@ -45,7 +45,7 @@ pub(crate) fn write(body: &Body, format: &Csv) -> Result<String, CamelError> {
     };
     let mut text = String::new();
     if !names.is_empty() {
-        write_row(names.iter().map(|name| as_text((*name).to_owned(), format)), format, &mut text);
+        write_header(&names, format, &mut text);
     }
     for Row(fields) in &rows {
         if let Some((extra, _)) = fields
@@ -67,6 +67,20 @@ pub(crate) fn write(body: &Body, format: &Csv) -> Result<String, CamelError> {
         write_row(names.iter().map(cell), format, &mut text);
     }
     Ok(text)
+}
+
+/// A header of the format's `columns`, and a row for each run of that many cells.
+pub(crate) fn write_cells(cells: &[Json], format: &Csv) -> String {
+    let mut text = String::new();
+    write_header(format.columns, format, &mut text);
+    for row in cells.chunks(format.columns.len().max(1)) {
+        write_row(row.iter().map(|json| cell(json.as_str(), format)), format, &mut text);
+    }
+    text
+}
+
+fn write_header(names: &[&str], format: &Csv, text: &mut String) {
+    write_row(names.iter().map(|name| as_text((*name).to_owned(), format)), format, text);
 }
 
 fn cell(json: &str, format: &Csv) -> String {

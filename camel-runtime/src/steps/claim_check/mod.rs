@@ -141,8 +141,7 @@ impl<K: Expression> Step for ClaimCheck<K> {
         let key = self.key.key(exchange)?.into_text();
         let Options { operation, scope, filter, .. } = &self.options;
         if *scope == Scope::Exchange {
-            exchange_scope::apply(*operation, key, filter, exchange);
-            return Ok(());
+            return exchange_scope::apply(*operation, key, filter, exchange);
         }
         self.in_repository.get()?.apply(&key, filter, exchange).await
     }

@@ -68,7 +68,7 @@ impl InRepository {
         let repository = &store.repository;
         match self.operation {
             Operation::Set => {
-                let payload = to_store(&exchange.input);
+                let payload = to_store(&exchange.input)?;
                 match self.memory.as_ref().filter(|_| !matches!(payload.body, Body::Stream(_))) {
                     Some(memory) => memory.set_now(key, payload)?,
                     None => repository.set(key, payload).await?,
@@ -80,7 +80,7 @@ impl InRepository {
                 exchange.note_set(store, key, on_failure);
             }
             Operation::Push => {
-                let pushing = repository.push(key, to_store(&exchange.input));
+                let pushing = repository.push(key, to_store(&exchange.input)?);
                 let unanswered = Unanswered { step: self, key, exchange };
                 unanswered.answered(pushing.await)?;
                 exchange.input.body = Body::Text(key.clone());
@@ -114,10 +114,11 @@ impl InRepository {
 }
 
 #[inline]
-fn to_store(message: &crate::Message) -> crate::Message {
+fn to_store(message: &crate::Message) -> Result<crate::Message, Box<CamelError>> {
     let mut message = message.clone();
+    message.body.encode()?;
     message.headers.remove_secrets();
-    message
+    Ok(message)
 }
 
 /// Tells each earlier `Set` whose payload `take` would remove to delete that payload itself if the

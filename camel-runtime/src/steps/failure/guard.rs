@@ -13,6 +13,7 @@ use crate::settle::{Handled, Restore, Scope};
 use crate::steps::{Step, StepResult};
 use crate::telemetry::logging::{LogLevel, log};
 use crate::telemetry::meter::{Count, Meter};
+use crate::typed::handover::Lent;
 use crate::{CamelError, Exchange, Location, Setup, Text};
 
 const RETRIES: Text = Text::from_static("CamelRedeliveryCounter");
@@ -106,7 +107,7 @@ impl Guard<'_> {
         let must_be_kept = error.is_outage() && scope.is_redeliverable;
         let clause = policy.clauses.iter().find(|clause| {
             !(must_be_kept && clause.handled && clause.selector.is_catch_all)
-                && clause.selector.selects(&error, scope)
+                && clause.selects(&error, scope)
         });
         let own =
             clause.map(|clause| clause.redelivery).filter(|own| *own != Redelivery::default());
@@ -180,7 +181,9 @@ async fn run_clause(
         // would take the clause's writes with it.
         scope = scope.in_transaction(None);
     }
-    let handled = run_handler(&clause.block, &error, &mut scope).await;
+    // A clause can follow any step, so it sees a typed body encoded. If that cannot be done, the
+    // clause still runs, and only a step of it that needs the body fails.
+    let handled = run_handler(&clause.block, &error, &mut Lent::of(&mut scope).0).await;
     drop(scope);
     exchange.location = location;
     match handled {

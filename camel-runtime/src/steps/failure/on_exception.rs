@@ -4,7 +4,8 @@ use crate::expression::Predicate;
 use crate::setup::Fact;
 use crate::steps::Step;
 use crate::steps::sequence::Boxed;
-use crate::{Location, Setup};
+use crate::typed::handover::Lent;
+use crate::{CamelError, Exchange, Location, Setup};
 
 /// Runs its block for an error of this type, once the retries are over.
 ///
@@ -57,6 +58,13 @@ impl OnException {
     #[must_use]
     pub fn continued(self, continued: bool) -> Self {
         Self { continued, ..self }
+    }
+
+    pub(super) fn selects(&self, error: &CamelError, exchange: &mut Exchange) -> bool {
+        if self.selector.when.is_none() {
+            return self.selector.selects(error, exchange);
+        }
+        self.selector.selects(error, &mut Lent::of(exchange).0)
     }
 
     pub(super) fn prepare(&mut self, setup: &mut Setup) {

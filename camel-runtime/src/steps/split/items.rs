@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 use crate::engine::task::BoxFuture;
 use crate::expression::{Expression, Output};
 use crate::format::{Listed, Part, Parts, Splitter};
+use crate::typed::{BodyValue, Untyped};
 use crate::{Body, BoxError, CamelError, Exchange, Json, Setup, Value};
 
 /// The items of the array that `array` gives.
@@ -45,13 +46,37 @@ impl<E: Expression> Splitter for JsonItems<E> {
     }
 }
 
+/// `Whole` is the type of the body that is split, and `Part` that of each part.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be split into parts",
     label = "expected an iterator, a collection or a stream, or a `Result` of one",
     note = "it must own its items, each a value that a body can be made of, or a `Result` of one"
 )]
-pub trait IntoParts<Kind> {
+pub trait IntoParts<Whole, Part, Kind> {
     fn into_parts(self) -> Result<Box<dyn Parts>, CamelError>;
+}
+
+/// An item that the user's function gives for a body of type `Whole`.
+pub trait Item<Whole>: 'static {
+    type Part;
+
+    fn into_part(self) -> Result<Body, CamelError>;
+}
+
+impl<I: Output + 'static> Item<Untyped> for I {
+    type Part = Untyped;
+
+    fn into_part(self) -> Result<Body, CamelError> {
+        Ok(self.into_output()?.map_or_else(|body| body, Body::from))
+    }
+}
+
+impl<I: BodyValue, Whole: BodyValue> Item<Whole> for I {
+    type Part = I;
+
+    fn into_part(self) -> Result<Body, CamelError> {
+        Ok(Body::typed(self, 0))
+    }
 }
 
 pub struct IsIterator;
@@ -60,34 +85,41 @@ pub struct IsStream;
 pub struct IsFallible<Kind>(Kind);
 
 #[diagnostic::do_not_recommend]
-impl<I: Iterator<Item: Output> + Send + 'static> IntoParts<IsIterator> for I {
+impl<W, P, I> IntoParts<W, P, IsIterator> for I
+where
+    I: Iterator<Item: Item<W, Part = P>> + Send + 'static,
+{
     fn into_parts(self) -> Result<Box<dyn Parts>, CamelError> {
-        Ok(Box::new(Iterated(self)))
+        Ok(Box::new(Iterated(self, Item::into_part)))
     }
 }
 
 #[diagnostic::do_not_recommend]
-impl<T: Output + Send + 'static> IntoParts<IsVec> for Vec<T> {
+impl<W, P, T: Item<W, Part = P> + Send> IntoParts<W, P, IsVec> for Vec<T> {
     fn into_parts(self) -> Result<Box<dyn Parts>, CamelError> {
-        Ok(Box::new(Iterated(self.into_iter())))
+        Ok(Box::new(Iterated(self.into_iter(), Item::into_part)))
     }
 }
 
 #[diagnostic::do_not_recommend]
-impl<S: Stream<Item: Output> + Send + 'static> IntoParts<IsStream> for S {
+impl<W, P, S: Stream<Item: Item<W, Part = P>> + Send + 'static> IntoParts<W, P, IsStream> for S {
     fn into_parts(self) -> Result<Box<dyn Parts>, CamelError> {
-        Ok(Box::new(Streamed(Box::pin(self))))
+        Ok(Box::new(Streamed(Box::pin(self), Item::into_part)))
     }
 }
 
 #[diagnostic::do_not_recommend]
-impl<Kind, T: IntoParts<Kind>, E: Into<BoxError>> IntoParts<IsFallible<Kind>> for Result<T, E> {
+impl<W, P, Kind, T, E> IntoParts<W, P, IsFallible<Kind>> for Result<T, E>
+where
+    T: IntoParts<W, P, Kind>,
+    E: Into<BoxError>,
+{
     fn into_parts(self) -> Result<Box<dyn Parts>, CamelError> {
         self.map_err(|error| CamelError::from_processor(error.into()))?.into_parts()
     }
 }
 
-pub fn parts_function<Kind, R: IntoParts<Kind>>(
+pub fn parts_function<Kind, R: IntoParts<Untyped, Untyped, Kind>>(
     function: impl Fn(&Exchange) -> R + Send + Sync + 'static,
 ) -> Given {
     Given(Box::new(move |exchange| function(exchange).into_parts()))
@@ -95,7 +127,7 @@ pub fn parts_function<Kind, R: IntoParts<Kind>>(
 
 type Opener = dyn Fn(&Exchange) -> Result<Box<dyn Parts>, CamelError> + Send + Sync;
 
-pub struct Given(Box<Opener>);
+pub struct Given(pub(crate) Box<Opener>);
 
 impl Splitter for Given {
     async fn open(&self, exchange: &Exchange) -> Result<Box<dyn Parts>, CamelError> {
@@ -103,34 +135,39 @@ impl Splitter for Given {
     }
 }
 
-fn push(item: Option<impl Output>, parts: &mut Vec<Part>) -> Result<(), CamelError> {
+type IntoPart<T> = fn(T) -> Result<Body, CamelError>;
+
+fn push<T>(
+    item: Option<T>,
+    into_part: IntoPart<T>,
+    parts: &mut Vec<Part>,
+) -> Result<(), CamelError> {
     if let Some(item) = item {
-        let body = item.into_output()?.map_or_else(|body| body, Body::from);
-        parts.push(Part { body, line: None, fault: None });
+        parts.push(Part { body: into_part(item)?, line: None, fault: None });
     }
     Ok(())
 }
 
-struct Iterated<I>(I);
+struct Iterated<I: Iterator>(I, IntoPart<I::Item>);
 
-impl<I: Iterator<Item: Output> + Send> Parts for Iterated<I> {
+impl<I: Iterator + Send> Parts for Iterated<I> {
     fn read_some<'a>(
         &'a mut self,
         parts: &'a mut Vec<Part>,
     ) -> BoxFuture<'a, Result<(), CamelError>> {
-        Box::pin(async { push(self.0.next(), parts) })
+        Box::pin(async { push(self.0.next(), self.1, parts) })
     }
 }
 
-struct Streamed<S>(Pin<Box<S>>);
+struct Streamed<S: Stream>(Pin<Box<S>>, IntoPart<S::Item>);
 
-impl<S: Stream<Item: Output> + Send> Parts for Streamed<S> {
+impl<S: Stream + Send> Parts for Streamed<S> {
     fn read_some<'a>(
         &'a mut self,
         parts: &'a mut Vec<Part>,
     ) -> BoxFuture<'a, Result<(), CamelError>> {
         Box::pin(poll_fn(|context| {
-            self.0.as_mut().poll_next(context).map(|item| push(item, parts))
+            self.0.as_mut().poll_next(context).map(|item| push(item, self.1, parts))
         }))
     }
 }

@@ -15,7 +15,7 @@ use crate::{Body, Exchange, Message, Setup, Text};
 
 /// The property that holds the number of a part of a `split`.
 pub const SPLIT_INDEX: &str = "CamelSplitIndex";
-const SPLIT_LINE: &str = "CamelSplitLine";
+pub(super) const SPLIT_LINE: &str = "CamelSplitLine";
 
 /// Runs its block for each part of the message, and then goes on with the original.
 ///

@@ -1,0 +1,207 @@
+//! From CSV records, as `reading` writes them, to a Rust type. A cell is text until the type asks
+//! for a number or a bool.
+
+use serde::de::value::{MapDeserializer, SeqDeserializer, StringDeserializer};
+use serde::de::{DeserializeOwned, DeserializeSeed, Deserializer, Error as _};
+use serde::de::{IntoDeserializer, SeqAccess, Visitor};
+use serde_json::Error;
+
+use super::format::DecimalMark;
+use super::header::normalized;
+use super::reading::write_number;
+use super::writing::Row;
+use crate::CamelError;
+use crate::telemetry::logging::quoted;
+use crate::typed::decode::misfit;
+
+/// `json` is one record, or an array of them. `what` names it in an error.
+pub(crate) fn read<T: DeserializeOwned>(
+    json: &str,
+    mark: DecimalMark,
+    what: &str,
+) -> Result<T, CamelError> {
+    let unreadable = |error: Error| misfit::<T>(what, None, &error);
+    let read = if json.starts_with('[') {
+        let rows: Vec<Row<'_>> = serde_json::from_str(json).map_err(unreadable)?;
+        let records = rows.into_iter().map(|row| Record(row, mark));
+        serde_path_to_error::deserialize(SeqDeserializer::new(records))
+    } else {
+        let row = serde_json::from_str(json).map_err(unreadable)?;
+        serde_path_to_error::deserialize(Record(row, mark))
+    };
+    read.map_err(|error| misfit::<T>(what, Some(error.path()), error.inner()))
+}
+
+struct Record<'a>(Row<'a>, DecimalMark);
+
+impl IntoDeserializer<'_, Error> for Record<'_> {
+    type Deserializer = Self;
+
+    fn into_deserializer(self) -> Self {
+        self
+    }
+}
+
+impl<'de> Deserializer<'de> for Record<'_> {
+    type Error = Error;
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        self.deserialize_struct("", &[], visitor)
+    }
+
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Error> {
+        let Self(Row(cells), mark) = self;
+        let field_for = |column: String| {
+            if fields.contains(&column.as_str()) {
+                return column;
+            }
+            let key = normalized(&column);
+            fields
+                .iter()
+                .find(|field| normalized(field) == key)
+                .map_or(column, |&field| field.into())
+        };
+        let cells = cells.into_iter().map(|(column, json)| {
+            let text = serde_json::from_str(json.get()).unwrap_or_default();
+            (field_for(column), Cell(text, mark))
+        });
+        visitor.visit_map(MapDeserializer::new(cells))
+    }
+
+    serde::forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf option
+        unit unit_struct newtype_struct seq tuple tuple_struct map enum identifier ignored_any
+    }
+}
+
+struct Cell(String, DecimalMark);
+
+impl IntoDeserializer<'_, Error> for Cell {
+    type Deserializer = Self;
+
+    fn into_deserializer(self) -> Self {
+        self
+    }
+}
+
+macro_rules! numbers {
+    ($($method:ident $visit:ident $number:ty),+) => {$(
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+            visitor.$visit(self.number::<$number>()?)
+        }
+    )+};
+}
+
+impl Cell {
+    fn number<N: DeserializeOwned>(&self) -> Result<N, Error> {
+        let refuse =
+            |problem: &str| Error::custom(format_args!("it is {}, {problem}", quoted(&self.0)));
+        let mut json = Vec::new();
+        write_number(self.0.trim(), self.1, &mut json).map_err(refuse)?;
+        serde_json::from_slice(&json)
+            .map_err(|_| refuse(&format!("which does not fit `{}`", std::any::type_name::<N>())))
+    }
+}
+
+impl<'de> Deserializer<'de> for Cell {
+    type Error = Error;
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        visitor.visit_string(self.0)
+    }
+
+    numbers!(
+        deserialize_i8 visit_i8 i8, deserialize_i16 visit_i16 i16, deserialize_i32 visit_i32 i32,
+        deserialize_i64 visit_i64 i64, deserialize_i128 visit_i128 i128,
+        deserialize_u8 visit_u8 u8, deserialize_u16 visit_u16 u16, deserialize_u32 visit_u32 u32,
+        deserialize_u64 visit_u64 u64, deserialize_u128 visit_u128 u128,
+        deserialize_f32 visit_f32 f32, deserialize_f64 visit_f64 f64
+    );
+
+    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        match self.0.to_ascii_lowercase().parse() {
+            Ok(flag) => visitor.visit_bool(flag),
+            Err(_) => visitor.visit_string(self.0),
+        }
+    }
+
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        if self.0.is_empty() { visitor.visit_none() } else { visitor.visit_some(self) }
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        visitor: V,
+    ) -> Result<V::Value, Error> {
+        visitor.visit_newtype_struct(self)
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        _: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Error> {
+        visitor.visit_enum(StringDeserializer::new(self.0))
+    }
+
+    serde::forward_to_deserialize_any! {
+        char str string bytes byte_buf unit unit_struct seq tuple tuple_struct map struct identifier
+        ignored_any
+    }
+}
+
+/// The names that `T`, or each item of it, reads from a record. There are none if it is not a struct,
+/// or has a field with `flatten`.
+pub(super) fn field_names<T: DeserializeOwned>() -> &'static [&'static str] {
+    let mut names: &[&str] = &[];
+    _ = T::deserialize(NameRecorder(&mut names));
+    names
+}
+
+/// Notes what a type asks for, and gives it nothing.
+struct NameRecorder<'a>(&'a mut &'static [&'static str]);
+
+impl<'de> Deserializer<'de> for NameRecorder<'_> {
+    type Error = Error;
+
+    fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Error> {
+        Err(Error::custom("only names are recorded"))
+    }
+
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Error> {
+        *self.0 = fields;
+        self.deserialize_any(visitor)
+    }
+
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        visitor.visit_seq(self)
+    }
+
+    serde::forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf option
+        unit unit_struct newtype_struct tuple tuple_struct map enum identifier ignored_any
+    }
+}
+
+impl<'de> SeqAccess<'de> for NameRecorder<'_> {
+    type Error = Error;
+
+    fn next_element_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        item: S,
+    ) -> Result<Option<S::Value>, Error> {
+        item.deserialize(NameRecorder(self.0)).map(|_| None)
+    }
+}

@@ -1,0 +1,115 @@
+//! `body_as`, which starts a typed stretch.
+
+use std::marker::PhantomData;
+
+use serde::de::DeserializeOwned;
+
+use super::marshal::{Format, read_csv};
+use super::split::SPLIT_LINE;
+use super::{Step, StepResult};
+use crate::format::csv::format::{Csv, DecimalMark};
+use crate::format::csv::values;
+use crate::typed::decode::Decode;
+use crate::typed::{BodyValue, Witness};
+use crate::{Body, CamelError, Exchange, Setup};
+
+/// Decodes the body once. From here on it is a value of this type, and the compiler checks each use.
+///
+/// ```
+/// #[derive(Clone, serde::Serialize, serde::Deserialize)]
+/// struct Order { cents: u64 }
+/// # camel_runtime::doc_route! { r#"{"cents": 250}"# => "250",
+/// .body_as(Order)
+/// .set_body("${body.cents}")
+/// # }
+/// ```
+#[must_use]
+pub fn body_as<T>(_: Witness<T>) -> BodyAs<T> {
+    BodyAs(PhantomData)
+}
+
+pub struct BodyAs<T>(PhantomData<fn() -> T>);
+
+impl<T: DeserializeOwned> BodyAs<T> {
+    /// `json()`, the default, or `csv(..)` for a list of records.
+    #[must_use]
+    pub fn format(self, format: Format) -> BodyInFormat<T> {
+        let csv = match format {
+            Format::Json => None,
+            Format::Csv(csv) => Some(csv.for_type(crate::typed::witness::<T>())),
+        };
+        BodyInFormat { json: self, csv }
+    }
+}
+
+impl<T: Decode> Step for BodyAs<T> {
+    const NEVER_WAITS: bool = !T::IS_TYPED;
+
+    #[inline]
+    fn run_now(&self, exchange: &mut Exchange) -> StepResult {
+        T::decode(&mut exchange.input.body)
+    }
+
+    #[inline]
+    async fn run(&self, exchange: &mut Exchange) -> StepResult {
+        if T::IS_TYPED {
+            exchange.input.body.load().await?;
+        }
+        self.run_now(exchange)
+    }
+}
+
+pub struct BodyInFormat<T> {
+    json: BodyAs<T>,
+    csv: Option<Csv>,
+}
+
+impl<T: BodyValue + DeserializeOwned> Step for BodyInFormat<T> {
+    fn prepare(&mut self, setup: &mut Setup) {
+        if let Some(csv) = &mut self.csv {
+            crate::format::Splitter::prepare(csv, setup);
+        }
+    }
+
+    async fn run(&self, exchange: &mut Exchange) -> StepResult {
+        let Some(csv) = &self.csv else { return self.json.run(exchange).await };
+        let records = Box::pin(read_csv(csv, exchange)).await?;
+        let value: T = values::read(records.as_str(), csv.decimal_mark(), "the CSV")?;
+        exchange.input.body = Body::typed(value, records.as_str().len());
+        Ok(())
+    }
+}
+
+/// The type of each part. The splitter's text is decoded as by `body_as`, and a CSV record by the
+/// names of its columns.
+#[must_use]
+pub fn into<T>(part: Witness<T>) -> Witness<T> {
+    part
+}
+
+/// The first step in the block of `split(csv_records(), into = T)`.
+#[must_use]
+pub fn record_as<T: BodyValue + DeserializeOwned>(_: Witness<T>, mark: DecimalMark) -> impl Step {
+    RecordAs(mark, PhantomData::<fn() -> T>)
+}
+
+struct RecordAs<T>(DecimalMark, PhantomData<fn() -> T>);
+
+impl<T: BodyValue + DeserializeOwned> Step for RecordAs<T> {
+    const NEVER_WAITS: bool = true;
+
+    fn run_now(&self, exchange: &mut Exchange) -> StepResult {
+        let record = exchange.input.body.to_text()?;
+        let value: T = values::read(&record, self.0, "the record").map_err(|error| {
+            let line = exchange.property(SPLIT_LINE).cloned().unwrap_or_default();
+            match error {
+                CamelError::InvalidMessage(problem) => {
+                    CamelError::InvalidMessage(format!("line {line}: {problem}").into())
+                }
+                other => other,
+            }
+        })?;
+        exchange.input.body = Body::typed(value, record.len());
+        Ok(())
+    }
+}
