@@ -22,3 +22,4 @@ mod servers;
 mod settling;
 mod simple;
 mod steps;
+mod typed;

@@ -30,6 +30,9 @@ struct SplittingAndBatching;
 #[doc = include_str!("../../docs/data.md")]
 struct Data;
 
+#[doc = include_str!("../../docs/typed-bodies.md")]
+struct TypedBodies;
+
 #[doc = include_str!("../../docs/files.md")]
 struct Files;
 

@@ -33,7 +33,9 @@ fn each_mistake_is_explained() {
 #[test]
 fn each_wrong_type_is_reported_at_the_argument() {
     if rustversion::cfg!(stable(1.95)) {
-        trybuild::TestCases::new().compile_fail("types/*.rs");
+        let cases = trybuild::TestCases::new();
+        cases.compile_fail("types/*.rs");
+        cases.compile_fail("typed/*.rs");
     } else {
         assert!(
             std::env::var("CI").as_deref() != Ok("true"),

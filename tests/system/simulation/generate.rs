@@ -3,7 +3,9 @@
 use fastrand::Rng;
 
 use crate::route::Setting::{Count, Flag, Millis, Word};
-use crate::route::{Condition, ENTRY, Kind, Node, NodeId, Operation, Route, RouteId, Setting};
+use crate::route::{
+    Condition, ENTRY, Kind, Node, NodeId, Operation, Route, RouteId, Setting, TYPED,
+};
 use crate::scenario::MAX_MESSAGES;
 
 /// Every scenario has a step inside at least this many blocks.
@@ -81,7 +83,32 @@ pub fn routes(mut rng: Rng, inputs_are_tickets: bool) -> Vec<Route> {
     };
     let steps = generator.steps(place);
     generator.routes[ENTRY] = Route { options: generator.entry_options(place), steps };
-    generator.routes
+    let Generator { mut rng, mut routes, .. } = generator;
+    if rng.bool() {
+        for route in &mut routes {
+            make_some_typed(&mut route.options, &mut rng);
+            make_some_typed(&mut route.steps, &mut rng);
+        }
+    }
+    routes
+}
+
+fn make_some_typed(nodes: &mut [Node], rng: &mut Rng) {
+    for node in nodes {
+        let has_typed_form = match node.kind {
+            Kind::Enrich(_) => node.has("combine"),
+            Kind::Split(_) => !node.has("collect"),
+            Kind::To | Kind::MapBody | Kind::SetBody | Kind::ClaimCheck(_) | Kind::Aggregate => {
+                true
+            }
+            _ => false,
+        };
+        if has_typed_form && rng.bool() {
+            node.options.push((TYPED, Flag(true)));
+        }
+        make_some_typed(&mut node.steps, rng);
+        make_some_typed(&mut node.clauses, rng);
+    }
 }
 
 /// A few steps, drawn by weight. A seed that keeps to a few combines them far more often than one

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use crate::route::{Condition, Kind, Node, Operation, Setting, reachable};
+use crate::route::{Condition, Kind, Node, Operation, Setting, TYPED, reachable};
 use crate::scenario::Scenario;
 
 impl Display for Scenario {
@@ -51,7 +51,11 @@ fn write_node(f: &mut Formatter<'_>, node: &Node, depth: usize) -> fmt::Result {
         writeln!(f, "{indent}}}")
     };
     let (name, arguments, has_block) = spelling(node);
-    let options = node.options.iter().map(|(name, setting)| format!("{name} = {setting}"));
+    if node.flag(TYPED, false) {
+        writeln!(f, "{indent}.body_as(..)")?;
+    }
+    let options = node.options.iter().filter(|(name, _)| *name != TYPED);
+    let options = options.map(|(name, setting)| format!("{name} = {setting}"));
     let arguments: Vec<String> =
         Some(arguments).filter(|text| !text.is_empty()).into_iter().chain(options).collect();
     let head = format!(".{name}({})", arguments.join(", "));
@@ -82,11 +86,12 @@ pub fn spelling(node: &Node) -> (&'static str, String, bool) {
     let id = node.id;
     let step = |name, arguments: &str| (name, arguments.to_owned(), false);
     let block = |name, arguments: &str| (name, arguments.to_owned(), true);
+    let map_or = |untyped| if node.flag(TYPED, false) { "map" } else { untyped };
     match node.kind {
         Kind::To => step("to", &format!("sink({id})")),
         Kind::Process => step("process", &format!("mark_and_call({id})")),
-        Kind::SetBody => step("set_body", &format!("mark({id})")),
-        Kind::MapBody => step("map_body", &format!("mark_or_refuse({id})")),
+        Kind::SetBody => step(map_or("set_body"), &format!("mark({id})")),
+        Kind::MapBody => step(map_or("map_body"), &format!("mark_or_refuse({id})")),
         Kind::SetHeader => step("set_header", "\"note\", body()"),
         Kind::SetProperty => step("set_property", "\"note\", body()"),
         Kind::RemoveHeader => step("remove_header", "\"note\""),

@@ -11,6 +11,9 @@ pub type RouteId = usize;
 /// The route that reads from the broker.
 pub const ENTRY: RouteId = 0;
 
+/// Not an option of `route!`. The step runs in a typed stretch of its own, and must behave the same.
+pub const TYPED: &str = "typed";
+
 #[derive(Clone, Debug, Default)]
 pub struct Route {
     pub options: Vec<Node>,

@@ -30,7 +30,10 @@ fn every_step_of_the_manual_is_generated() {
     let mut generated = BTreeSet::from(exempt);
     for seed in 0..2000 {
         let scenario = Scenario::from_seed(seed);
-        generated.extend(reachable_nodes(&scenario.routes).iter().map(|node| spelling(node).0));
+        for node in reachable_nodes(&scenario.routes) {
+            generated.insert(spelling(node).0);
+            generated.extend(node.flag(crate::route::TYPED, false).then_some("body_as"));
+        }
     }
     let manual = include_str!("../../../docs/syntax.md");
     let (_, tables) = manual.split_once("## Route options").unwrap();

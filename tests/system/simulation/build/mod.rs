@@ -13,7 +13,7 @@ use camel_runtime::{Setup, Source};
 
 use crate::body;
 use crate::history::Event;
-use crate::route::{self, Condition, Kind, Node, NodeId, Operation, RouteId, reachable};
+use crate::route::{self, Condition, Kind, Node, NodeId, Operation, RouteId, TYPED, reachable};
 use crate::world::Link;
 use crate::world::broker::{Inputs, delivery_of};
 use crate::world::keys::KeyStore;
@@ -116,6 +116,8 @@ macro_rules! with_options {
     };
 }
 
+mod typed;
+
 #[derive(Clone)]
 struct Builder {
     link: Link,
@@ -203,6 +205,9 @@ impl Builder {
     }
 
     fn step(&self, node: &Node) -> Fragment {
+        if node.flag(TYPED, false) {
+            return self.typed_step(node);
+        }
         let id = node.id;
         let block = || self.block(&node.steps);
         match node.kind {

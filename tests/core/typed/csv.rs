@@ -1,0 +1,79 @@
+use support::{Running, unlocated};
+
+use super::*;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Row {
+    order_id: String,
+    price: f64,
+    count: Option<u8>,
+    paid: bool,
+    #[serde(default)]
+    note: Option<String>,
+}
+
+fn rows() -> Vec<Row> {
+    vec![
+        Row { order_id: "007".into(), price: 1.5, count: Some(2), paid: true, note: None },
+        Row { order_id: "8".into(), price: -3.0, count: None, paid: false, note: None },
+    ]
+}
+
+#[tokio::test]
+async fn a_record_is_read_by_the_types_of_the_fields_however_the_file_was_saved() {
+    let running = Running::route(route! {
+        from("direct:in")
+            .split(csv_records(), into = Row) { .to("mock:rows") }
+            .body_as(Vec<Row>, format = csv())
+    })
+    .await;
+    let files = [
+        "order_id,price,count,paid\n007,1.5,2,true\n8,-3,,false\n",
+        "\u{feff}Orders, March\r\n\r\nPaid;Other;Order ID;Price;Count;Note\r\nTRUE;x;007; 1.50 ;2;\r\nFALSE;y;8;-3;;\r\n",
+    ];
+    for file in files {
+        let whole = running.send(Message::new(file.as_bytes())).await.unwrap();
+        assert_eq!(whole.input.body.json::<Vec<Row>>().unwrap(), rows());
+    }
+    assert_eq!(running.mock("rows").received_as::<Row>().unwrap(), [rows(), rows()].concat());
+}
+
+#[tokio::test]
+async fn a_cell_that_does_not_fit_fails_its_part_and_names_the_line_and_the_column() {
+    let running = Running::route(route! {
+        from("direct:in").split(csv_records(decimal = Comma), into = Row) { .to("mock:rows") }
+    })
+    .await;
+    for (record, problem) in [
+        (
+            "1;1.500;1;true",
+            "at `price`: it is `1.500`, whose point could mark decimals or thousands",
+        ),
+        ("1;1;300;true", "at `count`: it is `300`, which does not fit `u8`"),
+        ("1;;1;true", "at `price`: it is ``, which does not fit `f64`"),
+        ("1;1;1;yes", "at `paid`: invalid type: string \"yes\", expected a boolean"),
+    ] {
+        let file = format!("order_id;price;count;paid\n007;1,5;2;true\n{record}\n");
+        let error = unlocated(&running.send(Message::new(file)).await.unwrap_err());
+        assert!(error.contains("line 3: the record cannot be read as"), "{error}");
+        assert!(error.replace('"', "`").contains(&problem.replace('"', "`")), "{error}");
+    }
+    assert_eq!(running.mock("rows").received_as::<Row>().unwrap(), vec![rows().remove(0); 4]);
+    let error = running.send(Message::new("a;b\n1;2\n")).await.unwrap_err();
+    assert!(error.to_string().contains("no header with `orderId`"), "{error}");
+}
+
+#[tokio::test]
+async fn the_columns_that_are_written_are_rust_fields_of_the_value_or_its_items() {
+    let running = Running::route(route! {
+        from("direct:in")
+            .body_as(Vec<Row>)
+            .split(body()) { .marshal(csv(columns = ["order_id"])).to("mock:one") }
+            .marshal(csv(columns = ["count", "order_id"]))
+    })
+    .await;
+    let body = Body::from_json(&rows()).unwrap();
+    assert_eq!(running.reply(Message::new(body)).await, "count,order_id\r\n2,007\r\n,8\r\n");
+    assert_eq!(running.bodies("one")[0], "order_id\r\n007\r\n");
+}
