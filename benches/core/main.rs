@@ -4,6 +4,7 @@ mod compare;
 mod dashmap_keys;
 mod key_table;
 mod two_cores;
+mod typed;
 
 use std::sync::Arc;
 
@@ -59,6 +60,9 @@ async fn main() -> Result<(), BoxError> {
             hand,
         )
         .await?;
+    }
+    if runs("typed") {
+        typed::compare().await?;
     }
     if runs("two-cores") {
         two_cores::compare("headers", routes::headers()).await?;

@@ -13,7 +13,11 @@ pub struct Messages {
 
 impl Messages {
     pub fn of(body_size: usize) -> Self {
-        Self { body: "x".repeat(body_size).into(), payloads: Vec::new(), made: 0 }
+        Self::with_body("x".repeat(body_size).into())
+    }
+
+    pub fn with_body(body: Body) -> Self {
+        Self { body, payloads: Vec::new(), made: 0 }
     }
 
     pub fn webhooks(payloads: String) -> Self {
