@@ -58,6 +58,16 @@ impl Diagnostics {
         }));
     }
 
+    /// Adds a block of code that gives a warning only if rustc finds a reason for one.
+    pub(crate) fn add_statement(&mut self, block: TokenStream) {
+        self.warnings.push(block);
+    }
+
+    /// The text of each error.
+    pub(crate) fn into_messages(self) -> impl Iterator<Item = String> {
+        self.errors.into_iter().map(|error| error.to_string())
+    }
+
     /// Puts the errors and warnings before `value`. The value stays in the output after an error,
     /// so that code which uses it does not fail too.
     pub(crate) fn attach_to(self, value: TokenStream) -> TokenStream {

@@ -45,6 +45,12 @@ pub fn error_handler(input: proc_macro::TokenStream) -> proc_macro::TokenStream 
     compile(input.into(), compile_policy).into()
 }
 
+#[doc(hidden)]
+#[proc_macro]
+pub fn template(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    compile(input.into(), compile_template).into()
+}
+
 type Stages = fn(TokenStream, &Expander, &mut Diagnostics) -> TokenStream;
 
 fn compile(input: TokenStream, stages: Stages) -> TokenStream {
@@ -87,4 +93,12 @@ fn compile_endpoint(
     diagnostics: &mut Diagnostics,
 ) -> TokenStream {
     expander.endpoint(check::endpoint(tokens, diagnostics).as_ref())
+}
+
+fn compile_template(
+    tokens: TokenStream,
+    expander: &Expander,
+    diagnostics: &mut Diagnostics,
+) -> TokenStream {
+    expander.setting(&check::template(tokens, diagnostics))
 }

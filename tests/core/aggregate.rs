@@ -205,6 +205,7 @@ async fn a_batch_that_the_deadline_cancels_is_handed_back() {
 }
 
 #[tokio::test]
+#[allow(deprecated, reason = "the test needs no step in the block")]
 async fn a_prefetch_that_could_never_fill_a_batch_is_refused() {
     let batches = || route! { from("direct:batches").aggregate("all", completion_size = 17) {} };
     let faults = start_faults([

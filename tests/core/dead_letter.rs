@@ -184,6 +184,7 @@ async fn a_message_with_no_key_to_order_it_by_is_one() {
 }
 
 #[tokio::test]
+#[allow(deprecated, reason = "the dead letters loop on purpose")]
 async fn dead_letters_that_lead_back_to_their_route_end_in_an_error() {
     let running =
         Running::route(route! { from("direct:in").dead_letter("direct:in").fail("no") }).await;

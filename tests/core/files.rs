@@ -398,6 +398,7 @@ async fn what_a_killed_writer_left_is_cut_back_or_deleted() {
 }
 
 #[tokio::test]
+#[allow(deprecated, reason = "the test needs no step in the block")]
 async fn start_refuses_what_could_not_work() {
     let folder = Folder::with(&["a"]);
     let faults = start_faults([

@@ -28,6 +28,7 @@ fn numbers(exchange: &Exchange) -> Result<Vec<u32>, CamelError> {
 }
 
 #[tokio::test]
+#[allow(deprecated, reason = "the test needs no step in the block")]
 async fn every_kind_of_splitter() {
     let order = r#"{"items": ["a", {"id": 1234567890123456789012345}, 1.50]}"#;
     for (route, sent, collected) in [

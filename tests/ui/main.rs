@@ -14,6 +14,7 @@ fn each_mistake_is_explained() {
         "key",
         "option",
         "predicate",
+        "slip",
         "step",
         "template",
     ] {

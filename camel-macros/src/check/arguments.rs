@@ -4,10 +4,12 @@ use proc_macro2::{Ident, Span};
 use syn::Expr;
 use syn::spanned::Spanned;
 
+use super::fixed::{self, Slot};
 use super::{closure, label};
 use crate::diagnostics::Diagnostics;
 use crate::suggest::{advice, normalized};
 use crate::syntax::{Argument, Call, unwrapped};
+use crate::table::java;
 use crate::table::steps::{Kind, Parameter, StepSpec};
 use crate::tree::{Closure, Step, Value};
 use crate::typing::Typing;
@@ -64,9 +66,14 @@ pub(super) fn check(
     }
 
     let has_state = named.iter().any(|(name, _)| name == "state");
-    let mut checked = |kind: Kind, expr: Expr, diagnostics: &mut Diagnostics| {
+    let mut checked = |kind: Kind, name: &str, expr: Expr, diagnostics: &mut Diagnostics| {
         let kept = closure::recover(&expr);
-        let value = check_value(kind, &expr, has_state, diagnostics);
+        let slot = Slot { step: spec, kind, name };
+        let value = fixed::check(slot, expr, diagnostics).and_then(|expr| {
+            naming_slot(slot, &expr, diagnostics, |diagnostics| {
+                check_value(kind, &expr, has_state, diagnostics)
+            })
+        });
         recovered.extend(kept.filter(|_| value.is_none()));
         value
     };
@@ -84,7 +91,9 @@ pub(super) fn check(
             Some(expr) => {
                 spare = spare.saturating_sub(parameter.is_optional.into());
                 *span = expr.span();
-                *slot = checked(parameter.kind, expr, diagnostics).unwrap_or(Value::Absent);
+                let noun = parameter.name.split_once(' ').map_or(parameter.name, |(_, noun)| noun);
+                let name = format!("the {noun} of `{}`", spec.name);
+                *slot = checked(parameter.kind, &name, expr, diagnostics).unwrap_or(Value::Absent);
             }
             None if parameter.is_optional => {}
             None => missing.push(parameter.name),
@@ -111,7 +120,7 @@ pub(super) fn check(
             Some((_, kind)) if !seen.contains(&name) => {
                 seen.push(name.clone());
                 let span = expr.span();
-                if let Some(value) = checked(*kind, expr, diagnostics) {
+                if let Some(value) = checked(*kind, &format!("`{name}`"), expr, diagnostics) {
                     step.options.push((name, value));
                     step.value_spans.push(span);
                 }
@@ -128,6 +137,27 @@ pub(super) fn check(
     (step, diagnostics.error_count() == errors_before)
 }
 
+/// Runs `check`. The errors about a number, flag, duration or size say only what is expected, so
+/// this adds which argument they are about.
+fn naming_slot(
+    slot: Slot<'_>,
+    expr: &Expr,
+    diagnostics: &mut Diagnostics,
+    check: impl FnOnce(&mut Diagnostics) -> Option<Value>,
+) -> Option<Value> {
+    use Kind::{Count, Duration, Factor, Flag, Period, Retries, Size, Status};
+    if !matches!(slot.kind, Count | Retries | Status | Factor | Flag | Period | Duration | Size) {
+        return check(diagnostics);
+    }
+    let mut unnamed = Diagnostics::default();
+    let value = check(&mut unnamed);
+    for message in unnamed.into_messages() {
+        let name = slot.name.trim_start_matches("the ");
+        diagnostics.error_on(expr, format!("invalid {name}; {message}"));
+    }
+    value
+}
+
 /// Whether `expr` is one of the parameter's words. This lets `log(Info)` be read as a level with
 /// its text missing, and not as a text in a variable called `Info`.
 fn is_word_for(parameter: &Parameter, expr: &Expr) -> bool {
@@ -141,6 +171,9 @@ fn unknown_option(spec: &StepSpec, name: &str) -> String {
     let options = spec.options.iter().map(|(option, _)| *option);
     match options.clone().find(|option| normalized(option) == normalized(name)) {
         Some(ours) => format!("`{name}` is spelt `{ours}` here"),
+        None if let Some(advice) = java::option_advice(name) => {
+            format!("there is no `{name}`: {advice}")
+        }
         None if spec.options.is_empty() => {
             format!("`{}` has no options; write it as in `{}`", spec.name, spec.example)
         }

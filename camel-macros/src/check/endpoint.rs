@@ -1,9 +1,11 @@
 //! Endpoints: a URI against the table of schemes, or a Rust value.
 
-use proc_macro2::Span;
-use syn::{Expr, Lit};
+use proc_macro2::{Span, TokenStream};
+use syn::parse::Parser;
+use syn::punctuated::Punctuated;
+use syn::{Expr, Lit, Token};
 
-use super::literal::literal;
+use super::literal::{literal, string};
 use super::{endpoint_path, endpoint_rules};
 use crate::diagnostics::{Diagnostics, refuse};
 use crate::grammar::uri::{self, Located, Part, Uri};
@@ -51,6 +53,12 @@ fn resolve(uri: &Uri, side: Side, span: Span) -> Parsed<Endpoint> {
     let Some(spec) =
         SCHEMES.iter().filter(|spec| spec.scheme == scheme).max_by_key(|spec| spec.side == wanted)
     else {
+        if let Some(advice) = java::scheme_advice(scheme) {
+            return Err(uri
+                .scheme
+                .fault(format!("there is no scheme `{scheme}`: {advice}"))
+                .into());
+        }
         let schemes =
             SCHEMES.iter().filter(|spec| spec.path != PathKind::Served).map(|spec| spec.scheme);
         return Err(uri
@@ -96,10 +104,40 @@ fn resolve(uri: &Uri, side: Side, span: Span) -> Parsed<Endpoint> {
     }
     match path {
         Some((constructor, path)) if faults.is_empty() => {
-            Ok(Endpoint::Uri { spec, span, constructor, path, options })
+            let options =
+                options.into_iter().map(|(name, value)| (name, verbatim(value))).collect();
+            Ok(Endpoint::Uri { spec, span, constructor, path: verbatim(path), options })
         }
         _ => Err(faults),
     }
+}
+
+/// A builder refuses plain text that has `${..}` or `{{..}}`. In a URI only `%` escapes can spell
+/// such text, so it is meant as it stands, and reaches the builder as a part.
+fn verbatim(setting: Setting) -> Setting {
+    match setting {
+        Setting::Text(text) if text.contains("${") || text.contains("{{") => {
+            Setting::Parts(vec![Part::Text(text)])
+        }
+        Setting::Named(name, value) => Setting::Named(name, Box::new(verbatim(*value))),
+        other => other,
+    }
+}
+
+/// Checks the input of `template!`.
+pub(crate) fn template(tokens: TokenStream, diagnostics: &mut Diagnostics) -> Setting {
+    let parser = Punctuated::<Expr, Token![,]>::parse_terminated;
+    let arguments = Parser::parse2(parser, tokens.clone()).unwrap_or_default();
+    let parts = match arguments.first().filter(|_| arguments.len() == 1) {
+        Some(text) => string(text, "a template", diagnostics)
+            .and_then(|text| diagnostics.parse(text, uri::parse_template)),
+        None => refuse(
+            tokens,
+            "expected one string, as in `template!(\"${header.id}.txt\")`",
+            diagnostics,
+        ),
+    };
+    Setting::Parts(parts.unwrap_or_default())
 }
 
 fn misplaced_functions(uri: &Uri, spec: &SchemeSpec, side: Side) -> Vec<Fault> {
@@ -107,20 +145,16 @@ fn misplaced_functions(uri: &Uri, spec: &SchemeSpec, side: Side) -> Vec<Fault> {
     let path = Some(&uri.path).filter(|_| {
         spec.path != PathKind::Url && (spec.reach != Reach::Broker || side == Side::Source)
     });
-    let is_template = |name: &str| {
+    // An unknown option has an error of its own.
+    let is_fixed = |name: &str| {
         spec.options.iter().any(|(known, kind, _)| {
-            (normalized(known) == normalized(name) || own_name(known, name).is_some())
-                && matches!(kind, OptionKind::Template(_))
+            (*known == name || own_name(known, name).is_some())
+                && !matches!(kind, OptionKind::Template(_))
         })
     };
     let parts = path
         .into_iter()
-        .chain(
-            uri.options
-                .iter()
-                .filter(|(name, _)| !is_template(&name.value))
-                .map(|(_, value)| value),
-        )
+        .chain(uri.options.iter().filter(|(name, _)| is_fixed(&name.value)).map(|(_, value)| value))
         .flat_map(|parts| &parts.value);
     parts
         .filter_map(|part| {
@@ -221,7 +255,7 @@ fn unknown_option(spec: &SchemeSpec, name: &str) -> String {
     let options = spec.options.iter().map(|(option, ..)| *option);
     match (
         options.clone().find(|option| normalized(option) == normalized(name)),
-        java::uri_option_advice(name),
+        java::uri_option_advice(spec, name),
     ) {
         (Some(ours), _) => format!("`{name}` is spelt `{ours}` here"),
         (None, Some(advice)) => format!("there is no `{name}`: {advice}"),

@@ -1,5 +1,6 @@
 //! Arguments that are expressions or predicates.
 
+use proc_macro2::Span;
 use quote::ToTokens;
 use quote::quote_spanned;
 use syn::spanned::Spanned;
@@ -9,7 +10,7 @@ use super::literal::{literal, negated_literal, string};
 use super::{closure, plain};
 use crate::diagnostics::{Diagnostics, refuse};
 use crate::grammar::simple::{self, Function, Template};
-use crate::grammar::{json_path, xpath};
+use crate::grammar::{json_path, lookalike, xpath};
 use crate::suggest::normalized;
 use crate::syntax::unwrapped;
 use crate::table::java;
@@ -58,7 +59,12 @@ pub(super) fn message_key(expr: &Expr, diagnostics: &mut Diagnostics) -> Option<
     }
     let guess = match literal(expr) {
         Some(Lit::Str(text)) if !text.value().is_empty() && !text.value().contains("${") => {
-            format!("header({:?})", text.value())
+            let text = text.value();
+            let corrected = lookalike::function_in(&text)
+                .map(|found| format!("{:?}", text.replacen(found.written, &found.meant, 1)));
+            corrected
+                .or_else(|| Some(lookalike::key(&text)?.meant))
+                .unwrap_or_else(|| format!("header({text:?})"))
         }
         _ => "header(\"id\")".to_owned(),
     };
@@ -122,6 +128,12 @@ fn form_of(expr: &Expr) -> Option<(&'static str, &ExprCall)> {
     let form = java::expression_name(&written)
         .or_else(|| FORMS.iter().map(|(form, _)| *form).find(is_near))?;
     Some((form, call))
+}
+
+/// The built-in expression that `expr` would be in an expression's place, and the span of its name.
+pub(super) fn exact_form(expr: &Expr) -> Option<(&'static str, Span)> {
+    let (form, call) = form_of(expr).filter(|(form, call)| is_spelt(call, form))?;
+    Some((form, call.func.span()))
 }
 
 fn is_spelt(call: &ExprCall, form: &str) -> bool {

@@ -6,6 +6,7 @@
 //! - `resolve` looks up a call's name, `value` checks one argument, and `rules` a whole step.
 //! - `forms` checks the arguments that are written as calls, such as `lines()`.
 //! - `arguments` matches arguments to parameters. `expression` and `endpoint` check one kind each.
+//! - `fixed` refuses an expression where a value is fixed at the start, with the help of `unresolved`.
 //! - `closure`, `plain`, `endpoint_path` and `endpoint_rules` check smaller parts, and `label` names
 //!   a step for diagrams.
 //! - `literal` finds the literal in an argument.
@@ -17,6 +18,7 @@ mod endpoint_path;
 mod endpoint_rules;
 mod expression;
 mod finding;
+mod fixed;
 mod forms;
 mod hazards;
 mod label;
@@ -26,8 +28,10 @@ mod resolve;
 mod rules;
 mod slips;
 mod structure;
+mod unresolved;
 mod value;
 
+pub(crate) use endpoint::template;
 use proc_macro2::TokenStream;
 use structure::Checker;
 use syn::Expr;

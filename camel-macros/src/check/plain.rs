@@ -53,7 +53,7 @@ pub(super) fn retries(expr: Expr, diagnostics: &mut Diagnostics) -> Option<Value
 
 pub(super) fn status(expr: Expr, diagnostics: &mut Diagnostics) -> Option<Value> {
     let is_valid = |number: &Lit| matches!(number, Lit::Int(status) if status.base10_parse().is_ok_and(|status: u16| (200..600).contains(&status)));
-    number(expr, "count", is_valid, "a status from 200 to 599", diagnostics)
+    number(expr, "count", is_valid, "a number from 200 to 599", diagnostics)
 }
 
 pub(super) fn factor(expr: Expr, diagnostics: &mut Diagnostics) -> Option<Value> {
@@ -94,7 +94,7 @@ pub(super) fn time_span(
         None => Some(Value::ComputedDuration(expr)),
         Some(Lit::Str(text)) => match diagnostics.parse(text, duration::parse)? {
             zero if zero.is_zero() && !may_be_zero => {
-                refuse(text, "this must be at least \"1ms\"", diagnostics)
+                refuse(text, "expected at least \"1ms\"", diagnostics)
             }
             duration => Some(Value::Duration(duration)),
         },

@@ -29,7 +29,7 @@ impl Expander {
         }
     }
 
-    fn setting(&self, setting: &Setting) -> TokenStream {
+    pub(crate) fn setting(&self, setting: &Setting) -> TokenStream {
         let private = self.private();
         match setting {
             Setting::Text(text) => quote!(#text),

@@ -116,6 +116,11 @@ fn parse_rule(written: Cursor<'_>) -> Result<Rule<'_>, Fault> {
         }
         _ => {}
     }
+    if let Some(separator) = wrong_separator(written) {
+        let problem =
+            format!("filter rules have commas between them; write `,` for `{}`", separator.text);
+        return Err(separator.fault(problem));
+    }
     let mut rest = written;
     let signs = rest.take_while(|character| matches!(character, '+' | '-'));
     let action = match signs.text {
@@ -144,6 +149,14 @@ fn parse_rule(written: Cursor<'_>) -> Result<Rule<'_>, Fault> {
     }
     let pattern = has_pattern.then(|| header_pattern(rest)).transpose()?;
     Ok(Rule { written, action, part, pattern })
+}
+
+/// Finds a `;`, `|` or `&` after a rule with no pattern, where it can only be meant as a comma. In
+/// a pattern it is part of the regex.
+fn wrong_separator(mut rest: Cursor<'_>) -> Option<Cursor<'_>> {
+    let first = rest.take_while(|character| !";|&".contains(character));
+    let separator = rest.take_while(|character| ";|&".contains(character));
+    (!separator.is_empty() && !first.text.contains(':')).then_some(separator)
 }
 
 /// Finds a second rule that follows the first after a space, where a comma is missing.

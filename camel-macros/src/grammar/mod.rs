@@ -6,6 +6,7 @@ mod date;
 pub(crate) mod duration;
 pub(crate) mod filter;
 pub(crate) mod json_path;
+pub(crate) mod lookalike;
 pub(crate) mod paths;
 pub(crate) mod pattern;
 #[cfg(feature = "cron")]

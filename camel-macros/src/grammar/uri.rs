@@ -51,7 +51,7 @@ pub(crate) fn parse(text: &str) -> Parsed<Uri> {
     // An HTTP path is sent or matched as it is written, so its `%` escapes are not decoded.
     let path = parts(
         &mut rest,
-        '?',
+        Some('?'),
         if scheme.text.starts_with("http") { |text| Ok(text.text.to_owned()) } else { unescape },
     )?;
     let mut options = Vec::new();
@@ -63,11 +63,16 @@ pub(crate) fn parse(text: &str) -> Parsed<Uri> {
             faults.push(name.fault("expected an option, written `name=value`"));
             rest.take_while(|character| character != '&');
         } else {
-            options.push((located(name), parts(&mut rest, '&', unescape)?));
+            options.push((located(name), parts(&mut rest, Some('&'), unescape)?));
         }
         has_more = rest.eat("&");
     }
     unless_faulty(Uri { scheme: located(scheme), path, options }, faults)
+}
+
+/// Parses one part of a URI on its own. Nothing in it ends the part, so it has no `%` escapes.
+pub(crate) fn parse_template(text: &str) -> Parsed<Vec<Part>> {
+    Ok(parts(&mut Cursor::new(text), None, |text| Ok(text.text.to_owned()))?.value)
 }
 
 fn located(written: Cursor<'_>) -> Located<String> {
@@ -78,12 +83,12 @@ fn located(written: Cursor<'_>) -> Located<String> {
 /// `${..}`.
 fn parts(
     rest: &mut Cursor<'_>,
-    end: char,
+    end: Option<char>,
     read: fn(Cursor<'_>) -> Result<String, Fault>,
 ) -> Result<Located<Vec<Part>>, Fault> {
     let beginning = *rest;
     let mut parts = Vec::new();
-    while !rest.is_empty() && !rest.text.starts_with(end) {
+    while !rest.is_empty() && !end.is_some_and(|end| rest.text.starts_with(end)) {
         let here = *rest;
         if rest.eat("{{") {
             let inside = rest
@@ -95,7 +100,11 @@ fn parts(
             let written = rest.since(here);
             parts.push(Part::Function(function, located(written)));
         } else {
-            let stops = [rest.text.find(end), rest.text.find("{{"), rest.text.find("${")];
+            let stops = [
+                end.and_then(|end| rest.text.find(end)),
+                rest.text.find("{{"),
+                rest.text.find("${"),
+            ];
             parts.push(Part::Text(read(
                 rest.take(stops.into_iter().flatten().min().unwrap_or(rest.text.len())),
             )?));

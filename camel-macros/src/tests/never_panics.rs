@@ -8,7 +8,9 @@ use proptest::test_runner::{Config, RngSeed};
 use quote::quote;
 
 use crate::table::steps::STEPS;
-use crate::{compile, compile_endpoint, compile_policy, compile_route, compile_steps};
+use crate::{
+    compile, compile_endpoint, compile_policy, compile_route, compile_steps, compile_template,
+};
 
 const TEXT_PIECES: &[&str] = &[
     "${",
@@ -195,6 +197,17 @@ proptest! {
             },
             compile_route,
         );
+    }
+
+    #[test]
+    fn no_string_panics_a_template_or_a_warning(text in text(), other in text()) {
+        let quote_free = |text: &str| text.replace(['\'', '$'], "");
+        let compared = format!("${{body}} == '{}' && ${{body}} != '{}'", quote_free(&text), quote_free(&other));
+        let json = format!("{{\"{text}\"}}");
+        assert_expands(&quote!(#text), compile_template);
+        for step in [quote!(.set_body(#text)), quote!(.set_body(#json)), quote!(.filter(#compared) {})] {
+            assert_expands(&quote!(from("direct:a") #step), compile_route);
+        }
     }
 
     #[test]

@@ -12,7 +12,7 @@ type Merge = dyn Fn(&mut Message, Message) -> Result<(), BoxError> + Send + Sync
 ///
 /// ```
 /// # camel_runtime::doc_route! { "a" => "a",
-/// .enrich("log:prices", combine = |order, reply| {
+/// .enrich("mock:prices", combine = |order, reply| {
 ///     order.headers.insert("price", reply.body.to_text()?);
 ///     Ok(())
 /// })

@@ -8,5 +8,6 @@ fn main() {
             .to("http:/orders")
             .to("https://example.com/orders?page=2")
             .to("https://example.com/orders?timeout=0s")
+            .to("https://example.com/orders?throwExceptionOnFailure=false&httpMethod=${header.method}")
     };
 }

@@ -2,7 +2,7 @@ use camel_runtime::prelude::*;
 
 const GREETING: &str = "hello";
 
-fn main() {
+#[allow(deprecated)] fn main() {
     let _: Route = route! {
         from("direct:in")
             .set_body(GREETING)

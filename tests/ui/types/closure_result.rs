@@ -1,6 +1,6 @@
 use camel_runtime::prelude::*;
 
-fn main() {
+#[allow(deprecated)] fn main() {
     let _: Route = route! {
         from("direct:in")
             .process(|_| {})

@@ -1,9 +1,46 @@
 //! Mistakes that show in one step, or in the branches of one step, whatever the message holds.
+//!
+//! Each module finds one kind. A false warning is worse than a missed one, so each stays silent
+//! wherever Rust code or another route could make the step right.
+
+mod batches;
+mod camel_header;
+mod conditions;
+mod empty_block;
+mod empty_body;
+mod endpoints;
+mod handlers;
+mod json_template;
+mod logic;
+mod plain_text;
+mod reads;
+#[cfg(test)]
+mod tests;
+mod walk;
+
+use walk::Scope;
 
 use super::finding::Finding;
 use crate::tree::Step;
 
 /// `source` is `None` for a fragment or an error handler.
-pub(super) fn find(_source: Option<&Step>, _options: &[Step], _steps: &[Step]) -> Vec<Finding> {
-    Vec::new()
+pub(super) fn find(source: Option<&Step>, options: &[Step], steps: &[Step]) -> Vec<Finding> {
+    let scope = Scope::new(source, options, steps);
+    let mut found = Vec::new();
+    for visit in &scope.visits {
+        found.extend(plain_text::find(visit.step));
+        found.extend(camel_header::find(visit, &scope));
+        found.extend(empty_block::find(visit, &scope));
+        found.extend(json_template::find(visit, &scope));
+        found.extend(empty_body::find(visit));
+        found.extend(endpoints::no_reply(visit.step));
+        found.extend(endpoints::dead_letter_loop(visit.step, &scope));
+        handlers::find(&visit.step.clauses, &scope, &mut found);
+    }
+    for block in [options, steps] {
+        handlers::find(block, &scope, &mut found);
+        conditions::find(block, &scope, &mut found);
+    }
+    batches::find(source, options, steps, &mut found);
+    found
 }

@@ -3,6 +3,7 @@
 use crate::grammar::json_path::{self, Dialect, Segment};
 use crate::grammar::{Cursor, Fault, date, is_name_character, is_property_name};
 use crate::suggest::nearest;
+use crate::table::java;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Function {
@@ -88,6 +89,9 @@ fn parse(whole: Cursor<'_>) -> Result<Function, Fault> {
         "exception" if rest.text == ".message" => Ok(Function::ErrorMessage),
         "exception" => Err(whole.fault("expected `${exception.message}`")),
         "date" if rest.eat(":now:") => date::to_strftime(rest).map(Function::Now),
+        "date" if rest.text.starts_with("-with-timezone") => {
+            Err(whole.fault("there are no time zones in Simple; `${date:now:PATTERN}` is in UTC"))
+        }
         "date" => {
             Err(whole.fault("expected `${date:now:PATTERN}`, as in `${date:now:yyyy-MM-dd}`"))
         }
@@ -153,6 +157,13 @@ fn setting(mut rest: Cursor<'_>, whole: Cursor<'_>) -> Result<Function, Fault> {
 fn unknown(whole: Cursor<'_>, name: Cursor<'_>, rest: Cursor<'_>) -> Fault {
     if whole.is_empty() {
         return whole.fault("this `${}` is empty");
+    }
+    if let Some(advice) = java::function_advice(name.text, rest.text) {
+        return whole.fault(format!("there is no `${{{}}}`: {advice}", whole.text));
+    }
+    if let Some(path) = whole.text.strip_prefix('$').filter(|path| path.starts_with(['.', '['])) {
+        return whole
+            .fault(format!("in Simple a JSON path follows `body`; write `${{body{path}}}`"));
     }
     let meant =
         if name.text == "property" { Some("exchangeProperty") } else { nearest(name.text, NAMES) };

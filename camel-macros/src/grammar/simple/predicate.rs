@@ -2,7 +2,7 @@
 
 use super::{Function, Piece, Template, function, template};
 use crate::grammar::pattern::whole_match;
-use crate::grammar::{Cursor, Fault, Parsed, unless_faulty};
+use crate::grammar::{Cursor, Fault, Parsed, lookalike, unless_faulty};
 use crate::suggest::{nearest, one_of};
 
 const MAX_PARENTHESIS_DEPTH: usize = 16;
@@ -207,7 +207,11 @@ impl<'a> Parser<'a> {
                 let is_function = ["body", "header.", "headers.", "exchangeProperty."]
                     .iter()
                     .any(|start| text.starts_with(start));
-                let fix = if is_function {
+                let lookalike =
+                    lookalike::json_path_as_function(text).or_else(|| lookalike::function_in(text));
+                let fix = if let Some(found) = lookalike {
+                    format!("did you mean `{}`?", found.meant)
+                } else if is_function {
                     format!("did you mean `${{{text}}}`?")
                 } else {
                     format!("write `'{text}'`")

@@ -66,7 +66,7 @@ pub(super) fn spellings() -> Entries {
     entries
 }
 
-pub(super) const MACROS: [&str; 4] = ["route", "steps", "error_handler", "endpoint"];
+pub(super) const MACROS: [&str; 5] = ["route", "steps", "error_handler", "endpoint", "template"];
 pub(super) const COMBINERS: [&str; 2] = ["json_array", "lines"];
 
 pub(super) fn expression_forms() -> Vec<String> {

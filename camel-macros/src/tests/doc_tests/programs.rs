@@ -43,6 +43,7 @@ impl Reader {
             {
                 self.used.insert(format!("{name}!"));
                 match syn::parse2::<syn::LitStr>(group.stream()) {
+                    Ok(_) if name == "template" => {}
                     Ok(written) => self.uri(&written.value(), None),
                     Err(_) => {
                         self.calls(syntax::parse_chain(

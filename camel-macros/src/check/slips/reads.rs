@@ -1,0 +1,203 @@
+//! What the arguments of one step show of it: what it reads, and where it sends.
+
+use proc_macro2::Span;
+
+use crate::grammar::simple::predicate::{Operand, Predicate};
+use crate::grammar::simple::{Function, Template};
+use crate::grammar::uri::Part;
+use crate::table::endpoints::SchemeSpec;
+use crate::tree::{Combine, Condition, Endpoint, Expression, Name, Setting, Splitter, Step, Value};
+
+/// An endpoint that is written as a literal.
+#[derive(Clone, Copy)]
+pub(super) struct Uri<'t> {
+    pub(super) spec: &'static SchemeSpec,
+    pub(super) span: Span,
+    /// `queue`, `topic` and the like, for a scheme that has kinds.
+    pub(super) kind: &'static str,
+    pub(super) path: &'t Setting,
+    pub(super) options: &'t [(&'static str, Setting)],
+}
+
+impl<'t> Uri<'t> {
+    /// The first endpoint of `step`.
+    pub(super) fn of(step: &'t Step) -> Option<Self> {
+        Self::all_of(step).next()
+    }
+
+    pub(super) fn all_of(step: &'t Step) -> impl Iterator<Item = Self> {
+        endpoints(step).filter_map(|endpoint| match endpoint {
+            Endpoint::Uri { spec, span, constructor, path, options, .. } => {
+                Some(Self { spec, span: *span, kind: constructor, path, options })
+            }
+            Endpoint::Value(_) => None,
+        })
+    }
+
+    pub(super) fn option(&self, wanted: &str) -> Option<&'t Setting> {
+        self.options.iter().find(|(name, _)| *name == wanted).map(|(_, value)| value)
+    }
+
+    /// Whether sending to it leaves the message as it was.
+    pub(super) fn is_one_way(&self) -> bool {
+        ["seda", "log", "file", "jms", "kafka", "rabbitmq", "outbox", "s3"]
+            .contains(&self.spec.scheme)
+    }
+}
+
+fn endpoints(step: &Step) -> impl Iterator<Item = &Endpoint> {
+    step.arguments.iter().flat_map(|value| match value {
+        Value::Endpoint(endpoint) => std::slice::from_ref(endpoint),
+        Value::Endpoints(endpoints) => endpoints,
+        _ => &[],
+    })
+}
+
+/// The text, placeholders and `${..}` of a path or an option.
+pub(super) fn parts(setting: &Setting) -> Vec<Part> {
+    match setting {
+        Setting::Text(text) => vec![Part::Text(text.clone())],
+        Setting::Parts(parts) => parts.clone(),
+        Setting::Named(_, value) => parts(value),
+        _ => Vec::new(),
+    }
+}
+
+/// The arguments and options of `step`, each with the place for a warning about it.
+pub(super) fn values(step: &Step) -> impl Iterator<Item = (Span, &Value)> {
+    let options = step.options.iter().map(|(name, value)| (name.span(), value));
+    step.arguments.iter().map(|value| (step.span, value)).chain(options)
+}
+
+pub(super) fn expression(value: &Value) -> Option<&Expression> {
+    match value {
+        Value::Expression(expression) | Value::Splitter(Splitter::Items(expression)) => {
+            Some(expression)
+        }
+        _ => None,
+    }
+}
+
+pub(super) fn condition(value: &Value) -> Option<&Condition> {
+    match value {
+        Value::Predicate(condition) | Value::Assertion(condition, _) => Some(condition),
+        _ => None,
+    }
+}
+
+/// The templates in an expression, or among the operands of a predicate.
+pub(super) fn templates(value: &Value) -> Vec<&Template> {
+    match (expression(value), condition(value)) {
+        (Some(Expression::Template(template)), _) => vec![template],
+        (_, Some(Condition::Simple(predicate))) => operands(predicate)
+            .into_iter()
+            .filter_map(|operand| match operand {
+                Operand::Template(template) => Some(template),
+                _ => None,
+            })
+            .collect(),
+        _ => Vec::new(),
+    }
+}
+
+fn operands(predicate: &Predicate) -> Vec<&Operand> {
+    match predicate {
+        Predicate::Truthy(value)
+        | Predicate::Regex(value, _)
+        | Predicate::OneOf(value, _)
+        | Predicate::Within(value, ..) => vec![value],
+        Predicate::Compare(left, _, right) => vec![left, right],
+        Predicate::Not(inner) => operands(inner),
+        Predicate::All(terms) | Predicate::Any(terms) => terms.iter().flat_map(operands).collect(),
+    }
+}
+
+/// What the step itself can be seen to read, with `header("id")` given as `${header.id}` and so on.
+pub(super) fn functions(step: &Step) -> Vec<Function> {
+    let mut read = Vec::new();
+    for (_, value) in values(step) {
+        read.extend(templates(value).into_iter().flat_map(Template::functions).cloned());
+        read.extend(match expression(value) {
+            Some(Expression::Header(Name::Literal(name))) => Some(Function::Header(name.clone())),
+            Some(Expression::Property(Name::Literal(name))) => {
+                Some(Function::Property(name.clone(), Vec::new()))
+            }
+            Some(Expression::JsonPath(path)) => Some(Function::Body(path.clone())),
+            _ => None,
+        });
+    }
+    for uri in Uri::all_of(step) {
+        let settings = uri.options.iter().map(|(_, value)| value).chain([uri.path]);
+        read.extend(settings.flat_map(parts).filter_map(|part| match part {
+            Part::Function(function, _) => Some(function),
+            _ => None,
+        }));
+    }
+    read
+}
+
+/// The name of the header or property that `function` reads.
+pub(super) fn name_in(function: &Function) -> Option<&str> {
+    match function {
+        Function::Header(name) | Function::Property(name, _) => Some(name),
+        _ => None,
+    }
+}
+
+/// Whether the step itself may read more than [`functions`] shows: it runs Rust code, computes a
+/// name, or hands the message to another route.
+pub(super) fn may_read_anything(step: &Step) -> bool {
+    let is_opaque = |value: &Value| {
+        matches!(
+            expression(value),
+            Some(
+                Expression::Closure(_)
+                    | Expression::Function(_)
+                    | Expression::KeyArgument(_)
+                    | Expression::Header(Name::Computed(_))
+                    | Expression::Property(Name::Computed(_))
+            )
+        ) || matches!(condition(value), Some(Condition::Closure(_) | Condition::Function(_)))
+            || matches!(
+                value,
+                Value::Splitter(Splitter::Rust(_)) | Value::Combine(Combine::Rust(_))
+            )
+    };
+    let enters_route = |endpoint: &Endpoint| match endpoint {
+        Endpoint::Uri { spec, .. } => matches!(spec.scheme, "direct" | "seda" | "outbox"),
+        Endpoint::Value(_) => true,
+    };
+    matches!(step.spec.name, "process" | "step")
+        || (step.spec.name == "enrich" && step.option("combine").is_some())
+        || values(step).any(|(_, value)| is_opaque(value))
+        || endpoints(step).any(enters_route)
+}
+
+/// Whether the step is a send that leaves the message as it was.
+pub(super) fn is_one_way_send(step: &Step) -> bool {
+    step.spec.name == "wire_tap"
+        || (step.spec.name == "to" && Uri::of(step).is_some_and(|uri| uri.is_one_way()))
+}
+
+/// Whether the step itself, apart from its block, surely leaves the body as it was.
+pub(super) fn keeps_body(step: &Step) -> bool {
+    const KEEPERS: [&str; 16] = [
+        "log",
+        "set_header",
+        "set_property",
+        "remove_header",
+        "remove_headers",
+        "filter",
+        "choice",
+        "when",
+        "otherwise",
+        "validate",
+        "idempotent_consumer",
+        "throttle",
+        "delay",
+        "timeout",
+        "pipeline",
+        "reply",
+    ];
+    KEEPERS.contains(&step.spec.name) || is_one_way_send(step)
+}

@@ -1,0 +1,89 @@
+//! Every step of a route, each with the steps that the same message goes on to.
+
+use super::reads::Uri;
+use crate::tree::Step;
+
+/// The whole input of one macro call.
+pub(super) struct Scope<'t> {
+    /// The source, if it is written as a URI.
+    pub(super) source: Option<Uri<'t>>,
+    /// The source, the route's options and its steps at any depth, in the order in which they are
+    /// written.
+    pub(super) visits: Vec<Visit<'t>>,
+    is_route: bool,
+}
+
+pub(super) struct Visit<'t> {
+    pub(super) step: &'t Step,
+    /// The step's place in [`Scope::visits`].
+    pub(super) index: usize,
+    /// The rest of each enclosing block that the message goes on to, outermost first.
+    rests: Vec<&'t [Step]>,
+}
+
+impl<'t> Scope<'t> {
+    pub(super) fn new(source: Option<&'t Step>, options: &'t [Step], steps: &'t [Step]) -> Self {
+        let mut scope = Self {
+            source: source.and_then(Uri::of),
+            visits: Vec::new(),
+            is_route: source.is_some(),
+        };
+        for step in source.into_iter().chain(options) {
+            scope.add(step, &[]);
+        }
+        scope.add_block(steps, &[]);
+        scope
+    }
+
+    pub(super) fn steps(&self) -> impl Iterator<Item = &'t Step> + '_ {
+        self.visits.iter().map(|visit| visit.step)
+    }
+
+    pub(super) fn has(&self, name: &str) -> bool {
+        self.steps().any(|step| step.spec.name == name)
+    }
+
+    /// Whether an `on_exception` may run in the middle of these steps.
+    pub(super) fn may_have_handlers(&self) -> bool {
+        !self.is_route || self.has("on_exception") || self.has("error_handler")
+    }
+
+    fn add_block(&mut self, steps: &'t [Step], outer: &[&'t [Step]]) {
+        for (index, step) in steps.iter().enumerate() {
+            let rest = if step.spec.place.is_before_steps() { &[] } else { &steps[index + 1..] };
+            self.add(step, &[outer, &[rest]].concat());
+        }
+    }
+
+    fn add(&mut self, step: &'t Step, rests: &[&'t [Step]]) {
+        self.visits.push(Visit { step, index: self.visits.len(), rests: rests.to_vec() });
+        match step.spec.name {
+            "choice" => step.block.iter().for_each(|branch| self.add(branch, rests)),
+            // These blocks run on messages of their own, which do not go on after the block.
+            "multicast" => step.block.iter().for_each(|branch| self.add(branch, &[])),
+            "split" | "aggregate" => self.add_block(&step.block, &[]),
+            _ => self.add_block(&step.block, rests),
+        }
+        step.clauses.iter().for_each(|clause| self.add(clause, rests));
+    }
+}
+
+impl<'t> Visit<'t> {
+    /// The steps that may get the message after this step and its block, with the steps inside
+    /// them. It ends at a `stop` or `fail` that the message cannot avoid.
+    pub(super) fn later(&self) -> Vec<&'t Step> {
+        let mut later = Vec::new();
+        for step in self.rests.iter().rev().copied().flatten() {
+            flatten(step, &mut later);
+            if matches!(step.spec.name, "stop" | "fail") {
+                break;
+            }
+        }
+        later
+    }
+}
+
+fn flatten<'t>(step: &'t Step, all: &mut Vec<&'t Step>) {
+    all.push(step);
+    step.block.iter().chain(&step.clauses).for_each(|inner| flatten(inner, all));
+}
