@@ -85,6 +85,26 @@ macro_rules! endpoint {
     };
 }
 
+/// Makes a name or option for an endpoint's builder from text with `${..}` or `{{placeholders}}`,
+/// checking it at compile time. A builder takes a plain string as it stands.
+///
+/// ```
+/// use camel_runtime::{endpoint::Seda, prelude::*, template};
+///
+/// let queue = Seda::new(template!("orders-{{region}}")).size(template!("{{queue.size:100}}"));
+/// ```
+///
+/// With `${..}` it is a [`Template`](crate::endpoint::Template), which fits where a URI may have
+/// `${..}`, as in `File::new(folder).file_name(template!("${header.id}.txt"))`. Otherwise it is a
+/// [`Setting`](crate::Setting), which fits any name or option.
+// It is not in the prelude, because there it would clash with another crate's `template!`.
+#[macro_export]
+macro_rules! template {
+    ($($text:tt)*) => {
+        $crate::__private::template_macro! { $crate; $($text)* }
+    };
+}
+
 /// Runs the steps in a doc example on one body, and checks the body that comes out.
 #[doc(hidden)]
 #[macro_export]

@@ -11,7 +11,7 @@ pub use std::time::Duration;
 
 pub use camel_macros::{
     endpoint as endpoint_macro, error_handler as error_handler_macro, route as route_macro,
-    steps as steps_macro,
+    steps as steps_macro, template as template_macro,
 };
 
 pub use crate::context::route::{allow, from, route_id, threads};

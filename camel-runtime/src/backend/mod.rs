@@ -23,6 +23,7 @@ mod setup;
 pub use redelivery::RedeliveryDelay;
 pub use setup::{PossibleHazard, resolve_name};
 
+pub use crate::endpoint::mistakes::refuse_markup_in_name;
 pub use crate::endpoint::template::Filled;
 pub use crate::engine::backoff::{Backoff, Jitter};
 pub use crate::engine::task::{BoxFuture, catch_panic, contain_panic, spawn_cleanup};

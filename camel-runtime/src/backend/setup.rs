@@ -11,15 +11,15 @@ use crate::setup::{Store, look_up};
 use crate::{CamelError, ClaimCheckRepository, IdempotentRepository, Setting, Setup};
 
 impl Setup {
-    /// [`Setting::resolve`], for an option that may have been left out.
+    /// [`Setting::resolve_text`], for an option that may have been left out.
     ///
     /// Unstable: part of the kit for back ends.
     #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
-    pub(crate) fn optional<T: Clone + FromStr<Err: fmt::Display>>(
+    pub(crate) fn optional<T: Any + Clone + FromStr<Err: fmt::Display>>(
         &self,
         given: Option<&Setting<T>>,
     ) -> Result<Option<T>, CamelError> {
-        given.map(|setting| setting.resolve(self)).transpose()
+        given.map(|setting| setting.resolve_text(self)).transpose()
     }
 
     /// Whether any connection is registered as `name`.
@@ -123,9 +123,9 @@ impl Setup {
 /// Fills the placeholders in the name of an endpoint.
 ///
 /// # Errors
-/// If a property is not set, or the name is empty.
+/// If a property is not set, or the name is empty, or is plain text with `${..}` or `{{..}}`.
 pub fn resolve_name(name: &Setting<String>, setup: &Setup) -> Result<String, CamelError> {
-    let resolved = name.resolve(setup)?;
+    let resolved = name.resolve_text(setup)?;
     if resolved.is_empty() {
         return Err(CamelError::configuration("the endpoint's name is empty"));
     }

@@ -60,7 +60,7 @@ impl Source for Cron {
 
     fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
         let written = self.schedule.as_ref().ok_or("a cron source needs a `schedule`")?;
-        let zone = TimeZone::get(&self.time_zone.resolve(setup)?).map_err(|_| {
+        let zone = TimeZone::get(&self.time_zone.resolve_text(setup)?).map_err(|_| {
             format!("`{}` is not a time zone, such as Europe/Berlin", self.time_zone)
         })?;
         // The macro checks literal schedules with these same settings.
@@ -69,7 +69,7 @@ impl Source for Cron {
             .fixed_time_rule(FixedTimeRule::NoWildcard)
             .build();
         let schedule = parser
-            .parse(&written.resolve(setup)?)
+            .parse(&written.resolve_text(setup)?)
             .map_err(|_| format!("`{written}` is not a schedule, such as `0 9 * * MON-FRI`"))?;
         schedule
             .find_next_occurrence(&Calendar::new().now()?.to_zoned_datetime(zone.clone()), false)

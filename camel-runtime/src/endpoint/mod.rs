@@ -1,11 +1,12 @@
 //! Where messages come from and go to.
 //!
 //! A URI in a route expands to one of the builders here. A builder takes every option of its URI;
-//! only `{{placeholders}}` and `${..}` need a literal. A value that is used both as a source and as a
-//! sink gives each side its own options, and ignores the other's.
+//! text with `{{placeholders}}` or `${..}` goes in [`template!`](crate::template). A value that is used
+//! both as a source and as a sink gives each side its own options, and ignores the other's.
 
 mod direct;
 mod log;
+pub(crate) mod mistakes;
 pub(crate) mod mock;
 mod queue;
 mod replay;

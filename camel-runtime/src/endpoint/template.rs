@@ -3,8 +3,8 @@ use std::fmt;
 use crate::expression::Expression;
 use crate::{CamelError, Exchange, Setting, Setup};
 
-/// A part of a sink's address that may differ for each message: in a URI, text with `${..}`. It
-/// converts from text, which is taken as it stands.
+/// A part of a sink's address that may differ for each message: in a URI, text with `${..}`.
+/// [`template!`](crate::template) makes one. It also converts from text, which is taken as it stands.
 #[derive(Clone, Debug)]
 pub struct Template(Vec<Piece>);
 
@@ -47,7 +47,7 @@ impl Template {
     #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
     pub(crate) fn resolve(&self, setup: &mut Setup) -> Result<Filled, CamelError> {
         let fill = |piece: &Piece| match piece {
-            Piece::Fixed(text) => text.resolve(setup).map(Ok),
+            Piece::Fixed(text) => text.resolve_text(setup).map(Ok),
             Piece::Function(_, make) => {
                 let mut function = make();
                 function.prepare_key(setup);
@@ -56,6 +56,21 @@ impl Template {
             Piece::Field(_, make) => Ok(Err(make.0())),
         };
         self.0.iter().map(fill).collect::<Result<_, _>>().map(Filled)
+    }
+
+    /// As [`Self::resolve`], for the name of a queue or topic of an endpoint with this scheme.
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
+    pub(crate) fn resolve_address(
+        &self,
+        scheme: &str,
+        setup: &mut Setup,
+    ) -> Result<Filled, CamelError> {
+        if let Some(Piece::Fixed(start)) = self.0.first() {
+            start.resolve_address(scheme, setup)?;
+        }
+        self.resolve(setup)
     }
 }
 

@@ -1,3 +1,4 @@
+use std::any::Any;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
@@ -5,8 +6,10 @@ use std::time::Duration;
 
 use super::{Resources, Setup};
 use crate::CamelError;
+use crate::endpoint::mistakes;
 
-/// A part of an endpoint's address or options: a value, or in a URI, text with `{{placeholders}}`.
+/// A part of an endpoint's address or options: a value, or in a URI or a
+/// [`template!`](crate::template), text with `{{placeholders}}`.
 ///
 /// It displays the placeholders, never their values.
 #[derive(Clone, Debug)]
@@ -49,6 +52,39 @@ impl<T: Clone> Setting<T> {
         T: FromStr<Err: fmt::Display>,
     {
         self.resolve_with(setup, str::parse)
+    }
+
+    /// As [`resolve`](Self::resolve), but it refuses text or a path that was given to a builder
+    /// with `${..}` or `{{..}}` in it. The value of a placeholder may hold anything.
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
+    pub(crate) fn resolve_text(&self, setup: &Setup) -> Result<T, CamelError>
+    where
+        T: Any + FromStr<Err: fmt::Display>,
+    {
+        if let Some(text) = self.literal().and_then(as_text) {
+            mistakes::refuse_markup(text)?;
+        }
+        self.resolve(setup)
+    }
+
+    /// As [`resolve_text`](Self::resolve_text), for what follows `scheme` in a URI. It also
+    /// refuses a placeholder whose value starts with that scheme.
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
+    pub(crate) fn resolve_address(&self, scheme: &str, setup: &Setup) -> Result<T, CamelError>
+    where
+        T: Any + FromStr<Err: fmt::Display>,
+    {
+        let address = self.resolve_text(setup)?;
+        if let (Form::Parts([UriPart::Placeholder { name, .. }, ..]), Some(text)) =
+            (&self.0, as_text(&address))
+        {
+            mistakes::refuse_scheme(scheme, name, text)?;
+        }
+        Ok(address)
     }
 
     fn resolve_with<E: fmt::Display>(
@@ -125,6 +161,12 @@ impl Setting<PathBuf> {
             Form::Parts(parts) => Setting::<u8>::from_parts(parts).to_string(),
         }
     }
+}
+
+fn as_text<T: Any>(value: &T) -> Option<&str> {
+    let value: &dyn Any = value;
+    let text = value.downcast_ref::<String>().map(String::as_str);
+    text.or_else(|| value.downcast_ref::<PathBuf>()?.to_str())
 }
 
 /// Parses text such as `1h30m` by the macro's rule: units go from large to small, once each.

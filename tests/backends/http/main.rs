@@ -1,5 +1,6 @@
 //! The HTTP source and sink, on loopback, and `tower`.
 
+mod addresses;
 mod admin;
 mod control;
 mod idempotency;

@@ -51,8 +51,11 @@ impl SourceOptions {
         name: &Template,
         setup: &mut Setup,
     ) -> Result<(String, ResolvedOptions), BoxError> {
-        let name =
-            name.resolve(setup)?.fixed().ok_or("the name of a source cannot hold `${..}`")?;
+        let scheme = setup.info.source_uri.split(':').next().unwrap_or_default().to_owned();
+        let name = name
+            .resolve_address(&scheme, setup)?
+            .fixed()
+            .ok_or("the name of a source cannot hold `${..}`")?;
         if name.is_empty() {
             return Err("the name of the queue or topic is empty".into());
         }

@@ -167,7 +167,7 @@ impl File {
     }
 
     fn make_folder(&self, setup: &Setup) -> Result<PathBuf, BoxError> {
-        let folder = self.folder.resolve(setup)?;
+        let folder = self.folder.resolve_address("file", setup)?;
         let made = std::fs::create_dir_all(&folder).and_then(|()| folder.canonicalize());
         Ok(made
             .map_err(|error| format!("cannot use the folder of `{}`: {error}", self.address()))?)

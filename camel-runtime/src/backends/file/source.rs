@@ -120,7 +120,8 @@ impl File {
         let done = (!deletes)
             .then(|| make_move_folder(&folder, "move_to", move_to.as_deref().unwrap_or(".done")))
             .transpose()?;
-        let failed = make_move_folder(&folder, "move_failed", &self.move_failed.resolve(setup)?)?;
+        let failed =
+            make_move_folder(&folder, "move_failed", &self.move_failed.resolve_text(setup)?)?;
         setup.declare_prefetch(prefetch);
         let uri = Arc::from(self.address());
         let stable_for = self.stable_for.resolve_duration(setup)?;

@@ -80,6 +80,19 @@ fn append_segment(value: &str, url: &mut String) -> Result<(), CamelError> {
 
 pub(super) fn check_url(url: &Filled) -> Result<(), &'static str> {
     let start = url.fixed_start();
+    // `Url` would take the second scheme, or the first segment of the path, for the host.
+    let after_scheme = start.split_once("://").map(|(_, rest)| rest);
+    if after_scheme
+        .and_then(|rest| rest.split_once("://"))
+        .is_some_and(|(first, _)| !first.contains('/'))
+    {
+        return Err(
+            "the host starts with a second scheme; a placeholder after `://` must hold only the host and port, and perhaps a path",
+        );
+    }
+    if after_scheme.is_some_and(|rest| rest.starts_with('/')) {
+        return Err("the host is empty");
+    }
     let has_fixed_host = url.fixed().is_some()
         || start
             .split_once("://")

@@ -6,7 +6,7 @@ use reqwest::Client;
 use super::request::{Plan, check_url};
 use super::response::{self, failure};
 use super::{HttpClient, HttpMethod};
-use crate::backend::{Resolved, uri_options};
+use crate::backend::{Resolved, refuse_markup_in_name, uri_options};
 use crate::endpoint::Template;
 use crate::{BoxError, CamelError, Exchange, Setting, Setup, Sink};
 
@@ -108,8 +108,11 @@ impl Sink for HttpSink {
     fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
         let url = self.url.resolve(setup)?;
         check_url(&url)?;
+        for (name, _) in self.query.iter().chain(&self.headers) {
+            refuse_markup_in_name(name)?;
+        }
         let client = match &self.connection {
-            Some(name) => setup.connection::<HttpClient>(&name.resolve(setup)?)?,
+            Some(name) => setup.connection::<HttpClient>(&name.resolve_text(setup)?)?,
             None => setup.shared(),
         };
         let query = self

@@ -88,7 +88,7 @@ impl HttpSource {
 
     fn server(&self, setup: &Setup) -> Result<Arc<HttpServer>, BoxError> {
         Ok(match &self.connection {
-            Some(name) => setup.connection(&name.resolve(setup)?)?,
+            Some(name) => setup.connection(&name.resolve_text(setup)?)?,
             None if setup.has_connection("http") => setup.connection("http")?,
             None => setup.shared(),
         })
@@ -102,7 +102,7 @@ impl Source for HttpSource {
     }
 
     fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
-        let path = self.path.resolve(setup)?;
+        let path = self.path.resolve_text(setup)?;
         check_path(&path)?;
         let config = Config {
             max_body: self.max_body.resolve_size(setup)?,
@@ -111,7 +111,7 @@ impl Source for HttpSource {
             max_wait: self.max_wait.resolve_duration(setup)?,
             secret_headers: self
                 .secret_headers
-                .resolve(setup)?
+                .resolve_text(setup)?
                 .split(',')
                 .map(|name| name.trim().to_owned())
                 .collect(),

@@ -112,6 +112,6 @@ impl Jms {
     }
 
     fn resolve_connection(&self, setup: &Setup) -> Result<Arc<JmsConnection>, CamelError> {
-        setup.connection(&self.connection.resolve(setup)?)
+        setup.connection(&self.connection.resolve_text(setup)?)
     }
 }

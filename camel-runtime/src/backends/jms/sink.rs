@@ -22,7 +22,7 @@ impl Sink for Jms {
     }
 
     fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
-        let name = self.name.resolve(setup)?;
+        let name = self.name.resolve_address("jms", setup)?;
         let fixed = name.fixed().map(|name| Destination { kind: self.kind, name });
         if fixed.as_ref().is_some_and(|fixed| fixed.name.is_empty()) {
             return Err("the name of the queue or topic is empty".into());

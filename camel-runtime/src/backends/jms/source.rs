@@ -42,7 +42,7 @@ impl Source for Jms {
             if *subscriptions
                 .0
                 .lock()
-                .entry((self.connection.resolve(setup)?, durable.clone()))
+                .entry((self.connection.resolve_text(setup)?, durable.clone()))
                 .or_insert(config.clone())
                 != config
             {

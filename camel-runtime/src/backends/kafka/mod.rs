@@ -109,6 +109,6 @@ impl Kafka {
     }
 
     fn resolve_connection(&self, setup: &Setup) -> Result<Arc<KafkaConnection>, CamelError> {
-        setup.connection(&self.connection.resolve(setup)?)
+        setup.connection(&self.connection.resolve_text(setup)?)
     }
 }

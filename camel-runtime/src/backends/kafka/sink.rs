@@ -22,7 +22,7 @@ impl Sink for Kafka {
     }
 
     fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
-        let topic = self.topic.resolve(setup)?;
+        let topic = self.topic.resolve_address("kafka", setup)?;
         let key = self.key.as_ref().map(|key| key.resolve(setup)).transpose()?;
         topic.fixed().as_deref().map(check_topic).transpose()?;
         let producers = self.resolve_connection(setup)?.producers()?;

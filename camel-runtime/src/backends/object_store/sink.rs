@@ -114,7 +114,9 @@ impl Sink for S3 {
         if key.as_ref().and_then(Filled::fixed).is_some_and(|key| path_of(&key).is_err()) {
             return Err("`key` cannot name an object".into());
         }
-        let settings = setup.connection::<AmazonS3Builder>(&self.connection.resolve(setup)?)?;
+        let settings =
+            setup.connection::<AmazonS3Builder>(&self.connection.resolve_text(setup)?)?;
+        self.bucket.resolve_address("s3", setup)?;
         let store = client_for(&resolve_name(&self.bucket, setup)?, &settings)?;
         self.target.set(Some((store, key)));
         Ok(())

@@ -24,10 +24,14 @@ impl Arguments {
     ) -> Result<Self, BoxError> {
         let mut table = FieldTable::default();
         for (name, value) in given {
+            crate::backend::refuse_markup_in_name(name)?;
             if name == QUEUE_TYPE {
                 return Err("the type of a queue is given by `declare`, not as an argument".into());
             }
-            table.insert(short(name, "an argument's name")?, typed(name, value.resolve(setup)?));
+            table.insert(
+                short(name, "an argument's name")?,
+                typed(name, value.resolve_text(setup)?),
+            );
         }
         // The type is stated even for a classic queue, since a virtual host may have another
         // default.

@@ -144,6 +144,6 @@ impl Rabbitmq {
     }
 
     fn resolve_connection(&self, setup: &Setup) -> Result<Arc<RabbitmqConnection>, CamelError> {
-        setup.connection(&self.connection.resolve(setup)?)
+        setup.connection(&self.connection.resolve_text(setup)?)
     }
 }

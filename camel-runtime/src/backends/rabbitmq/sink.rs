@@ -26,7 +26,7 @@ impl Sink for Rabbitmq {
     }
 
     fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
-        let name = self.name.resolve(setup)?;
+        let name = self.name.resolve_address("rabbitmq", setup)?;
         let routing_key = self.routing_key.as_ref().map(|key| key.resolve(setup)).transpose()?;
         if name.fixed().is_some_and(|name| name.is_empty()) {
             return Err("the name of the queue or exchange is empty".into());

@@ -109,7 +109,7 @@ impl Outbox {
                 "the name of an outbox is at most 128 bytes, with no control characters".into()
             );
         }
-        let store = setup.connection::<PostgresStore>(&self.connection.resolve(setup)?)?;
+        let store = setup.connection::<PostgresStore>(&self.connection.resolve_text(setup)?)?;
         Ok(Table { database: Arc::clone(&store.database), name })
     }
 }
