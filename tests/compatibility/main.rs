@@ -21,5 +21,7 @@ mod rust_values;
 mod servers;
 mod settling;
 mod simple;
+mod slips;
 mod steps;
+mod templates;
 mod typed;

@@ -2,6 +2,7 @@
 
 mod aggregate;
 mod article;
+mod builders;
 mod claim_check;
 mod context;
 mod control;
@@ -29,12 +30,14 @@ mod multicast;
 mod on_exception;
 mod outcomes;
 mod pacing;
+mod reasoning;
 mod redelivery;
 mod replay;
 mod repositories;
 mod schedules;
 mod settling;
 mod simple;
+mod slips;
 mod split;
 mod steps;
 mod testing;

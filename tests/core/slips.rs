@@ -1,0 +1,154 @@
+//! Each route that the compiler warns of as a slip really misbehaves, and its cure does not.
+
+use std::{fs, io};
+
+use camel_runtime::prelude::*;
+use serde::Deserialize;
+use serde_json::json;
+use support::Running;
+
+#[derive(Deserialize)]
+struct Order {
+    total: u32,
+}
+
+/// Sends two orders through `route`. Returns the bodies that reach `mock:out`, and then each file
+/// in `{{folder}}` as `name=content`. The folder starts with `prices.txt`, which is left out while
+/// it is unchanged.
+async fn outcome(route: Route) -> Vec<String> {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("prices.txt"), "9").unwrap();
+    let context = CamelContext::new();
+    context.set_property("folder", folder.path().to_str().unwrap());
+    let prices = [
+        route! { from("direct:prices").set_body("9") },
+        route! { from("seda:prices").set_body("9") },
+    ];
+    let running = Running::on(context, [route].into_iter().chain(prices)).await;
+    let orders = [(1, "Al", 500), (2, r#"Bo "B""#, 5000)].map(|(id, name, total)| {
+        let body = json!({ "name": name, "total": total }).to_string();
+        running.spawn(Message::new(body).with_header("id", id))
+    });
+    for order in orders {
+        _ = order.await.unwrap();
+    }
+    let mut seen = running.bodies("out");
+    for file in fs::read_dir(folder.path()).unwrap().map(Result::unwrap) {
+        let name = file.file_name().into_string().unwrap();
+        seen.extend(fs::read_to_string(file.path()).map(|content| format!("{name}={content}")));
+    }
+    seen.retain(|file| file != "prices.txt=9");
+    seen.sort();
+    seen
+}
+
+/// Makes a test of each mistake, its cure, and the [`outcome`] that was meant. The mistake must get
+/// a warning, and the cure must get none.
+macro_rules! slips {
+    ($($test:ident: { $($mistake:tt)* } { $($cure:tt)* } => $meant:expr;)+) => {$(
+        #[tokio::test]
+        #[deny(deprecated, unfulfilled_lint_expectations)]
+        async fn $test() {
+            #[expect(deprecated)]
+            let mistake = route! { from("direct:in") $($mistake)* };
+            let cure = route! { from("direct:in") $($cure)* };
+            assert_eq!(outcome(cure).await, $meant);
+            assert_ne!(outcome(mistake).await, $meant);
+        }
+    )+};
+}
+
+slips! {
+    braces_with_no_dollar_are_plain_text:
+        { .set_body("order {header.id}").to("mock:out") }
+        { .set_body("order ${header.id}").to("mock:out") }
+        => ["order 1", "order 2"];
+    a_json_path_in_a_string_is_plain_text:
+        { .set_body("$.total").to("mock:out") }
+        { .set_body(json_path("$.total")).to("mock:out") }
+        => ["500", "5000"];
+    a_file_name_with_no_braces_is_plain_text:
+        { .set_body("a").to("file:{{folder}}?file_name=$header.id") }
+        { .set_body("a").to("file:{{folder}}?file_name=${header.id}") }
+        => ["1=a", "2=a"];
+    a_semicolon_in_a_filter_is_part_of_its_pattern:
+        {
+            .claim_check(Push, scope = Exchange).remove_header("id")
+            .claim_check(Pop, scope = Exchange, filter = "header:id;header:tier").set_body(header("id")).to("mock:out")
+        }
+        {
+            .claim_check(Push, scope = Exchange).remove_header("id")
+            .claim_check(Pop, scope = Exchange, filter = "header:id,header:tier").set_body(header("id")).to("mock:out")
+        }
+        => ["1", "2"];
+    a_header_does_not_name_the_file:
+        { .set_body("a").set_header("CamelFileName", header("id")).to("file:{{folder}}") }
+        { .set_body("a").to("file:{{folder}}?file_name=${header.id}") }
+        => ["1=a", "2=a"];
+    a_narrower_branch_after_a_wider_one_never_runs:
+        { .choice() { .when("${body.total} > 100") { .set_body("big") } .when("${body.total} > 1000") { .set_body("huge") } }.to("mock:out") }
+        { .choice() { .when("${body.total} > 1000") { .set_body("huge") } .when("${body.total} > 100") { .set_body("big") } }.to("mock:out") }
+        => ["big", "huge"];
+    a_catch_after_a_catch_all_never_runs:
+        { .do_try() { .process(|_| Err(io::Error::other("no").into())) } .do_catch(CamelError) {} .do_catch(io::Error) { .set_body("io").to("mock:out") } }
+        { .do_try() { .process(|_| Err(io::Error::other("no").into())) } .do_catch(io::Error) { .set_body("io").to("mock:out") } .do_catch(CamelError) {} }
+        => ["io", "io"];
+    a_handler_after_a_catch_all_never_runs:
+        { .on_exception(CamelError, handled = true) {} .on_exception(CamelError, matches = CamelError::Failed(_)) { .to("mock:out") }.set_body("a").fail("no") }
+        { .on_exception(CamelError, matches = CamelError::Failed(_)) { .to("mock:out") } .on_exception(CamelError, handled = true) {}.set_body("a").fail("no") }
+        => ["a", "a"];
+    one_value_never_equals_two:
+        { .filter("${header.id} == 1 && ${header.id} == 2").set_body("a").to("mock:out") }
+        { .filter("${header.id} == 1 || ${header.id} == 2").set_body("a").to("mock:out") }
+        => ["a", "a"];
+    one_value_always_differs_from_one_of_two:
+        { .filter("${header.id} != 1 || ${header.id} != 3").set_body(header("id")).to("mock:out") }
+        { .filter("${header.id} != 1 && ${header.id} != 3").set_body(header("id")).to("mock:out") }
+        => ["2"];
+    a_filter_inside_its_opposite_never_holds:
+        { .set_body(header("id")).filter("${body} == 1").log("first").filter("${body} == 2").to("mock:out") }
+        { .set_body(header("id")).filter("${body} == 1") { .log("first") }.filter("${body} == 2").to("mock:out") }
+        => ["2"];
+    an_empty_filter_drops_nothing:
+        { .filter("${header.id} == 1") {}.set_body(header("id")).to("mock:out") }
+        { .filter("${header.id} == 1") { .set_body(header("id")).to("mock:out") } }
+        => ["1"];
+    an_empty_last_branch_drops_nothing:
+        { .choice() { .when("${header.id} == 1") {} }.set_body(header("id")).to("mock:out") }
+        { .choice() { .when("${header.id} == 1") { .stop() } }.set_body(header("id")).to("mock:out") }
+        => ["2"];
+    an_empty_consumer_lets_duplicates_through:
+        { .set_body("a").idempotent_consumer(body()) {}.to("mock:out") }
+        { .set_body("a").idempotent_consumer(body()) { .to("mock:out") } }
+        => ["a"];
+    a_template_does_not_escape_json:
+        { .set_body(r#"{"who":"${body.name}"}"#).set_body("${body.who}").to("mock:out") }
+        {
+            .set_body(|exchange| Body::from_json(&json!({ "who": exchange.input.body.json::<serde_json::Value>()?["name"] })))
+            .set_body("${body.who}").to("mock:out")
+        }
+        => ["Al", r#"Bo "B""#];
+    json_text_is_batched_as_strings:
+        { .set_body(r#"{"n":1}"#).aggregate("all", completion_size = 2) { .to("mock:out") } }
+        { .set_body(r#"{"n":1}"#).unmarshal(json()).aggregate("all", completion_size = 2) { .to("mock:out") } }
+        => [r#"[{"n":1},{"n":1}]"#];
+    a_stray_semicolon_empties_the_body:
+        { .map_body(|order: Order| { _ = order.total.to_string(); }).to("mock:out") }
+        { .map_body(|order: Order| { order.total.to_string() }).to("mock:out") }
+        => ["500", "5000"];
+    a_queue_gives_enrich_its_own_message:
+        { .enrich("seda:prices").to("mock:out") }
+        { .enrich("direct:prices").to("mock:out") }
+        => ["9", "9"];
+    a_dead_letter_to_the_source_fails_again:
+        { .dead_letter("direct:in").set_body("a").to("mock:out").fail("no") }
+        { .dead_letter("mock:dead").set_body("a").to("mock:out").fail("no") }
+        => ["a", "a"];
+}
+
+#[tokio::test]
+async fn enrich_from_a_file_overwrites_it() {
+    #[expect(deprecated)]
+    let mistake = route! { from("direct:in").set_body("a").enrich("file:{{folder}}?file_name=prices.txt").to("mock:out") };
+    assert_eq!(outcome(mistake).await, ["a", "a", "prices.txt=a"]);
+}
