@@ -13,8 +13,8 @@ use crate::tree::{Setting, Splitter, Step, Value};
 
 pub(super) fn find(visit: &Visit<'_>) -> Option<Finding> {
     let function = match (visit.step.spec.name, visit.step.arguments.first()?) {
-        ("map_body" | "map", Value::Rust(function)) => function,
-        ("map_body" | "map", Value::Closure(closure)) => &closure.expression,
+        // After `map` the compiler knows the type, and refuses to send `()`.
+        ("map_body", Value::Rust(function)) => function,
         _ => return None,
     };
     let span = last_semicolon(closure_in(function)?)?;

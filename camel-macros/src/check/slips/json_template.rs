@@ -94,7 +94,7 @@ fn may_need_escaping(function: &Function, earlier: &[&Step]) -> bool {
 
 /// In a typed body an id is seldom a `String`, and the macro cannot see its type.
 fn is_typed_id(path: &[Segment], earlier: &[&Step]) -> bool {
-    matches!(path.last(), Some(Segment::Field(name)) if name == "id" || name.ends_with("_id"))
+    matches!(path.last(), Some(Segment::Field(name)) if name.text == "id" || name.text.ends_with("_id"))
         && earlier.iter().any(|step| step.spec.name == "body_as" || step.option("into").is_some())
 }
 
@@ -161,7 +161,7 @@ fn shown(function: &Function) -> String {
         _ => ("exception.message".to_owned(), &[][..]),
     };
     let segments = path.iter().map(|segment| match segment {
-        Segment::Field(name) => format!(".{name}"),
+        Segment::Field(name) => format!(".{}", name.text),
         Segment::Index(index) => format!("[{index}]"),
         Segment::FromEnd(_) => "[..]".to_owned(),
     });
