@@ -42,6 +42,8 @@ impl Service {
         context.add_route(route! {
             from(orders.clone())
                 .route_id("invoicing")
+                .strict()
+                .headers("id")
                 .dead_letter(dead.clone())
                 .idempotent_consumer(header("id"), repository = "shelf") {
                     .claim_check(Set, "order-${header.id}", repository = "shelf")

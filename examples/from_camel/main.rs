@@ -18,9 +18,11 @@ const USAGE: &str = "usage: from_camel FROM CAMEL_NAME TO STORE_NAMESPACE [CONSU
 /// Through a consumer, so that each key is stored as the service's own consumer will look for it.
 fn loading(keys: &Arc<dyn IdempotentRepository>, namespace: Option<&str>) -> Route {
     match namespace {
-        None => route! { from("direct:load").idempotent_consumer(body(), repository = keys) {} },
+        None => {
+            route! { from("direct:load").strict().idempotent_consumer(body(), repository = keys) {} }
+        }
         Some(name) => {
-            route! { from("direct:load").idempotent_consumer(body(), repository = keys, namespace = name) {} }
+            route! { from("direct:load").strict().idempotent_consumer(body(), repository = keys, namespace = name) {} }
         }
     }
 }

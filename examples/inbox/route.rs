@@ -17,6 +17,8 @@ pub fn inbox(
     route! {
         from(lines)
             .route_id("inbox")
+            .strict()
+            .headers("delivery", "event")
             .threads(10, ordered_by = header("delivery")) // so that the first copy is the one kept
             .idempotent_consumer(header("delivery"), repository = seen) {
                 .claim_check(Set, "delivery-${header.delivery}")

@@ -7,7 +7,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use camel_runtime::endpoint::{File, IfExists};
 use camel_runtime::prelude::*;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use tokio::sync::Notify;
 
 pub const ORDERS: &str = "orders.jsonl";
@@ -37,6 +38,7 @@ fn orders(
     route! {
         from(input)
             .route_id("orders")
+            .strict()
             .on_exception(CamelError, matches = CamelError::InvalidMessage(_), when = "${exchangeProperty.CamelSplitLine} != null", handled = true) {
                 .process(describe_bad_row, state = Arc::clone(tally))
                 .aggregate("all", completion_size = 1000, completion_timeout = "100ms", combine = lines()) {
@@ -45,8 +47,8 @@ fn orders(
             }
             .on_exception(CamelError) { .process(count_failed_file, state = Arc::clone(tally)) }
             .split(csv_records(columns = ["order_id", "customer", "amount"], numbers = ["amount"])) {
-                .process(check_row)
-                .idempotent_consumer(property("order_id"), repository = seen) {
+                .body_as(Row)
+                .idempotent_consumer(checked_id, repository = seen) {
                     .aggregate("all", completion_size = 10_000, completion_timeout = "100ms", combine = lines()) {
                         .step(append_to(ORDERS))
                         .process(count_batch, state = Arc::clone(tally))
@@ -57,17 +59,15 @@ fn orders(
     }
 }
 
-#[derive(Deserialize)]
-struct Row<'a> {
-    #[serde(borrow)]
-    order_id: std::borrow::Cow<'a, str>,
-    #[serde(borrow)]
-    customer: std::borrow::Cow<'a, str>,
-    amount: Option<serde::de::IgnoredAny>,
+#[derive(Serialize, Deserialize)]
+struct Row {
+    order_id: String,
+    customer: String,
+    /// The number as it was written, so that no digit is lost.
+    amount: Option<Box<RawValue>>,
 }
 
-fn check_row(exchange: &mut Exchange) -> Result<(), CamelError> {
-    let Row { order_id, customer, amount } = exchange.input.body.json()?;
+fn checked_id(Row { order_id, customer, amount }: &Row) -> Result<&str, CamelError> {
     let fields = [
         ("order_id", order_id.is_empty()),
         ("customer", customer.is_empty()),
@@ -85,9 +85,7 @@ fn check_row(exchange: &mut Exchange) -> Result<(), CamelError> {
             "`order_id` is over 256 bytes, or is not plain text".into(),
         ));
     }
-    let order_id = Value::from(order_id);
-    exchange.set_property("order_id", order_id);
-    Ok(())
+    Ok(order_id)
 }
 
 fn describe_bad_row(exchange: &mut Exchange, tally: &Arc<Tally>) -> Result<(), BoxError> {
@@ -145,7 +143,7 @@ impl StepLifecycle for EarlierOrders {
             opened => opened?,
         };
         for line in BufReader::new(file).lines() {
-            self.1.add(&serde_json::from_str::<Row<'_>>(&line?)?.order_id).await?;
+            self.1.add(&serde_json::from_str::<Row>(&line?)?.order_id).await?;
         }
         Ok(())
     }

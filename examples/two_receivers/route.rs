@@ -9,6 +9,7 @@ pub fn receiver() -> Route {
     route! {
         from("jms:queue:receiver")
             .route_id(ROUTE_ID)
+            .strict()
             .threads(10)
             .dead_letter("jms:queue:dead")
             .log(Info, "Message Received")

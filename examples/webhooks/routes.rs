@@ -6,6 +6,8 @@ pub fn service(secret: String) -> Route {
     route! {
         from("http:/hooks/github?method=POST&max_body=25MiB")
             .route_id("service")
+            .strict()
+            .headers(optional = ["X-GitHub-Delivery", "X-GitHub-Event"]) // so that the signature is checked first
             .threads(32)
             .filter(move |request| !is_signed(&request.input, &secret)) { .reply(401, "the signature is wrong").stop() }
             .validate("${header.X-GitHub-Delivery} regex '[0-9A-Za-z-]{1,64}'")
@@ -22,6 +24,8 @@ pub fn worker() -> Route {
     route! {
         from("direct:work")
             .route_id("worker")
+            .strict()
+            .headers(optional = ["X-GitHub-Delivery", "X-GitHub-Event"])
             .idempotent_consumer(header("X-GitHub-Delivery"), repository = "worker") {
                 .claim_check(Get, ticket(), repository = "payloads", remove_on_success = true)
                 .to("file:{{folder}}/deliveries?file_name=${header.X-GitHub-Delivery}.json")
