@@ -44,11 +44,23 @@ impl Json {
     }
 
     pub(crate) fn serialize<T: Serialize + ?Sized>(value: &T) -> Result<Self, CamelError> {
-        serde_json::to_string(value).map(|text| Self::new(text.into())).map_err(|error| {
+        Self::serialize_sized(value, 0)
+    }
+
+    /// `expected` is about how long the text will be, so that its buffer seldom has to grow.
+    pub(super) fn serialize_sized<T: Serialize + ?Sized>(
+        value: &T,
+        expected: usize,
+    ) -> Result<Self, CamelError> {
+        const MAX_RESERVED: usize = 64 * 1024;
+        let unwritable = |error: &dyn fmt::Display| {
             CamelError::InvalidMessage(
                 format!("the value cannot be written as JSON: {error}").into(),
             )
-        })
+        };
+        let mut text = Vec::with_capacity(128 + expected.min(MAX_RESERVED) * 5 / 4);
+        serde_json::to_writer(&mut text, value).map_err(|error| unwritable(&error))?;
+        Ok(Self::new(str::from_utf8(&text).map_err(|error| unwritable(&error))?.into()))
     }
 
     pub(super) fn from_raw(raw: &RawValue) -> Self {

@@ -38,7 +38,7 @@ impl<T: Serialize + Send + Sync + 'static> AnySlot for Slot<T> {
         }
         // This can run outside any step, where nothing else would contain a panic in the user's
         // `Serialize`.
-        let encoded = catch_panic(|| Body::encoding(&self.value))??;
+        let encoded = catch_panic(|| Body::encoding(&self.value, self.size))??;
         Ok(self.encoded.get_or_init(|| encoded))
     }
 
@@ -75,8 +75,9 @@ impl TypedBody {
 
 impl Body {
     /// The JSON of `value`, except that a string becomes text, and `()` or `None` an empty body.
-    pub(crate) fn encoding(value: &impl Serialize) -> Result<Self, CamelError> {
-        let json = Json::serialize(value)?;
+    /// `size` is a guess at its length.
+    pub(crate) fn encoding(value: &impl Serialize, size: usize) -> Result<Self, CamelError> {
+        let json = Json::serialize_sized(value, size)?;
         let is_text_or_null = json.as_str().starts_with(['"', 'n']);
         Ok(if is_text_or_null { Value::from(json).into() } else { Self::Json(json) })
     }

@@ -165,6 +165,6 @@ pub trait CanBeEncoded {
 #[diagnostic::do_not_recommend]
 impl<T: Serialize> CanBeEncoded for T {
     fn into_body(self) -> Result<Body, CamelError> {
-        Body::encoding(&self)
+        Body::encoding(&self, 0)
     }
 }
