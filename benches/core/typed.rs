@@ -44,6 +44,7 @@ fn taxed(invoice: Invoice) -> Invoice {
     Invoice { total: invoice.total * 120 / 100, ..invoice }
 }
 
+/// The value is encoded as it leaves the route, for the producer.
 fn route() -> Route {
     route! {
         from("direct:in")
@@ -51,7 +52,7 @@ fn route() -> Route {
             .map(discounted)
             .map(priced)
             .map(taxed)
-            .filter(|invoice| invoice.total > 0) { .marshal(json()) }
+            .filter(|invoice| invoice.total == 0) { .set_body("") }
     }
 }
 
@@ -59,11 +60,13 @@ fn route() -> Route {
 fn by_hand(mut message: Message) -> Result<Exchange, BoxError> {
     let order: Order = serde_json::from_str(&message.body.to_text()?)?;
     let invoice = taxed(priced(discounted(order)));
-    if invoice.total > 0 {
+    message.body = if invoice.total == 0 {
+        "".into()
+    } else {
         let mut json = Vec::with_capacity(2 * KIB);
         serde_json::to_writer(&mut json, &invoice)?;
-        message.body = json.into();
-    }
+        json.into()
+    };
     Ok(Exchange::new(message))
 }
 

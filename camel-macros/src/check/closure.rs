@@ -2,7 +2,7 @@
 //! a function with a closure bound gets its types without annotations.
 
 use quote::ToTokens;
-use syn::{Expr, ExprBlock, ExprClosure, ReturnType, Stmt};
+use syn::{Expr, ExprClosure, ReturnType, Stmt};
 
 use crate::closure_syntax::{annotate_in_body, head, literal, mentions, tail};
 use crate::diagnostics::{Diagnostics, refuse};
@@ -19,8 +19,9 @@ fn make_async(closure: &mut ExprClosure) {
     if let (None, Expr::Async(future)) = (closure.asyncness, &*body) {
         closure.asyncness = Some(future.async_token);
         closure.capture = closure.capture.or(future.capture);
-        *body =
-            Expr::Block(ExprBlock { attrs: Vec::new(), label: None, block: future.block.clone() });
+        // With the user's own braces, the compiler could call them needless.
+        let statements = &future.block.stmts;
+        *body = syn::parse_quote!({ #(#statements)* });
     }
 }
 

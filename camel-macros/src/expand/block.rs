@@ -208,7 +208,7 @@ fn own_height(step: &Step) -> usize {
         // The argument of `.step(..)` may be a fragment of the greatest height allowed. Assuming so
         // boxes a fragment that holds another, so nested fragments never exceed the limit.
         _ if step.spec.name == "step" => MAX_FRAGMENT_HEIGHT + 2,
-        Role::Call(_) | Role::Enrich { .. } => 2,
+        Role::Call(..) | Role::Enrich { .. } => 2,
         _ => 0,
     }
 }

@@ -52,7 +52,6 @@ impl Expander {
         let entries = self.locations.entries.take();
         let count = entries.len();
         quote!({
-            #[allow(unused_imports)]
             use #private::typed::methods::*;
             #[allow(dead_code)]
             static #list: [#private::Location; #count] = [#(#entries),*];

@@ -186,7 +186,9 @@ impl Walk<'_> {
         };
         let whole = step.typing.read.filter(|_| reads_value);
         let parts = whole.map(|whole| self.new_witness(whole.is_surely_typed));
-        self.unsent.extend(parts.filter(|parts| parts.is_surely_typed));
+        let check = |parts| (Relation::HoldsIfSuspect("IsNoResult", parts), step.argument_span());
+        let check = parts.map(check);
+        step.typing.after.extend(check);
         let mut into = None;
         if let Some((_, written)) = step.option("into") {
             let (named, check) = self.named(Some(written), step.option_span("into"));

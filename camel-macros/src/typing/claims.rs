@@ -100,17 +100,16 @@ impl Walk<'_> {
         if !own.reachable().is_empty() {
             return self.common(&own, step.span, checks);
         }
-        // Another key may still name the payload that the body is a ticket for. It surely does not if
-        // its fixed text differs, as "customer-${header.id}" does from "order-${body.id}".
-        let latest = self.stored.last();
-        let may_be_for_ticket = latest.is_none_or(|held| held.place == *place)
-            && match (key, latest.map(|held| &held.key)) {
-                (Key::Ticket, _) => true,
-                (Key::Written { fixed, .. }, Some(Key::Written { fixed: stored, .. })) => {
-                    fixed.is_empty() || fixed == stored
-                }
-                (Key::Written { fixed, .. }, _) => fixed.is_empty(),
-            };
+        // Once the body is a ticket, its key has to be spelt in another way: "order-${header.id}" for
+        // "order-${body.id}". Any other fixed text is taken to name another payload.
+        let may_be_for_ticket = match (key, self.stored.last()) {
+            (Key::Ticket, _) => true,
+            (Key::Written { fixed, .. }, Some(held)) => {
+                held.place == *place
+                    && matches!(&held.key, Key::Written { fixed: stored, .. } if stored == fixed)
+            }
+            (Key::Written { .. }, None) => false,
+        };
         let body = self.common(&self.paths.clone(), step.span, checks);
         if !may_be_for_ticket || body == Witness::UNTYPED {
             return Witness::UNTYPED;

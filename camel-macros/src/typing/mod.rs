@@ -63,8 +63,9 @@ pub(crate) enum Role {
     Untyped,
     /// The source, or a `wire_tap`, is a Rust value that may have types.
     Endpoint(Signature),
-    /// The same for `to` and `step`, after which the route goes on with what it gives.
-    Call(Signature),
+    /// The same for `to` and `step`, after which the route goes on with what it gives. For a sink that
+    /// leaves the body alone, that is the type that arrives, which is the first field.
+    Call(Witness, Signature),
     /// A `to` whose sink leaves the body alone.
     Lend,
     Decode(Witness),

@@ -140,6 +140,10 @@ pub(super) fn may_have_types(step: &Step) -> bool {
     }
 }
 
+pub(super) fn is_rust_value(step: &Step) -> bool {
+    matches!(step.arguments.first(), Some(Value::Endpoint(Endpoint::Value(_))))
+}
+
 /// Whether a `to` leaves the body as it was. A mock can be told to reply, but is taken not to, so
 /// that a test can look into a typed stretch.
 pub(super) fn sink_keeps_body(step: &Step) -> bool {

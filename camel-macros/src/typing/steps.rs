@@ -16,6 +16,7 @@ impl Walk<'_> {
             "claim_check" => self.claim_check(step),
             "enrich" => self.enrich(step),
             "to" | "step" if needs::may_have_types(step) => self.call(step),
+            "to" if needs::is_rust_value(step) && !self.paths.is_untyped() => self.call(step),
             "to" if needs::sink_keeps_body(step) => {
                 self.check_sending(step);
                 if !self.paths.is_untyped() {
@@ -115,9 +116,10 @@ impl Walk<'_> {
 
     /// If the step's endpoint or fragment may have types, checks that it takes the body.
     fn signature_of_endpoint(&mut self, step: &mut Step) -> Option<Signature> {
-        if !needs::may_have_types(step) {
-            return None;
-        }
+        needs::may_have_types(step).then(|| self.checked_signature(step))
+    }
+
+    fn checked_signature(&mut self, step: &mut Step) -> Signature {
         let signature = self.new_signature();
         let span = step.argument_span();
         for path in self.paths.reachable().iter().filter(|path| **path != Witness::UNTYPED) {
@@ -126,12 +128,16 @@ impl Walk<'_> {
                 .push((Relation::HoldsOfBoth("IsTaken", *path, signature.takes), span));
             self.relied_on.push(*path);
         }
-        Some(signature)
+        signature
     }
 
     fn call(&mut self, step: &mut Step) {
-        let Some(signature) = self.signature_of_endpoint(step) else { return };
-        step.typing.role = Role::Call(signature);
+        if step.spec.name == "to" {
+            self.check_sending(step);
+        }
+        let arriving = self.common(&self.paths.clone(), step.span, &mut step.typing.before);
+        let signature = self.checked_signature(step);
+        step.typing.role = Role::Call(arriving, signature);
         // A typed callee that fails gives the body back. One with no types may have replaced it.
         self.at_failure.add(&Paths::of(signature.takes));
         self.paths.set(signature.gives);

@@ -5,6 +5,7 @@ use quote::ToTokens;
 
 use super::claims::Stored;
 use super::{Check, Relation, Role, Signature, Witness, needs};
+use crate::closure_syntax::mentions;
 use crate::diagnostics::Diagnostics;
 use crate::tree::{Step, Value};
 
@@ -59,7 +60,7 @@ impl Paths {
 pub(super) struct Continuing {
     /// `None` if it leaves the body as the failed step left it.
     leaves: Option<Paths>,
-    selects_every_error: bool,
+    selects_own_errors: bool,
 }
 
 pub(super) struct Walk<'d> {
@@ -198,7 +199,8 @@ impl<'d> Walk<'d> {
             && self.paths.is_reachable;
         if may_continue {
             let leaves = replaces.then(|| self.paths.clone());
-            self.continuing.push(Continuing { leaves, selects_every_error: selects_all(option) });
+            self.continuing
+                .push(Continuing { leaves, selects_own_errors: selects_own_errors(option) });
         }
         self.paths = route;
     }
@@ -238,17 +240,20 @@ impl<'d> Walk<'d> {
         // A step that runs no code of the user's fails only with the library's own errors.
         let has_only_own_errors = matches!(step.spec.name, "body_as" | "claim_check");
         for handler in &self.continuing {
-            if handler.selects_every_error || !has_only_own_errors {
+            if handler.selects_own_errors || !has_only_own_errors {
                 self.paths.add(handler.leaves.as_ref().unwrap_or(arriving));
             }
         }
     }
 }
 
-fn selects_all(handler: &Step) -> bool {
+/// Whether the handler can be for an error that the library raises itself, as when a body does not fit.
+fn selects_own_errors(handler: &Step) -> bool {
     let [Value::Rust(error)] = handler.arguments.as_slice() else { return false };
-    let name = error.to_token_stream().into_iter().last();
-    name.is_some_and(|name| name.to_string() == "CamelError")
-        && handler.option("matches").is_none()
-        && handler.option("when").is_none()
+    let is_for_other_variants = matches!(
+        handler.option("matches"),
+        Some((_, Value::Rust(pattern))) if pattern.to_token_stream().to_string().starts_with("CamelError")
+            && !mentions(pattern.to_token_stream(), "InvalidMessage")
+    );
+    mentions(error.to_token_stream(), "CamelError") && !is_for_other_variants
 }

@@ -61,21 +61,20 @@ impl<In: Serialize + Send + Sync + 'static, Out: Clone + DeserializeOwned + 'sta
     ///
     /// # Errors
     /// As [`Producer::send`], or [`CamelError::InvalidMessage`] if the route has ended with no answer:
-    /// by `stop()`, by a handler that gives none, or as a dead letter.
+    /// as a dead letter, by a handler that leaves the body alone, or by `stop()` with another type.
     pub async fn call_with_headers(&self, value: In, headers: Headers) -> Result<Out, CamelError> {
         let mut exchange = self.run(value, headers).await?;
+        let is_unanswered = exchange.was_handled && !exchange.failure().has_answer;
         let body = &mut exchange.input.body;
-        // After a handled failure a value is the one that failed, even if it has the answer's type.
-        match (&*body, exchange.was_handled) {
-            (Body::Typed(_), false) if body.holds::<Out>() => body.take_value(false),
-            (Body::Typed(_), _) => Err(CamelError::InvalidMessage(
-                format!("the route has ended before it made a `{}`", type_name::<Out>()).into(),
-            )),
-            _ => {
-                body.load().await?;
-                decode::read(body)
-            }
+        if is_unanswered || (matches!(body, Body::Typed(_)) && !body.holds::<Out>()) {
+            let text = format!("the route has ended before it made a `{}`", type_name::<Out>());
+            return Err(CamelError::InvalidMessage(text.into()));
         }
+        if body.holds::<Out>() {
+            return body.take_value(false);
+        }
+        body.load().await?;
+        decode::read(body)
     }
 }
 

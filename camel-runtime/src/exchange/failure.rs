@@ -28,6 +28,8 @@ pub(crate) struct FailureState {
     /// Set when a policy has handled the error and so ended the exchange. The error is still
     /// returned up through the enclosing steps.
     pub(crate) ending: Option<Handled>,
+    /// Whether the `on_exception` that handled the error has replaced the body, and so given an answer.
+    pub(crate) has_answer: bool,
     /// Makes a dead letter of an aggregator's input, if its batch fails after its steps have ended.
     pub(crate) on_batch_failure: Option<OnBatchFailure>,
 }

@@ -27,6 +27,12 @@ outputs!(Ok: Value, &str, String, &String, Cow<'_, str>, Text, &[u8], Vec<u8>, B
 outputs!(Ok: bool, i8, i16, i32, i64, isize, u8, u16, u32, u64, usize, f32, f64);
 outputs!(Err: BodyStream, Json, serde_json::Value);
 
+impl Output for &Vec<u8> {
+    fn into_output(self) -> Result<Result<Value, Body>, CamelError> {
+        self.as_slice().into_output()
+    }
+}
+
 impl Output for Body {
     #[inline]
     fn into_output(mut self) -> Result<Result<Value, Body>, CamelError> {

@@ -2,6 +2,7 @@
 
 use std::any::{Any, type_name};
 use std::fmt;
+use std::mem::discriminant;
 use std::sync::{Arc, OnceLock};
 
 use serde::Serialize;
@@ -18,8 +19,8 @@ struct Slot<T> {
     /// `None` once a function has taken the value, until its result is stored.
     value: Option<T>,
     encoded: OnceLock<Body>,
-    /// The length of the text that the value came from. Limits on memory go by this, because
-    /// measuring the value would cost as much as encoding it.
+    /// The length of the text that the value came from, or zero if it came from none. Limits on memory
+    /// go by this where they can, because measuring the value costs as much as encoding it.
     size: usize,
 }
 
@@ -27,6 +28,8 @@ trait AnySlot: Any + Send + Sync {
     fn encoded(&self) -> Result<&Body, CamelError>;
 
     fn size(&self) -> usize;
+
+    fn is_taken(&self) -> bool;
 
     fn type_name(&self) -> &'static str;
 }
@@ -36,14 +39,27 @@ impl<T: Serialize + Send + Sync + 'static> AnySlot for Slot<T> {
         if let Some(encoded) = self.encoded.get() {
             return Ok(encoded);
         }
+        let value = self.value.as_ref().ok_or_else(|| {
+            CamelError::InvalidMessage("a function that failed has taken the body's value".into())
+        })?;
         // This can run outside any step, where nothing else would contain a panic in the user's
         // `Serialize`.
-        let encoded = catch_panic(|| Body::encoding(&self.value, self.size))??;
+        let encoded = catch_panic(|| {
+            // Any JSON can be read as one of these, so as plain text "12" would come back as a number.
+            if (value as &dyn Any).is::<serde_json::Value>() {
+                return Json::serialize_sized(value, self.size).map(Body::Json);
+            }
+            Body::encoding(value, self.size)
+        })??;
         Ok(self.encoded.get_or_init(|| encoded))
     }
 
     fn size(&self) -> usize {
-        self.size.max(size_of::<T>())
+        self.size
+    }
+
+    fn is_taken(&self) -> bool {
+        self.value.is_none()
     }
 
     fn type_name(&self) -> &'static str {
@@ -57,8 +73,12 @@ impl TypedBody {
         self.0.encoded()
     }
 
+    /// What the value counts as in a limit on memory.
     pub(crate) fn size(&self) -> usize {
-        self.0.size()
+        match self.0.size() {
+            0 => self.encoded().map_or(0, Body::loaded_len),
+            size => size,
+        }
     }
 
     #[inline]
@@ -114,6 +134,25 @@ impl Body {
         if matches!(self, Self::Typed(_)) { encode_value(self) } else { Ok(()) }
     }
 
+    /// Whether a sink would get the same from both.
+    pub(crate) fn is_same_as(&self, other: &Self) -> bool {
+        let (Ok(ours), Ok(theirs)) = (self.encoded(), other.encoded()) else { return false };
+        discriminant(ours) == discriminant(theirs) && ours.as_slice().ok() == theirs.as_slice().ok()
+    }
+
+    /// Empties a body whose value a function has taken and not given back.
+    pub(crate) fn forget_taken_value(&mut self) {
+        if matches!(self, Self::Typed(held) if held.0.is_taken()) {
+            *self = Self::Empty;
+        }
+    }
+
+    /// The length of the body's text, or zero for a value that has come from none.
+    #[inline]
+    pub(crate) fn known_size(&self) -> usize {
+        if let Self::Typed(value) = self { value.0.size() } else { self.loaded_len() }
+    }
+
     #[inline]
     pub(crate) fn holds<T: 'static>(&self) -> bool {
         matches!(self, Self::Typed(value) if value.get::<T>().is_some())
@@ -147,7 +186,8 @@ impl Body {
         value: T,
         added: usize,
     ) {
-        let size = self.loaded_len().saturating_add(added);
+        let size = self.known_size();
+        let size = if size == 0 { 0 } else { size.saturating_add(added) };
         if let Self::Typed(held) = self
             && let Some(slot) = held.own_slot()
         {

@@ -79,8 +79,23 @@ impl<S: Step> Processor for Fragment<S> {
     }
 
     #[inline]
-    async fn process(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
-        let result = self.0.run(exchange).await;
-        result.and(exchange.input.body.encode()).map_err(|error| error as BoxError)
+    fn process(
+        &self,
+        exchange: &mut Exchange,
+    ) -> impl Future<Output = Result<(), BoxError>> + Send {
+        process_fragment(&self.0, exchange)
     }
+}
+
+/// The caller may be a `Processor` of the user's, which can go on after an error. So it gets a body
+/// in either case, and gets it encoded.
+#[inline]
+pub(crate) async fn process_fragment(
+    steps: &impl Step,
+    exchange: &mut Exchange,
+) -> Result<(), BoxError> {
+    let was_recoverable = std::mem::replace(&mut exchange.is_recoverable, true);
+    let result = steps.run(exchange).await;
+    exchange.is_recoverable = was_recoverable;
+    result.and(exchange.input.body.encode()).map_err(|error| error as BoxError)
 }

@@ -120,7 +120,7 @@ where
         let value: T = exchange.input.body.take_value(exchange.is_recoverable)?;
         let combined = self.combine.apply((value, answer)).await;
         let combined = combined.map_err(CamelError::from_processor)?;
-        exchange.input.body.put_value(combined, reply.loaded_len());
+        exchange.input.body.put_value(combined, reply.known_size());
         Ok(())
     }
 }

@@ -6,9 +6,9 @@ use std::pin::pin;
 
 use super::decode::Decode;
 use super::{BodyType, BodyValue, Untyped, Witness, witness};
-use crate::endpoint::Direct;
+use crate::endpoint::{self, Direct};
 use crate::engine::task::contain_panic;
-use crate::steps::custom::step;
+use crate::steps::custom::{process_fragment, step};
 use crate::steps::sequence::Boxed;
 use crate::steps::to::{Passing, To, to};
 use crate::steps::{Step, StepResult};
@@ -49,8 +49,7 @@ impl<In: 'static, Out: 'static> Processor for Fragment<In, Out> {
     }
 
     async fn process(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
-        let result = self.steps.run(exchange).await;
-        result.and(exchange.input.body.encode()).map_err(|error| error as BoxError)
+        process_fragment(&self.steps, exchange).await
     }
 }
 
@@ -64,11 +63,42 @@ pub struct Callee<C>(pub C);
 
 impl<In: BodyValue, Out> Callee<Direct<In, Out>> {
     /// Calls the route behind a typed endpoint, and goes on with its answer.
-    pub fn to(self, _: Witness<In>, _: Witness<Out>) -> Call<To<Direct<In, Out>>>
+    pub fn camel_to<T>(
+        self,
+        _: Witness<T>,
+        _: Witness<In>,
+        _: Witness<Out>,
+    ) -> Call<To<Direct<In, Out>>>
     where
         Out: Decode,
     {
         Call { steps: to(self.0).passing(Passing::Value), answer: Answer::of::<Out>() }
+    }
+}
+
+/// A built-in sink that leaves the body as it was. The macro knows the same of its URI.
+pub trait KeepsBody: Sink {}
+
+impl KeepsBody for endpoint::Log {}
+impl KeepsBody for endpoint::Mock {}
+impl KeepsBody for endpoint::Seda {}
+#[cfg(feature = "file")]
+impl KeepsBody for endpoint::File {}
+#[cfg(feature = "jms")]
+impl KeepsBody for endpoint::Jms {}
+#[cfg(feature = "kafka")]
+impl KeepsBody for endpoint::Kafka {}
+#[cfg(feature = "postgres")]
+impl KeepsBody for endpoint::Outbox {}
+#[cfg(feature = "rabbitmq")]
+impl KeepsBody for endpoint::Rabbitmq {}
+#[cfg(feature = "object-store")]
+impl KeepsBody for endpoint::S3 {}
+
+impl<S: KeepsBody> Callee<S> {
+    /// Sends the message to an endpoint, and goes on once it is accepted.
+    pub fn camel_to<T>(self, _: Witness<T>, _: Witness<T>, _: Witness<T>) -> To<S> {
+        to(self.0).passing(Passing::Lent)
     }
 }
 
@@ -88,7 +118,7 @@ impl<In, Out> Callee<Direct<In, Out>> {
 
 impl<In, Out: BodyType> Callee<Fragment<In, Out>> {
     /// Runs a typed fragment, and goes on with the value that it ends with.
-    pub fn step(self, _: Witness<In>, _: Witness<Out>) -> Call<Boxed> {
+    pub fn camel_step<T>(self, _: Witness<T>, _: Witness<In>, _: Witness<Out>) -> Call<Boxed> {
         let answer = if Out::IS_TYPED { Answer::AsItIs } else { Answer::of::<Untyped>() };
         Call { steps: self.0.steps, answer }
     }
@@ -99,7 +129,7 @@ pub trait AnyCallee<C>: Sized {
     fn camel_types(self, _: Witness<Untyped>, _: Witness<Untyped>) -> C;
 
     /// Sends the message to an endpoint, and goes on once it is accepted.
-    fn to(self, _: Witness<Untyped>, _: Witness<Untyped>) -> To<C>
+    fn camel_to<T>(self, _: Witness<T>, _: Witness<Untyped>, _: Witness<Untyped>) -> To<C>
     where
         C: Sink,
     {
@@ -110,11 +140,16 @@ pub trait AnyCallee<C>: Sized {
     where
         C: Sink,
     {
-        self.to(takes, gives)
+        to(self.camel_types(takes, gives))
     }
 
     /// Runs a `steps!` fragment, or a value that implements [`Processor`].
-    fn step(self, _: Witness<Untyped>, _: Witness<Untyped>) -> crate::steps::custom::Custom<C>
+    fn camel_step<T>(
+        self,
+        _: Witness<T>,
+        _: Witness<Untyped>,
+        _: Witness<Untyped>,
+    ) -> crate::steps::custom::Custom<C>
     where
         C: Processor,
     {

@@ -263,6 +263,27 @@ impl IsAlwaysThere for Untyped {}
 impl IsAlwaysThere for () {}
 
 #[diagnostic::do_not_recommend]
+impl<T, E> IsAlwaysThere for Result<T, E> {}
+
+#[diagnostic::on_unimplemented(
+    message = "each part would be a `{Self}`",
+    label = "an `Err` among these would go on as a message",
+    note = "return one `Result` for them all, as with `.collect::<Result<Vec<_>, _>>()`"
+)]
+pub trait IsNoResult {
+    fn check(_: Witness<Self>) {}
+}
+
+#[diagnostic::do_not_recommend]
+impl IsNoResult for Untyped {}
+
+#[diagnostic::do_not_recommend]
+impl IsNoResult for () {}
+
+#[diagnostic::do_not_recommend]
+impl<T> IsNoResult for Option<T> {}
+
+#[diagnostic::do_not_recommend]
 impl IsWorthSending for Untyped {}
 
 #[diagnostic::do_not_recommend]

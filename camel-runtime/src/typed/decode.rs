@@ -26,7 +26,7 @@ impl<T: BodyValue + DeserializeOwned> Decode for T {
     #[inline]
     fn decode(body: &mut Body) -> Result<(), Box<CamelError>> {
         if !body.holds::<T>() {
-            *body = Body::typed(read::<T>(body)?, body.loaded_len());
+            *body = Body::typed(read::<T>(body)?, body.known_size());
         }
         Ok(())
     }

@@ -133,7 +133,7 @@ where
 /// A claim-check key that is a bare Rust value, or a function that is passed by name.
 #[diagnostic::on_unimplemented(
     message = "this is not a claim-check key",
-    label = "expected text, a number, or a function over `&{T}` or `&Exchange` that returns one"
+    label = "expected text, a number, or a function over `&{T}` or `&Exchange` that returns an owned one"
 )]
 pub trait IsKeyOf<T, Kind> {
     type Key: Expression;

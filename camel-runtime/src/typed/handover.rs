@@ -1,6 +1,5 @@
 //! What becomes of a typed body while a sink, a called route or a handler has the exchange.
 
-use std::mem::discriminant;
 use std::ops::{Deref, DerefMut};
 
 use crate::{Body, CamelError, Exchange};
@@ -53,13 +52,8 @@ impl<'a> Lent<'a> {
 
     fn give_back(&mut self, Loan { value, outer }: Loan) {
         self.exchange.replace_lent_body(outer);
-        let body = &mut self.exchange.input.body;
-        let is_unchanged = value.encoded().is_ok_and(|encoded| {
-            discriminant(encoded) == discriminant(body)
-                && encoded.as_slice().ok() == body.as_slice().ok()
-        });
-        if is_unchanged {
-            *body = value;
+        if value.is_same_as(&self.exchange.input.body) {
+            self.exchange.input.body = value;
         }
     }
 }

@@ -78,7 +78,7 @@ impl<T: BodyType, Fields, Part: BodyType, S: Splitter> ItemsAt<T, Fields, Part, 
         let items = (self.read)(root).ok_or_else(|| {
             CamelError::InvalidMessage("cannot split a list that is missing".into())
         })?;
-        let size = body.loaded_len() / items.len().max(1);
+        let size = body.known_size() / items.len().max(1);
         Ok(Some(items.into_iter().map(|item| item.into_body(size)).collect()))
     }
 }

@@ -53,6 +53,16 @@ impl<T: Output> Returned<T> {
     }
 }
 
+/// What an expression yields if its last line ends in `;`. It is refused by that name.
+pub struct Nothing;
+
+impl Returned<()> {
+    #[allow(clippy::unused_self, reason = "method lookup goes by it")]
+    pub fn camel_output(self) -> Nothing {
+        Nothing
+    }
+}
+
 impl<T: ?Sized + AsList> Returned<&T> {
     pub fn camel_owned(self) -> Vec<T::Item> {
         self.take().to_list()

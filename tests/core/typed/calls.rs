@@ -106,3 +106,55 @@ async fn enrich_combines_the_body_with_a_typed_reply_and_keeps_the_headers() {
     let error = running.send(order().with_header("rate", "high")).await.unwrap_err();
     assert!(error.to_string().contains("in the reply: the body cannot be read as u64"), "{error}");
 }
+
+#[tokio::test]
+async fn a_typed_producer_is_answered_by_a_handler_only_if_that_replaces_the_body() {
+    const DOUBLE: Direct<u64, u64> = Direct::typed("double");
+    let fail = |_: &mut Exchange| Err::<(), BoxError>("refused".into());
+    let routes = [
+        (route! { from(DOUBLE).dead_letter("mock:dead").process(fail) }, None),
+        (
+            route! { from(DOUBLE).on_exception(CamelError, handled = true) { .log(Debug, "x") }.process(fail) },
+            None,
+        ),
+        (
+            route! { from(DOUBLE).on_exception(CamelError, handled = true) { .set_body("0").body_as(u64) }.process(fail) },
+            Some(0),
+        ),
+    ];
+    for (route, answer) in routes {
+        let context = CamelContext::new();
+        context.add_route(route).unwrap();
+        let double = context.typed_producer(DOUBLE).unwrap();
+        context.start().await.unwrap();
+        assert_eq!(double.call(7).await.ok(), answer);
+    }
+}
+
+#[tokio::test]
+async fn the_stretch_goes_on_after_a_built_in_sink_that_is_a_rust_value() {
+    let running = Running::route(route! {
+        from("direct:in")
+            .body_as(Order)
+            .to(camel_runtime::endpoint::Mock::new("out"))
+            .to(endpoint!("mock:out"))
+            .set_body("${body.customer_id}")
+    })
+    .await;
+    assert_eq!(running.reply(order()).await, "c1");
+    assert_eq!(running.bodies("out"), [ORDER; 2]);
+}
+
+#[tokio::test]
+async fn a_processor_that_goes_on_after_its_fragment_has_failed_still_has_the_body() {
+    struct BestEffort<P>(P);
+    impl<P: Processor> Processor for BestEffort<P> {
+        async fn process(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
+            _ = self.0.process(exchange).await;
+            Ok(())
+        }
+    }
+    let failing = steps! { .body_as(Order).map(|_| Err::<Order, _>("refused")) };
+    let running = Running::route(route! { from("direct:in").step(BestEffort(failing)) }).await;
+    assert_eq!(running.reply(order()).await, ORDER);
+}

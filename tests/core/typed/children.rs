@@ -75,3 +75,12 @@ async fn each_copy_of_a_multicast_gets_the_value_whatever_the_others_do_with_the
     assert_eq!(running.reply(order()).await, r#"[358,"357"]"#);
     assert_eq!(running.bodies("copy"), [ORDER]);
 }
+
+#[tokio::test]
+async fn values_that_came_from_no_text_count_towards_the_limit_of_collect() {
+    let running = Running::route(route! {
+        from("direct:in").body_as(usize).split(|count| (0..*count).map(|_| "x".repeat(1 << 20)), collect = true) { .log(Trace, "a part") }
+    })
+    .await;
+    assert!(matches!(running.send(Message::new("65")).await, Err(CamelError::LimitExceeded(_))));
+}

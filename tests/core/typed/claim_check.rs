@@ -73,3 +73,24 @@ async fn a_failure_while_the_body_is_a_ticket_removes_the_payload() {
     running.send(order()).await.unwrap_err();
     assert!(payloads.get("order-7").await.is_err());
 }
+
+#[tokio::test]
+async fn a_read_under_another_key_is_not_taken_for_the_tickets_payload() {
+    let running = Running::routes([
+        route! { from("direct:in").to("direct:store").body_as(Order).claim_check(Set, "order-${body.id}").claim_check(Get, header("other")) },
+        route! { from("direct:store").set_property("order", body()).set_body(constant(INVOICE)).claim_check(Set, header("other")).set_body(property("order")) },
+    ])
+    .await;
+    assert_eq!(running.reply(order().with_header("other", "invoice")).await, INVOICE);
+}
+
+#[tokio::test]
+async fn any_json_value_and_every_digit_of_a_float_come_back() {
+    let running = Running::route(route! {
+        from("direct:in").body_as(serde_json::Value).claim_check(Set, "${exchangeId}").claim_check(GetAndRemove, body())
+    })
+    .await;
+    for json in [r#""123""#, r#""""#, r#""word""#, "[51.248178375505404,0.21291890726713458]"] {
+        assert_eq!(running.reply(Message::new(json)).await, json);
+    }
+}

@@ -77,3 +77,14 @@ async fn the_columns_that_are_written_are_rust_fields_of_the_value_or_its_items(
     assert_eq!(running.reply(Message::new(body)).await, "count,order_id\r\n2,007\r\n,8\r\n");
     assert_eq!(running.bodies("one")[0], "order_id\r\n007\r\n");
 }
+
+#[tokio::test]
+async fn a_column_that_serde_reads_under_another_name_is_a_fault_at_start() {
+    #[derive(Serialize, Deserialize)]
+    struct Renamed {
+        #[serde(rename = "Preis")]
+        price: Option<f64>,
+    }
+    let route = route! { from("direct:in").split(csv_records(columns = ["price"]), into = Renamed).to("mock:out") };
+    assert!(support::start_faults([route]).await[0].contains("does not read the field `price`"));
+}

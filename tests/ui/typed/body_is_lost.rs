@@ -38,4 +38,12 @@ fn by_an_enrich_with_no_combine() -> Route {
     }
 }
 
+fn by_a_semicolon_in_an_expression() -> Route {
+    route! {
+        from("direct:in")
+            .body_as(Order)
+            .set_body(|order| { order.id; })
+    }
+}
+
 fn main() {}

@@ -57,4 +57,13 @@ fn in_the_next_round() -> Route {
     }
 }
 
+fn after_a_body_that_does_not_fit() -> Route {
+    route! {
+        from("direct:in")
+            .on_exception(CamelError, matches = CamelError::InvalidMessage(_), continued = true) { .log("failed") }
+            .body_as(Order)
+            .log("${body.id}")
+    }
+}
+
 fn main() {}

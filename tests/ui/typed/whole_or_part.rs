@@ -63,4 +63,13 @@ fn a_value_as_lines() -> Route {
     }
 }
 
+fn results_as_parts() -> Route {
+    route! {
+        from("direct:in")
+            .body_as(Order)
+            .split(|order| vec![u8::try_from(order.id).map_err(|error| error.to_string())])
+            .to("log:out")
+    }
+}
+
 fn main() {}

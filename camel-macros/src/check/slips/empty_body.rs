@@ -12,10 +12,10 @@ use crate::table::endpoints::PathKind;
 use crate::tree::{Setting, Splitter, Step, Value};
 
 pub(super) fn find(visit: &Visit<'_>) -> Option<Finding> {
-    let function = match (visit.step.spec.name, visit.step.arguments.first()?) {
-        // After `map` the compiler knows the type, and refuses to send `()`.
-        ("map_body", Value::Rust(function)) => function,
-        _ => return None,
+    // After `map` the compiler knows the type, and refuses to send `()`.
+    let ("map_body", Value::Rust(function)) = (visit.step.spec.name, visit.step.arguments.first()?)
+    else {
+        return None;
     };
     let span = last_semicolon(closure_in(function)?)?;
     let later = visit.later();

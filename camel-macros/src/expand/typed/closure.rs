@@ -84,7 +84,8 @@ impl Expander {
         if let Some(convert) = convert {
             let output = std::mem::replace(&mut closure.output, ReturnType::Default);
             let mut value = closure.body.to_token_stream();
-            let leaves_early = mentions(value.clone(), "return") || mentions(value.clone(), "?");
+            let exits = ["return", "?", "panic", "todo", "unimplemented", "unreachable"];
+            let leaves_early = exits.iter().any(|exit| mentions(value.clone(), exit));
             if leaves_early || !matches!(output, ReturnType::Default) {
                 let evaluate = self.typed_item("evaluate", span);
                 value = quote!(#evaluate(|| #output #value));

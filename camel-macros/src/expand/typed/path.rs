@@ -108,7 +108,6 @@ impl Expander {
         let private = self.private();
         let fields = fields_struct();
         Some(quote! {
-            #[allow(dead_code, non_snake_case)]
             struct #fields { #(#names: #private::typed::Unknown<#fields>,)* }
         })
     }

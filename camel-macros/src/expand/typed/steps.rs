@@ -1,7 +1,7 @@
 //! The steps that are built differently for a typed body.
 
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::{quote, quote_spanned};
+use quote::{format_ident, quote, quote_spanned};
 
 use crate::expand::Expander;
 use crate::table::steps::Kind;
@@ -28,14 +28,13 @@ impl Expander {
                 let mapper = self.mapper(types, mapper, state);
                 quote!(#function(#takes, #gives, #mapper))
             }
-            (Role::Call(signature), callee) => {
-                let kind = step.spec.parameters.first()?.kind;
-                self.callee(
-                    &self.argument(kind, callee),
-                    &Ident::new(step.spec.name, step.span),
-                    signature,
-                    span,
-                )
+            (Role::Call(arriving, signature), value) => {
+                let value = self.argument(step.spec.parameters.first()?.kind, value);
+                let callee = self.typed_item("Callee", span);
+                let method = format_ident!("camel_{}", step.spec.name, span = step.span);
+                let types =
+                    [arriving, signature.takes, signature.gives].map(|it| self.witness(it, span));
+                quote_spanned!(span=> #callee(#value).#method(#(#types),*))
             }
             (Role::Enrich { function, reply, endpoint }, _) => {
                 self.enrich(step, function, reply, endpoint)?

@@ -1,5 +1,6 @@
 use serde::de::DeserializeOwned;
 
+use super::header::normalized;
 use super::reading::CsvReader;
 use super::values;
 use crate::format::decoding::{TextOptions, TextReader, text_options};
@@ -89,6 +90,16 @@ impl Splitter for Csv {
 
     fn prepare(&mut self, setup: &mut Setup) {
         self.text.check(setup);
+        let is_field = |column: &&&str| {
+            self.fields.iter().any(|field| normalized(field) == normalized(column))
+        };
+        if let Some(column) =
+            self.columns.iter().find(|column| !self.fields.is_empty() && !is_field(column))
+        {
+            setup.fault(format_args!(
+                "serde does not read the field `{column}` under that name, so its column would be ignored; leave out `columns`"
+            ));
+        }
     }
 
     async fn open(&self, exchange: &Exchange) -> Result<Box<dyn Parts>, CamelError> {

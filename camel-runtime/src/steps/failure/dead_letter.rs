@@ -159,6 +159,7 @@ impl DeadLetterSender {
         }
         let dead_letter = self.dead_letter(entry, error, exchange);
         note_caught(error, exchange);
+        exchange.input.body.forget_taken_value();
         exchange.end(Handled { dead_letter: Some(dead_letter) });
     }
 

@@ -175,6 +175,7 @@ async fn run_clause(
     exchange: &mut Exchange,
 ) -> StepResult {
     let location = exchange.location;
+    let failed_body = exchange.input.body.clone();
     let mut scope = Scope::open(exchange, Restore::Nothing).keeping_attempts();
     if !clause.continued {
         // The clause runs outside any open transaction. That transaction will be rolled back, and
@@ -203,6 +204,7 @@ async fn run_clause(
         }
         Ok(()) if clause.handled => {
             note_caught(&error, exchange);
+            exchange.failure().has_answer = !exchange.input.body.is_same_as(&failed_body);
             exchange.end(Handled::default());
         }
         // A `stop()` in the clause ends only the clause's block. The error still stands.
