@@ -8,6 +8,7 @@ mod check;
 mod closure_syntax;
 mod diagnostics;
 mod expand;
+mod flow;
 mod grammar;
 mod suggest;
 mod syntax;
@@ -49,6 +50,12 @@ pub fn error_handler(input: proc_macro::TokenStream) -> proc_macro::TokenStream 
 #[proc_macro]
 pub fn template(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
     compile(input.into(), compile_template).into()
+}
+
+#[doc(hidden)]
+#[proc_macro]
+pub fn flow_rules(_: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    flow::rules_source().into()
 }
 
 type Stages = fn(TokenStream, &Expander, &mut Diagnostics) -> TokenStream;

@@ -20,7 +20,13 @@ pub(crate) struct Route {
     pub(crate) source: Step,
     pub(crate) options: Vec<Step>,
     pub(crate) fragment: Fragment,
-    /// Hazards that the compiler has warned of, and that `start()` need not log again.
+}
+
+/// The words of warnings, as `allow` takes them.
+#[derive(Default)]
+pub(crate) struct Warnings {
+    pub(crate) allowed: Vec<&'static str>,
+    /// Those that the compiler has given, and that `start()` need not log again.
     pub(crate) reported: Vec<&'static str>,
 }
 
@@ -31,6 +37,7 @@ pub(crate) struct Fragment {
     pub(crate) recovered_closures: Vec<Closure>,
     pub(crate) recovered_steps: Vec<Step>,
     pub(crate) types: Types,
+    pub(crate) warnings: Warnings,
 }
 
 /// A step, clause, branch or route option.

@@ -49,6 +49,10 @@ mod error;
 mod exchange;
 #[allow(missing_docs, reason = "public for generated code only")]
 mod expression;
+/// The rules of the flow checks, whose source is in `camel-macros/src/flow/rules`.
+mod flow {
+    camel_macros::flow_rules!();
+}
 #[allow(missing_docs, reason = "public for generated code only")]
 mod format;
 mod macros;
@@ -117,7 +121,6 @@ pub use repository::{
     KeyState, LeaseOwner, Leases, MemoryClaimCheckRepository, MemoryIdempotentRepository,
     NamedRegistry, SharedClaimCheckRegistry, SharedIdempotentRegistry,
 };
-use setup::hazard::Hazard;
 pub use setup::lifecycle::StepLifecycle;
 pub use setup::{Setting, Setup};
 pub use steps::claim_check::ClaimCheckFilter;

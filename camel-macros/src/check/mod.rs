@@ -2,17 +2,18 @@
 //!
 //! A module uses only modules on later lines of this list:
 //!
-//! - `structure` decides where each call may stand, and `hazards` warns of risky routes.
+//! - `structure` decides where each call may stand, and `warnings` reports on a tree with no errors.
 //! - `resolve` looks up a call's name, `value` checks one argument, and `rules` a whole step.
 //! - `forms` checks the arguments that are written as calls, such as `lines()`.
 //! - `arguments` matches arguments to parameters. `expression` and `endpoint` check one kind each.
 //! - `fixed` refuses an expression where a value is fixed at the start, with the help of `unresolved`.
-//! - `closure`, `plain`, `endpoint_path` and `endpoint_rules` check smaller parts, and `label` names
-//!   a step for diagrams.
+//! - `closure`, `plain`, `declarations`, `endpoint_path` and `endpoint_rules` check smaller parts, and
+//!   `label` names a step for diagrams.
 //! - `literal` finds the literal in an argument.
 
 mod arguments;
 pub(crate) mod closure;
+mod declarations;
 mod endpoint;
 mod endpoint_path;
 mod endpoint_rules;
@@ -20,7 +21,6 @@ mod expression;
 mod finding;
 mod fixed;
 mod forms;
-mod hazards;
 mod label;
 mod literal;
 mod plain;
@@ -30,6 +30,7 @@ mod slips;
 mod structure;
 mod unresolved;
 mod value;
+mod warnings;
 
 pub(crate) use endpoint::template;
 use proc_macro2::TokenStream;
@@ -37,6 +38,7 @@ use structure::Checker;
 use syn::Expr;
 
 use crate::diagnostics::{Diagnostics, refuse};
+use crate::flow::describe::Parts;
 use crate::syntax::Call;
 use crate::table::endpoints::Side;
 use crate::tree::{Endpoint, Fragment, Route};
@@ -49,19 +51,23 @@ pub(crate) fn route(calls: Vec<Call>, diagnostics: &mut Diagnostics) -> Route {
     let source = checker.source(&mut calls);
     let options = checker.route_options(&mut calls);
     let steps = checker.steps(calls, 0);
-    let mut route =
-        Route { source, options, fragment: checker.finish(steps), reported: Vec::new() };
+    let mut route = Route { source, options, fragment: checker.finish(steps) };
     typing::route(&mut route, diagnostics);
-    route.reported = hazards::warn(&route, diagnostics);
+    route.fragment.warnings.reported =
+        warnings::report(Parts::of_route(&route), "after `from(..)`", diagnostics);
     route
 }
 
 /// Checks the input of `steps!`.
 pub(crate) fn fragment(calls: Vec<Call>, diagnostics: &mut Diagnostics) -> Fragment {
     let mut checker = Checker::new(diagnostics);
-    let steps = checker.block(calls, 0);
+    let mut calls = structure::resolve_all(calls);
+    checker.leading_allows(&mut calls);
+    let steps = checker.steps(calls, 0);
     let mut fragment = checker.finish(steps);
     typing::fragment(&mut fragment, diagnostics);
+    fragment.warnings.reported =
+        warnings::report(Parts::of_fragment(&fragment), "first in the `steps!`", diagnostics);
     fragment
 }
 
@@ -71,6 +77,8 @@ pub(crate) fn policy(calls: Vec<Call>, diagnostics: &mut Diagnostics) -> Fragmen
     let parts = checker.policy_parts(calls);
     let mut policy = checker.finish(parts);
     typing::policy(&mut policy, diagnostics);
+    policy.warnings.reported =
+        warnings::report(Parts::of_policy(&policy), "in the `error_handler!`", diagnostics);
     policy
 }
 

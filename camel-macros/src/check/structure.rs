@@ -6,13 +6,13 @@ use std::vec::IntoIter;
 use proc_macro2::Span;
 
 use super::resolve::{Resolved, unknown_step};
-use super::{arguments, closure, rules, value};
+use super::{arguments, closure, declarations, rules, value};
 use crate::diagnostics::Diagnostics;
 use crate::suggest::normalized;
 use crate::syntax::{Call, MAX_BLOCK_DEPTH, too_deep};
 use crate::table::java;
 use crate::table::steps::{self, Body, Place};
-use crate::tree::{Closure, Fragment, Step};
+use crate::tree::{Closure, Fragment, Step, Value, Warnings};
 
 type Calls = Peekable<IntoIter<Resolved>>;
 
@@ -20,15 +20,25 @@ pub(super) fn resolve_all(calls: Vec<Call>) -> Calls {
     calls.into_iter().map(Resolved::new).collect::<Vec<_>>().into_iter().peekable()
 }
 
+fn is_allow(call: &Resolved) -> bool {
+    call.call.name == "allow"
+}
+
 pub(super) struct Checker<'d> {
     diagnostics: &'d mut Diagnostics,
     recovered_closures: Vec<Closure>,
     recovered_steps: Vec<Step>,
+    allowed: Vec<&'static str>,
 }
 
 impl<'d> Checker<'d> {
     pub(super) fn new(diagnostics: &'d mut Diagnostics) -> Self {
-        Self { diagnostics, recovered_closures: Vec::new(), recovered_steps: Vec::new() }
+        Self {
+            diagnostics,
+            recovered_closures: Vec::new(),
+            recovered_steps: Vec::new(),
+            allowed: Vec::new(),
+        }
     }
 
     pub(super) fn finish(self, steps: Vec<Step>) -> Fragment {
@@ -37,6 +47,7 @@ impl<'d> Checker<'d> {
             recovered_closures: self.recovered_closures,
             recovered_steps: self.recovered_steps,
             types: crate::typing::Types::default(),
+            warnings: Warnings { allowed: self.allowed, reported: Vec::new() },
         }
     }
 
@@ -75,9 +86,18 @@ impl<'d> Checker<'d> {
             {
                 self.diagnostics.error(option.span, format!("`{name}` is given twice; remove one"));
             }
+            if name == "allow" {
+                self.allowed.extend(option.arguments.iter().filter_map(Value::as_word));
+            }
             options.push(option);
         }
         options
+    }
+
+    /// Checks the `allow(..)` calls with which a `steps!` may start.
+    pub(super) fn leading_allows(&mut self, calls: &mut Calls) {
+        let allows: Vec<Resolved> = std::iter::from_fn(|| calls.next_if(is_allow)).collect();
+        self.route_options(&mut allows.into_iter().peekable());
     }
 
     /// Checks the calls of an `error_handler!`, which may hold only the parts of an error policy.
@@ -85,7 +105,7 @@ impl<'d> Checker<'d> {
         let (parts, others): (Vec<Resolved>, Vec<Resolved>) = calls
             .into_iter()
             .map(Resolved::new)
-            .partition(|call| matches!(call.place(), Some(Place::Policy { .. })));
+            .partition(|call| is_allow(call) || matches!(call.place(), Some(Place::Policy { .. })));
         for Resolved { call, .. } in others {
             let name = call.name.to_string();
             let message = match java::step_advice(&name) {
@@ -98,10 +118,12 @@ impl<'d> Checker<'d> {
             self.diagnostics.error(call.name.span(), message);
             self.recover(call, 0);
         }
-        self.route_options(&mut parts.into_iter().peekable())
+        let mut parts = self.route_options(&mut parts.into_iter().peekable());
+        parts.retain(|part| part.spec.name != "allow");
+        parts
     }
 
-    pub(super) fn block(&mut self, calls: Vec<Call>, depth: usize) -> Vec<Step> {
+    fn block(&mut self, calls: Vec<Call>, depth: usize) -> Vec<Step> {
         self.steps(resolve_all(calls), depth)
     }
 
@@ -203,6 +225,7 @@ impl<'d> Checker<'d> {
         // If the name was misspelt or the arguments did not parse, that has been reported. More
         // errors about the call would rest on a guess, so they are discarded.
         let mut discarded = Diagnostics::default();
+        declarations::gather_names(spec, &mut call);
         let block = call.block.take();
         let has_syntax_error = call.has_syntax_error;
         let diagnostics = if is_exact_match && !has_syntax_error {
@@ -241,6 +264,7 @@ impl<'d> Checker<'d> {
         }
         if is_exact_match && !has_syntax_error && is_valid {
             rules::check(&step, has_braces, self.diagnostics);
+            declarations::check(&step, self.diagnostics);
         }
         Some(step)
     }
@@ -251,6 +275,7 @@ impl<'d> Checker<'d> {
         let example = spec.example;
         let message = match spec.place {
             _ if call.name != name => unknown_step(&call.name.to_string(), Some(spec)),
+            _ if name == "allow" => "`allow` holds for a whole route or fragment, so it goes straight after `from(..)`, or first in a `steps!`".to_owned(),
             Place::RouteOption { .. } | Place::Policy { .. } => format!(
                 "`{name}` is an option of the whole route, so it goes straight after `from(..)`, before any step"
             ),

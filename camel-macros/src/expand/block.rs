@@ -4,7 +4,7 @@ use proc_macro2::{Ident, Literal, TokenStream};
 use quote::{quote, quote_spanned};
 
 use super::{Expander, location};
-use crate::table::steps::{Body, Parameter, Place};
+use crate::table::steps::{Body, PROMISES, Parameter, Place};
 use crate::tree::{Step, Value};
 use crate::typing::Role;
 
@@ -188,10 +188,11 @@ impl Expander {
         parameters.map(argument).collect()
     }
 
-    /// A method call for each option, but for those that are expanded with the arguments or the block.
+    /// A method call for each option, but for those that are expanded with the arguments or the block,
+    /// and those that only the flow checks read.
     pub(super) fn options(&self, step: &Step) -> TokenStream {
         let is_method =
-            |option: &Ident| !["matches", "into", "reply"].iter().any(|other| option == other);
+            |option: &Ident| !["matches", "into", "reply"].into_iter().chain(PROMISES.iter().map(|it| it.0)).any(|other| option == other);
         let options =
             step.options.iter().filter(|(option, _)| is_method(option)).map(|(option, value)| {
                 let span = step.option_span(&option.to_string());

@@ -1,6 +1,7 @@
 //! The list of a macro call's steps, from which errors get their lines and diagrams their boxes.
 
 use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
 
 use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::{ToTokens, quote};
@@ -12,7 +13,15 @@ use crate::tree::Step;
 #[derive(Default)]
 pub(super) struct Locations {
     entries: RefCell<Vec<TokenStream>>,
+    /// The index of each step in `entries`, by the step's address in the tree.
+    indexes: RefCell<HashMap<*const Step, usize>>,
     depth: Cell<u8>,
+}
+
+impl Locations {
+    pub(super) fn index_of(&self, step: &Step) -> usize {
+        self.indexes.borrow().get(&std::ptr::from_ref(step)).copied().unwrap_or_default()
+    }
 }
 
 impl Expander {
@@ -20,13 +29,14 @@ impl Expander {
     /// adds are recorded one level deeper.
     pub(super) fn record_location<T>(&self, step: &Step, build: impl FnOnce(usize) -> T) -> T {
         let private = self.private();
-        let Locations { entries, depth } = &self.locations;
+        let Locations { entries, indexes, depth } = &self.locations;
         let name = step.spec.name;
         let label = &step.label;
         let outer = depth.get();
         let shape = Ident::new(shape(step), Span::call_site());
         let (file, line) = file_and_line(step.span);
         let index = entries.borrow().len();
+        indexes.borrow_mut().insert(step, index);
         entries.borrow_mut().push(
             quote!(#private::Location::new(#name, #label, #private::Shape::#shape, #outer, #file, #line)),
         );

@@ -5,6 +5,7 @@ mod endpoint;
 mod expression;
 mod flow;
 mod location;
+mod outline;
 mod process;
 mod typed;
 mod value;
@@ -15,7 +16,7 @@ use location::Locations;
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{quote, quote_spanned};
 
-use crate::table::steps::HAZARDS;
+use crate::flow::describe::Parts;
 use crate::tree::{Fragment, Route, Step};
 
 pub(crate) struct Expander {
@@ -65,18 +66,16 @@ impl Expander {
             matches!(option.spec.name, "redelivery" | "on_exception" | "error_handler")
         };
         let guards = if route.options.iter().any(needs_guards) { Guards::On } else { Guards::Off };
-        let private = self.private();
         let first = location::reference(0);
         let locations = location::list();
-        let reported =
-            route.reported.iter().map(|hazard| self.word(&HAZARDS, hazard, Span::call_site()));
         let types = &route.fragment.types;
         // The caller of a typed endpoint may have no types, and pass the body encoded.
         let decode =
             types.signature.map(|source| self.decode(source.takes, route.source.punctuation));
         let opening = decode.into_iter().map(Built::flat).collect();
         let steps = self.block_after(opening, &route.fragment.steps, guards).code;
-        let value = quote!(#source #options #(.with(#first, #private::allow(#reported)))* .steps(&#locations, #steps));
+        let outline = self.outline(Parts::of_route(route));
+        let value = quote!(#source #options .with(#first, #outline) .steps(&#locations, #steps));
         self.with_locations(
             &self.with_witnesses(types, &self.with_recovered(&route.fragment, value)),
         )
@@ -86,9 +85,10 @@ impl Expander {
         let steps =
             self.boxed_above(MAX_FRAGMENT_HEIGHT, self.block(&fragment.steps, Guards::On)).code;
         let private = self.private();
+        let outline = self.outline(Parts::of_fragment(fragment));
         let value = fragment.types.signature.map_or_else(
-            || quote!(#private::fragment(#steps)),
-            |signature| self.typed_fragment(signature, &steps),
+            || quote!(#private::fragment(#outline, #steps)),
+            |signature| self.typed_fragment(signature, &outline, &steps),
         );
         self.with_locations(
             &self.with_witnesses(&fragment.types, &self.with_recovered(fragment, value)),
@@ -98,10 +98,9 @@ impl Expander {
     pub(crate) fn policy(&self, policy: &Fragment) -> TokenStream {
         let private = self.private();
         let parts = self.route_options(&policy.steps);
-        let parts = self.with_recovered(
-            policy,
-            quote!(<#private::Policy as ::core::default::Default>::default() #parts),
-        );
+        let outline = self.outline(Parts::of_policy(policy));
+        let parts =
+            self.with_recovered(policy, quote!(#private::Policy::outlined(#outline) #parts));
         let parts = self.with_witnesses(&policy.types, &parts);
         self.with_locations(&quote!(#private::shared_policy(move || #parts)))
     }

@@ -41,7 +41,7 @@ impl Expander {
             Kind::Assertion => quote!((#private::Truthy(#private::Fixed::null()), "")),
             Kind::Splitter => quote!(#private::lines()),
             Kind::Source | Kind::Sink => self.endpoint(None),
-            Kind::Processor => quote!(#private::fragment(())),
+            Kind::Processor => quote!(#private::fragment(#private::stand_in(), ())),
             _ => quote!(#private::stand_in()),
         }
     }
@@ -135,6 +135,9 @@ impl Expander {
 
     /// `snake_case` words become `CamelCase` variants.
     pub(super) fn word(&self, words: &Words, word: &str, span: Span) -> TokenStream {
+        if words.runtime_type.is_empty() {
+            return quote_spanned!(span=> #word);
+        }
         let capitalised = |part: &str| {
             part.chars()
                 .take(1)

@@ -1,6 +1,9 @@
 //! Every URI scheme. A URI expands to `Builder::new(path).option(value)..`.
 
+use super::effects::Origin;
 use super::steps::{LEVELS, Words};
+use crate::flow::rules::built_in::{self, Given};
+use crate::flow::rules::outline::Answer;
 #[cfg(feature = "cron")]
 use crate::grammar::schedule;
 use crate::grammar::{paths, web};
@@ -34,6 +37,11 @@ pub(crate) struct SchemeSpec {
     /// Each option's name, kind and side. A name that ends with a dot, such as `query.`, is a
     /// prefix that the user completes.
     pub(crate) options: &'static [(&'static str, OptionKind, Side)],
+    pub(crate) origin: Origin,
+    /// The headers that it sets as a source.
+    pub(crate) gives: Given,
+    /// What it does to the message as a sink.
+    pub(crate) answer: Answer,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -112,6 +120,7 @@ const HTTP_SINK: SchemeSpec = SchemeSpec {
     missing_feature: if cfg!(feature = "http") { None } else { Some("http") },
     reach: Reach::Outside,
     path: PathKind::Url,
+    answer: Answer::Response,
     options: &[
         ("connection", OptionKind::Text, Side::Sink),
         ("method", OptionKind::Word(&METHODS), Side::Sink),
@@ -134,22 +143,32 @@ const fn in_process(scheme: &'static str, builder: &'static str, side: Side) -> 
         required: None,
         path: PathKind::Name,
         options: &[],
+        origin: Origin::Program,
+        gives: built_in::NOTHING,
+        answer: Answer::Unchanged,
     }
 }
 
 pub(crate) const SCHEMES: &[SchemeSpec] = &[
-    in_process("direct", "Direct", Side::Either),
+    SchemeSpec {
+        origin: Origin::Route,
+        answer: Answer::Unknown,
+        ..in_process("direct", "Direct", Side::Either)
+    },
     SchemeSpec {
         options: &[("size", OptionKind::Count(100_000_000), Side::Either)],
+        origin: Origin::Route,
         ..in_process("seda", "Seda", Side::Either)
     },
-    in_process("mock", "Mock", Side::Sink),
+    // A test can give a mock any reply.
+    SchemeSpec { answer: Answer::Unknown, ..in_process("mock", "Mock", Side::Sink) },
     SchemeSpec {
         options: &[
             ("level", OptionKind::Word(&LEVELS), Side::Either),
             ("show_body", OptionKind::Flag, Side::Either),
             ("show_headers", OptionKind::Flag, Side::Either),
         ],
+        answer: Answer::Logged,
         ..in_process("log", "Log", Side::Sink)
     },
     SchemeSpec {
@@ -159,6 +178,8 @@ pub(crate) const SCHEMES: &[SchemeSpec] = &[
             ("fixed_rate", OptionKind::Flag, Side::Source),
             ("repeat_count", OptionKind::Count(1_000_000_000), Side::Source),
         ],
+        origin: Origin::Source,
+        gives: built_in::SCHEDULE,
         ..in_process("timer", "Timer", Side::Source)
     },
     SchemeSpec {
@@ -176,6 +197,8 @@ pub(crate) const SCHEMES: &[SchemeSpec] = &[
             ),
         ],
         missing_feature: if cfg!(feature = "cron") { None } else { Some("cron") },
+        origin: Origin::Source,
+        gives: built_in::SCHEDULE,
         ..in_process("cron", "Cron", Side::Source)
     },
     SchemeSpec {
@@ -206,17 +229,14 @@ pub(crate) const SCHEMES: &[SchemeSpec] = &[
             ("file_name", OptionKind::Template(paths::check_file_name), Side::Sink),
             ("if_exists", OptionKind::Word(&IF_EXISTS), Side::Sink),
         ],
+        origin: Origin::Source,
+        gives: built_in::FILE,
         ..in_process("file", "File", Side::Either)
     },
     SchemeSpec {
-        scheme: "jms",
-        builder: "Jms",
         missing_feature: if cfg!(feature = "jms") { None } else { Some("jms") },
         kinds: &["queue", "topic"],
-        side: Side::Either,
         reach: Reach::Broker,
-        required: None,
-        path: PathKind::Name,
         options: &[
             ("connection", OptionKind::Text, Side::Either),
             ("ack", OptionKind::Word(&ACK_MODES), Side::Source),
@@ -228,6 +248,8 @@ pub(crate) const SCHEMES: &[SchemeSpec] = &[
             ("delivery_delay", OptionKind::Duration, Side::Sink),
             ("time_to_live", OptionKind::Duration, Side::Sink),
         ],
+        gives: built_in::JMS,
+        ..in_process("jms", "Jms", Side::Either)
     },
     SchemeSpec {
         missing_feature: if cfg!(feature = "kafka") { None } else { Some("kafka") },
@@ -243,6 +265,7 @@ pub(crate) const SCHEMES: &[SchemeSpec] = &[
             ("redelivery_delay", OptionKind::Duration, Side::Source),
             ("key", OptionKind::Template(paths::check_any_text), Side::Sink),
         ],
+        gives: built_in::KAFKA,
         ..in_process("kafka", "Kafka", Side::Either)
     },
     SchemeSpec {
@@ -262,6 +285,7 @@ pub(crate) const SCHEMES: &[SchemeSpec] = &[
             ("routing_key", OptionKind::Template(paths::check_routing_key), Side::Sink),
             ("persistent", OptionKind::Flag, Side::Sink),
         ],
+        gives: built_in::RABBITMQ,
         ..in_process("rabbitmq", "Rabbitmq", Side::Either)
     },
     SchemeSpec {
@@ -280,6 +304,8 @@ pub(crate) const SCHEMES: &[SchemeSpec] = &[
             ("idempotency_keys", OptionKind::Text, Side::Source),
             ("idempotency_responses", OptionKind::Text, Side::Source),
         ],
+        origin: Origin::Client,
+        gives: built_in::HTTP,
         ..HTTP_SINK
     },
     HTTP_SINK,
@@ -295,6 +321,7 @@ pub(crate) const SCHEMES: &[SchemeSpec] = &[
             ("redelivery_delay", OptionKind::Duration, Side::Source),
             ("key", OptionKind::Template(paths::check_any_text), Side::Sink),
         ],
+        gives: built_in::OUTBOX,
         ..in_process("outbox", "Outbox", Side::Either)
     },
     SchemeSpec {

@@ -1,7 +1,9 @@
 //! Every step, clause and route option. Each is built by the runtime's function of the same name,
 //! and each of its options is set by the method of the same name.
 
+use super::effects::Effect;
 use super::forms::{READ_FORMATS, WRITTEN_FORMATS};
+use crate::flow::rules::outline::{self, ChildKind};
 
 pub(crate) struct StepSpec {
     pub(crate) name: &'static str,
@@ -11,6 +13,7 @@ pub(crate) struct StepSpec {
     pub(crate) parameters: &'static [Parameter],
     pub(crate) options: &'static [(&'static str, Kind)],
     pub(crate) body: Body,
+    pub(crate) effect: Effect,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -106,6 +109,7 @@ pub(crate) enum Kind {
 /// The variants of one of the runtime's enums.
 pub(crate) struct Words {
     pub(crate) what: &'static str,
+    /// It is empty if the runtime takes the word as a string.
     pub(crate) runtime_type: &'static str,
     /// The words that a route may write. The first is the default.
     pub(crate) names: &'static [&'static str],
@@ -127,7 +131,7 @@ pub(crate) const LEVELS: Words = Words {
 };
 pub(crate) const HAZARDS: Words = Words {
     what: "hazard",
-    runtime_type: "Hazard",
+    runtime_type: "",
     names: &[
         "racing_duplicates",
         "early_completion",
@@ -142,6 +146,18 @@ pub(crate) const HAZARDS: Words = Words {
         "reordered_retry",
         "delivery_limit",
         "dropping_queue",
+        "misspelt_name",
+        "misplaced_name",
+        "missing_name",
+        "no_exception",
+        "ticket_read",
+        "ticket_left",
+        "missed_claim",
+        "wrong_format",
+        "unreachable_step",
+        "endless_loop",
+        "undeclared_name",
+        "constant_key",
         "plain_text",
         "camel_header",
         "unreachable_branch",
@@ -167,7 +183,15 @@ pub(super) const fn step(
     example: &'static str,
     parameters: &'static [Parameter],
 ) -> StepSpec {
-    StepSpec { name, example, place: Place::Step, parameters, options: &[], body: Body::None }
+    StepSpec {
+        name,
+        example,
+        place: Place::Step,
+        parameters,
+        options: &[],
+        body: Body::None,
+        effect: Effect::None,
+    }
 }
 
 impl Place {
@@ -196,6 +220,10 @@ impl StepSpec {
     const fn body(self, body: Body) -> Self {
         Self { body, ..self }
     }
+
+    const fn does(self, effect: Effect) -> Self {
+        Self { effect, ..self }
+    }
 }
 
 const ONCE: Place = Place::RouteOption { repeats: false };
@@ -214,6 +242,13 @@ const COPY_OPTIONS: &[(&str, Kind)] = &[
 ];
 const ENDPOINT: &[Parameter] = &[required("an endpoint", Kind::Sink)];
 
+const DECLARED: &[Parameter] = &[required("a name", Kind::Names)];
+const OPTIONAL: &[(&str, Kind)] = &[("optional", Kind::Names)];
+/// The options with which a step that the macro cannot see into declares what it sets.
+pub(crate) const PROMISES: &[(&str, Kind)] = &[SETS, SETS_PROPERTIES];
+const SETS: (&str, Kind) = ("sets", Kind::Names);
+const SETS_PROPERTIES: (&str, Kind) = ("sets_properties", Kind::Names);
+
 pub(crate) const SOURCE: &StepSpec = &STEPS[0];
 
 pub(crate) const STEPS: &[StepSpec] = &[
@@ -228,6 +263,15 @@ pub(crate) const STEPS: &[StepSpec] = &[
     .at(ONCE),
     step("allow", ".allow(racing_duplicates)", &[required("a hazard", Kind::Word(&HAZARDS))])
         .at(Place::RouteOption { repeats: true }),
+    step("strict", ".strict()", &[]).at(ONCE),
+    step("headers", r#".headers("id", optional = ["trace"])"#, DECLARED)
+        .options(OPTIONAL)
+        .at(ONCE)
+        .does(Effect::Declares(outline::Kind::Header)),
+    step("properties", r#".properties("tenant", optional = ["user"])"#, DECLARED)
+        .options(OPTIONAL)
+        .at(ONCE)
+        .does(Effect::Declares(outline::Kind::Property)),
     step(
         "error_handler",
         ".error_handler(policy)",
@@ -256,7 +300,8 @@ pub(crate) const STEPS: &[StepSpec] = &[
         .at(Place::Policy { repeats: true })
         .body(Body::Braces),
     step("dead_letter", r#".dead_letter("log:dead")"#, &[required("an endpoint", Kind::Sink)])
-        .at(Place::Policy { repeats: false }),
+        .at(Place::Policy { repeats: false })
+        .does(Effect::Sends),
     step(
         "claim_check",
         r#".claim_check(Set, "order-${header.id}")"#,
@@ -268,7 +313,8 @@ pub(crate) const STEPS: &[StepSpec] = &[
         ("scope", Kind::Word(&SCOPES)),
         ("remove_on_success", Kind::Flag),
         ("min_size", Kind::Size),
-    ]),
+    ])
+    .does(Effect::ChecksClaim),
     step(
         "idempotent_consumer",
         r#".idempotent_consumer(header("id"), repository = "memory") { .. }"#,
@@ -286,40 +332,52 @@ pub(crate) const STEPS: &[StepSpec] = &[
         ("max_wait", Kind::Duration),
         ("transactional", Kind::Flag),
     ])
-    .body(Body::BracesOrRest),
+    .body(Body::BracesOrRest)
+    .does(Effect::SkipsDuplicates),
     step("on_duplicate", ".idempotent_consumer(key) { .. } .on_duplicate() { .. }", &[])
         .at(Place::ClauseOf("idempotent_consumer"))
         .body(Body::Braces),
     step("process", ".process(|exchange| Ok(()))", &[required("a function", Kind::Handler)])
-        .options(&[("state", Kind::Rust)]),
-    step("step", ".step(fragment)", &[required("a fragment or `Processor`", Kind::Processor)]),
+        .options(&[("state", Kind::Rust), SETS, SETS_PROPERTIES])
+        .does(Effect::RunsCode),
+    step("step", ".step(fragment)", &[required("a fragment or `Processor`", Kind::Processor)])
+        .options(PROMISES)
+        .does(Effect::RunsFragment),
     step(
         "log",
         r#".log(Info, "received ${header.id}")"#,
         &[optional("a level", Kind::Word(&LEVELS)), required("a text", Kind::Expression)],
-    ),
-    step("to", r#".to("direct:next")"#, &[required("an endpoint", Kind::Sink)]),
-    step("set_body", r#".set_body("hello ${body}")"#, &[required("a value", Kind::Expression)]),
-    step("set_header", r#".set_header("id", json_path("$.id"))"#, NAME_AND_VALUE),
-    step("set_property", r#".set_property("original", body())"#, NAME_AND_VALUE),
-    step("remove_header", r#".remove_header("token")"#, &[required("a name", Kind::Name)]),
+    )
+    .does(Effect::Logs),
+    step("to", r#".to("direct:next")"#, ENDPOINT).options(PROMISES).does(Effect::Sends),
+    step("set_body", r#".set_body("hello ${body}")"#, &[required("a value", Kind::Expression)])
+        .does(Effect::SetsBody),
+    step("set_header", r#".set_header("id", json_path("$.id"))"#, NAME_AND_VALUE)
+        .does(Effect::Sets(outline::Kind::Header)),
+    step("set_property", r#".set_property("original", body())"#, NAME_AND_VALUE)
+        .does(Effect::Sets(outline::Kind::Property)),
+    step("remove_header", r#".remove_header("token")"#, &[required("a name", Kind::Name)])
+        .does(Effect::RemovesHeaders),
     step(
         "remove_headers",
         r#".remove_headers("x-*", except = ["x-id"])"#,
         &[required("a pattern", Kind::Pattern)],
     )
-    .options(&[("except", Kind::Patterns)]),
+    .options(&[("except", Kind::Patterns)])
+    .does(Effect::RemovesHeaders),
     step("filter", r#".filter("${header.total} > 100") { .. }"#, PREDICATE)
-        .body(Body::BracesOrRest),
+        .body(Body::BracesOrRest)
+        .does(Effect::Chooses),
     step("choice", ".choice() { .when(predicate) { .. } .otherwise() { .. } }", &[])
-        .body(Body::Branches),
+        .body(Body::Branches)
+        .does(Effect::Chooses),
     step("when", ".choice() { .when(predicate) { .. } }", PREDICATE)
         .at(Place::Branch)
         .body(Body::Braces),
     step("otherwise", ".choice() { .when(predicate) { .. } .otherwise() { .. } }", &[])
         .at(Place::Branch)
         .body(Body::Braces),
-    step("do_try", TRY, &[]).body(Body::Braces),
+    step("do_try", TRY, &[]).body(Body::Braces).does(Effect::Tries),
     step("do_catch", TRY, ERROR_TYPE)
         .options(&[("matches", Kind::RustPattern), ("when", Kind::Predicate)])
         .at(Place::ClauseOf("do_try"))
@@ -333,7 +391,8 @@ pub(crate) const STEPS: &[StepSpec] = &[
             ("collect", Kind::Combine),
             ("settle_with_parent", Kind::Flag),
         ])
-        .body(Body::BracesOrRest),
+        .body(Body::BracesOrRest)
+        .does(Effect::Spawns(ChildKind::Parts)),
     step(
         "aggregate",
         r#".aggregate(header("account"), completion_size = 100) { .. }"#,
@@ -346,10 +405,12 @@ pub(crate) const STEPS: &[StepSpec] = &[
         ("combine", Kind::Combine),
         ("max_groups", Kind::Count),
     ])
-    .body(Body::Braces),
+    .body(Body::Braces)
+    .does(Effect::Spawns(ChildKind::Batch)),
     step("multicast", r#".multicast() { .to("direct:a").to("direct:b") }"#, &[])
         .options(COPY_OPTIONS)
-        .body(Body::Copies),
+        .body(Body::Copies)
+        .does(Effect::Spawns(ChildKind::Copies)),
     step("pipeline", ".multicast() { .pipeline() { .. } .pipeline() { .. } }", &[])
         .body(Body::Braces),
     step(
@@ -360,19 +421,24 @@ pub(crate) const STEPS: &[StepSpec] = &[
             required("a list of endpoints", Kind::Sinks),
         ],
     )
-    .options(COPY_OPTIONS),
+    .options(COPY_OPTIONS)
+    .does(Effect::Spawns(ChildKind::Recipients)),
     step("wire_tap", r#".wire_tap("direct:audit")"#, ENDPOINT)
-        .options(&[("max_pending", Kind::Count)]),
+        .options(&[("max_pending", Kind::Count)])
+        .does(Effect::Spawns(ChildKind::Tap)),
     step("enrich", r#".enrich("direct:prices", combine = |original, reply| Ok(()))"#, ENDPOINT)
-        .options(&[("reply", Kind::BodyType), ("combine", Kind::Rust)]),
+        .options(&[("reply", Kind::BodyType), ("combine", Kind::Rust), SETS, SETS_PROPERTIES])
+        .does(Effect::Enriches),
     step("throttle", r#".throttle(100, per = "1s")"#, &[required("a count", Kind::Count)])
         .options(&[("per", Kind::Period)]),
     step("delay", r#".delay("1s")"#, &[required("a duration", Kind::Duration)]),
     step("timeout", r#".timeout("5s") { .. }"#, &[required("a duration", Kind::Period)])
-        .body(Body::Braces),
+        .body(Body::Braces)
+        .does(Effect::Limits),
     step("circuit_breaker", ".circuit_breaker(failures = 5) { .. } .on_fallback() { .. }", &[])
         .options(&[("failures", Kind::Count), ("reset_after", Kind::Period)])
-        .body(Body::Braces),
+        .body(Body::Braces)
+        .does(Effect::BreaksCircuit),
     step("on_fallback", ".circuit_breaker() { .. } .on_fallback() { .. }", &[])
         .at(Place::ClauseOf("circuit_breaker"))
         .body(Body::Braces),
@@ -381,30 +447,41 @@ pub(crate) const STEPS: &[StepSpec] = &[
         r#".validate("${body.total} > 0")"#,
         &[required("a predicate", Kind::Assertion)],
     )
-    .options(&[("message", Kind::Expression)]),
-    step("loop", ".loop(3) { .. }", &[required("a count", Kind::Retries)]).body(Body::Braces),
+    .options(&[("message", Kind::Expression)])
+    .does(Effect::Validates),
+    step("loop", ".loop(3) { .. }", &[required("a count", Kind::Retries)])
+        .body(Body::Braces)
+        .does(Effect::Loops),
     step("loop_while", r#".loop_while("${header.more}", max = 100) { .. }"#, PREDICATE)
         .options(&[("max", Kind::Count)])
-        .body(Body::Braces),
+        .body(Body::Braces)
+        .does(Effect::Loops),
     step("body_as", ".body_as(Order)", &[required("a type", Kind::BodyType)])
-        .options(&[("format", Kind::Format(READ_FORMATS))]),
+        .options(&[("format", Kind::Format(READ_FORMATS))])
+        .does(Effect::Decodes),
     step("map", ".map(|order| order.total)", &[required("a function", Kind::Transform)])
-        .options(&[("state", Kind::Rust)]),
+        .options(&[("state", Kind::Rust)])
+        .does(Effect::Transforms),
     step(
         "map_body",
         ".map_body(|order: Order| order.total)",
         &[required("a function", Kind::Mapper)],
-    ),
-    step("marshal", ".marshal(csv())", &[required("a format", Kind::Format(WRITTEN_FORMATS))]),
-    step("unmarshal", ".unmarshal(json())", &[required("a format", Kind::Format(READ_FORMATS))]),
+    )
+    .does(Effect::Decodes),
+    step("marshal", ".marshal(csv())", &[required("a format", Kind::Format(WRITTEN_FORMATS))])
+        .does(Effect::Marshals),
+    step("unmarshal", ".unmarshal(json())", &[required("a format", Kind::Format(READ_FORMATS))])
+        .does(Effect::Unmarshals),
     step(
         "reply",
         r#".reply(201, "created ${header.id}")"#,
         &[required("a status", Kind::Status), required("a body", Kind::Expression)],
     )
-    .options(&[("content_type", Kind::Name), ("headers", Kind::Patterns)]),
-    step("stop", ".stop()", &[]),
-    step("fail", r#".fail("no stock for ${header.sku}")"#, &[required("a text", Kind::Expression)]),
+    .options(&[("content_type", Kind::Name), ("headers", Kind::Patterns)])
+    .does(Effect::Replies),
+    step("stop", ".stop()", &[]).does(Effect::Stops),
+    step("fail", r#".fail("no stock for ${header.sku}")"#, &[required("a text", Kind::Expression)])
+        .does(Effect::Fails),
 ];
 
 pub(crate) fn find(name: &str) -> Option<&'static StepSpec> {

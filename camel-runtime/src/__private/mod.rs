@@ -14,7 +14,7 @@ pub use camel_macros::{
     steps as steps_macro, template as template_macro,
 };
 
-pub use crate::context::route::{allow, from, route_id, threads};
+pub use crate::context::route::{allow, from, route_id, strict, threads};
 pub use crate::endpoint::template::{MakeField, Piece};
 pub use crate::endpoint::*;
 pub use crate::error::location::{Location, Shape};
@@ -35,8 +35,7 @@ pub use crate::format::json::JsonArray;
 pub use crate::format::text::{delimiter, lines};
 pub use crate::format::xml::{NodeTest, Relation, XPath, XPathFilter, XPathStep, XPathTest};
 pub use crate::message::json_path::Segment;
-pub use crate::setup::hazard::Hazard;
-pub use crate::setup::{Operation, UriPart};
+pub use crate::setup::{Operation, PackedOutline, UriPart};
 pub use crate::steps::aggregate::aggregate;
 pub use crate::steps::argument::{
     claim_check_repository, count, duration, factor, idempotent_repository, name, retries,
@@ -49,6 +48,7 @@ pub use crate::steps::claim_check::ticket::Ticket;
 pub use crate::steps::claim_check::{Scope, claim_check};
 pub use crate::steps::combine::{Combine, combine};
 pub use crate::steps::custom::{fragment, step};
+pub use crate::steps::declared::{headers, properties};
 pub use crate::steps::delay::delay;
 pub use crate::steps::do_try::do_try;
 pub use crate::steps::enrich::enrich;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::{DatabaseId, Hazard, IncidentLog, SourceMonitor};
+use crate::setup::hazard::{ServerFaults, warn, wording};
 use crate::setup::{Store, look_up};
 use crate::{CamelError, ClaimCheckRepository, IdempotentRepository, Setting, Setup};
 
@@ -89,8 +90,14 @@ impl Setup {
     /// Unstable: part of the kit for back ends.
     #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
     pub(crate) fn possible_hazard(&self, hazard: Hazard) -> PossibleHazard {
-        let is_silenced = self.info.allowed.contains(&hazard).into();
-        PossibleHazard { hazard, route_id: self.info.route_id.clone(), is_silenced }
+        let is_allowed = self.info.allowed.contains(&hazard.name());
+        let is_fault = self.info.is_strict && !is_allowed;
+        PossibleHazard {
+            hazard,
+            route_id: self.info.route_id.clone(),
+            is_silenced: is_allowed.into(),
+            faults: is_fault.then(|| self.info.server_faults.clone()),
+        }
     }
 
     /// Declares that the source keeps an order of its own through failures, as Kafka does in a
@@ -138,13 +145,21 @@ pub struct PossibleHazard {
     hazard: Hazard,
     route_id: String,
     is_silenced: AtomicBool,
+    /// Where it goes if the route is strict.
+    faults: Option<ServerFaults>,
 }
 
 impl PossibleHazard {
     /// Logs the hazard with what was found, unless the route allows it or it has been logged.
+    /// While a strict route is starting, it also makes that fail.
     pub fn raise(&self, finding: impl fmt::Display) {
+        let message = format!("{finding}: {}", self.hazard.risk());
+        let text = wording("hazard", self.hazard.name(), &message);
+        if let Some(faults) = &self.faults {
+            faults.add(format!("route `{}`: {text}", self.route_id));
+        }
         if !self.is_silenced.swap(true, Relaxed) {
-            self.hazard.warn(&self.route_id, &format!("{finding}: "));
+            warn(&self.route_id, &text);
         }
     }
 }

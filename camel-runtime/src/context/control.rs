@@ -15,6 +15,7 @@ use super::{CamelContext, Route};
 use crate::CamelError;
 use crate::engine::activity::Phase;
 use crate::engine::task::catch_panic;
+use crate::setup::hazard::ServerFaults;
 use crate::setup::{Address, RouteInfo, listing};
 use crate::telemetry::logging::{LogLevel, log};
 
@@ -196,9 +197,11 @@ impl CamelContext {
         route: &Arc<ReadyRoute>,
         operation: &mut Operation,
     ) -> Result<(), CamelError> {
+        let faults = std::slice::from_ref(&route.info.server_faults);
+        let starting = operation.start_lifecycles(&route.info.lifecycles);
         tokio::select! {
             biased;
-            started = operation.start_lifecycles(&route.info.lifecycles) => started?,
+            started = ServerFaults::refuse_during(faults, starting) => started?,
             () = self.0.stoppers.until_any() => return Err(CamelError::NotRunning),
             () = sleep(MAX_START) => {
                 let id = &route.info.route_id;

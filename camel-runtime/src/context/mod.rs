@@ -3,9 +3,9 @@
 #[cfg(feature = "admin")]
 pub(crate) mod admin;
 mod builder;
+mod checks;
 mod control;
 pub(crate) mod drawing;
-mod hazards;
 mod health;
 mod mermaid;
 mod operation;
@@ -43,6 +43,7 @@ use crate::engine::activity::{Activity, Phase};
 use crate::engine::task::catch_panic;
 use crate::repository::MEMORY;
 use crate::setup::Resources;
+use crate::setup::hazard::ServerFaults;
 use crate::{
     CamelError, ClaimCheckRepository, IdempotentRepository, Incidents, MemoryClaimCheckRepository,
     MemoryIdempotentRepository, MockEndpoint, Sink, StepLifecycle, Stub,
@@ -253,7 +254,10 @@ impl CamelContext {
         }
         let started = async {
             self.prepare_additions()?;
-            operation.start_lifecycles(&self.needed_lifecycles()).await
+            let routes = self.ready_routes();
+            let faults: Vec<_> = routes.iter().map(|it| it.info.server_faults.clone()).collect();
+            let lifecycles = self.needed_lifecycles();
+            ServerFaults::refuse_during(&faults, operation.start_lifecycles(&lifecycles)).await
         };
         if let Err(error) = started.await {
             // Shuts down what was started. Errors in that are only logged, since `error` is the

@@ -6,7 +6,7 @@ use super::operation::is_among;
 use super::producer::NewProducer;
 use super::ready::ReadyRoute;
 use super::wiring::Wiring;
-use super::{Route, hazards};
+use super::{Route, checks};
 use crate::engine::activity::Phase;
 use crate::setup::{Resources, RouteInfo, listing};
 use crate::{CamelError, StepLifecycle, Text};
@@ -138,11 +138,14 @@ impl Additions {
         if ready.is_empty() && resources.activity.is(Phase::Stopped) {
             faults.extend(wiring.unmatched_stubs(resources));
         }
+        // After a fault an outline has gaps, which could look like mistakes.
+        if faults.is_empty() && !routes.is_empty() {
+            faults = checks::check(&wiring, &routes);
+        }
         if !faults.is_empty() {
             return Err(CamelError::Configuration(faults));
         }
         wiring.open_queues(resources);
-        hazards::log_hazards(&wiring, &routes);
 
         let connect = |(route, info)| ReadyRoute::connect(route, info, resources);
         let routes = self.routes.drain(..).zip(routes).map(connect).collect();

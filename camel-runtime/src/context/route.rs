@@ -4,11 +4,12 @@ use std::sync::Arc;
 use crate::endpoint::{AnySource, Stubs};
 use crate::engine::{Admission, MAX_THREADS, RunningRoute};
 use crate::expression::Expression;
-use crate::setup::{Address, Resources, RouteInfo};
+use crate::setup::{Address, PackedOutline, Resources, RouteInfo};
 use crate::steps::Step;
+use crate::steps::declared::{self, Declared};
 use crate::steps::failure::policy::{Policy, PolicyPart, PolicySlot};
 use crate::steps::sequence::Boxed;
-use crate::{AckMode, Hazard, Location, Setup, Source, Text};
+use crate::{AckMode, Location, Setup, Source, Text};
 
 /// A route, as [`route!`](crate::route) makes it. Give it to
 /// [`CamelContext::add_route`](crate::CamelContext::add_route).
@@ -26,7 +27,10 @@ pub struct RouteHead {
     pub(super) id: Option<Text>,
     is_named: bool,
     threads: Threads,
-    allowed: Vec<Hazard>,
+    is_strict: bool,
+    allowed: Vec<&'static str>,
+    declared: Vec<(&'static Location, Declared)>,
+    outline: PackedOutline,
     policy: Policy,
     shared_policy: Policy,
 }
@@ -45,7 +49,10 @@ pub fn from(source: impl Source) -> RouteHead {
         id: None,
         is_named: false,
         threads: Threads::default(),
+        is_strict: false,
         allowed: Vec::new(),
+        declared: Vec::new(),
+        outline: PackedOutline::new(&[], ""),
         policy: Policy::default(),
         shared_policy: Policy::default(),
     }
@@ -89,15 +96,44 @@ impl RouteOption for Threads {
     }
 }
 
-/// Silences a hazard for this route.
+/// Accepts a hazard or a warning, in this route and in the routes that it calls.
 #[must_use]
-pub fn allow(hazard: Hazard) -> impl RouteOption {
-    hazard
+pub fn allow(word: &'static str) -> impl RouteOption {
+    Allow(word)
 }
 
-impl RouteOption for Hazard {
+struct Allow(&'static str);
+
+impl RouteOption for Allow {
     fn apply(self, _: &'static Location, head: &mut RouteHead) {
-        head.allowed.push(self);
+        head.allowed.push(self.0);
+    }
+}
+
+/// Makes an error of every warning and hazard that the route does not allow, and of every header
+/// or property that it uses and that nothing sets or declares.
+#[must_use]
+pub fn strict() -> impl RouteOption {
+    Strict
+}
+
+struct Strict;
+
+impl RouteOption for Strict {
+    fn apply(self, _: &'static Location, head: &mut RouteHead) {
+        head.is_strict = true;
+    }
+}
+
+impl RouteOption for Declared {
+    fn apply(self, location: &'static Location, head: &mut RouteHead) {
+        head.declared.extend((!self.is_empty()).then_some((location, self)));
+    }
+}
+
+impl RouteOption for PackedOutline {
+    fn apply(self, _: &'static Location, head: &mut RouteHead) {
+        head.outline = self;
     }
 }
 
@@ -122,7 +158,8 @@ impl RouteHead {
 
     pub fn steps(mut self, locations: &'static [Location], steps: impl Step) -> Route {
         self.policy = self.policy.over(std::mem::take(&mut self.shared_policy));
-        Route { head: self, locations, steps: Boxed::new(steps), policy_slot: Arc::default() }
+        let steps = declared::before(Boxed::new(steps), &self.declared, self.policy.has_clauses());
+        Route { head: self, locations, steps, policy_slot: Arc::default() }
     }
 }
 
@@ -146,6 +183,7 @@ impl Route {
             is_named: self.head.is_named,
             threads: self.head.threads.count,
             is_ordered: self.head.threads.ordered_by.is_some(),
+            is_strict: self.head.is_strict,
             allowed: self.head.allowed.clone(),
             ..RouteInfo::new(resources.activity.workload.add(self.id()))
         };
@@ -170,6 +208,7 @@ impl Route {
         let shared = self.locations.iter().find(|location| location.name == "error_handler");
         setup.move_to(shared.unwrap_or(setup.info.source_location()));
         self.policy_slot = self.head.policy.prepare(&mut self.steps, &mut setup);
+        setup.finish_outline(self.head.outline, self.head.policy.outline.zip(shared));
         faults.append(&mut setup.faults);
         setup.info
     }

@@ -4,11 +4,13 @@ use std::fmt;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
+use super::RouteOutline;
+use super::hazard::ServerFaults;
 use crate::engine::activity::Activity;
 use crate::repository::{DatabaseId, RepositoryId};
 use crate::settle::OnFailure;
 use crate::telemetry::monitor::SourceMonitor;
-use crate::{AckMode, ClaimCheckRepository, Hazard, IdempotentRepository, Location, StepLifecycle};
+use crate::{AckMode, ClaimCheckRepository, IdempotentRepository, Location, StepLifecycle};
 
 #[allow(clippy::struct_excessive_bools)]
 pub(crate) struct RouteInfo {
@@ -35,7 +37,11 @@ pub(crate) struct RouteInfo {
     pub(crate) is_ordered: bool,
     /// Whether its source keeps an order of its own through failures, as Kafka does in a partition.
     pub(crate) has_ordered_source: bool,
-    pub(crate) allowed: Vec<Hazard>,
+    pub(crate) is_strict: bool,
+    /// The words of its `allow(..)`.
+    pub(crate) allowed: Vec<&'static str>,
+    pub(crate) server_faults: ServerFaults,
+    pub(crate) outline: RouteOutline,
     /// What the route's steps have declared, in the order of the route's text.
     pub(crate) facts: Vec<Fact>,
     /// The first `source_lifecycles` of these belong to the source, and the rest to the steps.
@@ -85,32 +91,6 @@ pub(crate) struct Destination {
     pub(crate) in_cycle: Arc<AtomicBool>,
 }
 
-/// What becomes of an exchange's message after its idempotent keys have been confirmed.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum ResultUse {
-    /// The exchange is the one that entered the route, so this depends on the route's caller.
-    AsInCaller,
-    Dropped,
-    /// The parent of a `split` or `multicast` goes on with the message. `followed` says whether
-    /// more steps follow in the parent's route.
-    ByParent {
-        followed: bool,
-    },
-}
-
-impl ResultUse {
-    /// Whether a step can fail after the keys are confirmed and before the message has been used.
-    /// `is_at_risk_in_caller` is the same answer for the route's caller, and `is_call_followed`
-    /// says whether any step follows the call.
-    pub(crate) fn is_at_risk(self, is_at_risk_in_caller: bool, is_call_followed: bool) -> bool {
-        match self {
-            Self::AsInCaller => is_at_risk_in_caller,
-            Self::Dropped => false,
-            Self::ByParent { followed } => followed || is_call_followed,
-        }
-    }
-}
-
 pub(crate) enum Fact {
     Send(SendFact),
     QueueSize {
@@ -122,10 +102,6 @@ pub(crate) enum Fact {
     ClaimCheck(CheckFact),
     /// An aggregator that waits for this many whole messages.
     Batch(usize, &'static Location),
-    /// Any aggregator.
-    Aggregate,
-    /// An `on_exception` that goes on after every error, outages too.
-    ContinuesAfterAll,
     /// The facts up to the matching `Leave` are in a transaction on this store, or in none.
     Enter(Option<DatabaseId>),
     Leave,
@@ -141,33 +117,22 @@ pub(crate) struct SendFact {
     pub(crate) position: Position,
     pub(crate) uri: String,
     pub(crate) to: Address,
-    pub(crate) followed: bool,
     pub(crate) is_repeated: bool,
-    pub(crate) branches: Vec<usize>,
-    pub(crate) result_use: ResultUse,
     /// Set by the context if the message can come back to the sender.
     pub(crate) in_cycle: Arc<AtomicBool>,
 }
 
-#[allow(clippy::struct_excessive_bools)]
 pub(crate) struct ConsumerFact {
     pub(crate) location: &'static Location,
     pub(crate) repository: RepositoryId,
     pub(crate) repository_name: String,
     pub(crate) has_leases: bool,
     pub(crate) namespace: Option<String>,
-    pub(crate) eager: bool,
-    pub(crate) completion_eager: bool,
-    /// Whether a retry can be taken for a duplicate.
-    pub(crate) discards_retries: bool,
-    pub(crate) result_use: ResultUse,
-    pub(crate) followed: bool,
 }
 
 pub(crate) struct CheckFact {
     pub(crate) operation: Operation,
     pub(crate) repository: RepositoryId,
-    pub(crate) in_memory: bool,
     pub(crate) key: KeyShape,
     /// How a `Set` cleans up after a failure. The `GetAndRemove` that would take its payload fills
     /// this in.
@@ -233,7 +198,10 @@ impl RouteInfo {
             threads: None,
             is_ordered: false,
             has_ordered_source: false,
+            is_strict: false,
             allowed: Vec::new(),
+            server_faults: ServerFaults::default(),
+            outline: RouteOutline::default(),
             facts: Vec::new(),
             lifecycles: Vec::new(),
             source_lifecycles: 0,
@@ -282,10 +250,6 @@ impl RouteInfo {
 }
 
 impl CheckFact {
-    pub(crate) fn stores(&self) -> bool {
-        matches!(self.operation, Operation::Set | Operation::Push)
-    }
-
     /// Whether this step reads where `earlier` stored, whatever their keys.
     pub(crate) fn reads_from(&self, earlier: &Self) -> bool {
         self.repository == earlier.repository

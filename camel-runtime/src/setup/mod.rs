@@ -1,17 +1,21 @@
 //! Start-up: where steps and endpoints resolve what they name, and say what they do.
 
 mod facts;
+#[allow(dead_code, reason = "only back ends behind features raise hazards")]
 pub(crate) mod hazard;
 pub(crate) mod lifecycle;
+mod outline;
 mod resources;
 #[allow(dead_code, reason = "some of it is for endpoints behind features")]
 mod setting;
 
 pub(crate) use facts::{
-    Address, CheckFact, Cleanup, ConsumerFact, Destination, Fact, Position, ResultUse, RouteInfo,
-    SendFact, Store,
+    Address, CheckFact, Cleanup, ConsumerFact, Destination, Fact, Position, RouteInfo, SendFact,
+    Store,
 };
 pub use facts::{KeyShape, Operation};
+pub use outline::PackedOutline;
+pub(crate) use outline::{ConsumerOptions, Note, RouteOutline};
 pub(crate) use resources::{Resources, SpanLink};
 pub use setting::{Setting, UriPart};
 
@@ -29,16 +33,12 @@ use crate::{BoxError, CamelError, Location, NamedRegistry, StepLifecycle};
 ///
 /// Resolve every name here, so that no message pays for it and no fault waits for a message. If
 /// `start()` fails and is called again, everything is prepared again.
-#[allow(clippy::struct_excessive_bools)]
 pub struct Setup {
     pub(crate) resources: Arc<Resources>,
     pub(crate) info: RouteInfo,
     pub(crate) faults: Vec<String>,
     /// The step that is being prepared.
     pub(crate) position: Position,
-    /// Whether any step comes after the current step.
-    pub(crate) followed: bool,
-    pub(crate) is_in_transaction: bool,
     /// The ids of the conditional blocks around the current step, outermost first.
     pub(crate) branches: Vec<usize>,
     branches_so_far: usize,
@@ -49,7 +49,8 @@ pub struct Setup {
     /// collected here, and not asked of the endpoint, so that they are also known when a user's
     /// endpoint wraps a built-in one.
     endpoint: Vec<Destination>,
-    pub(crate) result_use: ResultUse,
+    /// What the steps of the current route or fragment have said, for its outline.
+    notes: outline::Notes,
     /// The `PolicySlot` of the error policy that the current step is under, if any.
     pub(crate) policy: Option<Arc<dyn Any + Send + Sync>>,
 }
@@ -61,14 +62,12 @@ impl Setup {
             position: Position { location: info.source_location(), index: 0 },
             info,
             faults: Vec::new(),
-            followed: false,
-            is_in_transaction: false,
             branches: Vec::new(),
             branches_so_far: 0,
             is_repeated: false,
             is_late_producer: false,
             endpoint: Vec::new(),
-            result_use: ResultUse::AsInCaller,
+            notes: Vec::new(),
             policy: None,
         }
     }
@@ -138,13 +137,6 @@ impl Setup {
         self.check(prepared).map(|()| destinations)
     }
 
-    /// Prepares a block that runs on exchanges of its own, whose results are used as given.
-    pub(crate) fn with_results(&mut self, result_use: ResultUse, prepare: impl FnOnce(&mut Self)) {
-        let outer = std::mem::replace(&mut self.result_use, result_use);
-        prepare(self);
-        self.result_use = outer;
-    }
-
     pub(crate) fn activity(&self) -> Arc<Activity> {
         Arc::clone(&self.info.activity)
     }
@@ -188,9 +180,7 @@ impl Setup {
         prepare: impl FnOnce(&mut Self),
     ) {
         self.note(Fact::Enter(store));
-        let outer = std::mem::replace(&mut self.is_in_transaction, store.is_some());
         prepare(self);
-        self.is_in_transaction = outer;
         self.note(Fact::Leave);
     }
 

@@ -1,6 +1,7 @@
 //! Steps that are values: a user's `Processor`, and a `steps!` fragment.
 
 use super::{Step, StepResult};
+use crate::setup::{Note, PackedOutline};
 use crate::{BoxError, CamelError, Exchange, Setup};
 
 /// A step of your own, placed with `.step(value)`. What `steps!` makes is one too.
@@ -19,6 +20,11 @@ use crate::{BoxError, CamelError, Exchange, Setup};
 /// # camel_runtime::doc_route! { "a" => "A", .step(Shout) }
 /// ```
 pub trait Processor: Send + Sync + 'static {
+    /// Whether it does nothing but run a `steps!` fragment, so that `start()` can follow the message
+    /// through it.
+    #[doc(hidden)]
+    const IS_FRAGMENT: bool = false;
+
     /// Resolves what the step names, at `start()`.
     ///
     /// # Errors
@@ -53,6 +59,9 @@ impl<P: Processor> Step for Custom<P> {
     const RUNS_USER_CODE: bool = true;
 
     fn prepare(&mut self, setup: &mut Setup) {
+        if !P::IS_FRAGMENT {
+            setup.describe(Note::Processor);
+        }
         let prepared = self.0.prepare(setup);
         setup.check(prepared);
     }
@@ -66,15 +75,17 @@ impl<P: Processor> Step for Custom<P> {
     }
 }
 
-pub fn fragment(block: impl Step) -> impl Processor {
-    Fragment(block)
+pub fn fragment(outline: PackedOutline, block: impl Step) -> impl Processor {
+    Fragment(block, outline)
 }
 
-struct Fragment<S>(S);
+struct Fragment<S>(S, PackedOutline);
 
 impl<S: Step> Processor for Fragment<S> {
+    const IS_FRAGMENT: bool = true;
+
     fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
-        self.0.prepare(setup);
+        setup.prepare_fragment(self.1, |setup| self.0.prepare(setup));
         Ok(())
     }
 

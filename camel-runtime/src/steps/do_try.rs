@@ -20,14 +20,13 @@ use crate::{CamelError, Exchange, Setup};
 /// # }
 /// ```
 pub fn do_try<S: Step>(block: S) -> DoTry<S, ()> {
-    DoTry { block, catches: Vec::new(), finally: (), has_finally: false }
+    DoTry { block, catches: Vec::new(), finally: () }
 }
 
 pub struct DoTry<S, F> {
     block: S,
     catches: Vec<(Selector, Boxed)>,
     finally: F,
-    has_finally: bool,
 }
 
 impl<S, F> DoTry<S, F> {
@@ -49,21 +48,18 @@ impl<S, F> DoTry<S, F> {
 
     /// Runs however the block ended, unless the exchange was cancelled or has lost a lease.
     pub fn do_finally<N: Step>(self, finally: N) -> DoTry<S, N> {
-        DoTry { block: self.block, catches: self.catches, finally, has_finally: true }
+        DoTry { block: self.block, catches: self.catches, finally }
     }
 }
 
 impl<S: Step, F: Step> Step for DoTry<S, F> {
     fn prepare(&mut self, setup: &mut Setup) {
         let policy = setup.policy.take();
-        let followed = setup.followed;
-        setup.followed |= self.has_finally;
         self.block.prepare(setup);
         for (selector, block) in &mut self.catches {
             selector.prepare(setup);
             setup.branch(|setup| block.prepare(setup));
         }
-        setup.followed = followed;
         self.finally.prepare(setup);
         setup.policy = policy;
     }

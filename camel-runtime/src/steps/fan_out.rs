@@ -10,7 +10,7 @@ use tracing::Instrument;
 use super::combine::{Combine, Combiner, MAX_BYTES, MAX_MESSAGES};
 use crate::engine::activity::{Activity, Work};
 use crate::settle::{Mark, Parent};
-use crate::setup::ResultUse;
+use crate::setup::Note;
 use crate::steps::StepResult;
 use crate::steps::failure::is_past_handling;
 use crate::steps::sequence::Boxed;
@@ -55,16 +55,8 @@ impl Rules {
     pub(super) const DEFAULT: Self =
         Self { threads: 1, stop_on_error: false, collect: None, settle_with_parent: false };
 
-    /// What becomes of a child's message once its keys are confirmed. `is_last_copy` says that the
-    /// parent goes on with it even though nothing is collected.
-    pub(super) fn result_use(&self, is_last_copy: bool, setup: &Setup) -> ResultUse {
-        if self.collect.is_none() && !is_last_copy {
-            ResultUse::Dropped
-        } else if self.settle_with_parent {
-            setup.result_use
-        } else {
-            ResultUse::ByParent { followed: setup.followed }
-        }
+    pub(super) fn describe(&self, setup: &mut Setup) {
+        setup.describe(Note::Children { settle_with_parent: self.settle_with_parent });
     }
 }
 

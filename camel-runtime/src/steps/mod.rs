@@ -9,6 +9,7 @@ pub(crate) mod circuit_breaker;
 pub(crate) mod claim_check;
 pub(crate) mod combine;
 pub(crate) mod custom;
+pub(crate) mod declared;
 pub(crate) mod delay;
 pub(crate) mod do_try;
 pub(crate) mod enrich;

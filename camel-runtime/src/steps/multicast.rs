@@ -121,12 +121,9 @@ impl<E: Expression> Step for Multicast<E> {
         if let Some(chooser) = &mut self.chooser {
             chooser.prepare(setup);
         }
-        let count = self.branches.len();
-        for (index, (_, steps)) in self.branches.iter_mut().enumerate() {
-            let may_be_last = self.chooser.is_some() || index + 1 == count;
-            setup.with_results(self.rules.result_use(may_be_last, setup), |setup| {
-                setup.branch(|setup| prepare_shared(steps, setup));
-            });
+        self.rules.describe(setup);
+        for (_, steps) in &mut self.branches {
+            setup.branch(|setup| prepare_shared(steps, setup));
         }
         self.activity.set(Some(setup.activity()));
     }

@@ -4,6 +4,7 @@ use tokio::task::coop::consume_budget;
 
 use super::limits::{MAX_COUNT, check_count};
 use crate::expression::Predicate;
+use crate::setup::Note;
 use crate::steps::{Step, StepResult};
 use crate::{CamelError, Exchange, Setup, Text};
 
@@ -30,7 +31,8 @@ impl<S: Step> Step for Loop<S> {
         if self.count as usize > MAX_COUNT {
             setup.fault(format_args!("the count must be from 0 to {MAX_COUNT}"));
         }
-        prepare_rounds(&mut self.block, self.count > 1, setup);
+        setup.describe(Note::Loop { count: self.count });
+        setup.repeated(|setup| self.block.prepare(setup));
     }
 
     async fn run(&self, exchange: &mut Exchange) -> StepResult {
@@ -75,7 +77,7 @@ impl<P: Predicate, S: Step> Step for LoopWhile<P, S> {
     fn prepare(&mut self, setup: &mut Setup) {
         check_count("`max`", self.max, setup);
         self.predicate.prepare(setup);
-        prepare_rounds(&mut self.block, true, setup);
+        setup.repeated(|setup| self.block.prepare(setup));
     }
 
     async fn run(&self, exchange: &mut Exchange) -> StepResult {
@@ -106,12 +108,4 @@ impl<P: Predicate, S> LoopWhile<P, S> {
             }
         })
     }
-}
-
-/// The next round comes after every step of the block, so each counts as followed.
-fn prepare_rounds(block: &mut impl Step, may_repeat: bool, setup: &mut Setup) {
-    let followed = setup.followed;
-    setup.followed |= may_repeat;
-    setup.repeated(|setup| block.prepare(setup));
-    setup.followed = followed;
 }

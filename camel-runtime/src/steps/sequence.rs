@@ -34,14 +34,11 @@ macro_rules! sequence {
 
             fn prepare(&mut self, setup: &mut Setup) {
                 let owner = setup.position;
-                let followed = setup.followed;
                 $(
                     setup.move_to(self.locations[$index]);
-                    setup.followed = followed || $index + 1 != COUNT;
                     self.steps.$index.prepare(setup);
                 )+
                 setup.position = owner;
-                setup.followed = followed;
             }
 
             #[inline]
@@ -108,6 +105,10 @@ impl<S: Step> ErasedStep for S {
 impl Boxed {
     pub fn new<S: Step>(block: S) -> Self {
         Self { block: Box::new(block), never_waits: S::NEVER_WAITS }
+    }
+
+    pub(super) fn of_erased(block: impl ErasedStep + 'static, never_waits: bool) -> Self {
+        Self { block: Box::new(block), never_waits }
     }
 
     /// Runs the block with no future. It does nothing unless `never_waits` is true.

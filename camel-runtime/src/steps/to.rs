@@ -1,5 +1,5 @@
 use crate::endpoint::Stubs;
-use crate::setup::{Address, Destination, Fact, SendFact};
+use crate::setup::{Address, Destination, Fact, Note, SendFact};
 use crate::steps::{Step, StepResult};
 use crate::typed::handover::Lent;
 use crate::{CamelError, Exchange, Setup};
@@ -65,15 +65,13 @@ impl<S: Sink> Step for To<S> {
         if self.leaves_process {
             destinations.push(Destination { uri: self.uri.clone(), ..Destination::default() });
         }
+        setup.describe(Note::Send(destinations.iter().map(|it| it.address.clone()).collect()));
         for Destination { uri, address, in_cycle } in destinations {
             setup.note(Fact::Send(SendFact {
                 position: setup.position,
                 uri,
                 to: address,
-                followed: setup.followed,
                 is_repeated: setup.is_repeated,
-                branches: setup.branches.clone(),
-                result_use: setup.result_use,
                 in_cycle,
             }));
         }

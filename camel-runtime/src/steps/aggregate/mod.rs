@@ -9,7 +9,7 @@ use groups::{Groups, Limits};
 use super::combine::{Combine, MAX_MESSAGES};
 use super::limits::{check_count, prepare_shared};
 use crate::expression::{Expression, Predicate};
-use crate::setup::{Fact, Resolved, ResultUse};
+use crate::setup::{Fact, Resolved};
 use crate::steps::sequence::Boxed;
 use crate::steps::{Step, StepResult};
 use crate::{CamelError, Exchange, Setup};
@@ -102,10 +102,7 @@ impl<K: Expression> Step for Aggregate<K> {
         if let Some(completion) = &mut self.completion {
             completion.prepare(setup);
         }
-        setup.note(Fact::Aggregate);
-        setup.with_results(ResultUse::Dropped, |setup| {
-            setup.branch(|setup| prepare_shared(&mut self.block, setup));
-        });
+        setup.branch(|setup| prepare_shared(&mut self.block, setup));
         let groups = Arc::new(Groups::new(self.limits, self.combine.clone(), setup));
         runner::register(&groups, &self.block, setup);
         self.groups.set(Some(groups));

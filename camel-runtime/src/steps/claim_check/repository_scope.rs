@@ -6,7 +6,7 @@ use super::ClaimCheckFilter;
 use crate::engine::task::{STRIPES, stripe};
 use crate::repository::{MEMORY, RepositoryId};
 use crate::settle::{OnFailure, PayloadStore};
-use crate::setup::{CheckFact, Cleanup, Fact, KeyShape, Operation, Store};
+use crate::setup::{CheckFact, Cleanup, Fact, KeyShape, Note, Operation, Store};
 use crate::steps::StepResult;
 use crate::telemetry::logging::quoted;
 use crate::{
@@ -33,10 +33,14 @@ impl InRepository {
     ) -> Self {
         setup.use_store(Store::Payloads(Arc::clone(&repository)));
         let cleanup = Arc::default();
+        setup.describe(Note::ClaimCheck {
+            repository: RepositoryId::of(&repository),
+            is_in_memory: repository.name() == MEMORY,
+            key: key.clone(),
+        });
         let fact = CheckFact {
             operation,
             repository: RepositoryId::of(&repository),
-            in_memory: repository.name() == MEMORY,
             key,
             cleanup: Arc::clone(&cleanup),
             branches: setup.branches.clone(),

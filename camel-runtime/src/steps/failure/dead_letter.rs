@@ -8,7 +8,7 @@ use crate::engine::task::{BoxFuture, contain_panic};
 use crate::exchange::{FAILURE_IN_CALL, FAILURE_ROUTE, FAILURE_STEP};
 use crate::expression::date::now;
 use crate::settle::{self, Handled, Restore, RouteEntry, Scope, run_and_settle};
-use crate::setup::{Address, ResultUse};
+use crate::setup::Address;
 use crate::steps::sequence::Boxed;
 use crate::steps::to::to;
 use crate::steps::{Step, StepResult};
@@ -83,9 +83,7 @@ impl DeadLetter {
     pub(super) fn prepare(&mut self, setup: &mut Setup) {
         setup.info.has_dead_letter = true;
         let earlier_sends = setup.info.sends().count();
-        setup.in_transaction(None, |setup| {
-            setup.with_results(ResultUse::Dropped, |setup| self.send.prepare(setup));
-        });
+        setup.in_transaction(None, |setup| self.send.prepare(setup));
         let mut sends = setup.info.sends().skip(earlier_sends);
         self.origin = Some(Origin {
             enters_route: sends.any(|send| matches!(send.to, Address::Direct(_))),

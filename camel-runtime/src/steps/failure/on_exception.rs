@@ -1,7 +1,7 @@
 use super::redelivery::{Redelivery, redelivery_options};
 use super::selector::Selector;
 use crate::expression::Predicate;
-use crate::setup::Fact;
+use crate::setup::Note;
 use crate::steps::Step;
 use crate::steps::sequence::Boxed;
 use crate::typed::handover::Lent;
@@ -72,9 +72,8 @@ impl OnException {
         if self.handled && self.continued {
             setup.fault("it cannot be both `handled` and `continued`");
         }
-        if self.continued && self.selector.is_catch_all {
-            setup.note(Fact::ContinuesAfterAll);
-        }
+        let is_catch_all = self.selector.is_catch_all;
+        setup.describe(Note::Handler { continues: self.continued, is_catch_all });
         self.redelivery.check(setup);
         self.selector.prepare(setup);
         // The block counts as repeated, because each part of a split can fail and run it.

@@ -5,6 +5,7 @@ use super::dead_letter::DeadLetter;
 use super::on_exception::OnException;
 use super::redelivery::Redelivery;
 use crate::exchange::PolicyId;
+use crate::setup::PackedOutline;
 use crate::steps::Step;
 use crate::steps::sequence::Boxed;
 use crate::{Location, Setup};
@@ -17,6 +18,8 @@ pub struct Policy {
     redelivery_location: Option<&'static Location>,
     pub(super) clauses: Vec<OnException>,
     dead_letter: Option<(&'static Location, DeadLetter)>,
+    /// The outline of the `error_handler!` that all or some of it comes from.
+    pub(crate) outline: Option<PackedOutline>,
 }
 
 /// The route's policy, as its guards share it. The slot is empty until [`Policy::install`].
@@ -46,6 +49,12 @@ impl PolicyPart for DeadLetter {
 }
 
 impl Policy {
+    /// The start of an `error_handler!`.
+    #[must_use]
+    pub fn outlined(outline: PackedOutline) -> Self {
+        Self { outline: Some(outline), ..Self::default() }
+    }
+
     #[must_use]
     pub fn with(mut self, location: &'static Location, part: impl PolicyPart) -> Self {
         part.add_to(location, &mut self);
@@ -61,7 +70,12 @@ impl Policy {
             redelivery_location: self.redelivery_location.or(shared.redelivery_location),
             clauses: self.clauses,
             dead_letter: self.dead_letter.or(shared.dead_letter),
+            outline: shared.outline,
         }
+    }
+
+    pub(crate) fn has_clauses(&self) -> bool {
+        !self.clauses.is_empty()
     }
 
     pub(super) fn may_retry(&self) -> bool {

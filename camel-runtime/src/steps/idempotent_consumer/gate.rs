@@ -11,7 +11,7 @@ use crate::engine::backoff::Backoff;
 use crate::engine::task::BoxFuture;
 use crate::repository::RepositoryId;
 use crate::settle::{Batches, Consumer, Entry, KeyRules, KeyStore, KeyWaits, OpenClaim, Renewals};
-use crate::setup::{ConsumerFact, Fact, Store};
+use crate::setup::{ConsumerFact, ConsumerOptions, Fact, Note, Store};
 use crate::telemetry::meter::{Count, Meter};
 use crate::{CamelError, Claim, Exchange, KeyState, LeaseOwner, Setup, Text};
 
@@ -59,12 +59,13 @@ impl Gate {
             repository_name: repository.name().to_owned(),
             has_leases: repository.leases().is_some(),
             namespace: options.namespace.as_ref().map(ToString::to_string),
+        }));
+        setup.describe(Note::Consumer(ConsumerOptions {
             eager: options.eager,
-            completion_eager: options.completion_eager
-                || (options.transactional && !setup.is_in_transaction),
+            completion_eager: options.completion_eager,
+            transactional: options.transactional,
+            skip_duplicate: options.skip_duplicate,
             discards_retries: !options.remove_on_failure || options.in_flight == InFlight::Skip,
-            result_use: setup.result_use,
-            followed: setup.followed,
         }));
         setup.use_store(Store::Keys(Arc::clone(&repository)));
         let rules = KeyRules {

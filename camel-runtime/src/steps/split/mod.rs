@@ -55,9 +55,8 @@ impl<P: Splitter> Step for Split<P> {
     fn prepare(&mut self, setup: &mut Setup) {
         check_count("`threads`", self.rules.threads, setup);
         self.splitter.prepare(setup);
-        setup.with_results(self.rules.result_use(false, setup), |setup| {
-            setup.repeated(|setup| prepare_shared(&mut self.block, setup));
-        });
+        self.rules.describe(setup);
+        setup.repeated(|setup| prepare_shared(&mut self.block, setup));
         self.activity.set(Some(setup.activity()));
     }
 
