@@ -3,6 +3,7 @@
 //!
 //! They use only the public API, and share no code with the other suites, which are free to change.
 
+mod checks;
 mod claim_check;
 mod data;
 mod endpoints;

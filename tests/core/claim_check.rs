@@ -110,11 +110,13 @@ async fn a_failed_exchange_leaves_nothing_that_its_route_would_have_taken() {
     let payloads = memory();
     for route in [
         route! {
-            from("direct:in").claim_check(Set, header("id"), repository = payloads).fail("between")
+            from("direct:in").allow(unreachable_step)
+                .claim_check(Set, header("id"), repository = payloads).fail("between")
                 .claim_check(GetAndRemove, "${header.id}", repository = payloads)
         },
         route! {
-            from("direct:in").claim_check(Set, "${exchangeId}", repository = payloads).fail("between")
+            from("direct:in").allow(unreachable_step)
+                .claim_check(Set, "${exchangeId}", repository = payloads).fail("between")
                 .claim_check(GetAndRemove, body(), repository = payloads)
         },
         route! {
@@ -142,7 +144,7 @@ async fn a_payload_whose_ticket_may_be_out_survives_a_failure() {
 async fn a_ticket_sent_from_a_branch_that_will_not_take_it_back_stays_good() {
     let payloads = memory();
     let running = Running::route(route! {
-        from("direct:in").claim_check(Set, header("id"), repository = payloads)
+        from("direct:in").allow(unreachable_step).claim_check(Set, header("id"), repository = payloads)
             .filter("${header.id} == 1") { .to("mock:queue") }
             .fail("later")
             .filter("${header.id} != 1") { .claim_check(GetAndRemove, header("id"), repository = payloads) }
@@ -318,7 +320,7 @@ mod exchange_scope {
     macro_rules! assert_pop {
         ($($filter:literal)? => $expected:literal) => {
             let running = Running::route(route! {
-                from("direct:in")
+                from("direct:in").allow(missing_name)
                     .set_header("bar", "x").claim_check(Push, scope = Exchange)
                     .set_body("B").set_header("foo", 456).set_header("bar", "y").set_header("car", "u")
                     .claim_check(Pop, scope = Exchange $(, filter = $filter)?)

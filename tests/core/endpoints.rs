@@ -29,7 +29,9 @@ async fn direct_calls_nest_64_deep_and_no_deeper() {
 
 #[tokio::test]
 async fn a_route_that_could_wait_for_its_own_thread_is_refused() {
-    let faults = start_faults([route! { from("direct:in").threads(1).to("direct:in") }]).await;
+    let faults =
+        start_faults([route! { from("direct:in").allow(endless_loop).threads(1).to("direct:in") }])
+            .await;
     assert!(faults[0].contains("calls itself"), "{faults:?}");
 }
 

@@ -278,7 +278,7 @@ async fn a_key_taken_in_a_called_route_settles_with_the_caller() {
 #[tokio::test]
 async fn a_new_key_is_not_flagged_by_an_earlier_consumer() {
     let running = Running::route(route! {
-        from("direct:in")
+        from("direct:in").allow(missing_name)
             .idempotent_consumer(header("id"), namespace = "customers") {}
             .idempotent_consumer(body()) { .set_body("[${exchangeProperty.CamelDuplicateMessage}]") }
     })

@@ -3,6 +3,7 @@
 mod aggregate;
 mod article;
 mod builders;
+mod checks;
 mod claim_check;
 mod context;
 mod control;

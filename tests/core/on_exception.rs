@@ -144,7 +144,7 @@ async fn a_concurrent_duplicate_that_gives_up_goes_past_every_handler() {
 async fn a_ticket_that_a_handler_sends_out_stays_good() {
     let payloads = Arc::new(MemoryClaimCheckRepository::new());
     let running = Running::route(route! {
-        from("direct:in")
+        from("direct:in").allow(unreachable_step)
             .on_exception(CamelError, handled = true) { .filter("${header.id} == 1").to("mock:review") }
             .claim_check(Set, header("id"), repository = payloads).fail("no")
             .claim_check(GetAndRemove, header("id"), repository = payloads)

@@ -18,6 +18,9 @@ struct Simple;
 #[doc = include_str!("../../docs/syntax.md")]
 struct Syntax;
 
+#[doc = include_str!("../../docs/checks.md")]
+struct Checks;
+
 #[doc = include_str!("../../docs/testing.md")]
 struct Testing;
 

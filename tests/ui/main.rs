@@ -5,6 +5,7 @@
 fn each_mistake_is_explained() {
     let cases = trybuild::TestCases::new();
     for topic in [
+        "checks",
         "endpoint",
         "failure",
         "filter",

@@ -1,4 +1,5 @@
 //! Tests of the macros as a whole. A test of one module stays in that module.
 
 mod doc_tests;
+mod flow;
 mod never_panics;

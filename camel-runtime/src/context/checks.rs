@@ -1,11 +1,12 @@
 //! Applies the flow rules to routes together, for what the macro could not see: behind variables,
 //! fragments, `direct:` calls and endpoints that are values.
 
+use std::cell::LazyCell;
 use std::collections::HashSet;
 
 use super::wiring::Wiring;
 use crate::flow::finding::{Finding, Place, without_repeats};
-use crate::flow::outline::{Program, Route, Site, Source};
+use crate::flow::outline::{Program, Route, Source};
 use crate::flow::{hazards, walk};
 use crate::setup::hazard::{warn, wording};
 use crate::setup::{Address, RouteInfo};
@@ -27,23 +28,22 @@ pub(super) fn check(wiring: &Wiring<'_>, new_routes: &[RouteInfo]) -> Vec<String
         (location, place.subject.clone())
     };
 
-    let mut passed = HashSet::new();
-    let mut mistakes = Vec::new();
+    // A route that only other routes call gets no messages but theirs.
+    let gets_own_messages = |entry: &usize| {
+        let callers = callers(infos[*entry], wiring);
+        callers.is_empty() || callers.iter().any(|caller| caller.is_producer)
+    };
+    let passed = LazyCell::new(|| -> HashSet<_> {
+        let entries = (0..infos.len()).filter(gets_own_messages);
+        let passed = entries.flat_map(|entry| walk::follow(&program, entry).passed);
+        passed.map(|place| identify(&place)).collect()
+    });
+
     let mut report = Report { infos: &infos, faults: Vec::new(), warnings: Vec::new() };
-    for (entry, info) in infos.iter().enumerate() {
-        let walked = walk::follow(&program, entry);
-        // A route that only other routes call gets no messages but theirs.
-        let callers = callers(info, wiring);
-        if callers.is_empty() || callers.iter().any(|caller| caller.is_producer) {
-            passed.extend(walked.passed.iter().map(identify));
-        }
-        if is_new(info) {
-            report.add_hazards(entry, hazards::find(&program, entry));
-            report.add_warned_parts(info);
-            mistakes.push((entry, walked.findings));
-        }
-    }
-    for (entry, mut findings) in mistakes {
+    for (entry, info) in infos.iter().enumerate().filter(|(_, info)| is_new(info)) {
+        report.add_hazards(entry, hazards::find(&program, entry));
+        report.add_warned_parts(info);
+        let mut findings = walk::follow(&program, entry).findings;
         findings.retain(|it| !(it.may_suit_others && passed.contains(&identify(&it.place))));
         report.add_mistakes(entry, findings);
     }
@@ -112,36 +112,34 @@ struct Report<'a> {
 
 impl Report<'_> {
     fn add_hazards(&mut self, entry: usize, findings: Vec<Finding>) {
-        for Finding { place, word, message, .. } in findings {
-            let text = wording("hazard", word, &message);
-            self.add(entry, (place.route, place.at), &text, word);
+        for finding in findings {
+            self.add(entry, "hazard", &finding, finding.word.to_owned());
         }
     }
 
     fn add_mistakes(&mut self, entry: usize, findings: Vec<Finding>) {
-        for Finding { place, word, message, .. } in without_repeats(findings) {
-            let text = wording("mistake", word, &message);
-            let key = format!("{word} {} {}", place.at.0, place.subject);
-            self.add(entry, (place.route, place.at), &text, &key);
+        for finding in without_repeats(findings) {
+            let key = format!("{} {:?}", finding.word, finding.place);
+            self.add(entry, "mistake", &finding, key);
         }
     }
 
     /// A finding is a fault if the route that has the step is strict, or the route that the message
     /// entered.
-    fn add(&mut self, entry: usize, (route, at): (usize, Site), text: &str, key: &str) {
-        let info = self.infos[route];
-        let location = info.outline.location(at);
-        let caller = &self.infos[entry].route_id;
-        let place = if route == entry {
-            location.to_string()
-        } else {
-            format!("{location}, called from the route `{caller}`")
-        };
+    fn add(&mut self, entry: usize, noun: &str, finding: &Finding, key: String) {
+        let Finding { place, word, message, .. } = finding;
+        let info = self.infos[place.route];
+        let route_id = info.route_id.as_str();
+        let mut step = info.outline.location(place.at).to_string();
+        if place.route != entry {
+            step = format!("{step}, called from the route `{}`", self.infos[entry].route_id);
+        }
         if info.is_strict || self.infos[entry].is_strict {
-            self.add_fault(format!("route `{}`, {place}: {text}", info.route_id));
-        } else if !self.warnings.iter().any(|it| it.route_id == info.route_id && it.key == key) {
-            let text = format!("{place}: {text}");
-            self.warnings.push(Warning { route_id: &info.route_id, key: key.to_owned(), text });
+            let text = wording(noun, word, message);
+            self.add_fault(format!("route `{route_id}`, {step}: {text}"));
+        } else if !self.warnings.iter().any(|it| it.route_id == route_id && it.key == key) {
+            let text = wording(noun, word, &format!("{step}: {message}"));
+            self.warnings.push(Warning { route_id, key, text });
         }
     }
 

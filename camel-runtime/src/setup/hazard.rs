@@ -73,3 +73,72 @@ impl ServerFaults {
         if faults.is_empty() { Ok(()) } else { Err(CamelError::Configuration(faults)) }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+    use super::{Arc, Hazard};
+    use crate::backend::PossibleHazard;
+    use crate::prelude::*;
+    use crate::{Intake, Setup, Source};
+
+    /// A source whose server has a delivery limit while the flag is set.
+    struct Queue(Arc<AtomicBool>);
+
+    struct Link(Arc<AtomicBool>, PossibleHazard);
+
+    impl Source for Queue {
+        fn uri(&self) -> String {
+            "queue:in".into()
+        }
+
+        fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
+            let hazard = setup.possible_hazard(Hazard::DeliveryLimit);
+            setup.register_lifecycle(Arc::new(Link(Arc::clone(&self.0), hazard)));
+            Ok(())
+        }
+
+        async fn run(&self, _: Intake) -> Result<(), BoxError> {
+            Ok(())
+        }
+    }
+
+    #[async_trait]
+    impl StepLifecycle for Link {
+        fn name(&self) -> &'static str {
+            "link"
+        }
+
+        async fn start(&self) -> Result<(), BoxError> {
+            if self.0.load(Relaxed) {
+                self.1.raise("the limit is 20");
+            }
+            Ok(())
+        }
+
+        async fn shutdown(&self) -> Result<(), BoxError> {
+            Ok(())
+        }
+    }
+
+    #[tokio::test]
+    async fn a_strict_route_does_not_start_until_its_server_is_mended() {
+        let has_limit = Arc::new(AtomicBool::new(true));
+        let queue = || Queue(Arc::clone(&has_limit));
+        let context = CamelContext::new();
+        context.add_route(route! { from(queue()).strict().log("a") }).unwrap();
+        for _ in 0..2 {
+            let error = context.start().await.unwrap_err().to_string();
+            assert!(error.contains("hazard `delivery_limit`: the limit is 20"), "{error}");
+        }
+        has_limit.store(false, Relaxed);
+        context.start().await.unwrap();
+
+        has_limit.store(true, Relaxed);
+        context.start_route(route! { from(queue()).strict().log("b") }).await.unwrap_err();
+        let allowing = route! { from(queue()).strict().allow(delivery_limit).log("c") };
+        context.start_route(allowing).await.unwrap();
+        context.start_route(route! { from(queue()).log("d") }).await.unwrap();
+    }
+}

@@ -6,7 +6,7 @@ use crate::{Exchange, Setup, Text};
 /// Removes every value of one header.
 ///
 /// ```
-/// # camel_runtime::doc_route! { "" => "[]", .set_header("Authorization", 1)
+/// # camel_runtime::doc_route! { "" => "[]", .allow(missing_name).set_header("Authorization", 1)
 /// .remove_header("authorization")
 /// # .set_body("[${header.Authorization}]") }
 /// ```
@@ -34,7 +34,7 @@ impl Step for RemoveHeader {
 /// Removes the headers that match a pattern: a name, a prefix and `*`, or a regex.
 ///
 /// ```
-/// # camel_runtime::doc_route! { "" => "/2", .set_header("x-debug", 1).set_header("x-request-id", 2)
+/// # camel_runtime::doc_route! { "" => "/2", .allow(missing_name).set_header("x-debug", 1).set_header("x-request-id", 2)
 /// .remove_headers("x-*", except = ["x-request-id"])
 /// # .set_body("${header.x-debug}/${header.x-request-id}") }
 /// ```

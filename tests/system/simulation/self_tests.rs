@@ -25,8 +25,19 @@ fn one_seed_gives_one_run() {
 fn every_step_of_the_manual_is_generated() {
     // The first four are parts of every route or of a step that is generated. The rest touch no
     // store, sink or scope, and need bodies or sources that the simulation does not have.
-    let exempt =
-        ["route_id", "error_handler", "step", "when", "allow", "marshal", "unmarshal", "reply"];
+    let exempt = [
+        "route_id",
+        "error_handler",
+        "step",
+        "when",
+        "allow",
+        "marshal",
+        "unmarshal",
+        "reply",
+        "strict",
+        "headers",
+        "properties",
+    ];
     let mut generated = BTreeSet::from(exempt);
     for seed in 0..2000 {
         let scenario = Scenario::from_seed(seed);

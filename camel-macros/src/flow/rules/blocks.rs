@@ -130,7 +130,9 @@ impl<'a> Walk<'a> {
         };
         let mut exits = scope.failure(&parent);
         let mut ends: Vec<Path> = Vec::new();
+        let mut may_be_handled = false;
         for block in &children.blocks {
+            let policies = self.policies;
             let child = self.child_of(&parent, children);
             let mut ended = self.block(block, child, inside);
             let end = ended.take_ended();
@@ -138,13 +140,14 @@ impl<'a> Walk<'a> {
                 parent.join_stored(end);
             }
             ends.push(end);
+            may_be_handled = scope.policy.is_some() || self.policies > policies;
             // An `on_exception` runs in the child that has failed, and a `do_catch` in the parent.
             if scope.policy.is_some() && kind != ChildKind::Tap {
                 exits = exits.or(ended);
             }
         }
         if !matches!(kind, ChildKind::Batch | ChildKind::Tap) {
-            self.go_on_with_results(children, &ends, &mut parent);
+            self.go_on_with_results(children, &ends, may_be_handled, &mut parent);
         }
         for end in ends.iter().flatten() {
             parent.message.headers.leave_behind(&end.message.headers);
@@ -190,8 +193,15 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// Gives the parent what it keeps of its children's messages.
-    fn go_on_with_results(&mut self, children: &Children, ends: &[Path], parent: &mut State) {
+    /// Gives the parent what it keeps of its children's messages. `may_be_handled` says that a
+    /// handler may end the last child, after which the parent has its own message still.
+    fn go_on_with_results(
+        &mut self,
+        children: &Children,
+        ends: &[Path],
+        may_be_handled: bool,
+        parent: &mut State,
+    ) {
         let any = ends.iter().cloned().fold(None, join);
         match (children.combine, children.kind, any) {
             (Some(_), kind, any) => {
@@ -207,7 +217,13 @@ impl<'a> Walk<'a> {
             }
             (None, ChildKind::Copies, _) => {
                 if let Some(Some(last)) = ends.last() {
-                    parent.message = last.message.clone();
+                    let original = std::mem::replace(&mut parent.message, last.message.clone());
+                    if may_be_handled {
+                        parent.message.headers.join_leniently(&original.headers);
+                        if parent.message.body != original.body {
+                            parent.message.body = Body::UNKNOWN;
+                        }
+                    }
                 }
             }
             (None, ChildKind::Recipients, Some(any)) => parent.message.join(&any.message),

@@ -33,6 +33,7 @@ impl<'a> Walk<'a> {
         state: Box<State>,
         scope: Scope<'a>,
     ) -> Exits {
+        self.policies += usize::from(!outline.handlers.is_empty() || outline.dead_letter.is_some());
         self.ops(&outline.entry, state, scope).then(|entered| {
             if let Some(dead_letter) = &outline.dead_letter {
                 self.dead_letter(dead_letter, entered.clone(), scope);

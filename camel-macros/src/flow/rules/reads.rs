@@ -270,8 +270,8 @@ fn lost(name: &str, loss: Loss) -> String {
              value in a property"
         ),
         Loss::SetInChild => format!(
-            "{name} was set on a part, copy or batch, and is gone after that block. Read it inside \
-             the block"
+            "{name} was set on a part, copy or batch, and that value is gone after its block. Read \
+             it inside the block"
         ),
         Loss::NewExchange => format!(
             "{name} is not set here, because a batch or a dead letter is a new exchange, without \

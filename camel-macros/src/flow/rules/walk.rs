@@ -10,7 +10,7 @@ use super::state::{Body, Exits, State};
 
 /// How many steps one walk may visit. Loops and calls are visited more than once, so a program can
 /// be built that would take for ever. A walk that runs out reports nothing.
-const MAX_VISITS: usize = 100_000;
+const MAX_VISITS: usize = 50_000;
 /// How deep in blocks and calls the walk goes, which spares the stack.
 const MAX_DEPTH: usize = 100;
 
@@ -30,6 +30,7 @@ pub(crate) fn follow(program: &Program<'_>, entry: usize) -> Report {
         around: Vec::new(),
         escapes: 0,
         unseen: 0,
+        policies: 0,
         visits: 0,
         suspects: Vec::new(),
         read_back: Vec::new(),
@@ -98,6 +99,8 @@ pub(super) struct Walk<'a> {
     escapes: usize,
     /// How many steps have been passed that may set names unseen.
     pub(super) unseen: usize,
+    /// How many routes have been entered whose handlers or dead letter can end the exchange.
+    pub(super) policies: usize,
     visits: usize,
     /// Reads that seem to miss a slot. Each is a finding unless another step reads that slot.
     pub(super) suspects: Vec<(Finding, Slot)>,

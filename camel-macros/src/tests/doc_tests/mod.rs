@@ -6,6 +6,7 @@
 mod language;
 mod manual;
 mod programs;
+mod warnings;
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -59,6 +60,17 @@ fn the_programs_use_all_of_the_table() {
     let Some(root) = repository() else { return };
     let unused = unused(&root, |file| file);
     assert!(unused.is_empty(), "add a test to tests/compatibility that uses {unused:#?}");
+}
+
+#[test]
+fn the_routes_in_the_manual_get_no_warning() {
+    let Some(root) = repository() else { return };
+    let pages = fs::read_dir(root.join("docs")).unwrap().map(|page| page.unwrap().path());
+    for page in pages.chain([root.join("README.md")]) {
+        assert_eq!(warnings::of_page(&read(&page)), [""; 0], "{}", page.display());
+    }
+    let wrong = "```rust\nlet steps = steps! { .stop().stop() };\n```";
+    assert_eq!(warnings::of_page(wrong), ["unreachable_step"]);
 }
 
 #[test]
