@@ -135,6 +135,10 @@ fn the_body_is_followed_into_its_slot_and_back() {
             .on_exception(CamelError, handled = true) { .log("failed") }
             .multicast() { .log("first").claim_check(Set, header("id")) } .log("${body.id}")
         }
+        missed_claim {
+            .claim_check(Set, header("id")).remove_header("other")
+            .claim_check(GetAndRemove, header("id"), filter = "body,headers").claim_check(Get, header("id"))
+        }
         silent { .set_body("true").log("${body.id}") }
     }
 }
@@ -188,6 +192,25 @@ fn http_gives_its_path_parameters_and_a_response_code() {
         undeclared_name { .strict().to("http://127.0.0.1/${header.customer}") }
         silent { .strict().to("http://127.0.0.1/a", sets = ["etag"]).log("${header.etag} ${header.CamelHttpResponseCode}") }
         undeclared_name { .strict().enrich("http://127.0.0.1/a", reply = R).log("${header.CamelHttpResponseCode}") }
+    }
+}
+
+#[cfg(all(feature = "http", feature = "postgres"))]
+#[test]
+fn a_strict_route_with_typed_steps_needs_to_declare_only_its_headers() {
+    expect! { "http:/payments/{shop}":
+        silent {
+            .strict()
+            .headers("x-signature", optional = ["x-trace"])
+            .body_as(Payment)
+            .filter(|payment| payment.cents > 0)
+            .idempotent_consumer("${header.shop}/${body.id}", repository = "postgres") {
+                .enrich("http://{{crm}}/customers/${body.customer_id}", reply = Customer, combine = Booking::new)
+                .map(price, state = rates)
+                .log("${body.customer.name} pays ${body.total}, traced as ${header.x-trace}")
+                .to("outbox:paid")
+            }
+        }
     }
 }
 

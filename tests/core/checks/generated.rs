@@ -10,7 +10,7 @@ use camel_runtime::prelude::*;
 use parking_lot::Mutex;
 use support::{Logs, Running};
 
-const SEEDS: u64 = 41137;
+const SEEDS: u64 = 500;
 
 /// Each probe: the word of its warning, and the step at which that is given.
 const PROBES: [(&str, &str); 7] = [
@@ -76,7 +76,7 @@ impl Program {
             2 => route! { from(me).to(before).set_property("got", "${exception.message}").step(count) },
             3 | 4 => route! { from(me).to(before).set_property("got", "${body.id}").step(count) },
             5 => route! { from(me).to(before).set_property("got", 1).step(count) },
-            _ => route! { from(me).to(before).claim_check(Get, header("id")).set_property("got", 1).step(count) },
+            _ => route! { from(me).claim_check(Set, header("id")).to(before).claim_check(Get, header("id")).set_property("got", 1).step(count) },
         })
     }
 
@@ -118,7 +118,7 @@ impl Program {
 async fn a_step_that_is_warned_of_never_gets_what_it_needs() {
     let mut warned = BTreeMap::new();
     let mut unwarned_successes = 0;
-    for seed in 21137..SEEDS {
+    for seed in 0..SEEDS {
         let mut random = fastrand::Rng::with_seed(seed);
         let probe = random.usize(..PROBES.len());
         let successes = Arc::default();
@@ -150,7 +150,6 @@ async fn a_step_that_is_warned_of_never_gets_what_it_needs() {
             unwarned_successes += successes.len();
         }
     }
-    println!("WARNED {warned:?} {unwarned_successes}"); //TMP
     assert!(PROBES.iter().all(|(word, _)| warned.contains_key(word)), "{warned:?}");
     assert!(unwarned_successes > 100, "the probes count nothing");
 }

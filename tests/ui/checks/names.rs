@@ -44,7 +44,7 @@ fn no_exception() {
 
 fn outside_a_route() {
     let _ = steps! { .set_header("tenant", "a").log("${header.tennant}") };
-    let _ = error_handler! { .on_exception(CamelError) { .log("${header.CamelExceptionCaught}") } };
+    let _ = error_handler! { .on_exception(CamelError) { .log("${header.CamelRedeliveryCounter}") } };
 }
 
 fn main() {

@@ -29,7 +29,7 @@ fn names() {
     };
     let _ = steps! { .allow(misspelt_name).set_header("tenant", "a").log("${header.tennant}") };
     let _ = error_handler! {
-        .allow(misplaced_name).on_exception(CamelError) { .log("${header.CamelExceptionCaught}") }
+        .allow(misplaced_name).on_exception(CamelError) { .log("${header.CamelRedeliveryCounter}") }
     };
 }
 

@@ -103,7 +103,7 @@ impl Walk<'_> {
             self.read_name(check.at, &Name::new(Kind::Header, name), usage, state, scope);
         };
         for name in check.restored.names() {
-            read(name, Usage::Value, &mut stored);
+            read(name, if payload.is_some() { Usage::Restored } else { Usage::Value }, &mut stored);
         }
         for name in check.restored.except.iter().filter_map(Pattern::as_name) {
             read(name, Usage::Mention, &mut stored);
@@ -116,6 +116,7 @@ impl Walk<'_> {
     }
 
     fn restore(&mut self, check: &ClaimCheck, payload: Option<Message>, state: &mut State) {
+        let own = payload.as_ref().map(|_| wanted_slot(check, state));
         let payload = payload.unwrap_or_else(|| {
             self.unseen += usize::from(!check.restored.patterns.is_empty());
             let mut headers = Names::unknown(Kind::Header, self.program.regex_matches);
@@ -138,10 +139,9 @@ impl Walk<'_> {
             }
         }
         state.message.headers.overlay(&payload.headers, &check.restored);
-        state.message.headers.remove(&check.removed);
-        if !check.restored.patterns.is_empty() {
-            state.outdate_keys("${header");
-        }
+        // A payload's own headers give the key under which it was stored.
+        state.outdate_keys_of(&check.restored, own.as_ref());
+        state.remove_headers(&check.removed);
     }
 }
 
@@ -224,7 +224,7 @@ fn difference(wanted: &Slot, stored: &Slot) -> Option<String> {
         }
         (Some(wanted), Some(stored)) if !wanted.may_equal(stored) => {
             "the route has stored this payload in another repository. Give both steps the same \
-             `repository`; the default is \"memory\""
+             `repository`"
         }
         _ if wanted.is_stack == stored.is_stack => return None,
         _ if wanted.is_stack => {

@@ -126,6 +126,8 @@ pub(crate) enum Usage {
     Mention,
     /// A route that is called declares it.
     Required,
+    /// A filter restores it from a payload that the route has stored.
+    Restored,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

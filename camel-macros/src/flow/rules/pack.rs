@@ -202,7 +202,7 @@ pack_enums! {
         Try { steps, catches, finally }, Breaker { steps, fallback }
     }
     Kind { Header, Property }
-    Usage { Value, Mention, Required }
+    Usage { Value, Mention, Required, Restored }
     Format { Json, Xml, Other }
     Content { Unknown, Text, Json }
     Pattern { Exact(name), Prefix(prefix), Regex(regex) }

@@ -223,8 +223,8 @@ impl Read<'_> {
         };
         let message = match (known.loss, suggestion(self.name, self.names())) {
             _ if is_on_some_paths => format!(
-                "{name} is set on only some paths to this step. Set it on all, or say that it may \
-                 be missing with `.{declaration}(optional = [\"{text}\"])`"
+                "{name} is set on only some paths. Set it on all, or say that it may be \
+                 missing with `.{declaration}(optional = [\"{text}\"])`"
             ),
             (Some(Loss::Removed), _) if known.presence == Presence::Absent => {
                 format!("{name} has already been removed. Take it out of this step")
@@ -255,10 +255,15 @@ impl Read<'_> {
     }
 
     fn with_reader(&self, message: &str) -> String {
-        if self.usage == Usage::Required {
-            format!("the route that this calls declares `{}`, but {message}", self.name.text)
-        } else {
-            message.to_owned()
+        let name = &self.name.text;
+        match self.usage {
+            Usage::Required => {
+                format!("the route that this calls declares `{name}`, but {message}")
+            }
+            Usage::Restored => {
+                format!("the filter restores `{name}`, but before the payload is stored, {message}")
+            }
+            Usage::Value | Usage::Mention => message.to_owned(),
         }
     }
 }
@@ -266,8 +271,8 @@ impl Read<'_> {
 fn lost(name: &str, loss: Loss) -> String {
     match loss {
         Loss::Removed => format!(
-            "{name} has been removed on every path to this step. Read it before that, or keep its \
-             value in a property"
+            "{name} has been removed on every path. Use it before its removal, or keep its value in \
+             a property"
         ),
         Loss::SetInChild => format!(
             "{name} was set on a part, copy or batch, and that value is gone after its block. Read \

@@ -1,7 +1,7 @@
 //! What is known of an exchange at one point in a route, whichever path led there.
 
 use super::names::Names;
-use super::outline::{Content, KeyKind, Kind, Name, RegexMatches, Site, Slot};
+use super::outline::{Content, KeyKind, Kind, Name, RegexMatches, Selection, Site, Slot};
 
 #[derive(Clone, PartialEq)]
 pub(super) struct State {
@@ -74,7 +74,12 @@ impl State {
 
     pub(super) fn set(&mut self, name: &Name) {
         self.names_mut(name.kind).set(&name.text);
-        self.outdate_keys(&Names::key(name.kind, &name.text));
+        match name.kind {
+            Kind::Header => {
+                self.outdate_keys(&format!("${{header.{}}}", name.text.to_ascii_lowercase()))
+            }
+            Kind::Property => self.outdate_keys(&format!("${{exchangeProperty.{}", name.text)),
+        }
     }
 
     pub(super) fn set_built_in(&mut self, property: &str) {
@@ -92,6 +97,21 @@ impl State {
             let slot = &stored.slot;
             stored.is_stale |= slot.key_kind != KeyKind::Constant && slot.key.text.contains(part);
         }
+    }
+
+    /// Marks the keys that read one of the selected headers as stale, but for that of `except`.
+    pub(super) fn outdate_keys_of(&mut self, selection: &Selection, except: Option<&Slot>) {
+        for stored in self.stored.iter_mut().filter(|it| Some(&it.slot) != except) {
+            let reads = stored.slot.key.text.split("${header.").skip(1);
+            let mut names = reads.filter_map(|rest| Some(rest.split_once('}')?.0));
+            stored.is_stale |=
+                names.any(|name| selection.includes(name, |_, _| None) != Some(false));
+        }
+    }
+
+    pub(super) fn remove_headers(&mut self, selection: &Selection) {
+        self.message.headers.remove(selection);
+        self.outdate_keys_of(selection, None);
     }
 
     /// Something that the rules cannot see has had the message.

@@ -278,10 +278,7 @@ impl<'a> Walk<'a> {
                 state.outdate_keys("");
             }
             Op::Close(kind) => state.names_mut(*kind).close(None),
-            Op::Remove(selection) => {
-                state.message.headers.remove(selection);
-                state.outdate_keys("${header");
-            }
+            Op::Remove(selection) => state.remove_headers(selection),
             Op::SetBody(content) => state.set_body(Body::Plain(*content)),
             _ => {}
         }
