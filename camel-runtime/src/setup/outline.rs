@@ -217,12 +217,16 @@ impl Completion<'_> {
                 self.block(&mut consumer.on_duplicate);
             }
             Op::Choice { branches, .. } => {
-                branches.iter_mut().for_each(|branch| self.block(&mut branch.steps));
+                for branch in branches {
+                    self.block(&mut branch.steps);
+                }
             }
             Op::Children(children) => children.blocks.iter_mut().for_each(|it| self.block(it)),
             Op::Try { steps, catches, finally } => {
                 self.block(steps);
-                catches.iter_mut().for_each(|catch| self.handler(catch));
+                for catch in catches {
+                    self.handler(catch);
+                }
                 self.block(finally.as_deref_mut().unwrap_or_default());
             }
             Op::Breaker { steps, fallback } => {

@@ -76,7 +76,7 @@ impl State {
         self.names_mut(name.kind).set(&name.text);
         match name.kind {
             Kind::Header => {
-                self.outdate_keys(&format!("${{header.{}}}", name.text.to_ascii_lowercase()))
+                self.outdate_keys(&format!("${{header.{}}}", name.text.to_ascii_lowercase()));
             }
             Kind::Property => self.outdate_keys(&format!("${{exchangeProperty.{}", name.text)),
         }
