@@ -191,8 +191,12 @@ impl Expander {
     /// A method call for each option, but for those that are expanded with the arguments or the block,
     /// and those that only the flow checks read.
     pub(super) fn options(&self, step: &Step) -> TokenStream {
-        let is_method =
-            |option: &Ident| !["matches", "into", "reply"].into_iter().chain(PROMISES.iter().map(|it| it.0)).any(|other| option == other);
+        let is_method = |option: &Ident| {
+            !["matches", "into", "reply"]
+                .into_iter()
+                .chain(PROMISES.iter().map(|it| it.0))
+                .any(|other| option == other)
+        };
         let options =
             step.options.iter().filter(|(option, _)| is_method(option)).map(|(option, value)| {
                 let span = step.option_span(&option.to_string());

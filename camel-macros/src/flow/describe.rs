@@ -200,7 +200,7 @@ impl Describer<'_> {
         let send = |sink: &Endpoint| {
             let span = if let Endpoint::Uri { span, .. } = sink { *span } else { step.span };
             let at = (self.locate)(step, span);
-            let mut ops = reads::of_endpoint(sink, at);
+            let mut ops = reads::unless_typed(step, reads::of_endpoint(sink, at));
             ops.push(Op::Send(endpoints::send(sink, at)));
             outline::Step { at: self.at(step), ops }
         };

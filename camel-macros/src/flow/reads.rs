@@ -15,10 +15,8 @@ use crate::tree::{self, Condition, Endpoint, Expression, Setting, Splitter, Step
 
 /// The reads of a step's arguments and options. Those of a sink are left to [`of_endpoint`].
 pub(super) fn of_step(step: &Step, locate: Locate<'_>) -> Vec<Op> {
-    let arguments = step.arguments.iter().map(|value| (step.span, value));
-    let options = step.options.iter().map(|(option, value)| (option.span(), value));
     let mut ops = Vec::new();
-    for (span, value) in arguments.chain(options) {
+    for (value, span) in step.values() {
         let mut reads = Reads { ops: &mut ops, locate: &|| locate(step, span) };
         match value {
             Value::Expression(expression) => reads.expression(expression),
@@ -30,7 +28,17 @@ pub(super) fn of_step(step: &Step, locate: Locate<'_>) -> Vec<Op> {
             _ => {}
         }
     }
-    with_failure(ops)
+    with_failure(unless_typed(step, ops))
+}
+
+/// rustc checks the paths into a typed body, and one error is enough for one mistake.
+pub(super) fn unless_typed(step: &Step, mut ops: Vec<Op>) -> Vec<Op> {
+    if step.typing.read.is_some_and(|body| body.is_surely_typed) {
+        for op in ops.iter_mut().filter(|op| matches!(op, Op::ReadBody { .. })) {
+            *op = Op::ReadAnything;
+        }
+    }
+    ops
 }
 
 /// The reads of the `${..}` in a URI.
@@ -92,7 +100,7 @@ pub(super) fn plain_text(value: Option<&Value>) -> Option<String> {
 /// A path as Simple writes it after `body`.
 pub(super) fn path_text(path: &[Segment]) -> String {
     let segment = |segment: &Segment| match segment {
-        Segment::Field(name) => format!(".{name}"),
+        Segment::Field(name) => format!(".{}", name.text),
         Segment::Index(index) => format!("[{index}]"),
         Segment::FromEnd(back) => format!("[last-{back}]"),
     };

@@ -167,7 +167,8 @@ fn finish(
 ) -> bool {
     let has_rejected =
         !fragment.recovered_closures.is_empty() || !fragment.recovered_steps.is_empty();
-    if walk.has_gap || (has_rejected && walk.has_typed_step) {
+    let has_gap = walk.has_gap || (has_rejected && walk.has_typed_step);
+    if has_gap && walk.diagnostics.error_count() > 0 {
         fragment.steps.clear();
         fragment.recovered_closures.clear();
         fragment.recovered_steps.clear();

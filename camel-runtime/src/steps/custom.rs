@@ -76,37 +76,38 @@ impl<P: Processor> Step for Custom<P> {
 }
 
 pub fn fragment(outline: PackedOutline, block: impl Step) -> impl Processor {
-    Fragment(block, outline)
+    Outlined(block, outline)
 }
 
-struct Fragment<S>(S, PackedOutline);
+/// The steps of a fragment, with what the flow checks know of them.
+pub struct Outlined<S>(pub(crate) S, pub(crate) PackedOutline);
 
-impl<S: Step> Processor for Fragment<S> {
-    const IS_FRAGMENT: bool = true;
-
-    fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
+impl<S: Step> Step for Outlined<S> {
+    fn prepare(&mut self, setup: &mut Setup) {
         setup.prepare_fragment(self.1, |setup| self.0.prepare(setup));
-        Ok(())
     }
 
     #[inline]
-    fn process(
-        &self,
-        exchange: &mut Exchange,
-    ) -> impl Future<Output = Result<(), BoxError>> + Send {
-        process_fragment(&self.0, exchange)
+    fn run(&self, exchange: &mut Exchange) -> impl Future<Output = StepResult> + Send {
+        self.0.run(exchange)
     }
 }
 
-/// The caller may be a `Processor` of the user's, which can go on after an error. So it gets a body
-/// in either case, and gets it encoded.
-#[inline]
-pub(crate) async fn process_fragment(
-    steps: &impl Step,
-    exchange: &mut Exchange,
-) -> Result<(), BoxError> {
-    let was_recoverable = std::mem::replace(&mut exchange.is_recoverable, true);
-    let result = steps.run(exchange).await;
-    exchange.is_recoverable = was_recoverable;
-    result.and(exchange.input.body.encode()).map_err(|error| error as BoxError)
+impl<S: Step> Processor for Outlined<S> {
+    const IS_FRAGMENT: bool = true;
+
+    fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
+        Step::prepare(self, setup);
+        Ok(())
+    }
+
+    /// The caller may be a `Processor` of the user's, which can go on after an error. So it gets a
+    /// body in either case, and gets it encoded.
+    #[inline]
+    async fn process(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
+        let was_recoverable = std::mem::replace(&mut exchange.is_recoverable, true);
+        let result = self.0.run(exchange).await;
+        exchange.is_recoverable = was_recoverable;
+        result.and(exchange.input.body.encode()).map_err(|error| error as BoxError)
+    }
 }

@@ -8,7 +8,8 @@ use super::decode::Decode;
 use super::{BodyType, BodyValue, Untyped, Witness, witness};
 use crate::endpoint::{self, Direct};
 use crate::engine::task::contain_panic;
-use crate::steps::custom::{process_fragment, step};
+use crate::setup::PackedOutline;
+use crate::steps::custom::{Outlined, step};
 use crate::steps::sequence::Boxed;
 use crate::steps::to::{Passing, To, to};
 use crate::steps::{Step, StepResult};
@@ -30,26 +31,28 @@ use crate::{BoxError, Exchange, Processor, Setup, Sink};
 /// # }
 /// ```
 pub struct Fragment<In, Out = Untyped> {
-    steps: Boxed,
+    steps: Outlined<Boxed>,
     _types: (Witness<In>, Witness<Out>),
 }
 
 pub fn fragment<In, Out>(
     takes: Witness<In>,
     gives: Witness<Out>,
+    outline: PackedOutline,
     steps: Boxed,
 ) -> Fragment<In, Out> {
-    Fragment { steps, _types: (takes, gives) }
+    Fragment { steps: Outlined(steps, outline), _types: (takes, gives) }
 }
 
 impl<In: 'static, Out: 'static> Processor for Fragment<In, Out> {
+    const IS_FRAGMENT: bool = true;
+
     fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
-        self.steps.prepare(setup);
-        Ok(())
+        Processor::prepare(&mut self.steps, setup)
     }
 
     async fn process(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
-        process_fragment(&self.steps, exchange).await
+        self.steps.process(exchange).await
     }
 }
 
@@ -118,7 +121,12 @@ impl<In, Out> Callee<Direct<In, Out>> {
 
 impl<In, Out: BodyType> Callee<Fragment<In, Out>> {
     /// Runs a typed fragment, and goes on with the value that it ends with.
-    pub fn camel_step<T>(self, _: Witness<T>, _: Witness<In>, _: Witness<Out>) -> Call<Boxed> {
+    pub fn camel_step<T>(
+        self,
+        _: Witness<T>,
+        _: Witness<In>,
+        _: Witness<Out>,
+    ) -> Call<Outlined<Boxed>> {
         let answer = if Out::IS_TYPED { Answer::AsItIs } else { Answer::of::<Untyped>() };
         Call { steps: self.0.steps, answer }
     }

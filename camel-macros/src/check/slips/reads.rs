@@ -65,8 +65,7 @@ pub(super) fn parts(setting: &Setting) -> Vec<Part> {
 
 /// The arguments and options of `step`, each with the place for a warning about it.
 pub(super) fn values(step: &Step) -> impl Iterator<Item = (Span, &Value)> {
-    let options = step.options.iter().map(|(name, value)| (name.span(), value));
-    step.arguments.iter().map(|value| (step.span, value)).chain(options)
+    step.values().map(|(value, span)| (span, value))
 }
 
 pub(super) fn expression(value: &Value) -> Option<&Expression> {

@@ -182,12 +182,13 @@ impl Expander {
     pub(in crate::expand) fn typed_fragment(
         &self,
         signature: Signature,
+        outline: &TokenStream,
         steps: &TokenStream,
     ) -> TokenStream {
         let private = self.private();
         let [takes, gives] = [signature.takes, signature.gives]
             .map(|witness| self.witness(witness, Span::call_site()));
-        quote!(#private::typed::fragment(#takes, #gives, #private::Boxed::new(#steps)))
+        quote!(#private::typed::fragment(#takes, #gives, #outline, #private::Boxed::new(#steps)))
     }
 }
 
