@@ -68,3 +68,12 @@ async fn csv_is_read_into_a_type() {
     );
     assert_eq!(program.received("out").await, [r#"{"name":"x","total":1.5}"#]);
 }
+
+#[tokio::test]
+async fn a_strict_route_may_allow_a_path_after_its_typed_stretch() {
+    let program = Program::of(route! {
+        from("direct:in").strict().allow(unchecked_path).body_as(Line).marshal(json()).set_body("${body.name}")
+    })
+    .await;
+    assert_eq!(program.answer(Message::new(r#"{"name":"a","total":1}"#)).await, "a");
+}

@@ -158,6 +158,7 @@ pub(crate) const HAZARDS: Words = Words {
         "endless_loop",
         "undeclared_name",
         "constant_key",
+        "unchecked_path",
         "plain_text",
         "camel_header",
         "unreachable_branch",

@@ -87,7 +87,7 @@ fn a_name_is_missing_only_if_it_is_on_every_path() {
         silent { .split(lines(), collect = true) { .set_header("a", 1) } .log(header("a")) }
         silent { .circuit_breaker() { .remove_header("a").to("direct:x") } .on_fallback() { .log(header("a")) } }
         silent { .do_try() { .validate(p).remove_header("a") } .do_finally() { .log(header("a")) } }
-        missing_name { .remove_header("a").enrich("direct:x", reply = R).log(header("a")) }
+        missing_name { .remove_header("a").body_as(T).enrich("direct:x", reply = R, combine = f).log(header("a")) }
         silent { .claim_check(Push, scope = Exchange).remove_header("a").claim_check(Pop, scope = Exchange).log(header("a")) }
         missing_name { .claim_check(Get, body(), filter = "body,--header:a").log(header("a")) }
         silent {
@@ -105,7 +105,7 @@ fn the_body_is_followed_into_its_slot_and_back() {
     expect! { "direct:in":
         silent { .claim_check(Set, header("id")).log("${body}").map_body(|key: String| key) }
         silent { .claim_check(Set, header("id")).body_as(Ticket::<Order>) }
-        silent { .claim_check(Set, header("id")).map(f) }
+        silent { .body_as(T).claim_check(Set, header("id")).map(f) }
         ticket_read { .claim_check(Set, header("id")).body_as(Order) }
         silent { .claim_check(Set, "a", scope = Exchange).log("${body.id}") }
         silent { .filter(p) { .claim_check(Set, header("id")) } .log("${body.id}") }
@@ -191,7 +191,7 @@ fn http_gives_its_path_parameters_and_a_response_code() {
         undeclared_name { .strict().log("${header.id}") }
         undeclared_name { .strict().to("http://127.0.0.1/${header.customer}") }
         silent { .strict().to("http://127.0.0.1/a", sets = ["etag"]).log("${header.etag} ${header.CamelHttpResponseCode}") }
-        undeclared_name { .strict().enrich("http://127.0.0.1/a", reply = R).log("${header.CamelHttpResponseCode}") }
+        undeclared_name { .strict().body_as(T).enrich("http://127.0.0.1/a", reply = R, combine = f).log("${header.CamelHttpResponseCode}") }
     }
 }
 

@@ -100,7 +100,7 @@ impl Walk<'_> {
                 self.paths = failed.clone();
                 if failed.reachable().contains(&Witness::UNTYPED) && !failed.is_untyped() {
                     clause.typing.role = Role::Encode;
-                    self.paths.set(Witness::UNTYPED);
+                    self.paths = Paths::of(Witness::UNTYPED);
                 }
                 self.read_arguments(clause);
                 self.block(&mut clause.block);

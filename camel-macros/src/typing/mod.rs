@@ -121,6 +121,8 @@ pub(crate) enum Relation {
 
 pub(crate) fn route(route: &mut Route, diagnostics: &mut Diagnostics) {
     let mut walk = Walk::new(diagnostics);
+    walk.refuses_unchecked_paths = route.options.iter().any(|option| option.spec.name == "strict")
+        && !route.fragment.warnings.allowed.contains(&"unchecked_path");
     let signature = walk.source(&mut route.source);
     route.options.iter_mut().for_each(|option| walk.route_option(option));
     walk.block(&mut route.fragment.steps);

@@ -1,19 +1,21 @@
 //! What the arguments of a step need of the body.
 
-use proc_macro2::Span;
+use proc_macro2::{Ident, Span};
 use quote::ToTokens;
 use syn::{Expr, ExprClosure};
 
 use super::walk::Walk;
-use super::{Relation, Witness};
+use super::{Check, Relation, Witness};
 use crate::closure_syntax::{copy_of_literal, head, mentions, takes_only_exchange};
 use crate::grammar::simple::Function;
 use crate::grammar::uri::Part;
 use crate::tree::{Condition, Endpoint, Expression, Setting, Splitter, Step, Value};
 
 enum Need {
-    /// A path, or a closure over the body.
+    /// A closure over the body, or the columns of `marshal`.
     Type,
+    /// A path into the body.
+    Fields,
     /// A function by name, which may be over the exchange alone.
     TypeIfAny,
     /// A parser, such as `xpath`.
@@ -29,7 +31,9 @@ impl Walk<'_> {
             step.values().filter_map(|(value, _)| reader(value)).collect();
         let checks = &mut step.typing.before;
         let mut read = Witness::UNTYPED;
-        if let Some((_, span)) = needs.iter().find(|(need, _)| matches!(need, Need::Type)) {
+        if let Some((_, span)) =
+            needs.iter().find(|(need, _)| matches!(need, Need::Type | Need::Fields))
+        {
             read = self.agreed(*span, checks);
         } else if needs.iter().any(|(need, _)| matches!(need, Need::TypeIfAny)) {
             read = self.common(&self.paths.clone(), step.span, checks);
@@ -38,10 +42,31 @@ impl Walk<'_> {
             let typed = self.paths.reachable().iter().filter(|path| **path != Witness::UNTYPED);
             checks.extend(typed.map(|path| (Relation::Holds("IsText", *path), *span)));
         }
+        let path = needs.iter().find(|(need, _)| matches!(need, Need::Fields));
+        if let Some((_, span)) =
+            path.filter(|_| self.refuses_unchecked_paths && self.paths.has_been_typed)
+        {
+            read = self.require_type(read, *span, checks);
+        }
         step.typing.read = Some(read).filter(|read| *read != Witness::UNTYPED);
         for closure in closures {
             self.check_parameters(&closure, read);
         }
+    }
+
+    /// In a route that has had a type, a path that silently went back to JSON would seem to be checked.
+    fn require_type(&mut self, read: Witness, span: Span, checks: &mut Vec<Check>) -> Witness {
+        if read == Witness::UNTYPED {
+            let problem = "an earlier step may have replaced the typed body, so this path cannot be checked. Put \
+                           `.body_as(Type)` before it, or accept it with `.allow(unchecked_path)` after `from(..)`";
+            self.refuse(Ident::new("path", span), problem);
+        }
+        if read == Witness::UNTYPED || read.is_surely_typed {
+            return read;
+        }
+        let typed = self.checked("HasType", read, span, checks);
+        self.paths.set(typed);
+        typed
     }
 
     fn check_parameters(&mut self, closure: &ExprClosure, read: Witness) {
@@ -66,7 +91,7 @@ fn need(step: &Step, value: &Value) -> Option<Need> {
     if let Some(closure) = reader(value) {
         return Some(if takes_only_exchange(&closure) { Need::TypeIfAny } else { Need::Type });
     }
-    let reads_path = |does: bool| does.then_some(Need::Type);
+    let reads_path = |does: bool| does.then_some(Need::Fields);
     match value {
         Value::Expression(Expression::XPath(_))
         | Value::Predicate(Condition::XPath(_))
@@ -76,7 +101,9 @@ fn need(step: &Step, value: &Value) -> Option<Need> {
         | Value::Predicate(Condition::Function(_))
         | Value::Assertion(Condition::Function(_), _)
         | Value::Splitter(Splitter::Rust(_)) => Some(Need::TypeIfAny),
-        Value::Splitter(Splitter::Items(list)) if list.body_path().is_some() => Some(Need::Type),
+        Value::Splitter(Splitter::Items(list)) if let Some(path) = list.body_path() => {
+            Some(if path.is_empty() { Need::Type } else { Need::Fields })
+        }
         Value::Expression(expression) | Value::Splitter(Splitter::Items(expression)) => {
             match expression {
                 Expression::Template(template) => reads_path(template.functions().any(is_path)),
@@ -91,7 +118,7 @@ fn need(step: &Step, value: &Value) -> Option<Need> {
         Value::Endpoint(endpoint) => reads_path(has_path(endpoint)),
         Value::Endpoints(endpoints) => reads_path(endpoints.iter().any(has_path)),
         Value::Format(format) if step.spec.name == "marshal" => {
-            reads_path(format.option("columns").is_some())
+            format.option("columns").map(|_| Need::Type)
         }
         Value::Format(format) => {
             (step.spec.name == "unmarshal" || format.spec.name == "csv").then_some(Need::Text)

@@ -16,11 +16,17 @@ pub(super) struct Paths {
     /// path ended, so that the steps there still compile.
     witnesses: Vec<Witness>,
     is_reachable: bool,
+    /// Whether the body has surely had a type on one of them.
+    pub(super) has_been_typed: bool,
 }
 
 impl Paths {
     pub(super) fn of(witness: Witness) -> Self {
-        Self { witnesses: vec![witness], is_reachable: true }
+        Self {
+            witnesses: vec![witness],
+            is_reachable: true,
+            has_been_typed: witness.is_surely_typed,
+        }
     }
 
     pub(super) fn none() -> Self {
@@ -34,12 +40,14 @@ impl Paths {
     /// Every path goes on with this type.
     pub(super) fn set(&mut self, witness: Witness) {
         self.witnesses = vec![witness];
+        self.has_been_typed |= witness.is_surely_typed;
     }
 
     pub(super) fn add(&mut self, other: &Self) {
         if !self.is_reachable && other.is_reachable {
             self.clone_from(other);
         }
+        self.has_been_typed |= other.is_reachable && other.has_been_typed;
         for witness in other.reachable() {
             if !self.witnesses.contains(witness) {
                 self.witnesses.push(*witness);
@@ -78,6 +86,8 @@ pub(super) struct Walk<'d> {
     pub(super) relied_on: Vec<Witness>,
     /// What a function of the user's has made, and no sink has been checked against yet.
     pub(super) unsent: Vec<Witness>,
+    /// Whether a path must not be read from JSON once a typed stretch has ended.
+    pub(super) refuses_unchecked_paths: bool,
     pub(super) has_typed_step: bool,
     /// Whether a step that decides a type has had an error.
     pub(super) has_gap: bool,
@@ -95,6 +105,7 @@ impl<'d> Walk<'d> {
             stored: Vec::new(),
             relied_on: Vec::new(),
             unsent: Vec::new(),
+            refuses_unchecked_paths: false,
             has_typed_step: false,
             has_gap: false,
         }

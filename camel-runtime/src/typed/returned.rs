@@ -142,7 +142,8 @@ pub type Yielded = Result<Result<Value, Body>, BoxError>;
 #[diagnostic::on_unimplemented(
     message = "an expression cannot yield `{Self}`",
     label = "this is not a value that a message can hold",
-    note = "use text, bytes, a number, a bool or a type that implements `Serialize`, or an `Option` or `Result` of one"
+    note = "use text, bytes, a number, a bool or a type that implements `Serialize`, or an `Option` or `Result` of one",
+    note = "a closure yields nothing if its last line ends in `;`"
 )]
 pub trait CanBeYielded {
     fn into_value(self) -> Yielded;

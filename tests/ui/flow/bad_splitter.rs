@@ -5,7 +5,6 @@ fn main() {
         from("direct:in")
             .split(line()) {}
             .split(",") {}
-            .split(body()) {}
             .split(delimiter("")) {}
             .split(json_path("items")) {}
             .split(lines(max_length = "1 meg"), threads = 0) {}

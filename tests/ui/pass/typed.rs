@@ -183,6 +183,15 @@ pub mod types_do_not_fit {
 pub mod paths_disagree {
     use super::*;
 
+    pub fn after_a_body_that_does_not_fit() -> Route {
+        route! {
+            from("direct:in")
+                .on_exception(CamelError, matches = CamelError::Endpoint(_), continued = true) { .log("failed") }
+                .body_as(Order)
+                .log("${body.id}")
+        }
+    }
+
     pub fn after_a_filter() -> Route {
         route! {
             from("direct:in")
@@ -241,6 +250,25 @@ pub mod paths_disagree {
 
 pub mod whole_or_part {
     use super::*;
+
+    pub fn results_as_parts() -> Route {
+        route! {
+            from("direct:in")
+                .body_as(Order)
+                .split(|order| u8::try_from(order.id).map(|id| vec![id]))
+                .to("log:out")
+        }
+    }
+
+    pub fn a_field_of_a_ticket_in_a_strict_route() -> Route {
+        route! {
+            from("direct:in")
+                .strict()
+                .body_as(Order)
+                .claim_check(Set, "o-${body.id}")
+                .log("${body}")
+        }
+    }
 
     pub fn a_batch_as_one_item() -> Route {
         route! {
@@ -308,6 +336,14 @@ pub mod whole_or_part {
 pub mod body_is_lost {
     use super::*;
 
+    pub fn by_a_semicolon_in_an_expression() -> Route {
+        route! {
+            from("direct:in")
+                .body_as(Order)
+                .set_body(|order| order.id)
+        }
+    }
+
     pub fn by_none() -> Route {
         route! {
             from("direct:in")
@@ -348,6 +384,27 @@ pub mod body_is_lost {
 
 pub mod no_type {
     use super::*;
+
+    pub fn for_such_a_path_after_a_rust_value() -> Route {
+        route! {
+            from("direct:in")
+                .strict()
+                .body_as(Order)
+                .to(BILLING)
+                .log("${body.total}")
+        }
+    }
+
+    pub fn for_a_path_in_a_strict_route() -> Route {
+        route! {
+            from("direct:in")
+                .strict()
+                .body_as(Order)
+                .to("direct:check")
+                .body_as(Invoice)
+                .log("${body.total}")
+        }
+    }
 
     pub fn at_the_start() -> Route {
         route! {

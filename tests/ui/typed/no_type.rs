@@ -63,4 +63,24 @@ fn after_a_misspelt_step() -> Route {
     }
 }
 
+fn for_a_path_in_a_strict_route() -> Route {
+    route! {
+        from("direct:in")
+            .strict()
+            .body_as(Order)
+            .to("direct:check")
+            .log("${body.totl}")
+    }
+}
+
+fn for_such_a_path_after_a_rust_value() -> Route {
+    route! {
+        from("direct:in")
+            .strict()
+            .body_as(Order)
+            .to(Direct::new("check"))
+            .log("${body.totl}")
+    }
+}
+
 fn main() {}

@@ -72,4 +72,14 @@ fn results_as_parts() -> Route {
     }
 }
 
+fn a_field_of_a_ticket_in_a_strict_route() -> Route {
+    route! {
+        from("direct:in")
+            .strict()
+            .body_as(Order)
+            .claim_check(Set, "o-${body.id}")
+            .log("${body.id}")
+    }
+}
+
 fn main() {}
