@@ -140,6 +140,19 @@ impl Expander {
     }
 
     fn predicate(&self, predicate: &Predicate) -> TokenStream {
+        let test = self.test(predicate);
+        match predicate {
+            Predicate::OneOf(value, texts) => self.among(test, value, texts),
+            Predicate::Compare(value, "Equal", Operand::Template(Template(pieces)))
+                if let [Piece::Text(text)] = pieces.as_slice() =>
+            {
+                self.among(test, value, std::slice::from_ref(text))
+            }
+            _ => test,
+        }
+    }
+
+    fn test(&self, predicate: &Predicate) -> TokenStream {
         let private = self.private();
         let test = |name: TokenStream, value: &Operand, rest: TokenStream| {
             let value = self.operand(value);

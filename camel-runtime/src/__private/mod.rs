@@ -103,6 +103,7 @@ pub mod typed {
     pub use crate::typed::returned::{CanBeEncoded, CanBeYielded, evaluate, returned};
     pub use crate::typed::ticket::checked_in;
     pub use crate::typed::transform::*;
+    pub use crate::typed::variants::{among, root_of, type_at};
     pub use crate::typed::{Untyped, witness};
 
     /// The traits whose methods generated code calls.

@@ -1,3 +1,4 @@
+use std::cell::Cell;
 use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
@@ -44,23 +45,23 @@ impl Json {
     }
 
     pub(crate) fn serialize<T: Serialize + ?Sized>(value: &T) -> Result<Self, CamelError> {
-        Self::serialize_sized(value, 0)
-    }
+        const MAX_KEPT: usize = 64 * 1024;
+        // The text is copied into its `Arc` anyway, so one buffer serves all that a thread writes.
+        thread_local!(static BUFFER: Cell<Vec<u8>> = const { Cell::new(Vec::new()) });
 
-    /// `expected` is about how long the text will be, so that its buffer seldom has to grow.
-    pub(super) fn serialize_sized<T: Serialize + ?Sized>(
-        value: &T,
-        expected: usize,
-    ) -> Result<Self, CamelError> {
-        const MAX_RESERVED: usize = 64 * 1024;
         let unwritable = |error: &dyn fmt::Display| {
             CamelError::InvalidMessage(
                 format!("the value cannot be written as JSON: {error}").into(),
             )
         };
-        let mut text = Vec::with_capacity(128 + expected.min(MAX_RESERVED) * 5 / 4);
+        let mut text = BUFFER.try_with(Cell::take).unwrap_or_default();
         serde_json::to_writer(&mut text, value).map_err(|error| unwritable(&error))?;
-        Ok(Self::new(str::from_utf8(&text).map_err(|error| unwritable(&error))?.into()))
+        let json = Self::new(str::from_utf8(&text).map_err(|error| unwritable(&error))?.into());
+        if text.capacity() <= MAX_KEPT {
+            text.clear();
+            _ = BUFFER.try_with(|buffer| buffer.set(text));
+        }
+        Ok(json)
     }
 
     pub(super) fn from_raw(raw: &RawValue) -> Self {

@@ -47,9 +47,9 @@ impl<T: Serialize + Send + Sync + 'static> AnySlot for Slot<T> {
         let encoded = catch_panic(|| {
             // Any JSON can be read as one of these, so as plain text "12" would come back as a number.
             if (value as &dyn Any).is::<serde_json::Value>() {
-                return Json::serialize_sized(value, self.size).map(Body::Json);
+                return Json::serialize(value).map(Body::Json);
             }
-            Body::encoding(value, self.size)
+            Body::encoding(value)
         })??;
         Ok(self.encoded.get_or_init(|| encoded))
     }
@@ -95,9 +95,8 @@ impl TypedBody {
 
 impl Body {
     /// The JSON of `value`, except that a string becomes text, and `()` or `None` an empty body.
-    /// `size` is a guess at its length.
-    pub(crate) fn encoding(value: &impl Serialize, size: usize) -> Result<Self, CamelError> {
-        let json = Json::serialize_sized(value, size)?;
+    pub(crate) fn encoding(value: &impl Serialize) -> Result<Self, CamelError> {
+        let json = Json::serialize(value)?;
         let is_text_or_null = json.as_str().starts_with(['"', 'n']);
         Ok(if is_text_or_null { Value::from(json).into() } else { Self::Json(json) })
     }

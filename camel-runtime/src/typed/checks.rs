@@ -234,6 +234,10 @@ pub trait AnyWitness: Sized {
     }
 
     fn camel_payload(self, _: Witness<Untyped>) {}
+
+    fn camel_variants(self) -> &'static [&'static str] {
+        &[]
+    }
 }
 
 impl<T> AnyWitness for Witness<T> {}

@@ -22,11 +22,13 @@ pub mod checks;
 pub mod decode;
 pub mod function;
 pub(crate) mod handover;
+pub(crate) mod names;
 pub mod parts;
 pub mod path;
 pub mod returned;
 pub mod ticket;
 pub mod transform;
+pub mod variants;
 
 use std::marker::PhantomData;
 

@@ -176,6 +176,6 @@ pub trait CanBeEncoded {
 #[diagnostic::do_not_recommend]
 impl<T: Serialize> CanBeEncoded for T {
     fn into_body(self) -> Result<Body, CamelError> {
-        Body::encoding(&self, 0)
+        Body::encoding(&self)
     }
 }

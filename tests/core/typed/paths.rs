@@ -96,3 +96,21 @@ async fn a_path_in_a_uri_reads_the_rust_field_while_the_sink_gets_json() {
         assert_eq!(std::fs::read_to_string(folder.path().join(name)).unwrap(), ORDER);
     }
 }
+
+#[tokio::test]
+async fn text_that_no_variant_of_an_enum_has_is_a_fault_at_start() {
+    let faults = support::start_faults([route! {
+        from("direct:in")
+            .body_as(Event)
+            .filter("${body.type} == 'Paid' && ${body.gift.note} == 'PAID'") { .log("right") }
+            .filter("${body.type} != 'PAID'") { .log("wrong") }
+            .filter("${body.type} in 'Paid,Sent'") { .log("wrong") }
+    }])
+    .await;
+    assert_eq!(faults.len(), 2, "{faults:?}");
+    assert!(
+        faults[0].contains("never `PAID`, since serde spells its variants `Paid`"),
+        "{faults:?}"
+    );
+    assert!(faults[1].contains("never `Sent`"), "{faults:?}");
+}

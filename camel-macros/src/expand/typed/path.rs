@@ -6,6 +6,8 @@ use quote::{quote, quote_spanned};
 use super::local;
 use crate::expand::Expander;
 use crate::grammar::json_path::{FieldName, Segment};
+use crate::grammar::simple::predicate::Operand;
+use crate::grammar::simple::{Function, Piece, Template};
 use crate::typing::Witness;
 
 impl Expander {
@@ -15,8 +17,29 @@ impl Expander {
         let field = self.typed_item("field", span);
         let types = self.root_types(body, span);
         let segments = self.segments(path);
-        let read = self.follow(body, path, ("FieldValue", "to_value"), span);
+        let read = self.follow(body, path, Some(("FieldValue", "to_value")), span);
         Some(quote_spanned!(span=> #field(#types, #segments, #read)))
+    }
+
+    /// `test`, which compares `value` with `texts`. If that is a path into a body that may be typed,
+    /// `start()` checks the texts against the field's type.
+    pub(in crate::expand) fn among(
+        &self,
+        test: TokenStream,
+        value: &Operand,
+        texts: &[String],
+    ) -> TokenStream {
+        let (Some((body, span)), Operand::Template(Template(pieces))) =
+            (self.typed.reading.get(), value)
+        else {
+            return test;
+        };
+        let [Piece::Function(Function::Body(path))] = pieces.as_slice() else { return test };
+        let [among, type_at] = ["among", "type_at"].map(|name| self.typed_item(name, span));
+        let root = self.typed_item("root_of", span);
+        let types = self.root_types(body, span);
+        let find = self.follow(body, path, None, span);
+        quote_spanned!(span=> #among(#test, #type_at(#root(#types), #find).camel_variants(), &[#(#texts),*]))
     }
 
     /// The splitter for the list at `path`. `untyped` serves if the body turns out to have no type.
@@ -30,7 +53,7 @@ impl Expander {
         let items_at = self.typed_item("items_at", span);
         let types = self.root_types(body, span);
         let parts = self.witness(parts, span);
-        let read = self.follow(body, path, ("IsList", "items"), span);
+        let read = self.follow(body, path, Some(("IsList", "items")), span);
         Some(quote_spanned!(span=> #items_at(#types, #parts, #untyped, #read)))
     }
 
@@ -112,17 +135,18 @@ impl Expander {
         })
     }
 
-    /// A closure that goes along `path`, and passes what it finds to a method of one of the runtime's traits.
+    /// A closure that goes along `path`, and gives what it finds. `last` is a method of one of the runtime's
+    /// traits, to pass that to.
     fn follow(
         &self,
         body: Witness,
         path: &[Segment],
-        (last, method): (&str, &str),
+        last: Option<(&str, &str)>,
         span: Span,
     ) -> TokenStream {
         let value = local("value", span);
         let item = |name: &str| self.typed_item(name, span);
-        let [found, items, keys, last] = ["Found", "HasItems", "HasKeys", last].map(item);
+        let [found, items, keys] = ["Found", "HasItems", "HasKeys"].map(item);
         let moves = path.iter().map(|segment| match segment {
             Segment::Index(index) => quote_spanned!(span=> #items::item(#value, #index)?),
             Segment::FromEnd(back) => quote_spanned!(span=> #items::item_from_end(#value, #back)?),
@@ -131,11 +155,17 @@ impl Expander {
                 field.unwrap_or_else(|| quote_spanned!(span=> #keys::entry(#value, #text)?))
             }
         });
-        let method = Ident::new(method, span);
+        let last = last.map(|(owner, method)| {
+            let owner = item(owner);
+            let method = Ident::new(method, span);
+            quote_spanned!(span=> #owner::#method)
+        });
+        let result =
+            last.map_or_else(|| quote!(#value), |last| quote_spanned!(span=> #last(#value)));
         quote_spanned! {span=> |#value| {
             let #value = #found(#value).camel_present()?;
             #(let #value = #found(#moves).camel_present()?;)*
-            ::core::option::Option::Some(#last::#method(#value))
+            ::core::option::Option::Some(#result)
         }}
     }
 

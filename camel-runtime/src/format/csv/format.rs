@@ -2,10 +2,9 @@ use serde::de::DeserializeOwned;
 
 use super::header::normalized;
 use super::reading::CsvReader;
-use super::values;
 use crate::format::decoding::{TextOptions, TextReader, text_options};
 use crate::format::{Parts, Splitter};
-use crate::typed::Witness;
+use crate::typed::{Witness, names};
 use crate::{CamelError, Exchange, Setup};
 
 /// Each record of CSV text, as a JSON object with the header's names.
@@ -46,7 +45,7 @@ impl Csv {
     /// For records that are read into a `T`, which decides what is a number.
     #[must_use]
     pub fn for_type<T: DeserializeOwned>(self, _: Witness<T>) -> Self {
-        Self { fields: values::field_names::<T>(), numbers: &[], ..self }
+        Self { fields: names::of_fields::<T>(), numbers: &[], ..self }
     }
 
     pub(crate) fn decimal_mark(&self) -> DecimalMark {

@@ -2,8 +2,8 @@
 //! for a number or a bool.
 
 use serde::de::value::{MapDeserializer, SeqDeserializer, StringDeserializer};
-use serde::de::{DeserializeOwned, DeserializeSeed, Deserializer, Error as _};
-use serde::de::{IntoDeserializer, SeqAccess, Visitor};
+use serde::de::{DeserializeOwned, Deserializer, Error as _};
+use serde::de::{IntoDeserializer, Visitor};
 use serde_json::Error;
 
 use super::format::DecimalMark;
@@ -154,54 +154,5 @@ impl<'de> Deserializer<'de> for Cell {
     serde::forward_to_deserialize_any! {
         char str string bytes byte_buf unit unit_struct seq tuple tuple_struct map struct identifier
         ignored_any
-    }
-}
-
-/// The names that `T`, or each item of it, reads from a record. There are none if it is not a struct,
-/// or has a field with `flatten`.
-pub(super) fn field_names<T: DeserializeOwned>() -> &'static [&'static str] {
-    let mut names: &[&str] = &[];
-    _ = T::deserialize(NameRecorder(&mut names));
-    names
-}
-
-/// Notes what a type asks for, and gives it nothing.
-struct NameRecorder<'a>(&'a mut &'static [&'static str]);
-
-impl<'de> Deserializer<'de> for NameRecorder<'_> {
-    type Error = Error;
-
-    fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Error> {
-        Err(Error::custom("only names are recorded"))
-    }
-
-    fn deserialize_struct<V: Visitor<'de>>(
-        self,
-        _: &'static str,
-        fields: &'static [&'static str],
-        visitor: V,
-    ) -> Result<V::Value, Error> {
-        *self.0 = fields;
-        self.deserialize_any(visitor)
-    }
-
-    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        visitor.visit_seq(self)
-    }
-
-    serde::forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf option
-        unit unit_struct newtype_struct tuple tuple_struct map enum identifier ignored_any
-    }
-}
-
-impl<'de> SeqAccess<'de> for NameRecorder<'_> {
-    type Error = Error;
-
-    fn next_element_seed<S: DeserializeSeed<'de>>(
-        &mut self,
-        item: S,
-    ) -> Result<Option<S::Value>, Error> {
-        item.deserialize(NameRecorder(self.0)).map(|_| None)
     }
 }
