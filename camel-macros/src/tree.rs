@@ -147,6 +147,8 @@ pub(crate) enum Endpoint {
     Uri {
         spec: &'static SchemeSpec,
         span: Span,
+        /// The whole URI, with its `%` escapes.
+        written: String,
         /// The builder's constructor: the kind that starts the path, such as `queue`, or else
         /// `new`.
         constructor: &'static str,

@@ -6,6 +6,7 @@
 mod checks;
 mod claim_check;
 mod data;
+mod doubts;
 mod endpoints;
 mod expressions;
 mod failure;

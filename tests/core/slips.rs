@@ -1,5 +1,6 @@
 //! Each route that the compiler warns of as a slip really misbehaves, and its cure does not.
 
+use std::time::SystemTime;
 use std::{fs, io};
 
 use camel_runtime::prelude::*;
@@ -144,6 +145,38 @@ slips! {
         { .dead_letter("direct:in").set_body("a").to("mock:out").fail("no") }
         { .dead_letter("mock:dead").set_body("a").to("mock:out").fail("no") }
         => ["a", "a"];
+    an_option_after_a_second_question_mark_is_part_of_a_value:
+        { .set_body("a").to("file:{{folder}}?file_name=all?if_exists=append") }
+        { .set_body("a").to("file:{{folder}}?file_name=all&if_exists=append") }
+        => ["all=aa"];
+    an_emptied_body_has_no_fields:
+        { .set_body("").set_header("total", "${body.total}").set_body(header("total")).to("mock:out") }
+        { .set_header("total", "${body.total}").set_body("").set_body(header("total")).to("mock:out") }
+        => ["500", "5000"];
+    a_consumer_inside_its_like_takes_all_for_duplicates:
+        { .idempotent_consumer(header("id"), namespace = "a") { .idempotent_consumer(header("id"), namespace = "a") { .set_body("a").to("mock:out") } } }
+        { .idempotent_consumer(header("id"), namespace = "a") { .idempotent_consumer(header("id"), namespace = "b") { .set_body("a").to("mock:out") } } }
+        => ["a", "a"];
+    a_consumer_after_its_like_takes_all_for_duplicates:
+        { .idempotent_consumer(header("id"), namespace = "a") { .set_body("a") }.idempotent_consumer(header("id"), namespace = "a") { .to("mock:out") } }
+        { .idempotent_consumer(header("id"), namespace = "a") { .set_body("a") }.idempotent_consumer(header("id"), namespace = "b") { .to("mock:out") } }
+        => ["a", "a"];
+    a_branch_changes_only_its_own_copy:
+        { .multicast() { .set_body("a").to("mock:out") } }
+        { .multicast() { .pipeline() { .set_body("a").to("mock:out") } } }
+        => ["a", "a"];
+    a_changed_part_is_dropped_unless_collected:
+        { .set_body("a").split(lines()) { .set_body("b") }.to("mock:out") }
+        { .set_body("a").split(lines(), collect = true) { .set_body("b") }.to("mock:out") }
+        => [r#"["b"]"#, r#"["b"]"#];
+    a_changed_batch_does_not_leave_its_block:
+        { .aggregate("all", completion_size = 2) { .set_body("batch") }.to("mock:out") }
+        { .aggregate("all", completion_size = 2) { .set_body("batch").to("mock:out") } }
+        => ["batch"];
+    parts_with_one_name_overwrite_each_other:
+        { .set_body("a\nb").split(lines()) { .to("file:{{folder}}?file_name=${header.id}") } }
+        { .set_body("a\nb").split(lines()) { .to("file:{{folder}}?file_name=${header.id}${body}") } }
+        => ["1a=a", "1b=b", "2a=a", "2b=b"];
 }
 
 #[tokio::test]
@@ -151,4 +184,89 @@ async fn enrich_from_a_file_overwrites_it() {
     #[expect(deprecated)]
     let mistake = route! { from("direct:in").set_body("a").enrich("file:{{folder}}?file_name=prices.txt").to("mock:out") };
     assert_eq!(outcome(mistake).await, ["a", "a", "prices.txt=a"]);
+}
+
+#[tokio::test]
+async fn a_small_mm_in_a_date_is_the_minute() {
+    #[expect(deprecated)]
+    let mistake = route! { from("direct:in").set_body("${date:now:m/d}").to("mock:out") };
+    let cure = route! { from("direct:in").set_body("${date:now:M/d}").to("mock:out") };
+    let first_field =
+        |dates: Vec<String>| dates[0].split('/').next().unwrap().parse::<u64>().unwrap();
+    let minute = || SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs() / 60 % 60;
+    let before = minute();
+    let written = first_field(outcome(mistake).await);
+    assert!([before, minute()].contains(&written));
+    assert!((1..=12).contains(&first_field(outcome(cure).await)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_timer_gives_no_body_to_decode() {
+    #[expect(deprecated)]
+    let mistake = route! {
+        from("timer:mistake?repeat_count=1").dead_letter("mock:dead").body_as(Vec<u32>).set_body("[1]")
+    };
+    let cure = route! { from("timer:cure?repeat_count=1").set_body("[1]").body_as(Vec<u32>).to("mock:out") };
+    let running = started(CamelContext::new(), [mistake, cure]).await.unwrap();
+    for (name, body) in [("dead", ""), ("out", "[1]")] {
+        let mock = running.mock(name);
+        mock.expected_bodies_received([body]);
+        mock.assert_is_satisfied().await;
+    }
+}
+
+/// The `Idempotency-Key` that `route` gives to a file.
+async fn key_of_one_delivery(route: Route) -> String {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("order-7"), "a").unwrap();
+    let context = CamelContext::new();
+    context.set_property("folder", folder.path().to_str().unwrap());
+    let out = context.mock("out");
+    out.expected_message_count(1);
+    let _running = started(context, [route]).await.unwrap();
+    out.assert_is_satisfied().await;
+    out.received()[0].headers.parse("Idempotency-Key").unwrap()
+}
+
+#[tokio::test]
+async fn the_same_file_has_a_new_exchange_id_after_a_restart() {
+    #[expect(deprecated)]
+    let mistake = || {
+        route! {
+            from("file:{{folder}}?stable_for=0s").set_header("Idempotency-Key", "${exchangeId}").to("mock:out")
+        }
+    };
+    let cure = || {
+        route! {
+            from("file:{{folder}}?stable_for=0s").set_header("Idempotency-Key", "${header.CamelFileName}").to("mock:out")
+        }
+    };
+    assert_ne!(key_of_one_delivery(mistake()).await, key_of_one_delivery(mistake()).await);
+    assert_eq!(key_of_one_delivery(cure()).await, key_of_one_delivery(cure()).await);
+}
+
+#[tokio::test]
+async fn a_batch_above_the_default_prefetch_does_not_start() {
+    let folder = tempfile::tempdir().unwrap();
+    let context = || {
+        let context = CamelContext::new();
+        context.set_property("folder", folder.path().to_str().unwrap());
+        context
+    };
+    #[expect(deprecated)]
+    let mistake = route! { from("file:{{folder}}").aggregate("all", completion_size = 101) { .to("mock:out") } };
+    let cure = route! { from("file:{{folder}}").aggregate("all", completion_size = 100) { .to("mock:out") } };
+    assert!(started(context(), [mistake]).await.err().unwrap().contains("can never fill"));
+    started(context(), [cure]).await.unwrap();
+}
+
+async fn started(
+    context: CamelContext,
+    routes: impl IntoIterator<Item = Route>,
+) -> Result<CamelContext, String> {
+    for route in routes {
+        context.add_route(route).unwrap();
+    }
+    context.start().await.map_err(|error| error.to_string())?;
+    Ok(context)
 }

@@ -19,7 +19,7 @@ pub(super) fn check(expr: Expr, side: Side, diagnostics: &mut Diagnostics) -> Op
     match literal(&expr) {
         None => Some(Endpoint::Value(expr)),
         Some(Lit::Str(text)) => {
-            diagnostics.parse(text, |written| resolve(&uri::parse(written)?, side, text.span()))
+            diagnostics.parse(text, |written| resolve(written, side, text.span()))
         }
         Some(_) => refuse(&expr, "expected a URI, such as \"direct:orders\"", diagnostics),
     }
@@ -43,7 +43,8 @@ pub(super) fn list(expr: &Expr, diagnostics: &mut Diagnostics) -> Option<Vec<End
     }
 }
 
-fn resolve(uri: &Uri, side: Side, span: Span) -> Parsed<Endpoint> {
+fn resolve(written: &str, side: Side, span: Span) -> Parsed<Endpoint> {
+    let uri = &uri::parse(written)?;
     let scheme = uri.scheme.value.as_str();
     // The table has two entries for `http:`, a source and a sink. For `endpoint!`, which could be
     // either, a path that starts with `//` selects the sink.
@@ -106,7 +107,8 @@ fn resolve(uri: &Uri, side: Side, span: Span) -> Parsed<Endpoint> {
         Some((constructor, path)) if faults.is_empty() => {
             let options =
                 options.into_iter().map(|(name, value)| (name, verbatim(value))).collect();
-            Ok(Endpoint::Uri { spec, span, constructor, path: verbatim(path), options })
+            let written = written.to_owned();
+            Ok(Endpoint::Uri { spec, span, written, constructor, path: verbatim(path), options })
         }
         _ => Err(faults),
     }

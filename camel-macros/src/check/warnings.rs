@@ -32,7 +32,12 @@ pub(super) fn report(
     for (Finding { span, name, message }, it) in
         risks.chain(mistakes.into_iter().map(|m| (m, "it")))
     {
-        let text = format!("{message}, or accept {it} with `.allow({name})` {home}");
+        // An `allow` would only put this one off until `start()`, so it is not offered.
+        let text = if name == "small_prefetch" {
+            message
+        } else {
+            format!("{message}, or accept {it} with `.allow({name})` {home}")
+        };
         if parts.option("strict").is_some() {
             diagnostics.error(span, text);
         } else {

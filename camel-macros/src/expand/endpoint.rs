@@ -15,7 +15,7 @@ impl Expander {
         match endpoint {
             None => quote!(#runtime::endpoint::Direct::new("")),
             Some(Endpoint::Value(value)) => quote!(#value),
-            Some(Endpoint::Uri { spec, span, constructor, path, options }) => {
+            Some(Endpoint::Uri { spec, span, constructor, path, options, .. }) => {
                 let builder = Ident::new(spec.builder, *span);
                 let path = self.setting(path);
                 let options = options.iter().map(|(name, value)| {

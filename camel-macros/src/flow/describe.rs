@@ -89,7 +89,7 @@ fn flag(step: &Step, option: &str, default: bool) -> Option<bool> {
     [true, false].into_iter().find(|value| step.flag_set_to(option, *value).is_some())
 }
 
-pub(super) fn literal_count(count: &Value) -> Option<usize> {
+pub(crate) fn literal_count(count: &Value) -> Option<usize> {
     let Value::Number(_, Expr::Lit(ExprLit { lit: Lit::Int(count), .. })) = count else {
         return None;
     };

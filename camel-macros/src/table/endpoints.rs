@@ -334,3 +334,9 @@ pub(crate) const SCHEMES: &[SchemeSpec] = &[
         ..in_process("s3", "S3", Side::Sink)
     },
 ];
+
+/// The `prefetch` of a source that has that option and does not give it. The builders in the runtime
+/// have the same numbers.
+pub(crate) fn default_prefetch(source: &SchemeSpec) -> usize {
+    if source.scheme == "kafka" { 500 } else { 100 }
+}

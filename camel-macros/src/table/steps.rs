@@ -168,6 +168,13 @@ pub(crate) const HAZARDS: Words = Words {
         "empty_body",
         "no_reply",
         "dead_letter_loop",
+        "date_pattern",
+        "dropped_result",
+        "unstable_key",
+        "overwritten_file",
+        "small_prefetch",
+        "default_repository",
+        "weekday_number",
     ],
 };
 

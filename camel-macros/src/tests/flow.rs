@@ -173,7 +173,7 @@ fn a_strict_route_knows_what_each_step_sets() {
         undeclared_name {
             .strict().do_try() { .process(f, sets = ["a"]) } .do_catch(CamelError) { .log(header("a")) }
         }
-        silent { .strict().on_exception(io::Error) { .log(header("a")) } .set_header("a", "${body.a}").process(f) }
+        silent { .strict().on_exception(io::Error) { .log(header("a")) } .set_body("{}").set_header("a", "${body.a}").process(f) }
         silent { .strict().on_exception(io::Error, continued = true) { .log("on") } .set_header("a", "${body.a}").log(header("a")) }
         undeclared_name { .strict().claim_check(Get, body(), filter = "body,header:a") }
         silent { .strict().headers(optional = ["a"]).remove_header("a").claim_check(Get, body(), filter = "body,header:a").log(header("a")) }

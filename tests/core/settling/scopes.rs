@@ -84,6 +84,7 @@ async fn a_multicast_whose_last_branch_was_handled_goes_on_with_the_message_that
     for parallel in [false, true] {
         let route = route! {
             from("direct:in")
+                .allow(dropped_result)
                 .on_exception(CamelError, handled = true) {}
                 .multicast(parallel = parallel) { .set_body("first").fail("the last fails") }
         };

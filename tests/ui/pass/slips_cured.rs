@@ -5,7 +5,47 @@ use std::time::Duration;
 use camel_runtime::prelude::*;
 use camel_runtime::template;
 
+fn lost_work_and_strict() {
+    let _: Route = route! {
+        from("file:in?include=*.csv&recursive=true&prefetch=500")
+            .strict()
+            .set_header("Idempotency-Key", "${header.CamelFileName}")
+            .log("${date:now:yyyy/MM/dd} ${date:now:HH:mm}")
+            .log("${date:now:hh:mm a}")
+            .split(lines()) { .to("file:out?file_name=${header.CamelFileName}.${exchangeProperty.CamelSplitIndex}") }
+            .split(lines(), collect = true) { .set_body("line ${body}") }
+            .multicast() { .pipeline() { .set_body("invoice").to("direct:invoices") }.to("log:order") }
+            .aggregate("all", completion_size = 500) { .marshal(csv()).to("log:batch") }
+    };
+    let _: Route = route! {
+        from("timer:poll")
+            .to("direct:fetch")
+            .unmarshal(json())
+            .idempotent_consumer("${body.id}", namespace = "orders") {
+                .idempotent_consumer("${body.id}", namespace = "mail") { .to("seda:mail") }
+            }
+    };
+    let _: Route = route! {
+        from("file:in")
+            .strict()
+            .claim_check(Get, body(), repository = "payloads")
+            .set_header("id", "${body.id}")
+            .idempotent_consumer("${body.id}", repository = "memory") {
+                .to("file:out?file_name=orders.json&if_exists=overwrite")
+            }
+            .multicast() { .pipeline() { .map_body(|text: String| text.len()).to("log:length") }.to("log:text") }
+    };
+    let _: Route = route! {
+        from("direct:prices")
+            .strict()
+            .split(lines(), collect = true) { .to("direct:price") }
+            .reply(200, body())
+    };
+    let _: Route = route! { from("cron:payouts?schedule=0 0 6 * * MON-FRI").strict().log("due") };
+}
+
 fn main() {
+    lost_work_and_strict();
     let _: Route = route! {
         from("direct:plain_text")
             .log("order ${header.id}")

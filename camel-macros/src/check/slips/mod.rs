@@ -6,16 +6,23 @@
 mod batches;
 mod camel_header;
 mod conditions;
+mod consumers;
+mod dropped_result;
 mod empty_block;
 mod empty_body;
 mod endpoints;
 mod handlers;
 mod json_template;
 mod logic;
+mod no_body;
+mod overwrites;
 mod plain_text;
 mod reads;
+mod redelivery;
+mod run_on_uri;
 #[cfg(test)]
 mod tests;
+mod time;
 mod walk;
 
 use walk::Scope;
@@ -28,7 +35,13 @@ pub(super) fn find(source: Option<&Step>, options: &[Step], steps: &[Step]) -> V
     let scope = Scope::new(source, options, steps);
     let mut found = Vec::new();
     for visit in &scope.visits {
-        found.extend(plain_text::find(visit.step));
+        found.extend(plain_text::find(visit.step, &scope));
+        found.extend(run_on_uri::find(visit.step));
+        found.extend(time::date_pattern(visit.step));
+        found.extend(consumers::repeated(visit));
+        found.extend(consumers::default_repository(visit, &scope));
+        found.extend(redelivery::unstable_key(visit.step, &scope));
+        found.extend(dropped_result::find(visit, &scope));
         found.extend(camel_header::find(visit, &scope));
         found.extend(empty_block::find(visit, &scope));
         found.extend(json_template::find(visit, &scope));
@@ -42,5 +55,9 @@ pub(super) fn find(source: Option<&Step>, options: &[Step], steps: &[Step]) -> V
         conditions::find(block, &scope, &mut found);
     }
     batches::find(source, options, steps, &mut found);
+    no_body::find(steps, &scope, &mut found);
+    overwrites::find(&scope, &mut found);
+    redelivery::small_prefetch(steps, &scope, &mut found);
+    found.extend(time::weekday_number(&scope));
     found
 }

@@ -3,12 +3,13 @@
 use syn::{Expr, Lit};
 
 use super::reads::{self, Uri};
+use super::walk::Scope;
 use crate::check::finding::Finding;
 use crate::check::literal::literal;
 use crate::grammar::filter::Selection;
 use crate::grammar::lookalike::{self, Lookalike};
 use crate::grammar::pattern::Pattern;
-use crate::grammar::simple::{self, Piece, Template};
+use crate::grammar::simple::{self, Function, Piece, Template};
 use crate::grammar::uri::Part;
 use crate::table::endpoints::{OptionKind, PathKind, Reach};
 use crate::tree::{Expression, Name, Step, Value};
@@ -17,11 +18,12 @@ use crate::tree::{Expression, Name, Step, Value};
 const HOLDERS_OF_PATHS: [&str; 10] =
     ["path", "query", "expr", "select", "field", "pointer", "location", "url", "uri", "link"];
 
-pub(super) fn find(step: &Step) -> Vec<Finding> {
+pub(super) fn find(step: &Step, scope: &Scope<'_>) -> Vec<Finding> {
     let in_values = reads::values(step).filter_map(|(span, value)| {
         let message = in_whole_text(step, value)
             .or_else(|| in_templates(value))
-            .or_else(|| in_patterns(value))?;
+            .or_else(|| in_patterns(value))
+            .or_else(|| in_constant(value).filter(|_| scope.is_strict))?;
         Some((span, message))
     });
     let in_uris = Uri::all_of(step).filter_map(|uri| Some((uri.span, in_uri(step, uri)?)));
@@ -93,6 +95,22 @@ fn in_constant_key(constant: &Expr) -> Option<String> {
     (!simple::parse_template(&text).ok()?.is_constant()).then(|| {
         format!(
             "`constant(..)` does not fill in `${{..}}`, so every message has the same key. Write `{text:?}` alone"
+        )
+    })
+}
+
+/// Elsewhere the text may be a template for another program, so only a strict route is asked.
+fn in_constant(value: &Value) -> Option<String> {
+    let Expression::Constant(constant) = reads::expression(value)? else { return None };
+    let Lit::Str(text) = literal(constant)? else { return None };
+    let text = text.value();
+    let reads_message = |function: &Function| {
+        matches!(function, Function::Body(_) | Function::ExchangeId)
+            || reads::name_in(function).is_some()
+    };
+    simple::parse_template(&text).ok()?.functions().any(reads_message).then(|| {
+        format!(
+            "`constant(..)` does not fill in `${{..}}`, so every message gets this very text. Write `{text:?}` alone"
         )
     })
 }

@@ -5,7 +5,7 @@ use proc_macro2::Span;
 use crate::grammar::simple::predicate::{Operand, Predicate};
 use crate::grammar::simple::{Function, Template};
 use crate::grammar::uri::Part;
-use crate::table::endpoints::SchemeSpec;
+use crate::table::endpoints::{PathKind, Reach, SchemeSpec};
 use crate::tree::{Combine, Condition, Endpoint, Expression, Name, Setting, Splitter, Step, Value};
 
 /// An endpoint that is written as a literal.
@@ -13,6 +13,7 @@ use crate::tree::{Combine, Condition, Endpoint, Expression, Name, Setting, Split
 pub(super) struct Uri<'t> {
     pub(super) spec: &'static SchemeSpec,
     pub(super) span: Span,
+    pub(super) written: &'t str,
     /// `queue`, `topic` and the like, for a scheme that has kinds.
     pub(super) kind: &'static str,
     pub(super) path: &'t Setting,
@@ -27,8 +28,8 @@ impl<'t> Uri<'t> {
 
     pub(super) fn all_of(step: &'t Step) -> impl Iterator<Item = Self> {
         endpoints(step).filter_map(|endpoint| match endpoint {
-            Endpoint::Uri { spec, span, constructor, path, options, .. } => {
-                Some(Self { spec, span: *span, kind: constructor, path, options })
+            Endpoint::Uri { spec, span, written, constructor, path, options } => {
+                Some(Self { spec, span: *span, written, kind: constructor, path, options })
             }
             Endpoint::Value(_) => None,
         })
@@ -36,6 +37,14 @@ impl<'t> Uri<'t> {
 
     pub(super) fn option(&self, wanted: &str) -> Option<&'t Setting> {
         self.options.iter().find(|(name, _)| *name == wanted).map(|(_, value)| value)
+    }
+
+    /// Whether, as a source, it surely delivers a message again after a failure or a crash. An HTTP
+    /// client may never ask again.
+    pub(super) fn redelivers(&self) -> bool {
+        self.spec.reach != Reach::Process
+            && self.spec.path != PathKind::Served
+            && matches!(self.option("ack"), None | Some(Setting::Word(_, "Manual")))
     }
 
     /// Whether sending to it leaves the message as it was.
@@ -113,26 +122,38 @@ fn operands(predicate: &Predicate) -> Vec<&Operand> {
 
 /// What the step itself can be seen to read, with `header("id")` given as `${header.id}` and so on.
 pub(super) fn functions(step: &Step) -> Vec<Function> {
+    located_functions(step).into_iter().map(|(_, function)| function).collect()
+}
+
+/// The same, each with the place of the argument that holds it.
+pub(super) fn located_functions(step: &Step) -> Vec<(Span, Function)> {
     let mut read = Vec::new();
-    for (_, value) in values(step) {
-        read.extend(templates(value).into_iter().flat_map(Template::functions).cloned());
-        read.extend(match expression(value) {
-            Some(Expression::Header(Name::Literal(name))) => Some(Function::Header(name.clone())),
-            Some(Expression::Property(Name::Literal(name))) => {
-                Some(Function::Property(name.clone(), Vec::new()))
-            }
-            Some(Expression::JsonPath(path)) => Some(Function::Body(path.clone())),
-            _ => None,
-        });
+    for (span, value) in values(step) {
+        read.extend(functions_of_value(value).into_iter().map(|function| (span, function)));
     }
     for uri in Uri::all_of(step) {
         let settings = uri.options.iter().map(|(_, value)| value).chain([uri.path]);
-        read.extend(settings.flat_map(parts).filter_map(|part| match part {
-            Part::Function(function, _) => Some(function),
-            _ => None,
-        }));
+        read.extend(settings.flat_map(functions_of_setting).map(|function| (uri.span, function)));
     }
     read
+}
+
+pub(super) fn functions_of_value(value: &Value) -> Vec<Function> {
+    let named = match expression(value) {
+        Some(Expression::Header(Name::Literal(name))) => Some(Function::Header(name.clone())),
+        Some(Expression::Property(Name::Literal(name))) => {
+            Some(Function::Property(name.clone(), Vec::new()))
+        }
+        Some(Expression::JsonPath(path)) => Some(Function::Body(path.clone())),
+        _ => None,
+    };
+    templates(value).into_iter().flat_map(Template::functions).cloned().chain(named).collect()
+}
+
+pub(super) fn functions_of_setting(setting: &Setting) -> Vec<Function> {
+    let function =
+        |part| if let Part::Function(function, _) = part { Some(function) } else { None };
+    parts(setting).into_iter().filter_map(function).collect()
 }
 
 /// The name of the header or property that `function` reads.
@@ -199,4 +220,27 @@ pub(super) fn keeps_body(step: &Step) -> bool {
         "reply",
     ];
     KEEPERS.contains(&step.spec.name) || is_one_way_send(step)
+}
+
+/// Whether `function` surely gives the same after the step itself, apart from its block, as before.
+pub(super) fn keeps_value(step: &Step, function: &Function) -> bool {
+    let changes_only_body = matches!(
+        step.spec.name,
+        "set_body" | "body_as" | "map" | "map_body" | "marshal" | "unmarshal"
+    );
+    let Some(name) = name_in(function) else {
+        return keeps_body(step) || (changes_only_body && !matches!(function, Function::Body(_)));
+    };
+    // Steps set names of their own, such as `CamelDuplicateMessage` and `Content-Type`.
+    let is_own =
+        ["camelduplicate", "content-"].iter().any(|own| name.to_lowercase().starts_with(own));
+    !is_own
+        && match (step.spec.name, step.arguments.first()) {
+            (
+                "set_header" | "set_property" | "remove_header",
+                Some(Value::Name(Name::Literal(set))),
+            ) => !set.eq_ignore_ascii_case(name),
+            ("set_header" | "set_property" | "remove_header" | "remove_headers", _) => false,
+            _ => keeps_body(step) || changes_only_body,
+        }
 }

@@ -11,6 +11,8 @@ pub(super) struct Scope<'t> {
     /// written.
     pub(super) visits: Vec<Visit<'t>>,
     is_route: bool,
+    /// Whether to report what is only doubtful, too.
+    pub(super) is_strict: bool,
 }
 
 pub(super) struct Visit<'t> {
@@ -27,6 +29,7 @@ impl<'t> Scope<'t> {
             source: source.and_then(Uri::of),
             visits: Vec::new(),
             is_route: source.is_some(),
+            is_strict: options.iter().any(|option| option.spec.name == "strict"),
         };
         for step in source.into_iter().chain(options) {
             scope.add(step, &[]);
@@ -69,6 +72,11 @@ impl<'t> Scope<'t> {
 }
 
 impl<'t> Visit<'t> {
+    /// The steps after this one in its own block.
+    pub(super) fn rest(&self) -> &'t [Step] {
+        self.rests.last().copied().unwrap_or_default()
+    }
+
     /// The steps that may get the message after this step and its block, with the steps inside
     /// them. It ends at a `stop` or `fail` that the message cannot avoid.
     pub(super) fn later(&self) -> Vec<&'t Step> {
@@ -81,6 +89,15 @@ impl<'t> Visit<'t> {
         }
         later
     }
+}
+
+/// `steps` and all the steps inside them, in the order in which they are written.
+pub(super) fn all_in(steps: &[Step]) -> Vec<&Step> {
+    let mut all = Vec::new();
+    for step in steps {
+        flatten(step, &mut all);
+    }
+    all
 }
 
 fn flatten<'t>(step: &'t Step, all: &mut Vec<&'t Step>) {

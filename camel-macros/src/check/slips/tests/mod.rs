@@ -9,7 +9,9 @@ fn slips(route: &str) -> Vec<String> {
     let mut diagnostics = Diagnostics::default();
     let calls = syntax::parse_chain(format!("{source}{route}").parse().unwrap(), &mut diagnostics);
     let checked = check::route(calls, &mut diagnostics);
-    assert_eq!(diagnostics.into_messages().collect::<Vec<_>>(), [""; 0], "{route}");
+    // In a strict route each finding is an error too.
+    let errors = diagnostics.into_messages().filter(|error| !error.contains("`.allow("));
+    assert_eq!(errors.collect::<Vec<_>>(), [""; 0], "{route}");
     let found = super::find(Some(&checked.source), &checked.options, &checked.fragment.steps);
     found.iter().map(|finding| format!("{}: {}", finding.name, finding.message)).collect()
 }
@@ -340,3 +342,7 @@ fn an_endpoint_that_cannot_serve_its_step() {
         "#,
     );
 }
+
+#[cfg(all(feature = "cron", feature = "file", feature = "http", feature = "jms"))]
+#[cfg(all(feature = "kafka", feature = "object-store"))]
+mod with_endpoints;
