@@ -25,7 +25,9 @@ struct Slot<T> {
 }
 
 trait AnySlot: Any + Send + Sync {
-    fn encoded(&self) -> Result<&Body, CamelError>;
+    fn cache(&self) -> &OnceLock<Body>;
+
+    fn encode(&self) -> Result<Body, CamelError>;
 
     fn size(&self) -> usize;
 
@@ -35,23 +37,23 @@ trait AnySlot: Any + Send + Sync {
 }
 
 impl<T: Serialize + Send + Sync + 'static> AnySlot for Slot<T> {
-    fn encoded(&self) -> Result<&Body, CamelError> {
-        if let Some(encoded) = self.encoded.get() {
-            return Ok(encoded);
-        }
+    fn cache(&self) -> &OnceLock<Body> {
+        &self.encoded
+    }
+
+    fn encode(&self) -> Result<Body, CamelError> {
         let value = self.value.as_ref().ok_or_else(|| {
             CamelError::InvalidMessage("a function that failed has taken the body's value".into())
         })?;
         // This can run outside any step, where nothing else would contain a panic in the user's
         // `Serialize`.
-        let encoded = catch_panic(|| {
+        catch_panic(|| {
             // Any JSON can be read as one of these, so as plain text "12" would come back as a number.
             if (value as &dyn Any).is::<serde_json::Value>() {
                 return Json::serialize(value).map(Body::Json);
             }
             Body::encoding(value)
-        })??;
-        Ok(self.encoded.get_or_init(|| encoded))
+        })?
     }
 
     fn size(&self) -> usize {
@@ -70,7 +72,11 @@ impl<T: Serialize + Send + Sync + 'static> AnySlot for Slot<T> {
 impl TypedBody {
     /// The value as a sink sees it. It is written at the first call, and kept.
     pub(crate) fn encoded(&self) -> Result<&Body, CamelError> {
-        self.0.encoded()
+        if let Some(encoded) = self.0.cache().get() {
+            return Ok(encoded);
+        }
+        let encoded = self.0.encode()?;
+        Ok(self.0.cache().get_or_init(|| encoded))
     }
 
     /// What the value counts as in a limit on memory.
@@ -89,6 +95,8 @@ impl TypedBody {
     /// The slot, if it is for a `T` and nothing else shares it.
     #[inline]
     fn own_slot<T: 'static>(&mut self) -> Option<&mut Slot<T>> {
+        // The type is tested first, since the test for sharing takes an atomic write.
+        (&*self.0 as &dyn Any).downcast_ref::<Slot<T>>()?;
         (Arc::get_mut(&mut self.0)? as &mut dyn Any).downcast_mut()
     }
 }
@@ -127,7 +135,15 @@ impl Body {
     pub(crate) fn encode(&mut self) -> Result<(), Box<CamelError>> {
         #[cold]
         fn encode_value(body: &mut Body) -> Result<(), Box<CamelError>> {
-            *body = body.encoded()?.clone();
+            *body = match &*body {
+                // The value is about to be dropped, so nothing would read its cache.
+                Body::Typed(TypedBody(slot))
+                    if Arc::strong_count(slot) == 1 && slot.cache().get().is_none() =>
+                {
+                    slot.encode()?
+                }
+                shared => shared.encoded()?.clone(),
+            };
             Ok(())
         }
         if matches!(self, Self::Typed(_)) { encode_value(self) } else { Ok(()) }
