@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Asks rust-analyzer about every step and option in the compatibility programs.
 
-Each must show documentation on hover, and go to its definition in camel-runtime.
+In at least one of its uses, each must show documentation on hover, and go to its definition in camel-runtime.
+In a closure over a typed body, the fields must be offered and must show their types.
 It needs `rustup component add rust-analyzer rust-src`.
 """
 
@@ -23,6 +24,27 @@ edition = "2024"
 [workspace]
 [dependencies]
 camel-runtime = { path = "../../camel-runtime", features = ["cron", "file"] }
+serde = { version = "1", features = ["derive"] }
+"""
+EDITING = """use camel_runtime::{endpoint::Direct, prelude::*};
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
+struct Line { sku: String, cents: u64 }
+const LINES: Direct<Vec<Line>> = Direct::typed("lines");
+fn same(line: Line) -> Line { line }
+fn routes() -> [Route; 2] {
+    [route! {
+        from("direct:in").strict().body_as(Line)
+            .filter(|line| line.cents > 0) { .map(same) }
+            .set_header("cents", |line, _| line.cents)
+            .claim_check(Set, "${exchangeId}").claim_check(Get, body())
+            .map(|line| Line { cents: line.cents, ..line })
+            .map(async |line| Line { cents: line.cents, ..line })
+            .enrich("direct:other", reply = Line, combine = |_, other| Line { cents: other.cents, ..other })
+            .aggregate("all") { .map(|lines| lines[0].cents) }
+    }, route! {
+        from(LINES).split(body()).map(|line| line.cents)
+    }]
+}
 """
 TOKEN = re.compile(r'r#".*?"#|"(?:\\.|[^"\\])*"|\'(?:\\.|[^\'])\'|//[^\n]*|\w+|==|=>|\S', re.DOTALL)
 FORMS = {"lines", "delimiter", "csv_records", "csv"}
@@ -84,10 +106,32 @@ def names_in(text: str) -> Iterator[tuple[str, int]]:
             yield f"{here}.{word}", token.start()
 
 
-def problem_at(server: Server, file: Path, text: str, name: str, offset: int) -> str | None:
+def place_of(file: Path, text: str, offset: int) -> dict[str, Any]:
+    """Just after the character at `offset`."""
     position = {"line": text.count("\n", 0, offset), "character": offset - text.rfind("\n", 0, offset)}
-    place = {"textDocument": {"uri": file.as_uri()}, "position": position}
-    hover = (server.ask("textDocument/hover", place) or {}).get("contents", {}).get("value", "")
+    return {"textDocument": {"uri": file.as_uri()}, "position": position}
+
+
+def hover_at(server: Server, place: dict[str, Any]) -> str:
+    return (server.ask("textDocument/hover", place) or {}).get("contents", {}).get("value", "")
+
+
+def typed_problems(server: Server) -> Iterator[str]:
+    file = CRATE / "src" / "editing.rs"
+    fields = list(re.finditer(r"(?<=\.)cents", EDITING))
+    for field in fields:
+        line = EDITING[: field.end()].splitlines()[-1].strip()
+        if "cents: u64" not in (hover := hover_at(server, place_of(file, EDITING, field.start()))):
+            yield f"no type after `{line}`: {hover!r}"
+        offered = server.ask("textDocument/completion", place_of(file, EDITING, field.start() - 1)) or {}
+        if "sku" not in [item["label"] for item in offered.get("items", [])]:
+            yield f"no fields are offered after `{line}`"
+    print(f"asked for the type and the completions of {len(fields)} fields in typed closures")
+
+
+def problem_at(server: Server, file: Path, text: str, name: str, offset: int) -> str | None:
+    place = place_of(file, text, offset)
+    hover = hover_at(server, place)
     if not re.sub(r"```.*?```|---|^`\w+` = .*?$", "", hover, flags=re.DOTALL | re.MULTILINE).strip():
         return f"no documentation in {hover!r}"
     targets = [found["uri"] for found in server.ask("textDocument/definition", place) or []]
@@ -106,6 +150,9 @@ def main() -> int:
     # rust-analyzer looks only into code that is switched on.
     for file in (CRATE / "src").glob("*.rs"):
         file.write_text(re.sub(r"#\[(tokio::test|cfg\(feature).*", "", file.read_text()))
+    (CRATE / "src" / "editing.rs").write_text(EDITING)
+    with (CRATE / "src" / "main.rs").open("a") as main_file:
+        main_file.write("mod editing;\n")
     os.chdir(CRATE)
     server, found = Server(), dict[str, str | None]()
     server.open(CRATE)
@@ -113,14 +160,17 @@ def main() -> int:
         text = file.read_text()
         for name, offset in names_in(text):
             # An editor takes `loop` for Rust's keyword.
-            if name not in found and name != "loop":
+            if found.get(name, "not asked") and name != "loop":
                 found[name] = problem_at(server, file, text, name, offset)
+    typed = list(typed_problems(server))
     server.process.terminate()
+    for problem in typed:
+        print(problem)
     problems = {name: problem for name, problem in found.items() if problem}
     for name, problem in problems.items():
         print(f"{name}: {problem}")
     print(f"{len(found) - len(problems)} of {len(found)} steps and options have documentation and a definition")
-    return 1 if problems or not found else 0
+    return 1 if problems or typed or not found else 0
 
 
 if __name__ == "__main__":

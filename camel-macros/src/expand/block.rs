@@ -101,6 +101,13 @@ impl Expander {
             if !matches!(step.spec.place, Place::ClauseOf(_)) {
                 code = self.with_checks(&step.typing.before, code, &step.typing.after);
             }
+            // These calls do nothing. An editor shows their documentation on the names of the options.
+            for (option, _) in
+                step.options.iter().filter(|(name, _)| PROMISES.iter().any(|it| name == it.0))
+            {
+                let marker = self.item_at(&option.to_string(), option.span(), step.punctuation);
+                code = quote!(#marker(#code));
+            }
             Built { code, height, location }
         })
     }

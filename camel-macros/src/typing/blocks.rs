@@ -57,7 +57,7 @@ impl Walk<'_> {
         let Some(&used) = used.filter(|used| **used != Witness::UNTYPED) else { return };
         for end in ends.reachable().iter().filter(|end| !entry.reachable().contains(end)) {
             let both = self.new_witness(false);
-            step.typing.after.push((Relation::Agree(used, *end, both), step.span));
+            step.typing.after.push((Relation::Agree(used, *end, both), step.argument_span()));
         }
     }
 
@@ -164,10 +164,11 @@ impl Walk<'_> {
 
     /// Goes on with what `collect` makes of the children's `results`. Returns the type of its items.
     fn collect(&mut self, step: &mut Step, results: &Paths) -> Option<Witness> {
+        let argument = step.argument_span();
         let gathered = match step.option("collect")?.1 {
             Value::Combine(Combine::Nothing) => return None,
             Value::Combine(Combine::Named("JsonArray")) => {
-                self.gather(results, &mut step.typing.after, step.span)
+                self.gather(results, &mut step.typing.after, argument)
             }
             _ => None,
         };
@@ -176,6 +177,7 @@ impl Walk<'_> {
     }
 
     fn split(&mut self, step: &mut Step) {
+        let argument = step.argument_span();
         let reads_value = match step.arguments.first() {
             Some(Value::Splitter(Splitter::Items(list))) => list.body_path().is_some(),
             Some(Value::Splitter(splitter)) => matches!(splitter, Splitter::Rust(_)),
@@ -186,7 +188,7 @@ impl Walk<'_> {
         };
         let whole = step.typing.read.filter(|_| reads_value);
         let parts = whole.map(|whole| self.new_witness(whole.is_surely_typed));
-        let check = |parts| (Relation::HoldsIfSuspect("IsNoResult", parts), step.argument_span());
+        let check = |parts| (Relation::HoldsIfSuspect("IsNoResult", parts), argument);
         let check = parts.map(check);
         step.typing.after.extend(check);
         let mut into = None;
@@ -221,12 +223,13 @@ impl Walk<'_> {
     }
 
     fn aggregate(&mut self, step: &mut Step) {
+        let argument = step.argument_span();
         let makes_list = step
             .option("combine")
             .is_none_or(|(_, how)| matches!(how, Value::Combine(Combine::Named("JsonArray"))));
         let inputs = self.paths.clone();
         let gathered =
-            makes_list.then(|| self.gather(&inputs, &mut step.typing.before, step.span)).flatten();
+            makes_list.then(|| self.gather(&inputs, &mut step.typing.before, argument)).flatten();
         self.child(
             &Paths::of(gathered.map_or(Witness::UNTYPED, |(_, list)| list)),
             &mut step.block,

@@ -26,6 +26,7 @@ enum Key {
 
 impl Walk<'_> {
     pub(super) fn claim_check(&mut self, step: &mut Step) {
+        let argument = step.argument_span();
         let [operation, key] = step.arguments.as_slice() else { return };
         let Some(operation) = operation.as_word() else {
             self.has_gap |= self.has_typed_step;
@@ -60,14 +61,15 @@ impl Walk<'_> {
         if payload == Witness::UNTYPED {
             return self.paths.set(payload);
         }
-        let restored = self.checked("CanBeReadBack", payload, step.span, &mut step.typing.before);
+        let restored = self.checked("CanBeReadBack", payload, argument, &mut step.typing.before);
         step.typing.role = Role::Restore(restored);
         self.paths.set(restored);
     }
 
     fn store(&mut self, step: &mut Step, place: (String, bool), key: Key, is_private: bool) {
+        let argument = step.argument_span();
         let arriving = self.paths.clone();
-        let payload = self.common(&arriving, step.span, &mut step.typing.before);
+        let payload = self.common(&arriving, argument, &mut step.typing.before);
         let may_skip = step.option("min_size").is_some();
         // With `min_size` the payload is read back by `ticket()`.
         let key = if may_skip { Key::Ticket } else { key };
@@ -78,7 +80,7 @@ impl Walk<'_> {
         if payload == Witness::UNTYPED {
             return self.paths.set(payload);
         }
-        let ticket = self.derived("ticket_of", payload, step.span, &mut step.typing.before);
+        let ticket = self.derived("ticket_of", payload, argument, &mut step.typing.before);
         step.typing.role = Role::Store(payload);
         self.paths.set(ticket);
         if may_skip {
@@ -88,6 +90,7 @@ impl Walk<'_> {
 
     /// The type of what a step reads from `place` under `key`.
     fn payload(&mut self, step: &mut Step, place: &(String, bool), key: &Key) -> Witness {
+        let argument = step.argument_span();
         let checks = &mut step.typing.before;
         let mut own = Paths::none();
         for held in self.stored.iter().rev().filter(|held| held.place == *place && held.key == *key)
@@ -98,7 +101,7 @@ impl Walk<'_> {
             }
         }
         if !own.reachable().is_empty() {
-            return self.common(&own, step.span, checks);
+            return self.common(&own, argument, checks);
         }
         // Once the body is a ticket, its key has to be spelt in another way: "order-${header.id}" for
         // "order-${body.id}". Any other fixed text is taken to name another payload.
@@ -110,12 +113,12 @@ impl Walk<'_> {
             }
             (Key::Written { .. }, None) => false,
         };
-        let body = self.common(&self.paths.clone(), step.span, checks);
+        let body = self.common(&self.paths.clone(), argument, checks);
         if !may_be_for_ticket || body == Witness::UNTYPED {
             return Witness::UNTYPED;
         }
         let payload = self.new_witness(false);
-        checks.push((Relation::Payload(body, payload), step.span));
+        checks.push((Relation::Payload(body, payload), argument));
         payload
     }
 }

@@ -25,6 +25,7 @@ enum Need {
 impl Walk<'_> {
     /// Finds the type that the step's closures and paths read.
     pub(super) fn read_arguments(&mut self, step: &mut Step) {
+        let argument = step.argument_span();
         let needs: Vec<(Need, Span)> =
             step.values().filter_map(|(value, span)| Some((need(step, value)?, span))).collect();
         let closures: Vec<ExprClosure> =
@@ -36,7 +37,7 @@ impl Walk<'_> {
         {
             read = self.agreed(*span, checks);
         } else if needs.iter().any(|(need, _)| matches!(need, Need::TypeIfAny)) {
-            read = self.common(&self.paths.clone(), step.span, checks);
+            read = self.common(&self.paths.clone(), argument, checks);
         }
         if let Some((_, span)) = needs.iter().find(|(need, _)| matches!(need, Need::Text)) {
             let typed = self.paths.reachable().iter().filter(|path| **path != Witness::UNTYPED);

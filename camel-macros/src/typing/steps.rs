@@ -49,13 +49,17 @@ impl Walk<'_> {
         if matches!(step.spec.name, "process" | "step" | "to" | "map_body") && !is_http {
             self.at_failure.add(&self.paths);
         }
+        // After a step that is there to make another body, nobody takes that for the typed one.
+        self.paths.has_been_typed &=
+            matches!(step.spec.name, "process" | "step" | "to") && !is_http;
     }
 
     fn check_sending(&mut self, step: &mut Step) {
+        let argument = step.argument_span();
         let paths = self.paths.reachable();
         for made in self.unsent.extract_if(.., |made| paths.contains(made)) {
             let check = Relation::HoldsIfSuspect("IsWorthSending", made);
-            step.typing.before.push((check, step.argument_span()));
+            step.typing.before.push((check, argument));
         }
     }
 
@@ -70,7 +74,8 @@ impl Walk<'_> {
     }
 
     fn body_as(&mut self, step: &mut Step) {
-        let (decoded, check) = self.named(step.arguments.first(), step.argument_span());
+        let argument = step.argument_span();
+        let (decoded, check) = self.named(step.arguments.first(), argument);
         let columns = match step.option("format") {
             Some((_, Value::Format(format))) => columns_of(format, decoded),
             _ => Vec::new(),
@@ -82,8 +87,9 @@ impl Walk<'_> {
 
     /// The type of a body that the step's function takes by value.
     fn taken(&mut self, step: &mut Step) -> Witness {
+        let argument = step.argument_span();
         let checks = &mut step.typing.before;
-        let mut taken = self.agreed(step.span, checks);
+        let mut taken = self.agreed(argument, checks);
         if taken == Witness::UNTYPED {
             let name = step.spec.name;
             let problem = format!(
@@ -93,9 +99,9 @@ impl Walk<'_> {
             self.refuse(Ident::new(name, step.span), &problem);
         }
         if !taken.is_surely_typed {
-            taken = self.checked("HasType", taken, step.span, checks);
+            taken = self.checked("HasType", taken, argument, checks);
         }
-        self.checked("CanBeCopied", taken, step.span, checks)
+        self.checked("CanBeCopied", taken, argument, checks)
     }
 
     /// The type of what the user's function, which is written at `span`, returns.
@@ -108,9 +114,10 @@ impl Walk<'_> {
     }
 
     fn map(&mut self, step: &mut Step) {
+        let argument = step.argument_span();
         self.has_gap |= matches!(step.arguments.as_slice(), [Value::Absent]);
         let takes = self.taken(step);
-        let gives = self.made(step, step.argument_span());
+        let gives = self.made(step, argument);
         step.typing.role = Role::Map(Signature { takes, gives });
     }
 
@@ -120,8 +127,9 @@ impl Walk<'_> {
     }
 
     fn checked_signature(&mut self, step: &mut Step) -> Signature {
+        let argument = step.argument_span();
         let signature = self.new_signature();
-        let span = step.argument_span();
+        let span = argument;
         for path in self.paths.reachable().iter().filter(|path| **path != Witness::UNTYPED) {
             step.typing
                 .after
@@ -132,10 +140,11 @@ impl Walk<'_> {
     }
 
     fn call(&mut self, step: &mut Step) {
+        let argument = step.argument_span();
         if step.spec.name == "to" {
             self.check_sending(step);
         }
-        let arriving = self.common(&self.paths.clone(), step.span, &mut step.typing.before);
+        let arriving = self.common(&self.paths.clone(), argument, &mut step.typing.before);
         let signature = self.checked_signature(step);
         step.typing.role = Role::Call(arriving, signature);
         // A typed callee that fails gives the body back. One with no types may have replaced it.
@@ -144,9 +153,10 @@ impl Walk<'_> {
     }
 
     fn enrich(&mut self, step: &mut Step) {
+        let argument = step.argument_span();
         let Some((option, written)) = step.option("reply") else {
             let typed = self.paths.reachable().iter().filter(|path| **path != Witness::UNTYPED);
-            let checks = typed.map(|path| (Relation::Holds("MayBeReplaced", *path), step.span));
+            let checks = typed.map(|path| (Relation::Holds("MayBeReplaced", *path), argument));
             step.typing.before.extend(checks.take(1));
             return self.end_stretch(step);
         };

@@ -16,7 +16,7 @@ pub(super) struct Paths {
     /// path ended, so that the steps there still compile.
     witnesses: Vec<Witness>,
     is_reachable: bool,
-    /// Whether the body has surely had a type on one of them.
+    /// Whether a reader of the route could take the body to have a type, because it has had one.
     pub(super) has_been_typed: bool,
 }
 

@@ -48,7 +48,7 @@ pub use crate::steps::claim_check::ticket::Ticket;
 pub use crate::steps::claim_check::{Scope, claim_check};
 pub use crate::steps::combine::{Combine, combine};
 pub use crate::steps::custom::{fragment, step};
-pub use crate::steps::declared::{headers, properties};
+pub use crate::steps::declared::{headers, properties, sets, sets_properties};
 pub use crate::steps::delay::delay;
 pub use crate::steps::do_try::do_try;
 pub use crate::steps::enrich::enrich;

@@ -26,6 +26,16 @@ pub fn properties(names: &'static [&'static str]) -> Declared {
     Declared { names, are_headers: false }
 }
 
+/// The headers that this step sets, which later steps of a strict route may use.
+pub fn sets<S>(step: S) -> S {
+    step
+}
+
+/// The properties that this step sets, which later steps of a strict route may use.
+pub fn sets_properties<S>(step: S) -> S {
+    step
+}
+
 #[derive(Clone, Copy)]
 pub struct Declared {
     names: &'static [&'static str],

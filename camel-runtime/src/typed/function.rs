@@ -79,7 +79,7 @@ where
     Typed { function: test, source_text: "", body: PhantomData }
 }
 
-pub fn expression<T: BodyType, F>(_: Witness<T>, source_text: &'static str, read: F) -> Typed<T, F>
+pub fn expression<T: BodyType, F>(_: Witness<T>, read: F, source_text: &'static str) -> Typed<T, F>
 where
     F: Fn(&T::Subject, &Exchange) -> Yielded + Send + Sync + 'static,
 {
@@ -164,6 +164,6 @@ where
         let read: BoxedRead<T::Subject> = Box::new(move |value, exchange| {
             Ok(function.read(body, value, exchange).into_output()?)
         });
-        expression(body, source_text, read)
+        expression(body, read, source_text)
     }
 }

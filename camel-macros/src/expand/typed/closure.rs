@@ -27,11 +27,13 @@ impl Expander {
         let [expression, returned, yielded] =
             ["expression", "returned", "CanBeYielded"].map(|name| self.typed_item(name, span));
         let witness = self.witness(body, span);
+        // The text goes after the closure. An editor completes by expanding the macro again with a
+        // word added, and expects the closure to be where it was.
         let text = function.to_token_stream().to_string();
         let convert =
             |value| quote_spanned!(span=> #yielded::into_value(#returned(#value).camel_output()));
         let read = self.reader(body, function, Some(&convert));
-        Some(quote_spanned!(span=> #expression(#witness, #text, #read)))
+        Some(quote_spanned!(span=> #expression(#witness, #read, #text)))
     }
 
     /// The claim-check key for a Rust value or function, if the body may be typed.
