@@ -1,12 +1,12 @@
 //! Each route that the compiler warns of as a slip really misbehaves, and its cure does not.
 
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 use std::{fs, io};
 
 use camel_runtime::prelude::*;
 use serde::Deserialize;
 use serde_json::json;
-use support::Running;
+use support::{Running, bodies};
 
 #[derive(Deserialize)]
 struct Order {
@@ -177,6 +177,14 @@ slips! {
         { .set_body("a\nb").split(lines()) { .to("file:{{folder}}?file_name=${header.id}") } }
         { .set_body("a\nb").split(lines()) { .to("file:{{folder}}?file_name=${header.id}${body}") } }
         => ["1a=a", "1b=b", "2a=a", "2b=b"];
+    parts_with_one_key_are_duplicates:
+        { .set_body("a\nb").split(lines()) { .idempotent_consumer(header("id")) { .to("mock:out") } } }
+        { .set_body("a\nb").split(lines()) { .idempotent_consumer("${header.id}${body}") { .to("mock:out") } } }
+        => ["a", "a", "b", "b"];
+    an_unlisted_recipient_fails_the_exchange:
+        { .set_body("a").set_header("to", "mock:output").recipient_list(header("to"), ["mock:out"]) }
+        { .set_body("a").set_header("to", "mock:out").recipient_list(header("to"), ["mock:out"]) }
+        => ["a", "a"];
 }
 
 #[tokio::test]
@@ -259,6 +267,80 @@ async fn a_batch_above_the_default_prefetch_does_not_start() {
     assert!(started(context(), [mistake]).await.err().unwrap().contains("can never fill"));
     started(context(), [cure]).await.unwrap();
 }
+
+#[tokio::test]
+async fn a_later_reply_replaces_a_refusal() {
+    async fn status(route: Route) -> u16 {
+        let context = CamelContext::new();
+        let source = context.stub("seda:in").unwrap();
+        let _context = started(context, [route]).await.unwrap();
+        source.call(Message::new("bad")).await.unwrap().reply().unwrap().status
+    }
+    #[expect(deprecated)]
+    let mistake = route! { from("seda:in").filter("${body} == 'bad'") { .reply(422, "no") }.reply(202, "yes") };
+    let cure = route! { from("seda:in").filter("${body} == 'bad'") { .reply(422, "no").stop() }.reply(202, "yes") };
+    assert_eq!([status(mistake).await, status(cure).await], [202, 422]);
+}
+
+/// Runs `route` on a folder that holds `a-1.csv`, until `mock:out` has had a file called `name`.
+/// Returns the names of all that it has had.
+async fn files_taken_until(name: &str, route: Route) -> Vec<String> {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("a-1.csv"), "").unwrap();
+    fs::write(folder.path().join("last"), "").unwrap();
+    let context = CamelContext::new();
+    context.set_property("folder", folder.path().to_str().unwrap());
+    let context = started(context, [route]).await.unwrap();
+    let out = context.mock("out");
+    let arrival = async {
+        while !bodies(&out).iter().any(|taken| taken == name) {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(30), arrival).await.unwrap();
+    bodies(&out)
+}
+
+#[tokio::test]
+async fn a_regex_includes_no_file() {
+    #[expect(deprecated)]
+    let mistake = route! { from("file:{{folder}}?stable_for=0s&include=a-.*[.]csv,last").set_body(header("CamelFileName")).to("mock:out") };
+    let cure = route! { from("file:{{folder}}?stable_for=0s&include=a-*.csv,last").set_body(header("CamelFileName")).to("mock:out") };
+    assert_eq!(files_taken_until("last", mistake).await, ["last"]);
+    assert_eq!(files_taken_until("last", cure).await, ["a-1.csv", "last"]);
+}
+
+#[tokio::test]
+async fn a_result_in_the_source_folder_is_taken_again() {
+    #[expect(deprecated)]
+    let mistake = route! {
+        from("file:{{folder}}?stable_for=0s&poll=10ms&include=*.csv")
+            .set_body(header("CamelFileName")).to("file:{{folder}}?file_name=x${header.CamelFileName}").to("mock:out")
+    };
+    let cure = route! {
+        from("file:{{folder}}?stable_for=0s&poll=10ms&include=*.csv")
+            .set_body(header("CamelFileName")).to("file:{{folder}}/out?file_name=x${header.CamelFileName}").to("mock:out")
+    };
+    assert_eq!(files_taken_until("xa-1.csv", mistake).await[..2], ["a-1.csv", "xa-1.csv"]);
+    assert_eq!(files_taken_until("a-1.csv", cure).await, ["a-1.csv"]);
+}
+
+/// The cures of the slips that need Kafka or HTTP, which the `ui` tests build the runtime without.
+#[cfg(feature = "backends")]
+const _: fn() -> [Route; 2] = || {
+    [
+        route! {
+            from("kafka:shop.*?group=crm")
+                .strict()
+                .dead_letter("kafka:dead.shop")
+                .do_try() { .to("https://crm/customers") }
+                .do_catch(HttpError, matches = HttpError { status: 404, .. }) { .log("unknown") }
+        },
+        route! {
+            from("http:/orders/{id}?method=GET").strict().set_body(header("id")).body_as(String).reply(200, body())
+        },
+    ]
+};
 
 async fn started(
     context: CamelContext,

@@ -61,8 +61,11 @@ fn follow(parts: Parts<'_>) -> (Vec<Finding>, Vec<Finding>) {
     let route = Route { source: endpoints::source(parts, &locate), outline: &outline };
     let program = Program { routes: vec![route], regex_matches };
     // A fragment's hazards are left to `start()`, which knows what its route allows.
-    let risks = if parts.source.is_some() { hazards::find(&program, 0) } else { Vec::new() };
+    let mut risks = if parts.source.is_some() { hazards::find(&program, 0) } else { Vec::new() };
     let mistakes = walk::follow(&program, 0).findings;
+    // A read that misses the route's own payload only seems to take that of another route.
+    let misses = |at| mistakes.iter().any(|it| it.word == "missed_claim" && it.place.at == at);
+    risks.retain(|risk| risk.word != "payload_lost_on_crash" || !misses(risk.place.at));
 
     let spans = spans.into_inner();
     let located = |findings| {

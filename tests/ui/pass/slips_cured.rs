@@ -44,7 +44,34 @@ fn lost_work_and_strict() {
     let _: Route = route! { from("cron:payouts?schedule=0 0 6 * * MON-FRI").strict().log("due") };
 }
 
+fn lost_messages() {
+    let _: Route = route! {
+        from("file:in?include=*.json").to("file:out?file_name=copy-${header.CamelFileName}")
+    };
+    let _: Route = route! {
+        from("file:in?include=report-*.csv")
+            .split(lines()) { .idempotent_consumer("${header.CamelFileName}/${exchangeProperty.CamelSplitIndex}") { .to("log:row") } }
+            .set_header("notify", "direct:mail")
+            .recipient_list(header("notify"), ["direct:sms", "direct:mail"])
+    };
+    let _: Route = route! {
+        from("seda:requests")
+            .filter("${body} == ''") { .reply(422, "empty").stop() }
+            .reply(202, "accepted")
+    };
+    let _: Route = route! {
+        from("file:in?include=*.csv")
+            .strict()
+            .body_as(Vec<Vec<u32>>, format = csv())
+            .choice() {
+                .when(|rows| rows.is_empty()) { .to("log:empty") }
+                .when(|rows| rows.len() > 9) { .to("log:full") }
+            }
+    };
+}
+
 fn main() {
+    lost_messages();
     lost_work_and_strict();
     let _: Route = route! {
         from("direct:plain_text")

@@ -1,11 +1,14 @@
 //! A predicate whose answer is the same for every message that comes to it, and a `when` that the
 //! branches before it leave nothing for.
 
+use std::collections::HashSet;
+
 use proc_macro2::Span;
+use quote::ToTokens;
 
 use super::logic::{Constant, Demand, Formula, Test, may_hold};
-use super::reads;
-use super::walk::Scope;
+use super::reads::{self, Uri};
+use super::walk::{self, Scope, Visit};
 use crate::check::finding::Finding;
 use crate::grammar::simple::predicate::{Operand, Predicate};
 use crate::grammar::simple::{Function, Piece, Template};
@@ -13,6 +16,52 @@ use crate::tree::{Condition, Step, Value};
 
 pub(super) fn find(steps: &[Step], scope: &Scope<'_>, found: &mut Vec<Finding>) {
     Finder { may_have_handlers: scope.may_have_handlers(), found }.block(steps, &[]);
+}
+
+/// Finds the test, after this HTTP call, for a status with which the call would have failed.
+pub(super) fn failed_status(visit: &Visit<'_>, scope: &Scope<'_>) -> Option<Finding> {
+    let call = visit.step;
+    let takes_response = matches!(call.spec.name, "to" | "enrich")
+        && call.option("combine").is_none()
+        && Uri::of(call).is_some_and(|uri| uri.is_http());
+    if !takes_response || scope.may_continue() {
+        return None;
+    }
+    let status = Function::Header("CamelHttpResponseCode".to_owned());
+    let operand = Operand::Template(Template::of(status.clone()));
+    let success = formula(&Predicate::Within(operand, "200".to_owned(), "299".to_owned()));
+    // One that never holds anywhere has a warning of its own.
+    let needs_failure = |step: &&Step| {
+        step.arguments.first().and_then(formula_of).is_some_and(|test| {
+            may_hold(&[(&test, true)]) && !may_hold(&[(&success, true), (&test, true)])
+        })
+    };
+    let later = walk::all_in(visit.rest()).into_iter();
+    let test = later.take_while(|step| reads::keeps_value(step, &status)).find(needs_failure)?;
+    Some(Finding {
+        span: test.argument_span(),
+        name: "never_true",
+        message: "this predicate never holds, because any status but 2xx fails the HTTP call before it. Put the call in `do_try`, with `.do_catch(HttpError, matches = HttpError { status: 404, .. })` or the like".to_owned(),
+    })
+}
+
+/// Rust code may answer differently the second time, so only a strict route is told of a repeat.
+pub(super) fn repeated_code(choice: &Step, scope: &Scope<'_>) -> Option<Finding> {
+    if !scope.is_strict || choice.spec.name != "choice" {
+        return None;
+    }
+    let code = |branch: &Step| match reads::condition(branch.arguments.first()?)? {
+        Condition::Closure(closure) => Some(closure.expression.to_token_stream().to_string()),
+        Condition::Function(function) => Some(function.to_token_stream().to_string()),
+        _ => None,
+    };
+    let mut seen = HashSet::new();
+    let repeat = choice.block.iter().find(|it| code(it).is_some_and(|code| !seen.insert(code)))?;
+    Some(Finding {
+        span: repeat.span,
+        name: "unreachable_branch",
+        message: "an earlier `when` has the same predicate, so this one runs only if that changes its answer. Correct the predicate, or join the two blocks".to_owned(),
+    })
 }
 
 struct Finder<'f> {

@@ -1,4 +1,5 @@
-//! An idempotent consumer that repeats an earlier one, and a repository that is left to its default.
+//! An idempotent consumer that repeats an earlier one or cannot tell parts apart, and a repository
+//! that is left to its default.
 
 use quote::ToTokens;
 
@@ -66,6 +67,25 @@ fn entry(step: &Step) -> Option<Entry> {
         Some(_) => return None,
     };
     Some(Entry { repository, namespace, key })
+}
+
+/// Finds a consumer that is all that the parts of `split` come to, and has one key for them all. Beside
+/// other work it may be meant to run once for the whole message.
+pub(super) fn same_for_each_part(split: &Step) -> Option<Finding> {
+    let (last, before) = split.block.split_last().filter(|_| reads::has_plain_parts(split))?;
+    let skips = last.spec.name == "idempotent_consumer"
+        && last.clauses.is_empty()
+        && last.option("skip_duplicate").is_none();
+    let key = reads::functions_of_value(last.arguments.first().filter(|_| skips)?);
+    let before = walk::all_in(before);
+    let is_same = !key.is_empty()
+        && key.iter().all(|function| reads::is_inherited(function, &before))
+        && !before.iter().any(|step| reads::is_one_way_send(step));
+    is_same.then(|| Finding {
+        span: last.argument_span(),
+        name: "constant_key",
+        message: "this key is the same for every part of the `split`, so each part after the first is skipped as a duplicate. Put something of the part in it, such as `${exchangeProperty.CamelSplitIndex}`, or put the consumer around the `split`".to_owned(),
+    })
 }
 
 /// Messages from outside outlive the process, and the default repository does not. That may be

@@ -1,10 +1,8 @@
-//! An endpoint that cannot serve its step: `enrich` with no reply, and a dead letter that comes
-//! straight back.
+//! An endpoint that cannot serve its step: `enrich` with no reply, and a folder whose globs are
+//! regexes.
 
-use super::reads::{self, Uri};
-use super::walk::Scope;
+use super::reads::Uri;
 use crate::check::finding::Finding;
-use crate::grammar::uri::Part;
 use crate::tree::{Setting, Step};
 
 pub(super) fn no_reply(step: &Step) -> Option<Finding> {
@@ -28,41 +26,26 @@ pub(super) fn no_reply(step: &Step) -> Option<Finding> {
     Some(Finding { span: uri.span, name: "no_reply", message })
 }
 
-pub(super) fn dead_letter_loop(step: &Step, scope: &Scope<'_>) -> Option<Finding> {
-    let sink = Uri::of(step).filter(|_| step.spec.name == "dead_letter")?;
-    let tells_dead_letters_apart = |step: &Step| {
-        let read = reads::functions(step);
-        let mut names = read.iter().filter_map(reads::name_in);
-        names.any(|name| name.to_lowercase().starts_with("camelfailure"))
-    };
-    let loops = feeds(sink, scope.source?) && !scope.steps().any(tells_dead_letters_apart);
-    loops.then(|| Finding {
-        span: sink.span,
-        name: "dead_letter_loop",
-        message: "this is the route's own source, so a message that always fails comes straight back and fails again. Send dead letters somewhere else".to_owned(),
-    })
+pub(super) fn regex_for_glob(step: &Step) -> Option<Finding> {
+    let source = Uri::of(step)?;
+    let option = ["include", "exclude"].into_iter().find(
+        |option| matches!(source.option(option), Some(Setting::Text(globs)) if is_regex(globs)),
+    )?;
+    let message = format!(
+        "`{option}` takes globs, so this regex would not match the files that it means. Write `*` for any text, `[0-9]` for a digit and `{{a,b}}` for a choice, as in `report-*.csv`"
+    );
+    Some(Finding { span: source.span, name: "plain_text", message })
 }
 
-/// Whether `source` surely takes, at once, whatever is sent to `sink`.
-fn feeds(sink: Uri<'_>, source: Uri<'_>) -> bool {
-    let connection = |uri: Uri<'_>| uri.option("connection").map(reads::parts);
-    let is_selective = ["selector", "include", "exclude", "ready_suffix"]
-        .iter()
-        .any(|option| source.option(option).is_some());
-    let may_use_subfolder = sink
-        .option("file_name")
-        .map(reads::parts)
-        .is_some_and(|name| !matches!(name.as_slice(), [Part::Text(name)] if !name.contains('/')));
-    let same_name = match (sink.path, source.path) {
-        (Setting::Text(sent), Setting::Text(read)) if sink.spec.scheme == "kafka" => {
-            read.split(',').any(|topic| topic == sent)
-        }
-        (sent, read) => reads::parts(sent) == reads::parts(read),
-    };
-    (sink.spec.scheme, sink.kind) == (source.spec.scheme, source.kind)
-        && same_name
-        && connection(sink) == connection(source)
-        && !is_selective
-        && !may_use_subfolder
-        && sink.option("delivery_delay").is_none()
+/// `.*` alone proves nothing, since `report.*` is a good glob.
+fn is_regex(globs: &str) -> bool {
+    const SIGNS: [&str; 6] = [
+        r"^\^|\$$|\(.*\|.*\)",
+        r"\\[dw]([^a-zA-Z]|$)",
+        r"\]\{[0-9]+\}",
+        r"[.\]]\+($|[.\\]|\[\.\])",
+        r"\.\*\[\.\]",
+        r"[^*][-_]\.\*\.",
+    ];
+    regex::Regex::new(&SIGNS.join("|")).is_ok_and(|signs| signs.is_match(globs))
 }

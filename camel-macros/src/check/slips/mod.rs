@@ -11,6 +11,7 @@ mod dropped_result;
 mod empty_block;
 mod empty_body;
 mod endpoints;
+mod feedback;
 mod handlers;
 mod json_template;
 mod logic;
@@ -18,7 +19,9 @@ mod no_body;
 mod overwrites;
 mod plain_text;
 mod reads;
+mod recipients;
 mod redelivery;
+mod replies;
 mod run_on_uri;
 #[cfg(test)]
 mod tests;
@@ -47,7 +50,13 @@ pub(super) fn find(source: Option<&Step>, options: &[Step], steps: &[Step]) -> V
         found.extend(json_template::find(visit, &scope));
         found.extend(empty_body::find(visit));
         found.extend(endpoints::no_reply(visit.step));
-        found.extend(endpoints::dead_letter_loop(visit.step, &scope));
+        found.extend(endpoints::regex_for_glob(visit.step));
+        found.extend(feedback::dead_letter(visit.step, &scope));
+        found.extend(consumers::same_for_each_part(visit.step));
+        found.extend(conditions::failed_status(visit, &scope));
+        found.extend(conditions::repeated_code(visit.step, &scope));
+        found.extend(recipients::unlisted(visit, &scope));
+        found.extend(replies::replaced(visit, &scope));
         handlers::find(&visit.step.clauses, &scope, &mut found);
     }
     for block in [options, steps] {
@@ -58,6 +67,7 @@ pub(super) fn find(source: Option<&Step>, options: &[Step], steps: &[Step]) -> V
     no_body::find(steps, &scope, &mut found);
     overwrites::find(&scope, &mut found);
     redelivery::small_prefetch(steps, &scope, &mut found);
+    found.extend(feedback::send(steps, &scope));
     found.extend(time::weekday_number(&scope));
     found
 }

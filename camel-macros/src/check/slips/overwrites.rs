@@ -6,7 +6,7 @@ use super::walk::{self, Scope};
 use crate::check::finding::Finding;
 use crate::grammar::simple::Function;
 use crate::table::endpoints::Reach;
-use crate::tree::{Splitter, Step, Value};
+use crate::tree::Step;
 
 pub(super) fn find(scope: &Scope<'_>, found: &mut Vec<Finding>) {
     let in_splits: Vec<&Step> = scope.steps().flat_map(same_for_each_part).collect();
@@ -59,19 +59,12 @@ fn is_fixed(function: &Function) -> bool {
 
 /// The sends that every part of `split` comes to, with one name.
 fn same_for_each_part(split: &Step) -> Vec<&Step> {
-    // A splitter in Rust can give each part its own headers.
-    let has_plain_parts = matches!(split.arguments.first(),
-        Some(Value::Splitter(splitter)) if !matches!(splitter, Splitter::Rust(_)));
-    if !has_plain_parts || reads::may_read_anything(split) {
+    if !reads::has_plain_parts(split) {
         return Vec::new();
     }
     let is_same = |(index, step): &(usize, &Step)| {
         let Some(name) = Uri::of(step).and_then(name_of) else { return false };
         let before = walk::all_in(&split.block[..*index]);
-        let is_inherited = |function: &Function| {
-            reads::name_in(function).is_some_and(|it| !it.to_lowercase().starts_with("camelsplit"))
-                && before.iter().all(|step| reads::keeps_value(step, function))
-        };
         let is_period = |it: &Function| matches!(it, Function::Now(_)) && !time::is_moment(it);
         // A later step may use the file before the next part replaces it.
         let may_be_used = walk::all_in(&split.block[index + 1..]).into_iter().any(|later| {
@@ -84,7 +77,9 @@ fn same_for_each_part(split: &Step) -> Vec<&Step> {
         matches!(step.spec.name, "to" | "wire_tap")
             && !may_be_used
             && !may_be_one
-            && name.iter().all(|it| is_fixed(it) || is_period(it) || is_inherited(it))
+            && name
+                .iter()
+                .all(|it| is_fixed(it) || is_period(it) || reads::is_inherited(it, &before))
     };
     split.block.iter().enumerate().filter(is_same).map(|(_, step)| step).collect()
 }

@@ -47,11 +47,27 @@ impl<'t> Uri<'t> {
             && matches!(self.option("ack"), None | Some(Setting::Word(_, "Manual")))
     }
 
+    pub(super) fn is_http(&self) -> bool {
+        self.spec.path == PathKind::Url
+    }
+
     /// Whether sending to it leaves the message as it was.
     pub(super) fn is_one_way(&self) -> bool {
         ["seda", "log", "file", "jms", "kafka", "rabbitmq", "outbox", "s3"]
             .contains(&self.spec.scheme)
     }
+}
+
+/// The endings, in lower case, of the files that `source` includes, if each of its globs is `*` and
+/// an ending.
+pub(super) fn included_endings(source: Uri<'_>) -> Option<Vec<String>> {
+    let Setting::Text(globs) = source.option("include")? else { return None };
+    let ending = |glob: &str| {
+        let ending = glob.trim().strip_prefix('*')?;
+        let is_plain = ending.chars().all(|it| it.is_ascii_alphanumeric() || ".-_".contains(it));
+        is_plain.then(|| ending.to_lowercase())
+    };
+    globs.split(',').map(ending).collect()
 }
 
 fn endpoints(step: &Step) -> impl Iterator<Item = &Endpoint> {
@@ -222,12 +238,13 @@ pub(super) fn keeps_body(step: &Step) -> bool {
     KEEPERS.contains(&step.spec.name) || is_one_way_send(step)
 }
 
+pub(super) fn changes_only_body(step: &Step) -> bool {
+    matches!(step.spec.name, "set_body" | "body_as" | "map" | "map_body" | "marshal" | "unmarshal")
+}
+
 /// Whether `function` surely gives the same after the step itself, apart from its block, as before.
 pub(super) fn keeps_value(step: &Step, function: &Function) -> bool {
-    let changes_only_body = matches!(
-        step.spec.name,
-        "set_body" | "body_as" | "map" | "map_body" | "marshal" | "unmarshal"
-    );
+    let changes_only_body = changes_only_body(step);
     let Some(name) = name_in(function) else {
         return keeps_body(step) || (changes_only_body && !matches!(function, Function::Body(_)));
     };
@@ -243,4 +260,18 @@ pub(super) fn keeps_value(step: &Step, function: &Function) -> bool {
             ("set_header" | "set_property" | "remove_header" | "remove_headers", _) => false,
             _ => keeps_body(step) || changes_only_body,
         }
+}
+
+/// Whether `step` is a `split` whose parts all start with the headers and properties of the whole. A
+/// splitter in Rust can give each part its own.
+pub(super) fn has_plain_parts(step: &Step) -> bool {
+    matches!(step.arguments.first(),
+        Some(Value::Splitter(splitter)) if !matches!(splitter, Splitter::Rust(_)))
+        && !may_read_anything(step)
+}
+
+/// Whether `function` gives the same for each plain part, once the part has been through `before`.
+pub(super) fn is_inherited(function: &Function, before: &[&Step]) -> bool {
+    name_in(function).is_some_and(|name| !name.to_lowercase().starts_with("camelsplit"))
+        && before.iter().all(|step| keeps_value(step, function))
 }

@@ -51,6 +51,13 @@ impl<'t> Scope<'t> {
         !self.is_route || self.has("on_exception") || self.has("error_handler")
     }
 
+    /// Whether a handler may change the message between any two of these steps, which then go on.
+    pub(super) fn may_continue(&self) -> bool {
+        !self.is_route
+            || self.has("error_handler")
+            || self.steps().any(|step| step.option("continued").is_some())
+    }
+
     fn add_block(&mut self, steps: &'t [Step], outer: &[&'t [Step]]) {
         for (index, step) in steps.iter().enumerate() {
             let rest = if step.spec.place.is_before_steps() { &[] } else { &steps[index + 1..] };
@@ -77,11 +84,16 @@ impl<'t> Visit<'t> {
         self.rests.last().copied().unwrap_or_default()
     }
 
+    /// The steps after this one in its own block and in those around it, without their inner steps.
+    pub(super) fn onward(&self) -> impl Iterator<Item = &'t Step> + '_ {
+        self.rests.iter().rev().copied().flatten()
+    }
+
     /// The steps that may get the message after this step and its block, with the steps inside
     /// them. It ends at a `stop` or `fail` that the message cannot avoid.
     pub(super) fn later(&self) -> Vec<&'t Step> {
         let mut later = Vec::new();
-        for step in self.rests.iter().rev().copied().flatten() {
+        for step in self.onward() {
             flatten(step, &mut later);
             if matches!(step.spec.name, "stop" | "fail") {
                 break;
@@ -98,6 +110,11 @@ pub(super) fn all_in(steps: &[Step]) -> Vec<&Step> {
         flatten(step, &mut all);
     }
     all
+}
+
+/// `step` and all the steps inside it.
+pub(super) fn with_inner(step: &Step) -> Vec<&Step> {
+    all_in(std::slice::from_ref(step))
 }
 
 fn flatten<'t>(step: &'t Step, all: &mut Vec<&'t Step>) {

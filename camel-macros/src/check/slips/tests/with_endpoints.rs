@@ -218,3 +218,181 @@ fn a_choice_that_a_strict_route_must_write_out() {
         "#,
     );
 }
+
+#[test]
+fn a_test_for_a_status_that_fails_the_call() {
+    assert_finds(
+        "never_true",
+        r#"
+        .to("https://h/a").filter("${header.CamelHttpResponseCode} == 404") { .stop() } => 2xx
+        .enrich("http://h/a").log("a").choice() { .when("${header.a}") { .log("a") } .when("${header.camelhttpresponsecode} >= 400") { .stop() } }
+        .to("https://h/a").filter("${header.CamelHttpResponseCode} in '301,302'") { .stop() }
+        "#,
+        r#"
+        .to("https://h/a").filter("${header.CamelHttpResponseCode} != 200") { .stop() }
+        .to("https://h/a").validate("${header.CamelHttpResponseCode} < 400")
+        .to("https://h/a").process(remap).filter("${header.CamelHttpResponseCode} == 404") { .stop() }
+        .enrich("https://h/a", combine = merge).filter("${header.CamelHttpResponseCode} == 404") { .stop() }
+        .do_try() { .to("https://h/a") } .do_catch(E) { .process(note) }.filter("${header.CamelHttpResponseCode} == 404") { .stop() }
+        .on_exception(E, continued = true) { .process(note) }.to("https://h/a").filter("${header.CamelHttpResponseCode} == 404") { .stop() }
+        "#,
+    );
+}
+
+#[test]
+fn a_body_that_the_source_is_unlikely_to_give() {
+    assert_finds(
+        "wrong_format",
+        r#"
+        from("file:in?include=*.csv").strict().log("a").body_as(Vec<Row>)
+        from("file:in?include=*.CSV,*.tsv").strict().split(lines(), into = Row) { .to("log:a") }
+        from("file:in?include=*.csv").strict().split(lines()) { .log("${body.id}").log("${body.id}") }
+        from("file:in?include=*.xml").strict().map_body(|order: Order| order.id)
+        "#,
+        r#"
+        from("file:in?include=*.csv").body_as(Vec<Row>)
+        from("file:in?include=*.csv,*.json").strict().body_as(Vec<Row>)
+        from("file:in?include=*.csv").strict().body_as(Vec<Row>, format = csv()).log("${body[0].id}")
+        from("file:in?include=*.csv").strict().unmarshal(json()).body_as(Row)
+        from("file:in?include=*.csv").strict().split(csv_records(), into = Row) { .log("${body.id}") }
+        from("file:in?include=*.csv").strict().split(lines(), into = String) { .to("log:a") }
+        from("file:in?include=*.xml").strict().set_header("id", xpath("/a/@id")).body_as(String)
+        "#,
+    );
+    assert_finds(
+        "empty_body",
+        r#"
+        from("http:/a/{id}?method=GET").strict().body_as(String).map(load) => seldom
+        from("http:/a?method=HEAD").strict().log("${body.id}")
+        "#,
+        r#"
+        from("http:/a?method=GET").body_as(Query)
+        from("http:/a?method=DELETE").strict().body_as(Query)
+        from("http:/a?method=GET").strict().body_as(()).map(list)
+        from("http:/a/{id}?method=GET").strict().set_body(header("id")).body_as(String)
+        "#,
+    );
+}
+
+#[test]
+fn a_send_that_the_source_takes_again() {
+    assert_finds(
+        "dead_letter_loop",
+        r#"
+        from("kafka:a,psp.*?group=g").dead_letter("kafka:psp.dead")
+        from("file:in?include=*.csv").dead_letter("file:in?file_name=${exchangeId}.CSV")
+        "#,
+        r#"
+        from("kafka:psp.*?group=g").dead_letter("kafka:psp-dead")
+        from("kafka:*?group=g").dead_letter("kafka:__dead")
+        from("file:in?include=*.csv").dead_letter("file:in?file_name=${header.CamelFileName}.bad")
+        "#,
+    );
+    assert_finds(
+        "endless_loop",
+        r#"
+        from("jms:queue:a").log("a").to("jms:queue:a")
+        from("kafka:shop.*?group=g").wire_tap("kafka:shop.audit")
+        from("file:in?include=*.json").body_as(Order).map(tax).to("file:in?file_name=gross-${header.CamelFileNameOnly}")
+        "#,
+        r#"
+        from("seda:a").filter("${header.more}") { .to("seda:a") }
+        from("seda:a").filter("${header.done}") { .stop() }.to("seda:a")
+        from("seda:a").delay("1s").to("seda:a")
+        from("jms:queue:a?selector=n = 1").set_header("n", 2).to("jms:queue:a")
+        from("file:in?include=raw-*.json").to("file:in?file_name=gross-${header.CamelFileName}")
+        from("file:in?exclude=gross-*").to("file:in?file_name=gross-${header.CamelFileName}")
+        from("file:in").to("file:in?file_name=${body.path}")
+        from("file:in?include=*.csv").set_header("CamelFileName", "a.json").to("file:in?file_name=${header.CamelFileName}")
+        "#,
+    );
+}
+
+#[test]
+fn a_regex_where_globs_belong() {
+    let sources = |globs: &str| {
+        let source = |glob| format!("from({:?})", format!("file:in?include={glob}"));
+        globs.split(' ').map(source).collect::<Vec<_>>().join("\n")
+    };
+    assert_finds(
+        "plain_text",
+        &sources(
+            r"a-.*[.]csv a_.*.csv .+\.csv a\d+.csv [0-9]{8}.csv [a-z]+.csv *.(csv|tsv) ^a.csv a.csv$",
+        ),
+        &sources(
+            r"a.* *.* a.*.csv *_.* ~$* a[.]csv a\.csv *[0-9]+0100.csv a(1).csv a[0-9]{1,2}.csv *.c++",
+        ),
+    );
+}
+
+#[test]
+fn a_reply_that_is_always_replaced() {
+    assert_finds(
+        "dropped_result",
+        r#"
+        from("http:/a").filter("${header.a}") { .reply(422, "no") }.to("kafka:a").reply(202, "yes") => `.stop()`
+        from("http:/a").reply(200, "a").choice() { .when("${header.a}") { .reply(201, "b") } .otherwise() { .reply(202, "c") } }
+        "#,
+        r#"
+        from("http:/a").filter("${header.a}") { .reply(422, "no").stop() }.reply(202, "yes")
+        from("http:/a").reply(404, "no").filter("${header.a}").reply(200, "yes")
+        from("http:/a").reply(404, "no").filter("${header.a}") { .stop() }.reply(200, "yes")
+        from("http:/a").reply(404, "no").to("direct:may_stop").reply(200, "yes")
+        from("http:/a").reply(404, "no").choice() { .when("${header.a}") { .reply(200, "yes") } }
+        from("http:/a").do_try() { .reply(502, "no").to("kafka:a").reply(200, "yes") } .do_catch(E) {}
+        from("http:/a").on_exception(E, handled = true) { .reply(400, "no") }.reply(200, "yes")
+        .reply(502, "no").to("kafka:a").reply(200, "yes")
+        "#,
+    );
+}
+
+#[test]
+fn one_key_for_all_parts() {
+    assert_finds(
+        "constant_key",
+        r#"
+        .split(lines()) { .idempotent_consumer(header("id")) { .to("mock:a") } }
+        .split(lines()).log("a").idempotent_consumer("a-${exchangeProperty.id}").to("mock:a")
+        "#,
+        r#"
+        .split(lines()).idempotent_consumer("${header.id}-${exchangeProperty.CamelSplitIndex}").to("mock:a")
+        .split(lines()).idempotent_consumer("${header.id}-${body}").to("mock:a")
+        .split(lines()).set_header("id", body()).idempotent_consumer(header("id")).to("mock:a")
+        .split(lines()).idempotent_consumer(key).to("mock:a")
+        .split(own).idempotent_consumer(header("id")).to("mock:a")
+        .split(lines()) { .idempotent_consumer(header("id")) { .to("mock:once") }.to("mock:a") }
+        .split(lines()).to("seda:a").idempotent_consumer(header("id")).to("mock:once")
+        "#,
+    );
+}
+
+#[test]
+fn a_recipient_that_is_not_listed() {
+    assert_finds(
+        "misspelt_name",
+        r#"
+        .recipient_list("direct:a, direct:c", ["direct:a", "direct:b"]) => `direct:c`
+        .filter("${body}") { .set_header("to", "direct:c") }.log("a").recipient_list(header("to"), ["direct:a"])
+        .set_property("to", "a").recipient_list("${exchangeProperty.to}", ["direct:a"])
+        "#,
+        r#"
+        .set_header("to", "direct:a, seda:b,").recipient_list(header("to"), ["direct:a", "seda:b?size=5"])
+        .set_header("to", "a").recipient_list("direct:${header.to}", ["direct:a"])
+        .set_header("to", "none").filter("${header.to} != 'none'").recipient_list(header("to"), ["direct:a"])
+        .set_header("to", "none").process(choose).recipient_list(header("to"), ["direct:a"])
+        .recipient_list("direct:c", ["direct:a", own]).recipient_list("direct:c", ["direct:{{name}}"])
+        "#,
+    );
+}
+
+#[test]
+fn the_same_code_in_two_branches() {
+    assert_finds(
+        "unreachable_branch",
+        r"
+        .strict().choice() { .when(is_paid) { .stop() } .when(is_paid) { .stop() } }
+        .strict().choice() { .when(|it| paid(it)) { .stop() } .when(big) { .stop() } .when(|it| paid(it)) { .stop() } }
+        ",
+        ".strict().choice() { .when(over(9)) { .stop() } .when(over(1)) { .stop() } }",
+    );
+}
