@@ -129,6 +129,21 @@ fn main() {
     let _: Route = route! {
         from("seda:orders").dead_letter("log:dead").enrich("direct:prices")
     };
+    let _: Route = route! {
+        from("file:in")
+            .strict()
+            .set_header("order", "${body.id}")
+            .set_header("customer", "${body.customer}")
+            .set_header("shop", "north")
+            .to("file:out")
+    };
+    let _: Route = route! {
+        from("direct:in")
+            .strict()
+            .split(lines(), collect = true) { .body_as(u32).map(|cents| cents + 1) }
+            .aggregate("all", completion_size = 50) { .log("a batch").to("log:batches") }
+    };
+    let _: Route = route! { from("direct:in").strict().delay("10s").timeout("5s") { .to("log:a") } };
     own_names();
 }
 

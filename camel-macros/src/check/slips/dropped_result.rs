@@ -21,10 +21,13 @@ pub(super) fn find(visit: &Visit<'_>, scope: &Scope<'_>) -> Vec<Finding> {
             .map(|last| {
                 finding(last, "changes a part that is then dropped, and the route goes on with the whole message. Send the part inside the block, or give the `split` `collect = true`")
             })
-            .or_else(|| uncollected_answer(visit).filter(|_| scope.is_strict)),
+            .or_else(|| {
+                uncollected_answer(visit).or_else(|| uncollected_map(step)).filter(|_| scope.is_strict)
+            }),
         "aggregate" => last_change(&step.block).map(|last| {
             finding(last, "changes a batch that is then dropped, and the steps after the block get each input. Send the batch inside the block")
-        }),
+        })
+        .or_else(|| unsent_batch(visit).filter(|_| scope.is_strict)),
         _ => None,
     };
     found.into_iter().collect()
@@ -81,5 +84,24 @@ fn uncollected_answer(visit: &Visit<'_>) -> Option<Finding> {
     let reply = visit.rest().first().filter(|next| next.spec.name == "reply")?;
     (has_result && reads::functions(reply) == [Function::Body(Vec::new())]).then(|| {
         finding(visit.step, "drops the results of its parts, so the `reply` has the body from before it. Give it `collect = true` (`false` if that is meant)")
+    })
+}
+
+/// A split whose parts end with a function's result. The function may be there for what else it does,
+/// which `collect = false` says.
+fn uncollected_map(split: &Step) -> Option<Finding> {
+    let last = split.block.last().filter(|_| split.option("collect").is_none())?;
+    matches!(last.spec.name, "map" | "map_body").then(|| {
+        finding(last, "changes a part that is then dropped. Send the part inside the block, or give the `split` `collect = true` (`false` if that is meant)")
+    })
+}
+
+/// A batch that is only logged, straight before a send. The batch may be a progress report.
+fn unsent_batch(visit: &Visit<'_>) -> Option<Finding> {
+    let block = &visit.step.block;
+    let only_logs = |step: &Step| step.spec.name == "log" && !reads::may_read_anything(step);
+    let is_sent_after = visit.rest().first().is_some_and(|next| next.spec.name == "to");
+    (is_sent_after && !block.is_empty() && block.iter().all(only_logs)).then(|| {
+        finding(visit.step, "only logs its batch, and the `to` after the block gets each input. Move the `to` into the block, or before the `aggregate` if that is meant")
     })
 }

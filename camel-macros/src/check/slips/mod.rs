@@ -26,6 +26,7 @@ mod run_on_uri;
 #[cfg(test)]
 mod tests;
 mod time;
+mod unused_change;
 mod walk;
 
 use walk::Scope;
@@ -57,6 +58,8 @@ pub(super) fn find(source: Option<&Step>, options: &[Step], steps: &[Step]) -> V
         found.extend(conditions::repeated_code(visit.step, &scope));
         found.extend(recipients::unlisted(visit, &scope));
         found.extend(replies::replaced(visit, &scope));
+        found.extend(unused_change::set_again(visit, &scope));
+        found.extend(time::delay_past_timeout(visit.step, &scope));
         handlers::find(&visit.step.clauses, &scope, &mut found);
     }
     for block in [options, steps] {
@@ -68,6 +71,7 @@ pub(super) fn find(source: Option<&Step>, options: &[Step], steps: &[Step]) -> V
     overwrites::find(&scope, &mut found);
     redelivery::small_prefetch(steps, &scope, &mut found);
     found.extend(feedback::send(steps, &scope));
+    found.extend(unused_change::set_too_late(steps, &scope));
     found.extend(time::weekday_number(&scope));
     found
 }

@@ -1,10 +1,11 @@
-//! A date pattern with the wrong letter, and a weekday whose number depends on the scheduler.
+//! A date pattern with the wrong letter, a weekday whose number depends on the scheduler, and a wait
+//! that cannot end in time.
 
 use super::reads;
 use super::walk::Scope;
 use crate::check::finding::Finding;
 use crate::grammar::simple::Function;
-use crate::tree::{Setting, Step};
+use crate::tree::{Setting, Step, Value};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Unit {
@@ -122,5 +123,24 @@ pub(super) fn weekday_number(scope: &Scope<'_>) -> Option<Finding> {
         message: format!(
             "`{weekdays}` gives weekdays by number, and Monday is 1 here but 2 in Quartz. Write their names, as in `MON-FRI`"
         ),
+    })
+}
+
+/// A `delay` that every message of a `timeout` comes to, and that is longer than the timeout. A test
+/// may do that to stand in for a slow service, so only a strict route reports it.
+pub(super) fn delay_past_timeout(timeout: &Step, scope: &Scope<'_>) -> Option<Finding> {
+    let duration = |step: &Step, name: &str| match step.arguments.first() {
+        Some(Value::Duration(duration)) if step.spec.name == name => Some(*duration),
+        _ => None,
+    };
+    let limit = duration(timeout, "timeout").filter(|_| scope.is_strict)?;
+    let mut unavoidable = timeout.block.iter().take_while(|step| {
+        step.block.is_empty() && (reads::keeps_body(step) || reads::changes_only_body(step))
+    });
+    let delay = unavoidable.find(|step| duration(step, "delay").is_some_and(|it| it > limit))?;
+    Some(Finding {
+        span: delay.argument_span(),
+        name: "unreachable_step",
+        message: "this `delay` is longer than the `timeout` around it, so every message times out here. Move it before the `timeout`, or change one of the durations".to_owned(),
     })
 }

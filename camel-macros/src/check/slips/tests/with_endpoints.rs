@@ -104,6 +104,8 @@ fn a_result_that_is_dropped() {
         .split(lines()) { .choice() { .when("${body}") { .log("a") }.otherwise() { .marshal(json()) } } } => `collect = true`
         .aggregate("all") { .marshal(csv()) }.to("mock:a") => batch
         .strict().multicast() { .map_body(invoice).to("mock:a") }
+        .strict().split(lines()) { .map_body(price) }.to("mock:a") => `false` if that is meant
+        .strict().aggregate("${body}") { .log("a batch") }.to("mock:a") => only logs
         from("http:/a").strict().split(lines()) { .to("direct:a") }.reply(200, body())
         "#,
         r#"
@@ -112,6 +114,10 @@ fn a_result_that_is_dropped() {
         .multicast() { .map_body(save).to("mock:a") }
         .strict().multicast() { .pipeline() { .map_body(save) }.to("mock:a") }
         .split(lines(), collect = true) { .set_body("a") }
+        .split(lines()) { .map_body(save) }.to("mock:a")
+        .strict().split(lines(), collect = false) { .map_body(save) }.to("mock:a")
+        .aggregate("${body}") { .log("a batch") }.to("mock:a")
+        .strict().to("mock:a").aggregate("${body}") { .log("a batch") }
         .split(lines()) { .unmarshal(json()) }
         .split(lines()) { .set_header("last", body()) }.log("${header.last}")
         .split(lines()) { .set_body(|exchange| save(exchange)) }
@@ -394,5 +400,46 @@ fn the_same_code_in_two_branches() {
         .strict().choice() { .when(|it| paid(it)) { .stop() } .when(big) { .stop() } .when(|it| paid(it)) { .stop() } }
         ",
         ".strict().choice() { .when(over(9)) { .stop() } .when(over(1)) { .stop() } }",
+    );
+}
+
+#[test]
+fn a_change_that_nothing_sees() {
+    assert_finds(
+        "dropped_result",
+        r#"
+        .strict().set_header("a", 1).set_property("b", 2).set_header("a", 3) => set again
+        .strict().filter("${body}") { .set_property("a", 1).set_property("a", 2) } => set again
+        from("kafka:a?group=g").strict().dead_letter("kafka:b").to("kafka:c").set_header("a", 1) => Move it
+        from("http:/a").strict().set_header("Location", "/a").reply(201, "made") => `reply(.., headers
+        "#,
+        r#"
+        .set_header("a", 1).set_header("a", 2)
+        .strict().set_header("a", 1).set_property("a", 2)
+        .strict().set_header("a", 1).set_header("a", "${header.a}0")
+        .strict().set_header("a", 1).set_header("a", next)
+        .strict().set_header("a", 1).to("mock:a").set_header("a", 2)
+        .strict().on_exception(Late) { .log("${header.a}") }.set_header("a", 1).set_header("a", "${body}")
+        .strict().to("mock:a").set_header("a", 1)
+        from("kafka:a?group=g").dead_letter("kafka:b").to("kafka:c").set_header("a", 1)
+        from("http:/a").strict().set_header("Location", "/a").reply(201, "made", headers = ["Location"])
+        from("http:/a").strict().set_header("id", "${body.id}").reply(201, "${header.id}")
+        "#,
+    );
+}
+
+#[test]
+fn a_delay_that_outlasts_its_timeout() {
+    assert_finds(
+        "unreachable_step",
+        r#".strict().timeout("5s") { .log("a").delay("10s").to("mock:a") }"#,
+        r#"
+        .strict().timeout("5s") { .delay("4s").to("mock:a") }
+        .strict().timeout("5s") { .delay(wait).to("mock:a") }
+        .strict().timeout("5s") { .filter("${body}") { .stop() }.delay("10s") }
+        .strict().timeout("5s") { .filter("${body}") { .delay("10s") } }
+        .strict().delay("10s").timeout("5s") { .to("mock:a") }
+        .timeout("5s") { .delay("10s") }
+        "#,
     );
 }
