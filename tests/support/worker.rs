@@ -7,22 +7,25 @@ pub struct Worker {
     said: BufReader<ChildStdout>,
 }
 
-/// Starts `worker/main.rs` with these arguments.
+/// Starts `worker/main.rs` with these arguments. Its log is dropped, unless `; log = FILE` follows.
 #[macro_export]
 macro_rules! worker {
     ($($argument:expr),+) => {
-        $crate::Worker::start(std::process::Command::new(env!("CARGO_BIN_EXE_worker"))$(.arg($argument.to_string()))+)
+        $crate::worker!($($argument),+; log = std::process::Stdio::null())
+    };
+    ($($argument:expr),+; log = $log:expr) => {
+        $crate::Worker::with_log(std::process::Command::new(env!("CARGO_BIN_EXE_worker"))$(.arg($argument.to_string()))+, $log.into())
     };
 }
 
 impl Worker {
     pub fn start(command: &mut Command) -> Self {
-        let mut process = command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null())
-            .spawn()
-            .unwrap();
+        Self::with_log(command, Stdio::null())
+    }
+
+    pub fn with_log(command: &mut Command, log: Stdio) -> Self {
+        let mut process =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log).spawn().unwrap();
         Self { said: BufReader::new(process.stdout.take().unwrap()), process }
     }
 

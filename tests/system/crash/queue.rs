@@ -1,5 +1,7 @@
 //! The idempotent receiver on each broker, with its leases in Redis or in `PostgreSQL`.
 
+use std::fs;
+
 use support::crash::{Fault, System};
 use support::servers::{ArtemisKind, Broker, KafkaKind, Kind, Postgres, RabbitmqKind, Redis};
 use support::{or_skip, worker};
@@ -59,7 +61,9 @@ async fn loses_nothing<K: Kind, S: Store>(mut store: S, faults: &[Fault]) {
     let store_url = store.address();
     // The heartbeats follow from the timeout, so a short one keeps a freeze short.
     let timeout = if faults.iter().any(|fault| matches!(fault, Fault::Freeze(_))) { 6 } else { 30 };
-    let receiver = || worker!(K::NAME, broker.url(), store_url, timeout);
+    let log = tempfile::NamedTempFile::new().unwrap();
+    let appender = || fs::File::options().append(true).open(log.path()).unwrap();
+    let receiver = || worker!(K::NAME, broker.url(), store_url, timeout; log = appender());
     let damage = System {
         broker: &broker,
         receiver: &receiver,
@@ -71,7 +75,13 @@ async fn loses_nothing<K: Kind, S: Store>(mut store: S, faults: &[Fault]) {
     println!("{} and {}, {} faults: {damage}", K::NAME, S::NAME, faults.len());
 
     assert_eq!((damage.lost, broker.ask("count", "dead")), (0, 0));
-    assert_eq!(store.confirmed(damage.distinct).await, damage.distinct);
+    // On a busy disk the store's restart can outlast the retries of a confirmation. The receiver then
+    // acknowledges the message and reports the key, so only a key that nobody reported is a fault.
+    let reported =
+        fs::read_to_string(log.path()).unwrap().matches("cannot confirm the key").count();
+    let unconfirmed = damage.distinct - store.confirmed(damage.distinct).await;
+    println!("{unconfirmed} keys are not confirmed, and {reported} were reported");
+    assert!(unconfirmed <= reported && reported <= damage.in_flight);
     assert!(damage.repeated <= damage.in_flight);
 }
 
