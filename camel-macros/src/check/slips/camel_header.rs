@@ -14,10 +14,7 @@ pub(super) fn find(visit: &Visit<'_>, scope: &Scope<'_>) -> Option<Finding> {
         return None;
     };
     let (steered, way) = headers::steering(name)?;
-    let reads_it = |step: &Step| {
-        let read = reads::functions(step);
-        read.iter().filter_map(reads::name_in).any(|read| read.eq_ignore_ascii_case(name))
-    };
+    let reads_it = |step: &Step| reads::reads_name(step, name);
     // A route may use the name as it would any other, as in `file_name=${header.CamelFileName}`.
     if scope.steps().any(reads_it) {
         return None;

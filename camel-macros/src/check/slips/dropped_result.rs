@@ -4,7 +4,7 @@ use super::reads::{self, Uri};
 use super::walk::{Scope, Visit};
 use crate::check::finding::Finding;
 use crate::grammar::simple::Function;
-use crate::tree::{Combine, Name, Step, Value};
+use crate::tree::{Combine, Step, Value};
 
 pub(super) fn find(visit: &Visit<'_>, scope: &Scope<'_>) -> Vec<Finding> {
     let step = visit.step;
@@ -40,13 +40,8 @@ fn finding(step: &Step, rest: &str) -> Finding {
 
 /// A read of the lost name after the block is the same mistake, and has a warning of its own.
 fn is_read_later(change: &Step, owner: &Visit<'_>) -> bool {
-    let ("set_header" | "set_property", Some(Value::Name(Name::Literal(set)))) =
-        (change.spec.name, change.arguments.first())
-    else {
-        return false;
-    };
-    let mut read = owner.later().into_iter().flat_map(reads::functions);
-    read.any(|it| reads::name_in(&it).is_some_and(|name| name.eq_ignore_ascii_case(set)))
+    reads::name_set_by(change)
+        .is_some_and(|name| owner.later().into_iter().any(|it| reads::reads_name(it, name)))
 }
 
 fn in_branch(branch: &Step, owner: &Visit<'_>, scope: &Scope<'_>) -> Option<Finding> {

@@ -180,6 +180,23 @@ pub(super) fn name_in(function: &Function) -> Option<&str> {
     }
 }
 
+/// Whether the step itself can be seen to read a header or property called `name`.
+pub(super) fn reads_name(step: &Step, name: &str) -> bool {
+    functions(step).iter().filter_map(name_in).any(|read| read.eq_ignore_ascii_case(name))
+}
+
+pub(super) fn is_setter(step: &Step) -> bool {
+    matches!(step.spec.name, "set_header" | "set_property")
+}
+
+/// The header or property that the step sets, if its name is written out.
+pub(super) fn name_set_by(step: &Step) -> Option<&str> {
+    match step.arguments.first() {
+        Some(Value::Name(Name::Literal(name))) if is_setter(step) => Some(name),
+        _ => None,
+    }
+}
+
 /// Whether the step itself may read more than [`functions`] shows: it runs Rust code, computes a
 /// name, or hands the message to another route.
 pub(super) fn may_read_anything(step: &Step) -> bool {

@@ -1,11 +1,11 @@
 //! A change to the message that nothing gets to see. The step may be there only to fail on a bad
 //! message, so only a strict route reports it.
 
-use super::reads;
+use super::reads::{self, is_setter, name_set_by, reads_name};
 use super::walk::{Scope, Visit};
 use crate::check::finding::Finding;
 use crate::table::endpoints::{PathKind, Reach};
-use crate::tree::{Name, Step, Value};
+use crate::tree::Step;
 
 /// A name is set twice, with nothing between that could use the first value.
 pub(super) fn set_again(visit: &Visit<'_>, scope: &Scope<'_>) -> Option<Finding> {
@@ -50,22 +50,6 @@ pub(super) fn set_too_late(steps: &[Step], scope: &Scope<'_>) -> Option<Finding>
     })
 }
 
-fn is_setter(step: &Step) -> bool {
-    matches!(step.spec.name, "set_header" | "set_property")
-}
-
-fn name_set_by(step: &Step) -> Option<&str> {
-    match step.arguments.first() {
-        Some(Value::Name(Name::Literal(name))) if is_setter(step) => Some(name),
-        _ => None,
-    }
-}
-
 fn may_read(step: &Step, name: &str) -> bool {
     reads::may_read_anything(step) || reads_name(step, name)
-}
-
-fn reads_name(step: &Step, name: &str) -> bool {
-    let read = reads::functions(step);
-    read.iter().filter_map(reads::name_in).any(|it| it.eq_ignore_ascii_case(name))
 }
