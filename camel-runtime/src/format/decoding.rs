@@ -169,9 +169,8 @@ impl TextReader {
 /// Counts line breaks. CRLF counts as one, even if its CR ended the previous chunk.
 #[inline]
 fn line_breaks(text: &[u8], follows_carriage_return: bool) -> u64 {
-    let Some(first) = text.first() else { return 0 };
-    let is_break = |before: u8, byte: u8| (byte == b'\r') || (byte == b'\n') && (before != b'\r');
-    let later =
-        text.iter().zip(&text[1..]).filter(|(before, byte)| is_break(**before, **byte)).count();
-    later as u64 + u64::from(is_break(if follows_carriage_return { b'\r' } else { 0 }, *first))
+    let follows_return =
+        |at: usize| at.checked_sub(1).map_or(follows_carriage_return, |at| text[at] == b'\r');
+    let is_break = |at: &usize| text[*at] == b'\r' || !follows_return(*at);
+    memchr::memchr2_iter(b'\n', b'\r', text).filter(is_break).count() as u64
 }

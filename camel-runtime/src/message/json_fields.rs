@@ -2,13 +2,11 @@
 //! body are. The cache holds offsets only, so it keeps no body alive.
 
 use std::cell::RefCell;
-use std::fmt;
 use std::ops::Range;
-
-use serde::de::{Deserializer, Error, IgnoredAny, MapAccess, Visitor};
 
 use super::buffer_id::BufferId;
 use super::json_path::{Segment, select};
+use super::json_scan::scan_object;
 use super::{Body, Value};
 use crate::CamelError;
 
@@ -62,8 +60,7 @@ fn find<'j>(
     if *body != Some(id) {
         *body = None;
         fields.clear();
-        let mut reader = serde_json::Deserializer::from_slice(json);
-        reader.deserialize_map(NameRecorder { json, fields }).and_then(|()| reader.end()).ok()?;
+        scan_object(json, fields, MAX_FIELDS)?;
         *body = Some(id);
     }
     let Some(index) = fields.iter().rposition(|held| json[held.clone()] == *name.as_bytes()) else {
@@ -75,31 +72,6 @@ fn find<'j>(
     )?;
     let [_, value @ .., _] = between.trim_ascii() else { return None };
     str::from_utf8(value).is_ok().then_some(Some(value.trim_ascii()))
-}
-
-struct NameRecorder<'a> {
-    json: &'a [u8],
-    fields: &'a mut Fields,
-}
-
-impl<'de> Visitor<'de> for NameRecorder<'_> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    // A name with an escape cannot be borrowed, so it fails here, and `select` reads that body.
-    fn visit_map<A: MapAccess<'de>>(self, mut object: A) -> Result<(), A::Error> {
-        while let Some((name, IgnoredAny)) = object.next_entry::<&str, _>()? {
-            if self.fields.len() == MAX_FIELDS {
-                return Err(A::Error::custom("too many fields"));
-            }
-            let start = name.as_ptr().addr() - self.json.as_ptr().addr();
-            self.fields.push(start..start + name.len());
-        }
-        Ok(())
-    }
 }
 
 #[cfg(test)]

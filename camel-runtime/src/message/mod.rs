@@ -3,6 +3,7 @@
 mod binary;
 mod body;
 mod buffer_id;
+pub(crate) mod byte_search;
 #[cfg(feature = "codec")]
 mod codec;
 pub(crate) mod decoding;
@@ -13,6 +14,7 @@ mod json;
 mod json_canonical;
 pub(crate) mod json_fields;
 pub(crate) mod json_path;
+mod json_scan;
 mod label;
 pub mod media_type;
 #[cfg(feature = "codec")]

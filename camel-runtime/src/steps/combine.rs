@@ -58,7 +58,7 @@ impl Combiner {
             }
             Combine::Lines => {
                 let line = body.to_text()?;
-                if !line.bytes().any(|byte| matches!(byte, b'\n' | b'\r')) {
+                if memchr::memchr2(b'\n', b'\r', line.as_bytes()).is_none() {
                     self.text.push_str(&line);
                 } else if matches!(body.encoded()?, Body::Json(_)) {
                     // In JSON a raw line break can only be white space, so it is safe to drop.

@@ -6,6 +6,7 @@ use super::format::Csv;
 use super::names::{positions, repeated};
 use super::numbers::Marks;
 use super::sample::Row;
+use crate::message::byte_search::{any_byte, is_special_in_json};
 use crate::telemetry::logging::quoted;
 
 pub(super) struct Layout {
@@ -70,12 +71,7 @@ impl Layout {
 }
 
 fn write_string(text: &str, json: &mut String) {
-    // With no early exit, the compiler can test many bytes in one instruction.
-    #[allow(clippy::needless_bitwise_bool)]
-    let needs_escapes = text
-        .bytes()
-        .fold(false, |any, byte| any | (byte < b' ') | (byte == b'"') | (byte == b'\\'));
-    if needs_escapes {
+    if any_byte(text.as_bytes(), is_special_in_json) {
         json.push_str(&serde_json::to_string(text).unwrap_or_default());
     } else {
         json.push('"');

@@ -149,7 +149,9 @@ impl CsvReader {
         if !is_well_quoted && written().contains(['\n', '\r']) {
             return Err(invalid(BAD_QUOTE));
         }
-        let fields: smallvec::SmallVec<[&str; 32]> = self.records.fields(unread).collect();
+        // `collect` would build the list elsewhere, and then copy all its unused room.
+        let mut fields = smallvec::SmallVec::<[&str; 32]>::new();
+        self.records.fields(unread).for_each(|field| fields.push(field));
         if !is_well_quoted || fields.iter().any(|field| !field.is_empty()) {
             let outcome = if !is_well_quoted {
                 Err(BAD_QUOTE.to_owned())

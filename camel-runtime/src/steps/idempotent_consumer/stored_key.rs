@@ -2,6 +2,7 @@
 
 use crate::Text;
 use crate::expression::Key;
+use crate::message::byte_search::any_byte;
 
 /// Keys longer than this many bytes are kept as their digest.
 const MAX_KEY: usize = 256;
@@ -29,7 +30,7 @@ pub(super) fn stored_key(namespace: Option<&Text>, key: Key) -> Text {
 fn is_kept_as_written(key: &str) -> bool {
     key.len() <= MAX_KEY
         && !key.starts_with(Key::DIGEST_PREFIX)
-        && !key.as_bytes().contains(&SEPARATOR)
+        && !any_byte(key.as_bytes(), |byte| byte == SEPARATOR)
 }
 
 pub(super) fn check_namespace(namespace: &str) -> Result<(), String> {
