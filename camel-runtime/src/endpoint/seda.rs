@@ -1,7 +1,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::queue::{OVERFLOW, Queue, Queues};
+use super::queue::{OVERFLOW, Queue, Queues, Refusal, Sender};
 use super::{Sink, Source, resolve_name};
 use crate::setup::{Address, Fact, Resolved};
 use crate::{BoxError, CamelError, Exchange, Intake, Setting, Setup};
@@ -38,6 +38,20 @@ impl Seda {
     #[must_use]
     pub fn size(self, size: impl Into<Setting<usize>>) -> Self {
         Self { size: Some(size.into()), ..self }
+    }
+
+    #[cold]
+    fn error_for(&self, refusal: &Refusal) -> CamelError {
+        let uri = Sink::uri(self);
+        match refusal {
+            Refusal::Closed => CamelError::unavailable(&uri, "its route has been removed"),
+            Refusal::OverflowIsFull => CamelError::LimitExceeded(
+                format!(
+                    "`{uri}` is in a cycle of queues, and is {OVERFLOW} messages over its size"
+                )
+                .into(),
+            ),
+        }
     }
 
     fn resolve(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
@@ -101,18 +115,12 @@ impl Sink for Seda {
         // A stream is read now, because its file or connection may be gone once the sender's
         // exchange settles.
         exchange.input.body.load().await?;
-        let room = queue.reserve(in_cycle.load(Relaxed)).await.ok_or_else(|| {
-            let uri = Sink::uri(self);
-            CamelError::LimitExceeded(
-                format!(
-                    "`{uri}` is in a cycle of queues, and is {OVERFLOW} messages over its size"
-                )
-                .into(),
-            )
-        })?;
-        if queue.push(exchange.fork(), room, *is_producer) {
-            return Ok(());
-        }
-        Err(CamelError::unavailable(&Sink::uri(self), "its route has been removed").into())
+        tokio::task::coop::consume_budget().await;
+        let sender = Sender { is_in_cycle: in_cycle.load(Relaxed), is_producer: *is_producer };
+        let pushed = match queue.try_push(exchange, sender) {
+            Some(pushed) => pushed,
+            None => Box::pin(queue.push_when_room(exchange.fork(), sender)).await,
+        };
+        pushed.map_err(|refusal| self.error_for(&refusal).into())
     }
 }

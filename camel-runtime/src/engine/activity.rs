@@ -30,7 +30,7 @@ pub(crate) struct Activity {
     phase_changed: Notify,
     stripes: [WorkCounts; STRIPES],
     /// How many exchanges wait in the route's `seda:` queue.
-    backlog: AtomicU64,
+    backlog: Backlog,
     pub(crate) is_suspended: AtomicBool,
     /// False before the route starts and once it is being removed.
     pub(crate) takes_from_producers: AtomicBool,
@@ -60,6 +60,11 @@ struct WorkCounts {
     finished: AtomicU64,
 }
 
+/// It has a cache line to itself, since every message changes it and reads the fields around it.
+#[derive(Default)]
+#[repr(align(128))]
+struct Backlog(AtomicU64);
+
 thread_local! {
     /// The address of the `Workload` whose step this thread is running.
     static RUNNING_FOR: Cell<usize> = const { Cell::new(0) };
@@ -84,7 +89,7 @@ impl Workload {
             phase: AtomicU8::new(Phase::Stopped as u8),
             phase_changed: Notify::new(),
             stripes: Default::default(),
-            backlog: 0.into(),
+            backlog: Backlog::default(),
             is_suspended: false.into(),
             takes_from_producers: false.into(),
             is_flush_requested: false.into(),
@@ -162,14 +167,14 @@ impl Activity {
     }
 
     pub(crate) fn backlog(&self) -> u64 {
-        self.backlog.load(Acquire)
+        self.backlog.0.load(Acquire)
     }
 
     /// Records the length of the route's queue. The caller must hold the queue's lock, and must
     /// have begun the [`Work`] of any exchange that it took, so that [`in_flight`] misses nothing.
     #[inline]
     pub(crate) fn note_backlog(&self, length: usize) {
-        self.backlog.store(length as u64, Release);
+        self.backlog.0.store(length as u64, Release);
         self.meter.note_queue_depth(length);
     }
 

@@ -2,10 +2,9 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::time::Instant;
-
 use super::RunningRoute;
 use super::admission::{Pass, Place, ReceiptFacts};
+use super::turn_clock::TurnClock;
 use super::window::Slot;
 use crate::engine::activity::{Phase, Work};
 use crate::settle::Receipt;
@@ -140,14 +139,14 @@ impl Intake {
         }
         tokio::spawn(async move {
             let mut thread = Some(room);
-            let mut turn_began = Instant::now();
+            let mut turn = TurnClock::start();
             loop {
                 let work = Work::resume(&*route.activity);
                 _ = route.handle(&mut exchange, None, || thread = None, Some(DROPPED)).await;
                 drop((exchange, work));
-                if turn_began.elapsed() >= MAX_TURN {
+                if turn.is_over() {
                     tokio::task::yield_now().await;
-                    turn_began = Instant::now();
+                    turn = TurnClock::start();
                 }
                 // `thread` is `None` if the exchange gave it up to wait for a batch. This task then
                 // ends.

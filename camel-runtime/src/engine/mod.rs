@@ -9,6 +9,7 @@ mod intake;
 mod lanes;
 mod running;
 pub(crate) mod task;
+mod turn_clock;
 mod watch;
 pub(crate) mod window;
 
