@@ -226,3 +226,79 @@ async fn a_step_that_blocks_its_thread_is_still_renewed() {
     .await;
     running.spawn(one()).await.unwrap().unwrap();
 }
+
+/// A route on a memory repository whose steps need not wait runs with no future, until one must.
+mod with_no_future {
+    use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+    use support::with_id;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_concurrent_duplicate_waits_and_no_earlier_step_runs_twice() {
+        let keys = Arc::new(MemoryIdempotentRepository::new());
+        keys.claim("1", LeaseOwner::unique(), SECOND).await.unwrap();
+        let running = Running::route(route! {
+            from("direct:in")
+                .set_body("${body} before")
+                .idempotent_consumer(header("id"), repository = &keys) { .set_body("${body} inside") }
+                .set_body("${body} after")
+        })
+        .await;
+        let began = Instant::now();
+        for expected in ["a before inside after", "a before after"] {
+            let sent = running.send(with_id(1, "a")).await.unwrap();
+            assert_eq!(sent.input.body.to_text().unwrap(), expected);
+        }
+        assert!(began.elapsed() >= SECOND);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_key_function_runs_once_for_a_message_that_has_to_wait() {
+        static CALLS: AtomicUsize = AtomicUsize::new(0);
+        let keys = Arc::new(MemoryIdempotentRepository::new());
+        keys.claim("1", LeaseOwner::unique(), SECOND).await.unwrap();
+        let running = Running::route(route! {
+            from("direct:in")
+                .idempotent_consumer(|_| { CALLS.fetch_add(1, SeqCst); "1" }, repository = &keys) {}
+        })
+        .await;
+        running.send(one()).await.unwrap();
+        assert_eq!(CALLS.load(SeqCst), 1);
+    }
+
+    #[tokio::test]
+    async fn a_panic_releases_the_key_and_removes_the_payload() {
+        let keys = Arc::new(MemoryIdempotentRepository::new());
+        let payloads = Arc::new(MemoryClaimCheckRepository::new());
+        let running = Running::route(route! {
+            from("direct:in")
+                .claim_check(Set, header("id"), repository = &payloads)
+                .idempotent_consumer(header("id"), repository = &keys) { .process(|_| panic!("on purpose")) }
+                .claim_check(GetAndRemove, header("id"), repository = &payloads)
+        })
+        .await;
+        let error = running.send(with_id(1, "a")).await.unwrap_err();
+        assert!(error.to_string().contains("on purpose"), "{error}");
+        assert_eq!(keys.inspect("1").await.unwrap(), KeyState::Absent);
+        assert!(payloads.is_empty());
+    }
+
+    /// The runtime has one thread, so nothing renews the lease while the first step blocks it.
+    #[tokio::test]
+    async fn no_step_starts_after_one_that_has_outlasted_the_lease() {
+        let running = Running::route(route! {
+            from("direct:in").idempotent_consumer(header("id"), lease = "1ms") {
+                .process(|_| {
+                    std::thread::sleep(Duration::from_millis(2));
+                    Ok(())
+                })
+                .set_body("too late")
+            }
+        })
+        .await;
+        let sent = running.send(with_id(1, "a")).await;
+        assert!(matches!(sent, Err(CamelError::LeaseLost(_))), "{sent:?}");
+    }
+}

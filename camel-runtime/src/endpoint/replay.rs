@@ -7,9 +7,9 @@ use tokio::time::Instant;
 
 use super::Sink;
 use crate::engine::RunningRoute;
+use crate::exchange::DUPLICATE;
 use crate::exchange::{FAILURE_IN_CALL, FAILURE_PREFIX, FAILURE_ROUTE, FAILURE_STEP};
 use crate::setup::{Address, Resolved};
-use crate::steps::idempotent_consumer::DUPLICATE;
 use crate::telemetry::logging::{LogLevel, log, quoted};
 use crate::{BoxError, CamelError, Exchange, Message, Setup, Text, Value};
 

@@ -9,10 +9,12 @@ use super::window::Slot;
 use super::{Admission, Observer, deep_call};
 use crate::engine::activity::{Activity, Phase, Work};
 use crate::engine::task::{BoxFuture, catch_panic, contain_panic};
-use crate::settle::{Receipt, Restore, Scope, Unsettled, refuse, run_and_settle, supervised};
+use crate::settle::{
+    Receipt, Restore, Scope, Unsettled, begin_supervised, refuse, run_and_settle, supervised,
+};
 use crate::setup::{Resources, RouteInfo};
-use crate::steps::StepResult;
 use crate::steps::sequence::Boxed;
+use crate::steps::{Begun, StepResult};
 use crate::telemetry::incidents::IncidentLog;
 use crate::telemetry::logging::{LogLevel, log};
 use crate::{AckMode, CamelError, Exchange, Location, Message, Text};
@@ -96,7 +98,10 @@ impl RunningRoute {
         } else {
             let mut unsettled = Unsettled::new(&mut exchange, None, &route.activity);
             let mut result =
-                supervised(route.steps.start(unsettled.exchange), &route.activity).await;
+                match begin_supervised(&route.steps, unsettled.exchange, &route.activity) {
+                    Begun::Ended(result) => result,
+                    Begun::Waiting(rest) => supervised(rest, &route.activity).await,
+                };
             if unsettled.is_held(&result) {
                 result = unsettled.await_batches().await;
             }

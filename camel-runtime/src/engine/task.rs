@@ -1,5 +1,6 @@
 //! Running futures that may panic or be dropped, and spreading counters over threads.
 
+use std::cell::Cell;
 use std::future::poll_fn;
 use std::ops::DerefMut;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -55,7 +56,13 @@ pub(crate) const STRIPES: usize = 16;
 /// cores do not fight over one cache line.
 #[inline]
 pub(crate) fn stripe() -> usize {
-    static THREADS: AtomicUsize = AtomicUsize::new(0);
-    thread_local!(static STRIPE: usize = THREADS.fetch_add(1, Ordering::Relaxed));
-    STRIPE.with(|stripe| stripe % STRIPES)
+    thread_local!(static STRIPE: Cell<usize> = const { Cell::new(STRIPES) });
+    #[cold]
+    fn assign() -> usize {
+        static THREADS: AtomicUsize = AtomicUsize::new(0);
+        STRIPE.set(THREADS.fetch_add(1, Ordering::Relaxed) % STRIPES);
+        STRIPE.get()
+    }
+    let stripe = STRIPE.get();
+    if stripe < STRIPES { stripe } else { assign() % STRIPES }
 }

@@ -18,17 +18,23 @@ pub use reply::Reply;
 pub(crate) use snapshot::Snapshot;
 pub(crate) use trace::TraceContext;
 
+use std::borrow::Cow;
 use std::fmt;
 
 use crate::settle::{Handled, Ledger, Outcome};
 use crate::{CamelError, LeaseOwner, Location, Message, Text, Value};
+
+pub(crate) const DUPLICATE: Text = Text::from_static("CamelDuplicateMessage");
+
+/// They are borrowed while [`DUPLICATE`] is the only one, so that a duplicate allocates nothing.
+type Properties = Cow<'static, [(Text, Value)]>;
 
 /// A message on its way through a route, with properties that stay behind when it is sent on.
 #[allow(clippy::struct_excessive_bools)]
 pub struct Exchange {
     /// The message as the steps so far have left it.
     pub input: Message,
-    properties: Vec<(Text, Value)>,
+    properties: Properties,
     id: ExchangeId,
     failure: Option<Box<FailureState>>,
     /// Opaque outside `settle`.
@@ -68,7 +74,7 @@ impl Exchange {
     pub fn new(input: Message) -> Self {
         Self {
             input,
-            properties: Vec::new(),
+            properties: Cow::Borrowed(&[]),
             id: ExchangeId(LeaseOwner::unique()),
             failure: None,
             ledger: Ledger::default(),
@@ -108,16 +114,28 @@ impl Exchange {
     /// Sets a property.
     pub fn set_property(&mut self, name: impl Into<Text>, value: impl Into<Value>) {
         let name = name.into();
-        match self.properties.iter_mut().find(|(held, _)| *held == name) {
+        let properties = self.properties.to_mut();
+        match properties.iter_mut().find(|(held, _)| *held == name) {
             Some((_, held)) => *held = value.into(),
-            None => self.properties.push((name, value.into())),
+            None => properties.push((name, value.into())),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn mark_as_duplicate(&mut self) {
+        static ONLY_DUPLICATE: [(Text, Value); 1] = [(DUPLICATE, Value::Bool(true))];
+        if self.properties.is_empty() {
+            self.properties = Cow::Borrowed(&ONLY_DUPLICATE);
+        } else {
+            self.set_property(DUPLICATE, true);
         }
     }
 
     /// Removes a property, and returns it.
+    #[inline]
     pub fn remove_property(&mut self, name: &str) -> Option<Value> {
         let index = self.properties.iter().position(|(held, _)| held.as_str() == name)?;
-        Some(self.properties.remove(index).1)
+        Some(self.properties.to_mut().remove(index).1)
     }
 
     pub(crate) fn failure(&mut self) -> &mut FailureState {
@@ -167,9 +185,10 @@ impl Exchange {
     }
 
     /// A new exchange with this one's message and properties, and an empty ledger.
-    pub(crate) fn fork(&self) -> Self {
+    #[inline]
+    pub(crate) fn fork(&mut self) -> Self {
         let mut fork =
-            Self { properties: self.properties.clone(), ..Self::new(self.input.clone()) };
+            Self { properties: self.properties.clone(), ..Self::new(self.input.share()) };
         fork.continue_trace_of(self);
         fork
     }
@@ -180,6 +199,7 @@ impl Exchange {
         // The spare capacity is for the properties that `split` or `multicast` adds.
         let mut properties = Vec::with_capacity(self.properties.len() + 3);
         properties.extend_from_slice(&self.properties);
+        let properties = Cow::Owned(properties);
         let mut child = Self { properties, extras: self.extras.clone(), ..Self::new(message) };
         child.location = self.location;
         child.depth = self.depth;

@@ -1,10 +1,10 @@
-use super::{Exchange, Extras};
-use crate::{Message, Text, Value};
+use super::{Exchange, Extras, Properties};
+use crate::Message;
 
 /// All that steps can see of an exchange, as it was at one moment.
 pub(crate) struct Snapshot {
     message: Message,
-    properties: Vec<(Text, Value)>,
+    properties: Properties,
     extras: Option<Box<Extras>>,
     stopped: bool,
 }

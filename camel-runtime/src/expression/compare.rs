@@ -42,9 +42,19 @@ impl<L: Expression, R: Expression> Predicate for Compare<L, R> {
 
     #[inline(always)]
     fn matches(&self, exchange: &Exchange) -> Result<bool, CamelError> {
-        let left = self.left.value(exchange)?;
-        let right = self.right.value(exchange)?;
-        match (self.operator, &*left, &*right) {
+        if let Some(right) = self.right.fixed()
+            && let Some(left) = self.left.borrowed(exchange)
+        {
+            return self.holds_of(left, right);
+        }
+        self.holds_of(&*self.left.value(exchange)?, &*self.right.value(exchange)?)
+    }
+}
+
+impl<L, R> Compare<L, R> {
+    #[inline(always)]
+    fn holds_of(&self, left: &Value, right: &Value) -> Result<bool, CamelError> {
+        match (self.operator, left, right) {
             // The fast path: text that starts with an ASCII letter is not a number, so it is
             // compared as text.
             (Operator::Equal, Value::Text(left), Value::Text(right))

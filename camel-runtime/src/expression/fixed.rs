@@ -73,6 +73,11 @@ impl Fixed {
 }
 
 impl Expression for Fixed {
+    #[inline]
+    fn is_repeatable(&self) -> bool {
+        true
+    }
+
     fn prepare(&mut self, setup: &mut Setup) {
         match self.origin {
             Origin::Given => {}

@@ -38,9 +38,19 @@ impl Header {
     pub fn new(name: Text) -> Self {
         Self(HeaderName::new(name))
     }
+
+    #[inline(never)]
+    fn render_other(&self, value: &Value, out: &mut Rendering) -> Result<(), CamelError> {
+        out.push_value(Ok(value), || self.shape())
+    }
 }
 
 impl Expression for Header {
+    #[inline]
+    fn is_repeatable(&self) -> bool {
+        true
+    }
+
     fn prepare(&mut self, setup: &mut Setup) {
         require_name(&self.0.text, setup);
     }
@@ -54,16 +64,29 @@ impl Expression for Header {
         Ok(or_null(exchange.input.headers.find(self.0.as_name_ref())))
     }
 
-    #[inline]
+    #[inline(always)]
+    fn borrowed<'a>(&'a self, exchange: &'a Exchange) -> Option<&'a Value> {
+        Some(exchange.input.headers.find(self.0.as_name_ref()).unwrap_or(&Value::Null))
+    }
+
+    #[inline(always)]
     fn render(&self, exchange: &Exchange, out: &mut Rendering) -> Result<(), CamelError> {
-        let value = exchange.input.headers.find(self.0.as_name_ref());
-        out.push_value(Ok(value.unwrap_or(&Value::Null)), || self.shape())
+        match exchange.input.headers.find(self.0.as_name_ref()) {
+            Some(Value::Text(text)) if !out.is_key() => out.push_text(text),
+            other => return self.render_other(other.unwrap_or(&Value::Null), out),
+        }
+        Ok(())
     }
 }
 
 pub struct Property(pub Text);
 
 impl Expression for Property {
+    #[inline]
+    fn is_repeatable(&self) -> bool {
+        true
+    }
+
     fn prepare(&mut self, setup: &mut Setup) {
         require_name(&self.0, setup);
     }

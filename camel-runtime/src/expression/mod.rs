@@ -28,6 +28,13 @@ use crate::setup::KeyShape;
 use crate::{Body, CamelError, Exchange, Setup, Value};
 
 pub trait Expression: Send + Sync + 'static {
+    /// Whether it only reads the exchange and runs no code of the user's, so that evaluating it
+    /// twice cannot be noticed.
+    #[inline]
+    fn is_repeatable(&self) -> bool {
+        false
+    }
+
     fn prepare(&mut self, _setup: &mut Setup) {}
 
     /// Describes the expression, for errors and for comparing keys. Call it only after `prepare`.
@@ -37,6 +44,12 @@ pub trait Expression: Send + Sync + 'static {
     #[inline]
     fn fixed(&self) -> Option<&Value> {
         None
+    }
+
+    /// What `value` gives, for an expression that only ever borrows it and cannot fail.
+    #[inline(always)]
+    fn borrowed<'a>(&'a self, _: &'a Exchange) -> Option<&'a Value> {
+        self.fixed()
     }
 
     /// Whether it is `ticket()`.

@@ -54,13 +54,14 @@ impl Rendering {
         matches!(self.purpose, Purpose::Key | Purpose::UniqueKey)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn push_text(&mut self, text: &str) {
         if !self.bytes.is_empty() || self.short.try_push_str(text).is_err() {
             self.push(text.as_bytes());
         }
     }
 
+    #[inline(never)]
     pub(super) fn push(&mut self, bytes: &[u8]) {
         self.bytes.extend_from_slice(self.short.as_bytes());
         self.short.clear();

@@ -10,6 +10,11 @@ use crate::{Body, CamelError, Exchange, Setup, Value};
 macro_rules! template {
     ($($part:ident $index:tt)+) => {
         impl<$($part: Expression),+> Expression for ($($part,)+) {
+            #[inline]
+            fn is_repeatable(&self) -> bool {
+                true $(&& self.$index.is_repeatable())+
+            }
+
             fn prepare(&mut self, setup: &mut Setup) {
                 $(self.$index.prepare(setup);)+
             }
@@ -36,7 +41,7 @@ macro_rules! template {
                 Ok(Body::Text(out.into_text()?))
             }
 
-            #[inline]
+            #[inline(always)]
             fn render(&self, exchange: &Exchange, out: &mut Rendering) -> Result<(), CamelError> {
                 $(self.$index.render(exchange, out)?;)+
                 Ok(())
@@ -71,6 +76,11 @@ fn joined(parts: &[KeyShape]) -> KeyShape {
 pub struct Verbatim(pub &'static str);
 
 impl Expression for Verbatim {
+    #[inline]
+    fn is_repeatable(&self) -> bool {
+        true
+    }
+
     fn shape(&self) -> KeyShape {
         KeyShape::Constant(self.0.to_owned())
     }
@@ -80,7 +90,7 @@ impl Expression for Verbatim {
         Ok(Cow::Owned(Value::Text(crate::Text::from_static(self.0))))
     }
 
-    #[inline]
+    #[inline(always)]
     fn render(&self, _: &Exchange, out: &mut Rendering) -> Result<(), CamelError> {
         out.push_fixed(|out| out.push_text(self.0));
         Ok(())

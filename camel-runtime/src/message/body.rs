@@ -121,6 +121,7 @@ impl Body {
     ///
     /// # Errors
     /// As [`BodyStream::load`].
+    #[inline]
     pub async fn load(&self) -> Result<(), CamelError> {
         if let Self::Stream(stream) = self {
             // Boxed to keep the future small for every other body.

@@ -2,6 +2,9 @@ use super::{Mark, Text};
 
 /// A header's name, with a fingerprint that makes comparing names quick.
 #[derive(Clone)]
+// A name is moved in pieces of 16 and 8 bytes. If they are not its fields, moving a name that has
+// just been made stalls the processor.
+#[repr(C)]
 pub(crate) struct HeaderName {
     pub(crate) text: Text,
     fingerprint: u64,
@@ -47,16 +50,34 @@ impl HeaderName {
         NameRef { text: &self.text, fingerprint: self.fingerprint }
     }
 
+    /// False only if the names differ. Few names that differ pass.
+    #[inline]
+    pub(super) fn is_like(&self, other: NameRef<'_>) -> bool {
+        self.fingerprint == other.fingerprint
+    }
+
     #[inline]
     pub(super) fn is(&self, other: NameRef<'_>) -> bool {
-        self.fingerprint == other.fingerprint
-            && (other.text.len() <= FINGERPRINT_BYTES || self.has_text(other.text))
+        self.is_like(other) && (other.is_whole_in_fingerprint() || self.has_text(other.text))
     }
 
     /// Not inlined, so that the loop over the headers stays one comparison for each.
     #[inline(never)]
     fn has_text(&self, name: &str) -> bool {
         *self.text == *name || self.text.eq_ignore_ascii_case(name)
+    }
+}
+
+impl NameRef<'_> {
+    #[inline]
+    fn is_whole_in_fingerprint(self) -> bool {
+        usize::from(self.fingerprint.to_le_bytes()[0]) <= FINGERPRINT_BYTES
+    }
+
+    /// Its high bits are spread evenly. It has no secret key: a collision costs only a scan.
+    #[inline]
+    pub(super) fn hash(self) -> u64 {
+        self.fingerprint.wrapping_mul(0x9e37_79b9_7f4a_7c15)
     }
 }
 

@@ -1,29 +1,39 @@
 use std::fmt;
 use std::str::FromStr;
 
+use super::header_list::HeaderList;
 use super::header_name::{HeaderName, NameRef};
+use super::header_summary::Summary;
 use super::{Text, Value};
 use crate::CamelError;
 
 /// The headers of a message, in the order in which they were added.
 ///
 /// Names ignore ASCII case and keep their first spelling. A name may repeat.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Headers {
-    // Messages have few headers, so a scan beats hashing, and a clone is one allocation.
-    entries: Vec<(HeaderName, Value)>,
-    /// Whether any name may occur twice, or is marked as received. If not, a write only has to
-    /// replace the first match.
-    may_repeat: bool,
-    /// How many of the first entries are secret. If any are, `may_repeat` is true.
-    secrets: u32,
+    entries: HeaderList,
+    summary: Summary,
+}
+
+impl Default for Headers {
+    #[inline]
+    fn default() -> Self {
+        Self::new()
+    }
 }
 
 impl Headers {
     /// No headers.
     #[must_use]
     pub const fn new() -> Self {
-        Self { entries: Vec::new(), may_repeat: false, secrets: 0 }
+        Self { entries: HeaderList::EMPTY, summary: Summary::EMPTY }
+    }
+
+    /// A clone for which nothing is copied, unless one of the two is then changed.
+    #[inline]
+    pub(crate) fn share(&mut self) -> Self {
+        Self { entries: self.entries.share(), summary: self.summary }
     }
 
     /// The value of a header; the last, if the name repeats.
@@ -33,9 +43,15 @@ impl Headers {
         self.find(name.into())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn find(&self, name: NameRef<'_>) -> Option<&Value> {
-        self.entries.iter().rfind(|(held, _)| held.is(name)).map(|(_, value)| value)
+        let (held, value) = self.up_to_last_alike(name).last()?;
+        if held.is(name) { Some(value) } else { self.find_among_alike(name) }
+    }
+
+    #[cold]
+    fn find_among_alike(&self, name: NameRef<'_>) -> Option<&Value> {
+        self.position(name).map(|index| &self.entries[index].1)
     }
 
     /// Every value of a header, in order.
@@ -65,19 +81,20 @@ impl Headers {
     #[inline]
     pub fn insert(&mut self, name: impl Into<Text>, value: impl Into<Value>) -> Option<Value> {
         let name = HeaderName::new(name.into());
-        if let Some(index) = self.only_position(name.as_name_ref()) {
-            return Some(std::mem::replace(&mut self.entries[index].1, value.into()));
+        let value = value.into();
+        if let Some(held) = self.only_value(name.as_name_ref()) {
+            return Some(std::mem::replace(held, value));
         }
-        self.entries.push((name, value.into()));
+        self.entries.push_with(|| (name, value));
         None
     }
 
     /// Adds a secret value, which can only be read by its name: no sink sends it, no store keeps
     /// it, and no log shows it. Setting the header makes it an ordinary one.
     pub fn append_secret(&mut self, name: impl Into<Text>, value: impl Into<Value>) {
-        self.entries.insert(self.secrets as usize, (HeaderName::new(name.into()), value.into()));
-        self.secrets += 1;
-        self.may_repeat = true;
+        let secrets = self.summary.secrets();
+        self.entries.to_mut().insert(secrets, (HeaderName::new(name.into()), value.into()));
+        self.summary = Summary::with_repeats(secrets + 1);
     }
 
     /// Notes that a header came with a body or a request, so that a sink can leave it out once it no
@@ -87,9 +104,9 @@ impl Headers {
     #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
     pub(crate) fn mark_received(&mut self, name: &str) {
         let name = NameRef::from(name);
-        for (held, _) in self.entries.iter_mut().filter(|(held, _)| held.is(name)) {
+        for (held, _) in self.entries.to_mut().iter_mut().filter(|(held, _)| held.is(name)) {
             held.set_received(true);
-            self.may_repeat = true;
+            self.summary.allow_repeats();
         }
     }
 
@@ -105,24 +122,26 @@ impl Headers {
 
     #[inline]
     pub(crate) fn remove_secrets(&mut self) {
-        if self.secrets > 0 {
-            self.entries.drain(..std::mem::take(&mut self.secrets) as usize);
+        let secrets = self.summary.secrets();
+        if secrets > 0 {
+            self.entries.to_mut().drain(..secrets);
+            self.summary = Summary::with_repeats(0);
         }
     }
 
     #[inline]
     fn ordinary(&self) -> &[(HeaderName, Value)] {
-        self.entries.get(self.secrets as usize..).unwrap_or_default()
+        self.entries.get(self.summary.secrets()..).unwrap_or_default()
     }
 
     fn retain_entries(&mut self, mut keep: impl FnMut(&HeaderName, &Value) -> bool) {
-        let mut secrets_left = self.secrets;
-        let secrets = &mut self.secrets;
-        self.entries.retain(|(name, value)| {
+        let summary = &mut self.summary;
+        let mut secrets_left = summary.secrets();
+        self.entries.to_mut().retain(|(name, value)| {
             let is_kept = keep(name, value);
             if secrets_left > 0 {
                 secrets_left -= 1;
-                *secrets -= u32::from(!is_kept);
+                *summary = Summary::with_repeats(summary.secrets() - usize::from(!is_kept));
             }
             is_kept
         });
@@ -131,21 +150,24 @@ impl Headers {
     /// Adds a value, keeping those that the name already has.
     pub fn append(&mut self, name: impl Into<Text>, value: impl Into<Value>) {
         let mut name = HeaderName::new(name.into());
-        if let Some(index) = self.position(name.as_name_ref()) {
+        let value = value.into();
+        if !self.summary.add(name.as_name_ref())
+            && let Some(index) = self.position(name.as_name_ref())
+        {
             name = self.entries[index].0.clone();
-            self.may_repeat = true;
+            self.summary.allow_repeats();
         }
-        self.entries.push((name, value.into()));
+        self.entries.push_with(|| (name, value));
     }
 
     /// Removes every value of a header. Returns the last old value.
     pub fn remove(&mut self, name: &str) -> Option<Value> {
         let name = NameRef::from(name);
         let index = self.position(name)?;
-        if !self.may_repeat {
-            return Some(self.entries.remove(index).1);
+        if !self.summary.may_repeat() {
+            return Some(self.entries.to_mut().remove(index).1);
         }
-        let last = std::mem::take(&mut self.entries[index].1);
+        let last = std::mem::take(&mut self.entries.to_mut()[index].1);
         self.retain_entries(|held, _| !held.is(name));
         Some(last)
     }
@@ -175,28 +197,47 @@ impl Headers {
     /// [`insert`](Self::insert), cloning the name only if it is new.
     #[inline(always)]
     pub(crate) fn set(&mut self, name: &HeaderName, value: Value) {
-        if let Some(index) = self.only_position(name.as_name_ref()) {
-            self.entries[index].1 = value;
-        } else {
-            self.entries.push((name.clone(), value));
+        match self.only_value(name.as_name_ref()) {
+            Some(held) => *held = value,
+            None => self.entries.push_with(|| (name.clone(), value)),
         }
     }
 
-    /// Removes all but the last value of the name, and returns that value's index.
-    #[inline]
-    fn only_position(&mut self, name: NameRef<'_>) -> Option<usize> {
+    /// [`set`](Self::set), for a value that is only lent.
+    pub(crate) fn set_cloned(&mut self, name: &HeaderName, value: &Value) {
+        match (self.only_value(name.as_name_ref()), value) {
+            (Some(held), _) => *held = value.clone(),
+            // Text is the usual kind, and this way is cloned straight into its place.
+            (None, Value::Text(text)) => {
+                self.entries.push_with(|| (name.clone(), Value::Text(text.clone())));
+            }
+            (None, _) => self.entries.push_with(|| (name.clone(), value.clone())),
+        }
+    }
+
+    /// Readies a name for writing. It removes all but the last value of the name, and returns that.
+    #[inline(always)]
+    fn only_value(&mut self, name: NameRef<'_>) -> Option<&mut Value> {
+        if self.summary.add(name) { None } else { self.search_only_value(name) }
+    }
+
+    #[inline(never)]
+    fn search_only_value(&mut self, name: NameRef<'_>) -> Option<&mut Value> {
         let index = self.position(name)?;
-        Some(if self.may_repeat { self.remove_before(index, name) } else { index })
+        let index = if self.summary.may_repeat() { self.remove_before(index, name) } else { index };
+        Some(&mut self.entries.to_mut()[index].1)
     }
 
     #[cold]
     fn remove_before(&mut self, index: usize, name: NameRef<'_>) -> usize {
         let mut index = index;
-        self.entries[index].0.set_received(false);
-        if index < self.secrets as usize {
-            self.entries[index..].rotate_left(1);
-            self.secrets -= 1;
-            index = self.entries.len() - 1;
+        let entries = self.entries.to_mut();
+        entries[index].0.set_received(false);
+        let secrets = self.summary.secrets();
+        if index < secrets {
+            entries[index..].rotate_left(1);
+            self.summary = Summary::with_repeats(secrets - 1);
+            index = entries.len() - 1;
         }
         let before = self.entries.len();
         let mut seen = 0;
@@ -209,15 +250,18 @@ impl Headers {
 
     /// Keeps only the headers that `other` has too, with the same value.
     pub(crate) fn keep_shared_with(&mut self, other: &Self) {
+        if self.is_plain_share_of(other) {
+            return;
+        }
         // The fast path: the parts of a split message usually have the same headers in the same
         // order.
         let is_same = |(ours, theirs): (&(HeaderName, Value), &(HeaderName, Value))| {
             ours.0.text == theirs.0.text && ours.1 == theirs.1
         };
         if self.len() <= other.len()
-            && self.secrets == 0
-            && !other.may_repeat
-            && self.entries.iter().zip(&other.entries).all(is_same)
+            && self.summary.secrets() == 0
+            && !other.summary.may_repeat()
+            && self.entries.iter().zip(other.entries.iter()).all(is_same)
         {
             return;
         }
@@ -228,26 +272,38 @@ impl Headers {
     /// here.
     #[inline]
     pub(crate) fn overlay(&mut self, other: &Self, chosen: impl Fn(&str) -> bool) {
+        if !self.is_plain_share_of(other) {
+            self.overlay_each(other, chosen);
+        }
+    }
+
+    /// Whether both have the same entries in memory, with one value for each name.
+    #[inline]
+    fn is_plain_share_of(&self, other: &Self) -> bool {
+        self.entries.is_shared_with(&other.entries) && !self.summary.may_repeat()
+    }
+
+    fn overlay_each(&mut self, other: &Self, chosen: impl Fn(&str) -> bool) {
         for (index, (name, value)) in other.ordinary().iter().enumerate() {
             if !chosen(&name.text) {
                 continue;
             }
-            if !self.may_repeat
-                && !other.may_repeat
-                && let Some((held, slot)) = self.entries.get_mut(index)
+            if !self.summary.may_repeat()
+                && !other.summary.may_repeat()
+                && let Some((held, slot)) = self.entries.to_mut().get_mut(index)
                 && held.is(name.as_name_ref())
             {
                 // The fast path: restored headers are usually still where they were stored from.
                 *slot = value.clone();
-            } else if other.may_repeat
+            } else if other.summary.may_repeat()
                 && other.ordinary()[..index]
                     .iter()
                     .any(|(earlier, _)| earlier.is(name.as_name_ref()))
             {
                 self.append(name.text.clone(), value);
             } else {
-                self.set(name, value.clone());
-                if other.may_repeat && name.is_received() {
+                self.set_cloned(name, value);
+                if other.summary.may_repeat() && name.is_received() {
                     self.mark_received(&name.text);
                 }
             }
@@ -261,12 +317,24 @@ impl Headers {
     #[allow(dead_code, reason = "it is for back ends")]
     pub(crate) fn from_entries(entries: Vec<(Text, Value)>) -> Self {
         let entries = entries.into_iter().map(|(name, value)| (HeaderName::new(name), value));
-        Self { entries: entries.collect(), may_repeat: true, secrets: 0 }
+        Self { entries: HeaderList::Own(entries.collect()), summary: Summary::with_repeats(0) }
     }
 
     #[inline]
     fn position(&self, name: NameRef<'_>) -> Option<usize> {
-        self.entries.iter().rposition(|(held, _)| held.is(name))
+        self.up_to_last_alike(name).iter().rposition(|(held, _)| held.is(name))
+    }
+
+    /// The loop has no call in it, so it takes a few instructions for each entry.
+    #[inline(always)]
+    fn up_to_last_alike(&self, name: NameRef<'_>) -> &[(HeaderName, Value)] {
+        let mut entries = &*self.entries;
+        while let [earlier @ .., (held, _)] = entries
+            && !held.is_like(name)
+        {
+            entries = earlier;
+        }
+        entries
     }
 }
 
@@ -281,5 +349,70 @@ impl PartialEq for Headers {
 impl fmt::Debug for Headers {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_map().entries(self.iter()).finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    type Plain = Vec<(String, u64)>;
+
+    fn entries_of(headers: &Headers) -> Plain {
+        let entry = |(name, value): (&str, &Value)| (name.to_lowercase(), value.as_u64().unwrap());
+        headers.iter().map(entry).collect()
+    }
+
+    /// Long names that end alike have one fingerprint, and forty names fill the summary's filter.
+    #[test]
+    fn headers_and_their_shares_each_hold_what_a_plain_list_holds() {
+        let mut random = fastrand::Rng::with_seed(17);
+        for _ in 0..200 {
+            let mut both: [(Headers, Plain); 2] = Default::default();
+            for value in 0..80_u64 {
+                let number = random.u8(..20);
+                let key =
+                    if random.bool() { format!("n{number}") } else { format!("{number}-the-same") };
+                let name = if random.bool() { key.to_uppercase() } else { key.clone() };
+                both.swap(0, random.usize(..2));
+                let [(headers, plain), other] = &mut both;
+                let last = plain.iter().rposition(|(held, _)| *held == key);
+                assert_eq!(headers.get(&name).and_then(Value::as_u64), last.map(|at| plain[at].1));
+                match (random.u8(..10), last) {
+                    (0 | 1, _) => *other = (headers.share(), plain.clone()),
+                    (2, _) => {
+                        headers.remove(&name);
+                        plain.retain(|(held, _)| *held != key);
+                    }
+                    (3, _) => {
+                        headers.append(name, value);
+                        plain.push((key, value));
+                    }
+                    (_, Some(last)) => {
+                        headers.insert(name, value);
+                        plain[last].1 = value;
+                        plain.retain(|entry| entry.0 != key || entry.1 == value);
+                    }
+                    (_, None) => {
+                        headers.set_cloned(&HeaderName::new(name.into()), &value.into());
+                        plain.push((key, value));
+                    }
+                }
+                for (headers, plain) in &both {
+                    assert_eq!(entries_of(headers), *plain);
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_share_keeps_a_secret_that_the_other_has_removed() {
+        let mut first = Headers::new();
+        first.append_secret("token", "hidden");
+        first.insert("id", 1);
+        let mut second = first.share();
+        second.remove_secrets();
+        assert_eq!((first.get("token").is_some(), first.len()), (true, 1));
+        assert_eq!((second.get("token").is_some(), second.len()), (false, 1));
     }
 }

@@ -8,7 +8,9 @@ pub(crate) mod byte_search;
 mod codec;
 pub(crate) mod decoding;
 pub(crate) mod gzip;
+mod header_list;
 mod header_name;
+mod header_summary;
 mod headers;
 mod json;
 mod json_canonical;
@@ -70,6 +72,12 @@ impl Message {
     /// A message with this body and no headers.
     pub fn new(body: impl Into<Body>) -> Self {
         Self { body: body.into(), headers: Headers::new() }
+    }
+
+    /// A clone for which the headers are not copied, unless one of the two then changes them.
+    #[inline]
+    pub(crate) fn share(&mut self) -> Self {
+        Self { body: self.body.clone(), headers: self.headers.share() }
     }
 
     /// Sets a header, replacing any of that name.

@@ -147,7 +147,7 @@ impl Borrow<str> for Text {
 }
 
 impl PartialEq for Text {
-    #[inline]
+    #[inline(always)]
     fn eq(&self, other: &Self) -> bool {
         self.as_str() == other.as_str()
     }

@@ -15,6 +15,7 @@ impl Clock {
         Self(Instant::now())
     }
 
+    #[inline]
     pub(super) fn now(&self) -> Moment {
         self.at(Instant::now())
     }
@@ -26,6 +27,7 @@ impl Clock {
 }
 
 impl Moment {
+    #[inline]
     pub(super) fn after(self, duration: Duration) -> Self {
         Self(self.0.saturating_add(duration.as_nanos().try_into().unwrap_or(u64::MAX)))
     }

@@ -1,21 +1,18 @@
-//! One shard of the memory idempotent repository. A done key takes 56 bytes, and 5 to 10 in the index.
-
-use std::collections::VecDeque;
+//! One shard of the memory idempotent repository. A done key takes 10 to 21 bytes in the index.
 
 use hashbrown::HashTable;
 
 use super::clock::Moment;
+use super::history::{Done, History, Position, kept_part};
 use super::sharding::Tag;
 use super::{KeyState, LeaseOwner};
 
-/// The longest key that needs no allocation. A UUID fits.
+/// The longest leased key that needs no allocation. A UUID fits.
 const INLINE: usize = 38;
 
 enum Key {
     Inline(u8, [u8; INLINE]),
     Long(Box<[u8]>),
-    /// A tombstone: the key was removed, but its entry is still in `history`.
-    Tombstone,
 }
 
 impl Key {
@@ -35,7 +32,6 @@ impl Key {
         match self {
             Self::Inline(length, bytes) => bytes.get(..(*length).into()) == Some(key.as_bytes()),
             Self::Long(bytes) => **bytes == *key.as_bytes(),
-            Self::Tombstone => false,
         }
     }
 }
@@ -47,28 +43,20 @@ pub(super) struct Lease {
     pub(super) until: Moment,
 }
 
-struct Done {
-    key: Key,
-    tag: Tag,
-    until: Moment,
-}
+/// The `until` of a key that has been removed, but whose entry is still in the history.
+const TOMBSTONE: Moment = Moment(0);
 
 #[derive(Default)]
 pub(super) struct KeyTable {
     leased: HashTable<Lease>,
     /// The done keys, oldest first, which is also the order in which they expire.
-    history: VecDeque<Done>,
-    /// The serial number of the first entry of `history`. Entries are numbered in order, wrapping
-    /// around.
-    first: u32,
-    /// The serial of each done key.
-    index: HashTable<u32>,
+    history: History,
+    /// Where each done key is. With the tag beside it, neither growing the index nor a search for
+    /// a new key has to read `history`, which is seldom in the processor's cache.
+    index: HashTable<(Position, Tag)>,
 }
 
 impl KeyTable {
-    /// The most done keys in a shard. It leaves enough `u32` serials for the tombstones too.
-    pub(super) const MAX_KEYS: usize = 1 << 30;
-
     #[inline]
     pub(super) fn state(&mut self, key: &str, tag: Tag, now: Moment) -> KeyState {
         if self.is_done(key, tag, now) {
@@ -80,15 +68,23 @@ impl KeyTable {
         }
     }
 
+    /// Where a done key is, and until when it is done.
     #[inline]
-    fn place(&self, key: &str, tag: Tag) -> Option<usize> {
-        let place = |serial: &u32| serial.wrapping_sub(self.first) as usize;
-        self.index.find(tag.hash(), |serial| self.history[place(serial)].key.is(key)).map(place)
+    fn find_done(&self, key: &str, tag: Tag) -> Option<(Position, Moment)> {
+        let mut until = TOMBSTONE;
+        let (position, _) = self.index.find(tag.hash(), |(position, held)| {
+            *held == tag
+                && self.history.get(*position).is_some_and(|done| {
+                    until = done.until;
+                    done.key == kept_part(key)
+                })
+        })?;
+        Some((*position, until))
     }
 
     #[inline]
     pub(super) fn is_done(&self, key: &str, tag: Tag, now: Moment) -> bool {
-        self.place(key, tag).is_some_and(|place| self.history[place].until > now)
+        self.find_done(key, tag).is_some_and(|(_, until)| until > now)
     }
 
     #[inline]
@@ -113,54 +109,42 @@ impl KeyTable {
     /// Marks the key done, and ends any lease on it. False if it was done already.
     #[inline]
     pub(super) fn mark_done(&mut self, key: &str, tag: Tag, now: Moment, until: Moment) -> bool {
-        match self.place(key, tag) {
-            Some(place) if self.history[place].until > now => return false,
+        match self.find_done(key, tag) {
+            Some((_, done_until)) if done_until > now => return false,
             Some(_) => self.remove_done(key, tag),
             None => {}
         }
-        let key = self.take_lease(key, tag).map_or_else(|| Key::new(key), |lease| lease.key);
-        if self.history.len() == self.history.capacity() {
-            // `history` grows by a quarter. A ring buffer touches all its capacity in time, so
-            // doubling would waste up to half of the resident memory.
-            self.history.reserve_exact(self.history.len() / 4 + 16);
-        }
-        self.push(Done { key, tag, until });
+        self.take_lease(key, tag);
+        self.push(Done { key: kept_part(key), tag, until });
         true
     }
 
     #[inline]
-    #[allow(clippy::cast_possible_truncation)]
-    fn push(&mut self, done: Done) {
-        let Self { history, first, index, .. } = self;
-        let hash = done.tag.hash();
-        let serial = first.wrapping_add(history.len() as u32);
-        history.push_back(done);
-        index.insert_unique(hash, serial, |serial| {
-            history[serial.wrapping_sub(*first) as usize].tag.hash()
-        });
+    fn push(&mut self, done: Done<'_>) {
+        let position = self.history.push_back(done);
+        self.index.insert_unique(done.tag.hash(), (position, done.tag), |(_, tag)| tag.hash());
     }
 
-    #[allow(clippy::cast_possible_truncation)]
-    fn unindex(&mut self, tag: Tag, place: usize) -> bool {
-        let serial = self.first.wrapping_add(place as u32);
+    fn unindex(&mut self, tag: Tag, position: Position) -> bool {
         self.index
-            .find_entry(tag.hash(), |held| *held == serial)
+            .find_entry(tag.hash(), |(held, _)| *held == position)
             .map(hashbrown::hash_table::OccupiedEntry::remove)
             .is_ok()
     }
 
     pub(super) fn remove_done(&mut self, key: &str, tag: Tag) {
         const TOMBSTONE_ALLOWANCE: usize = 64;
-        let Some(place) = self.place(key, tag) else { return };
-        self.unindex(tag, place);
-        self.history[place].key = Key::Tombstone;
+        let Some((position, _)) = self.find_done(key, tag) else { return };
+        self.unindex(tag, position);
+        self.history.set_until(position, TOMBSTONE);
         if self.history.len() > 2 * self.index.len() + TOMBSTONE_ALLOWANCE {
             self.index.clear();
-            for done in std::mem::take(&mut self.history)
-                .into_iter()
-                .filter(|done| !matches!(done.key, Key::Tombstone))
-            {
-                self.push(done);
+            let mut old = std::mem::take(&mut self.history);
+            while let Some((_, done)) = old.front() {
+                if done.until != TOMBSTONE {
+                    self.push(done);
+                }
+                old.pop_front();
             }
         }
     }
@@ -173,15 +157,14 @@ impl KeyTable {
         // a long backlog.
         let mut expiries = 4;
         let mut evicted = 0;
-        while let Some(&Done { tag, until, .. }) = self.history.front() {
+        while let Some((position, Done { tag, until, .. })) = self.history.front() {
             if until <= now && expiries > 0 {
                 expiries -= 1;
-            } else if self.index.len() <= max_keys {
+            } else if self.index.len() <= max_keys && !self.history.is_full() {
                 break;
             }
-            evicted += u64::from(self.unindex(tag, 0) && until > now);
+            evicted += u64::from(self.unindex(tag, position) && until > now);
             self.history.pop_front();
-            self.first = self.first.wrapping_add(1);
         }
         evicted
     }

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use super::clock::{Clock, Moment};
 use super::key_table::KeyTable;
-use super::sharding::{Shards, Tag};
+use super::sharding::{KeyHash, Shards, Tag};
 use super::{Claim, IdempotentRepository, KeyState, LeaseOwner, Leases, MEMORY};
 use crate::CamelError;
 use crate::telemetry::logging::{LogLevel, log};
@@ -42,7 +42,7 @@ impl MemoryIdempotentRepository {
         // Keys spread over the shards at random. Each shard gets six standard deviations of slack,
         // so that none is full before the repository is.
         let slack = if count == 1 { 0 } else { 6 * share.isqrt() };
-        let max_keys_per_shard = (share + slack).min(KeyTable::MAX_KEYS);
+        let max_keys_per_shard = share + slack;
         Self {
             shards: Shards::new(count),
             max_keys_per_shard,
@@ -73,15 +73,21 @@ impl MemoryIdempotentRepository {
     }
 
     #[inline]
+    pub(crate) fn hash(&self, key: &str) -> KeyHash {
+        self.shards.hash(key)
+    }
+
+    #[inline]
     pub(crate) fn claim_now(
         &self,
         key: &str,
+        hash: KeyHash,
         owner: LeaseOwner,
         lease: Duration,
         now: Instant,
     ) -> Claim {
         let now = self.clock.at(now);
-        let (mut table, tag) = self.shards.of(key);
+        let (mut table, tag) = self.shards.at(hash);
         if table.is_done(key, tag, now) {
             return Claim::Done;
         }
@@ -97,12 +103,14 @@ impl MemoryIdempotentRepository {
     }
 
     #[inline]
-    pub(crate) fn confirm_now(&self, key: &str) {
+    pub(crate) fn confirm_now<'a>(&self, keys: impl IntoIterator<Item = (&'a str, KeyHash)>) {
         let now = self.clock.now();
-        let (mut table, tag) = self.shards.of(key);
-        let evicted = self.mark_done(&mut table, key, tag, now);
-        drop(table);
-        self.report(evicted);
+        for (key, hash) in keys {
+            let (mut table, tag) = self.shards.at(hash);
+            let evicted = self.mark_done(&mut table, key, tag, now);
+            drop(table);
+            self.report(evicted);
+        }
     }
 
     /// Marks the key done, and returns how many other keys were evicted to make room.
@@ -182,7 +190,7 @@ impl Leases for MemoryIdempotentRepository {
         owner: LeaseOwner,
         lease: Duration,
     ) -> Result<Claim, CamelError> {
-        Ok(self.claim_now(key, owner, lease, Instant::now()))
+        Ok(self.claim_now(key, self.hash(key), owner, lease, Instant::now()))
     }
 
     async fn renew(
@@ -198,18 +206,12 @@ impl Leases for MemoryIdempotentRepository {
     }
 
     async fn confirm(&self, key: &str) -> Result<(), CamelError> {
-        self.confirm_now(key);
+        self.confirm_now([(key, self.hash(key))]);
         Ok(())
     }
 
     async fn confirm_all(&self, keys: &[&str]) -> Result<(), CamelError> {
-        let now = self.clock.now();
-        for key in keys {
-            let (mut table, tag) = self.shards.of(key);
-            let evicted = self.mark_done(&mut table, key, tag, now);
-            drop(table);
-            self.report(evicted);
-        }
+        self.confirm_now(keys.iter().map(|key| (*key, self.hash(key))));
         Ok(())
     }
 

@@ -6,6 +6,7 @@ mod claim_check;
 mod clock;
 #[cfg(feature = "testing")]
 pub mod contract;
+mod history;
 mod idempotent;
 mod key_hasher;
 mod key_table;
@@ -29,6 +30,7 @@ pub use registry::{
     ClaimCheckRegistry, IdempotentRegistry, NamedRegistry, SharedClaimCheckRegistry,
     SharedIdempotentRegistry,
 };
+pub(crate) use sharding::KeyHash;
 pub use transactions::{DatabaseId, Transaction, Transactions};
 
 use std::sync::Arc;

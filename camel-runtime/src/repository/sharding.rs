@@ -14,9 +14,22 @@ pub(super) struct Shards<T> {
 #[repr(align(128))]
 struct Padded<T>(Mutex<T>);
 
+/// A key's hash, for the one store that made it. It spares a later call the hashing.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct KeyHash(u64);
+
+impl KeyHash {
+    #[inline]
+    pub(crate) fn of(key: &str, secret: &RandomState) -> Self {
+        let mut hasher = secret.build_hasher();
+        hasher.write(key.as_bytes());
+        Self(hasher.finish())
+    }
+}
+
 /// What is kept of a key's hash, so that a table can grow without hashing again.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) struct Tag(u32);
+pub(super) struct Tag(pub(super) u32);
 
 impl Tag {
     /// Repeats the tag in both halves, because `hashbrown` uses the high and the low bits of a
@@ -34,23 +47,20 @@ impl<T: Default> Shards<T> {
     }
 
     #[inline]
-    #[allow(clippy::cast_possible_truncation)]
-    fn locate(&self, key: &str) -> (usize, Tag) {
-        let mut hasher = self.hasher.build_hasher();
-        hasher.write(key.as_bytes());
-        let hash = hasher.finish();
-        ((hash >> 32) as usize & (self.all.len() - 1), Tag(hash as u32))
+    pub(super) fn hash(&self, key: &str) -> KeyHash {
+        KeyHash::of(key, &self.hasher)
     }
 
     #[inline]
-    fn lock(&self, index: usize) -> MutexGuard<'_, T> {
-        self.all[index].0.lock()
+    #[allow(clippy::cast_possible_truncation)]
+    pub(super) fn at(&self, KeyHash(hash): KeyHash) -> (MutexGuard<'_, T>, Tag) {
+        let index = (hash >> 32) as usize & (self.all.len() - 1);
+        (self.all[index].0.lock(), Tag(hash as u32))
     }
 
     #[inline]
     pub(super) fn of(&self, key: &str) -> (MutexGuard<'_, T>, Tag) {
-        let (index, tag) = self.locate(key);
-        (self.lock(index), tag)
+        self.at(self.hash(key))
     }
 
     pub(super) fn each(&self) -> impl Iterator<Item = MutexGuard<'_, T>> {

@@ -191,6 +191,12 @@ impl Children {
         if !self.settle_with_parent {
             child.payloads.note_all_done(&child.keys.held);
         }
+        if let ([only], false) = (child.batches.list(), self.settle_with_parent)
+            && child.keys.held.iter().all(HeldKey::is_finished)
+        {
+            // The usual case needs no list of its own.
+            only.adopt(&mut child.keys.held);
+        }
         let mut keys: Vec<HeldKey> = Vec::new();
         if has_batches || self.settle_with_parent {
             keys.extend(child.keys.held.extract_if(.., |key| key.is_finished()));

@@ -86,6 +86,13 @@ impl Ledger {
         }
         None
     }
+
+    /// Empties the ledger if there is nothing to settle, and says whether it has.
+    #[inline]
+    pub(super) fn try_close(&mut self) -> bool {
+        self.0 = self.close();
+        self.0.is_none()
+    }
 }
 
 impl Pending {

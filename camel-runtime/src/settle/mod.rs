@@ -52,6 +52,6 @@ pub(crate) use plan::{DeadLetter, Handled, Outcome};
 pub(crate) use receipt::{KeptReceipt, Receipt};
 pub use request::{RequestKey, RequestKeys};
 pub use retry::with_retries_if;
-pub(crate) use run::{Unsettled, refuse, run_and_settle, supervised};
+pub(crate) use run::{Unsettled, begin_supervised, refuse, run_and_settle, supervised};
 pub(crate) use scope::{Restore, RouteEntry, Scope};
 pub(crate) use transaction::Mark;

@@ -11,8 +11,8 @@ use super::ledger::{Next, Pending};
 use super::{Children, Handled, Outcome, Receipt};
 use crate::engine::activity::{Activity, Phase, Work};
 use crate::engine::task::{BoxFuture, catch_panic, spawn_cleanup};
-use crate::steps::StepResult;
 use crate::steps::sequence::Boxed;
+use crate::steps::{Begun, Step, StepResult};
 use crate::{CamelError, Exchange};
 
 /// `free_thread` is called if the exchange has to wait for a batch or a commit. Otherwise it is
@@ -29,7 +29,10 @@ pub(crate) async fn run_and_settle(
     let mut free_thread = || free_thread.take().into_iter().for_each(|free| free());
     let mut unsettled = Unsettled::new(exchange, receipt, activity);
     let id = unsettled.exchange.id();
-    let mut result = supervised(steps.start(unsettled.exchange), activity).await;
+    let mut result = match begin_supervised(steps, unsettled.exchange, activity) {
+        Begun::Ended(result) => result,
+        Begun::Waiting(rest) => supervised(rest, activity).await,
+    };
     if result.is_ok() {
         // A handler may have caught the error of a step that replaced the exchange, and its ledger.
         result = unsettled.exchange.after_user_code(id, Ok(()));
@@ -94,6 +97,20 @@ async fn share_outcome(exchange: &mut Exchange) -> StepResult {
         }
     }
     Ok(())
+}
+
+/// Runs the steps that need no future, as [`supervised`] would. The rest must be given to that.
+#[inline]
+pub(crate) fn begin_supervised<'a>(
+    steps: &'a Boxed,
+    exchange: &'a mut Exchange,
+    activity: &Activity,
+) -> Begun<'a> {
+    if activity.is(Phase::Cancelling) {
+        return Begun::Waiting(steps.start(exchange));
+    }
+    let begun = activity.run_inside(move || catch_panic(move || steps.begin(exchange)));
+    begun.unwrap_or_else(|panic| Begun::Ended(Err(panic.into())))
 }
 
 #[inline]
@@ -176,6 +193,10 @@ impl<'a> Unsettled<'a> {
         self.is_settling = true;
         if result.is_ok() && !self.exchange.is_handled() {
             settle_keys_in_memory(&mut self.exchange.ledger);
+        }
+        if self.receipt.is_none() && !self.exchange.is_handled() && self.exchange.ledger.try_close()
+        {
+            return None;
         }
         self.settlement(result.as_ref().err().map(|error| &**error))
     }

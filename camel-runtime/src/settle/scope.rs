@@ -72,7 +72,7 @@ struct OutsideFinally {
 struct OuterTransaction(Option<Arc<dyn Transaction>>);
 
 impl<'a> Scope<'a> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn open(exchange: &'a mut Exchange, restore: Restore) -> Self {
         let mut outer = Outer {
             floor: Stamp::default(),
@@ -102,9 +102,15 @@ impl<'a> Scope<'a> {
     /// [`Self::recover_transaction`] to go back to.
     #[inline]
     pub(crate) fn recoverable(mut self) -> Self {
+        self.make_recoverable();
+        self
+    }
+
+    /// The same, for a path that cannot afford to move the scope.
+    #[inline]
+    pub(crate) fn make_recoverable(&mut self) {
         self.mark = self.exchange.mark_transaction();
         self.exchange.is_recoverable = true;
-        self
     }
 
     pub(super) fn opened(&self) -> Stamp {

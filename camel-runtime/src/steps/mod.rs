@@ -38,10 +38,18 @@ pub(crate) mod to;
 pub(crate) mod validate;
 pub(crate) mod wire_tap;
 
+use crate::engine::task::BoxFuture;
 use crate::{CamelError, Exchange, Setup};
 
 /// Boxed, so that a step's result fits in a register.
 pub type StepResult = Result<(), Box<CamelError>>;
+
+/// How far steps have come with no future.
+pub enum Begun<'a> {
+    Ended(StepResult),
+    /// The steps that are left.
+    Waiting(BoxFuture<'a, StepResult>),
+}
 
 /// One step of a route. A step that never waits sets `NEVER_WAITS` and implements `run_now`; any
 /// other implements `run`. A step with a block may implement both, since the block decides.
@@ -65,5 +73,21 @@ pub trait Step: Send + Sync + 'static {
     #[inline]
     fn run(&self, exchange: &mut Exchange) -> impl Future<Output = StepResult> + Send {
         std::future::ready(self.run_now(exchange))
+    }
+
+    /// Runs the step with no future, if this exchange allows that. `None` means that nothing has
+    /// been done, and `run` must be awaited.
+    #[inline(always)]
+    fn try_now(&self, exchange: &mut Exchange) -> Option<StepResult> {
+        if Self::NEVER_WAITS { Some(self.run_now(exchange)) } else { None }
+    }
+
+    /// As `run`, but a block first runs as many of its steps as need no future.
+    #[inline]
+    fn begin<'a>(&'a self, exchange: &'a mut Exchange) -> Begun<'a> {
+        match self.try_now(exchange) {
+            Some(result) => Begun::Ended(result),
+            None => Begun::Waiting(Box::pin(self.run(exchange))),
+        }
     }
 }

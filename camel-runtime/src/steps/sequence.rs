@@ -1,10 +1,10 @@
 //! A block is a tuple of its steps. Tuples are wide so that long routes stay shallow: the
 //! compiler limits how deep futures nest.
 
-use super::{Step, StepResult};
+use super::{Begun, Step, StepResult};
 use crate::engine::task::BoxFuture;
 use crate::expression::for_tuples;
-use crate::{Exchange, Location, Setup};
+use crate::{Body, Exchange, Location, Setup};
 
 pub struct Block<T, const N: usize> {
     steps: T,
@@ -54,15 +54,43 @@ macro_rules! sequence {
             }
 
             #[inline]
-            async fn run(&self, exchange: &mut Exchange) -> StepResult {
+            fn run(&self, exchange: &mut Exchange) -> impl Future<Output = StepResult> + Send {
+                self.run_from(0, exchange)
+            }
+
+            #[inline]
+            fn begin<'a>(&'a self, exchange: &'a mut Exchange) -> Begun<'a> {
+                let first_to_wait = 'at_once: {
+                    $(
+                        match exchange.begin_step(self.locations[$index]) {
+                            Ok(true) => {}
+                            ended => return Begun::Ended(ended.map(drop)),
+                        }
+                        match self.steps.$index.try_now(exchange) {
+                            Some(Ok(())) => {}
+                            Some(failed) => return Begun::Ended(failed),
+                            None => break 'at_once $index,
+                        }
+                    )+
+                    return Begun::Ended(Ok(()));
+                };
+                Begun::Waiting(Box::pin(self.run_from(first_to_wait, exchange)))
+            }
+        }
+
+        impl<$($step: Step,)+ const COUNT: usize> Block<($($step,)+), COUNT> {
+            #[inline]
+            async fn run_from(&self, first: u8, exchange: &mut Exchange) -> StepResult {
                 $(
-                    if !exchange.begin_step(self.locations[$index])? {
-                        return Ok(());
-                    }
-                    if $step::NEVER_WAITS {
-                        self.steps.$index.run_now(exchange)?;
-                    } else {
-                        self.steps.$index.run(exchange).await?;
+                    if first < $index + 1 {
+                        if !exchange.begin_step(self.locations[$index])? {
+                            return Ok(());
+                        }
+                        if $step::NEVER_WAITS {
+                            self.steps.$index.run_now(exchange)?;
+                        } else {
+                            self.steps.$index.run(exchange).await?;
+                        }
                     }
                 )+
                 Ok(())
@@ -72,7 +100,7 @@ macro_rules! sequence {
 }
 for_tuples!(sequence);
 
-/// A block with its type erased, at the price of one allocation a run. Each route is one, and the
+/// A block with its type erased, at the price of one allocation for a run that waits. Each route is one, and the
 /// macro adds more where blocks nest too deep for the compiler.
 pub struct Boxed {
     block: Box<dyn ErasedStep>,
@@ -85,6 +113,10 @@ pub(super) trait ErasedStep: Send + Sync {
     fn run<'a>(&'a self, exchange: &'a mut Exchange) -> BoxFuture<'a, StepResult>;
 
     fn run_now(&self, exchange: &mut Exchange) -> StepResult;
+
+    fn begin<'a>(&'a self, exchange: &'a mut Exchange) -> Begun<'a> {
+        Begun::Waiting(self.run(exchange))
+    }
 }
 
 impl<S: Step> ErasedStep for S {
@@ -100,6 +132,14 @@ impl<S: Step> ErasedStep for S {
         // Testing the constant stops the compiler from emitting an unused `run_now` for a block
         // that waits.
         if S::NEVER_WAITS { Step::run_now(self, exchange) } else { Ok(()) }
+    }
+
+    fn begin<'a>(&'a self, exchange: &'a mut Exchange) -> Begun<'a> {
+        if S::NEVER_WAITS {
+            Begun::Ended(ErasedStep::run_now(self, exchange))
+        } else {
+            Step::begin(self, exchange)
+        }
     }
 }
 
@@ -134,6 +174,11 @@ impl Step for Boxed {
     async fn run(&self, exchange: &mut Exchange) -> StepResult {
         self.start(exchange).await
     }
+
+    #[inline]
+    fn begin<'a>(&'a self, exchange: &'a mut Exchange) -> Begun<'a> {
+        self.block.begin(exchange)
+    }
 }
 
 /// Placed by the macro before a step whose expressions read the body, in case it is a stream.
@@ -143,5 +188,10 @@ impl Step for LoadBody {
     #[inline]
     async fn run(&self, exchange: &mut Exchange) -> StepResult {
         Ok(exchange.input.body.load().await?)
+    }
+
+    #[inline]
+    fn try_now(&self, exchange: &mut Exchange) -> Option<StepResult> {
+        (!matches!(exchange.input.body, Body::Stream(_))).then_some(Ok(()))
     }
 }

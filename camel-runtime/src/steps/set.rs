@@ -55,7 +55,7 @@ impl<E: Expression> Step for SetHeader<E> {
     #[inline(always)]
     fn run_now(&self, exchange: &mut Exchange) -> StepResult {
         if let Some(value) = self.1.fixed() {
-            exchange.input.headers.set(&self.0, value.clone());
+            exchange.input.headers.set_cloned(&self.0, value);
             return Ok(());
         }
         let value = self.1.value(exchange)?.into_owned();

@@ -98,9 +98,12 @@ impl Batch {
 
     /// Takes the keys, to settle them with the batch, unless it is too late for that.
     pub(super) fn adopt(self: &Arc<Self>, keys: &mut Vec<HeldKey>) {
+        if keys.is_empty() {
+            return;
+        }
         let mut state = self.state.lock();
         if let Some(context) = self.context.as_ref().filter(|_| !state.is_closed) {
-            context.show(keys, &waits::Awaited::One(Arc::clone(self)));
+            context.show(keys, || waits::Awaited::One(Arc::clone(self)));
             state.adopted.append(keys);
         }
     }
@@ -110,7 +113,7 @@ impl Batch {
         let closed = State { is_closed: true, ..State::default() };
         let mut adopted = std::mem::replace(&mut *self.state.lock(), closed).adopted;
         if let Some(context) = &self.context {
-            context.hide(adopted.iter().map(HeldKey::id));
+            context.hide(adopted.iter().map(waits::ShownKey::of));
         }
         settle_keys(&mut adopted, outcome.ending()).await;
         drop(adopted);

@@ -1,6 +1,7 @@
 //! Who waits for which batch, so that nothing comes to wait for itself.
 
 use std::collections::HashSet;
+use std::hash::{BuildHasherDefault, Hash, Hasher};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -8,6 +9,7 @@ use dashmap::DashMap;
 use parking_lot::Mutex;
 
 use super::{Batch, BatchId, BatchOutcome};
+use crate::repository::KeyHash;
 use crate::settle::keys::{Consumer, HeldKey, KeyId};
 use crate::{CamelError, Exchange, Location, Text};
 
@@ -15,10 +17,45 @@ use crate::{CamelError, Exchange, Location, Text};
 #[derive(Default)]
 pub(crate) struct Batches {
     /// The keys whose holders have finished their steps, with all the batches that each waits for.
-    waiting_keys: DashMap<KeyId, Awaited>,
+    waiting_keys: DashMap<ShownKey, Awaited, BuildHasherDefault<AlreadyHashed>>,
     /// Pairs of aggregators: the running batch of the first waits for room in the second. The lock
     /// is also held while a batch begins to wait for others, so that a cycle is seen as it closes.
     room_waits: Mutex<Vec<(AggregatorId, AggregatorId)>>,
+}
+
+/// A key with its store's randomly keyed hash of it, which a store in memory has made already.
+#[derive(PartialEq, Eq)]
+pub(super) struct ShownKey {
+    hash: KeyHash,
+    id: KeyId,
+}
+
+impl ShownKey {
+    pub(super) fn of(key: &HeldKey) -> Self {
+        Self { hash: key.hash(), id: key.id() }
+    }
+}
+
+impl Hash for ShownKey {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.hash.hash(state);
+    }
+}
+
+/// Passes on the one `u64` that it is given.
+#[derive(Default)]
+struct AlreadyHashed(u64);
+
+impl Hasher for AlreadyHashed {
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) {
+        self.0 = bytes.first_chunk().map_or(0, |hash| u64::from_ne_bytes(*hash));
+    }
+
+    #[inline]
+    fn finish(&self) -> u64 {
+        self.0
+    }
 }
 
 #[derive(Clone)]
@@ -41,14 +78,14 @@ impl AggregatorId {
 }
 
 impl Batches {
-    pub(super) fn show(&self, keys: &[HeldKey], awaited: &Awaited) {
+    pub(super) fn show(&self, keys: &[HeldKey], awaited: impl Fn() -> Awaited) {
         for key in keys.iter().filter(|key| key.is_finished()) {
-            self.waiting_keys.insert(key.id(), awaited.clone());
+            self.waiting_keys.insert(ShownKey::of(key), awaited());
             key.store().wake_duplicates(&key.key);
         }
     }
 
-    pub(super) fn hide(&self, keys: impl Iterator<Item = KeyId>) {
+    pub(super) fn hide(&self, keys: impl Iterator<Item = ShownKey>) {
         keys.for_each(|key| drop(self.waiting_keys.remove(&key)));
     }
 
@@ -60,7 +97,8 @@ impl Batches {
         key: &Text,
         duplicate: &mut Exchange,
     ) -> bool {
-        let Some(awaited) = self.waiting_keys.get(&consumer.store.id_of(key)) else { return false };
+        let key = ShownKey { hash: consumer.store.hash(key), id: consumer.store.id_of(key) };
+        let Some(awaited) = self.waiting_keys.get(&key) else { return false };
         let batches = match &*awaited {
             Awaited::One(batch) => std::slice::from_ref(batch),
             Awaited::OnlyByBatches(_) if !duplicate.is_in_batch() => return false,
@@ -121,7 +159,7 @@ impl Drop for RoomWait<'_> {
 /// Lets concurrent duplicates find some keys, for as long as their holder waits for batches.
 pub(crate) struct WaitingKeys {
     context: Arc<Batches>,
-    keys: Vec<KeyId>,
+    keys: Vec<ShownKey>,
     /// Stands for all the holder's batches, if there are too many for each duplicate to join.
     all_batches: Option<Arc<Batch>>,
 }
@@ -134,8 +172,8 @@ impl WaitingKeys {
         batches: &[Arc<Batch>],
         only_to_batches: bool,
     ) -> Option<Self> {
-        let ids: Vec<KeyId> =
-            keys.iter().filter(|key| key.is_finished()).map(HeldKey::id).collect();
+        let ids: Vec<ShownKey> =
+            keys.iter().filter(|key| key.is_finished()).map(ShownKey::of).collect();
         let context = batches.iter().find_map(|batch| batch.context.clone());
         let context = context.filter(|_| !ids.is_empty())?;
         let awaited = if only_to_batches { Awaited::OnlyByBatches } else { Awaited::Many };
@@ -145,7 +183,8 @@ impl WaitingKeys {
             all
         });
         let batches = all_batches.as_ref().map_or(batches, std::slice::from_ref);
-        context.show(keys, &awaited(batches.into()));
+        let awaited = awaited(batches.into());
+        context.show(keys, || awaited.clone());
         Some(Self { context, keys: ids, all_batches })
     }
 

@@ -6,6 +6,7 @@ use tokio::time::Instant;
 
 use super::lease_keeper::Validity;
 use super::{Consumer, HeldKey, Progress};
+use crate::repository::KeyHash;
 use crate::settle::ledger::{Pending, Stamp};
 use crate::{Exchange, LeaseOwner, Text};
 
@@ -74,6 +75,22 @@ impl Exchange {
         self.ledger.open().hold(consumer, key, owner, asked)
     }
 
+    /// [`Self::hold_key`], for a memory store. The caller must enter the block with no wait.
+    #[inline]
+    pub(crate) fn hold_key_in_memory(
+        &mut self,
+        consumer: &Consumer,
+        key: &Text,
+        hash: KeyHash,
+        asked: Instant,
+    ) -> BlockId {
+        let block = self.hold_key(consumer, key, asked);
+        let keys = &mut self.ledger.open().keys;
+        keys.held[block.0].hash = Some(hash);
+        keys.is_just_checked = keys.validity.is_some_and(|validity| validity.holds_at(asked));
+        block
+    }
+
     /// The store says that this key is done. An earlier attempt may have left it deletions to make.
     #[inline]
     pub(crate) fn note_done_key(&mut self, consumer: &Consumer, key: &Text) {
@@ -88,6 +105,7 @@ impl Exchange {
     pub(crate) fn finish_block(&mut self, block: BlockId, rules: KeyRules) -> bool {
         let result = self.is_retryable.then(|| Arc::new(self.snapshot()));
         let pending = self.ledger.open();
+        pending.keys.is_just_checked = false;
         let Some(held) = pending.keys.held.get_mut(block.0) else { return false };
         // The work of a block that has joined a batch is not done until that batch is.
         let is_due = rules.completion_eager && !pending.batches.has_joined_since(held.stamp);
@@ -186,6 +204,7 @@ impl Consumer {
     fn new_key(&self, key: &Text, owner: LeaseOwner, progress: Progress, stamp: Stamp) -> HeldKey {
         HeldKey {
             key: key.clone(),
+            hash: None,
             owner,
             lease: self.handle(),
             progress,

@@ -62,7 +62,7 @@ impl HeldKey {
     #[inline]
     pub(in crate::settle) fn confirm_at_once(&mut self) -> bool {
         let Some(memory) = &self.lease.store().memory else { return false };
-        memory.confirm_now(&self.key);
+        memory.confirm_now([(&*self.key, self.hash())]);
         self.note_confirmed();
         true
     }
@@ -70,8 +70,12 @@ impl HeldKey {
     /// Confirms keys of one store, with retries. Their leases are renewed meanwhile.
     pub(in crate::settle) async fn confirm(keys: &mut [&mut Self]) -> Result<(), CamelError> {
         let Some(store) = keys.first().map(|key| key.store()) else { return Ok(()) };
-        let names: Vec<Text> = keys.iter().map(|key| key.key.clone()).collect();
-        with_retries(|| -> BoxFuture<'_, _> { Box::pin(store.confirm(&names)) }).await?;
+        if let Some(memory) = &store.memory {
+            memory.confirm_now(keys.iter().map(|key| (&*key.key, key.hash())));
+        } else {
+            let names: Vec<Text> = keys.iter().map(|key| key.key.clone()).collect();
+            with_retries(|| -> BoxFuture<'_, _> { Box::pin(store.confirm(&names)) }).await?;
+        }
         for key in keys {
             key.note_confirmed();
         }

@@ -6,6 +6,7 @@ use super::lease_keeper::KeptLease;
 use super::{BlockId, KeyId, KeyStore};
 use crate::engine::task::contain_panic;
 use crate::exchange::Snapshot;
+use crate::repository::KeyHash;
 use crate::settle::ledger::Stamp;
 use crate::settle::retry::with_retries;
 use crate::telemetry::logging::quoted;
@@ -29,6 +30,8 @@ pub(in crate::settle) enum Progress {
 
 pub(in crate::settle) struct HeldKey {
     pub(in crate::settle) key: Text,
+    /// From its claim, if its store is in memory.
+    pub(super) hash: Option<KeyHash>,
     pub(super) owner: LeaseOwner,
     pub(super) lease: KeptLease,
     pub(in crate::settle) progress: Progress,
@@ -48,6 +51,11 @@ impl HeldKey {
     #[inline]
     pub(in crate::settle) fn store(&self) -> &Arc<KeyStore> {
         self.lease.store()
+    }
+
+    #[inline]
+    pub(in crate::settle) fn hash(&self) -> KeyHash {
+        self.hash.unwrap_or_else(|| self.store().hash(&self.key))
     }
 
     pub(in crate::settle) fn id(&self) -> KeyId {

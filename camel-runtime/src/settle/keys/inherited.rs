@@ -67,9 +67,8 @@ impl Inherited {
             let lease = held.is_active().then(|| held.lease.watch());
             let key = InheritedKey { id: held.id(), owner: held.owner, lease };
             // A parent may take over a key from each of its parts, so the others are not looked at.
-            let valid_until = key.lease.as_ref().and_then(LeaseWatch::valid_until_so_far);
             if let Some(validity) = &mut state.validity {
-                validity.limit_to(valid_until);
+                validity.limit_to(key.lease.as_ref().and_then(LeaseWatch::valid_until_so_far));
             }
             state.keys.push(key);
         }

@@ -34,6 +34,9 @@ pub(super) struct Keys {
     pub(super) inherited: Option<Arc<Inherited>>,
     /// What the last look at all the leases found. It is `None` when another look is due.
     validity: Option<Validity>,
+    /// Whether the clock was read for a claim a moment ago, with no step or wait since, and all the
+    /// leases held then. That reading stands for the check before the block's first step.
+    is_just_checked: bool,
 }
 
 impl Keys {
@@ -41,6 +44,7 @@ impl Keys {
     pub(super) fn reset(&mut self) {
         self.inherited = None;
         self.validity = None;
+        self.is_just_checked = false;
     }
 
     /// Takes over keys from children, as if their blocks had run in this exchange at `now`.
@@ -63,6 +67,9 @@ impl Keys {
     #[inline(never)]
     pub(super) fn check_leases(&mut self) -> Result<(), Box<CamelError>> {
         if self.held.is_empty() && self.inherited.is_none() {
+            return Ok(());
+        }
+        if std::mem::take(&mut self.is_just_checked) {
             return Ok(());
         }
         // The clock is read each time, because a process that was frozen has had no timer fire.

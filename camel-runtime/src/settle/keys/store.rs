@@ -1,5 +1,6 @@
 //! What all the consumers of one idempotent repository share within the process.
 
+use std::hash::RandomState;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Weak};
 
@@ -10,7 +11,7 @@ use tokio::sync::Notify;
 use tokio::sync::futures::Notified;
 
 use super::confirm::{self, ConfirmQueue};
-use crate::repository::{BatchedLeases, LocalLeases, RepositoryId, Transactions};
+use crate::repository::{BatchedLeases, KeyHash, LocalLeases, RepositoryId, Transactions};
 use crate::settle::payloads::CarriedOver;
 use crate::{IdempotentRepository, Leases, MemoryIdempotentRepository, Text};
 
@@ -19,6 +20,8 @@ pub(crate) struct KeyStore {
     repository: Arc<dyn IdempotentRepository>,
     /// The same repository, if it can answer with no future.
     pub(crate) memory: Option<Arc<MemoryIdempotentRepository>>,
+    /// Hashes the keys of any other repository.
+    hasher: RandomState,
     pub(super) calls: Calls,
     pub(in crate::settle) deletions: CarriedOver,
     /// The keys for which concurrent duplicates are waiting.
@@ -88,6 +91,7 @@ impl KeyStore {
                 memory: (Arc::clone(repository) as Arc<dyn std::any::Any + Send + Sync>)
                     .downcast()
                     .ok(),
+                hasher: RandomState::new(),
                 calls: Calls::to(repository),
                 deletions: CarriedOver::default(),
                 watched: DashMap::new(),
@@ -100,6 +104,10 @@ impl KeyStore {
 
     pub(in crate::settle) fn id(&self) -> RepositoryId {
         self.id
+    }
+
+    pub(in crate::settle) fn hash(&self, key: &str) -> KeyHash {
+        self.memory.as_ref().map_or_else(|| KeyHash::of(key, &self.hasher), |it| it.hash(key))
     }
 
     pub(in crate::settle) fn id_of(&self, key: &Text) -> KeyId {

@@ -1,6 +1,5 @@
 //! An aggregator's open batches, and when each is complete.
 
-use std::collections::hash_map::Entry;
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,6 +16,9 @@ use crate::{CamelError, Exchange, Setup, Text};
 
 /// Inputs wait while this many batches are waiting to run.
 const MAX_COMPLETE: usize = 2;
+
+/// A table with room for no more groups than this is searched one by one.
+const MAX_SCANNED: usize = 4;
 
 /// When the open groups together hold more bytes than this, the largest is completed.
 const MAX_OPEN_BYTES: usize = 256 << 20;
@@ -95,23 +97,28 @@ impl Groups {
             return Ok(false);
         }
         let has_max_groups = open.len() >= self.limits.groups;
-        let mut entry = match open.entry(key.clone()) {
-            Entry::Occupied(mut entry) => {
-                entry.get_mut().combiner.add(&self.combine, &input.input)?;
-                entry
+        // Many aggregators have one group, and to compare its key is quicker than to hash it.
+        let found = if open.capacity() <= MAX_SCANNED {
+            open.iter_mut().find_map(|(held, group)| (held == key).then_some(group))
+        } else {
+            open.get_mut(key)
+        };
+        let group = match found {
+            Some(group) => {
+                group.combiner.add(&self.combine, &input.input)?;
+                group
             }
-            Entry::Vacant(_) if has_max_groups => {
+            None if has_max_groups => {
                 return Err(CamelError::LimitExceeded(
                     format!("the aggregator has its `max_groups` of {} open", self.limits.groups)
                         .into(),
                 ));
             }
-            Entry::Vacant(entry) => {
+            None => {
                 *opened += 1;
-                entry.insert_entry(self.open_with(input, *opened)?)
+                open.entry(key.clone()).or_insert(self.open_with(input, *opened)?)
             }
         };
-        let group = entry.get_mut();
         *open_bytes += input.input.body.loaded_len();
         group.last_input = Instant::now();
         group.is_redeliverable &= input.is_redeliverable;
@@ -122,7 +129,7 @@ impl Groups {
 
         let is_full = Some(group.combiner.count) == self.limits.size || group.combiner.is_full();
         let completed = if is_full || is_last {
-            Some(entry.remove_entry())
+            open.remove_entry(key)
         } else if *open_bytes > MAX_OPEN_BYTES {
             let largest = open
                 .iter()

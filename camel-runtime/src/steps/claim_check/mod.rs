@@ -149,6 +149,20 @@ impl<K: Expression> Step for ClaimCheck<K> {
         let key = self.key.unique_key(exchange)?.into_text();
         self.in_repository.get()?.apply(&key, filter, exchange).await
     }
+
+    #[inline]
+    fn try_now(&self, exchange: &mut Exchange) -> Option<StepResult> {
+        let Options { scope, filter, min_size, .. } = &self.options;
+        if self.key.is_ticket() || min_size.is_some() || *scope == Scope::Exchange {
+            return None;
+        }
+        let step = self.in_repository.get().ok()?;
+        let memory = step.memory_for(&exchange.input.body)?;
+        Some(match self.key.unique_key(exchange) {
+            Ok(key) => step.apply_now(memory, &key.into_text(), filter, exchange),
+            Err(error) => Err(error.into()),
+        })
+    }
 }
 
 impl<K: Expression> ClaimCheck<K> {

@@ -101,19 +101,15 @@ impl InRepository {
         let repository = &store.repository;
         match self.operation {
             Operation::Set => {
-                let payload = to_store(&exchange.input)?;
+                let payload = to_store(&mut exchange.input)?;
                 match self.memory.as_ref().filter(|_| !matches!(payload.body, Body::Stream(_))) {
                     Some(memory) => memory.set_now(key, payload)?,
                     None => repository.set(key, payload).await?,
                 }
-                exchange.input.body = Body::Text(key.clone());
-                let cleanup = self.cleanup.get();
-                exchange.may_leave_ticket |= cleanup.is_some_and(|cleanup| cleanup.is_uncertain);
-                let on_failure = cleanup.map_or(OnFailure::Keep, |cleanup| cleanup.on_failure);
-                exchange.note_set(store, key, on_failure);
+                self.leave_ticket(key, exchange);
             }
             Operation::Push => {
-                let pushing = repository.push(key, to_store(&exchange.input)?);
+                let pushing = repository.push(key, to_store(&mut exchange.input)?);
                 let unanswered = Unanswered { step: self, key, exchange };
                 unanswered.answered(pushing.await)?;
                 exchange.input.body = Body::Text(key.clone());
@@ -127,9 +123,7 @@ impl InRepository {
                 filter.merge(payload, &mut exchange.input);
             }
             Operation::GetAndRemove if let Some(memory) = &self.memory => {
-                let payload = memory.get_and_remove_now(key)?;
-                exchange.note_taken(store, key, &payload, false);
-                filter.merge(payload, &mut exchange.input);
+                self.take_from(memory, key, filter, exchange)?;
             }
             Operation::GetAndRemove | Operation::Pop => {
                 let is_pop = self.operation == Operation::Pop;
@@ -144,11 +138,61 @@ impl InRepository {
         }
         Ok(())
     }
+
+    /// The repository, if [`Self::apply_now`] can stand for [`Self::apply`] on this body.
+    #[inline]
+    pub(super) fn memory_for(&self, body: &Body) -> Option<&MemoryClaimCheckRepository> {
+        let needs_no_wait = match self.operation {
+            Operation::Set => !matches!(body, Body::Stream(_)),
+            Operation::GetAndRemove => true,
+            Operation::Get | Operation::Push | Operation::Pop => false,
+        };
+        self.memory.as_deref().filter(|_| needs_no_wait && self.stage.is_none())
+    }
+
+    pub(super) fn apply_now(
+        &self,
+        memory: &MemoryClaimCheckRepository,
+        key: &Text,
+        filter: &ClaimCheckFilter,
+        exchange: &mut Exchange,
+    ) -> StepResult {
+        if self.operation == Operation::GetAndRemove {
+            return self.take_from(memory, key, filter, exchange);
+        }
+        memory.set_now(key, to_store(&mut exchange.input)?)?;
+        self.leave_ticket(key, exchange);
+        Ok(())
+    }
+
+    /// What follows a `Set` that has succeeded.
+    #[inline]
+    fn leave_ticket(&self, key: &Text, exchange: &mut Exchange) {
+        exchange.input.body = Body::Text(key.clone());
+        let cleanup = self.cleanup.get();
+        exchange.may_leave_ticket |= cleanup.is_some_and(|cleanup| cleanup.is_uncertain);
+        let on_failure = cleanup.map_or(OnFailure::Keep, |cleanup| cleanup.on_failure);
+        exchange.note_set(&self.stores[stripe()], key, on_failure);
+    }
+
+    #[inline]
+    fn take_from(
+        &self,
+        memory: &MemoryClaimCheckRepository,
+        key: &Text,
+        filter: &ClaimCheckFilter,
+        exchange: &mut Exchange,
+    ) -> StepResult {
+        let payload = memory.get_and_remove_now(key)?;
+        exchange.note_taken(&self.stores[stripe()], key, &payload, false);
+        filter.merge(payload, &mut exchange.input);
+        Ok(())
+    }
 }
 
 #[inline]
-fn to_store(message: &crate::Message) -> Result<crate::Message, Box<CamelError>> {
-    let mut message = message.clone();
+fn to_store(message: &mut crate::Message) -> Result<crate::Message, Box<CamelError>> {
+    let mut message = message.share();
     message.body.encode()?;
     message.headers.remove_secrets();
     Ok(message)

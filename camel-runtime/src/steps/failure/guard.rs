@@ -55,7 +55,7 @@ impl<S: Step> Step for Guarded<S> {
         let restore = if may_go_back { Restore::Exchange } else { Restore::Nothing };
         let mut scope = Scope::open(exchange, restore);
         if guard.is_some() {
-            scope = scope.recoverable();
+            scope.make_recoverable();
         }
         // The scope is kept, because only a retry undoes the step. If a `timeout` cancels the step,
         // the scope of that `timeout` undoes it.

@@ -116,6 +116,33 @@ impl Gate {
         })
     }
 
+    /// What the ledger or a store in memory says with no wait. `None` means that nothing has been
+    /// done, and [`Self::enter`] must be awaited.
+    #[inline]
+    pub(super) fn enter_at_once(
+        &self,
+        options: &Options,
+        key: &Text,
+        exchange: &mut Exchange,
+    ) -> Option<Entry> {
+        let memory = self.consumer.store.memory.as_ref().filter(|_| options.eager)?;
+        if let Some(entry) = exchange.enter_again(&self.consumer, key) {
+            return Some(entry);
+        }
+        let hash = memory.hash(key);
+        let asked = Instant::now();
+        match memory.claim_now(key, hash, exchange.id().0, options.lease, asked) {
+            Claim::Acquired => {
+                Some(Entry::Run(exchange.hold_key_in_memory(&self.consumer, key, hash, asked)))
+            }
+            Claim::Done => {
+                exchange.note_done_key(&self.consumer, key);
+                Some(Entry::Duplicate)
+            }
+            Claim::InFlight => None,
+        }
+    }
+
     #[inline]
     pub(super) async fn enter(
         &self,
@@ -129,7 +156,8 @@ impl Gate {
         let owner = exchange.id().0;
         let asked = Instant::now();
         let memory = self.consumer.store.memory.as_ref().filter(|_| options.eager);
-        let at_once = memory.map(|memory| memory.claim_now(key, owner, options.lease, asked));
+        let at_once = memory
+            .map(|memory| memory.claim_now(key, memory.hash(key), owner, options.lease, asked));
         let answer = if let Some(claim @ (Claim::Acquired | Claim::Done)) = at_once {
             Answer { claim, asked }
         } else {

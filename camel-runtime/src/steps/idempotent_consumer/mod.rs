@@ -12,13 +12,12 @@ use gate::Gate;
 
 use super::argument::RepositoryChoice;
 use super::{Step, StepResult};
+use crate::exchange::DUPLICATE;
 use crate::expression::Expression;
 use crate::settle::{BlockId, Entry};
 use crate::setup::Resolved;
 use crate::telemetry::meter::Count;
 use crate::{Exchange, ExchangeId, IdempotentRepository, Setup, Text};
-
-pub(crate) const DUPLICATE: Text = Text::from_static("CamelDuplicateMessage");
 
 /// Runs its block once for each key. A duplicate skips it, and goes on after the block with the
 /// property `CamelDuplicateMessage`.
@@ -175,6 +174,8 @@ impl<K: Expression, S: Step, D: Step, const MAY_TRANSACT: bool> Step
             Entry::Duplicate
         } else if let Some(stage) = gate.stage {
             Box::pin(gate.enter_in_window(stage, &self.options, &key, exchange)).await?
+        } else if let Some(entry) = gate.enter_at_once(&self.options, &key, exchange) {
+            entry
         } else {
             gate.enter(&self.options, &key, exchange).await?
         };
@@ -188,7 +189,7 @@ impl<K: Expression, S: Step, D: Step, const MAY_TRANSACT: bool> Step
             }
             Entry::Duplicate => {
                 gate.meter.count(Count::Duplicates);
-                exchange.set_property(DUPLICATE, true);
+                exchange.mark_as_duplicate();
                 if !self.options.skip_duplicate {
                     exchange.input.headers.insert(DUPLICATE, true);
                 }
@@ -215,6 +216,44 @@ impl<K: Expression, S: Step, D: Step, const MAY_TRANSACT: bool> Step
         {
             Box::pin(inside.exchange.confirm_early(block)).await;
         }
+        Ok(())
+    }
+
+    /// This is `run` for a store in memory, blocks that never wait and the usual options.
+    #[inline]
+    fn try_now(&self, exchange: &mut Exchange) -> Option<StepResult> {
+        if MAY_TRANSACT || !S::NEVER_WAITS || !D::NEVER_WAITS {
+            return None;
+        }
+        let gate = self.gate.get().ok()?;
+        let Options { namespace, skip_duplicate, completion_eager, .. } = &self.options;
+        let is_usual = *skip_duplicate && !completion_eager && gate.stage.is_none();
+        // If the key is in flight or cannot be read, `run` evaluates it again.
+        if !is_usual || gate.consumer.store.memory.is_none() || !self.key.is_repeatable() {
+            return None;
+        }
+        let key = stored_key::stored_key(namespace.as_ref(), self.key.unique_key(exchange).ok()?);
+        Some(match gate.enter_at_once(&self.options, &key, exchange)? {
+            Entry::Replayed => Ok(()),
+            Entry::Run(block) => self.run_block_now(block, gate, exchange),
+            Entry::Duplicate => {
+                gate.meter.count(Count::Duplicates);
+                exchange.mark_as_duplicate();
+                self.on_duplicate.run_now(exchange)
+            }
+        })
+    }
+}
+
+impl<K, S: Step, D, const MAY_TRANSACT: bool> IdempotentConsumer<K, S, D, MAY_TRANSACT> {
+    #[inline]
+    fn run_block_now(&self, block: BlockId, gate: &Gate, exchange: &mut Exchange) -> StepResult {
+        exchange.remove_property(&DUPLICATE);
+        let mut inside = InsideBlock { id: exchange.id(), exchange, block: Some(block) };
+        self.block.run_now(inside.exchange)?;
+        inside.exchange.after_user_code(inside.id, Ok(()))?;
+        inside.block = None;
+        inside.exchange.finish_block(block, gate.consumer.rules);
         Ok(())
     }
 }

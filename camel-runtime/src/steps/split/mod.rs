@@ -98,7 +98,7 @@ async fn run_parts(
         let read = contain_panic(parts.read_some(&mut some)).await;
         let is_over = some.is_empty();
         for Part { body, line, fault } in some.drain(..) {
-            let headers = fan_out.parent.scope.input.headers.clone();
+            let headers = fan_out.parent.scope.input.headers.share();
             let mut child = fan_out.parent.child(Message { body, headers });
             child.set_property(Text::from_static(SPLIT_INDEX), index);
             match line {
