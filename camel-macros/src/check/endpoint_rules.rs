@@ -31,6 +31,11 @@ pub(super) fn conflict(
             "`if_exists=append` needs a `file_name`",
         ),
         (
+            matches!(setting_of("exactly_once"), Some(Setting::Flag(true)))
+                && matches!(setting_of("ack"), Some(Setting::Word(_, "Auto"))),
+            "`exactly_once` cannot be had with `ack=auto`; choose one",
+        ),
+        (
             *kind == "exchange" && side == Side::Source,
             "an exchange cannot be read from; read a queue, as in \"rabbitmq:queue:orders?bind=events\"",
         ),

@@ -275,6 +275,7 @@ pub(crate) const SCHEMES: &[SchemeSpec] = &[
             ("connection", OptionKind::Text, Side::Either),
             ("group", OptionKind::Text, Side::Source),
             ("start_at", OptionKind::Word(&START_AT), Side::Source),
+            ("exactly_once", OptionKind::Flag, Side::Source),
             ("ack", OptionKind::Word(&ACK_MODES), Side::Source),
             ("prefetch", OptionKind::Count(50_000), Side::Source),
             ("redelivery_delay", OptionKind::Duration, Side::Source),

@@ -146,6 +146,7 @@ pub(crate) const HAZARDS: Words = Words {
         "reordered_retry",
         "delivery_limit",
         "dropping_queue",
+        "outside_transaction",
         "misspelt_name",
         "misplaced_name",
         "missing_name",

@@ -32,6 +32,7 @@ pub use crate::engine::backoff::{Backoff, Jitter};
 pub use crate::engine::task::{BoxFuture, all_at_once, catch_panic, contain_panic, spawn_cleanup};
 pub use crate::engine::window::{Overlap, PartitionOrder, SendTurn};
 pub use crate::error::WithCauses;
+pub use crate::exchange::StepAttempt;
 pub use crate::expression::date::now;
 pub use crate::message::gzip::unpack;
 pub use crate::message::{Label, media_type};

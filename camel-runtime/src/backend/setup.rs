@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use super::{DatabaseId, Hazard, IncidentLog, SourceMonitor};
 use crate::engine::window::MAX_WINDOW;
 use crate::setup::hazard::{ServerFaults, warn, wording};
-use crate::setup::{Store, look_up};
+use crate::setup::{Fact, Store, look_up};
 use crate::{CamelError, ClaimCheckRepository, IdempotentRepository, Setting, Setup};
 
 impl Setup {
@@ -117,6 +117,24 @@ impl Setup {
     #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
     pub(crate) fn has_ordered_window(&self) -> bool {
         self.info.window.as_ref().is_some_and(|plan| plan.keeps_order)
+    }
+
+    /// Declares that the source commits, with its acknowledgement, what a message sends to the sinks of
+    /// this connection. `start()` then names all else that the route does.
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
+    pub(crate) fn commit_sends_of(&mut self, connection: usize) {
+        self.info.commits_sends_of = Some(connection);
+    }
+
+    /// Declares that the sink leaves its sends to a source that [commits](Self::commit_sends_of) those
+    /// of this connection.
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
+    pub(crate) fn let_source_commit(&mut self, connection: usize) {
+        self.note(Fact::CanBeHeld(connection));
     }
 
     /// Keeps the source's lifecycles running while its route is suspended, to turn senders away.

@@ -4,6 +4,7 @@
 use std::cell::LazyCell;
 use std::collections::HashSet;
 
+use super::exactly_once;
 use super::wiring::Wiring;
 use crate::flow::finding::{Finding, Place, without_repeats};
 use crate::flow::outline::{Program, Route, Source};
@@ -42,6 +43,7 @@ pub(super) fn check(wiring: &Wiring<'_>, new_routes: &[RouteInfo]) -> Vec<String
     let mut report = Report { infos: &infos, faults: Vec::new(), warnings: Vec::new() };
     for (entry, info) in infos.iter().enumerate().filter(|(_, info)| is_new(info)) {
         report.add_hazards(entry, hazards::find(&program, entry));
+        report.add_outside_transaction(info, exactly_once::find(wiring, info));
         report.add_warned_parts(info);
         let mut findings = walk::follow(&program, entry).findings;
         findings.retain(|it| !(it.may_suit_others && passed.contains(&identify(&it.place))));
@@ -111,7 +113,26 @@ struct Report<'a> {
     warnings: Vec<Warning<'a>>,
 }
 
-impl Report<'_> {
+impl<'a> Report<'a> {
+    /// Unlike other hazards, each of these is named, and not only the first of its kind.
+    fn add_outside_transaction(&mut self, entry: &RouteInfo, found: Vec<exactly_once::Finding<'a>>) {
+        for exactly_once::Finding { route, location, hazard, message } in found {
+            let Some(word) = hazard else { continue };
+            let mut step = location.to_string();
+            if !std::ptr::eq(route, entry) {
+                step = format!("{step}, called from the route `{}`", entry.route_id);
+            }
+            let route_id = route.route_id.as_str();
+            let text = wording("hazard", word, &format!("{step}: {message}"));
+            if route.is_strict || entry.is_strict {
+                let text = wording("hazard", word, &message);
+                self.add_fault(format!("route `{route_id}`, {step}: {text}"));
+            } else if !self.warnings.iter().any(|it| it.route_id == route_id && it.key == text) {
+                self.warnings.push(Warning { route_id, key: text.clone(), text });
+            }
+        }
+    }
+
     fn add_hazards(&mut self, entry: usize, findings: Vec<Finding>) {
         for finding in findings {
             self.add(entry, "hazard", &finding, finding.word.to_owned());

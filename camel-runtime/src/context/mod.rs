@@ -6,6 +6,7 @@ mod builder;
 mod checks;
 mod control;
 pub(crate) mod drawing;
+mod exactly_once;
 mod health;
 mod mermaid;
 mod operation;

@@ -102,6 +102,7 @@ impl<'a> Wiring<'a> {
         self.check_queue_sizes(resources, &mut faults);
         self.check_namespaces(&mut faults);
         super::transactions::check(self, &mut faults);
+        super::exactly_once::check(self, &mut faults);
         faults
     }
 

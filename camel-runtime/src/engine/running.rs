@@ -214,10 +214,13 @@ impl RunningRoute {
     pub(super) async fn handle(
         &self,
         exchange: &mut Exchange,
-        receipt: Option<Receipt>,
+        mut receipt: Option<Receipt>,
         free_thread: impl FnOnce() + Send,
         consequence: Option<&str>,
     ) -> StepResult {
+        if let Some(buffer) = receipt.as_mut().and_then(Receipt::hold_sends) {
+            exchange.hold_sends_in(buffer);
+        }
         let watch = self.observer.watch(exchange);
         let result = if exchange.is_refused() {
             watch.around(self.refuse(exchange, receipt)).await

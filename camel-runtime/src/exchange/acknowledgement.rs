@@ -1,4 +1,6 @@
+use std::any::Any;
 use std::pin::Pin;
+use std::sync::Arc;
 
 use async_trait::async_trait;
 
@@ -34,6 +36,13 @@ pub trait Acknowledgement: Send + 'static {
     /// messages into a `window`.
     #[doc(hidden)]
     fn order(&self) -> Option<crate::engine::window::PartitionOrder> {
+        None
+    }
+
+    /// For a source that commits what its message sends: an empty buffer for that. The runtime asks
+    /// before each run of the route, and the last buffer is that of the run which is acknowledged.
+    #[doc(hidden)]
+    fn hold_sends(&mut self) -> Option<Arc<dyn Any + Send + Sync>> {
         None
     }
 

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use super::held_sends::HeldSends;
 use super::reply::ChosenReply;
 use super::{Exchange, TraceContext};
 use crate::engine::window::Slot;
@@ -19,6 +20,7 @@ pub(crate) struct Extras {
     lent_body: Option<Body>,
     /// Its place in the window of the route that it is in, or was last called from.
     slot: Option<Arc<Slot>>,
+    pub(super) held_sends: Option<HeldSends>,
 }
 
 /// What `claim_check` stores under `scope = Exchange`.

@@ -3,6 +3,7 @@
 mod acknowledgement;
 mod extras;
 mod failure;
+mod held_sends;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod reply;
@@ -14,6 +15,7 @@ pub(crate) use extras::Extras;
 pub(crate) use failure::{
     Attempts, FAILURE_IN_CALL, FAILURE_PREFIX, FAILURE_ROUTE, FAILURE_STEP, FailureState, PolicyId,
 };
+pub use held_sends::StepAttempt;
 pub use reply::Reply;
 pub(crate) use snapshot::Snapshot;
 pub(crate) use trace::TraceContext;

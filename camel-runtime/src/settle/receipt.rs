@@ -1,5 +1,6 @@
 //! The runtime's hold on a source's message, until it is acknowledged or handed back.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -29,6 +30,10 @@ impl Receipt {
 
     pub(crate) fn order(&self) -> Option<PartitionOrder> {
         self.handle.as_ref()?.order()
+    }
+
+    pub(crate) fn hold_sends(&mut self) -> Option<Arc<dyn Any + Send + Sync>> {
+        self.handle.as_mut()?.hold_sends()
     }
 
     pub(super) fn set_aside(&mut self) {
@@ -134,6 +139,10 @@ impl Acknowledgement for Attempt {
 
     fn set_aside(&mut self) {
         self.0.lock().set_aside();
+    }
+
+    fn hold_sends(&mut self) -> Option<Arc<dyn Any + Send + Sync>> {
+        self.0.lock().hold_sends()
     }
 
     fn commit(&mut self) -> Option<BoxFuture<'static, bool>> {

@@ -7,7 +7,7 @@ use super::Handled;
 use super::keys::Consumer;
 use super::ledger::{Next, Pending, Stamp};
 use super::transaction::Mark;
-use crate::exchange::{Attempts, Snapshot};
+use crate::exchange::{Attempts, Snapshot, StepAttempt};
 use crate::repository::Transaction;
 use crate::{CamelError, Exchange, Location, Message, Text};
 
@@ -59,6 +59,7 @@ struct RarelyChanged {
     attempts: Option<Attempts>,
     finally: Option<OutsideFinally>,
     transaction: Option<OuterTransaction>,
+    step_attempt: Option<StepAttempt>,
 }
 
 struct OuterError(Option<CamelError>);
@@ -88,6 +89,11 @@ impl<'a> Scope<'a> {
             if restore != Restore::Nothing {
                 pending.payloads.floor = opened;
             }
+        }
+        if restore == Restore::Exchange
+            && let Some(attempt) = exchange.begin_step_attempt()
+        {
+            outer.rare.get_or_insert_default().step_attempt = Some(attempt);
         }
         let saved = match restore {
             Restore::Nothing | Restore::Ledger => Saved::Nothing,
@@ -147,7 +153,9 @@ impl<'a> Scope<'a> {
             }
         }
         if let Saved::Exchange(snapshot) = &self.saved {
+            let next_attempt = self.exchange.take_back_step_attempt();
             self.exchange.restore(snapshot);
+            self.exchange.set_step_attempt(next_attempt);
         }
         self.exchange.stopped = false;
         true
@@ -227,6 +235,7 @@ impl<'a> Scope<'a> {
 
 impl RarelyChanged {
     fn restore(self, exchange: &mut Exchange) {
+        exchange.set_step_attempt(self.step_attempt);
         if let Some(OuterError(error)) = self.error {
             exchange.failure().handling = error;
         }

@@ -39,6 +39,8 @@ pub(crate) struct RouteInfo {
     pub(crate) is_ordered: bool,
     /// Whether its source keeps an order of its own through failures, as Kafka does in a partition.
     pub(crate) has_ordered_source: bool,
+    /// The connection whose sends its source commits in a transaction, if it does.
+    pub(crate) commits_sends_of: Option<usize>,
     pub(crate) is_strict: bool,
     /// The words of its `allow(..)`.
     pub(crate) allowed: Vec<&'static str>,
@@ -95,6 +97,8 @@ pub(crate) struct Destination {
 
 pub(crate) enum Fact {
     Send(SendFact),
+    /// The next send that leads outside is left to a source that commits those of this connection.
+    CanBeHeld(usize),
     QueueSize {
         queue: String,
         uri: String,
@@ -133,6 +137,7 @@ pub(crate) struct ConsumerFact {
 }
 
 pub(crate) struct CheckFact {
+    pub(crate) location: &'static Location,
     pub(crate) operation: Operation,
     pub(crate) repository: RepositoryId,
     pub(crate) key: KeyShape,
@@ -201,6 +206,7 @@ impl RouteInfo {
             window: None,
             is_ordered: false,
             has_ordered_source: false,
+            commits_sends_of: None,
             is_strict: false,
             allowed: Vec::new(),
             server_faults: ServerFaults::default(),

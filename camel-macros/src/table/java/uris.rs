@@ -102,6 +102,7 @@ const KAFKA: &Table = &[
     ("groupId", "write `group=billing`"),
     ("autoOffsetReset seekTo", "write `start_at=earliest` or `start_at=latest`"),
     ("autoCommitEnable allowManualCommit breakOnFirstError", ACKNOWLEDGED_ON_SUCCESS),
+    ("transactionalId", "write `exactly_once=true` on the source"),
     ("maxPollRecords", "write `prefetch=100`"),
     ("partitionKey", "the `key` picks the partition"),
     (

@@ -37,7 +37,7 @@ pub struct OffsetTracker {
 
 /// A partition, from [`OffsetTracker::assign`] until [`OffsetTracker::revoke`]. After that the id
 /// may be given to another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct PartitionId(usize);
 
 /// One receipt of a record. Once its partition is revoked, the tracker ignores it.
@@ -427,6 +427,19 @@ impl OffsetTracker {
     #[must_use]
     pub fn position(&self, id: PartitionId) -> Option<i64> {
         self.partitions.get(id.0)?.position()
+    }
+
+    /// The partition, serial and offset of a record that is unsettled. Serials grow in order of arrival.
+    #[must_use]
+    pub fn place_of(&self, id: RecordId) -> Option<(PartitionId, u64, i64)> {
+        let unsettled = self.partitions.get(id.partition.0)?.unsettled.get(&id.serial)?;
+        Some((id.partition, id.serial, unsettled.offset))
+    }
+
+    /// The serial of the partition's first record that is unsettled.
+    #[must_use]
+    pub fn first_unsettled(&self, id: PartitionId) -> Option<u64> {
+        self.partitions.get(id.0)?.unsettled.keys().next().copied()
     }
 
     /// The position, unless the server is known to have it.

@@ -78,7 +78,7 @@ impl Assignment {
             self.partitions.push(Partition {
                 topic: entry.topic().into(),
                 number,
-                id: self.shared.with_tracker(OffsetTracker::assign),
+                id: assign(&self.shared, entry.topic(), number),
                 stored: None,
                 has_gone_back: false,
                 stale_offset: None,
@@ -99,9 +99,24 @@ impl Assignment {
 
     /// Forgets these partitions and their records, and returns them.
     pub(super) fn remove(&mut self, ids: &[PartitionId]) -> Vec<Partition> {
-        self.shared.with_tracker(|tracker| tracker.revoke(ids));
-        self.shared.is_revoking.notify_one();
+        revoke(&self.shared, ids);
         self.partitions.extract_if(.., |partition| ids.contains(&partition.id)).collect()
+    }
+
+    /// Forgets the partition's records, and fetches it again from `offset`.
+    pub(super) fn read_again(
+        &mut self,
+        client: &Client,
+        id: PartitionId,
+        offset: i64,
+    ) -> KafkaResult<()> {
+        let Some(partition) = self.partitions.iter_mut().find(|one| one.id == id) else {
+            return Ok(());
+        };
+        revoke(&self.shared, &[id]);
+        partition.id = assign(&self.shared, &partition.topic, partition.number);
+        self.shared.with_tracker(|tracker| tracker.skip_to(partition.id, offset));
+        partition.refetch(client, &self.shared)
     }
 
     /// Gives each partition that has records and room for them one turn. It returns whether any did.
@@ -110,7 +125,7 @@ impl Assignment {
         let mut has_read = false;
         for partition in partitions.iter_mut().filter(|partition| partition.is_readable()) {
             let room = shared.with_tracker(|tracker| tracker.room(partition.id)).min(MAX_BATCH);
-            if room == 0 {
+            if room == 0 || shared.backlog.as_ref().is_some_and(|it| !it.has_room(partition.id)) {
                 continue;
             }
             partition.may_have_records.store(false, SeqCst);
@@ -203,6 +218,18 @@ impl Fault {
         let cause = format!("fetching the partition `{topic}-{number}` failed: {code}");
         Self { cause, since: Instant::now(), is_refetching: false }
     }
+}
+
+fn assign(shared: &Shared, topic: &str, number: i32) -> PartitionId {
+    let id = shared.with_tracker(OffsetTracker::assign);
+    shared.backlog.as_ref().inspect(|backlog| backlog.add(id, &topic.into(), number));
+    id
+}
+
+fn revoke(shared: &Shared, ids: &[PartitionId]) {
+    shared.backlog.as_ref().inspect(|backlog| backlog.remove(ids));
+    shared.with_tracker(|tracker| tracker.revoke(ids));
+    shared.is_revoking.notify_one();
 }
 
 fn fetched(

@@ -177,6 +177,10 @@ impl Events {
         self.let_finish(client, &ids);
         offsets::pass_markers(client, &mut assignment);
         offsets::store_positions(client, &mut assignment);
+        if let Some(backlog) = &self.shared.backlog {
+            // What is not committed in time runs again for its next owner.
+            _ = backlog.await_commit(&self.shared, &ids);
+        }
         given_up.extend(assignment.remove(&ids));
         *self.revoked.lock() = given_up;
         if assignment.partitions.is_empty() {

@@ -14,6 +14,7 @@ use rdkafka::{Offset, TopicPartitionList};
 use tokio::sync::oneshot;
 
 use super::events::{self, Client, Events};
+use super::exactly_once::{self, Writer};
 use super::offsets;
 use super::session::{Renewal, Session};
 use super::settings::Settings;
@@ -43,6 +44,10 @@ struct Member {
 pub(super) async fn join(config: Config) -> Result<(Arc<Shared>, Outcome), BoxError> {
     let settings = config.settings.with_fresh_credentials().await?;
     let session = Session::new(&settings);
+    let writer = match &config.exactly_once {
+        Some(config) => Some(Writer::connect(config).await?),
+        None => None,
+    };
     let shared = Arc::new(Shared::new(config));
     let for_thread = Arc::clone(&shared);
     let (has_joined, joined) = oneshot::channel();
@@ -53,7 +58,8 @@ pub(super) async fn join(config: Config) -> Result<(Arc<Shared>, Outcome), BoxEr
             Err(error) => drop(has_joined.send(Err(error))),
             Ok((member, topics)) => {
                 _ = has_joined.send(Ok(()));
-                let result = member.run(topics, || has_ended.is_closed());
+                let run = || member.run(topics, || has_ended.is_closed());
+                let result = exactly_once::beside(&member.client, writer, run);
                 member.close();
                 _ = has_ended.send(result);
             }
@@ -190,6 +196,7 @@ impl Member {
                     markers_passed_at = now;
                     offsets::pass_markers(&self.client, &mut events.assignment.lock());
                 }
+                exactly_once::tend(&self.client)?;
                 self.tend_partitions();
                 let arrival = shared.with_tracker(|tracker| tracker.oldest_arrival());
                 _oldest = arrival.map(|arrival| shared.config.monitor.unsettled_since(arrival));

@@ -4,6 +4,7 @@ mod assignment;
 mod connection;
 mod error_log;
 mod events;
+mod exactly_once;
 mod in_order;
 mod member;
 mod offsets;
@@ -53,6 +54,7 @@ pub struct Kafka {
     source_options: SourceOptions,
     group: Option<Setting<String>>,
     start_at: Setting<StartAt>,
+    exactly_once: Setting<bool>,
     key: Option<Template>,
     headers: Option<Setting<String>>,
     reader: Resolved<Arc<source::Reader>>,
@@ -78,6 +80,7 @@ impl Kafka {
             source_options: SourceOptions::new(500),
             group: None,
             start_at: StartAt::Earliest.into(),
+            exactly_once: false.into(),
             key: None,
             headers: None,
             reader: Resolved::pending(),
@@ -92,6 +95,9 @@ impl Kafka {
         group: String;
         /// Source: where a new group starts. The default is `Earliest`.
         start_at: StartAt;
+        /// Source: whether what the route sends to Kafka commits in one transaction with the offsets.
+        /// The default is false.
+        exactly_once: bool;
         /// Source: when a record counts as done. The default is `Manual`.
         ack in source_options: AckMode;
         /// Source: the most records of a partition that are received and not settled. The default

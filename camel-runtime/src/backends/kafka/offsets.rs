@@ -113,6 +113,9 @@ fn store(client: &Client, partition: &Partition, position: i64) -> KafkaResult<(
 /// client's own commits only move forwards, and one that a full partition is waiting for.
 pub(super) fn commit_what_is_urgent(client: &Client, assignment: &mut Assignment) {
     let shared = &client.context().shared;
+    if shared.backlog.is_some() {
+        return;
+    }
     for partition in &mut assignment.partitions {
         let is_awaited = shared.with_tracker(|tracker| tracker.awaits_commit(partition.id));
         if let Some(position) = partition.stored.filter(|_| is_awaited || partition.has_gone_back) {
@@ -129,6 +132,9 @@ pub(super) fn commit_what_is_urgent(client: &Client, assignment: &mut Assignment
 /// Commits every position that the group is not known to have.
 pub(super) fn commit_all(client: &Client, assignment: &Assignment) -> KafkaResult<()> {
     let shared = &client.context().shared;
+    if let Some(backlog) = &shared.backlog {
+        return backlog.await_commit(shared, &assignment.ids(|_| true));
+    }
     let mut by_topic = BTreeMap::<&str, Vec<_>>::new();
     for partition in &assignment.partitions {
         if let Some(position) = shared.with_tracker(|tracker| tracker.uncommitted(partition.id)) {

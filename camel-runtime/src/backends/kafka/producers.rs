@@ -108,21 +108,26 @@ async fn send_by(shared: &Reconnecting<Settings>, record: Record<'_>) -> Result<
     if client.producer().client().fatal_error().is_some() {
         shared.discard(&client);
     }
-    Err(match error.rdkafka_error_code() {
+    Err(refusal_of(&error).unwrap_or_else(|| SendFailure::Outage(client.explain(&error))))
+}
+
+/// `None` unless the error is a fault of a record or of its topic.
+pub(super) fn refusal_of(error: &KafkaError) -> Option<SendFailure> {
+    Some(match error.rdkafka_error_code() {
         Some(
             Code::MessageSizeTooLarge
             | Code::MessageBatchTooLarge
             | Code::InvalidRecord
             | Code::InvalidDifferentRecord
             | Code::InvalidMessage,
-        ) => SendFailure::Message(error.into()),
+        ) => SendFailure::Message(error.clone().into()),
         Some(Code::UnknownTopic | Code::UnknownTopicOrPartition | Code::InvalidTopic) => {
-            SendFailure::Destination(error.into())
+            SendFailure::Destination(error.clone().into())
         }
         Some(Code::TopicAuthorizationFailed) => SendFailure::Destination(
             format!("the user has no right to write to the topic: {error}").into(),
         ),
-        _ => SendFailure::Outage(client.explain(&error)),
+        _ => return None,
     })
 }
 

@@ -94,6 +94,10 @@ impl Settings {
         self
     }
 
+    pub(super) fn get(&self, name: &str) -> Option<&str> {
+        self.config.get(name)
+    }
+
     fn number(&self, name: &str) -> Option<usize> {
         self.config.get(name)?.parse().ok()
     }

@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::events::Client;
+use super::exactly_once::{self, Backlog};
 use super::settings::Settings;
 use super::topics::Topics;
 use crate::backend::broker::{OffsetTracker, RecordId, ResolvedOptions};
@@ -22,6 +23,7 @@ pub(super) struct Config {
     pub(super) has_threads: bool,
     pub(super) has_ordered_window: bool,
     pub(super) starts_at_latest: bool,
+    pub(super) exactly_once: Option<exactly_once::Config>,
     pub(super) incidents: Arc<IncidentLog>,
     pub(super) monitor: SourceMonitor,
     /// The member's client, while it is in its group.
@@ -34,6 +36,8 @@ pub(super) struct Config {
 pub(super) struct Shared {
     pub(super) config: Config,
     tracker: Mutex<OffsetTracker>,
+    /// Only with `exactly_once`.
+    pub(super) backlog: Option<Backlog>,
     /// Wakes the task that feeds the route.
     pub(super) has_work: Notify,
     pub(super) is_revoking: Notify,
@@ -48,6 +52,7 @@ impl Shared {
             tracker: Mutex::new(
                 OffsetTracker::new(config.options).overlapping(config.has_ordered_window),
             ),
+            backlog: config.exactly_once.as_ref().map(Backlog::new),
             config,
             has_work: Notify::new(),
             is_revoking: Notify::new(),
@@ -88,7 +93,7 @@ impl Shared {
         self.is_leaving.load(SeqCst)
     }
 
-    fn wake_member(&self) {
+    pub(super) fn wake_member(&self) {
         self.member.get().inspect(|member| member.unpark());
     }
 }

@@ -3,6 +3,7 @@ use std::sync::Arc;
 
 use rdkafka::producer::FutureRecord;
 
+use super::exactly_once::{Output, Outputs, connection_of};
 use super::in_order::InOrder;
 use super::producers::{Producers, Record};
 use super::topics::check_topic;
@@ -35,6 +36,7 @@ impl Sink for Kafka {
         topic.fixed().as_deref().map(check_topic).transpose()?;
         let producers = self.resolve_connection(setup)?.producers()?;
         open_at_start(setup, self.address(), &producers, topic.fixed());
+        setup.let_source_commit(connection_of(&producers));
         let in_order =
             setup.overlaps_sends(Self::OVERLAP).then(|| InOrder::new(producers.settings()));
         if let Some(producer) = &in_order {
@@ -48,6 +50,9 @@ impl Sink for Kafka {
     async fn send(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
         let publisher = self.publisher.get()?;
         exchange.input.body.load().await?;
+        if let Some(held) = self.hold(publisher, exchange) {
+            return held;
+        }
         let outgoing = publisher.outgoing(exchange)?;
         Box::pin(publisher.producers.send(|| outgoing.record())).await.map_err(|refusal| {
             refusal.into_error(&self.address(), publisher.topic.fixed().is_some())
@@ -61,8 +66,24 @@ impl Sink for Kafka {
         };
         // Loading a stream fails in the same way when `send` tries it.
         _ = exchange.input.body.load().await;
+        if let Some(held) = self.hold(publisher, exchange) {
+            return held.is_ok();
+        }
         let Ok(outgoing) = publisher.outgoing(exchange) else { return false };
         producer.send(outgoing.record(), turn).await
+    }
+}
+
+impl Kafka {
+    /// Leaves the record to the exchange's source, if that has `exactly_once`.
+    fn hold(&self, publisher: &Publisher, exchange: &Exchange) -> Option<Result<(), BoxError>> {
+        let output = || {
+            let Outgoing { topic, key, headers, .. } = publisher.outgoing(exchange)?;
+            Ok(Output::new(topic, key, &exchange.input.body, headers.into_owned()))
+        };
+        Outputs::hold(exchange, connection_of(&publisher.producers), output, |refusal| {
+            refusal.into_error(&self.address(), publisher.topic.fixed().is_some())
+        })
     }
 }
 

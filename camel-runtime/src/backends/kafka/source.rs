@@ -1,3 +1,4 @@
+use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -5,6 +6,7 @@ use async_trait::async_trait;
 use tokio::sync::{Mutex, oneshot};
 use tokio::time::{sleep, timeout, timeout_at};
 
+use super::exactly_once::{self, Outputs};
 use super::member::{self, Outcome};
 use super::shared::{Config, Shared};
 use super::topics::Topics;
@@ -34,7 +36,8 @@ impl Source for Kafka {
         let (topics, options) = self.source_options.resolve(&self.topic, setup)?;
         let topics = Topics::parse(&topics)?;
         setup.declare_ordered_source();
-        let settings = self.resolve_connection(setup)?.client_settings(&[
+        let connection = self.resolve_connection(setup)?;
+        let mut settings = connection.client_settings(&[
             (
                 "group.id",
                 &resolve_name(self.group.as_ref().ok_or("a Kafka source needs a `group`")?, setup)?,
@@ -55,6 +58,7 @@ impl Source for Kafka {
             ("metadata.max.age.ms", "900000"),
         ])?;
         let config = Config {
+            exactly_once: exactly_once::Config::resolve(self, &connection, &mut settings, setup)?,
             settings: settings.with_metadata_log(),
             topics,
             options,
@@ -105,6 +109,7 @@ async fn feed(shared: &Arc<Shared>, intake: &Intake) {
                     intake: intake.clone(),
                     record: Some(record),
                     commit_watcher: None,
+                    outputs: None,
                 };
                 // Stop waiting for a thread if the partition is revoked. Otherwise this record
                 // could run after the new owner has run later ones.
@@ -158,6 +163,8 @@ struct Handle {
     intake: Intake,
     record: Option<Record>,
     commit_watcher: Option<oneshot::Sender<()>>,
+    /// With `exactly_once`: what the present run of the record has sent.
+    outputs: Option<Arc<Outputs>>,
 }
 
 impl Handle {
@@ -173,7 +180,10 @@ impl Acknowledgement for Handle {
     async fn acknowledge(mut self: Box<Self>) -> Result<(), BoxError> {
         if let Some(record) = self.record.take() {
             let watcher = self.commit_watcher.take();
+            let held = self.shared.backlog.as_ref().zip(self.outputs.as_ref());
+            held.inspect(|(backlog, outputs)| backlog.keep(&self.shared, record.id, outputs));
             self.shared.with_tracker(|tracker| tracker.finish(record.id, watcher));
+            held.inspect(|(backlog, _)| backlog.wake_committer());
         }
         Ok(())
     }
@@ -197,6 +207,12 @@ impl Acknowledgement for Handle {
 
     fn order(&self) -> Option<PartitionOrder> {
         self.record.as_ref()?.order.clone()
+    }
+
+    fn hold_sends(&mut self) -> Option<Arc<dyn Any + Send + Sync>> {
+        let outputs = self.shared.backlog.as_ref()?.begin(&self.shared, self.record.as_ref()?.id);
+        self.outputs = Some(Arc::clone(&outputs));
+        Some(outputs)
     }
 
     fn commit(&mut self) -> Option<BoxFuture<'static, bool>> {

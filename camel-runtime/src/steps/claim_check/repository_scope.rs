@@ -46,6 +46,7 @@ impl InRepository {
             repository: RepositoryId::of(&repository),
             key,
             cleanup: Arc::clone(&cleanup),
+            location: setup.position.location,
             branches: setup.branches.clone(),
         };
         if operation == Operation::GetAndRemove {

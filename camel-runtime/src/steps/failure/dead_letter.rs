@@ -185,6 +185,7 @@ impl DeadLetterSender {
         exchange.depth = failed.depth.saturating_add(1);
         exchange.continue_trace_of(failed);
         exchange.stand_in_for(failed);
+        exchange.hold_sends_with(failed);
         exchange.failure().handling = Some(error.clone());
 
         let sender = Arc::clone(self);
