@@ -115,7 +115,11 @@ struct Report<'a> {
 
 impl<'a> Report<'a> {
     /// Unlike other hazards, each of these is named, and not only the first of its kind.
-    fn add_outside_transaction(&mut self, entry: &RouteInfo, found: Vec<exactly_once::Finding<'a>>) {
+    fn add_outside_transaction(
+        &mut self,
+        entry: &RouteInfo,
+        found: Vec<exactly_once::Finding<'a>>,
+    ) {
         for exactly_once::Finding { route, location, hazard, message } in found {
             let Some(word) = hazard else { continue };
             let mut step = location.to_string();

@@ -10,7 +10,8 @@ const EARLY_COMPLETION: &str = "early_completion";
 
 const SEND: &str = "is outside the source's transaction, so after a crash or a rebalance it can get a message \
                     again. Send to a topic on the source's connection, and go on from there in another route";
-const TAP: &str = "the copy is sent outside the source's transaction, so it can be lost or sent again. Use `to`";
+const TAP: &str =
+    "the copy is sent outside the source's transaction, so it can be lost or sent again. Use `to`";
 const BATCH: &str = "a batch runs outside the source's transaction, so after a crash or a rebalance what it sends \
                      can be sent again. Aggregate in another route";
 const PAYLOAD: &str = "the repository is outside the source's transaction, so after a crash or a rebalance this \
@@ -43,7 +44,8 @@ struct Call<'a> {
 impl<'a> Call<'a> {
     fn to(self, route: &'a RouteInfo, is_behind_key: bool) -> Self {
         let allows = |word: &str| {
-            route.allowed.contains(&word) || route.outline.outline.allowed.iter().any(|it| it == word)
+            route.allowed.contains(&word)
+                || route.outline.outline.allowed.iter().any(|it| it == word)
         };
         Self {
             route,
@@ -71,7 +73,8 @@ struct Search<'a, 'w> {
 /// The findings of a message that enters the route `entry`.
 pub(super) fn find<'a>(wiring: &Wiring<'a>, entry: &'a RouteInfo) -> Vec<Finding<'a>> {
     let Some(connection) = entry.commits_sends_of else { return Vec::new() };
-    let none = Call { route: entry, is_behind_key: false, allows_outside: false, allows_early: false };
+    let none =
+        Call { route: entry, is_behind_key: false, allows_outside: false, allows_early: false };
     let mut search = Search { wiring, connection, calls: Vec::new(), found: Vec::new() };
     search.visit(none.to(entry, false));
     search.found

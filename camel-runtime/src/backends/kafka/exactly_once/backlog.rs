@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 
+use super::super::offsets::is_rebalance;
 use super::super::shared::Shared;
 use super::Config;
 use super::outputs::{Output, Outputs, Refusal};
@@ -43,6 +44,8 @@ struct State {
     /// By topic, partition and offset, for the next run of that record.
     refusals: BTreeMap<(String, i32, i64), Vec<Refusal>>,
     last_error: Option<RDKafkaErrorCode>,
+    /// How many transactions a change of the group's members has aborted.
+    rebalance_aborts: u64,
     /// Why no transaction can be written any more.
     failure: Option<String>,
     is_closed: bool,
@@ -161,6 +164,7 @@ impl Backlog {
     ) -> KafkaResult<()> {
         let deadline = Instant::now() + LAST_COMMIT_TIMEOUT;
         let mut state = self.state.lock();
+        let earlier_aborts = state.rebalance_aborts;
         self.has_work.notify_one();
         loop {
             let is_behind = |id: &PartitionId| {
@@ -170,12 +174,13 @@ impl Backlog {
             if !ids.iter().any(is_behind) {
                 return Ok(());
             }
-            let error = |code| KafkaError::ConsumerCommit(code);
-            // Only this thread can take the member through a rebalance.
-            let is_hopeless = state.failure.is_some()
-                || state.last_error.map(error).is_some_and(|it| super::super::offsets::is_rebalance(&it));
+            // The first abort may be of a transaction with the last generation. After a second the
+            // member must join again, which needs this thread.
+            let is_hopeless =
+                state.failure.is_some() || state.rebalance_aborts > earlier_aborts + 1;
             if is_hopeless || self.has_committed.wait_until(&mut state, deadline).timed_out() {
-                return Err(error(state.last_error.unwrap_or(RDKafkaErrorCode::OperationTimedOut)));
+                let code = state.last_error.unwrap_or(RDKafkaErrorCode::OperationTimedOut);
+                return Err(KafkaError::ConsumerCommit(code));
             }
         }
     }
@@ -273,7 +278,9 @@ impl Backlog {
     }
 
     pub(super) fn note_abort(&self, error: &KafkaError) {
-        self.state.lock().last_error = error.rdkafka_error_code();
+        let mut state = self.state.lock();
+        state.last_error = error.rdkafka_error_code();
+        state.rebalance_aborts += u64::from(is_rebalance(error));
         self.has_committed.notify_all();
     }
 

@@ -31,7 +31,14 @@ pub(in super::super) fn beside(
         return member();
     };
     let commit = move || {
-        let committer = Committer { client, backlog, writer, limit: usize::MAX, is_searching: false };
+        let committer = Committer {
+            client,
+            backlog,
+            writer,
+            limit: usize::MAX,
+            is_searching: false,
+            may_have_gap: false,
+        };
         if let Err(error) = catch_panic(|| committer.run()).unwrap_or_else(|it| Err(it.into())) {
             backlog.note_failure(error.to_string());
         }
@@ -69,6 +76,9 @@ struct Committer<'a> {
     limit: usize,
     /// Whether the last transaction had an output that the broker refused.
     is_searching: bool,
+    /// Whether a refused batch has used up sequence numbers. The client finds that out only when it next
+    /// writes to that partition, and mends it by aborting.
+    may_have_gap: bool,
 }
 
 impl Committer<'_> {
@@ -106,7 +116,11 @@ impl Committer<'_> {
         let positions = positions(records);
         let mut offsets = TopicPartitionList::new();
         for (origin, position) in &positions {
-            offsets.add_partition_offset(&origin.topic, origin.number, Offset::Offset(*position))?;
+            offsets.add_partition_offset(
+                &origin.topic,
+                origin.number,
+                Offset::Offset(*position),
+            )?;
         }
         let outputs: Vec<&Output> = records.iter().flat_map(|it| &it.outputs).collect();
         // The broker refuses a whole batch for one record in it.
@@ -122,13 +136,22 @@ impl Committer<'_> {
             return Ok(false);
         };
         let Some((refusal, index)) = refusal_of(&error).zip(output) else {
+            let is_gap =
+                error.rdkafka_error_code() == Some(RDKafkaErrorCode::OutOfOrderSequenceNumber);
+            if is_gap && std::mem::take(&mut self.may_have_gap) {
+                return Ok(false);
+            }
             self.backlog.note_abort(&error);
-            events.note_commit_result(&Err(error));
+            if offsets::is_rebalance(&error) {
+                return Ok(true);
+            }
+            events.count_refusal(&error);
             // It may have been too large to be written in time.
             self.limit = (count / 2).max(1);
             return Ok(true);
         };
         self.is_searching = !one_by_one;
+        self.may_have_gap = true;
         if one_by_one {
             self.backlog.note_refusal(&records[0], Refusal::new(outputs[index], refusal));
         } else {

@@ -104,7 +104,8 @@ impl Writer {
     fn write(&self, outputs: &[&Output], one_by_one: bool) -> Result<(), (usize, KafkaError)> {
         for (index, output) in outputs.iter().enumerate() {
             let mut sent = self.send(index, output);
-            if sent.as_ref().is_err_and(|error| error.rdkafka_error_code() == Some(Code::QueueFull)) {
+            if sent.as_ref().is_err_and(|error| error.rdkafka_error_code() == Some(Code::QueueFull))
+            {
                 self.await_deliveries()?;
                 sent = self.send(index, output);
             }
