@@ -15,6 +15,8 @@ mod flow;
 mod formats;
 mod idempotent;
 #[cfg(feature = "backends")]
+mod kafka_exactly_once;
+#[cfg(feature = "backends")]
 mod kafka_topics;
 mod macros;
 mod program;

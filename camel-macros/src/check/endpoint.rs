@@ -271,3 +271,17 @@ fn unknown_option(spec: &SchemeSpec, name: &str) -> String {
         }
     }
 }
+
+#[cfg(all(test, feature = "kafka"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn exactly_once_is_for_a_source_that_acknowledges_what_has_finished() {
+        let is_valid = |uri, side| resolve(uri, side, Span::call_site()).is_ok();
+        assert!(is_valid("kafka:a?group=b&exactly_once=true", Side::Source));
+        assert!(is_valid("kafka:a?group=b&exactly_once=false&ack=auto", Side::Source));
+        assert!(!is_valid("kafka:a?group=b&exactly_once=true&ack=auto", Side::Source));
+        assert!(!is_valid("kafka:a?exactly_once=true", Side::Sink));
+    }
+}

@@ -1,5 +1,6 @@
 //! The processes that tests race, limit and kill. The first argument names the job.
 
+mod copier;
 mod embedded;
 mod objects;
 mod payments;
@@ -29,6 +30,7 @@ async fn main() {
         ["rabbitmq", broker, store, timeout, option] => {
             receive::<RabbitmqKind>(broker, store, timeout, option).await
         }
+        ["copy", url, name, exactly_once] => copier::copy(url, name, exactly_once).await,
         ["pay", url] => payments::pay(url).await,
         ["confirm", path, first] => embedded::confirm(path, first).await,
         ["fill", path] => embedded::fill(path).await,

@@ -1,3 +1,4 @@
+mod exactly_once;
 mod health;
 mod offsets;
 mod partitions;
