@@ -5,6 +5,7 @@ mod bare_kafka;
 mod bare_rabbitmq;
 mod batched_kafka;
 mod brokers;
+mod exactly_once;
 mod http;
 mod stalled;
 mod window;
@@ -57,6 +58,9 @@ async fn main() -> Result<(), BoxError> {
     if is_chosen("window-rabbitmq") {
         let bare = bare_rabbitmq::forward;
         window::with_no_store::<RabbitmqKind, _>("window-rabbitmq", 10_000, rabbitmq, bare).await?;
+    }
+    if is_chosen("exactly-once") {
+        exactly_once::compare("exactly-once").await?;
     }
     if is_chosen("stalled-kafka") {
         stalled::measure::<KafkaKind>().await?;
