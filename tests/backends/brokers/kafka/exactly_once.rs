@@ -291,6 +291,30 @@ async fn a_member_that_the_group_has_dropped_commits_nothing() {
 }
 
 #[tokio::test]
+async fn a_source_whose_producer_is_fenced_starts_again_at_the_offsets_of_its_group() {
+    let broker = or_skip!(Kafka::shared());
+    let connection = KafkaConnection::new(&broker.url()).unwrap().set("group.instance.id", "one");
+    let context = context_with(connection);
+    let route = route! {
+        from(source(broker, "eo.fenced")).window(10).dead_letter("log:dead")
+            .to(broker.queue("eo.fenced.out")).to("mock:ran")
+    };
+    context.add_route(route).unwrap();
+    context.start().await.unwrap();
+    broker.send("eo.fenced", (0..5).map(Message::new)).await;
+    broker.until_holding("eo.fenced", 0).await;
+
+    // This producer's transactional id is the name of its topic, which is also the source's id.
+    broker.ask("create", "eo.fenced-one");
+    broker.ask("send-committed", "eo.fenced-one");
+    broker.send("eo.fenced", (5..10).map(Message::new)).await;
+    broker.until_holding("eo.fenced", 0).await;
+    context.stop().await.unwrap();
+    assert!(context.mock("ran").received().len() > 10);
+    assert_eq!(committed(broker, "eo.fenced.out").await, numbers(0..10));
+}
+
+#[tokio::test]
 async fn aborted_records_are_not_read_and_the_offset_passes_them() {
     let broker = or_skip!(Kafka::shared());
     broker.ask("create", "eo.aborted");

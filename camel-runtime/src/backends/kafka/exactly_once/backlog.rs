@@ -137,7 +137,9 @@ impl Backlog {
     /// Drops the outputs of these partitions. It must come before the tracker forgets them.
     pub(in super::super) fn remove(&self, ids: &[PartitionId]) {
         let mut state = self.state.lock();
-        ids.iter().for_each(|id| state.give_up(*id));
+        for id in ids {
+            state.give_up(*id);
+        }
         state.rewinds.retain(|(origin, _)| !ids.contains(&origin.id));
         drop(state);
         // If their topic was made again, their offsets are about to be set to zero. A transaction that
@@ -285,7 +287,9 @@ impl Backlog {
     }
 
     pub(super) fn note_failure(&self, cause: String) {
-        self.state.lock().failure = Some(cause);
+        let mut state = self.state.lock();
+        state.failure = Some(cause);
+        state.last_error = Some(RDKafkaErrorCode::Fatal);
         self.has_committed.notify_all();
     }
 

@@ -138,9 +138,11 @@ impl Writer {
     }
 
     fn explain(&self, what: &str, error: &KafkaError) -> BoxError {
-        let last = self.producer.context().session.error_log.latest();
+        let text = format!("{what}: {error}");
+        let last =
+            self.producer.context().session.error_log.latest().filter(|it| !text.contains(it));
         let last = last.map(|last| format!("; the client's last error was: {last}"));
-        format!("{what}: {error}{}", last.unwrap_or_default()).into()
+        (text + &last.unwrap_or_default()).into()
     }
 }
 
