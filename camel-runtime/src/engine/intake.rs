@@ -7,6 +7,7 @@ use super::admission::{Pass, Place, ReceiptFacts};
 use super::turn_clock::TurnClock;
 use super::window::Slot;
 use crate::engine::activity::{Phase, Work};
+use crate::engine::task::contain_panic;
 use crate::settle::Receipt;
 use crate::{AckMode, Acknowledgement, CamelError, Exchange, Message};
 
@@ -89,6 +90,40 @@ impl Intake {
     /// Ends when the route begins to stop, to be suspended or to be removed, after which `deliver` refuses every message.
     pub async fn stopping(&self) {
         self.0.activity.until(|activity| !activity.is(Phase::Running)).await;
+    }
+
+    /// Runs `feed` in the task that runs the route's exchanges, if they share one. Messages then stay
+    /// in one core's cache, and enter in groups. A step that blocks holds `feed` up, so it must do no
+    /// more than deliver messages. Dropping the result ends it.
+    ///
+    /// Unstable: part of the kit for back ends.
+    ///
+    /// # Errors
+    /// If `feed` panics in that task.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
+    #[allow(dead_code, reason = "it is for back ends")]
+    pub(crate) async fn run_with_exchanges(
+        &self,
+        feed: impl Future<Output = ()> + Send + 'static,
+    ) -> Result<(), CamelError> {
+        let window = self.0.admission.as_ref().and_then(|admission| admission.window.as_ref());
+        let Some(window) = window.filter(|window| window.keeps_order()) else {
+            feed.await;
+            return Ok(());
+        };
+        let (mut ends, ended) = tokio::sync::oneshot::channel();
+        window.spawn(async move {
+            let feed = contain_panic(Box::pin(async {
+                feed.await;
+                Ok(())
+            }));
+            tokio::select! {
+                biased;
+                () = ends.closed() => {}
+                result = feed => drop(ends.send(result)),
+            }
+        });
+        ended.await.unwrap_or(Err(CamelError::Cancelled))
     }
 
     fn receipt(&self, acknowledgement: impl Acknowledgement) -> Receipt {

@@ -105,7 +105,13 @@ impl Settlement {
         else {
             return true;
         };
-        let all_confirmed = Box::pin(settle_keys(&mut pending.keys.held, self.plan.ending)).await;
+        let all_confirmed = match &mut pending.keys.held[..] {
+            // The usual case is spared the lists that sort keys by action and store.
+            [key] if key_action(key.progress, self.plan.ending, false) == KeyAction::Confirm => {
+                Box::pin(confirm_or_report(&mut [key])).await
+            }
+            keys => Box::pin(settle_keys(keys, self.plan.ending)).await,
+        };
         // A key that could not be confirmed must lapse, however long the source takes.
         pending.keys.held.clear();
         all_confirmed
@@ -144,14 +150,18 @@ pub(super) async fn settle_keys(keys: &mut [HeldKey], ending: Ending) -> bool {
     while let Some(store) = to_confirm.first().map(|key| key.store().id()) {
         let mut together: Vec<&mut HeldKey> =
             to_confirm.extract_if(.., |key| key.store().id() == store).collect();
-        if let Err(error) = HeldKey::confirm(&mut together).await {
-            for key in together {
-                key.report_unconfirmed(&error);
-            }
-            all_confirmed = false;
-        }
+        all_confirmed &= confirm_or_report(&mut together).await;
     }
     all_confirmed
+}
+
+/// Whether the keys, which are of one store, have been confirmed.
+async fn confirm_or_report(keys: &mut [&mut HeldKey]) -> bool {
+    let Err(error) = HeldKey::confirm(keys).await else { return true };
+    for key in keys {
+        key.report_unconfirmed(&error);
+    }
+    false
 }
 
 async fn release(keys: Vec<&mut HeldKey>) {

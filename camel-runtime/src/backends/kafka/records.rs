@@ -57,6 +57,8 @@ pub(super) fn content(record: &BorrowedMessage<'_>, topic: &Text) -> Content {
         Headers::from_entries(entries),
     );
     ContentHeaders::HTTP.label(&mut message);
+    // The source keeps a copy for another run, and a `dead_letter` keeps one too.
+    message.headers = message.headers.share();
     if is_whole {
         Content::Message(message)
     } else {
@@ -65,8 +67,9 @@ pub(super) fn content(record: &BorrowedMessage<'_>, topic: &Text) -> Content {
 }
 
 pub(super) fn headers(headers: &Headers) -> OwnedHeaders {
-    let add = |all: OwnedHeaders, (key, value): (&str, &Value)| {
-        all.insert(Header { key, value: bytes(value).as_ref() })
+    let add = |all: OwnedHeaders, (key, value): (&str, &Value)| match value {
+        Value::Text(text) => all.insert(Header { key, value: Some(text.as_str()) }),
+        other => all.insert(Header { key, value: bytes(other).as_ref() }),
     };
     headers.iter().filter(|(name, _)| !is_ours(name)).fold(OwnedHeaders::new(), add)
 }

@@ -18,6 +18,8 @@ pub(super) struct Publisher {
     /// For sends that overlap in a window.
     in_order: Option<Arc<InOrder>>,
     topic: Filled,
+    /// The topic, if it is the same for every message.
+    fixed_topic: Option<String>,
     key: Option<Filled>,
     headers: SentHeaders,
 }
@@ -43,7 +45,15 @@ impl Sink for Kafka {
             open_at_start(setup, self.address(), producer, topic.fixed());
         }
         let headers = SentHeaders::resolve(self.headers.as_ref(), setup)?;
-        self.publisher.set(Some(Publisher { producers, in_order, topic, key, headers }));
+        let fixed_topic = topic.fixed();
+        self.publisher.set(Some(Publisher {
+            producers,
+            in_order,
+            topic,
+            fixed_topic,
+            key,
+            headers,
+        }));
         Ok(())
     }
 
@@ -54,9 +64,9 @@ impl Sink for Kafka {
             return held;
         }
         let outgoing = publisher.outgoing(exchange)?;
-        Box::pin(publisher.producers.send(|| outgoing.record())).await.map_err(|refusal| {
-            refusal.into_error(&self.address(), publisher.topic.fixed().is_some())
-        })
+        Box::pin(publisher.producers.send(|| outgoing.record()))
+            .await
+            .map_err(|refusal| refusal.into_error(&self.address(), publisher.fixed_topic.is_some()))
     }
 
     async fn send_in_order(&self, exchange: &Exchange, turn: SendTurn<'_>) -> bool {
@@ -79,17 +89,17 @@ impl Kafka {
     fn hold(&self, publisher: &Publisher, exchange: &Exchange) -> Option<Result<(), BoxError>> {
         let output = || {
             let Outgoing { topic, key, headers, .. } = publisher.outgoing(exchange)?;
-            Ok(Output::new(topic, key, &exchange.input.body, headers.into_owned()))
+            Ok(Output::new(topic.into_owned(), key, &exchange.input.body, headers.into_owned()))
         };
         Outputs::hold(exchange, connection_of(&publisher.producers), output, |refusal| {
-            refusal.into_error(&self.address(), publisher.topic.fixed().is_some())
+            refusal.into_error(&self.address(), publisher.fixed_topic.is_some())
         })
     }
 }
 
 /// What a record is made from.
 struct Outgoing<'a> {
-    topic: String,
+    topic: Cow<'a, str>,
     key: Option<Vec<u8>>,
     payload: Option<&'a [u8]>,
     headers: Cow<'a, Headers>,
@@ -108,10 +118,15 @@ impl Outgoing<'_> {
 
 impl Publisher {
     /// A body that is a stream must have been loaded.
-    fn outgoing<'a>(&self, exchange: &'a Exchange) -> Result<Outgoing<'a>, BoxError> {
-        let topic = self.topic.render(exchange, append_word)?;
+    fn outgoing<'a>(&'a self, exchange: &'a Exchange) -> Result<Outgoing<'a>, BoxError> {
+        let topic = match &self.fixed_topic {
+            Some(topic) => Cow::Borrowed(topic.as_str()),
+            None => Cow::Owned(self.topic.render(exchange, append_word)?),
+        };
         let key = self.key(exchange)?;
-        check_topic(&topic)?;
+        if self.fixed_topic.is_none() {
+            check_topic(&topic)?;
+        }
         let body = &exchange.input.body;
         let payload = if matches!(body, Body::Empty) { None } else { Some(body.as_slice()?) };
         let mut headers = self.headers.of(&exchange.input);

@@ -91,32 +91,35 @@ impl Source for Kafka {
             biased;
             () = intake.stopping() => return Ok(()),
             ended = ended => ended,
-            () = feed(shared, &intake) => return Ok(()),
+            Err(error) = intake.run_with_exchanges(feed(Arc::clone(shared), intake.clone())) => {
+                return Err(error.into());
+            }
         };
         *held = None;
         ended?
     }
 }
 
-async fn feed(shared: &Arc<Shared>, intake: &Intake) {
+async fn feed(shared: Arc<Shared>, intake: Intake) {
     loop {
         match shared.with_tracker(OffsetTracker::next_record) {
             Ok(record) => {
                 let id = record.id;
                 let content = record.content.clone();
                 let handle = Handle {
-                    shared: Arc::clone(shared),
+                    shared: Arc::clone(&shared),
                     intake: intake.clone(),
                     record: Some(record),
                     commit_watcher: None,
                     outputs: None,
                 };
                 // Stop waiting for a thread if the partition is revoked. Otherwise this record
-                // could run after the new owner has run later ones.
+                // could run after the new owner has run later ones. If it gets one at that very
+                // time, the route sees that it is withdrawn.
                 tokio::select! {
                     biased;
+                    () = content.offer(&intake, handle) => {}
                     () = shared.until_revoked(id) => {}
-                    () = content.offer(intake, handle) => {}
                 }
             }
             Err(Some(due)) => _ = timeout_at(due, shared.has_work.notified()).await,

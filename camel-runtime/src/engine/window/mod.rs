@@ -71,10 +71,14 @@ impl Window {
         })
     }
 
+    pub(super) fn keeps_order(&self) -> bool {
+        self.line.is_some()
+    }
+
     /// Runs an exchange's whole life. Exchanges that take turns share one task, since handing the turn
     /// from task to task would cost more than most routes do.
     pub(super) fn spawn(&self, exchange: impl Future<Output = ()> + Send + 'static) {
-        if self.line.is_some() {
+        if self.keeps_order() {
             self.runner.spawn(Box::pin(exchange) as BoxFuture<'static, ()>);
         } else {
             tokio::spawn(exchange);

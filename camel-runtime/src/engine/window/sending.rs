@@ -88,6 +88,7 @@ impl SendPlan {
             exchange.take_turn(stage.next()).await.map_err(|error| *error)?;
         }
         slot.lend_thread();
-        sink.send(exchange).await
+        // Boxed, since a send that overlaps seldom comes this far, and should not pay for its size.
+        Box::pin(sink.send(exchange)).await
     }
 }

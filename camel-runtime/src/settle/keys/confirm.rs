@@ -74,7 +74,13 @@ impl HeldKey {
             memory.confirm_now(keys.iter().map(|key| (&*key.key, key.hash())));
         } else {
             let names: Vec<Text> = keys.iter().map(|key| key.key.clone()).collect();
-            with_retries(|| -> BoxFuture<'_, _> { Box::pin(store.confirm(&names)) }).await?;
+            with_retries(|| -> BoxFuture<'_, _> {
+                match (&names[..], &store.calls) {
+                    ([only], Calls::Batched(leases)) => leases.confirm(only),
+                    _ => Box::pin(store.confirm(&names)),
+                }
+            })
+            .await?;
         }
         for key in keys {
             key.note_confirmed();
