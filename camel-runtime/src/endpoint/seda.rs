@@ -1,5 +1,9 @@
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::task::{Context, Waker};
+
+use tokio::task::coop::{consume_budget, has_budget_remaining};
 
 use super::queue::{OVERFLOW, Queue, Queues, Refusal, Sender};
 use super::{Sink, Source, resolve_name};
@@ -26,6 +30,13 @@ struct Link {
     queue: Arc<Queue>,
     in_cycle: Arc<AtomicBool>,
     is_producer: bool,
+}
+
+impl Link {
+    #[inline]
+    fn sender(&self) -> Sender {
+        Sender { is_in_cycle: self.in_cycle.load(Relaxed), is_producer: self.is_producer }
+    }
 }
 
 impl Seda {
@@ -111,16 +122,27 @@ impl Sink for Seda {
     }
 
     async fn send(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
-        let Link { queue, in_cycle, is_producer } = self.link.get()?;
+        let link = self.link.get()?;
         // A stream is read now, because its file or connection may be gone once the sender's
         // exchange settles.
         exchange.input.body.load().await?;
-        tokio::task::coop::consume_budget().await;
-        let sender = Sender { is_in_cycle: in_cycle.load(Relaxed), is_producer: *is_producer };
-        let pushed = match queue.try_push(exchange, sender) {
+        consume_budget().await;
+        let pushed = match link.queue.try_push(exchange, link.sender()) {
             Some(pushed) => pushed,
-            None => Box::pin(queue.push_when_room(exchange.fork(), sender)).await,
+            None => Box::pin(link.queue.push_when_room(exchange.fork(), link.sender())).await,
         };
         pushed.map_err(|refusal| self.error_for(&refusal).into())
+    }
+
+    #[inline]
+    fn send_without_waiting(&self, exchange: &mut Exchange) -> Option<Result<(), BoxError>> {
+        let link = self.link.get().ok()?;
+        // A task that sends in a loop must still yield in time, which it does in `send`.
+        let mut context = Context::from_waker(Waker::noop());
+        if !has_budget_remaining() || pin!(consume_budget()).poll(&mut context).is_pending() {
+            return None;
+        }
+        let pushed = link.queue.try_push(exchange, link.sender())?;
+        Some(pushed.map_err(|refusal| self.error_for(&refusal).into()))
     }
 }

@@ -33,6 +33,14 @@ pub trait Sink: Send + Sync + 'static {
     /// source may then be acknowledged.
     fn send(&self, exchange: &mut Exchange) -> impl Future<Output = Result<(), BoxError>> + Send;
 
+    /// `send` with no future, for a body that is neither a stream nor a value, and an exchange that
+    /// stays in the process. `None` means that nothing has been done, and `send` must be awaited.
+    #[doc(hidden)]
+    #[inline]
+    fn send_without_waiting(&self, _: &mut Exchange) -> Option<Result<(), BoxError>> {
+        None
+    }
+
     /// Sends the message behind those that have passed their turn, and returns whether it is safe on
     /// the other side. If not, it is given to `send`, after every earlier message.
     #[doc(hidden)]

@@ -3,7 +3,7 @@ use crate::engine::window::{Overlap, SendPlan, Shared};
 use crate::setup::{Address, Destination, Fact, Note, SendFact};
 use crate::steps::{Step, StepResult};
 use crate::typed::handover::Lent;
-use crate::{CamelError, Exchange, Setup};
+use crate::{Body, CamelError, Exchange, Setup};
 use crate::{MockEndpoint, Sink};
 
 /// Sends the message to an endpoint, and goes on once it is accepted.
@@ -125,5 +125,19 @@ impl<S: Sink> Step for To<S> {
         let encoded =
             if self.passing == Passing::Value { Ok(()) } else { exchange.input.body.encode() };
         exchange.after_user_code(id, sent).and(encoded)
+    }
+
+    #[inline]
+    fn try_now(&self, exchange: &mut Exchange) -> Option<StepResult> {
+        let is_plain = self.stub.is_none() && self.in_window.is_none() && !self.leaves_process;
+        if !is_plain || matches!(exchange.input.body, Body::Typed(_) | Body::Stream(_)) {
+            return None;
+        }
+        let sent = self.sink.send_without_waiting(exchange)?;
+        exchange.note_sent();
+        if self.delivers {
+            exchange.note_send_in_replay();
+        }
+        Some(sent.map_err(|error| CamelError::from_endpoint(&self.uri, error).into()))
     }
 }
