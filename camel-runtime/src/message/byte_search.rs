@@ -5,9 +5,13 @@
 /// Whether `test` holds of any byte. It should have no branch.
 #[inline(always)]
 pub(crate) fn any_byte(bytes: &[u8], test: impl Fn(u8) -> bool + Copy) -> bool {
-    any_in_chunks::<16>(bytes, test)
-        .or_else(|| any_in_chunks::<8>(bytes, test))
-        .unwrap_or_else(|| bytes.iter().copied().any(test))
+    if let Some(found) = any_in_chunks::<16>(bytes, test) {
+        found
+    } else if let Some(found) = any_in_chunks::<8>(bytes, test) {
+        found
+    } else {
+        bytes.iter().copied().any(test)
+    }
 }
 
 /// `None` if there are fewer than `N` bytes. The last chunk overlaps the one before it, so that no
