@@ -67,13 +67,13 @@ pub async fn choice(message: Message) -> Result<Exchange, CamelError> {
     let mut exchange = Exchange::new(message);
     let text = |name: &str| exchange.input.headers.get(name).and_then(Value::as_str).unwrap_or("");
     let (id, source) = (text("id"), text("source"));
-    let body = match text("tier") {
-        "gold" => format!("gold {id} from {source}"),
-        "silver" => format!("silver {id} from {source}"),
-        "bronze" => format!("bronze {id} from {source}"),
-        _ => format!("other {id} from {source}"),
+    let tier = match text("tier") {
+        "gold" => "gold ",
+        "silver" => "silver ",
+        "bronze" => "bronze ",
+        _ => "other ",
     };
-    exchange.input.body = body.into();
+    exchange.input.body = [tier, id, " from ", source].concat().into();
     Ok(exchange)
 }
 
