@@ -146,6 +146,7 @@ impl Additions {
             return Err(CamelError::Configuration(faults));
         }
         wiring.open_queues(resources);
+        wiring.plan_windows();
 
         let connect = |(route, info)| ReadyRoute::connect(route, info, resources);
         let routes = self.routes.drain(..).zip(routes).map(connect).collect();

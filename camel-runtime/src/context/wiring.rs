@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::ready::ReadyRoute;
 use crate::endpoint::{Queues, Stubs};
+use crate::engine::window::apply_sharing_rules;
 use crate::setup::{Address, Fact, Resources, RouteInfo, SendFact, listing};
 
 pub(super) struct Wiring<'a> {
@@ -15,6 +16,11 @@ pub(super) struct Wiring<'a> {
 
 fn is_call(send: &SendFact) -> bool {
     matches!(send.to, Address::Direct(_))
+}
+
+/// Whether a dead letter can name the route.
+fn can_be_replayed_into(route: &RouteInfo) -> bool {
+    route.has_dead_letter && route.is_named
 }
 
 impl<'a> Wiring<'a> {
@@ -59,7 +65,7 @@ impl<'a> Wiring<'a> {
         let is_target = |other: &RouteInfo| {
             sends.iter().any(|send| match &send.to {
                 Address::Route(id) => other.route_id == *id,
-                Address::AnyRoute => other.has_dead_letter && other.is_named,
+                Address::AnyRoute => can_be_replayed_into(other),
                 _ => false,
             })
         };
@@ -135,6 +141,19 @@ impl<'a> Wiring<'a> {
             for send in info.sends() {
                 send.in_cycle.store(self.leads_back(send, info, |_| true), Relaxed);
             }
+        }
+    }
+
+    /// Tells each window which of its steps share something, also in the routes that they call.
+    pub(super) fn plan_windows(&self) {
+        let routes_at = |address: &Address| match address {
+            Address::AnyRoute => {
+                self.infos.iter().copied().filter(|it| can_be_replayed_into(it)).collect()
+            }
+            _ => self.reader_of(address).into_iter().collect(),
+        };
+        for &info in &self.infos {
+            apply_sharing_rules(info, &routes_at);
         }
     }
 

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use super::RouteOutline;
 use super::hazard::ServerFaults;
 use crate::engine::activity::Activity;
-use crate::engine::window::Plan;
+use crate::engine::window::{Plan, Use};
 use crate::repository::{DatabaseId, RepositoryId};
 use crate::settle::OnFailure;
 use crate::telemetry::monitor::SourceMonitor;
@@ -35,6 +35,8 @@ pub(crate) struct RouteInfo {
     pub(crate) prefetch: Option<usize>,
     pub(crate) threads: Option<usize>,
     pub(crate) window: Option<Plan>,
+    /// What its steps use, in the order of its text.
+    pub(crate) uses: Vec<Use>,
     /// Whether its `threads` has an `ordered_by`.
     pub(crate) is_ordered: bool,
     /// Whether its source keeps an order of its own through failures, as Kafka does in a partition.
@@ -199,6 +201,7 @@ impl RouteInfo {
             prefetch: None,
             threads: None,
             window: None,
+            uses: Vec::new(),
             is_ordered: false,
             has_ordered_source: false,
             is_strict: false,

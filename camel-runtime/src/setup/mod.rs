@@ -25,6 +25,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use crate::engine::activity::Activity;
+use crate::engine::window::Waiting;
 use crate::repository::DatabaseId;
 use crate::telemetry::meter::Meter;
 use crate::{BoxError, CamelError, Location, NamedRegistry, StepLifecycle};
@@ -44,6 +45,7 @@ pub struct Setup {
     branches_so_far: usize,
     /// Whether one message can reach the current step many times, as in a loop or a split.
     pub(crate) is_repeated: bool,
+    pub(crate) waiting: Waiting,
     pub(crate) is_late_producer: bool,
     /// The destinations that the current endpoint has declared with [`Self::leads_to`]. They are
     /// collected here, and not asked of the endpoint, so that they are also known when a user's
@@ -65,6 +67,7 @@ impl Setup {
             branches: Vec::new(),
             branches_so_far: 0,
             is_repeated: false,
+            waiting: Waiting::Allowed,
             is_late_producer: false,
             endpoint: Vec::new(),
             notes: Vec::new(),
@@ -180,7 +183,10 @@ impl Setup {
         prepare: impl FnOnce(&mut Self),
     ) {
         self.note(Fact::Enter(store));
-        prepare(self);
+        self.with_waiting(
+            if store.is_some() { Waiting::Forbidden } else { Waiting::Allowed },
+            prepare,
+        );
         self.note(Fact::Leave);
     }
 

@@ -9,6 +9,7 @@ use tracing::Instrument;
 
 use super::combine::{Combine, Combiner, MAX_BYTES, MAX_MESSAGES};
 use crate::engine::activity::{Activity, Work};
+use crate::engine::window::Waiting;
 use crate::settle::{Mark, Parent};
 use crate::setup::Note;
 use crate::steps::StepResult;
@@ -54,6 +55,10 @@ pub(super) use fan_out_options;
 impl Rules {
     pub(super) const DEFAULT: Self =
         Self { threads: 1, stop_on_error: false, collect: None, settle_with_parent: false };
+
+    pub(super) fn waiting(&self) -> Waiting {
+        if self.threads > 1 { Waiting::Forbidden } else { Waiting::Allowed }
+    }
 
     pub(super) fn describe(&self, setup: &mut Setup) {
         setup.describe(Note::Children { settle_with_parent: self.settle_with_parent });

@@ -1,6 +1,7 @@
 use std::time::Duration;
 
 use super::{Step, StepResult};
+use crate::engine::window::Waiting;
 use crate::settle::{Restore, Scope};
 use crate::{CamelError, Exchange, Setup};
 
@@ -28,7 +29,7 @@ impl<S: Step> Step for Timeout<S> {
         if self.limit.is_zero() {
             setup.fault("the limit must be longer than zero");
         }
-        self.block.prepare(setup);
+        setup.with_waiting(Waiting::Forbidden, |setup| self.block.prepare(setup));
     }
 
     async fn run(&self, exchange: &mut Exchange) -> StepResult {

@@ -70,7 +70,7 @@ impl<S: Sink> Step for To<S> {
         });
         self.in_window = self.stub.is_none().then(|| SendPlan::new(S::OVERLAP, setup)).flatten();
         if !self.uri.starts_with("log:") {
-            setup.uses_in_order(Shared::Destination(self.uri.clone()));
+            setup.uses(Shared::Destination(self.uri.clone()));
         }
         let Some(mut destinations) = destinations else { return };
         // A sink counts as leading outside unless it has declared a destination under its own URI.
@@ -82,6 +82,14 @@ impl<S: Sink> Step for To<S> {
         }
         setup.describe(Note::Send(destinations.iter().map(|it| it.address.clone()).collect()));
         for Destination { uri, address, in_cycle } in destinations {
+            match address {
+                Address::Direct(_) | Address::Route(_) | Address::AnyRoute => {
+                    setup.uses(Shared::Route(address.clone()));
+                }
+                // A wrapper of a queue may have a URI of its own.
+                Address::Seda(_) if uri != self.uri => setup.uses(Shared::Destination(uri.clone())),
+                _ => {}
+            }
             setup.note(Fact::Send(SendFact {
                 position: setup.position,
                 uri,

@@ -5,6 +5,7 @@ use tracing::Instrument;
 
 use super::limits::{MAX_COUNT, check_count, prepare_shared};
 use crate::engine::activity::{Activity, Work};
+use crate::engine::window::Waiting;
 use crate::settle::run_and_settle;
 use crate::setup::Resolved;
 use crate::steps::sequence::Boxed;
@@ -42,7 +43,9 @@ impl Step for WireTap {
     fn prepare(&mut self, setup: &mut Setup) {
         check_count("`max_pending`", self.max_pending, setup);
         setup.in_transaction(None, |setup| {
-            setup.repeated(|setup| prepare_shared(&mut self.send, setup));
+            setup.with_waiting(Waiting::Pointless, |setup| {
+                setup.repeated(|setup| prepare_shared(&mut self.send, setup))
+            });
         });
         let room = Arc::new(Semaphore::new(self.max_pending.min(MAX_COUNT)));
         self.ready.set(Some((room, setup.activity())));

@@ -110,6 +110,8 @@ pub enum Event {
         call: PayloadCall,
         refused: bool,
     },
+    /// A step that takes a payload was cancelled. Its call may have been waiting for a batch.
+    TakeCancelled,
 
     Fault {
         site: Site,

@@ -14,6 +14,7 @@ mod run;
 mod scenario;
 mod search;
 mod self_tests;
+mod sharing;
 mod shrink;
 mod worker;
 mod world;

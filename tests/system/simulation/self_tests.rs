@@ -207,6 +207,9 @@ fn only_an_unanswered_call_has_an_unknown_outcome() {
     assert_eq!(broken(&route, &[], &[call(), Event::UnknownOutcomes(1)]), []);
     let events = [call(), refusal, Event::UnknownOutcomes(1)];
     assert_eq!(broken(&route, &[], &events), [Rule::RefusalTakenForUnknown]);
+    let in_batches = Scenario { max_store_batches: 1, ..route };
+    assert_eq!(broken(&in_batches, &[], &events), [Rule::RefusalTakenForUnknown]);
+    assert_eq!(broken(&in_batches, &[], &[Event::TakeCancelled, Event::UnknownOutcomes(1)]), []);
 }
 
 #[test]

@@ -8,6 +8,7 @@ use std::task::Waker;
 use smallvec::SmallVec;
 use tokio::sync::OwnedSemaphorePermit;
 
+use super::payload_keys::KeyUser;
 use super::{KeyName, Slot, Stage};
 
 pub(super) struct Line {
@@ -129,6 +130,18 @@ impl Line {
         let StageState { is_paused, round, .. } = &mut self.stages[stage.0];
         *round += u64::from(std::mem::take(is_paused));
         *round
+    }
+
+    /// Who has used the key: this exchange if it has, and otherwise the last to do so.
+    pub(super) fn user_of(&mut self, number: u64, key: &KeyName) -> KeyUser {
+        if self.place(number).is_some_and(|place| place.keys.contains(key)) {
+            return KeyUser::Itself;
+        }
+        match self.users.get(key) {
+            Some(user) if user.number < number => KeyUser::Earlier,
+            Some(_) => KeyUser::Later,
+            None => KeyUser::Nobody,
+        }
     }
 
     /// Notes that `slot` uses the key, and returns an earlier exchange that has. With `replaces`, later

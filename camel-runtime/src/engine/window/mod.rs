@@ -21,25 +21,30 @@
 //! 6. If its source then takes a message back to deliver it again in order, the later messages of its
 //!    partition start no more steps, and go back too.
 //! 7. A step for which these rules are not enough *runs alone*: it waits until every earlier exchange
-//!    has settled. `plan.rs` finds those steps.
+//!    has settled. `sharing.rs` finds those steps, and looks into called routes for that.
 //!
 //! With several `threads`, or `ordered_by`, there is no one order to keep. Only rule 3 applies, and
 //! exchanges with equal `ordered_by` keys still take turns for the whole route.
 
 mod line;
 mod partition_order;
+mod payload_keys;
 mod plan;
 mod runner;
 mod sending;
+mod sharing;
 mod slot;
 mod steps;
+mod uses;
 
 pub use partition_order::PartitionOrder;
-pub(crate) use plan::{Plan, Shared, Stage, StepTurn};
+pub(crate) use plan::{Plan, Stage, StepTurn};
 pub(crate) use sending::SendPlan;
 pub use sending::{Overlap, SendTurn};
+pub(crate) use sharing::apply_sharing_rules;
 pub(crate) use slot::{KeyName, Occupancy, Slot};
 pub(crate) use steps::around;
+pub(crate) use uses::{KeysUse, PayloadsUse, Shared, Use, Waiting};
 
 use std::sync::Arc;
 
@@ -56,6 +61,7 @@ pub(crate) struct Window {
     /// `None` if there is no one order to keep.
     line: Option<Mutex<Line>>,
     last_stage: Stage,
+    rules: Arc<plan::Rules>,
     threads: Semaphore,
     runner: Arc<Runner>,
 }
@@ -66,6 +72,7 @@ impl Window {
         Arc::new(Self {
             line: plan.keeps_order.then(|| Mutex::new(Line::new(last_stage))),
             last_stage,
+            rules: Arc::clone(&plan.rules),
             threads: Semaphore::new(threads),
             runner: Arc::default(),
         })

@@ -1,8 +1,9 @@
 //! Cutting a route into stages, while its steps are prepared in the order of its text.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
+use super::payload_keys::CheckedPayloads;
 use crate::Setup;
 
 /// A stretch of a route, numbered from zero, that ends with a call which may overlap.
@@ -21,7 +22,7 @@ impl Stage {
 #[derive(Clone)]
 pub(crate) struct StepTurn {
     pub(super) stage: Stage,
-    /// Whether it waits until every earlier exchange has settled. A later step can decide that.
+    /// Whether it waits until every earlier exchange has settled. `sharing.rs` decides that.
     runs_alone: Arc<AtomicBool>,
 }
 
@@ -30,25 +31,23 @@ impl StepTurn {
     pub(super) fn runs_alone(&self) -> bool {
         self.runs_alone.load(Relaxed)
     }
+
+    pub(super) fn run_alone(&self) {
+        self.runs_alone.store(true, Relaxed);
+    }
+
+    /// The turn that stands for the handlers and the dead letter of a route that has been prepared.
+    pub(super) fn of_handlers(plan: &Plan) -> Self {
+        Self { stage: plan.stage, runs_alone: Arc::clone(&plan.rules.fails_alone) }
+    }
 }
 
-/// Something that messages must reach in order, though several steps may use it.
-#[derive(Clone, PartialEq)]
-pub(crate) enum Shared {
-    /// The URI of a sink.
-    Destination(String),
-    /// The address of an idempotent repository, and a namespace.
-    Keys(usize, Option<crate::Text>),
-    /// The address of a claim-check repository.
-    Payloads(usize),
-}
-
-#[derive(Clone)]
-struct Use {
-    of: Shared,
-    by: StepTurn,
-    /// Whether the step itself waits for an earlier exchange that has used its key.
-    checks_keys: bool,
+/// What `sharing.rs` decides for a whole window.
+#[derive(Default)]
+pub(super) struct Rules {
+    /// Whether an exchange that has failed waits until every earlier one has settled.
+    pub(super) fails_alone: Arc<AtomicBool>,
+    pub(super) payloads: OnceLock<Vec<CheckedPayloads>>,
 }
 
 #[derive(Clone)]
@@ -59,10 +58,10 @@ pub(crate) struct Plan {
     /// The stage of the step that is being prepared, and in the end the last stage.
     pub(super) stage: Stage,
     /// False outside the route's steps, and inside a step that counts as one.
-    is_open: bool,
+    pub(super) is_open: bool,
     /// That of the step which is being prepared, or of the one that it counts as a part of.
-    turn: Option<StepTurn>,
-    uses: Vec<Use>,
+    pub(super) turn: Option<StepTurn>,
+    pub(super) rules: Arc<Rules>,
 }
 
 impl Plan {
@@ -73,7 +72,7 @@ impl Plan {
             stage: Stage::FIRST,
             is_open: false,
             turn: None,
-            uses: Vec::new(),
+            rules: Arc::default(),
         }
     }
 }
@@ -110,27 +109,6 @@ impl Setup {
             plan.turn = outer;
         }
         turn
-    }
-
-    /// Has the step that is being prepared wait until every earlier exchange has settled.
-    pub(crate) fn run_alone(&self) {
-        if let Some(turn) = self.info.window.as_ref().and_then(|plan| plan.turn.as_ref()) {
-            turn.runs_alone.store(true, Relaxed);
-        }
-    }
-
-    /// Notes that the step, whose stage has been ended if it ends one, uses `shared`. A step of an earlier
-    /// stage that does too could overtake an exchange that is on its way here, so that one runs alone.
-    pub(crate) fn uses_in_order(&mut self, shared: Shared) {
-        let Some(plan) = &mut self.info.window else { return };
-        let Some(turn) = plan.turn.clone() else { return };
-        let checks_keys = plan.is_open && matches!(shared, Shared::Payloads(_));
-        for earlier in plan.uses.iter().filter(|it| it.of == shared && it.by.stage < plan.stage) {
-            if !(checks_keys && earlier.checks_keys) {
-                earlier.by.runs_alone.store(true, Relaxed);
-            }
-        }
-        plan.uses.push(Use { of: shared, by: turn, checks_keys });
     }
 
     /// The stage of the step that is being prepared, if that takes turns in a window.

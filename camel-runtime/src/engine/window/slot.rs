@@ -10,6 +10,8 @@ use smallvec::SmallVec;
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::line::Line;
+use super::payload_keys::KeyUser;
+use super::plan::Rules;
 use super::{PartitionOrder, Stage, StepTurn, Window};
 use crate::settle::SharedOutcome;
 use crate::steps::StepResult;
@@ -175,8 +177,11 @@ impl Slot {
         })
     }
 
-    /// Waits until every earlier exchange has ended its steps.
+    /// Waits until every earlier exchange has ended its steps, or has settled if the handlers need that.
     pub(crate) async fn until_first(&self) {
+        if self.window.rules.fails_alone.load(Relaxed) {
+            return self.until_alone().await;
+        }
         self.until_turn(self.window.last_stage, |_| false).await;
         self.take_thread().await;
     }
@@ -215,14 +220,25 @@ impl Slot {
             || self.until_turn(stage.next(), |line| line.is_paused(stage)).await
     }
 
-    /// The earlier exchange in the window that was the first to use this idempotent key.
-    pub(crate) fn first_user(self: &Arc<Self>, key: KeyName) -> Option<Arc<Self>> {
-        self.with_line(|line| line.use_key(self, key, false))?
+    /// The earlier exchange in the window that was the first to use this idempotent key. With
+    /// `replaces`, later ones will find this exchange in its place.
+    pub(crate) fn first_user(self: &Arc<Self>, key: KeyName, replaces: bool) -> Option<Arc<Self>> {
+        self.with_line(|line| line.use_key(self, key, replaces))?
     }
 
-    /// Whether an earlier exchange in the window has used this payload's key.
-    pub(crate) fn shares_key(self: &Arc<Self>, key: KeyName) -> bool {
-        self.with_line(|line| line.use_key(self, key, true)).flatten().is_some()
+    /// Notes that the exchange uses this payload's key, and returns who has before.
+    pub(super) fn use_payload_key(self: &Arc<Self>, key: KeyName) -> KeyUser {
+        let used =
+            self.with_line(|line| (line.user_of(self.number, &key), line.use_key(self, key, true)));
+        used.map_or(KeyUser::Nobody, |(user, _)| user)
+    }
+
+    pub(super) fn rules(&self) -> &Rules {
+        &self.window.rules
+    }
+
+    pub(super) fn stage(&self) -> Stage {
+        Stage(self.stage.load(Relaxed))
     }
 
     pub(crate) fn note_claim(&self, consumer: usize, claim: Claim) {
@@ -253,6 +269,14 @@ impl Slot {
                 true
             }
             _ => false,
+        }
+    }
+
+    /// For an exchange that can no longer fail. If its message cannot come again, its duplicates need
+    /// not wait until its keys are confirmed.
+    pub(super) fn note_success(&self) {
+        if !self.is_acknowledged {
+            self.note_settled(true);
         }
     }
 

@@ -17,6 +17,10 @@ impl Step for InWindow {
         let result = contain_panic(self.0.start(exchange)).await;
         let Some(slot) = exchange.slot() else { return result };
         if result.is_ok() {
+            // A calling route or a batch could still fail it.
+            if exchange.depth == 0 && !exchange.awaits_batches() && !exchange.is_handled() {
+                slot.note_success();
+            }
             slot.end_steps();
             return result;
         }

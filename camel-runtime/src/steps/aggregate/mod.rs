@@ -8,6 +8,7 @@ use groups::{Groups, Limits};
 
 use super::combine::{Combine, MAX_MESSAGES};
 use super::limits::{check_count, prepare_shared};
+use crate::engine::window::Waiting;
 use crate::expression::{Expression, Predicate};
 use crate::setup::{Fact, Resolved};
 use crate::steps::sequence::Boxed;
@@ -112,7 +113,9 @@ impl<K: Expression> Step for Aggregate<K> {
         if let Some(completion) = &mut self.completion {
             completion.prepare(setup);
         }
-        setup.branch(|setup| prepare_shared(&mut self.block, setup));
+        setup.with_waiting(Waiting::Pointless, |setup| {
+            setup.branch(|setup| prepare_shared(&mut self.block, setup))
+        });
         let groups = Arc::new(Groups::new(self.limits, self.combine.clone(), setup));
         runner::register(&groups, &self.block, setup);
         self.groups.set(Some(groups));

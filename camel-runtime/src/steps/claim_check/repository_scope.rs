@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::ClaimCheckFilter;
 use crate::engine::task::{STRIPES, stripe};
-use crate::engine::window::{Shared, Stage};
+use crate::engine::window::{PayloadsUse, Shared, Stage};
 use crate::repository::{BatchedPayloads, MEMORY, RepositoryId};
 use crate::settle::{OnFailure, PayloadStore};
 use crate::setup::{CheckFact, Cleanup, Fact, KeyShape, Note, Operation, Store};
@@ -19,6 +19,7 @@ pub(super) struct InRepository {
     stores: [Arc<PayloadStore>; STRIPES],
     /// The same repository, if it is the in-memory one, which can be called with no boxed future.
     memory: Option<Arc<MemoryClaimCheckRepository>>,
+    id: RepositoryId,
     operation: Operation,
     remove_on_success: bool,
     cleanup: Arc<OnceLock<Cleanup>>,
@@ -41,6 +42,8 @@ impl InRepository {
             is_in_memory: repository.name() == MEMORY,
             key: key.clone(),
         });
+        let id = RepositoryId::of(&repository);
+        let used = PayloadsUse { repository: id, operation, key: key.clone(), remove_on_success };
         let fact = CheckFact {
             operation,
             repository: RepositoryId::of(&repository),
@@ -67,21 +70,14 @@ impl InRepository {
         if memory.is_none() {
             setup.end_stage();
         }
-        setup.uses_in_order(Shared::Payloads(Arc::as_ptr(&stores[0].repository).addr()));
-        Self { stores, memory, operation, remove_on_success, cleanup, stage }
+        setup.uses(Shared::Payloads(used));
+        Self { stores, memory, id, operation, remove_on_success, cleanup, stage }
     }
 
-    /// Lets the next exchange of a window go on while this one calls the store. With a key that an
-    /// earlier one has used, it first waits for that to settle, so that each sees what it would see
-    /// with no window.
-    async fn overlap(&self, stage: Stage, key: &Text, exchange: &mut Exchange) -> StepResult {
-        let Some(slot) = exchange.slot().map(Arc::clone) else { return Ok(()) };
-        let store = Arc::as_ptr(&self.stores[0].repository).addr();
-        if slot.shares_key((store, key.clone())) {
-            slot.until_alone().await;
-            exchange.check_after_waiting()?;
-        }
-        if self.memory.is_none() {
+    /// Waits for the key in a window, and lets the next exchange go on while this one calls the store.
+    async fn overlap(&self, key: &Text, exchange: &mut Exchange) -> StepResult {
+        exchange.wait_for_payload_key(self.id, key, self.stage).await?;
+        if let (Some(slot), Some(stage), None) = (exchange.slot(), self.stage, &self.memory) {
             slot.pass(stage);
         }
         Ok(())
@@ -94,8 +90,8 @@ impl InRepository {
         filter: &ClaimCheckFilter,
         exchange: &mut Exchange,
     ) -> StepResult {
-        if let Some(stage) = self.stage {
-            Box::pin(self.overlap(stage, key, exchange)).await?;
+        if exchange.slot().is_some() {
+            Box::pin(self.overlap(key, exchange)).await?;
         }
         let store = &self.stores[stripe()];
         let repository = &store.repository;

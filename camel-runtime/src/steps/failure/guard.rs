@@ -22,7 +22,7 @@ const RETRIES: Text = Text::from_static("CamelRedeliveryCounter");
 /// Puts a step under its route's error policy and `window`. The steps of a `steps!` fragment are always
 /// guarded, because the macro cannot know whether their route will have either.
 pub fn guarded<S: Step>(step: S) -> Guarded<S> {
-    Guarded { step, guard: None, turn: None }
+    Guarded { step, guard: None, turn: None, waits_after_failure: false }
 }
 
 pub struct Guarded<S> {
@@ -31,12 +31,14 @@ pub struct Guarded<S> {
     guard: Option<(Arc<PolicySlot>, Arc<Meter>, &'static Location)>,
     /// `None` unless the step takes turns in a window.
     turn: Option<StepTurn>,
+    waits_after_failure: bool,
 }
 
 impl<S: Step> Step for Guarded<S> {
     fn prepare(&mut self, setup: &mut Setup) {
         let policy = setup.policy.clone().and_then(|policy| policy.downcast().ok());
         self.guard = policy.map(|policy| (policy, setup.meter(), setup.position.location));
+        self.waits_after_failure = self.guard.is_some() && setup.waits_after_failure();
         self.turn = setup.with_turn(S::HAS_STAGES, |setup| self.step.prepare(setup));
     }
 
@@ -70,7 +72,7 @@ impl<S: Step> Step for Guarded<S> {
             };
             match (result, guard) {
                 (Err(error), Some(guard)) => {
-                    if self.turn.is_some() && !is_past_handling(&error, &scope) {
+                    if self.waits_after_failure && !is_past_handling(&error, &scope) {
                         Box::pin(scope.wait_to_be_first()).await?;
                     }
                     if let Some(result) = Box::pin(guard.failed(error, retries, &mut scope)).await {

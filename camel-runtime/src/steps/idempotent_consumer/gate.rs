@@ -9,7 +9,7 @@ use super::stored_key::check_namespace;
 use super::{InFlight, Options};
 use crate::engine::backoff::Backoff;
 use crate::engine::task::BoxFuture;
-use crate::engine::window::{Shared, Slot, Stage};
+use crate::engine::window::{KeysUse, Shared, Slot, Stage};
 use crate::repository::RepositoryId;
 use crate::settle::{Batches, Consumer, Entry, KeyRules, KeyStore, KeyWaits, OpenClaim, Renewals};
 use crate::setup::{ConsumerFact, ConsumerOptions, Fact, Note, Store};
@@ -93,20 +93,14 @@ impl Gate {
         if consumer.store.memory.is_none() {
             setup.end_stage();
         }
-        setup.uses_in_order(Shared::Keys(
-            Arc::as_ptr(&repository).addr(),
-            options.namespace.clone(),
-        ));
-        // A message may be sent back behind an earlier one, after it has entered the block. These
-        // options would have recorded its key by then, and it would come again as a duplicate.
-        let records_early = options.completion_eager || options.transactional;
-        if !options.remove_on_failure || records_early && setup.info.has_ordered_source {
-            setup.run_alone();
-        }
-        // With no lease, nothing else keeps a duplicate out until the key is confirmed.
-        if !options.eager {
-            setup.run_alone();
-        }
+        setup.uses(Shared::Keys(KeysUse {
+            repository: RepositoryId::of(&repository),
+            namespace: options.namespace.clone(),
+            leases: options.eager,
+            waits: options.in_flight == InFlight::Wait,
+            keeps_key_on_failure: !options.remove_on_failure,
+            records_early: options.completion_eager || options.transactional,
+        }));
         Some(Self {
             consumer,
             stage,
@@ -202,6 +196,10 @@ impl Gate {
                 return Ok(Answer { claim: Claim::Done, asked });
             }
             let claim = self.ask(options, key, exchange.id().0).await?;
+            // In a window, the holder may have let go only because an earlier message was handed back.
+            if exchange.is_behind_failure() {
+                return Err(CamelError::Cancelled);
+            }
             let left = options.wait_limit().saturating_sub(began.elapsed());
             if claim == Claim::Acquired {
                 self.meter.count(Count::LeaseTakeovers);

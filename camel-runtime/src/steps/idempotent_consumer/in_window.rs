@@ -46,7 +46,9 @@ impl Gate {
         if is_remote {
             slot.until_resumed(stage).await;
         }
-        match slot.first_user((self.id(), key.clone())) {
+        // One that does not wait must never find that a later exchange has claimed its key early.
+        let waits = options.in_flight == InFlight::Wait;
+        match slot.first_user((self.id(), key.clone()), !waits) {
             None if is_remote => {
                 if let Some(entry) = self.claim_early(&slot, stage, options, key, exchange).await? {
                     return Ok(entry);
@@ -57,9 +59,12 @@ impl Gate {
             Some(first) => {
                 // By then the first has had its answer.
                 exchange.take_turn(if is_remote { stage.next() } else { stage }).await?;
-                if options.in_flight == InFlight::Wait
-                    && first.covers(self.id(), key, &slot, exchange)
-                {
+                if waits && first.covers(self.id(), key, &slot, exchange) {
+                    return Ok(Entry::Duplicate);
+                }
+                slot.until_first().await;
+                if waits && first.covers(self.id(), key, &slot, exchange) {
+                    exchange.check_after_waiting()?;
                     return Ok(Entry::Duplicate);
                 }
                 slot.until_alone().await;

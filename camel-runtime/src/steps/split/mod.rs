@@ -66,7 +66,9 @@ impl<P: Splitter> Step for Split<P> {
         check_count("`threads`", self.rules.threads, setup);
         self.splitter.prepare(setup);
         self.rules.describe(setup);
-        setup.repeated(|setup| prepare_shared(&mut self.block, setup));
+        setup.with_waiting(self.rules.waiting(), |setup| {
+            setup.repeated(|setup| prepare_shared(&mut self.block, setup))
+        });
         self.activity.set(Some(setup.activity()));
     }
 

@@ -51,7 +51,13 @@ fn seda(id: RouteId) -> Seda {
 }
 
 /// A fragment with its type erased.
-struct Fragment(Box<dyn AnyProcessor>);
+pub struct Fragment(Box<dyn AnyProcessor>);
+
+impl Fragment {
+    pub fn of(steps: impl Processor) -> Self {
+        Self(Box::new(steps))
+    }
+}
 
 type Processing<'a> = Pin<Box<dyn Future<Output = Result<(), BoxError>> + Send + 'a>>;
 
@@ -98,8 +104,9 @@ fn probe(observe: impl Fn(&mut Exchange) + Send + Sync + 'static) -> Fragment {
 }
 
 macro_rules! fragment {
-    ($($steps:tt)*) => { Fragment(Box::new(steps! { $($steps)* })) };
+    ($($steps:tt)*) => { Fragment::of(steps! { $($steps)* }) };
 }
+pub(crate) use fragment;
 
 /// Calls `$make!` with the options whose conditions hold. `route!` needs to see at compile time
 /// which options there are, so this expands to a call for each combination.
@@ -121,6 +128,9 @@ macro_rules! with_options {
 }
 
 mod typed;
+mod watched_take;
+
+use watched_take::WatchedTake;
 
 #[derive(Clone)]
 struct Builder {
@@ -208,6 +218,14 @@ impl Builder {
     }
 
     fn step(&self, node: &Node) -> Fragment {
+        let step = self.unwatched_step(node);
+        if node.kind == Kind::ClaimCheck(Operation::GetAndRemove) {
+            return Fragment::of(WatchedTake { step, link: self.link.clone() });
+        }
+        step
+    }
+
+    fn unwatched_step(&self, node: &Node) -> Fragment {
         if node.flag(TYPED, false) {
             return self.typed_step(node);
         }

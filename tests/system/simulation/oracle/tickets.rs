@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::{Audit, Rule};
 use crate::body;
-use crate::faults::DisruptionKind;
-use crate::history::{Delivery, Event, PayloadCall};
+use crate::faults::{DisruptionKind, Effect, Site};
+use crate::history::{Delivery, Event, PayloadCall, Record};
 use crate::route::NodeId;
 
 #[derive(Default)]
@@ -116,17 +116,27 @@ impl Audit<'_> {
         begun.count() > harmless.count()
     }
 
+    /// The runtime gets no answer of such a batch, though the store may have given some.
+    fn takes_in_batches_that_panic(&self) -> u64 {
+        let records = || self.history.records.iter();
+        let panic = Event::Fault { site: Site::RestorePayload, effect: Effect::Panics };
+        let is_beside_panic = |take: &&Record| {
+            records().any(|it| it.event == panic && (it.worker, it.at) == (take.worker, take.at))
+        };
+        let takes = records()
+            .filter(|_| self.scenario.max_store_batches > 0)
+            .filter(|it| matches!(it.event, Event::PayloadCall { call: PayloadCall::Take, .. }));
+        takes.filter(is_beside_panic).count() as u64
+    }
+
     /// A call that the store answered or refused has a known outcome, so it is no incident.
     pub(super) fn check_unknown_outcomes(&mut self) {
-        // A take that is cancelled while it waits for its batch counts too, and no store sees that.
-        if self.scenario.max_store_batches > 0 {
-            return;
-        }
-        let (mut unanswered, mut counted) = (0, 0);
+        let (mut unanswered, mut counted) = (self.takes_in_batches_that_panic(), 0);
         for event in self.events() {
             match event {
                 Event::PayloadCall { call, .. } if *call != PayloadCall::Set => unanswered += 1,
                 Event::PayloadAnswer { call, .. } if *call != PayloadCall::Set => unanswered -= 1,
+                Event::TakeCancelled => unanswered += 1,
                 Event::UnknownOutcomes(count) => counted += count,
                 _ => {}
             }

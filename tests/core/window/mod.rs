@@ -1,5 +1,7 @@
 //! `window(n)`, on paused time, so that a duration counts round trips.
 
+mod sharing;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
@@ -489,4 +491,21 @@ async fn a_retried_call_of_a_route_with_a_window_takes_a_new_place() {
     };
     let context = drain_both(&broker, outer, called).await;
     assert_eq!((mocked(&context, "new").len(), mocked(&context, "out").len()), (1, 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_callers_duplicate_does_not_hold_up_later_messages_until_its_key_is_confirmed() {
+    let keys = Arc::new(Remote::default());
+    let running = Running::route(route! {
+        from("direct:in").window(40).idempotent_consumer(body(), repository = keys) { .to("mock:new") }
+    })
+    .await;
+    let began = Instant::now();
+    let calls: Vec<_> = (0..40).map(|number| running.spawn(Message::new(number / 2))).collect();
+    for call in calls {
+        call.await.unwrap().unwrap();
+    }
+    let took = began.elapsed();
+    assert_eq!(running.bodies("new"), numbers(20));
+    assert!(took <= ROUND_TRIP * 5, "with a wait for each key they take 64 round trips: {took:?}");
 }
