@@ -124,7 +124,7 @@ impl<E: Expression> Step for Multicast<E> {
         self.rules.describe(setup);
         for (_, steps) in &mut self.branches {
             setup.with_waiting(self.rules.waiting(), |setup| {
-                setup.branch(|setup| prepare_shared(steps, setup))
+                setup.branch(|setup| prepare_shared(steps, setup));
             });
         }
         self.activity.set(Some(setup.activity()));

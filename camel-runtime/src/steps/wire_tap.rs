@@ -44,7 +44,7 @@ impl Step for WireTap {
         check_count("`max_pending`", self.max_pending, setup);
         setup.in_transaction(None, |setup| {
             setup.with_waiting(Waiting::Pointless, |setup| {
-                setup.repeated(|setup| prepare_shared(&mut self.send, setup))
+                setup.repeated(|setup| prepare_shared(&mut self.send, setup));
             });
         });
         let room = Arc::new(Semaphore::new(self.max_pending.min(MAX_COUNT)));

@@ -134,6 +134,23 @@ async fn a_dead_letters_route_reads_its_own_messages_payload() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_payload_that_a_called_routes_dead_letter_stores_is_not_deleted_by_an_earlier_message() {
+    let broker = broker_with_keys(&[("first", "a"), ("bad", "a")]);
+    let (keys, payloads) = (Arc::new(Remote::default()), Payloads::default());
+    payloads.set("a", Message::new("old")).await.unwrap();
+    let routes = [
+        route! { from(broker.clone()).window(4).idempotent_consumer(body(), repository = keys) { .to("direct:work") } },
+        route! {
+            from("direct:work").dead_letter("direct:failed").validate("${body} != 'bad'")
+                .claim_check(Get, header("key"), repository = payloads, remove_on_success = true)
+        },
+        route! { from("direct:failed").claim_check(Set, header("key"), repository = payloads) },
+    ];
+    drain_all(&broker, routes).await.0.stop().await.unwrap();
+    assert_eq!(text(&payloads.get("a").await.unwrap()), "bad");
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_handler_of_a_step_inside_a_block_waits_for_earlier_messages() {
     macro_rules! handled_with {
         ($($block:tt)*) => {{

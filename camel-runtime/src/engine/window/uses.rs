@@ -46,7 +46,8 @@ pub(crate) struct PayloadsUse {
 pub(crate) enum Waiting {
     #[default]
     Allowed,
-    /// A wait would count against a time limit, hold a transaction open, or be one of several at once.
+    /// A wait would count against a time limit, hold a transaction open, or be one of several at
+    /// once. Or the exchange has no place in the window.
     Forbidden,
     /// The block runs in the background, so it keeps no order with or without a window.
     Pointless,

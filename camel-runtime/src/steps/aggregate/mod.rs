@@ -114,7 +114,7 @@ impl<K: Expression> Step for Aggregate<K> {
             completion.prepare(setup);
         }
         setup.with_waiting(Waiting::Pointless, |setup| {
-            setup.branch(|setup| prepare_shared(&mut self.block, setup))
+            setup.branch(|setup| prepare_shared(&mut self.block, setup));
         });
         let groups = Arc::new(Groups::new(self.limits, self.combine.clone(), setup));
         runner::register(&groups, &self.block, setup);

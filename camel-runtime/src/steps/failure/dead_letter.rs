@@ -5,6 +5,7 @@ use tokio::sync::oneshot;
 use super::{is_past_handling, note_caught};
 use crate::engine::activity::Activity;
 use crate::engine::task::{BoxFuture, contain_panic};
+use crate::engine::window::Waiting;
 use crate::exchange::{FAILURE_IN_CALL, FAILURE_ROUTE, FAILURE_STEP};
 use crate::expression::date::now;
 use crate::settle::{self, Handled, Restore, RouteEntry, Scope, run_and_settle};
@@ -83,7 +84,10 @@ impl DeadLetter {
     pub(super) fn prepare(&mut self, setup: &mut Setup) {
         setup.info.has_dead_letter = true;
         let earlier_sends = setup.info.sends().count();
-        setup.in_transaction(None, |setup| self.send.prepare(setup));
+        // A dead letter is an exchange of its own, which has no place in a window.
+        setup.with_waiting(Waiting::Forbidden, |setup| {
+            setup.in_transaction(None, |setup| self.send.prepare(setup));
+        });
         let mut sends = setup.info.sends().skip(earlier_sends);
         self.origin = Some(Origin {
             enters_route: sends.any(|send| matches!(send.to, Address::Direct(_))),

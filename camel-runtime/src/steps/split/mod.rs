@@ -67,7 +67,7 @@ impl<P: Splitter> Step for Split<P> {
         self.splitter.prepare(setup);
         self.rules.describe(setup);
         setup.with_waiting(self.rules.waiting(), |setup| {
-            setup.repeated(|setup| prepare_shared(&mut self.block, setup))
+            setup.repeated(|setup| prepare_shared(&mut self.block, setup));
         });
         self.activity.set(Some(setup.activity()));
     }

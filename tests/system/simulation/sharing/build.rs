@@ -9,7 +9,7 @@ use camel_runtime::prelude::*;
 use support::InBatches;
 
 use super::endpoints::{Arrivals, Recorder, number_of};
-use super::generate::{BlockKind, CallKind, Case, ConsumerKind, Limit, Step};
+use super::generate::{BlockKind, CallKind, Case, ConsumerKind, Head, Step};
 use crate::build::{Fragment, fragment};
 use crate::route::Operation;
 
@@ -45,16 +45,20 @@ impl Builder {
 
     pub fn routes(&self, source: impl Source, window: Option<usize>) -> Vec<Route> {
         let (steps, policy) = (self.block(&self.case.steps), self.policy());
-        let entry = match window {
-            Some(size) => route! { from(source).window(size).error_handler(&policy).step(steps) },
-            None => route! { from(source).threads(1).error_handler(&policy).step(steps) },
+        let entry = if let Some(size) = window {
+            route! { from(source).window(size).error_handler(&policy).step(steps) }
+        } else {
+            route! { from(source).threads(1).error_handler(&policy).step(steps) }
         };
-        let called = self.case.called.iter().enumerate().map(|(id, (limit, steps))| {
+        let called = self.case.called.iter().enumerate().map(|(id, (head, steps))| {
             let steps = self.block(steps);
-            match limit {
-                Limit::None => route! { from(direct(id)).step(steps) },
-                Limit::Threads => route! { from(direct(id)).threads(1).step(steps) },
-                Limit::Window => route! { from(direct(id)).window(2).step(steps) },
+            match head {
+                Head::Plain => route! { from(direct(id)).step(steps) },
+                Head::Threads => route! { from(direct(id)).threads(1).step(steps) },
+                Head::DeadLetter(to) => {
+                    route! { from(direct(id)).dead_letter(direct(*to)).step(steps) }
+                }
+                Head::Window => route! { from(direct(id)).window(2).step(steps) },
             }
         });
         called.chain([entry]).collect()

@@ -20,15 +20,17 @@ pub struct Case {
     pub handler: Option<Vec<Step>>,
     /// The route that takes the dead letters.
     pub dead_letters: Option<usize>,
-    pub called: Vec<(Limit, Vec<Step>)>,
+    pub called: Vec<(Head, Vec<Step>)>,
 }
 
-/// How a called route limits its callers.
+/// The option that a called route has.
 #[derive(Clone, Copy, Debug)]
-pub enum Limit {
-    None,
+pub enum Head {
+    Plain,
     Threads,
     Window,
+    /// Its dead letters go to this route.
+    DeadLetter(usize),
 }
 
 #[derive(Clone, Debug)]
@@ -78,7 +80,7 @@ pub enum CallKind {
 struct Generator {
     rng: Rng,
     reads_partition: bool,
-    called: Vec<(Limit, Vec<Step>)>,
+    called: Vec<(Head, Vec<Step>)>,
 }
 
 impl Case {
@@ -126,9 +128,13 @@ impl Generator {
         if !self.called.is_empty() && self.rng.u8(..3) == 0 {
             return self.rng.usize(..self.called.len());
         }
-        let limit = self.one_of(&[Limit::None, Limit::None, Limit::Threads, Limit::Window]);
+        let head = if depth < MAX_DEPTH && !self.reads_partition && self.rng.u8(..4) == 0 {
+            Head::DeadLetter(self.route(MAX_DEPTH))
+        } else {
+            self.one_of(&[Head::Plain, Head::Plain, Head::Threads, Head::Window])
+        };
         let steps = self.steps(depth);
-        self.called.push((limit, steps));
+        self.called.push((head, steps));
         self.called.len() - 1
     }
 
