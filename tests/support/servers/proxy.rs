@@ -1,22 +1,27 @@
-use tokio::io::copy;
+use tokio::io::{AsyncReadExt, AsyncWriteExt, copy};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 
-/// Passes connections on to a port, until it is told to swallow the answers.
+/// Passes connections on to a port, until it is told to swallow or hold the answers.
 pub struct Proxy {
     pub port: u16,
     silences: watch::Sender<()>,
+    is_holding: watch::Sender<bool>,
 }
 
 impl Proxy {
     pub async fn to(target: u16) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let proxy =
-            Self { port: listener.local_addr().unwrap().port(), silences: watch::Sender::new(()) };
+        let proxy = Self {
+            port: listener.local_addr().unwrap().port(),
+            silences: watch::Sender::new(()),
+            is_holding: watch::Sender::new(false),
+        };
         let silences = proxy.silences.clone();
+        let is_holding = proxy.is_holding.clone();
         tokio::spawn(async move {
             while let Ok((client, _)) = listener.accept().await {
-                tokio::spawn(relay(client, target, silences.subscribe()));
+                tokio::spawn(relay(client, target, silences.subscribe(), is_holding.subscribe()));
             }
         });
         proxy
@@ -26,21 +31,36 @@ impl Proxy {
     pub fn go_silent(&self) {
         self.silences.send_replace(());
     }
+
+    /// While this is set, every connection's answers wait.
+    pub fn hold_answers(&self, is_holding: bool) {
+        self.is_holding.send_replace(is_holding);
+    }
 }
 
 async fn relay(
     mut client: TcpStream,
     target: u16,
     mut silence: watch::Receiver<()>,
+    mut is_holding: watch::Receiver<bool>,
 ) -> std::io::Result<u64> {
     let mut server = TcpStream::connect(("127.0.0.1", target)).await?;
     let ((mut requests, mut to_client), (mut answers, mut to_server)) =
         (client.split(), server.split());
+    let passing_answers = async {
+        let mut bytes = Vec::with_capacity(1 << 16);
+        while answers.read_buf(&mut bytes).await? > 0 {
+            _ = is_holding.wait_for(|is_holding| !is_holding).await;
+            to_client.write_all(&bytes).await?;
+            bytes.clear();
+        }
+        Ok(0)
+    };
     let answering = async {
         tokio::select! {
             biased;
             _ = silence.changed() => std::future::pending().await,
-            ended = copy(&mut answers, &mut to_client) => ended,
+            ended = passing_answers => ended,
         }
     };
     tokio::select! {

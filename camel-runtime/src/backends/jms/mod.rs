@@ -5,6 +5,7 @@ mod destination;
 mod encoding;
 mod errors;
 mod identifiers;
+mod in_order;
 mod inbound;
 mod management;
 mod node;

@@ -21,11 +21,11 @@ use super::outbound::{Outbound, SendOptions};
 use super::{errors, scheduler};
 use crate::backend::broker::{SendFailure, SinkConnection};
 use crate::backend::net::{Connect, Dialer, Host, Reconnecting};
-use crate::backend::{BoxFuture, PossibleHazard};
+use crate::backend::{BoxFuture, PossibleHazard, SendTurn};
 use crate::{BoxError, LeaseOwner};
 
 /// Past this many destinations, the oldest link is closed.
-const MAX_LINKS: usize = 256;
+pub(super) const MAX_LINKS: usize = 256;
 const MAX_QUEUED_PER_LINK: usize = 256;
 
 pub(super) struct Senders(Reconnecting<Connector>);
@@ -59,12 +59,19 @@ pub(super) struct Shared {
 
 /// A link to one destination. A task of its own does the writing, since a send that is dropped
 /// halfway would leave a partial message on the link.
-struct Link {
-    destination: Destination,
+pub(super) struct Link {
+    pub(super) destination: Destination,
     node: Node,
     offers_delay: bool,
-    queue: mpsc::Sender<(Box<Outbound>, oneshot::Sender<Written>)>,
+    queue: mpsc::Sender<Queued>,
     writer: AbortHandle,
+}
+
+struct Queued {
+    message: Box<Outbound>,
+    /// Whether it is written even if its sender has given up, so that no later one overtakes it.
+    is_in_order: bool,
+    written: oneshot::Sender<Written>,
 }
 
 type Written = Result<DeliveryFut<Result<Outcome, SendError>>, SendError>;
@@ -99,20 +106,30 @@ impl Senders {
         self.0.get().await.map_err(SendFailure::Outage)
     }
 
-    /// Returns once the broker has accepted the message.
-    pub(super) async fn send(
+    /// A link on which the broker will honour the sink's options.
+    pub(super) async fn checked_link(
         &self,
         shared: &Arc<Shared>,
         destination: &Destination,
         planned: &Planned,
-        message: Box<Outbound>,
-    ) -> Result<(), SendFailure> {
-        let options = &planned.options;
+    ) -> Result<Arc<Link>, SendFailure> {
         let link = self.link(shared, destination).await?;
         planned.warn_of(&link.node);
         // The broker may be another than the one that `start()` checked.
-        self.check(shared, Some(&link), options).await.map_err(SendFailure::Outage)?;
-        let outcome = timeout(self.timeout(), link.send(message)).await;
+        self.check(shared, Some(&link), &planned.options).await.map_err(SendFailure::Outage)?;
+        Ok(link)
+    }
+
+    /// Returns once the broker has accepted the message. It passes `turn` once the message has its place
+    /// on the link.
+    pub(super) async fn send(
+        &self,
+        shared: &Arc<Shared>,
+        link: Arc<Link>,
+        message: Box<Outbound>,
+        turn: Option<SendTurn<'_>>,
+    ) -> Result<(), SendFailure> {
+        let outcome = timeout(self.timeout(), link.send(message, turn)).await;
         let result = outcome.unwrap_or_else(|_| Err(self.timed_out()));
         if matches!(result, Err(SendFailure::Outage(_) | SendFailure::Destination(_))) {
             shared.retire(&link);
@@ -122,7 +139,7 @@ impl Senders {
         // Attaching a new link fails only in those cases.
         if matches!(classified, Err(SendFailure::Message(_))) {
             shared.retire(&link);
-            self.link(shared, destination).await?;
+            self.link(shared, &link.destination).await?;
         }
         classified
     }
@@ -270,16 +287,15 @@ impl Shared {
 
 impl Link {
     fn new(destination: Destination, node: Node, offers_delay: bool, mut sender: Sender) -> Self {
-        let (queue, mut queued) =
-            mpsc::channel::<(Box<Outbound>, oneshot::Sender<Written>)>(MAX_QUEUED_PER_LINK);
+        let (queue, mut queued) = mpsc::channel(MAX_QUEUED_PER_LINK);
         let writer = tokio::spawn(async move {
             loop {
-                let (message, written) = tokio::select! {
+                let Queued { message, is_in_order, written } = tokio::select! {
                     biased;
                     _ = sender.on_detach() => return,
                     Some(next) = queued.recv() => next,
                 };
-                if !written.is_closed() {
+                if is_in_order || !written.is_closed() {
                     _ = written.send(sender.send_batchable(*message).await);
                 }
             }
@@ -287,10 +303,16 @@ impl Link {
         Self { destination, node, offers_delay, queue, writer: writer.abort_handle() }
     }
 
-    async fn send(&self, message: Box<Outbound>) -> Result<Outcome, SendFailure> {
+    async fn send(
+        &self,
+        message: Box<Outbound>,
+        turn: Option<SendTurn<'_>>,
+    ) -> Result<Outcome, SendFailure> {
         let lost = || SendFailure::Outage("the link to the broker was lost".into());
         let (written, confirmation) = oneshot::channel();
-        self.queue.send((message, written)).await.map_err(|_| lost())?;
+        let queued = Queued { message, is_in_order: turn.is_some(), written };
+        self.queue.send(queued).await.map_err(|_| lost())?;
+        turn.into_iter().for_each(SendTurn::pass);
         // RabbitMQ forbids one destination by ending the session that all links share. This link was
         // allowed, so such a refusal says nothing about its message.
         let failure = |error| match errors::of_sending(error) {

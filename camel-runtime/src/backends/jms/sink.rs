@@ -3,10 +3,12 @@ use std::time::Duration;
 
 use super::Jms;
 use super::destination::Destination;
-use super::outbound::{SendOptions, encode};
-use super::sender::{Planned, Senders};
+use super::in_order::RoundLinks;
+use super::offer::Product;
+use super::outbound::{Outbound, SendOptions, encode};
+use super::sender::{Link, Planned, Senders, Shared};
 use crate::backend::broker::{SendFailure, append_word, open_at_start};
-use crate::backend::{Filled, Hazard, Overlap, SentHeaders};
+use crate::backend::{Filled, Hazard, Overlap, SendTurn, SentHeaders};
 use crate::{BoxError, Exchange, Setting, Setup, Sink};
 
 pub(super) struct Publisher {
@@ -14,11 +16,12 @@ pub(super) struct Publisher {
     name: Filled,
     planned: Planned,
     headers: SentHeaders,
+    round_links: RoundLinks,
 }
 
 #[diagnostic::do_not_recommend]
 impl Sink for Jms {
-    const OVERLAP: Overlap = Overlap::Unordered;
+    const OVERLAP: Overlap = Overlap::InOrder;
 
     fn uri(&self) -> String {
         self.address()
@@ -49,20 +52,52 @@ impl Sink for Jms {
         let planned = Planned { fixed, options, dropping_queue };
         open_at_start(setup, self.address(), &senders, Some(planned.clone()));
         let headers = SentHeaders::resolve(self.headers.as_ref(), setup)?;
-        self.publisher.set(Some(Publisher { senders, name, planned, headers }));
+        let round_links = RoundLinks::default();
+        self.publisher.set(Some(Publisher { senders, name, planned, headers, round_links }));
         Ok(())
     }
 
     async fn send(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
-        let Publisher { senders, name, planned, headers } = self.publisher.get()?;
+        let publisher = self.publisher.get()?;
+        let (shared, link, message) = Box::pin(self.prepare_send(publisher, exchange)).await?;
+        let sent = Box::pin(publisher.senders.send(&shared, link, message, None)).await;
+        sent.map_err(|failure| self.error_of(failure, publisher))
+    }
+
+    async fn send_in_order(&self, exchange: &Exchange, turn: SendTurn<'_>) -> bool {
+        let Ok(publisher) = self.publisher.get() else { return false };
+        // A broker orders delayed messages by their times, which are equal for many that overlap.
+        if publisher.planned.options.is_delayed() {
+            return false;
+        }
+        let Ok((shared, link, message)) = self.prepare_send(publisher, exchange).await else {
+            return false;
+        };
+        shared.offer.product != Product::Unknown
+            && publisher.round_links.keeps_order(&link, turn.round())
+            && publisher.senders.send(&shared, link, message, Some(turn)).await.is_ok()
+    }
+}
+
+impl Jms {
+    async fn prepare_send(
+        &self,
+        publisher: &Publisher,
+        exchange: &Exchange,
+    ) -> Result<(Arc<Shared>, Arc<Link>, Box<Outbound>), BoxError> {
+        let Publisher { senders, name, planned, headers, .. } = publisher;
         exchange.input.body.load().await?;
         let destination =
             Destination { kind: self.kind, name: name.render(exchange, append_word)? };
-        let failed =
-            |failure: SendFailure| failure.into_error(&self.address(), planned.fixed.is_some());
+        let failed = |failure| self.error_of(failure, publisher);
         let shared = senders.connection().await.map_err(failed)?;
         let message =
             Box::new(encode(exchange, &destination, &planned.options, headers, &shared.offer)?);
-        Box::pin(senders.send(&shared, &destination, planned, message)).await.map_err(failed)
+        let link = senders.checked_link(&shared, &destination, planned).await.map_err(failed)?;
+        Ok((shared, link, message))
+    }
+
+    fn error_of(&self, failure: SendFailure, publisher: &Publisher) -> BoxError {
+        failure.into_error(&self.address(), publisher.planned.fixed.is_some())
     }
 }

@@ -233,6 +233,14 @@ impl Subscription for Link {
         within(self.timeout, settling).await
     }
 
+    /// One frame covers each run of consecutive deliveries.
+    async fn accept_all(&mut self, tags: Vec<DeliveryInfo>) -> Result<(), BoxError> {
+        if tags.is_empty() {
+            return Ok(());
+        }
+        within(self.timeout, self.receiver.accept_all(tags)).await
+    }
+
     async fn close(self) -> Result<(), BoxError> {
         let Self { mut broker, receiver, .. } = self;
         // Detach first. The detach is queued behind the settlements, but closing the connection

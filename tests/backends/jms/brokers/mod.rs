@@ -6,6 +6,7 @@ mod common;
 mod contract;
 mod rabbitmq;
 mod unknown;
+mod window;
 
 use camel_runtime::prelude::*;
 use fe2o3_amqp::types::messaging::{Header, Message as AmqpMessage};

@@ -13,7 +13,7 @@ use super::{anonymous, assert_refused, reader, started, writer};
 use crate::arrived;
 
 /// A port that passes connections on, and garbles these words in the broker's answers.
-async fn hiding(target: u16, words: &'static [&'static str]) -> u16 {
+pub(super) async fn hiding(target: u16, words: &'static [&'static str]) -> u16 {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let port = listener.local_addr().unwrap().port();
     tokio::spawn(async move {
