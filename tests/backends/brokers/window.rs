@@ -150,8 +150,10 @@ mod kafka {
 }
 
 mod rabbitmq {
-    use support::arrived;
-    use support::servers::Rabbitmq;
+    use std::time::Duration;
+
+    use support::servers::{Proxy, Rabbitmq};
+    use support::{Running, arrived};
 
     use super::*;
 
@@ -171,5 +173,26 @@ mod rabbitmq {
         assert_eq!(arrived(&context, "dead", 3).await, ["7", "57", "107"]);
         let routable = (0..150).filter(|number| number % 50 != 7).map(|it| it.to_string());
         assert_eq!(texts(&broker.drain("routed.out").await), routable.collect::<Vec<_>>());
+    }
+
+    #[tokio::test]
+    async fn a_return_is_noticed_after_another_sink_has_replaced_the_connection() {
+        let (broker, _quiet) = (or_skip!(Rabbitmq::shared()), Logs::capture());
+        broker.send("replaced.out", []).await;
+        let (proxy, context) = (Proxy::to(broker.port).await, CamelContext::new());
+        let connection = RabbitmqConnection::new(&format!("amqp://127.0.0.1:{}", proxy.port));
+        let connection = connection.unwrap().timeout(Duration::from_secs(2));
+        context.register_connection("rabbitmq", connection).unwrap();
+        let other = context.producer(endpoint!("rabbitmq:queue:replaced.out")).unwrap();
+        let route = route! { from("direct:in").window(8).to("rabbitmq:queue:replaced.${body}") };
+        let running = Running::on(context, [route]).await;
+        running.send(Message::new("out")).await.unwrap();
+
+        // The send that times out makes the sinks leave a connection that then works again.
+        proxy.hold_answers(true);
+        other.send(Message::new("slow")).await.unwrap_err();
+        proxy.hold_answers(false);
+        let error = running.send(Message::new("nowhere")).await.unwrap_err();
+        assert!(error.with_causes().to_string().contains("unroutable"), "{error}");
     }
 }
