@@ -3,6 +3,7 @@
 mod agenda;
 mod backlog;
 mod finder;
+mod in_order;
 mod pace;
 mod problems;
 mod relay;
@@ -11,6 +12,7 @@ mod search;
 mod taken;
 mod writer;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -20,7 +22,8 @@ use writer::Writer;
 use super::PostgresStore;
 use super::database::Database;
 use crate::backend::{
-    Overlap, RedeliveryDelay, Resolved, SentHeaders, resolve_name, resolve_prefetch, uri_options,
+    Overlap, RedeliveryDelay, Resolved, SendTurn, SentHeaders, resolve_name, resolve_prefetch,
+    uri_options,
 };
 use crate::endpoint::Template;
 use crate::{AckMode, BoxError, Exchange, Intake, Message, Setting, Setup, Sink, Source};
@@ -113,7 +116,7 @@ impl Outbox {
 
 #[diagnostic::do_not_recommend]
 impl Sink for Outbox {
-    const OVERLAP: Overlap = Overlap::Unordered;
+    const OVERLAP: Overlap = Overlap::Gapless;
 
     fn uri(&self) -> String {
         format!("outbox:{}", self.name)
@@ -130,12 +133,21 @@ impl Sink for Outbox {
 
     async fn send(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
         let (writer, listed) = self.writer.get()?;
-        let input = &exchange.input;
-        let listed = listed
-            .as_ref()
-            .map(|listed| Message::from_parts(input.body.clone(), listed.of(input).into_owned()));
-        Ok(Box::pin(writer.insert(listed.as_ref().unwrap_or(input), exchange)).await?)
+        let message = with_listed_headers(&exchange.input, listed.as_ref());
+        Ok(Box::pin(writer.insert(&message, exchange)).await?)
     }
+
+    async fn send_in_order(&self, exchange: &Exchange, turn: SendTurn<'_>) -> bool {
+        let Ok((writer, listed)) = self.writer.get() else { return false };
+        let message = with_listed_headers(&exchange.input, listed.as_ref());
+        writer.insert_in_order(&message, exchange, turn).await
+    }
+}
+
+fn with_listed_headers<'a>(message: &'a Message, listed: Option<&SentHeaders>) -> Cow<'a, Message> {
+    listed.map_or(Cow::Borrowed(message), |listed| {
+        Cow::Owned(Message::from_parts(message.body.clone(), listed.of(message).into_owned()))
+    })
 }
 
 #[diagnostic::do_not_recommend]

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use tokio_postgres::types::Type;
 
 use super::Table;
+use super::in_order::InOrder;
 use super::rows::index_of;
 use crate::backend::durable::{encode, index_key};
-use crate::backend::{AbandonedCalls, Answers, Call, CallQueue, Filled, SendBatch};
+use crate::backend::{AbandonedCalls, Answers, Call, CallQueue, Filled, SendBatch, SendTurn};
 use crate::backends::postgres::batches::MAX_BATCHES;
 use crate::backends::postgres::database::Arguments;
 use crate::backends::postgres::lock_of;
@@ -41,12 +42,13 @@ pub(super) struct Writer {
     /// Messages with keys are spread over several queues, each of which has one batch at a time, so
     /// that two batches never need the same lock.
     queues: Vec<CallQueue<Inserts>>,
+    in_order: InOrder,
 }
 
-struct NewRow {
-    key: Option<Vec<u8>>,
-    message: Vec<u8>,
-    lock: Option<i64>,
+pub(super) struct NewRow {
+    pub(super) key: Option<Vec<u8>>,
+    pub(super) message: Vec<u8>,
+    pub(super) lock: Option<i64>,
 }
 
 impl Writer {
@@ -54,7 +56,37 @@ impl Writer {
         let count = if key.is_some() { MAX_BATCHES } else { 1 };
         let abandoned = AbandonedCalls::default();
         let queue = |_| CallQueue::new(Inserts(table.clone()), MAX_BATCHES / count, &abandoned);
-        Self { queues: (0..count).map(queue).collect(), table, key }
+        Self { queues: (0..count).map(queue).collect(), table, key, in_order: InOrder::default() }
+    }
+
+    /// The message's row, and the text of its key.
+    async fn row(
+        &self,
+        message: &Message,
+        exchange: &Exchange,
+    ) -> Result<(NewRow, Option<String>), CamelError> {
+        let message = encode(message).await?;
+        let text = self.key.as_ref().map(|key| key.render(exchange, Filled::verbatim)).transpose();
+        // A dead letter must get out, whatever is wrong with it.
+        let text = text.or_else(|error| exchange.error().map_or(Err(error), |_| Ok(None)))?;
+        let key = text.as_ref().map(|text| index_key(text));
+        let lock = key.as_ref().map(|key| lock_of("outbox", &self.table.name, key));
+        Ok((NewRow { key, message, lock }, text))
+    }
+
+    /// Whether the message has been inserted, behind those that have passed their turn.
+    pub(super) async fn insert_in_order(
+        &self,
+        message: &Message,
+        exchange: &Exchange,
+        turn: SendTurn<'_>,
+    ) -> bool {
+        // The route may have been called from a transactional block.
+        if exchange.open_transaction().is_some() {
+            return false;
+        }
+        let Ok((row, _)) = self.row(message, exchange).await else { return false };
+        self.in_order.insert(&self.table, row, turn).await
     }
 
     pub(super) async fn insert(
@@ -63,13 +95,9 @@ impl Writer {
         exchange: &Exchange,
     ) -> Result<(), CamelError> {
         let Table { database, name } = &self.table;
-        let message = encode(message).await?;
-        let text = self.key.as_ref().map(|key| key.render(exchange, Filled::verbatim)).transpose();
-        // A dead letter must get out, whatever is wrong with it.
-        let text = text.or_else(|error| exchange.error().map_or(Err(error), |_| Ok(None)))?;
-        let key = text.as_ref().map(|text| index_key(text));
-        let lock = key.as_ref().map(|key| lock_of("outbox", name, key));
-        let row = Arc::new(NewRow { key, message, lock });
+        let (row, text) = self.row(message, exchange).await?;
+        let lock = row.lock;
+        let row = Arc::new(row);
         let arguments: Arguments<'_> = &[
             (name, Type::TEXT),
             (&row.key, Type::BYTEA),

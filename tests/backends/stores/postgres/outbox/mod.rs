@@ -4,6 +4,7 @@ mod failing;
 mod leases;
 mod obstacles;
 mod tables;
+mod window;
 
 use std::fmt::Write;
 use std::sync::Arc;
