@@ -51,19 +51,22 @@ impl ContentHeaders {
     pub fn declare(self, body: &Body, headers: &mut Cow<'_, Headers>) {
         /// AMQP 0-9-1 has room for no more.
         const MAX_LENGTH: usize = 255;
-        // Packed bytes that came with a `Content-Encoding` are still described by it.
-        let has_encoding = || headers.get(self.encoding).is_some();
-        let own = match body.label() {
-            Some(label) if has_encoding() => Some(label.content_type()),
-            _ => body.media_type(),
-        };
-        if let Some(own) = own
+        if let Some(own) = type_to_send(body, headers.get(self.encoding).is_some())
             && ![media_type::TEXT, media_type::BYTES].contains(&own)
             && own.len() <= MAX_LENGTH
             && headers.get(self.media_type).is_none()
         {
             headers.to_mut().insert(Text::from_static(self.media_type), own);
         }
+    }
+}
+
+/// The type that describes a body, if that is known. Beside a `Content-Encoding`, it is that of the
+/// unpacked content.
+pub fn type_to_send(body: &Body, has_encoding: bool) -> Option<&str> {
+    match body.label() {
+        Some(label) if has_encoding => Some(label.content_type()),
+        _ => body.media_type(),
     }
 }
 
@@ -127,14 +130,13 @@ pub fn follow_body(body: &Body, headers: &mut Cow<'_, Headers>) {
     }
 }
 
-/// The type to send in place of a received one, if that does not fit the body. Beside an encoding,
-/// the type is that of the unpacked content.
+/// The type to send in place of a received one, if that does not fit the body.
 fn corrected(received: &str, body: &Body, has_encoding: impl Fn() -> bool) -> Option<Text> {
     let own = body.media_type()?;
     let family = media_type::family(received);
     if let Some(label) = body.label() {
         let is_of_content = own != media_type::GZIP || has_encoding();
-        let right = if is_of_content { label.content_type() } else { own };
+        let right = type_to_send(body, is_of_content)?;
         let is_same = right == received
             || label.is_as_received()
                 && Label::new(received).content_type() == label.content_type()

@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use ::http::header::{CONTENT_ENCODING, CONTENT_TYPE};
 use ::http::{HeaderMap, HeaderName, HeaderValue};
 
-use crate::backend::content_headers::{ContentHeaders, as_utf8, is_as_received};
+use crate::backend::content_headers::{ContentHeaders, as_utf8, is_as_received, type_to_send};
 use crate::backend::{SentHeaders, media_type, quoted, suggests_secret};
 use crate::{Body, CamelError, Headers, Message, Text, Value};
 
@@ -161,12 +161,10 @@ pub(super) fn to_send(
         return Ok(map);
     }
     let is_text = !matches!(body, Body::Bytes(_) | Body::Stream(_));
+    let own = || type_to_send(body, map.contains_key(CONTENT_ENCODING));
     let content_type = match map.get(CONTENT_TYPE).map(HeaderValue::to_str) {
         Some(declared) => declared.ok().filter(|_| is_text).and_then(as_utf8),
-        None => Some(match body.label() {
-            Some(label) if map.contains_key(CONTENT_ENCODING) => label.content_type().to_owned(),
-            _ => body.media_type().unwrap_or(media_type::BYTES).to_owned(),
-        }),
+        None => Some(own().unwrap_or(media_type::BYTES).to_owned()),
     };
     if let Some(content_type) = content_type {
         _ = map.try_insert(CONTENT_TYPE, header_value("content-type", content_type.as_bytes())?);

@@ -8,6 +8,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{Request, Url};
 
 use super::headers;
+use crate::backend::content_headers::type_to_send;
 use crate::backend::{Filled, SentHeaders};
 use crate::{Body, CamelError, Exchange};
 
@@ -48,12 +49,12 @@ impl Plan {
             all.try_insert(name, value)
                 .map_err(|error| CamelError::LimitExceeded(error.to_string().into()))?;
         }
-        // Beside an encoding that an option has set, the type is that of the unpacked content.
-        if let Some(label) = body.label()
-            && all.contains_key(CONTENT_ENCODING)
-            && let Some(declared) = all.get_mut(CONTENT_TYPE).filter(|it| *it == label.media_type())
+        // An option may have set an encoding since the type was chosen.
+        if let Some(right) = type_to_send(body, all.contains_key(CONTENT_ENCODING))
+            && let Some(declared) = all.get_mut(CONTENT_TYPE)
+            && body.media_type().is_some_and(|own| *declared == own && own != right)
         {
-            *declared = headers::header_value("content-type", label.content_type().as_bytes())?;
+            *declared = headers::header_value("content-type", right.as_bytes())?;
         }
 
         let mut request = Request::new(method, self.url(exchange).await?);
