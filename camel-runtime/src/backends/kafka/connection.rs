@@ -76,8 +76,6 @@ impl KafkaConnection {
             // to forward some records that it has received.
             ("message.max.bytes", "100000000"),
             ("partitioner", "murmur2_random"),
-            // Each send waits for its answer, so lingering would slow every exchange.
-            ("linger.ms", "0"),
             ("message.timeout.ms", &timeout.as_millis().to_string()),
             // A send to a missing topic waits this long for the topic. It must be less than the
             // send's timeout, or a missing topic would look like an outage.

@@ -30,7 +30,7 @@ impl InOrder {
         let settings = settings
             .with("enable.gapless.guarantee", "true")
             .with("message.timeout.ms", "0")
-            // Records gather while a request is in flight, so batches form with no lingering.
+            // Records gather while a request is in flight, and make the next one.
             .with_default("max.in.flight.requests.per.connection", "1");
         Arc::new(Self { client: Reconnecting::new(settings), failed_round: NONE.into() })
     }

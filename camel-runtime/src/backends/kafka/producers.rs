@@ -23,6 +23,7 @@ pub(super) struct Producers {
     /// So each refused record is sent again alone by this producer, to learn whether it is the bad
     /// one.
     one_by_one: Reconnecting<Settings>,
+    for_many: Settings,
 }
 
 pub(super) struct Client {
@@ -74,14 +75,21 @@ impl Drop for Client {
 
 impl Producers {
     pub(super) fn new(settings: Settings) -> Self {
+        // While records wait behind a request and their lingering is over, the client's thread spins.
+        // So a producer that is given many at a time both saves a core and fills its requests.
+        let for_many = settings.clone().with_default("linger.ms", "1");
+        // Each of these sends waits for its answer, so lingering would slow every exchange.
+        let settings = settings.with_default("linger.ms", "0");
         Self {
+            for_many,
             one_by_one: Reconnecting::new(settings.clone().with("batch.num.messages", "1")),
             batching: Reconnecting::new(settings),
         }
     }
 
+    /// The settings for a producer that is given many records at a time.
     pub(super) fn settings(&self) -> Settings {
-        self.batching.connector.clone()
+        self.for_many.clone()
     }
 
     pub(super) async fn send<'a>(

@@ -80,6 +80,10 @@ impl Sink for Kafka {
             return held.is_ok();
         }
         let Ok(outgoing) = publisher.outgoing(exchange) else { return false };
+        // The producer for overlapping sends lingers, and a lone record has nothing to wait for.
+        if turn.keep_if_alone() {
+            return Box::pin(publisher.producers.send(|| outgoing.record())).await.is_ok();
+        }
         producer.send(outgoing.record(), turn).await
     }
 }

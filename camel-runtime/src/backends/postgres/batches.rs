@@ -15,8 +15,8 @@ use crate::CamelError;
 use crate::backend::Answers;
 use crate::backend::durable::index_key;
 
-/// How many batches of one kind run at once. More would be smaller, and each statement costs the
-/// server as much as dozens of keys do. Fewer would leave calls waiting on a slow network.
+/// How many batches of messages, of one kind, run at once. More would be smaller, and each statement
+/// costs the server as much as dozens of rows do. Fewer would leave calls waiting on a slow network.
 pub(super) const MAX_BATCHES: usize = 2;
 
 /// A condition that is always true, and makes the statement give up on a lock that it cannot skip.

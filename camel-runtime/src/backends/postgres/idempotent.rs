@@ -5,7 +5,6 @@ use async_trait::async_trait;
 use tokio_postgres::Row;
 use tokio_postgres::types::Type;
 
-use super::batches::MAX_BATCHES;
 use super::database::{Arguments, column};
 use super::errors::is_conflict;
 use super::transaction::OpenTransaction;
@@ -204,7 +203,9 @@ impl Leases for PostgresIdempotentRepository {
     }
 
     fn max_batches(&self) -> usize {
-        MAX_BATCHES
+        // Keys are small, so nearly all of a short statement's cost is its planning and its commit. A
+        // second batch at the same time would only halve the first.
+        1
     }
 
     async fn claim_batch(&self, calls: &[(&str, LeaseOwner, Duration)]) -> Answers<Claim> {

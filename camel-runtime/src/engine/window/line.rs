@@ -54,6 +54,10 @@ impl Line {
         self.first + self.places.len() as u64 - 1
     }
 
+    pub(super) fn has_one_place(&self) -> bool {
+        self.places.len() == 1
+    }
+
     fn place(&mut self, number: u64) -> Option<&mut Place> {
         self.places.get_mut(usize::try_from(number.checked_sub(self.first)?).ok()?)
     }

@@ -33,6 +33,17 @@ impl SendTurn<'_> {
         self.round
     }
 
+    /// Whether no other message is in the window. If so the sink may send this one in any way, and
+    /// must then keep the turn until it has the answer.
+    #[must_use]
+    pub fn keep_if_alone(&self) -> bool {
+        let is_alone = self.slot.is_alone();
+        if is_alone {
+            self.slot.lend_thread();
+        }
+        is_alone
+    }
+
     /// Lets the next message be sent. Call it once this one has its place in the sink's order.
     pub fn pass(self) {
         self.slot.pass(self.stage);

@@ -84,6 +84,10 @@ impl Slot {
         self.window.line.is_some()
     }
 
+    pub(super) fn is_alone(&self) -> bool {
+        self.with_line(|line| line.has_one_place()).unwrap_or(false)
+    }
+
     pub(crate) fn is_behind_failure(&self) -> bool {
         self.order.as_ref().is_some_and(PartitionOrder::is_behind_failure)
     }
