@@ -8,7 +8,7 @@ use rdkafka::consumer::{Consumer, StreamConsumer};
 use rdkafka::message::{BorrowedHeaders, BorrowedMessage, Message};
 use rdkafka::producer::{DeliveryFuture, FutureProducer, FutureRecord};
 
-use crate::brokers::Job;
+use crate::brokers::{Job, WINDOW};
 
 /// `tuning` is for the producer.
 pub fn connect(
@@ -57,7 +57,7 @@ pub async fn forward(job: Arc<Job>, tuning: &[(&str, &str)]) -> Result<(), BoxEr
     let (consumer, producer) = connect(&job, tuning)?;
     let (mut sending, mut left) = (VecDeque::<(i64, DeliveryFuture)>::new(), job.count);
     while left > 0 {
-        let has_room = sending.len() < job.at_once;
+        let has_room = sending.len() < WINDOW;
         let oldest = async { Some(sending.front_mut().map(|(_, delivery)| delivery)?.await) };
         tokio::select! {
             biased;

@@ -15,7 +15,7 @@ use support::servers::Postgres;
 use tokio::task::{spawn_blocking, unconstrained};
 
 use crate::bare_kafka::{connect, send_copy};
-use crate::brokers::Job;
+use crate::brokers::{Job, WINDOW};
 
 pub trait Keys {
     /// Leases the keys that are new, and returns them.
@@ -91,7 +91,7 @@ pub async fn forward(
     let mut left = usize::try_from(job.count)?;
     while left > 0 {
         let mut batch = vec![consumer.recv().await?];
-        while batch.len() < job.at_once
+        while batch.len() < WINDOW
             && let Some(record) = unconstrained(consumer.recv()).now_or_never()
         {
             batch.push(record?);

@@ -6,66 +6,78 @@ mod bare_rabbitmq;
 mod batched_kafka;
 mod brokers;
 mod http;
+mod idle;
+mod network;
 mod stalled;
-mod window;
+mod throughput;
 
 use camel_runtime::prelude::*;
 use support::servers::{ArtemisKind, KafkaKind, RabbitmqKind};
+use workloads::key_store::KeyStore;
 use workloads::rounds;
 
-fn kafka(context: &CamelContext, url: &str) -> Result<(), CamelError> {
-    context.register_connection("kafka", KafkaConnection::new(url)?)
-}
+use crate::brokers::Shape;
+use crate::network::Network;
 
-/// The bare client is fastest without it.
-fn lingering(context: &CamelContext, url: &str) -> Result<(), CamelError> {
-    context.register_connection("kafka", KafkaConnection::new(url)?.set("linger.ms", "0.3"))
-}
+const CASES: [&str; 18] = [
+    "http",
+    "threads-kafka",
+    "threads-rabbitmq",
+    "window-kafka",
+    "window-redis",
+    "window-postgres",
+    "window-rabbitmq",
+    "delayed-kafka",
+    "delayed-redis",
+    "delayed-postgres",
+    "delayed-rabbitmq",
+    "idle-kafka",
+    "idle-redis",
+    "idle-postgres",
+    "idle-rabbitmq",
+    "stalled-kafka",
+    "stalled-rabbitmq",
+    "stalled-jms",
+];
 
-fn rabbitmq(context: &CamelContext, url: &str) -> Result<(), CamelError> {
-    context.register_connection("rabbitmq", RabbitmqConnection::new(url)?)
+async fn run(case: &str) -> Result<(), BoxError> {
+    let network = if case.starts_with("delayed") {
+        network::print_added_delay()?;
+        Network::Delayed
+    } else {
+        Network::Loopback
+    };
+    match case {
+        "http" => http::compare().await,
+        "threads-kafka" => throughput::on_kafka(case, network, || Shape::Threads).await,
+        "threads-rabbitmq" => throughput::on_rabbitmq(case, network, || Shape::Threads).await,
+        "window-kafka" | "delayed-kafka" => {
+            throughput::on_kafka(case, network, || Shape::Window).await
+        }
+        "window-redis" | "delayed-redis" => {
+            throughput::with_keys(case, network, KeyStore::redis()?).await
+        }
+        "window-postgres" | "delayed-postgres" => {
+            throughput::with_keys(case, network, KeyStore::Postgres).await
+        }
+        "window-rabbitmq" | "delayed-rabbitmq" => {
+            throughput::on_rabbitmq(case, network, || Shape::Window).await
+        }
+        "idle-kafka" => idle::compare::<KafkaKind>(case, None).await,
+        "idle-redis" => idle::compare::<KafkaKind>(case, Some(KeyStore::redis()?)).await,
+        "idle-postgres" => idle::compare::<KafkaKind>(case, Some(KeyStore::Postgres)).await,
+        "idle-rabbitmq" => idle::compare::<RabbitmqKind>(case, None).await,
+        "stalled-kafka" => stalled::measure::<KafkaKind>().await,
+        "stalled-rabbitmq" => stalled::measure::<RabbitmqKind>().await,
+        "stalled-jms" => stalled::measure::<ArtemisKind>().await,
+        _ => unreachable!("each of the cases has an arm"),
+    }
 }
 
 #[tokio::main]
 async fn main() -> Result<(), BoxError> {
-    let only = std::env::args().skip(1).find(|argument| !argument.starts_with('-'));
-    let is_chosen = |name: &str| only.as_deref().is_none_or(|only| only == name);
-    let untuned = |job| bare_kafka::forward(job, &[]);
-    if is_chosen("http") {
-        http::compare().await?;
-    }
-    if is_chosen("kafka") {
-        brokers::compare::<KafkaKind, _>("kafka", 100_000, kafka, untuned).await?;
-    }
-    if is_chosen("kafka-lingering") {
-        brokers::compare::<KafkaKind, _>("kafka-lingering", 100_000, lingering, untuned).await?;
-    }
-    if is_chosen("rabbitmq") {
-        brokers::compare::<RabbitmqKind, _>("rabbitmq", 10_000, rabbitmq, bare_rabbitmq::forward)
-            .await?;
-    }
-    if is_chosen("window-kafka") {
-        let tuned = |job| bare_kafka::forward(job, window::TUNING);
-        window::with_no_store::<KafkaKind, _>("window-kafka", 100_000, kafka, tuned).await?;
-    }
-    if is_chosen("window-redis") {
-        window::with_redis("window-redis").await?;
-    }
-    if is_chosen("window-postgres") {
-        window::with_postgres("window-postgres").await?;
-    }
-    if is_chosen("window-rabbitmq") {
-        let bare = bare_rabbitmq::forward;
-        window::with_no_store::<RabbitmqKind, _>("window-rabbitmq", 10_000, rabbitmq, bare).await?;
-    }
-    if is_chosen("stalled-kafka") {
-        stalled::measure::<KafkaKind>().await?;
-    }
-    if is_chosen("stalled-rabbitmq") {
-        stalled::measure::<RabbitmqKind>().await?;
-    }
-    if is_chosen("stalled-jms") {
-        stalled::measure::<ArtemisKind>().await?;
+    for case in rounds::chosen(&CASES)? {
+        Box::pin(run(case)).await?;
     }
     Ok(())
 }

@@ -6,6 +6,8 @@ pub mod by_hand;
 pub mod countdown;
 pub mod figures;
 pub mod input;
+#[cfg(feature = "servers")]
+pub mod key_store;
 pub mod rounds;
 pub mod routes;
 pub mod summary;

@@ -21,3 +21,14 @@ pub async fn compare(
     println!("{name}: {route:.0} against {other:.0} a second, ratio {ratio:.2}");
     Ok(())
 }
+
+/// The cases that the command line names, or all of them if it names none.
+pub fn chosen<'a>(cases: &[&'a str]) -> Result<Vec<&'a str>, String> {
+    let find = |name: String| {
+        let found = cases.iter().copied().find(|case| *case == name);
+        found.ok_or_else(|| format!("`{name}` is not one of the cases: {}", cases.join(", ")))
+    };
+    let names = std::env::args().skip(1).filter(|argument| !argument.starts_with('-'));
+    let named: Vec<&str> = names.map(find).collect::<Result<_, _>>()?;
+    Ok(if named.is_empty() { cases.to_vec() } else { named })
+}
