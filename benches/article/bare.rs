@@ -1,23 +1,27 @@
-//! Ten at a time: claim, send and wait for the broker, confirm, acknowledge.
-
-use std::sync::Arc;
+//! Take up to 500 messages, claim their keys in one call, send what is new, wait for the broker,
+//! confirm the keys in one call, and acknowledge all.
 
 use camel_runtime::prelude::{BoxError, tokio};
 use fe2o3_amqp::link::receiver::CreditMode;
 use fe2o3_amqp::types::messaging::{Header, Message, Source, Target};
 use fe2o3_amqp::types::primitives::Symbol;
-use fe2o3_amqp::{Connection, Receiver, Sender, Session};
+use fe2o3_amqp::{Connection, Delivery, Receiver, Sender, Session};
+use futures_util::FutureExt;
 use redis::io::tcp::TcpSettings;
 use redis::{IntoConnectionInfo, Script};
 use tokio::net::TcpStream;
-use tokio::sync::{Mutex, Semaphore};
+use tokio::task::unconstrained;
 
-const THREADS: u32 = 10;
+use crate::WINDOW;
 
-const CLAIM: &str = "local held = redis.call('GET', KEYS[1])
-    if held and held ~= ARGV[1] then return held end
-    redis.call('SET', KEYS[1], ARGV[1], 'PX', 30000)";
-const CONFIRM: &str = "if redis.call('GET', KEYS[1]) ~= 'done' then redis.call('SET', KEYS[1], 'done', 'PX', 604800000) end";
+/// A key that is refused is done, or is earlier in the same batch: no other process claims keys here.
+const CLAIM: &str = "local new = {}
+    for number = 1, #KEYS do
+      if redis.call('SET', KEYS[number], 'leased', 'NX', 'PX', 30000) then new[#new + 1] = number - 1 end
+    end
+    return new";
+const CONFIRM: &str =
+    "for number = 1, #KEYS do redis.call('SET', KEYS[number], 'done', 'PX', 604800000) end";
 
 async fn open(
     url: &str,
@@ -42,45 +46,43 @@ pub async fn receive(amqp_url: String, redis_url: String, count: usize) -> Resul
     let mut receiver = Receiver::builder()
         .name("in")
         .source(source)
-        .credit_mode(CreditMode::Auto(100))
+        .credit_mode(CreditMode::Auto((WINDOW * 2).try_into()?))
         .attach(&mut reading)
         .await?;
-    let sender = Arc::new(Mutex::new(
-        Sender::builder().name("out").target(target).attach(&mut writing).await?,
-    ));
+    let mut sender = Sender::builder().name("out").target(target).attach(&mut writing).await?;
     let info = redis_url
         .into_connection_info()?
         .set_tcp_settings(TcpSettings::default().set_nodelay(true));
-    let keys = redis::Client::open(info)?.get_multiplexed_async_connection().await?;
-    let scripts = Arc::new((Script::new(CLAIM), Script::new(CONFIRM)));
+    let store = &mut redis::Client::open(info)?.get_multiplexed_async_connection().await?;
+    let [claim, confirm] = [CLAIM, CONFIRM].map(Script::new);
 
-    let threads = Arc::new(Semaphore::new(THREADS as usize));
-    for number in 0..count {
-        let (tag, message) = receiver.recv::<String>().await?.into_parts();
-        let thread = Arc::clone(&threads).acquire_owned().await?;
-        let (mut keys, scripts, sender, disposer) =
-            (keys.clone(), Arc::clone(&scripts), Arc::clone(&sender), receiver.disposer());
-        tokio::spawn(async move {
-            let key = format!("bare:{}", message.body);
-            let held: Option<String> =
-                scripts.0.key(&key).arg(number).invoke_async(&mut keys).await?;
-            if held.is_none() {
-                let header = Header { durable: true, ..Header::default() };
-                let copy = Message::builder()
-                    .header(header)
-                    .properties(message.properties)
-                    .value(message.body)
-                    .build();
-                let confirmation = sender.lock().await.send_batchable(copy).await?;
-                confirmation.await?;
-                scripts.1.key(&key).invoke_async::<()>(&mut keys).await?;
-            }
-            disposer.accept(tag).await?;
-            drop(thread);
-            Ok::<(), BoxError>(())
-        });
+    let mut left = count;
+    while left > 0 {
+        let mut batch = vec![receiver.recv::<String>().await?];
+        while batch.len() < WINDOW
+            && let Some(delivery) = unconstrained(receiver.recv::<String>()).now_or_never()
+        {
+            batch.push(delivery?);
+        }
+        let keys: Vec<&String> = batch.iter().map(Delivery::body).collect();
+        let new: Vec<usize> = claim.key(&keys).invoke_async(store).await?;
+        let mut confirmations = Vec::new();
+        for message in new.iter().map(|place| batch[*place].message()) {
+            let copy = Message::builder()
+                .header(Header { durable: true, ..Header::default() })
+                .properties(message.properties.clone())
+                .value(message.body.clone())
+                .build();
+            confirmations.push(sender.send_batchable(copy).await?);
+        }
+        for confirmation in confirmations {
+            confirmation.await?.accepted_or("the broker did not take a message")?;
+        }
+        let new: Vec<&String> = new.into_iter().map(|place| keys[place]).collect();
+        confirm.key(new).invoke_async::<()>(store).await?;
+        receiver.accept_all(&batch).await?;
+        left -= batch.len();
     }
-    let _all = threads.acquire_many(THREADS).await?;
     receiver.close().await?;
     Ok(inbound.close().await?)
 }

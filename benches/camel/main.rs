@@ -1,5 +1,5 @@
-//! Beside Apache Camel on real servers: `article` for speed and memory, and `crash` for what each
-//! loses. Run it with `scripts/bench`.
+//! Beside Apache Camel on real servers: `article` and `article-window` for speed and memory, and
+//! `crash` for what each loses. Run it with `scripts/bench`.
 
 mod receiver;
 
@@ -15,11 +15,11 @@ use support::servers::{Artemis, Postgres, Redis};
 const MESSAGES: u32 = 10_000;
 const DISTINCT: usize = 7_000;
 
-/// `ours` runs `receiver.rs`. Any other `side` is a mode of `Receiver.java`.
+/// `ours` and `ours-window` run `receiver.rs`. Any other `side` is a mode of `Receiver.java`.
 fn start(side: &str, broker: &Artemis, store_url: &str, delay_millis: u32) -> Worker {
     let mut command = Command::new(std::env::current_exe().expect("it is running"));
-    if side == "ours" {
-        command.args(["receive", &broker.url(), store_url]);
+    if side.starts_with("ours") {
+        command.args([side, &broker.url(), store_url]);
     } else {
         let jars = concat!(env!("CARGO_MANIFEST_DIR"), "/../target/jars/peer");
         let store_port = store_url
@@ -60,13 +60,13 @@ async fn round(receiver: &mut Worker, broker: &Artemis, redis: &Redis) -> Result
     if is_right { Ok(rate) } else { Err("a side gave the wrong result".into()) }
 }
 
-async fn article() -> Result<(), BoxError> {
+async fn article(name: &str, our_side: &str) -> Result<(), BoxError> {
     let ((one, other), redis) =
         Artemis::start().zip(Artemis::start()).zip(Redis::start()).ok_or("a server is missing")?;
     let (mut ours, mut theirs) =
-        (start("ours", &one, &redis.url(), 0), start("redis", &other, &redis.url(), 0));
+        (start(our_side, &one, &redis.url(), 0), start("redis", &other, &redis.url(), 0));
     workloads::rounds::compare(
-        "article",
+        name,
         async || round(&mut ours, &one, &redis).await,
         async || round(&mut theirs, &other, &redis).await,
     )
@@ -108,11 +108,13 @@ async fn main() -> Result<(), BoxError> {
     let arguments: Vec<String> =
         std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["article"] => article().await,
+        [name @ "article"] => article(name, "ours").await,
+        [name @ "article-window"] => article(name, "ours-window").await,
         ["crash"] => crash().await,
-        ["receive", broker, store, delay] => {
-            receiver::run(broker, store, Duration::from_millis(delay.parse()?)).await
+        [side @ ("ours" | "ours-window"), broker, store, delay] => {
+            let delay = Duration::from_millis(delay.parse()?);
+            receiver::run(broker, store, delay, side == "ours-window").await
         }
-        _ => Err("expected `article` or `crash`".into()),
+        _ => Err("expected `article`, `article-window` or `crash`".into()),
     }
 }

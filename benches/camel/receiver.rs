@@ -33,20 +33,30 @@ async fn obey(context: Arc<CamelContext>, producer: Producer) -> Result<(), BoxE
     Ok(())
 }
 
-pub async fn run(broker: &str, store: &str, delay: Duration) -> Result<(), BoxError> {
-    let keys: Arc<dyn IdempotentRepository> = if store.starts_with("redis") {
-        Arc::new(RedisIdempotentRepository::connect(store, "bench").await?)
-    } else {
-        PostgresStore::connect(store).await?.idempotent_repository("bench")?
-    };
+/// A route with a window has no `delay`.
+pub async fn run(
+    broker: &str,
+    store: &str,
+    delay: Duration,
+    has_window: bool,
+) -> Result<(), BoxError> {
+    let keys = workloads::key_store::repository(store).await?;
     let (context, filler) = (Arc::new(CamelContext::new()), CamelContext::new());
     context.register_connection("jms", JmsConnection::new(broker)?)?;
     filler.register_connection("jms", JmsConnection::new(broker)?)?;
-    context.add_route(route! {
-        from("jms:queue:in").threads(10).dead_letter("jms:queue:dead")
-            .idempotent_consumer(body(), repository = keys, lease = "3s")
-            .filter(move |_| !delay.is_zero()) { .delay(delay) }
-            .to("jms:queue:out")
+    context.add_route(if has_window {
+        route! {
+            from("jms:queue:in").threads(10).window(500).dead_letter("jms:queue:dead")
+                .idempotent_consumer(body(), repository = keys, lease = "3s")
+                .to("jms:queue:out")
+        }
+    } else {
+        route! {
+            from("jms:queue:in").threads(10).dead_letter("jms:queue:dead")
+                .idempotent_consumer(body(), repository = keys, lease = "3s")
+                .filter(move |_| !delay.is_zero()) { .delay(delay) }
+                .to("jms:queue:out")
+        }
     })?;
     filler.start().await?;
     context.start().await?;

@@ -1,19 +1,19 @@
 //! Messages of 1 KiB, of which 30% are duplicates, through an idempotent consumer. It is compared
-//! with itself on a repository that takes no batches, and with a bare client that claims 500 keys in
-//! one call and confirms them in another.
+//! with a bare client that claims 500 keys in one call and confirms them in another, and with itself
+//! on a repository that takes no batches.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use camel_runtime::prelude::*;
 use camel_runtime::tokio_postgres::types::Type;
-use camel_runtime::{
-    Acknowledgement, Claim, HandBack, Intake, KeyState, LeaseOwner, Leases, Source,
-};
+use camel_runtime::{Acknowledgement, HandBack, Intake, Leases, Source};
+use redb::{Database, ReadableTable, TableDefinition};
 use redis::Script;
 use support::servers::{Postgres, Redis};
 
+use crate::one_by_one::OneByOne;
 use crate::{ROUND, new_key, rounds};
 
 const BARE_BATCH: usize = 500;
@@ -42,10 +42,19 @@ impl Keys {
 }
 
 /// How a route has several messages in flight.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 enum Concurrency {
     Threads(usize),
     Window(usize),
+    /// Threads, each of which holds a transaction.
+    Transactions(usize),
+}
+
+/// What the route is compared with.
+#[derive(Clone, Copy)]
+pub enum Baseline {
+    BatchedClient,
+    SingleCalls,
 }
 
 /// A source that never runs dry, and counts what is acknowledged. Like a broker it can redeliver, so
@@ -94,6 +103,9 @@ async fn route_rate(
         Concurrency::Window(count) => route! {
             from(backlog.clone()).window(count).allow(poison_message).idempotent_consumer(header("id"), repository = keys) {}
         },
+        Concurrency::Transactions(count) => route! {
+            from(backlog.clone()).threads(count).allow(poison_message).idempotent_consumer(header("id"), repository = keys, transactional = true) {}
+        },
     })?;
     context.start().await?;
     let began = Instant::now();
@@ -119,16 +131,25 @@ async fn bare_rate(
 }
 
 /// `open` gives an empty repository, so that no side pays for the keys of another.
-async fn compare_with_single_calls<R: IdempotentRepository + Leases>(
+async fn compare<R: IdempotentRepository + Leases>(
     store: &str,
+    baseline: Baseline,
     open: impl AsyncFn() -> Result<Arc<R>, BoxError>,
+    bare: impl AsyncFn() -> Result<f64, BoxError>,
 ) -> Result<(), BoxError> {
-    for threads in [1, 64] {
+    let (options, other) = match baseline {
+        Baseline::BatchedClient => {
+            ([Concurrency::Window(BARE_BATCH), Concurrency::Threads(64)], "the batched client")
+        }
+        Baseline::SingleCalls => ([1, 64].map(Concurrency::Threads), "a call for each key"),
+    };
+    for how in options {
         rounds::compare(
-            &format!("{store}, threads({threads}), against a call for each key"),
-            async || route_rate(open().await?, Concurrency::Threads(threads)).await,
-            async || {
-                route_rate(Arc::new(OneByOne(open().await?)), Concurrency::Threads(threads)).await
+            &format!("{store}, {how:?}, against {other}"),
+            async || route_rate(open().await?, how).await,
+            async || match baseline {
+                Baseline::BatchedClient => bare().await,
+                Baseline::SingleCalls => route_rate(Arc::new(OneByOne(open().await?)), how).await,
             },
         )
         .await?;
@@ -136,14 +157,12 @@ async fn compare_with_single_calls<R: IdempotentRepository + Leases>(
     Ok(())
 }
 
-pub async fn on_redis() -> Result<(), BoxError> {
+pub async fn on_redis(baseline: Baseline) -> Result<(), BoxError> {
     let server = Redis::start().ok_or("Redis is missing")?;
     let open = async || {
         server.ask::<()>("FLUSHALL");
         Ok(Arc::new(RedisIdempotentRepository::connect(&server.url(), "bench").await?))
     };
-    compare_with_single_calls("redis", open).await?;
-
     let claim = Script::new(
         "local new = {}
          for number = 1, #KEYS do
@@ -166,11 +185,10 @@ pub async fn on_redis() -> Result<(), BoxError> {
         })
         .await
     };
-    let route = async || route_rate(open().await?, Concurrency::Window(BARE_BATCH)).await;
-    rounds::compare("redis, window(500), against the batched client", route, bare).await
+    compare("redis", baseline, open, bare).await
 }
 
-pub async fn on_postgres() -> Result<(), BoxError> {
+pub async fn on_postgres(baseline: Baseline) -> Result<(), BoxError> {
     const CLAIM: &str = "
         INSERT INTO camel_keys AS held SELECT 'bench', key, $2, now() + $3 * interval '1 ms' FROM unnest($1) AS key
         ON CONFLICT (namespace, key) DO UPDATE SET owner = $2, expires_at = excluded.expires_at
@@ -186,8 +204,6 @@ pub async fn on_postgres() -> Result<(), BoxError> {
         client.batch_execute("TRUNCATE camel_keys").await?;
         Ok(store.idempotent_repository("bench")?)
     };
-    compare_with_single_calls("postgres", open).await?;
-
     let claim = client.prepare_typed(CLAIM, &[Type::BYTEA_ARRAY, Type::TEXT, Type::INT8]).await?;
     let confirm = client.prepare_typed(CONFIRM, &[Type::BYTEA_ARRAY, Type::INT8]).await?;
     let bare = async || {
@@ -200,72 +216,60 @@ pub async fn on_postgres() -> Result<(), BoxError> {
         })
         .await
     };
-    let route = async || route_rate(open().await?, Concurrency::Window(BARE_BATCH)).await;
-    rounds::compare("postgres, window(500), against the batched client", route, bare).await
+    compare("postgres", baseline, open, bare).await
 }
 
-pub async fn on_embedded() -> Result<(), BoxError> {
+/// The bare client has one transaction for a batch, in which the work for its new keys would be done.
+pub async fn in_transactions() -> Result<(), BoxError> {
+    const CONNECTIONS: usize = 16;
+    const RECORD: &str = "
+        INSERT INTO camel_keys AS held SELECT 'bench', key, NULL, now() + $2 * interval '1 ms' FROM unnest($1) AS key
+        ON CONFLICT (namespace, key) DO UPDATE SET owner = NULL, expires_at = excluded.expires_at
+        WHERE held.expires_at <= now() RETURNING key";
+
+    let url = Postgres::database().await.ok_or("PostgreSQL is missing")?;
+    let store = PostgresStore::builder(&url).pool_size(CONNECTIONS).connect().await?;
+    let client = Postgres::client(&url).await;
+    let record = client.prepare_typed(RECORD, &[Type::BYTEA_ARRAY, Type::INT8]).await?;
+    let route = async || {
+        client.batch_execute("TRUNCATE camel_keys").await?;
+        route_rate(store.idempotent_repository("bench")?, Concurrency::Transactions(64)).await
+    };
+    let bare = async || {
+        client.batch_execute("TRUNCATE camel_keys").await?;
+        bare_rate(async |keys| {
+            let keys: Vec<&[u8]> = keys.iter().map(String::as_bytes).collect();
+            client.batch_execute("BEGIN").await?;
+            client.query(&record, &[&keys, &RETENTION_MILLIS]).await?;
+            Ok(client.batch_execute("COMMIT").await?)
+        })
+        .await
+    };
+    rounds::compare("postgres, transactional, against the batched client", route, bare).await
+}
+
+/// One process owns the file, so the bare client needs no leases: it has one synced commit for a batch.
+pub async fn on_embedded(baseline: Baseline) -> Result<(), BoxError> {
+    const KEYS: TableDefinition<&str, i64> = TableDefinition::new("keys");
+
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
     let open = async || {
         Ok(RedbStore::open(folder.path().join(new_key())).await?.idempotent_repository("bench")?)
     };
-    compare_with_single_calls("embedded", open).await
-}
-
-/// Hides that a repository takes batches.
-#[derive(Debug)]
-struct OneByOne<R>(Arc<R>);
-
-#[async_trait]
-impl<R: IdempotentRepository + Leases> IdempotentRepository for OneByOne<R> {
-    fn name(&self) -> &str {
-        self.0.name()
-    }
-
-    async fn contains(&self, key: &str) -> Result<bool, CamelError> {
-        self.0.contains(key).await
-    }
-
-    async fn add(&self, key: &str) -> Result<bool, CamelError> {
-        self.0.add(key).await
-    }
-
-    async fn remove(&self, key: &str) -> Result<(), CamelError> {
-        self.0.remove(key).await
-    }
-
-    async fn clear(&self) -> Result<(), CamelError> {
-        self.0.clear().await
-    }
-
-    fn leases(&self) -> Option<&dyn Leases> {
-        Some(self)
-    }
-}
-
-#[async_trait]
-impl<R: Leases> Leases for OneByOne<R> {
-    async fn claim(&self, key: &str, by: LeaseOwner, lease: Duration) -> Result<Claim, CamelError> {
-        self.0.claim(key, by, lease).await
-    }
-
-    async fn renew(&self, key: &str, by: LeaseOwner, lease: Duration) -> Result<bool, CamelError> {
-        self.0.renew(key, by, lease).await
-    }
-
-    async fn confirm(&self, key: &str) -> Result<(), CamelError> {
-        self.0.confirm(key).await
-    }
-
-    async fn confirm_all(&self, keys: &[&str]) -> Result<(), CamelError> {
-        self.0.confirm_all(keys).await
-    }
-
-    async fn release(&self, key: &str, by: LeaseOwner) -> Result<bool, CamelError> {
-        self.0.release(key, by).await
-    }
-
-    async fn inspect(&self, key: &str) -> Result<KeyState, CamelError> {
-        self.0.inspect(key).await
-    }
+    let bare = async || {
+        let database = Database::create(folder.path().join(new_key()))?;
+        bare_rate(async |keys| {
+            let transaction = database.begin_write()?;
+            let mut table = transaction.open_table(KEYS)?;
+            for key in &keys {
+                if table.get(key.as_str())?.is_none() {
+                    table.insert(key.as_str(), RETENTION_MILLIS)?;
+                }
+            }
+            drop(table);
+            Ok(transaction.commit()?)
+        })
+        .await
+    };
+    compare("embedded", baseline, open, bare).await
 }

@@ -1,18 +1,9 @@
-use std::sync::Arc;
+//! The embedded store when it is large, against the same when it is new.
 
 use camel_runtime::Leases;
 use camel_runtime::prelude::*;
-use redb::{Database, TableDefinition};
 
-use crate::{new_key, rate, rounds, route_rate};
-
-fn commit_one_key(database: &Database) -> Result<(), BoxError> {
-    let transaction = database.begin_write()?;
-    transaction
-        .open_table(TableDefinition::<&str, u64>::new("keys"))?
-        .insert(new_key().as_str(), 0)?;
-    Ok(transaction.commit()?)
-}
+use crate::{new_key, rounds, route_rate};
 
 pub async fn compare() -> Result<(), BoxError> {
     // Not the system's temporary folder, which may be memory.
@@ -20,13 +11,7 @@ pub async fn compare() -> Result<(), BoxError> {
     let open = async |name: &str| {
         RedbStore::open(folder.path().join(name)).await?.idempotent_repository("bench")
     };
-    let on_a_new_file = async || route_rate(open(&new_key()).await?, false).await;
-    let one_by_one = async || {
-        let database = Arc::new(Database::create(folder.path().join(new_key()))?);
-        rate(1, move |_| std::future::ready(commit_one_key(&database))).await
-    };
-    rounds::compare("embedded against a commit for each key", on_a_new_file, one_by_one).await?;
-
+    let on_a_new_file = async || route_rate(open(&new_key()).await?).await;
     let full = open("full").await?;
     for _ in 0..50 {
         let keys: Vec<String> = (0..100_000).map(|_| new_key()).collect();
@@ -34,7 +19,7 @@ pub async fn compare() -> Result<(), BoxError> {
     }
     rounds::compare(
         "embedded with 5 million keys against a new file",
-        async || route_rate(full.clone(), false).await,
+        async || route_rate(full.clone()).await,
         on_a_new_file,
     )
     .await?;

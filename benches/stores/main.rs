@@ -3,8 +3,8 @@
 
 mod batches;
 mod embedded;
+mod one_by_one;
 mod outbox;
-mod postgres;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -12,6 +12,8 @@ use std::time::{Duration, Instant};
 
 use camel_runtime::prelude::*;
 use workloads::rounds;
+
+use crate::batches::Baseline::{BatchedClient, SingleCalls};
 
 const ROUND: Duration = Duration::from_millis(1500);
 
@@ -23,14 +25,14 @@ fn new_key() -> String {
 /// How many times a second `tasks` tasks complete `work`.
 async fn rate<F: Future<Output = Result<(), BoxError>> + Send>(
     tasks: usize,
-    work: impl Fn(usize) -> F + Send + Sync + 'static,
+    work: impl Fn() -> F + Send + Sync + 'static,
 ) -> Result<f64, BoxError> {
     let (shared, began) = (Arc::new((work, AtomicU32::new(0))), Instant::now());
-    let run = |task| {
+    let run = |_| {
         let shared = Arc::clone(&shared);
         async move {
             while began.elapsed() < ROUND {
-                shared.0(task).await?;
+                shared.0().await?;
                 shared.1.fetch_add(1, Relaxed);
             }
             Ok::<(), BoxError>(())
@@ -46,15 +48,14 @@ async fn rate<F: Future<Output = Result<(), BoxError>> + Send>(
     Ok(f64::from(shared.1.load(Relaxed)) / began.elapsed().as_secs_f64())
 }
 
-async fn route_rate(
-    keys: Arc<dyn IdempotentRepository>,
-    transactional: bool,
-) -> Result<f64, BoxError> {
+async fn route_rate(keys: Arc<dyn IdempotentRepository>) -> Result<f64, BoxError> {
     let context = CamelContext::new();
-    context.add_route(route! { from("direct:in").threads(64).idempotent_consumer(body(), repository = keys, transactional = transactional) {} })?;
+    context.add_route(
+        route! { from("direct:in").threads(64).idempotent_consumer(body(), repository = keys) {} },
+    )?;
     let producer = context.producer(endpoint!("direct:in"))?;
     context.start().await?;
-    let send = move |_| {
+    let send = move || {
         let producer = producer.clone();
         async move {
             let is_new = producer
@@ -76,26 +77,30 @@ async fn route_rate(
 
 #[tokio::main]
 async fn main() -> Result<(), BoxError> {
-    let is_wanted = |name: &str| {
-        std::env::args().nth(1).is_none_or(|wanted| wanted == name || wanted == "--bench")
-    };
-    if is_wanted("redis-batches") {
-        batches::on_redis().await?;
-    }
-    if is_wanted("postgres-batches") {
-        batches::on_postgres().await?;
-    }
-    if is_wanted("embedded-batches") {
-        batches::on_embedded().await?;
-    }
-    if is_wanted("postgres") {
-        postgres::compare().await?;
-    }
-    if is_wanted("outbox") {
-        outbox::compare().await?;
-    }
-    if is_wanted("embedded") {
-        embedded::compare().await?;
+    let cases = [
+        "redis-batches",
+        "postgres-batches",
+        "embedded-batches",
+        "redis-single-calls",
+        "postgres-single-calls",
+        "embedded-single-calls",
+        "transactional",
+        "outbox",
+        "embedded-large",
+    ];
+    for case in rounds::chosen(&cases)? {
+        match case {
+            "redis-batches" => batches::on_redis(BatchedClient).await?,
+            "postgres-batches" => batches::on_postgres(BatchedClient).await?,
+            "embedded-batches" => batches::on_embedded(BatchedClient).await?,
+            "redis-single-calls" => batches::on_redis(SingleCalls).await?,
+            "postgres-single-calls" => batches::on_postgres(SingleCalls).await?,
+            "embedded-single-calls" => batches::on_embedded(SingleCalls).await?,
+            "transactional" => batches::in_transactions().await?,
+            "outbox" => outbox::compare().await?,
+            "embedded-large" => embedded::compare().await?,
+            _ => unreachable!("each of the cases has an arm"),
+        }
     }
     Ok(())
 }
