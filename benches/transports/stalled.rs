@@ -20,13 +20,14 @@ async fn stall<K: Kind>(url: &str, window: Option<usize>) -> Result<(), BoxError
     K::connect(&context, url, None, Duration::from_secs(30));
     let prefetch = window.map_or(Reading::USUAL.prefetch, |size| size * 2);
     let input = K::endpoint(QUEUE, Reading { prefetch, ..Reading::USUAL });
-    context.add_route(match window {
-        Some(size) => route! {
+    context.add_route(if let Some(size) = window {
+        route! {
             from(input).window(size).dead_letter("log:dead").process(async |_| std::future::pending().await)
-        },
-        None => route! {
+        }
+    } else {
+        route! {
             from(input).threads(10).dead_letter("log:dead").process(async |_| std::future::pending().await)
-        },
+        }
     })?;
     context.start().await?;
     while tokio::task::spawn_blocking(|| std::io::stdin().lines().next().is_some()).await? {

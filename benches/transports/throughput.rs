@@ -26,20 +26,15 @@ async fn compare_on_kafka(
     route: impl AsyncFn() -> Result<f64, BoxError>,
     bare: impl AsyncFn(Tuning) -> Result<f64, BoxError>,
 ) -> Result<(), BoxError> {
-    let mut best = (0.0, ONE_REQUEST);
-    if network == Network::Delayed {
+    let tuning = if network == Network::Delayed {
         // These warm the broker, or the first to be tried would lose.
         route().await?;
         bare(ONE_REQUEST).await?;
-        for tuning in TUNINGS {
-            let rate = bare(tuning).await?;
-            println!("the bare client with {tuning:?}: {rate:.0} a second");
-            if rate > best.0 {
-                best = (rate, tuning);
-            }
-        }
-    }
-    rounds::compare(name, route, async || bare(best.1).await).await
+        rounds::fastest(&TUNINGS, &bare).await?
+    } else {
+        ONE_REQUEST
+    };
+    rounds::compare(name, route, async || bare(tuning).await).await
 }
 
 pub async fn on_kafka(name: &str, network: Network, shape: fn() -> Shape) -> Result<(), BoxError> {

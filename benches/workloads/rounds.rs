@@ -1,5 +1,7 @@
 //! Two sides in turns, for benchmarks whose rounds take seconds.
 
+use std::fmt::Debug;
+
 use camel_runtime::BoxError;
 
 use crate::summary::medians;
@@ -20,6 +22,22 @@ pub async fn compare(
     let [route, other, ratio] = medians(&rounds[WARM_UP_ROUNDS..]);
     println!("{name}: {route:.0} against {other:.0} a second, ratio {ratio:.2}");
     Ok(())
+}
+
+/// Which of a peer's settings gives the highest rate, in a round with each. It prints the rates.
+pub async fn fastest<T: Copy + Debug>(
+    settings: &[T],
+    mut rate: impl AsyncFnMut(T) -> Result<f64, BoxError>,
+) -> Result<T, BoxError> {
+    let mut best = (0.0, settings[0]);
+    for &setting in settings {
+        let rate = rate(setting).await?;
+        println!("a trial of {setting:?}: {rate:.0} a second");
+        if rate > best.0 {
+            best = (rate, setting);
+        }
+    }
+    Ok(best.1)
 }
 
 /// The cases that the command line names, or all of them if it names none.

@@ -64,6 +64,19 @@ need_camel_peer() {
     build_java benches/peers/apache-camel peer -processor org.openjdk.jmh.generators.BenchmarkProcessor
 }
 
+# Puts the programs of benches/peers/kafka in target/peers. They start from our lock file and are built
+# in our target folder, so that a crate which both use alike is built once.
+need_kafka_peers() {
+    local source=benches/peers/kafka first_release=826d17f
+    [[ target/peers/built -nt $(find "$source" -type f -exec ls -t {} + | head -n 1) ]] && return
+    mkdir -p target/peers/source &&
+        git archive "$first_release" | tar --extract --directory target/peers/source &&
+        cp Cargo.lock "$source" &&
+        cargo build --release --manifest-path "$source/Cargo.toml" --target-dir target &&
+        cp target/release/{release,mq-bridge}-route target/peers &&
+        touch target/peers/built
+}
+
 # Debian's is 3.10, which has no default delivery limit and no native AMQP 1.0. Set RABBITMQ_SBIN to
 # test on another.
 need_rabbitmq() {
