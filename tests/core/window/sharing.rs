@@ -71,7 +71,7 @@ async fn a_later_message_does_not_come_to_a_payload_first_by_another_branch() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_key_that_changes_on_the_way_never_restores_a_later_messages_payload() {
+async fn a_key_that_changes_on_the_way_is_refused_for_every_message() {
     let (broker, payloads) = (broker_with(numbers(8)), Payloads::default());
     for number in 1..=8 {
         payloads.set(&number.to_string(), Message::new("old")).await.unwrap();
@@ -84,10 +84,26 @@ async fn a_key_that_changes_on_the_way_never_restores_a_later_messages_payload()
             .claim_check(Get, header("id"), repository = payloads).to("mock:out")
     };
     let (context, _) = drain_all(&broker, [route]).await;
-    assert_eq!(mocked(&context, "out"), ["old"; 7]);
-    let [dead] = context.mock("dead").received().try_into().unwrap();
-    let error: String = dead.headers.parse("CamelFailureError").unwrap();
-    assert!(error.contains("a later message in the `window`"), "{error}");
+    assert_eq!(mocked(&context, "out"), [""; 0]);
+    assert_eq!(mocked(&context, "dead"), numbers(8));
+    for dead in context.mock("dead").received() {
+        let error: String = dead.headers.parse("CamelFailureError").unwrap();
+        assert!(error.contains("put a key that changes in a header of its own"), "{error}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_message_that_skips_a_set_does_not_read_what_a_later_one_stores() {
+    let broker = broker_with_keys(&[("s", "a"), ("a large body", "a")]);
+    let payloads = Payloads::default();
+    payloads.set("a", Message::new("old")).await.unwrap();
+    let route = route! {
+        from(broker.clone()).window(4).dead_letter("mock:dead")
+            .claim_check(Set, header("key"), repository = payloads, min_size = "8B").to(Topic::default())
+            .claim_check(Get, header("key"), repository = payloads).to("mock:out")
+    };
+    let (context, _) = drain_all(&broker, [route]).await;
+    assert_eq!(mocked(&context, "out"), ["old", "a large body"]);
 }
 
 #[tokio::test(start_paused = true)]

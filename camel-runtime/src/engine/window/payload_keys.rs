@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{Slot, Stage, StepTurn};
+use super::{Slot, Stage};
 use crate::repository::RepositoryId;
+use crate::setup::KeyShape;
 use crate::steps::StepResult;
 use crate::telemetry::logging::quoted;
 use crate::{CamelError, Exchange, Text};
@@ -11,10 +12,9 @@ use crate::{CamelError, Exchange, Text};
 /// A repository whose keys are compared as exchanges use them.
 pub(super) struct CheckedPayloads {
     pub(super) repository: RepositoryId,
-    /// After this stage, an exchange is expected to use only keys that it has used before.
-    pub(super) last_new_key: Stage,
-    /// The turns of all the steps that use the repository.
-    pub(super) turns: Vec<StepTurn>,
+    /// The steps at which an exchange must have a key that it has used before. Later exchanges are at
+    /// earlier steps by then, and have left only those keys alone.
+    pub(super) repeats: Vec<(Stage, KeyShape)>,
 }
 
 /// Who in the window has used a key before an exchange does.
@@ -38,25 +38,28 @@ impl Exchange {
     pub(crate) async fn wait_for_payload_key(
         &mut self,
         repository: RepositoryId,
+        shape: &KeyShape,
         key: &Text,
         stage: Option<Stage>,
     ) -> StepResult {
         let Some(slot) = self.slot().map(Arc::clone) else { return Ok(()) };
         let Some(checked) = slot.checked(repository) else { return Ok(()) };
         let user = slot.use_payload_key((std::ptr::from_ref(checked).addr(), key.clone()));
-        if user != KeyUser::Itself && stage.unwrap_or_else(|| slot.stage()) > checked.last_new_key {
-            // A step has changed what the key is made of, so the keys to come cannot be known.
-            checked.turns.iter().for_each(StepTurn::run_alone);
-        }
+        let stage = stage.unwrap_or_else(|| slot.stage());
+        let must_repeat = || checked.repeats.iter().any(|(at, of)| *at == stage && of == shape);
         match user {
-            KeyUser::Nobody | KeyUser::Itself => Ok(()),
-            KeyUser::Earlier => {
+            KeyUser::Itself => Ok(()),
+            KeyUser::Nobody if !must_repeat() => Ok(()),
+            KeyUser::Earlier if !must_repeat() => {
                 slot.until_alone().await;
                 self.check_after_waiting()
             }
-            KeyUser::Later => Err(CamelError::RouteError(format!(
-                "a later message in the `window` has used the claim-check key {} first, since this \
-                 message's key changed on its way; write the two keys differently, or remove `window`",
+            // This is refused even if no other message has the key. Otherwise it would pass most tests,
+            // and a second attempt could read a later message's payload.
+            _ => Err(CamelError::RouteError(format!(
+                "in a `window`, a claim-check key must be the one that the message had at the earlier \
+                 `claim_check`, but {} is new to it; put a key that changes in a header of its own, or \
+                 remove `window`",
                 quoted(key)
             ))
             .into()),

@@ -200,35 +200,41 @@ fn guard_repository(repository: RepositoryId, checks: &[Check<'_>]) -> Option<Ch
         steps().for_each(|step| step.turn.run_alone());
         return None;
     }
-    let mut last_new_key = Stage::FIRST;
+    let mut repeats = Vec::new();
+    let mut new_keys = Vec::new();
     for (place, &(step, used)) in checks.iter().enumerate() {
         let before = &checks[..place];
-        if repeats_key((step, used), before) {
-            continue;
-        }
-        // Until an exchange is here, nobody knows which key later ones must leave alone.
-        last_new_key = step.turn.stage;
-        for (earlier, other) in before {
-            if earlier.turn.stage < step.turn.stage && may_be_equal(&other.key, &used.key) {
-                earlier.turn.run_alone();
-            }
+        let rivals = before.iter().filter(|(earlier, other)| {
+            earlier.turn.stage < step.turn.stage && may_be_equal(&other.key, &used.key)
+        });
+        let name = (step.turn.stage, used.key.clone());
+        if !repeats_key((step, used), before) {
+            // Until an exchange is here, nobody knows which key later ones must leave alone.
+            rivals.for_each(|(earlier, _)| earlier.turn.run_alone());
+            new_keys.push(name);
+        } else if rivals.count() > 0 {
+            repeats.push(name);
         }
     }
-    let turns = steps().map(|step| step.turn.clone()).collect();
-    Some(CheckedPayloads { repository, last_new_key, turns })
+    repeats.retain(|name| !new_keys.contains(name));
+    Some(CheckedPayloads { repository, repeats })
 }
 
 /// Whether every exchange that comes to this step has used its key before, to judge by how the keys are
 /// written.
 fn repeats_key((step, used): Check<'_>, before: &[Check<'_>]) -> bool {
-    let has_run = |earlier: &Reached<'_>| step.branches.starts_with(&earlier.branches);
+    let has_run = |earlier: &Reached<'_>, other: &PayloadsUse| {
+        step.branches.starts_with(&earlier.branches) && !other.may_be_skipped
+    };
     if used.key == KeyShape::Body {
         // The body is a key only after a step that leaves a ticket.
-        return before.last().is_some_and(|(earlier, other)| {
-            has_run(earlier) && matches!(other.operation, Operation::Set | Operation::Push)
-        });
+        return !used.may_be_skipped
+            && before.last().is_some_and(|(earlier, other)| {
+                has_run(earlier, other)
+                    && matches!(other.operation, Operation::Set | Operation::Push)
+            });
     }
-    before.iter().any(|(earlier, other)| has_run(earlier) && other.key == used.key)
+    before.iter().any(|(earlier, other)| has_run(earlier, other) && other.key == used.key)
 }
 
 /// False only if the keys start with different fixed text.

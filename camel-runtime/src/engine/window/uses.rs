@@ -39,6 +39,8 @@ pub(crate) struct PayloadsUse {
     pub(crate) operation: Operation,
     pub(crate) key: KeyShape,
     pub(crate) remove_on_success: bool,
+    /// Whether it applies only to a large body, or to a message with a ticket header.
+    pub(crate) may_be_skipped: bool,
 }
 
 /// Whether a step may wait for earlier exchanges in the middle of the blocks around it.

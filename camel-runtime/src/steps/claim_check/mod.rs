@@ -103,7 +103,12 @@ impl<K> ClaimCheck<K> {
 }
 
 impl Options {
-    fn prepare(&mut self, key: KeyShape, setup: &mut Setup) -> Option<InRepository> {
+    fn prepare(
+        &mut self,
+        key: KeyShape,
+        is_ticket: bool,
+        setup: &mut Setup,
+    ) -> Option<InRepository> {
         if key == KeyShape::Constant(String::new()) {
             setup.fault("the key is empty");
         }
@@ -122,6 +127,7 @@ impl Options {
             self.operation,
             key,
             self.remove_on_success,
+            is_ticket || self.min_size.is_some(),
             setup,
         ))
     }
@@ -132,7 +138,7 @@ impl<K: Expression> Step for ClaimCheck<K> {
 
     fn prepare(&mut self, setup: &mut Setup) {
         self.key.prepare_key(setup);
-        self.in_repository.set(self.options.prepare(self.key.shape(), setup));
+        self.in_repository.set(self.options.prepare(self.key.shape(), self.key.is_ticket(), setup));
     }
 
     #[inline]
@@ -157,7 +163,7 @@ impl<K: Expression> Step for ClaimCheck<K> {
             return None;
         }
         let step = self.in_repository.get().ok()?;
-        let memory = step.memory_for(&exchange.input.body)?;
+        let memory = step.memory_for(exchange)?;
         Some(match self.key.unique_key(exchange) {
             Ok(key) => step.apply_now(memory, &key.into_text(), filter, exchange),
             Err(error) => Err(error.into()),

@@ -20,6 +20,7 @@ pub(super) struct InRepository {
     /// The same repository, if it is the in-memory one, which can be called with no boxed future.
     memory: Option<Arc<MemoryClaimCheckRepository>>,
     id: RepositoryId,
+    key: KeyShape,
     operation: Operation,
     remove_on_success: bool,
     cleanup: Arc<OnceLock<Cleanup>>,
@@ -33,6 +34,7 @@ impl InRepository {
         operation: Operation,
         key: KeyShape,
         remove_on_success: bool,
+        may_be_skipped: bool,
         setup: &mut Setup,
     ) -> Self {
         setup.use_store(Store::Payloads(Arc::clone(&repository)));
@@ -43,11 +45,17 @@ impl InRepository {
             key: key.clone(),
         });
         let id = RepositoryId::of(&repository);
-        let used = PayloadsUse { repository: id, operation, key: key.clone(), remove_on_success };
+        let used = PayloadsUse {
+            repository: id,
+            operation,
+            key: key.clone(),
+            remove_on_success,
+            may_be_skipped,
+        };
         let fact = CheckFact {
             operation,
             repository: RepositoryId::of(&repository),
-            key,
+            key: key.clone(),
             cleanup: Arc::clone(&cleanup),
             location: setup.position.location,
             branches: setup.branches.clone(),
@@ -72,12 +80,12 @@ impl InRepository {
             setup.end_stage();
         }
         setup.uses(Shared::Payloads(used));
-        Self { stores, memory, id, operation, remove_on_success, cleanup, stage }
+        Self { stores, memory, id, key, operation, remove_on_success, cleanup, stage }
     }
 
     /// Waits for the key in a window, and lets the next exchange go on while this one calls the store.
     async fn overlap(&self, key: &Text, exchange: &mut Exchange) -> StepResult {
-        exchange.wait_for_payload_key(self.id, key, self.stage).await?;
+        exchange.wait_for_payload_key(self.id, &self.key, key, self.stage).await?;
         if let (Some(slot), Some(stage), None) = (exchange.slot(), self.stage, &self.memory) {
             slot.pass(stage);
         }
@@ -136,15 +144,15 @@ impl InRepository {
         Ok(())
     }
 
-    /// The repository, if [`Self::apply_now`] can stand for [`Self::apply`] on this body.
+    /// The repository, if [`Self::apply_now`] can stand for [`Self::apply`] on this exchange.
     #[inline]
-    pub(super) fn memory_for(&self, body: &Body) -> Option<&MemoryClaimCheckRepository> {
+    pub(super) fn memory_for(&self, exchange: &Exchange) -> Option<&MemoryClaimCheckRepository> {
         let needs_no_wait = match self.operation {
-            Operation::Set => !matches!(body, Body::Stream(_)),
+            Operation::Set => !matches!(exchange.input.body, Body::Stream(_)),
             Operation::GetAndRemove => true,
             Operation::Get | Operation::Push | Operation::Pop => false,
         };
-        self.memory.as_deref().filter(|_| needs_no_wait && self.stage.is_none())
+        self.memory.as_deref().filter(|_| needs_no_wait && exchange.slot().is_none())
     }
 
     pub(super) fn apply_now(
