@@ -46,7 +46,7 @@ pub fn chosen<'a>(cases: &[&'a str]) -> Result<Vec<&'a str>, String> {
         let found = cases.iter().copied().find(|case| *case == name);
         found.ok_or_else(|| format!("`{name}` is not one of the cases: {}", cases.join(", ")))
     };
-    let names = std::env::args().skip(1).filter(|argument| !argument.starts_with('-'));
-    let named: Vec<&str> = names.map(find).collect::<Result<_, _>>()?;
+    let arguments = std::env::args().skip(1).filter(|argument| !argument.starts_with('-'));
+    let named: Vec<&str> = arguments.map(find).collect::<Result<_, _>>()?;
     Ok(if named.is_empty() { cases.to_vec() } else { named })
 }
