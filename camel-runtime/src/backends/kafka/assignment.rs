@@ -227,7 +227,7 @@ fn assign(shared: &Shared, topic: &str, number: i32) -> PartitionId {
 }
 
 fn revoke(shared: &Shared, ids: &[PartitionId]) {
-    shared.backlog.as_ref().inspect(|backlog| backlog.remove(ids));
+    shared.backlog.as_ref().inspect(|backlog| _ = backlog.remove(ids));
     shared.with_tracker(|tracker| tracker.revoke(ids));
     shared.is_revoking.notify_one();
 }

@@ -134,9 +134,13 @@ impl Events {
         topic: &str,
     ) -> Vec<Partition> {
         let ids = assignment.ids(|partition| partition.topic.as_str() == topic);
+        // A transaction that is still under way may write the old offsets over the zeros.
+        let is_overdue = self.shared.backlog.as_ref().is_some_and(|backlog| !backlog.remove(&ids));
         let partitions = assignment.remove(&ids);
-        if let Err(error) = offsets::rewind(client, &partitions) {
+        let rewound = offsets::rewind(client, &partitions).inspect_err(|error| {
             self.session.error_log.note(&format!("cannot yet rewind `{topic}`: {error}"));
+        });
+        if rewound.is_err() || is_overdue {
             let unrewound = partitions.iter().map(|one| (topic.to_owned(), one.number));
             self.shared.config.unrewound.lock().extend(unrewound);
         }

@@ -134,8 +134,9 @@ impl Backlog {
         self.state.lock().partitions.insert(id, waiting);
     }
 
-    /// Drops the outputs of these partitions. It must come before the tracker forgets them.
-    pub(in super::super) fn remove(&self, ids: &[PartitionId]) {
+    /// Drops the outputs of these partitions. It must come before the tracker forgets them. False
+    /// if a transaction that may have their offsets is still under way.
+    pub(in super::super) fn remove(&self, ids: &[PartitionId]) -> bool {
         let mut state = self.state.lock();
         for id in ids {
             state.give_up(*id);
@@ -144,9 +145,7 @@ impl Backlog {
         drop(state);
         // If their topic was made again, their offsets are about to be set to zero. A transaction that
         // is under way must not commit the old ones after that.
-        if !ids.is_empty() {
-            drop(self.in_transaction.try_lock_for(LAST_COMMIT_TIMEOUT));
-        }
+        ids.is_empty() || self.in_transaction.try_lock_for(LAST_COMMIT_TIMEOUT).is_some()
     }
 
     /// Whether the partition may be read. Each may use its share whatever the others hold, so that one

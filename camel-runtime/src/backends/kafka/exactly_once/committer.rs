@@ -14,8 +14,10 @@ use super::super::offsets;
 use super::super::producers::refusal_of;
 use super::backlog::{Backlog, Finished, Origin};
 use super::outputs::{Output, Refusal};
-use super::writer::{Failure, Writer};
+use super::pacing::Pacing;
+use super::writer::{Blame, Failure, Writer};
 use crate::BoxError;
+use crate::backend::broker::SendFailure;
 use crate::backend::catch_panic;
 
 /// The wait before a transaction that was aborted is written again.
@@ -36,7 +38,7 @@ pub(in super::super) fn beside(
             backlog,
             writer,
             limit: usize::MAX,
-            is_searching: false,
+            pacing: Pacing::default(),
             may_have_gap: false,
         };
         if let Err(error) = catch_panic(|| committer.run()).unwrap_or_else(|it| Err(it.into())) {
@@ -74,8 +76,8 @@ struct Committer<'a> {
     writer: Writer,
     /// The most records in the next transaction. A failure lowers it, and each success doubles it.
     limit: usize,
-    /// Whether the last transaction had an output that the broker refused.
-    is_searching: bool,
+    /// For the first record that is ready, once the broker has refused a batch of its outputs.
+    pacing: Pacing,
     /// Whether a refused batch has used up sequence numbers. The client finds that out only when it next
     /// writes to that partition, and mends it by aborting.
     may_have_gap: bool,
@@ -123,19 +125,18 @@ impl Committer<'_> {
             )?;
         }
         let outputs: Vec<&Output> = records.iter().flat_map(|it| &it.outputs).collect();
-        // The broker refuses a whole batch for one record in it.
-        let one_by_one = self.is_searching && count == 1;
-        let Err(Failure { error, output }) =
-            self.writer.commit(&outputs, one_by_one, &offsets, &generation)?
+        let is_still_ours = || positions.iter().all(|(origin, _)| !origin.is_given_up());
+        let Err(Failure { error, blame }) =
+            self.writer.commit(&outputs, &self.pacing, is_still_ours, &offsets, &generation)?
         else {
             self.backlog.note_commit(&events.shared, &positions);
             events.note_commit_result(&Ok(()));
             ready.drain(..count);
             self.limit = self.limit.saturating_mul(2);
-            self.is_searching = false;
+            self.pacing = Pacing::default();
             return Ok(false);
         };
-        let Some((refusal, index)) = refusal_of(&error).zip(output) else {
+        let Some((refusal, blame)) = refusal_of(&error).zip(blame) else {
             let is_gap =
                 error.rdkafka_error_code() == Some(RDKafkaErrorCode::OutOfOrderSequenceNumber);
             if is_gap && std::mem::take(&mut self.may_have_gap) {
@@ -150,15 +151,26 @@ impl Committer<'_> {
             self.limit = (count / 2).max(1);
             return Ok(true);
         };
-        self.is_searching = !one_by_one;
         self.may_have_gap = true;
-        if one_by_one {
-            self.backlog.note_refusal(&records[0], Refusal::new(outputs[index], refusal));
-        } else {
+        let (Blame::Output(index) | Blame::Batch(index)) = blame;
+        if count > 1 {
             self.limit = records_before(records, index).max(1);
+            return Ok(false);
+        }
+        self.limit = 1;
+        let may_be_anothers =
+            matches!((blame, &refusal), (Blame::Batch(_), SendFailure::Message(_)));
+        if !(may_be_anothers && self.pacing.narrow(&outputs, index, is_for_size(&error))) {
+            self.pacing = Pacing::default();
+            self.backlog.note_refusal(&records[0], Refusal::new(outputs[index], refusal));
         }
         Ok(false)
     }
+}
+
+fn is_for_size(error: &KafkaError) -> bool {
+    use RDKafkaErrorCode::{MessageBatchTooLarge, MessageSizeTooLarge};
+    matches!(error.rdkafka_error_code(), Some(MessageSizeTooLarge | MessageBatchTooLarge))
 }
 
 /// The offset that each partition reaches with these records.

@@ -18,6 +18,7 @@
 mod backlog;
 mod committer;
 mod outputs;
+mod pacing;
 mod writer;
 
 pub(super) use backlog::Backlog;

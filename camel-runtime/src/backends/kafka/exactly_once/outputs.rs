@@ -44,6 +44,8 @@ pub(in super::super) struct Outputs {
 struct Held {
     outputs: Vec<Output>,
     size: usize,
+    /// Whether the record has been acknowledged, after which no transaction would take an output.
+    is_taken: bool,
 }
 
 impl Output {
@@ -95,8 +97,8 @@ impl Outputs {
         Self { connection, refusals, held: Mutex::default() }
     }
 
-    /// Has the exchange's source commit the output, if that source has the option and this connection.
-    /// Otherwise it returns `None`, and the sink must write the record itself.
+    /// Has the exchange's source commit the output, if that source has the option and this connection,
+    /// and its record is unsettled. Otherwise it returns `None`, and the sink must write the record itself.
     pub(in super::super) fn hold(
         exchange: &Exchange,
         connection: usize,
@@ -104,42 +106,49 @@ impl Outputs {
         explain: impl FnOnce(SendFailure) -> BoxError,
     ) -> Option<Result<(), BoxError>> {
         let (outputs, attempt) = exchange.held_sends::<Self>()?;
-        (outputs.connection == connection).then(|| {
-            let output = Output { attempt: attempt.clone(), ..output()? };
-            match outputs.refusals.iter().find(|refusal| refusal.applies_to(&output)) {
-                Some(refusal) => Err(explain(refusal.failure())),
-                None => Ok(outputs.add(output, exchange.is_dead_letter())?),
-            }
-        })
+        if outputs.connection != connection {
+            return None;
+        }
+        let output = match output() {
+            Ok(output) => Output { attempt: attempt.clone(), ..output },
+            Err(error) => return Some(Err(error)),
+        };
+        if let Some(refusal) = outputs.refusals.iter().find(|refusal| refusal.applies_to(&output)) {
+            return Some(Err(explain(refusal.failure())));
+        }
+        let mut held = outputs.held.lock();
+        (!held.is_taken).then(|| Ok(held.add(output, exchange.is_dead_letter())?))
     }
 
+    /// The outputs that stand, in the order in which they were sent.
+    pub(super) fn take(&self) -> Vec<Output> {
+        let taken = Held { is_taken: true, ..Held::default() };
+        let Held { mut outputs, .. } = std::mem::replace(&mut *self.held.lock(), taken);
+        outputs.retain(|output| !output.attempt.is_taken_back());
+        outputs
+    }
+}
+
+impl Held {
     /// A dead letter may pass the limit, since the limit may be why it is one.
-    fn add(&self, output: Output, is_dead_letter: bool) -> Result<(), CamelError> {
-        let held = &mut *self.held.lock();
-        if held.size + output.size > MAX_BYTES {
-            held.outputs.retain(|output| !output.attempt.is_taken_back());
-            held.size = held.outputs.iter().map(|output| output.size).sum();
+    fn add(&mut self, output: Output, is_dead_letter: bool) -> Result<(), CamelError> {
+        if self.size + output.size > MAX_BYTES {
+            self.outputs.retain(|output| !output.attempt.is_taken_back());
+            self.size = self.outputs.iter().map(|output| output.size).sum();
         }
         let limit = if is_dead_letter { 2 * MAX_BYTES } else { MAX_BYTES };
-        if held.size + output.size > limit {
+        if self.size + output.size > limit {
             let text = format!(
                 "with `exactly_once`, what one record sends to Kafka may take at most {MAX_BYTES} bytes"
             );
             return Err(CamelError::LimitExceeded(text.into()));
         }
-        held.size += output.size;
+        self.size += output.size;
         // Most records have one output, and the first push would make room for four.
-        if held.outputs.is_empty() {
-            held.outputs.reserve_exact(1);
+        if self.outputs.is_empty() {
+            self.outputs.reserve_exact(1);
         }
-        held.outputs.push(output);
+        self.outputs.push(output);
         Ok(())
-    }
-
-    /// The outputs that stand, in the order in which they were sent.
-    pub(super) fn take(&self) -> Vec<Output> {
-        let mut outputs = std::mem::take(&mut self.held.lock().outputs);
-        outputs.retain(|output| !output.attempt.is_taken_back());
-        outputs
     }
 }

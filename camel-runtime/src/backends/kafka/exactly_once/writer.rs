@@ -18,6 +18,7 @@ use super::super::records;
 use super::super::session::{Renewal, Session};
 use super::Config;
 use super::outputs::Output;
+use super::pacing::Pacing;
 use crate::{Body, BoxError};
 
 /// How often the client is asked whether it has delivered everything. Its own `flush` asks only ten
@@ -33,8 +34,16 @@ pub(in super::super) struct Writer {
 /// Why a transaction was aborted.
 pub(super) struct Failure {
     pub(super) error: KafkaError,
-    /// The index of the first output that may be to blame, unless all were delivered.
-    pub(super) output: Option<usize>,
+    pub(super) blame: Option<Blame>,
+}
+
+/// The index of an output that was not written.
+#[derive(Clone, Copy)]
+pub(super) enum Blame {
+    /// The client would not take this very one.
+    Output(usize),
+    /// It is the first of a batch that failed.
+    Batch(usize),
 }
 
 /// The client reports only the deliveries that fail.
@@ -62,15 +71,16 @@ impl Writer {
         .await?
     }
 
-    /// Writes the outputs and the offsets, all or none. With `one_by_one`, a failure names the very
-    /// output that caused it.
+    /// Writes the outputs and the offsets, all or none. It aborts if `is_still_ours`, which it asks
+    /// between the two, says that a partition has been given up.
     ///
     /// # Errors
     /// If the producer is of no more use. The transaction may then have been committed.
     pub(super) fn commit(
         &self,
         outputs: &[&Output],
-        one_by_one: bool,
+        pacing: &Pacing,
+        is_still_ours: impl Fn() -> bool,
         offsets: &TopicPartitionList,
         generation: &ConsumerGroupMetadata,
     ) -> Result<Result<(), Failure>, BoxError> {
@@ -80,19 +90,24 @@ impl Writer {
             .begin_transaction()
             .map_err(|error| self.explain("cannot begin a transaction", &error))?;
         // While offsets are in an open transaction nobody can read the group's, so they go last.
-        let send_offsets = || producer.send_offsets_to_transaction(offsets, generation, *timeout);
-        let failure = match self.write(outputs, one_by_one) {
-            // The client has dropped the records for a cause that it gives to the next call.
-            Err((index, error)) if is_consequence(&error) => {
-                Failure { error: send_offsets().err().unwrap_or(error), output: Some(index) }
+        let send_offsets = || {
+            if !is_still_ours() {
+                return Err(KafkaError::ConsumerCommit(Code::AssignmentLost));
             }
-            Err((index, error)) => Failure { error, output: Some(index) },
+            producer.send_offsets_to_transaction(offsets, generation, *timeout)
+        };
+        let failure = match self.write(outputs, pacing) {
+            // The client has dropped the records for a cause that it gives to the next call.
+            Err((_, error)) if is_consequence(&error) => {
+                Failure { error: send_offsets().err().unwrap_or(error), blame: None }
+            }
+            Err((blame, error)) => Failure { error, blame: Some(blame) },
             Ok(()) => match send_offsets().map(|()| producer.commit_transaction(*timeout)) {
                 Ok(Ok(())) => return Ok(Ok(())),
                 Ok(Err(error)) if !requires_abort(&error) => {
                     return Err(self.explain("a transaction may or may not have committed", &error));
                 }
-                Ok(Err(error)) | Err(error) => Failure { error, output: None },
+                Ok(Err(error)) | Err(error) => Failure { error, blame: None },
             },
         };
         producer.abort_transaction(*timeout).map_err(|error| {
@@ -101,20 +116,23 @@ impl Writer {
         Ok(Err(failure))
     }
 
-    fn write(&self, outputs: &[&Output], one_by_one: bool) -> Result<(), (usize, KafkaError)> {
-        for (index, output) in outputs.iter().enumerate() {
-            let mut sent = self.send(index, output);
-            if sent.as_ref().is_err_and(|error| error.rdkafka_error_code() == Some(Code::QueueFull))
-            {
-                self.await_deliveries()?;
-                sent = self.send(index, output);
+    fn write(&self, outputs: &[&Output], pacing: &Pacing) -> Result<(), (Blame, KafkaError)> {
+        let is_full = |error: &KafkaError| error.rdkafka_error_code() == Some(Code::QueueFull);
+        for run in pacing.runs(outputs) {
+            for index in run {
+                let mut sent = self.send(index, outputs[index]);
+                if sent.as_ref().is_err_and(is_full) {
+                    self.await_deliveries()?;
+                    sent = self.send(index, outputs[index]);
+                }
+                if let Err(error) = sent {
+                    self.await_deliveries()?;
+                    return Err((Blame::Output(index), error));
+                }
             }
-            if one_by_one || sent.is_err() {
-                self.await_deliveries()?;
-            }
-            sent.map_err(|error| (index, error))?;
+            self.await_deliveries()?;
         }
-        self.await_deliveries()
+        Ok(())
     }
 
     fn send(&self, index: usize, output: &Output) -> Result<(), KafkaError> {
@@ -130,11 +148,12 @@ impl Writer {
     }
 
     /// The client gives up a record at its `message.timeout.ms`, which bounds this.
-    fn await_deliveries(&self) -> Result<(), (usize, KafkaError)> {
+    fn await_deliveries(&self) -> Result<(), (Blame, KafkaError)> {
         while self.producer.in_flight_count() > 0 {
             thread::sleep(DELIVERY_INTERVAL);
         }
-        self.producer.context().first_failure.lock().take().map_or(Ok(()), Err)
+        let failure = self.producer.context().first_failure.lock().take();
+        failure.map_or(Ok(()), |(index, error)| Err((Blame::Batch(index), error)))
     }
 
     fn explain(&self, what: &str, error: &KafkaError) -> BoxError {
