@@ -19,6 +19,8 @@ pub use crate::endpoint::template::{MakeField, Piece};
 pub use crate::endpoint::*;
 pub use crate::engine::window::{Overlap, PartitionOrder, SendTurn};
 pub use crate::error::location::{Location, Shape};
+#[cfg(feature = "testing")]
+pub use crate::exchange::{StepAttempt, held_sends};
 pub use crate::expression::compare::{Compare, OneOf, Operator, Within};
 pub use crate::expression::date::Now;
 pub use crate::expression::exception::{ErrorField, HandledError};

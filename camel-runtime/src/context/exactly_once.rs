@@ -18,7 +18,8 @@ const PAYLOAD: &str = "the repository is outside the source's transaction, so af
                        step runs again. Use `scope = Exchange`";
 const KEY: &str = "the repository is outside the source's transaction, and the key is done before that commits. If \
                    it does not commit, the record comes again as a duplicate. Remove the idempotent consumer";
-const SEND_BEHIND_KEY: &str = "with `exactly_once` this cannot be inside an `idempotent_consumer`: if the key were \
+const SEND_BEHIND_KEY: &str = "with `exactly_once` this cannot be inside an `idempotent_consumer`, or in a \
+                               `continued` clause of a route that has one: if the key were \
                                done and the transaction did not commit, the record would come again as a duplicate, \
                                and be lost. Send after the block, or remove one of the two";
 
@@ -101,6 +102,7 @@ impl<'a> Search<'a, '_> {
         // just before its send is noted.
         let mut behind_key = vec![call.is_behind_key];
         let mut has_new_consumer = false;
+        let has_consumer = call.route.facts.iter().any(|fact| matches!(fact, Fact::Consumer(_)));
         let mut is_held = false;
         for fact in &call.route.facts {
             let is_behind_key = behind_key.last() == Some(&true);
@@ -109,6 +111,7 @@ impl<'a> Search<'a, '_> {
                     behind_key.push(std::mem::take(&mut has_new_consumer) || is_behind_key);
                 }
                 Fact::Leave => drop(behind_key.pop()),
+                Fact::Continues => has_new_consumer = has_consumer,
                 Fact::CanBeHeld(connection) => is_held = *connection == self.connection,
                 Fact::Send(send) => {
                     self.send(Call { is_behind_key, ..call }, send, is_held);

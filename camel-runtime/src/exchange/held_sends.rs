@@ -26,6 +26,12 @@ struct Attempt {
     outer: StepAttempt,
 }
 
+/// The attempts at one step. Its scope keeps them, because user code can replace the exchange.
+pub(crate) struct StepAttempts {
+    outside: HeldSends,
+    present: StepAttempt,
+}
+
 impl StepAttempt {
     /// Whether a retry has replaced this attempt, or one that it was inside.
     #[must_use]
@@ -38,6 +44,36 @@ impl StepAttempt {
     fn inside(outer: Self) -> Self {
         Self(Some(Arc::new(Attempt { is_taken_back: false.into(), outer })))
     }
+}
+
+impl StepAttempts {
+    /// Begins the first. `None` if no sends are held.
+    #[inline]
+    pub(crate) fn begin(exchange: &mut Exchange) -> Option<Self> {
+        let held = exchange.extras.as_mut()?.held_sends.as_mut()?;
+        let outside = held.clone();
+        held.attempt = StepAttempt::inside(outside.attempt.clone());
+        Some(Self { outside, present: held.attempt.clone() })
+    }
+
+    /// Takes back the sends of the present attempt, and begins the next.
+    pub(crate) fn retry(&mut self, exchange: &mut Exchange) {
+        self.present.0.iter().for_each(|attempt| attempt.is_taken_back.store(true, SeqCst));
+        self.present = StepAttempt::inside(self.outside.attempt.clone());
+        let held = HeldSends { attempt: self.present.clone(), ..self.outside.clone() };
+        exchange.extras.get_or_insert_default().held_sends = Some(held);
+    }
+
+    pub(crate) fn end(self, exchange: &mut Exchange) {
+        exchange.extras.get_or_insert_default().held_sends = Some(self.outside);
+    }
+}
+
+/// `Exchange::held_sends` for the simulation, which is built without the kit for back ends.
+#[cfg(feature = "testing")]
+#[must_use]
+pub fn held_sends<T: Any>(exchange: &Exchange) -> Option<(&T, &StepAttempt)> {
+    exchange.held_sends()
 }
 
 impl Exchange {
@@ -60,31 +96,6 @@ impl Exchange {
     pub(crate) fn hold_sends_with(&mut self, other: &Self) {
         if let Some(held) = other.extras.as_ref().and_then(|extras| extras.held_sends.clone()) {
             self.extras.get_or_insert_default().held_sends = Some(held);
-        }
-    }
-
-    #[inline]
-    fn step_attempt(&mut self) -> Option<&mut StepAttempt> {
-        Some(&mut self.extras.as_mut()?.held_sends.as_mut()?.attempt)
-    }
-
-    /// Begins an attempt at a step, and returns the one that it is inside. `None` if no sends are held.
-    #[inline]
-    pub(crate) fn begin_step_attempt(&mut self) -> Option<StepAttempt> {
-        let current = self.step_attempt()?;
-        Some(std::mem::replace(current, StepAttempt::inside(current.clone())))
-    }
-
-    /// Takes back the sends of the present attempt, and returns the attempt to follow it.
-    pub(crate) fn take_back_step_attempt(&mut self) -> Option<StepAttempt> {
-        let current = self.step_attempt()?.0.as_ref()?;
-        current.is_taken_back.store(true, SeqCst);
-        Some(StepAttempt::inside(current.outer.clone()))
-    }
-
-    pub(crate) fn set_step_attempt(&mut self, attempt: Option<StepAttempt>) {
-        if let Some((current, attempt)) = self.step_attempt().zip(attempt) {
-            *current = attempt;
         }
     }
 }

@@ -16,6 +16,9 @@ pub(crate) use failure::{
     Attempts, FAILURE_IN_CALL, FAILURE_PREFIX, FAILURE_ROUTE, FAILURE_STEP, FailureState, PolicyId,
 };
 pub use held_sends::StepAttempt;
+pub(crate) use held_sends::StepAttempts;
+#[cfg(feature = "testing")]
+pub use held_sends::held_sends;
 pub use reply::Reply;
 pub(crate) use snapshot::Snapshot;
 pub(crate) use trace::TraceContext;

@@ -24,7 +24,12 @@ impl Exchange {
         self.properties.clone_from(&snapshot.properties);
         // The snapshot may be from an earlier call of a route, whose place in its window is gone.
         let slot = self.slot().cloned();
+        // It may also be from an attempt whose sends have been taken back.
+        let held_sends = self.extras.as_mut().and_then(|extras| extras.held_sends.take());
         self.extras.clone_from(&snapshot.extras);
+        if held_sends.is_some() {
+            self.extras.get_or_insert_default().held_sends = held_sends;
+        }
         if slot.is_some() || self.slot().is_some() {
             self.replace_slot(slot);
         }

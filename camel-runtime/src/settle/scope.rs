@@ -7,7 +7,7 @@ use super::Handled;
 use super::keys::Consumer;
 use super::ledger::{Next, Pending, Stamp};
 use super::transaction::Mark;
-use crate::exchange::{Attempts, Snapshot, StepAttempt};
+use crate::exchange::{Attempts, Snapshot, StepAttempts};
 use crate::repository::Transaction;
 use crate::{CamelError, Exchange, Location, Message, Text};
 
@@ -59,7 +59,7 @@ struct RarelyChanged {
     attempts: Option<Attempts>,
     finally: Option<OutsideFinally>,
     transaction: Option<OuterTransaction>,
-    step_attempt: Option<StepAttempt>,
+    step_attempts: Option<StepAttempts>,
 }
 
 struct OuterError(Option<CamelError>);
@@ -91,9 +91,9 @@ impl<'a> Scope<'a> {
             }
         }
         if restore == Restore::Exchange
-            && let Some(attempt) = exchange.begin_step_attempt()
+            && let Some(attempts) = StepAttempts::begin(exchange)
         {
-            outer.rare.get_or_insert_default().step_attempt = Some(attempt);
+            outer.rare.get_or_insert_default().step_attempts = Some(attempts);
         }
         let saved = match restore {
             Restore::Nothing | Restore::Ledger => Saved::Nothing,
@@ -153,9 +153,12 @@ impl<'a> Scope<'a> {
             }
         }
         if let Saved::Exchange(snapshot) = &self.saved {
-            let next_attempt = self.exchange.take_back_step_attempt();
             self.exchange.restore(snapshot);
-            self.exchange.set_step_attempt(next_attempt);
+            if let Some(attempts) =
+                self.outer.rare.as_mut().and_then(|it| it.step_attempts.as_mut())
+            {
+                attempts.retry(self.exchange);
+            }
         }
         self.exchange.stopped = false;
         true
@@ -235,7 +238,9 @@ impl<'a> Scope<'a> {
 
 impl RarelyChanged {
     fn restore(self, exchange: &mut Exchange) {
-        exchange.set_step_attempt(self.step_attempt);
+        if let Some(attempts) = self.step_attempts {
+            attempts.end(exchange);
+        }
         if let Some(OuterError(error)) = self.error {
             exchange.failure().handling = error;
         }

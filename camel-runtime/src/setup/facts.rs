@@ -111,6 +111,8 @@ pub(crate) enum Fact {
     /// The facts up to the matching `Leave` are in a transaction on this store, or in none.
     Enter(Option<DatabaseId>),
     Leave,
+    /// The next block that is entered is a clause with `continued`, which runs in place of any step.
+    Continues,
     /// A step that may run outside any transaction or in one on `store`, but in no other.
     Bound {
         location: &'static Location,

@@ -1,6 +1,7 @@
 use super::redelivery::{Redelivery, redelivery_options};
 use super::selector::Selector;
 use crate::expression::Predicate;
+use crate::setup::Fact;
 use crate::setup::Note;
 use crate::steps::Step;
 use crate::steps::sequence::Boxed;
@@ -76,6 +77,9 @@ impl OnException {
         setup.describe(Note::Handler { continues: self.continued, is_catch_all });
         self.redelivery.check(setup);
         self.selector.prepare(setup);
+        if self.continued {
+            setup.note(Fact::Continues);
+        }
         // The block counts as repeated, because each part of a split can fail and run it.
         setup.in_transaction(None, |setup| setup.repeated(|setup| self.block.prepare(setup)));
     }
