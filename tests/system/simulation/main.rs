@@ -6,6 +6,7 @@ mod build;
 mod faults;
 mod generate;
 mod hazards;
+mod held_sends;
 mod history;
 mod oracle;
 mod print;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
+use camel_runtime::MemoryIdempotentRepository;
 use camel_runtime::prelude::*;
 use parking_lot::Mutex;
 use support::servers::{Kafka, Reading, eventually};
@@ -100,6 +101,59 @@ async fn a_retry_takes_back_what_its_step_sent_and_nothing_else() {
     let mut seen = committed(broker, "eo.retried.out").await;
     seen[1..4].sort();
     assert_eq!(seen, ["1,7,2", "1", "2", "7", "17", "17"]);
+}
+
+#[tokio::test]
+async fn a_retry_that_passes_a_finished_idempotent_block_keeps_its_sends() {
+    let broker = or_skip!(Kafka::shared());
+    broker.send("eo.replayed", [Message::new("7")]).await;
+    let (keys, fail) = (Arc::new(MemoryIdempotentRepository::new()), failing_once());
+    let routes = [
+        route! {
+            from(source(broker, "eo.replayed")).allow(early_completion).dead_letter("log:dead")
+                .redelivery(max = 2, delay = "1ms")
+                .to("direct:send")
+        },
+        route! {
+            from("direct:send")
+                .idempotent_consumer(body(), repository = keys) { .log("${body}") }
+                .to(broker.queue("eo.replayed.out"))
+                .process(move |exchange| fail(exchange))
+        },
+    ];
+    broker.ask("create", "eo.replayed.out");
+    run_through(broker, "eo.replayed", routes).await;
+    assert_eq!(committed(broker, "eo.replayed.out").await, ["7"]);
+}
+
+/// Splits one record into 30,000 lines, of which the last goes to `out` as `last`, with no key.
+async fn check_late_refusal(topic: &str, create: &str, last: &str) {
+    let broker = or_skip!(Kafka::shared());
+    let [out, dead] = ["out", "dead"].map(|name| format!("{topic}.{name}"));
+    broker.ask(create, &out);
+    broker.send(topic, [Message::new("a\n".repeat(29_999) + last)]).await;
+    let route = route! {
+        from(source(broker, topic)).dead_letter(broker.queue(&dead))
+            .split(lines()) {
+                .choice() {
+                    .when("${body} == 'a'") { .to(broker.queue(&out).key(camel_runtime::template!("${body}"))) }
+                    .otherwise() { .to(broker.queue(&out)) }
+                }
+            }
+    };
+    run_through(broker, topic, [route]).await;
+    assert_eq!(committed(broker, &dead).await.len(), 1);
+    assert_eq!(committed(broker, &out).await.len(), 29_999);
+}
+
+#[tokio::test]
+async fn one_line_of_many_that_is_too_large_is_found() {
+    check_late_refusal("eo.late.large", "create-small", &"b".repeat(30_000)).await;
+}
+
+#[tokio::test]
+async fn one_line_of_many_that_is_invalid_is_found() {
+    check_late_refusal("eo.late.keyless", "create-compacted", "b").await;
 }
 
 #[tokio::test]
@@ -395,7 +449,8 @@ async fn a_route_that_is_not_strict_starts_with_a_warning_for_each() {
 
 #[tokio::test]
 async fn what_would_lose_or_repeat_records_is_refused() {
-    let connection = || KafkaConnection::new("kafka://127.0.0.1").unwrap();
+    let broker = or_skip!(Kafka::shared());
+    let connection = || KafkaConnection::new(&broker.url()).unwrap();
     let source = || endpoint!("kafka:in?group=a&exactly_once=true");
 
     let context = context_with(connection());
@@ -405,6 +460,14 @@ async fn what_would_lose_or_repeat_records_is_refused() {
             .idempotent_consumer(body(), repository = "memory") { .to("direct:send") }
     };
     let error = refusal(context, route).await;
+    assert!(error.contains("cannot be inside an `idempotent_consumer`"), "{error}");
+
+    let route = route! {
+        from(source()).allow(early_completion).dead_letter("kafka:dead")
+            .on_exception(CamelError, continued = true) { .to("kafka:errors") }
+            .idempotent_consumer(body(), repository = "memory") { .process(|_| Ok(())) }
+    };
+    let error = refusal(context_with(connection()), route).await;
     assert!(error.contains("cannot be inside an `idempotent_consumer`"), "{error}");
 
     let route = route! { from(source().ack(camel_runtime::AckMode::Auto)).to("kafka:out") };

@@ -51,7 +51,13 @@ fn seda(id: RouteId) -> Seda {
 }
 
 /// A fragment with its type erased.
-struct Fragment(Box<dyn AnyProcessor>);
+pub struct Fragment(Box<dyn AnyProcessor>);
+
+impl Fragment {
+    pub fn of(steps: impl Processor) -> Self {
+        Self(Box::new(steps))
+    }
+}
 
 type Processing<'a> = Pin<Box<dyn Future<Output = Result<(), BoxError>> + Send + 'a>>;
 
