@@ -31,7 +31,11 @@ impl Headers {
     }
 
     /// A clone for which nothing is copied, unless one of the two is then changed.
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
     #[inline]
+    #[must_use]
     pub(crate) fn share(&mut self) -> Self {
         Self { entries: self.entries.share(), summary: self.summary }
     }
