@@ -509,3 +509,25 @@ async fn a_callers_duplicate_does_not_hold_up_later_messages_until_its_key_is_co
     assert_eq!(running.bodies("new"), numbers(20));
     assert!(took <= ROUND_TRIP * 5, "with a wait for each key they take 64 round trips: {took:?}");
 }
+
+#[tokio::test]
+async fn behind_a_step_that_blocks_messages_end_before_the_whole_window_has_run() {
+    let (broker, context) = (broker_with(numbers(120)), CamelContext::new());
+    let (ended, ended_at_last_start) =
+        (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicUsize::new(0)));
+    let (counter, seen) = (Arc::clone(&ended), Arc::clone(&ended_at_last_start));
+    let route = route! {
+        from(broker.clone()).window(120).dead_letter("mock:dead")
+            .process(move |_| {
+                seen.store(ended.load(SeqCst), SeqCst);
+                std::thread::sleep(ROUND_TRIP / 4);
+                Ok(())
+            })
+            .to(Topic::default())
+            .process(move |_| { counter.fetch_add(1, SeqCst); Ok(()) })
+    };
+    context.add_route(route).unwrap();
+    context.start().await.unwrap();
+    broker.drained().await;
+    assert!(ended_at_last_start.load(SeqCst) > 0);
+}

@@ -5,6 +5,7 @@ use std::future::poll_fn;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, Wake, Waker};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use slab::Slab;
@@ -89,7 +90,8 @@ impl Wake for Signal {
 impl Task {
     fn poll(&mut self, context: &mut Context<'_>) -> Poll<()> {
         let began = Instant::now();
-        while has_budget_remaining() && began.elapsed() < MAX_TURN {
+        let mut spent = Duration::ZERO;
+        while has_budget_remaining() && spent < MAX_TURN {
             let Some(job) = self.jobs.pop_front() else {
                 let mut queue = self.runner.0.lock();
                 if !queue.jobs.is_empty() {
@@ -106,9 +108,20 @@ impl Task {
                 Job::Poll(index) => index,
             };
             self.run(index);
+            let before = std::mem::replace(&mut spent, began.elapsed());
+            if spent >= before + MAX_TURN {
+                self.put_starts_last();
+            }
         }
         context.waker().wake_by_ref();
         Poll::Pending
+    }
+
+    /// For when a step blocks. Exchanges that only have to settle would otherwise wait for that step
+    /// to run once for each message in the window.
+    fn put_starts_last(&mut self) {
+        self.jobs.append(&mut self.runner.0.lock().jobs);
+        self.jobs.make_contiguous().sort_by_key(|job| matches!(job, Job::Start(_)));
     }
 
     fn insert(&mut self, future: BoxFuture<'static, ()>) -> usize {
