@@ -213,6 +213,8 @@ impl Route {
         if resources.shared::<Stubs>().get(&setup.info.source_uri).is_none() {
             let sources = setup.prepare_endpoint(|setup| self.head.source.prepare(setup));
             setup.info.source = sources.into_iter().flatten().next().unwrap_or_default().address;
+        } else {
+            setup.prepare_stub(|setup| self.head.source.prepare_stub(setup));
         }
         setup.info.source_lifecycles = setup.info.lifecycles.len();
         setup.info.ack_mode = self.head.source.ack_mode();

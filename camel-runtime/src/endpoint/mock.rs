@@ -8,7 +8,7 @@ use tokio::sync::Notify;
 use super::{Sink, resolve_name};
 use crate::engine::activity::Workload;
 use crate::setup::{Address, Resolved, Resources};
-use crate::{Body, BoxError, Exchange, Message, NamedRegistry, Setting, Setup};
+use crate::{Body, BoxError, Exchange, Headers, Message, NamedRegistry, Setting, Setup, Target};
 
 /// `mock:name`: records what it is sent, for `CamelContext::mock` to check.
 #[derive(Clone, Debug)]
@@ -60,6 +60,8 @@ type Reply = Arc<dyn Fn(&mut Exchange) -> Result<(), BoxError> + Send + Sync>;
 #[derive(Default)]
 struct State {
     received: Vec<Message>,
+    /// One for each message in `received`.
+    targets: Vec<Target>,
     expected_count: Option<usize>,
     expected_bodies: Option<Vec<Body>>,
     timeout: Option<Duration>,
@@ -123,6 +125,12 @@ impl MockEndpoint {
         self.0.state.lock().received.clone()
     }
 
+    /// For a stub: where each message so far would have gone.
+    #[must_use]
+    pub fn targets(&self) -> Vec<Target> {
+        self.0.state.lock().targets.clone()
+    }
+
     /// The bodies so far, each read as `body_as` reads it.
     ///
     /// # Errors
@@ -162,6 +170,37 @@ impl MockEndpoint {
     }
 
     pub(crate) async fn receive(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
+        self.receive_at(exchange, Target::default()).await
+    }
+
+    /// Records the message as sent to `target`, and replies, unless the test has asked for a failure.
+    ///
+    /// Unstable: part of the kit for back ends.
+    ///
+    /// # Errors
+    /// The test's failure, or that of its reply.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
+    pub(crate) async fn receive_at(
+        &self,
+        exchange: &mut Exchange,
+        target: Target,
+    ) -> Result<(), BoxError> {
+        self.receive_with(exchange, target, None).await
+    }
+
+    /// As [`Self::receive_at`]. If the sink sends other `headers` than the message has, those are recorded.
+    ///
+    /// Unstable: part of the kit for back ends.
+    ///
+    /// # Errors
+    /// The test's failure, or that of its reply.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
+    pub(crate) async fn receive_with(
+        &self,
+        exchange: &mut Exchange,
+        target: Target,
+        headers: Option<Headers>,
+    ) -> Result<(), BoxError> {
         // A stream is read now, because its file or connection may be gone when the test looks at
         // the message. A stream that is too large to load is recorded as it is.
         match exchange.input.body.load().await {
@@ -173,7 +212,12 @@ impl MockEndpoint {
             *left -= 1;
             return Err(error.as_str().into());
         }
-        state.received.push(exchange.input.clone());
+        let mut message = exchange.input.clone();
+        if let Some(headers) = headers {
+            message.headers = headers;
+        }
+        state.received.push(message);
+        state.targets.push(target);
         let reply = state.reply.clone();
         drop(state);
         self.0.arrived.notify_waiters();

@@ -1,5 +1,5 @@
 use crate::engine::window::{Overlap, SendTurn};
-use crate::{BoxError, Exchange, Setup};
+use crate::{BoxError, Exchange, MockEndpoint, Setup, Target};
 
 /// Where a route sends messages: a value for `.to(..)` or a producer.
 #[diagnostic::on_unimplemented(
@@ -32,6 +32,24 @@ pub trait Sink: Send + Sync + 'static {
     /// Sends the exchange's message. Succeed only once it is safe on the other side, because the
     /// source may then be acknowledged.
     fn send(&self, exchange: &mut Exchange) -> impl Future<Output = Result<(), BoxError>> + Send;
+
+    /// `prepare` for a sink that is stubbed: it resolves what `send_to_stub` needs, and no connection.
+    /// A placeholder that is not set stands for its own name. If this then fails, the stub only records.
+    #[doc(hidden)]
+    fn prepare_stub(&mut self, _setup: &mut Setup) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    /// `send` short of the network: it evaluates the URI, refuses what `send` would refuse, and
+    /// gives the rest to `stub`.
+    #[doc(hidden)]
+    fn send_to_stub(
+        &self,
+        exchange: &mut Exchange,
+        stub: &MockEndpoint,
+    ) -> impl Future<Output = Result<(), BoxError>> + Send {
+        stub.receive_at(exchange, Target::default())
+    }
 
     /// `send` with no future, for a body that is neither a stream nor a value, and an exchange that
     /// stays in the process. `None` means that nothing has been done, and `send` must be awaited.

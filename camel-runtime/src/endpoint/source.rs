@@ -30,6 +30,13 @@ pub trait Source: Send + Sync + 'static {
         Ok(())
     }
 
+    /// `prepare` for a source that is stubbed, as `Sink::prepare_stub`. It declares what the checks of
+    /// `start()` need to know, such as the prefetch.
+    #[doc(hidden)]
+    fn prepare_stub(&mut self, _setup: &mut Setup) -> Result<(), BoxError> {
+        Ok(())
+    }
+
     /// Delivers messages to `intake`. `Ok` means that there are no more. After an error or a
     /// panic it is run again, with waits that grow from 100 ms to 10 s.
     ///
@@ -47,6 +54,8 @@ pub(crate) trait AnySource: Send + Sync {
     fn ack_mode(&self) -> Option<AckMode>;
 
     fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError>;
+
+    fn prepare_stub(&mut self, setup: &mut Setup) -> Result<(), BoxError>;
 
     fn run(&self, intake: Intake) -> BoxFuture<'_, Result<(), BoxError>>;
 }
@@ -66,6 +75,10 @@ impl<S: Source> AnySource for S {
 
     fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
         Source::prepare(self, setup)
+    }
+
+    fn prepare_stub(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
+        Source::prepare_stub(self, setup)
     }
 
     fn run(&self, intake: Intake) -> BoxFuture<'_, Result<(), BoxError>> {

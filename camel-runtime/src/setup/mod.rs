@@ -22,7 +22,7 @@ pub use setting::{Setting, UriPart};
 use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::engine::activity::Activity;
 use crate::engine::window::Waiting;
@@ -47,6 +47,8 @@ pub struct Setup {
     pub(crate) is_repeated: bool,
     pub(crate) waiting: Waiting,
     pub(crate) is_late_producer: bool,
+    /// While a stubbed endpoint is prepared: whether it has named a property that is not set.
+    stub_lacks_property: Option<AtomicBool>,
     /// The destinations that the current endpoint has declared with [`Self::leads_to`]. They are
     /// collected here, and not asked of the endpoint, so that they are also known when a user's
     /// endpoint wraps a built-in one.
@@ -69,6 +71,7 @@ impl Setup {
             is_repeated: false,
             waiting: Waiting::Allowed,
             is_late_producer: false,
+            stub_lacks_property: None,
             endpoint: Vec::new(),
             notes: Vec::new(),
             policy: None,
@@ -138,6 +141,26 @@ impl Setup {
         let prepared = prepare(self);
         let destinations = std::mem::replace(&mut self.endpoint, outer);
         self.check(prepared).map(|()| destinations)
+    }
+
+    /// Prepares a stubbed endpoint, and returns whether that worked. A test need not set the properties
+    /// of what it stubs, so a failure is no fault once one of them was lacking.
+    pub(crate) fn prepare_stub(
+        &mut self,
+        prepare: impl FnOnce(&mut Self) -> Result<(), BoxError>,
+    ) -> bool {
+        self.stub_lacks_property = Some(AtomicBool::new(false));
+        let prepared = prepare(self);
+        if self.stub_lacks_property.take().is_some_and(AtomicBool::into_inner) {
+            return prepared.is_ok();
+        }
+        self.check(prepared).is_some()
+    }
+
+    /// What fills the placeholder of a property that is not set: in a stubbed endpoint, its name.
+    fn stand_in_for(&self, property: &str) -> Option<String> {
+        self.stub_lacks_property.as_ref()?.store(true, Relaxed);
+        Some(property.to_owned())
     }
 
     pub(crate) fn activity(&self) -> Arc<Activity> {

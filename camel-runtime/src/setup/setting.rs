@@ -101,6 +101,7 @@ impl<T: Clone> Setting<T> {
             UriPart::Placeholder { name, default } => setup
                 .property(name)
                 .or(default.map(str::to_owned))
+                .or_else(|| setup.stand_in_for(name))
                 .ok_or_else(|| CamelError::configuration(Resources::missing_property(name))),
         };
         let text: String = parts.iter().map(fill).collect::<Result<_, _>>()?;

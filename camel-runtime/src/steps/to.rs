@@ -19,6 +19,7 @@ pub fn to<S: Sink>(sink: S) -> To<S> {
         uri: sink.uri(),
         sink,
         stub: None,
+        only_records: false,
         leaves_process: false,
         delivers: true,
         passing,
@@ -41,6 +42,8 @@ pub struct To<S> {
     sink: S,
     uri: String,
     stub: Option<MockEndpoint>,
+    /// The stub cannot evaluate the URI, for want of a property.
+    only_records: bool,
     leaves_process: bool,
     /// False for a log line or a call, after which the message has still gone nowhere.
     delivers: bool,
@@ -64,6 +67,7 @@ impl<S: Sink> Step for To<S> {
         let destinations = setup.prepare_endpoint(|setup| match self.stub {
             Some(_) => {
                 setup.leads_to(self.uri.clone(), Address::Inside);
+                self.only_records = !setup.prepare_stub(|setup| self.sink.prepare_stub(setup));
                 Ok(())
             }
             None => self.sink.prepare(setup),
@@ -123,7 +127,8 @@ impl<S: Sink> Step for To<S> {
                 Box::pin(plan.send(&self.sink, &mut exchange)).await
             }
             None => self.sink.send(&mut exchange).await,
-            Some(stub) => Box::pin(stub.receive(&mut exchange)).await,
+            Some(stub) if self.only_records => Box::pin(stub.receive(&mut exchange)).await,
+            Some(stub) => Box::pin(self.sink.send_to_stub(&mut exchange, stub)).await,
         };
         let sent = sent.map_err(|error| CamelError::from_endpoint(&self.uri, error));
         if sent.is_ok() && self.passing != Passing::Lent {
