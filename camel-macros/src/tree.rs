@@ -18,6 +18,9 @@ use crate::table::endpoints::SchemeSpec;
 use crate::table::steps::{StepSpec, Words};
 use crate::typing::{Types, Typing};
 
+/// The name of the step, and of the constructor of its endpoint. Once checked, the step is a `to`.
+pub(crate) const TO_URL: &str = "to_url";
+
 pub(crate) struct Route {
     pub(crate) source: Step,
     pub(crate) options: Vec<Step>,
@@ -177,7 +180,21 @@ pub(crate) enum Setting {
     Named(String, Box<Setting>),
 }
 
+impl Endpoint {
+    pub(crate) fn is_to_url(&self) -> bool {
+        matches!(self, Self::Uri { constructor: TO_URL, .. })
+    }
+}
+
 impl Step {
+    /// What the route calls the step, and so errors, diagrams and the runtime do.
+    pub(crate) fn written_name(&self) -> &'static str {
+        match (self.spec.name, self.arguments.first()) {
+            ("to", Some(Value::Endpoint(sink))) if sink.is_to_url() => TO_URL,
+            (name, _) => name,
+        }
+    }
+
     pub(crate) fn option(&self, name: &str) -> Option<(&Ident, &Value)> {
         self.options
             .iter()

@@ -72,14 +72,16 @@ mod telemetry;
 mod typed;
 
 pub use async_trait::async_trait;
+#[cfg(any(feature = "http", feature = "kafka"))]
+pub use backend::net::OidcClient;
 #[cfg(feature = "__net")]
 pub use backend::net::Tls;
 #[cfg(feature = "http")]
-pub use backends::http::{HttpBody, HttpClient, HttpServer};
+pub use backends::http::{HttpAnswer, HttpBody, HttpClient, HttpServer};
 #[cfg(feature = "jms")]
 pub use backends::jms::JmsConnection;
 #[cfg(feature = "kafka")]
-pub use backends::kafka::{KafkaConnection, OidcClient};
+pub use backends::kafka::KafkaConnection;
 #[cfg(feature = "object-store")]
 pub use backends::object_store::{ObjectStoreBuilder, ObjectStoreClaimCheckRepository};
 #[cfg(feature = "postgres")]

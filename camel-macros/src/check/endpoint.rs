@@ -165,7 +165,7 @@ fn misplaced_functions(uri: &Uri, spec: &SchemeSpec, side: Side) -> Vec<Fault> {
         .collect()
 }
 
-fn option(
+pub(super) fn option(
     spec: &SchemeSpec,
     side: Side,
     name: &Located<String>,

@@ -55,6 +55,13 @@ pub(super) fn expression(expr: Expr, diagnostics: &mut Diagnostics) -> Option<Ex
     Some(Expression::Function(expr))
 }
 
+/// Whether an argument that may also be a Rust value is surely an expression. A call such as
+/// `header("a")` is not, since it may be of the user's own function.
+pub(super) fn is_from_message(expr: &Expr) -> bool {
+    closure::is_closure(expr)
+        || matches!(literal(expr), Some(Lit::Str(text)) if text.value().contains("${"))
+}
+
 pub(super) fn message_key(expr: &Expr, diagnostics: &mut Diagnostics) -> Option<Expression> {
     let key = expression(expr.clone(), diagnostics)?;
     if !key.is_constant() {

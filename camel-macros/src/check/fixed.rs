@@ -23,6 +23,9 @@ pub(super) struct Slot<'a> {
 
 /// Returns the argument to check further, or `None` after reporting it.
 pub(super) fn check(slot: Slot<'_>, expr: Expr, diagnostics: &mut Diagnostics) -> Option<Expr> {
+    if matches!(slot.kind, Kind::Status) && expression::is_from_message(&expr) {
+        return Some(expr);
+    }
     if let Some(problem) = certain_problem(slot, &expr) {
         diagnostics.error_on(&expr, problem);
         return None;
@@ -40,6 +43,8 @@ pub(super) fn check(slot: Slot<'_>, expr: Expr, diagnostics: &mut Diagnostics) -
     };
     let note = if form == "constant" {
         format!("{} is a Rust value already, so leave out `constant(..)`", slot.name)
+    } else if matches!(slot.kind, Kind::Status) {
+        format!("{} cannot be `{form}(..)`; {way}", slot.name)
     } else {
         format!(
             "{} is fixed when the route starts, so it cannot come from the message; {way}",
@@ -99,7 +104,9 @@ fn way_to_write(slot: Slot<'_>) -> Option<&'static str> {
         ("loop", Kind::Retries) => {
             "write a number. To repeat as the message says, use `loop_while`"
         }
-        (_, Kind::Status) => "write a number, with a `reply` in each branch of a `choice`",
+        (_, Kind::Status) => {
+            "write a number, a template such as \"${header.status}\", or a closure"
+        }
         (_, Kind::Count | Kind::Retries | Kind::Factor) => "write a number, or any Rust value",
         (_, Kind::Duration | Kind::Period) => "write \"30s\", or a `Duration`",
         (_, Kind::Size) => "write \"256KiB\", or a Rust count of bytes",

@@ -15,7 +15,7 @@ use crate::tree::{Combine, Expression, Splitter, Step, Value};
 
 /// Reads `name(arguments)` as a [`Call`], so that its arguments can be checked as those of a step
 /// are.
-fn as_call(expr: &Expr) -> Option<Call> {
+pub(super) fn as_call(expr: &Expr) -> Option<Call> {
     let Expr::Call(call) = expr else { return None };
     let Expr::Path(function) = unwrapped(&call.func) else { return None };
     let argument = |expr: &Expr| {

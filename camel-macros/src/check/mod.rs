@@ -4,6 +4,7 @@
 //!
 //! - `structure` decides where each call may stand, and `warnings` reports on a tree with no errors.
 //! - `resolve` looks up a call's name, `value` checks one argument, and `rules` a whole step.
+//! - `url` checks `to_url(..)`.
 //! - `forms` checks the arguments that are written as calls, such as `lines()`.
 //! - `arguments` matches arguments to parameters. `expression` and `endpoint` check one kind each.
 //! - `fixed` refuses an expression where a value is fixed at the start, with the help of `unresolved`.
@@ -30,6 +31,7 @@ mod rules;
 mod slips;
 mod structure;
 mod unresolved;
+mod url;
 mod value;
 mod warnings;
 

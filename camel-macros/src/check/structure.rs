@@ -6,13 +6,13 @@ use std::vec::IntoIter;
 use proc_macro2::Span;
 
 use super::resolve::{Resolved, unknown_step};
-use super::{arguments, closure, declarations, rules, value};
+use super::{arguments, closure, declarations, rules, url, value};
 use crate::diagnostics::Diagnostics;
 use crate::suggest::normalized;
 use crate::syntax::{Call, MAX_BLOCK_DEPTH, too_deep};
 use crate::table::java;
 use crate::table::steps::{self, Body, Place};
-use crate::tree::{Closure, Fragment, Step, Value, Warnings};
+use crate::tree::{Closure, Fragment, Step, TO_URL, Value, Warnings};
 
 type Calls = Peekable<IntoIter<Resolved>>;
 
@@ -233,8 +233,11 @@ impl<'d> Checker<'d> {
         } else {
             &mut discarded
         };
-        let (mut step, is_valid) =
+        let (mut step, mut is_valid) =
             arguments::check(spec, call, value::check, &mut self.recovered_closures, diagnostics);
+        if spec.name == TO_URL {
+            is_valid &= url::make_send(&mut step, diagnostics);
+        }
         match (spec.body, block.as_ref(), &rest) {
             (Body::None, Some(block), _) => {
                 diagnostics.error(block.span, format!("`{}` takes no block", spec.name));

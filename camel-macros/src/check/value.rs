@@ -4,7 +4,7 @@ use quote::ToTokens;
 use syn::{Expr, Lit};
 
 use super::literal::{literal, string};
-use super::{closure, endpoint, expression, forms, plain};
+use super::{closure, endpoint, expression, forms, plain, url};
 use crate::diagnostics::{Diagnostics, refuse};
 use crate::grammar::filter;
 use crate::syntax::unwrapped;
@@ -28,6 +28,9 @@ pub(super) fn check(
         Kind::Name => plain::name(expr, diagnostics).map(Value::Name),
         Kind::Count => plain::count(expr, diagnostics),
         Kind::Retries => plain::retries(expr, diagnostics),
+        Kind::Status if expression::is_from_message(&expr) => {
+            expression::expression(expr, diagnostics).map(Value::Expression)
+        }
         Kind::Status => plain::status(expr, diagnostics),
         Kind::Factor => plain::factor(expr, diagnostics),
         Kind::ErrorType if !matches!(expr, Expr::Verbatim(_)) => refuse(
@@ -61,6 +64,9 @@ pub(super) fn check(
             patterns.into_iter().collect::<Option<_>>().map(Value::Patterns)
         }
         Kind::Source => endpoint::check(expr, Side::Source, diagnostics).map(Value::Endpoint),
+        Kind::Sink if let Some(call) = url::as_form(&expr) => {
+            url::form(call, check, diagnostics).map(Value::Endpoint)
+        }
         Kind::Sink => endpoint::check(expr, Side::Sink, diagnostics).map(Value::Endpoint),
         Kind::Sinks => endpoint::list(&expr, diagnostics).map(Value::Endpoints),
         Kind::Assertion => {
@@ -105,6 +111,7 @@ pub(super) fn check(
         | Kind::ErrorType
         | Kind::BodyType
         | Kind::RustPattern
+        | Kind::Url
         | Kind::Rust => Some(Value::Rust(expr)),
     }
 }

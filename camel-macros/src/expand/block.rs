@@ -163,7 +163,8 @@ impl Expander {
         }
 
         let name = Ident::new(step.spec.name, step.span);
-        let function = if is_clause { quote!(.#name) } else { self.item_for(step.spec.name, step) };
+        let function =
+            if is_clause { quote!(.#name) } else { self.item_for(step.written_name(), step) };
         let mut code = quote_spanned!(step.span=> #function(#(#arguments),*));
         code.extend(self.options(step));
         code = self.typed_options(step, code);

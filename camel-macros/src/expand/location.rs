@@ -30,7 +30,7 @@ impl Expander {
     pub(super) fn record_location<T>(&self, step: &Step, build: impl FnOnce(usize) -> T) -> T {
         let private = self.private();
         let Locations { entries, indexes, depth } = &self.locations;
-        let name = step.spec.name;
+        let name = step.written_name();
         let label = &step.label;
         let outer = depth.get();
         let shape = Ident::new(shape(step), Span::call_site());

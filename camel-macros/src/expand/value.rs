@@ -16,6 +16,14 @@ impl Expander {
             (Kind::Processor, Value::Rust(step)) => self.checked("step", step, step.span()),
             (Kind::ErrorHandler, Value::Rust(handler)) => borrowed(handler).into_token_stream(),
             (_, Value::Absent) => self.absent(kind),
+            (Kind::Status, _) => {
+                let private = self.private();
+                let status = self.value(value);
+                match value {
+                    Value::Expression(_) => quote!(#private::ReplyStatus::from_message(#status)),
+                    _ => quote!(#private::ReplyStatus::fixed(#status)),
+                }
+            }
             _ => self.value(value),
         }
     }

@@ -205,6 +205,9 @@ impl Describer<'_> {
             let listed = endpoints::listed_headers(sink).into_iter();
             ops.extend(listed.map(|name| Op::Read { at, name, usage: Usage::Mention }));
             ops.push(Op::Send(endpoints::send(sink, at)));
+            if sink.is_to_url() {
+                ops.push(Op::SetOptional(Name::new(Kind::Header, "Location")));
+            }
             outline::Step { at: self.at(step), ops }
         };
         sinks.map(send).collect()

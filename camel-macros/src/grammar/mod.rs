@@ -16,6 +16,7 @@ pub(crate) mod schedule;
 pub(crate) mod simple;
 pub(crate) mod size;
 pub(crate) mod uri;
+pub(crate) mod url;
 pub(crate) mod web;
 pub(crate) mod xpath;
 

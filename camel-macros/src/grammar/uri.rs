@@ -81,7 +81,7 @@ fn located(written: Cursor<'_>) -> Located<String> {
 
 /// Parses text, placeholders and `${..}` up to the first `end` that is outside a placeholder or
 /// `${..}`.
-fn parts(
+pub(super) fn parts(
     rest: &mut Cursor<'_>,
     end: Option<char>,
     read: fn(Cursor<'_>) -> Result<String, Fault>,
@@ -125,7 +125,7 @@ fn placeholder(inside: Cursor<'_>) -> Result<Part, Fault> {
     Ok(Part::Placeholder { name: name.to_owned(), default: default.map(str::to_owned) })
 }
 
-fn unescape(escaped: Cursor<'_>) -> Result<String, Fault> {
+pub(super) fn unescape(escaped: Cursor<'_>) -> Result<String, Fault> {
     let mut rest = escaped;
     let mut bytes = Vec::new();
     while let Some(plain) = rest.take_until("%") {

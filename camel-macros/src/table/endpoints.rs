@@ -110,10 +110,14 @@ const QUEUE_TYPES: Words =
     Words { what: "type", runtime_type: "QueueType", names: &["Classic", "Quorum"] };
 const EXCHANGE_TYPES: Words =
     Words { what: "type", runtime_type: "ExchangeType", names: &["Direct", "Topic", "Fanout"] };
-const METHODS: Words = Words {
+pub(crate) const METHODS: Words = Words {
     what: "method",
     runtime_type: "HttpMethod",
     names: &["Post", "Get", "Put", "Patch", "Delete", "Head", "Options"],
+};
+const SERVED_METHODS: Words = Words {
+    names: &["Post", "Get", "Put", "Patch", "Delete", "Head", "Options", "Any"],
+    ..METHODS
 };
 
 const HEADERS: (&str, OptionKind, Side) =
@@ -121,7 +125,7 @@ const HEADERS: (&str, OptionKind, Side) =
 const CHARSET: OptionKind = OptionKind::Checked(web::check_charset);
 const STATUSES: OptionKind = OptionKind::Checked(web::check_statuses);
 
-const HTTP_SINK: SchemeSpec = SchemeSpec {
+pub(crate) const HTTP_SINK: SchemeSpec = SchemeSpec {
     missing_feature: if cfg!(feature = "http") { None } else { Some("http") },
     reach: Reach::Outside,
     path: PathKind::Url,
@@ -312,7 +316,7 @@ pub(crate) const SCHEMES: &[SchemeSpec] = &[
         side: Side::Source,
         options: &[
             ("connection", OptionKind::Text, Side::Source),
-            ("method", OptionKind::Word(&METHODS), Side::Source),
+            ("method", OptionKind::Word(&SERVED_METHODS), Side::Source),
             ("max_body", OptionKind::Size, Side::Source),
             ("decompress", OptionKind::Flag, Side::Source),
             ("charset", CHARSET, Side::Source),

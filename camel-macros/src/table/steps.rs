@@ -63,7 +63,7 @@ pub(crate) enum Kind {
     Count,
     /// A count that may be zero.
     Retries,
-    /// The status of an HTTP response.
+    /// The status of an HTTP response: a number, or a template or closure that gives one.
     Status,
     /// A number of at least one.
     Factor,
@@ -81,6 +81,8 @@ pub(crate) enum Kind {
     Patterns,
     Source,
     Sink,
+    /// The URL of `to_url`, or one of its options. They are checked together, in `check/url.rs`.
+    Url,
     /// A repository or its name. The text names the runtime's function that converts the argument.
     Repository(&'static str),
     Handler,
@@ -360,6 +362,31 @@ pub(crate) const STEPS: &[StepSpec] = &[
     )
     .does(Effect::Logs),
     step("to", r#".to("direct:next")"#, ENDPOINT).options(PROMISES).does(Effect::Sends),
+    step(
+        "to_url",
+        r#".to_url("{{api}}/orders/${header.id}", method = Get)"#,
+        &[required("a URL", Kind::Url)],
+    )
+    .options(&[
+        ("under", Kind::Url),
+        ("method", Kind::Url),
+        ("optional", Kind::Url),
+        ("query", Kind::Url),
+        ("request_headers", Kind::Url),
+        ("headers", Kind::Url),
+        ("connection", Kind::Url),
+        ("timeout", Kind::Url),
+        ("max_response", Kind::Url),
+        ("decompress", Kind::Url),
+        ("charset", Kind::Url),
+        ("follow_redirects", Kind::Url),
+        ("accept_status", Kind::Url),
+        ("retry_status", Kind::Url),
+        ("outage_status", Kind::Url),
+        SETS,
+        SETS_PROPERTIES,
+    ])
+    .does(Effect::Sends),
     step("set_body", r#".set_body("hello ${body}")"#, &[required("a value", Kind::Expression)])
         .does(Effect::SetsBody),
     step("set_header", r#".set_header("id", json_path("$.id"))"#, NAME_AND_VALUE)

@@ -92,6 +92,7 @@ pub use crate::steps::process::{
 pub use crate::steps::remove::{remove_header, remove_headers, remove_property};
 pub use crate::steps::repeat::{r#loop, loop_while};
 pub use crate::steps::reply::reply;
+pub use crate::steps::reply_status::ReplyStatus;
 pub use crate::steps::sequence::{Boxed, LoadBody, block};
 pub use crate::steps::set::{set_body, set_header, set_property};
 pub use crate::steps::split::items::{json_items, parts_function};
@@ -100,6 +101,8 @@ pub use crate::steps::stop::stop;
 pub use crate::steps::throttle::throttle;
 pub use crate::steps::timeout::timeout;
 pub use crate::steps::to::{Passing, to};
+#[cfg(feature = "http")]
+pub use crate::steps::to_url::to_url;
 pub use crate::steps::validate::validate;
 pub use crate::steps::wire_tap::wire_tap;
 pub use crate::{AckMode, LogLevel, Setting, Text};

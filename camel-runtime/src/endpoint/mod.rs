@@ -5,6 +5,8 @@
 //! both as a source and as a sink gives each side its own options, and ignores the other's.
 
 mod direct;
+#[cfg(feature = "http")]
+mod http_stub;
 mod log;
 pub(crate) mod mistakes;
 pub(crate) mod mock;

@@ -187,7 +187,7 @@ fn check_not_discarded(
         _ if replayed.was_handled || replayed.property(&DUPLICATE).is_some() => return Ok(()),
         Some(400..) => ("answered it with an error status", true),
         None if replayed.stopped => ("stopped it", true),
-        _ if !has_sent && failed_step == Some("to") => ("sent it nowhere", true),
+        _ if !has_sent && matches!(failed_step, Some("to" | "to_url")) => ("sent it nowhere", true),
         // The route's work may be in a processor, where it cannot be seen.
         _ if !has_sent && route.has_secret_headers => ("sent it nowhere", false),
         _ => return Ok(()),

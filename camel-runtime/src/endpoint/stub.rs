@@ -24,6 +24,8 @@ struct Shared {
     sink: MockEndpoint,
     /// The routes that read from the endpoint. A topic can have several.
     readers: Mutex<Vec<Intake>>,
+    #[cfg(feature = "http")]
+    http_sources: Arc<crate::backends::http::stub::StubbedSources>,
 }
 
 /// How a message from a stubbed source was settled.
@@ -75,6 +77,27 @@ impl Stub {
     pub async fn call(&self, message: Message) -> Result<Exchange, CamelError> {
         let reader = self.0.readers.lock().first().cloned();
         reader.ok_or_else(|| self.unread())?.call(message, std::time::Duration::MAX).await
+    }
+
+    /// Makes a request of a stubbed `http:` source, and returns what its client would get. `path` may
+    /// have a query. The source matches the path and method, and applies its options, as it does
+    /// behind a server.
+    ///
+    /// # Errors
+    /// If no started route reads from the endpoint, or this cannot be an HTTP request.
+    #[cfg(feature = "http")]
+    pub async fn request(
+        &self,
+        method: &str,
+        path: &str,
+        message: Message,
+    ) -> Result<crate::HttpAnswer, CamelError> {
+        let readers = self.0.readers.lock().clone();
+        if readers.is_empty() {
+            return Err(self.unread());
+        }
+        let routes = readers.into_iter().map(|intake| (intake.0.id.clone(), intake)).collect();
+        self.0.http_sources.request(routes, method, path, message).await
     }
 
     fn unread(&self) -> CamelError {
@@ -129,7 +152,13 @@ impl Stubs {
         let uri = without_options(uri);
         Stub(self.0.get_or_register(uri, || {
             let sink = MockEndpoint::new(uri.to_owned(), resources);
-            Arc::new(Shared { uri: uri.to_owned(), sink, readers: Mutex::default() })
+            Arc::new(Shared {
+                uri: uri.to_owned(),
+                sink,
+                readers: Mutex::default(),
+                #[cfg(feature = "http")]
+                http_sources: resources.shared(),
+            })
         }))
     }
 

@@ -42,6 +42,14 @@ impl Template {
         Self(pieces)
     }
 
+    /// A template for each `${..}`, and for each piece of text between them.
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
+    pub(crate) fn pieces(&self) -> impl Iterator<Item = Self> {
+        self.0.iter().map(|piece| Self(vec![piece.clone()]))
+    }
+
     /// Fills its placeholders, and prepares each `${..}`.
     ///
     /// Unstable: part of the kit for back ends.
@@ -111,13 +119,24 @@ impl Filled {
         append: fn(&str, &mut String) -> Result<(), CamelError>,
     ) -> Result<String, CamelError> {
         let mut text = String::new();
+        self.render_onto(exchange, append, &mut text)?;
+        Ok(text)
+    }
+
+    /// As [`Self::render`], behind what `text` already holds.
+    pub fn render_onto(
+        &self,
+        exchange: &Exchange,
+        append: fn(&str, &mut String) -> Result<(), CamelError>,
+        text: &mut String,
+    ) -> Result<(), CamelError> {
         for piece in &self.0 {
             match piece {
                 Ok(fixed) => text.push_str(fixed),
-                Err(function) => append(&text_of(&**function, exchange)?, &mut text)?,
+                Err(function) => append(&text_of(&**function, exchange)?, text)?,
             }
         }
-        Ok(text)
+        Ok(())
     }
 
     /// As [`Self::render`], but first loads a body that is a stream if the template reads the body.
@@ -126,13 +145,34 @@ impl Filled {
         exchange: &Exchange,
         append: fn(&str, &mut String) -> Result<(), CamelError>,
     ) -> Result<String, CamelError> {
+        self.load_body(exchange).await?;
+        self.render(exchange, append)
+    }
+
+    /// The text with its values as they are, or `None` if any `${..}` is missing or blank.
+    pub async fn render_if_present(
+        &self,
+        exchange: &Exchange,
+    ) -> Result<Option<String>, CamelError> {
+        self.load_body(exchange).await?;
+        for function in self.0.iter().filter_map(|piece| piece.as_ref().err()) {
+            let value = function.value(exchange)?;
+            if value.is_null() || value.displayed().trim().is_empty() {
+                return Ok(None);
+            }
+        }
+        self.render(exchange, Self::verbatim).map(Some)
+    }
+
+    /// Loads a body that is a stream, if the template reads the body.
+    pub async fn load_body(&self, exchange: &Exchange) -> Result<(), CamelError> {
         let reads_body = |piece: &Result<_, Box<dyn Expression>>| {
             piece.as_ref().is_err_and(|function| function.shape().to_string().starts_with("${body"))
         };
         if self.0.iter().any(reads_body) {
             exchange.input.body.load().await?;
         }
-        self.render(exchange, append)
+        Ok(())
     }
 }
 

@@ -28,6 +28,7 @@ pub(crate) mod process;
 pub(crate) mod remove;
 pub(crate) mod repeat;
 pub(crate) mod reply;
+pub(crate) mod reply_status;
 pub(crate) mod sequence;
 pub(crate) mod set;
 pub(crate) mod split;
@@ -35,6 +36,8 @@ pub(crate) mod stop;
 pub(crate) mod throttle;
 pub(crate) mod timeout;
 pub(crate) mod to;
+#[cfg(feature = "http")]
+pub(crate) mod to_url;
 pub(crate) mod validate;
 pub(crate) mod wire_tap;
 

@@ -1,3 +1,4 @@
+use super::reply_status::ReplyStatus;
 use super::{Step, StepResult};
 use crate::expression::Expression;
 use crate::expression::pattern::Pattern;
@@ -11,17 +12,12 @@ use crate::{Exchange, Message, Reply, Setup, Text};
 /// .reply(201, "created ${body}", headers = ["Location"])
 /// # }
 /// ```
-pub fn reply<E: Expression>(status: usize, body: E) -> ReplyStep<E> {
-    ReplyStep {
-        status: status.try_into().unwrap_or(0),
-        body,
-        content_type: None,
-        headers: Vec::new(),
-    }
+pub fn reply<E: Expression>(status: ReplyStatus, body: E) -> ReplyStep<E> {
+    ReplyStep { status, body, content_type: None, headers: Vec::new() }
 }
 
 pub struct ReplyStep<E> {
-    status: u16,
+    status: ReplyStatus,
     body: E,
     content_type: Option<Text>,
     headers: Vec<Pattern>,
@@ -45,9 +41,7 @@ impl<E: Expression> Step for ReplyStep<E> {
     const NEVER_WAITS: bool = true;
 
     fn prepare(&mut self, setup: &mut Setup) {
-        if !(200..600).contains(&self.status) {
-            setup.fault("the status must be from 200 to 599");
-        }
+        self.status.prepare(setup);
         self.body.prepare(setup);
         for pattern in &mut self.headers {
             pattern.prepare(setup);
@@ -64,7 +58,7 @@ impl<E: Expression> Step for ReplyStep<E> {
         if let Some(content_type) = &self.content_type {
             message.headers.insert("content-type", content_type.clone());
         }
-        exchange.set_reply(Reply { status: self.status, message });
+        exchange.set_reply(Reply { status: self.status.of(exchange)?, message });
         Ok(())
     }
 }

@@ -2,6 +2,8 @@
 
 mod credentials;
 mod dialer;
+#[cfg(any(feature = "http", feature = "kafka"))]
+mod oidc;
 mod reconnecting;
 mod server_url;
 mod tls;
@@ -11,6 +13,8 @@ mod verifier;
 pub use crate::__dialer_settings as dialer_settings;
 pub use credentials::{Credentials, CredentialsCallback};
 pub use dialer::{Dialer, Socket};
+#[cfg(any(feature = "http", feature = "kafka"))]
+pub use oidc::{OidcClient, TokenCallback, TokenSource};
 pub use reconnecting::{Connect, Reconnecting};
 pub use server_url::{Host, ServerUrl};
 pub use tls::Tls;

@@ -121,6 +121,25 @@ pub(super) fn of_request<'a>(
     headers
 }
 
+/// Leaves only the headers that are known to hold no credential.
+pub(super) fn keep_harmless(map: &mut HeaderMap) {
+    const HARMLESS: [&str; 8] = [
+        "accept",
+        "accept-encoding",
+        "accept-language",
+        "content-encoding",
+        "content-length",
+        "content-type",
+        "traceparent",
+        "tracestate",
+    ];
+    let is_harmless = |name: &str| HARMLESS.contains(&name) || describes_body(name);
+    let others: Vec<_> = map.keys().filter(|name| !is_harmless(name.as_str())).cloned().collect();
+    for name in others {
+        map.remove(name);
+    }
+}
+
 /// The names of the headers that the `Connection` header lists.
 fn hop_by_hop(map: &HeaderMap) -> HashSet<String> {
     let lists = map.get_all(::http::header::CONNECTION).iter().flat_map(HeaderValue::to_str);

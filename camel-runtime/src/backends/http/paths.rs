@@ -27,7 +27,7 @@ type Router = matchit::Router<Vec<Arc<PathEntry>>>;
 /// but then holds no reference to the route.
 struct PathEntry {
     path: String,
-    method: Method,
+    method: Option<Method>,
     receiver: RwLock<Option<Arc<Receiver>>>,
 }
 
@@ -83,17 +83,18 @@ impl Paths {
             }
             .into());
         };
-        let with = |method: &Method| found.value.iter().find(|entry| entry.method == *method);
-        let for_head = || with(&Method::GET).filter(|_| with(&Method::HEAD).is_none());
-        let Some(entry) =
-            with(&head.method).or_else(|| for_head().filter(|_| head.method == Method::HEAD))
+        let with = |method| found.value.iter().find(|entry| entry.method.as_ref() == method);
+        let for_head = || with(Some(&Method::GET)).filter(|_| with(Some(&Method::HEAD)).is_none());
+        let Some(entry) = with(Some(&head.method))
+            .or_else(|| for_head().filter(|_| head.method == Method::HEAD))
+            .or_else(|| with(None))
         else {
             let mut answer =
                 problem(StatusCode::METHOD_NOT_ALLOWED, "This path does not take this method.");
             let allowed: Vec<&str> = found
                 .value
                 .iter()
-                .map(|entry| entry.method.as_str())
+                .filter_map(|entry| entry.method.as_ref().map(Method::as_str))
                 .chain(for_head().map(|_| "HEAD"))
                 .collect();
             answer
@@ -113,7 +114,7 @@ impl Paths {
 
     /// Registers a receiver. It replaces any entry of a removed route whose path matches the same
     /// requests.
-    fn add(&self, receiver: &Arc<Receiver>) -> Result<(), BoxError> {
+    pub(super) fn add(&self, receiver: &Arc<Receiver>) -> Result<(), BoxError> {
         let mut held = self.0.write();
         if held.0.iter().any(|old| old.is_for(receiver) && old.is_served()) {
             return Err("another route has this path and method".into());

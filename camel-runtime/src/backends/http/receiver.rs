@@ -40,7 +40,8 @@ pub(super) struct Config {
 
 pub(super) struct Receiver {
     pub(super) path: String,
-    pub(super) method: Method,
+    /// `None` takes any method.
+    pub(super) method: Option<Method>,
     pub(super) intake: SetOnce<Intake>,
     config: Config,
     idempotency: Option<Idempotency>,
@@ -74,7 +75,7 @@ impl Drop for Share {
 impl Receiver {
     pub(super) fn new(
         path: String,
-        method: Method,
+        method: Option<Method>,
         config: Config,
         idempotency: Option<Idempotency>,
     ) -> Self {

@@ -8,14 +8,14 @@ use ::http::header::RETRY_AFTER;
 use ::http::{HeaderMap, Method, StatusCode};
 use reqwest::Response;
 
+use super::call::{Failure, Followed};
 use super::content::{Reading, body_of};
 use super::headers;
-use super::redirects::Followed;
 use super::statuses::Statuses;
 use crate::backend::WithCauses;
 use crate::{Body, BodyStream, CamelError, ErrorClass, Headers, HttpError, Message};
 
-const STATUS: &str = "CamelHttpResponseCode";
+pub(super) const STATUS: &str = "CamelHttpResponseCode";
 
 /// The error for a request that succeeded, and whose result could not be read. Its source is an
 /// [`HttpError`] with the status of that success, so `redelivery` does not send the request again.
@@ -59,10 +59,14 @@ impl Responses {
         let is_accepted = |response: &Response| self.statuses.accepts(response.status().as_u16());
         let mut response = match response {
             Ok(response) if !is_done || is_accepted(&response) => response,
-            Err(error) if !is_done => return Err(failure(&uri(), error)),
+            Err(Failure::Network(error)) if !is_done => return Err(failure(&uri(), error)),
+            Err(Failure::Other(error)) if !is_done => return Err(error),
             lost => {
-                let reason =
-                    lost.map_or_else(causes, |it| HttpError::new(it.status().as_u16()).to_string());
+                let reason = match lost {
+                    Ok(response) => HttpError::new(response.status().as_u16()).to_string(),
+                    Err(Failure::Network(error)) => causes(error),
+                    Err(Failure::Other(error)) => error.with_causes().to_string(),
+                };
                 let body = unreadable(unread(see_other, reason));
                 self.put(&HeaderMap::new(), see_other, Read { body, was_unpacked: false }, message);
                 return Ok(());

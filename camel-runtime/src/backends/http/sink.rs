@@ -3,17 +3,20 @@ use std::time::Duration;
 
 use reqwest::Client;
 
+use super::address::Address;
+use super::call::{Caller, Transport};
 use super::content::Reading;
-use super::redirects::{Followed, follow};
-use super::request::{Plan, check_url};
+use super::query::Query;
+use super::request::{MethodChoice, Plan};
 use super::response::Responses;
 use super::statuses::{StatusList, Statuses};
-use super::{HttpClient, HttpMethod};
+use super::to_url::UrlOptions;
+use super::{HttpClient, HttpMethod, stub};
 use crate::backend::{
     Overlap, Resolved, SentHeaders, refuse_markup_in_name, resolve_charset, uri_options,
 };
 use crate::endpoint::Template;
-use crate::{BoxError, CamelError, Exchange, Setting, Setup, Sink};
+use crate::{BoxError, CamelError, Exchange, MockEndpoint, Setting, Setup, Sink};
 
 /// `https://host/path`: sends the message as a request, and goes on with the response. Each method is
 /// the URI option of its name.
@@ -43,14 +46,10 @@ pub struct HttpSink {
     headers: Option<Setting<String>>,
     query: Vec<(String, Template)>,
     own_headers: Vec<(String, Template)>,
-    target: Resolved<Target>,
-}
-
-struct Target {
-    pool: Client,
-    plan: Plan,
-    follows_redirects: bool,
-    responses: Responses,
+    /// Only the sink of `to_url` has these.
+    pub(super) url_options: Option<UrlOptions>,
+    caller: Resolved<Caller>,
+    pool: Resolved<Client>,
 }
 
 impl HttpSink {
@@ -71,7 +70,9 @@ impl HttpSink {
             headers: None,
             query: Vec::new(),
             own_headers: Vec::new(),
-            target: Resolved::pending(),
+            url_options: None,
+            caller: Resolved::pending(),
+            pool: Resolved::pending(),
         }
     }
 
@@ -116,15 +117,62 @@ impl HttpSink {
     }
 
     async fn call(&self, exchange: &mut Exchange) -> Result<(), CamelError> {
-        let Target { pool, plan, follows_redirects, responses } = self.target.get()?;
-        let request = plan.request(exchange).await?;
+        let caller = self.caller.get()?;
+        let request = caller.plan.request(exchange).await?;
         let method = request.method().clone();
-        let followed = if *follows_redirects {
-            follow(pool, request).await
-        } else {
-            Followed { response: pool.execute(request).await, is_done: false }
+        let followed = caller.follow(&mut Transport::Network(self.pool.get()?), request).await;
+        caller.responses.take(followed, &method, || caller.uri.clone(), &mut exchange.input).await
+    }
+
+    fn resolve_caller(
+        &self,
+        address: Address,
+        client: &HttpClient,
+        setup: &mut Setup,
+    ) -> Result<Caller, BoxError> {
+        for (name, _) in self.query.iter().chain(&self.own_headers) {
+            refuse_markup_in_name(name)?;
+        }
+        let headers = self
+            .own_headers
+            .iter()
+            .map(|(name, value)| Ok((name.parse()?, value.resolve(setup)?)))
+            .collect::<Result<_, BoxError>>()?;
+        let timeout = self.timeout.resolve_duration(setup)?;
+        if timeout.is_zero() {
+            return Err("`timeout` cannot be zero".into());
+        }
+        Ok(Caller {
+            uri: self.uri(),
+            tokens: client.tokens_for(&address.bases)?,
+            plan: Plan {
+                address,
+                method: self.resolve_method(setup)?,
+                timeout,
+                query: Query::resolve(&self.query, self.url_options.as_ref(), setup)?,
+                headers,
+                sent: SentHeaders::resolve(self.headers.as_ref(), setup)?,
+            },
+            follows_redirects: self.follow_redirects.resolve(setup)?,
+            responses: self.resolve_responses(setup)?,
+        })
+    }
+
+    fn resolve_address(&self, setup: &mut Setup) -> Result<Address, BoxError> {
+        match &self.url_options {
+            Some(options) => options.address(&self.url, setup),
+            None => Address::whole(&self.url, setup),
+        }
+    }
+
+    fn resolve_method(&self, setup: &mut Setup) -> Result<MethodChoice, BoxError> {
+        if let Some(name) = self.url_options.as_ref().and_then(|options| options.method.as_ref()) {
+            return Ok(MethodChoice::FromMessage(name.resolve(setup)?));
+        }
+        let Some(method) = setup.optional(self.method.as_ref())? else {
+            return Ok(MethodChoice::ByBody);
         };
-        responses.take(followed, &method, || self.uri(), &mut exchange.input).await
+        Ok(MethodChoice::Fixed(method.get().ok_or("the method `any` is for a source")?))
     }
 
     fn resolve_responses(&self, setup: &Setup) -> Result<Responses, BoxError> {
@@ -149,6 +197,9 @@ impl Sink for HttpSink {
     const OVERLAP: Overlap = Overlap::Unordered;
 
     fn uri(&self) -> String {
+        if let Some(options) = &self.url_options {
+            return options.uri(&self.url);
+        }
         let url = self.url.to_string();
         let url = url.split('?').next().unwrap_or_default();
         // Remove any credentials. `start()` refuses a URL that has them, and its error shows this
@@ -163,42 +214,37 @@ impl Sink for HttpSink {
     }
 
     fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
-        let url = self.url.resolve(setup)?;
-        check_url(&url)?;
-        for (name, _) in self.query.iter().chain(&self.own_headers) {
-            refuse_markup_in_name(name)?;
-        }
+        let address = self.resolve_address(setup)?;
         let client = match &self.connection {
             Some(name) => setup.connection::<HttpClient>(&name.resolve_text(setup)?)?,
             None => setup.shared(),
         };
-        let query = self
-            .query
-            .iter()
-            .map(|(name, value)| Ok((name.clone(), value.resolve(setup)?)))
-            .collect::<Result<_, BoxError>>()?;
-        let headers = self
-            .own_headers
-            .iter()
-            .map(|(name, value)| Ok((name.parse()?, value.resolve(setup)?)))
-            .collect::<Result<_, BoxError>>()?;
-        let method = setup.optional(self.method.as_ref())?;
-        let timeout = self.timeout.resolve_duration(setup)?;
-        if timeout.is_zero() {
-            return Err("`timeout` cannot be zero".into());
-        }
-        let sent = SentHeaders::resolve(self.headers.as_ref(), setup)?;
-        self.target.set(Some(Target {
-            pool: client.pool(timeout)?,
-            plan: Plan { url, method: method.map(HttpMethod::get), timeout, query, headers, sent },
-            follows_redirects: self.follow_redirects.resolve(setup)?,
-            responses: self.resolve_responses(setup)?,
-        }));
+        let caller = self.resolve_caller(address, &client, setup)?;
+        self.pool.set(Some(client.pool(caller.plan.timeout)?));
+        self.caller.set(Some(caller));
         Ok(())
     }
 
     async fn send(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
         Ok(Box::pin(self.call(exchange)).await?)
+    }
+
+    fn prepare_stub(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
+        let address = self.resolve_address(setup)?;
+        // A test need not register the connection. If it does, the stub knows which URLs have tokens.
+        let name = setup.optional(self.connection.as_ref())?;
+        let client = name.and_then(|name| setup.connection::<HttpClient>(&name).ok());
+        let caller = self.resolve_caller(address, &client.unwrap_or_default(), setup)?;
+        self.caller.set(Some(caller));
+        Ok(())
+    }
+
+    async fn send_to_stub(
+        &self,
+        exchange: &mut Exchange,
+        stub: &MockEndpoint,
+    ) -> Result<(), BoxError> {
+        Ok(stub::call(self.caller.get()?, exchange, stub).await?)
     }
 }
 

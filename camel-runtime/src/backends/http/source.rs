@@ -5,6 +5,7 @@ use super::content::Reading;
 use super::idempotency::Idempotency;
 use super::paths::check_path;
 use super::receiver::{Config, Receiver};
+use super::stub::StubbedSources;
 use super::{HttpMethod, HttpServer};
 use crate::backend::{Resolved, resolve_charset, uri_options};
 use crate::endpoint::Template;
@@ -66,7 +67,8 @@ impl HttpSource {
         /// The name under which an [`HttpServer`] is registered. The default is `"http"` or, if
         /// there is none, a server on `127.0.0.1:8080`.
         connection: String;
-        /// The default is `Post`. `Get` also takes `HEAD`, unless another route does.
+        /// The default is `Post`. `Get` also takes `HEAD`, unless another route does. `Any` takes
+        /// each method that no other route of the path does.
         method: HttpMethod;
         /// A body that is longer, or unpacks to more, gets 413. The default is 1 MiB.
         max_body: usize;
@@ -96,22 +98,7 @@ impl HttpSource {
         Self { idempotency_scope: Some(scope.into()), ..self }
     }
 
-    fn server(&self, setup: &Setup) -> Result<Arc<HttpServer>, BoxError> {
-        Ok(match &self.connection {
-            Some(name) => setup.connection(&name.resolve_text(setup)?)?,
-            None if setup.has_connection("http") => setup.connection("http")?,
-            None => setup.shared(),
-        })
-    }
-}
-
-#[diagnostic::do_not_recommend]
-impl Source for HttpSource {
-    fn uri(&self) -> String {
-        format!("http:{}", self.path)
-    }
-
-    fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
+    fn receiver(&self, setup: &mut Setup) -> Result<Arc<Receiver>, BoxError> {
         let path = self.path.resolve_text(setup)?;
         check_path(&path)?;
         let config = Config {
@@ -135,13 +122,40 @@ impl Source for HttpSource {
         }
         setup.declare_prefetch(config.max_pending);
         let idempotency = Idempotency::of(self, setup)?;
-        let receiver =
-            Arc::new(Receiver::new(path, self.method.resolve(setup)?.get(), config, idempotency));
+        Ok(Arc::new(Receiver::new(path, self.method.resolve(setup)?.get(), config, idempotency)))
+    }
+
+    fn server(&self, setup: &Setup) -> Result<Arc<HttpServer>, BoxError> {
+        Ok(match &self.connection {
+            Some(name) => setup.connection(&name.resolve_text(setup)?)?,
+            None if setup.has_connection("http") => setup.connection("http")?,
+            None => setup.shared(),
+        })
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl Source for HttpSource {
+    fn uri(&self) -> String {
+        format!("http:{}", self.path)
+    }
+
+    fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
+        let receiver = self.receiver(setup)?;
         let server = self.server(setup)?;
         setup.register_lifecycle(Arc::new(server.registration(self.uri(), Arc::clone(&receiver))));
         setup.register_lifecycle(server.lifecycle());
         setup.answer_while_suspended();
         self.receiver.set(Some(receiver));
+        Ok(())
+    }
+
+    fn prepare_stub(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
+        // A test need not register the repositories of what it stubs.
+        let in_memory =
+            Self { idempotency_keys: None, idempotency_responses: None, ..self.clone() };
+        let receiver = in_memory.receiver(setup)?;
+        setup.shared::<StubbedSources>().add(setup.route_id(), receiver);
         Ok(())
     }
 

@@ -2,25 +2,18 @@ use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
 use super::error_log::TOPIC_PROPAGATION;
-use super::oidc::OidcClient;
 use super::producers::Producers;
-use super::session::TokenCallback;
 use super::settings::Settings;
-use crate::backend::net::{Dialer, dialer_settings};
-use crate::{BoxError, CamelError};
+use crate::backend::net::{Dialer, TokenCallback, TokenSource, dialer_settings};
+use crate::{BoxError, CamelError, OidcClient};
 
 /// How to reach a cluster. Register it as `"kafka"`, unless the endpoints say `connection=`. Each
 /// source is a consumer of its own, and the sinks share a producer.
 pub struct KafkaConnection {
     dialer: Dialer,
     settings: Vec<(String, String)>,
-    tokens: Option<Tokens>,
+    tokens: Option<TokenSource>,
     producers: OnceLock<Arc<Producers>>,
-}
-
-enum Tokens {
-    Callback(TokenCallback),
-    Oidc(OidcClient),
 }
 
 dialer_settings!(KafkaConnection);
@@ -51,7 +44,7 @@ impl KafkaConnection {
     #[must_use]
     #[allow(clippy::doc_markdown, reason = "these are names and not code")]
     pub fn oidc(self, client: OidcClient) -> Self {
-        Self { tokens: Some(Tokens::Oidc(client)), ..self }
+        Self { tokens: Some(TokenSource::Oidc(client)), ..self }
     }
 
     /// Signs in by SASL OAUTHBEARER. `callback` gives a token and the time when it expires. Each
@@ -63,7 +56,7 @@ impl KafkaConnection {
         F: Future<Output = Result<(String, SystemTime), BoxError>> + Send + 'static,
     {
         let callback: TokenCallback = Arc::new(move || Box::pin(callback()));
-        Self { tokens: Some(Tokens::Callback(callback)), ..self }
+        Self { tokens: Some(TokenSource::Callback(callback)), ..self }
     }
 
     pub(super) fn producers(&self) -> Result<Arc<Producers>, BoxError> {
@@ -88,11 +81,7 @@ impl KafkaConnection {
     }
 
     pub(super) fn client_settings(&self, defaults: &[(&str, &str)]) -> Result<Settings, BoxError> {
-        let tokens = match &self.tokens {
-            None => None,
-            Some(Tokens::Callback(callback)) => Some(Arc::clone(callback)),
-            Some(Tokens::Oidc(client)) => Some(client.callback()?),
-        };
+        let tokens = self.tokens.as_ref().map(|source| source.callback(None)).transpose()?;
         Settings::new(&self.dialer, tokens, defaults, &self.settings)
     }
 }

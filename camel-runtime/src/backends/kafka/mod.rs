@@ -8,7 +8,6 @@ mod exactly_once;
 mod in_order;
 mod member;
 mod offsets;
-mod oidc;
 mod producers;
 mod records;
 mod session;
@@ -21,7 +20,6 @@ mod survey;
 mod topics;
 
 pub use connection::KafkaConnection;
-pub use oidc::OidcClient;
 
 use std::sync::Arc;
 use std::time::Duration;

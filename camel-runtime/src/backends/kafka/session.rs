@@ -13,17 +13,13 @@ use tokio::task::AbortHandle;
 
 use super::error_log::ErrorLog;
 use super::settings::Settings;
-use crate::backend::net::{Credentials, within};
-use crate::backend::{BoxFuture, WithCauses, contain_panic, log};
+use crate::backend::net::{Credentials, TokenCallback, within};
+use crate::backend::{WithCauses, contain_panic, log};
 use crate::{BoxError, LogLevel};
 
 /// The seconds before each call of `credentials_from` that follows a refusal. One call is not enough:
 /// the new password may not be published yet, and for 30 seconds the client reports no like refusal.
 const RENEWAL_WAITS: [u64; 6] = [0, 1, 2, 4, 8, 16];
-
-/// Gives a token, and the time when it expires.
-pub(super) type TokenCallback =
-    Arc<dyn Fn() -> BoxFuture<'static, Result<(String, SystemTime), BoxError>> + Send + Sync>;
 
 #[derive(Clone)]
 pub(super) struct Session {

@@ -9,9 +9,8 @@ use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
 use rdkafka::error::KafkaError;
 use rdkafka::types::RDKafkaConfRes;
 
-use super::session::TokenCallback;
 use crate::BoxError;
-use crate::backend::net::{Credentials, CredentialsCallback, Dialer, Host};
+use crate::backend::net::{Credentials, CredentialsCallback, Dialer, Host, TokenCallback};
 use crate::backend::suggests_secret;
 
 /// Settings that the user may not change, since the delivery guarantees depend on them. With a

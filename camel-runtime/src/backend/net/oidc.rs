@@ -1,4 +1,4 @@
-//! Tokens from a provider, by the client credentials grant of RFC 6749.
+//! Tokens from a callback, or from a provider by the client credentials grant of RFC 6749.
 
 use std::fmt;
 use std::sync::Arc;
@@ -6,11 +6,10 @@ use std::time::{Duration, SystemTime};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::redirect::Policy;
-use reqwest::{Client, RequestBuilder, Url};
+use reqwest::{Client, Proxy, RequestBuilder, Url};
 use serde_json::Value;
 
-use super::session::TokenCallback;
-use crate::backend::quoted;
+use crate::backend::{BoxFuture, quoted};
 use crate::{BoxError, Tls};
 
 const MAX_ANSWER: usize = 1 << 20;
@@ -19,14 +18,37 @@ const DEFAULT_LIFETIME: Duration = Duration::from_mins(5);
 const MAX_LIFETIME: Duration = Duration::from_hours(24);
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
-/// A client of an identity provider, for [`KafkaConnection::oidc`](super::KafkaConnection::oidc).
+/// Gives a token, and the time when it expires.
+pub type TokenCallback =
+    Arc<dyn Fn() -> BoxFuture<'static, Result<(String, SystemTime), BoxError>> + Send + Sync>;
+
+/// Where a connection gets its tokens.
+pub enum TokenSource {
+    /// The user's own code.
+    Callback(TokenCallback),
+    /// An identity provider.
+    Oidc(OidcClient),
+}
+
+impl TokenSource {
+    /// What fetches a token. A provider is reached through `proxy`, if there is one.
+    ///
+    /// # Errors
+    /// If the provider's URL or certificates are not valid.
+    pub fn callback(&self, proxy: Option<Proxy>) -> Result<TokenCallback, BoxError> {
+        match self {
+            Self::Callback(callback) => Ok(Arc::clone(callback)),
+            Self::Oidc(client) => client.callback(proxy),
+        }
+    }
+}
+
+/// A client of an identity provider, for the method `oidc` of `HttpClient` and of `KafkaConnection`.
 ///
 /// ```
-/// use camel_runtime::{KafkaConnection, OidcClient};
+/// use camel_runtime::OidcClient;
 ///
-/// let client = OidcClient::new("https://login.example.com/token", "billing", "secret");
-/// let connection = KafkaConnection::new("kafkas://kafka.example.com")?.oidc(client.scope("kafka"));
-/// # Ok::<(), camel_runtime::CamelError>(())
+/// let client = OidcClient::new("https://login.example.com/token", "billing", "secret").scope("orders");
 /// ```
 #[derive(Clone)]
 pub struct OidcClient {
@@ -72,18 +94,21 @@ impl OidcClient {
         Self { tls, ..self }
     }
 
-    pub(super) fn callback(&self) -> Result<TokenCallback, BoxError> {
+    fn callback(&self, proxy: Option<Proxy>) -> Result<TokenCallback, BoxError> {
         let url = Url::parse(&self.token_url)
             .ok()
             .filter(|url| matches!(url.scheme(), "http" | "https"))
             .ok_or("expected an `https://` or `http://` URL for the token endpoint")?;
         // A redirect is not followed, since it could take the secret to another host.
-        let http = Client::builder()
+        let mut http = Client::builder()
             .tls_backend_preconfigured(self.tls.client_config()?)
             .redirect(Policy::none())
             .no_proxy()
-            .pool_max_idle_per_host(0)
-            .build()?;
+            .pool_max_idle_per_host(0);
+        if let Some(proxy) = proxy {
+            http = http.proxy(proxy);
+        }
+        let http = http.build()?;
         let encode = |text: &str| utf8_percent_encode(text, RESERVED).to_string();
         let field =
             |(name, value): &(String, String)| format!("{}={}", encode(name), encode(value));
