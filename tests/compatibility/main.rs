@@ -31,4 +31,6 @@ mod simple_methods;
 mod slips;
 mod steps;
 mod templates;
+#[cfg(feature = "backends")]
+mod to_url;
 mod typed;

@@ -2,17 +2,23 @@
 
 mod addresses;
 mod admin;
+mod bases;
 mod content;
+mod contract;
 mod control;
 mod forms;
 mod idempotency;
 mod limits;
 mod opentelemetry;
 mod partner;
+mod porting;
 mod secrets;
 mod sink;
 mod source;
 mod statuses;
+mod stubs;
+mod to_url;
+mod tokens;
 mod tower;
 
 use camel_runtime::prelude::*;

@@ -38,7 +38,13 @@ pub struct Partner {
 impl Partner {
     /// It gives the answers in turn, and the last one from then on.
     pub async fn answering(answers: impl Into<Vec<Scripted>>) -> Self {
-        let answers = Arc::new(answers.into());
+        let answers: Vec<Scripted> = answers.into();
+        Self::deciding(move |calls| answers[calls.len().min(answers.len()) - 1].clone()).await
+    }
+
+    /// `decide` gets the calls so far, and answers the last.
+    pub async fn deciding(decide: impl Fn(&[Call]) -> Scripted + Send + Sync + 'static) -> Self {
+        let decide = Arc::new(decide);
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let partner = Self { address: listener.local_addr().unwrap(), calls: Arc::default() };
         let calls = Arc::clone(&partner.calls);
@@ -51,17 +57,22 @@ impl Partner {
                 headers: head.headers,
                 body,
             });
-            answers[calls.len().min(answers.len()) - 1].clone().map(axum::body::Body::from)
+            decide(&calls).map(axum::body::Body::from)
         };
         tokio::spawn(axum::serve(listener, axum::Router::new().fallback(respond)).into_future());
         partner
     }
 
-    /// A context in which `{{host}}` is this server.
+    /// A context in which `{{host}}` is this server, and `{{api}}` is its path `/v1`.
     pub fn context(&self) -> CamelContext {
         let context = CamelContext::new();
         context.set_property("host", self.address);
+        context.set_property("api", self.url("/v1"));
         context
+    }
+
+    pub fn url(&self, path: &str) -> String {
+        format!("http://{}{path}", self.address)
     }
 
     pub fn calls(&self) -> Vec<Call> {

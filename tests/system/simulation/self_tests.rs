@@ -36,6 +36,8 @@ fn every_step_of_the_manual_is_generated() {
         "marshal",
         "unmarshal",
         "reply",
+        // It is a `to` with an HTTP sink.
+        "to_url",
         "strict",
         "headers",
         "properties",

@@ -6,6 +6,6 @@ fn main() {
             .threads("{{workers}}")
             .delay("${header.wait}")
             .throttle(|exchange| 5)
-            .reply("${header.status}", body())
+            .reply("{{status}}", body())
     };
 }
