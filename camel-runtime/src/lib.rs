@@ -104,6 +104,7 @@ pub use endpoint::mock::MockEndpoint;
 pub use endpoint::sink::Sink;
 pub use endpoint::source::Source;
 pub use endpoint::stub::{Settlement, Stub};
+pub use endpoint::stub_queue::StubQueue;
 pub use endpoint::target::Target;
 pub use engine::Intake;
 #[cfg(feature = "http")]

@@ -47,6 +47,7 @@ mod simple_methods;
 mod slips;
 mod split;
 mod steps;
+mod stubs;
 mod testing;
 mod threads;
 mod tickets;

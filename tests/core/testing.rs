@@ -6,7 +6,7 @@ use camel_runtime::Settlement;
 use camel_runtime::prelude::*;
 use support::Running;
 
-async fn failure_of(mock: MockEndpoint) -> String {
+pub async fn failure_of(mock: MockEndpoint) -> String {
     let failed = tokio::spawn(async move { mock.assert_is_satisfied().await }).await.unwrap_err();
     *failed.into_panic().downcast().unwrap()
 }

@@ -63,6 +63,13 @@ impl SentHeaders {
         follow_body(&message.body, &mut headers);
         headers
     }
+
+    /// The headers that would reach the other side, for a stub to record.
+    pub fn arriving(&self, message: &Message) -> Headers {
+        let mut headers = self.of(message).into_owned();
+        headers.remove_secrets();
+        headers
+    }
 }
 
 fn matches(pattern: &str, name: &str) -> bool {

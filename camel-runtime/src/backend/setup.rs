@@ -6,7 +6,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::{DatabaseId, Hazard, IncidentLog, SourceMonitor};
+use super::{DatabaseId, Hazard, IncidentLog, SourceMonitor, StubReading};
 use crate::engine::window::MAX_WINDOW;
 use crate::setup::hazard::{ServerFaults, warn, wording};
 use crate::setup::{Fact, Store, look_up};
@@ -84,6 +84,15 @@ impl Setup {
     #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
     pub(crate) fn monitor(&mut self) -> SourceMonitor {
         self.info.monitor.get_or_insert_with(|| SourceMonitor::new(&self.info.route_id)).clone()
+    }
+
+    /// For a source's `prepare_stub`: says how the source reads the queue that its stub is connected to.
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
+    pub(crate) fn read_stub(&mut self, reading: StubReading) {
+        self.monitor();
+        self.info.stub_reading = Some(reading);
     }
 
     /// For a hazard that only the server can reveal.

@@ -157,7 +157,7 @@ fn source_probe(route: Arc<ReadyRoute>) -> Probe {
     let route_id = Some(route.info.route_id.clone());
     let backlog = route.backlog();
     let ask = Box::pin(async move {
-        if let Some(problem) = route.source.as_ref().and_then(|source| source.problem()) {
+        if let Some(problem) = route.source.problem() {
             return Err(problem.into());
         }
         for lifecycle in route.lifecycles()[0] {

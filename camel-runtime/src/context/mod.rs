@@ -39,7 +39,7 @@ use producer::NewProducer;
 use ready::ReadyRoute;
 use registrations::{Additions, Registrations};
 
-use crate::endpoint::Stubs;
+use crate::endpoint::{Stubs, Watches};
 use crate::engine::activity::{Activity, Phase};
 use crate::engine::task::catch_panic;
 use crate::repository::MEMORY;
@@ -223,13 +223,30 @@ impl CamelContext {
     /// # Errors
     /// If the context has been started.
     pub fn stub(&self, uri: &str) -> Result<Stub, CamelError> {
+        self.before_start("stub", |resources| resources.shared::<Stubs>().add(uri, resources))
+    }
+
+    /// Records, for a test, each message that routes and producers send to an endpoint and that the
+    /// endpoint takes. The endpoint goes on working. The URI is written as for [`stub`](Self::stub).
+    ///
+    /// # Errors
+    /// If the context has been started.
+    pub fn watch(&self, uri: &str) -> Result<MockEndpoint, CamelError> {
+        self.before_start("watch", |resources| resources.shared::<Watches>().add(uri, resources))
+    }
+
+    fn before_start<T>(
+        &self,
+        verb: &str,
+        add: impl FnOnce(&Resources) -> T,
+    ) -> Result<T, CamelError> {
         let registrations = self.0.registrations.lock();
         if registrations.is_closed || !registrations.ready.is_empty() {
-            return Err(CamelError::configuration(
-                "cannot stub an endpoint of a context that has been started",
-            ));
+            return Err(CamelError::configuration(format!(
+                "cannot {verb} an endpoint of a context that has been started"
+            )));
         }
-        Ok(self.0.resources.shared::<Stubs>().add(uri, &self.0.resources))
+        Ok(add(&self.0.resources))
     }
 
     /// How often something has happened that weakens a guarantee.

@@ -73,10 +73,8 @@ impl Operation {
         let left = self.sources.extract_if(.., |(other, _)| Arc::ptr_eq(other, route));
         left.for_each(|(_, task)| task.abort());
         open(route.activity());
-        if let Some(source) = &route.source {
-            let task = tokio::spawn(Arc::clone(source).run(route.intake.clone()));
-            self.sources.push((Arc::clone(route), task));
-        }
+        let task = tokio::spawn(Arc::clone(&route.source).run(route.intake.clone()));
+        self.sources.push((Arc::clone(route), task));
     }
 
     /// Resumes a suspended `seda:` route before it is stopped, so that the messages in its queue

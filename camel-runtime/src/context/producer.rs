@@ -1,7 +1,7 @@
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use crate::endpoint::DirectRoutes;
+use crate::endpoint::{DirectRoutes, Watches};
 use crate::engine::RunningRoute;
 use crate::engine::activity::Phase;
 use crate::setup::{Address, Resources, RouteInfo};
@@ -83,8 +83,9 @@ impl NewProducer {
     pub(super) fn connect(self, info: &RouteInfo, resources: &Resources) {
         // A producer for `direct:` calls the target route itself, with no `to` step around it. That
         // route is then the outermost one, which settles the exchange.
+        let is_watched = resources.shared::<Watches>().get(&self.handle.0.uri).is_some();
         let called = info.sends().find_map(|send| match &send.to {
-            Address::Direct(name) if self.is_direct => {
+            Address::Direct(name) if self.is_direct && !is_watched => {
                 resources.shared::<DirectRoutes>().slot(name).get().cloned()
             }
             _ => None,

@@ -13,14 +13,14 @@ use crate::{Backlog, Intake, StepLifecycle};
 pub(crate) struct ReadyRoute {
     pub(crate) info: RouteInfo,
     pub(super) intake: Intake,
-    /// What runs the route's source. `None` if the source is stubbed.
-    pub(super) source: Option<Arc<Supervisor>>,
+    /// What runs the route's source, or its stub.
+    pub(super) source: Arc<Supervisor>,
 }
 
 impl ReadyRoute {
     /// Puts the route where senders find it.
     pub(super) fn connect(route: Route, info: RouteInfo, resources: &Resources) -> Arc<Self> {
-        let (running, source) = route.into_running(&info, resources);
+        let (running, mut source) = route.into_running(&info, resources);
         let intake = Intake(match &info.source {
             Address::Direct(name) => resources.shared::<DirectRoutes>().fill(name, running),
             _ => Arc::new(running),
@@ -34,12 +34,11 @@ impl ReadyRoute {
             resources.shared::<Queues>().queue(name).set_reader(Some(Arc::clone(&info.activity)));
         }
         resources.shared::<RoutesById>().add(&intake.0);
-        let stub = resources.shared::<Stubs>().get(&info.source_uri);
-        if let Some(stub) = &stub {
+        if let Some(stub) = resources.shared::<Stubs>().get(&info.source_uri) {
             stub.add_reader(intake.clone());
+            source = Box::new(stub.as_source(&info));
         }
-        let source =
-            stub.is_none().then(|| Arc::new(Supervisor::new(source, info.monitor.clone())));
+        let source = Arc::new(Supervisor::new(source, info.monitor.clone()));
         Arc::new(Self { info, intake, source })
     }
 

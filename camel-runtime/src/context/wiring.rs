@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::ready::ReadyRoute;
-use crate::endpoint::{Queues, Stubs};
+use crate::endpoint::{Queues, Stubs, Watches};
 use crate::engine::window::apply_sharing_rules;
 use crate::setup::{Address, Fact, Resources, RouteInfo, SendFact, listing};
 
@@ -118,17 +118,20 @@ impl<'a> Wiring<'a> {
             .iter()
             .filter(|info| !info.is_producer)
             .map(|route| route.source_uri.as_str());
-        let sinks = self.infos.iter().flat_map(|info| info.sends()).map(|send| send.uri.as_str());
-        let mut endpoints: Vec<&str> = sources.chain(sinks).collect();
-        endpoints.sort_unstable();
-        endpoints.dedup();
-        let unmatched = resources.shared::<Stubs>().unmatched(&endpoints);
-        unmatched
-            .iter()
-            .map(|uri| {
-                format!("the stub `{uri}` matches no endpoint; there is {}", listing(&endpoints))
-            })
-            .collect()
+        let sends = self.infos.iter().flat_map(|info| info.sends());
+        let mut sinks: Vec<&str> = sends.map(|send| send.uri.as_str()).collect();
+        let mut endpoints: Vec<&str> = sources.chain(sinks.iter().copied()).collect();
+        for uris in [&mut sinks, &mut endpoints] {
+            uris.sort_unstable();
+            uris.dedup();
+        }
+        let stubs = resources.shared::<Stubs>().unmatched(&endpoints).into_iter().map(|uri| {
+            format!("the stub `{uri}` matches no endpoint; there is {}", listing(&endpoints))
+        });
+        let watches = resources.shared::<Watches>().unmatched(&sinks).into_iter().map(|uri| {
+            format!("`{uri}` is watched, but nothing sends to it; there is {}", listing(&sinks))
+        });
+        stubs.chain(watches).collect()
     }
 
     /// Sizes the queues, and tells each sender whether it is in a cycle.

@@ -3,12 +3,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 
+use super::expectations::{Expectations, HeaderValues};
 use super::{Sink, resolve_name};
 use crate::engine::activity::Workload;
 use crate::setup::{Address, Resolved, Resources};
-use crate::{Body, BoxError, Exchange, Headers, Message, NamedRegistry, Setting, Setup, Target};
+use crate::{
+    Body, BoxError, CamelError, ErrorClass, Exchange, Headers, Message, NamedRegistry, Setting,
+    Setup, StubQueue, Target, Value,
+};
 
 /// `mock:name`: records what it is sent, for `CamelContext::mock` to check.
 #[derive(Clone, Debug)]
@@ -42,7 +46,7 @@ impl Sink for Mock {
     }
 }
 
-/// What a `mock:` endpoint or a stubbed sink has received, and what a test expects of it.
+/// What a `mock:` endpoint, or a stubbed or watched sink, has received, and what a test expects of it.
 ///
 /// It keeps every message, so it is for tests only. Clones share their state.
 #[derive(Clone)]
@@ -53,6 +57,7 @@ struct Shared {
     workload: Arc<Workload>,
     state: Mutex<State>,
     arrived: Notify,
+    queue: watch::Sender<Option<StubQueue>>,
 }
 
 type Reply = Arc<dyn Fn(&mut Exchange) -> Result<(), BoxError> + Send + Sync>;
@@ -62,10 +67,9 @@ struct State {
     received: Vec<Message>,
     /// One for each message in `received`.
     targets: Vec<Target>,
-    expected_count: Option<usize>,
-    expected_bodies: Option<Vec<Body>>,
+    expected: Expectations,
     timeout: Option<Duration>,
-    failures: Option<(usize, String)>,
+    failures: Option<(usize, Option<ErrorClass>, String)>,
     reply: Option<Reply>,
 }
 
@@ -86,19 +90,36 @@ impl MockEndpoint {
             workload: Arc::clone(&resources.activity.workload),
             state: Mutex::default(),
             arrived: Notify::new(),
+            queue: watch::Sender::default(),
         }))
     }
 
     /// Expects exactly `count` messages.
     pub fn expected_message_count(&self, count: usize) {
-        self.0.state.lock().expected_count = Some(count);
+        self.0.state.lock().expected.count = Some(count);
     }
 
     /// Expects exactly these bodies, in this order. Bodies are compared by their bytes, and as
     /// JSON if either is JSON.
     pub fn expected_bodies_received(&self, bodies: impl IntoIterator<Item = impl Into<Body>>) {
         let bodies = bodies.into_iter().map(Into::into).collect();
-        self.0.state.lock().expected_bodies = Some(bodies);
+        self.0.state.lock().expected.bodies = Some(bodies);
+    }
+
+    /// Expects that every message has this header with this value and, unless a count is expected
+    /// too, that there is at least one. Values are compared as text, and [`Value::Null`] stands for none.
+    pub fn expected_header_received(&self, name: &str, value: impl Into<Value>) {
+        self.0.state.lock().expected.expect_header(name, HeaderValues::Always(value.into()));
+    }
+
+    /// Expects one message for each of these values of the header, in this order.
+    pub fn expected_header_values_received(
+        &self,
+        name: &str,
+        values: impl IntoIterator<Item = impl Into<Value>>,
+    ) {
+        let values = HeaderValues::InOrder(values.into_iter().map(Into::into).collect());
+        self.0.state.lock().expected.expect_header(name, values);
     }
 
     /// How long [`assert_is_satisfied`](Self::assert_is_satisfied) waits. The default is 10 seconds.
@@ -108,7 +129,13 @@ impl MockEndpoint {
 
     /// Refuses the next `count` messages with this error. They do not count as received.
     pub fn fail_next(&self, count: usize, error: impl Into<String>) {
-        self.0.state.lock().failures = Some((count, error.into()));
+        self.0.state.lock().failures = Some((count, None, error.into()));
+    }
+
+    /// As [`fail_next`](Self::fail_next), with an error of this class. An endpoint whose server is
+    /// away fails with [`ErrorClass::Outage`].
+    pub fn fail_next_as(&self, count: usize, class: ErrorClass, error: impl Into<String>) {
+        self.0.state.lock().failures = Some((count, Some(class), error.into()));
     }
 
     /// Runs `reply` on each exchange, after recording it. It may change the message, or fail.
@@ -134,8 +161,8 @@ impl MockEndpoint {
     /// The bodies so far, each read as `body_as` reads it.
     ///
     /// # Errors
-    /// [`CamelError::InvalidMessage`](crate::CamelError::InvalidMessage) if one does not fit `T`.
-    pub fn received_as<T: serde::de::DeserializeOwned>(&self) -> Result<Vec<T>, crate::CamelError> {
+    /// [`CamelError::InvalidMessage`] if one does not fit `T`.
+    pub fn received_as<T: serde::de::DeserializeOwned>(&self) -> Result<Vec<T>, CamelError> {
         self.received().iter().map(|message| crate::typed::decode::read(&message.body)).collect()
     }
 
@@ -151,18 +178,22 @@ impl MockEndpoint {
         let state = self.0.state.lock();
         let uri = &self.0.uri;
         let busy = if timed_out { self.0.workload.in_flight() } else { 0 };
-        let report = state.report();
+        let report = state.expected.report(&state.received);
         assert!(
             busy == 0,
             "{uri}: {busy} exchanges are still queued or in flight after {timeout:?}\n{report}"
         );
-        assert!(state.is_satisfied(), "{uri} is not satisfied\n{report}");
+        assert!(state.expected.are_met(&state.received), "{uri} is not satisfied\n{report}");
     }
 
     async fn until_received_and_idle(&self) {
         loop {
             let arrived = self.0.arrived.notified();
-            if self.0.state.lock().has_enough() {
+            let has_enough = {
+                let state = self.0.state.lock();
+                state.expected.has_enough(&state.received)
+            };
+            if has_enough {
                 return self.0.workload.until(|| self.0.workload.in_flight() == 0).await;
             }
             arrived.await;
@@ -201,74 +232,55 @@ impl MockEndpoint {
         target: Target,
         headers: Option<Headers>,
     ) -> Result<(), BoxError> {
-        // A stream is read now, because its file or connection may be gone when the test looks at
-        // the message. A stream that is too large to load is recorded as it is.
-        match exchange.input.body.load().await {
-            Err(crate::CamelError::LimitExceeded(_)) => {}
-            loaded => loaded?,
-        }
-        let mut state = self.0.state.lock();
-        if let Some((left @ 1.., error)) = &mut state.failures {
-            *left -= 1;
-            return Err(error.as_str().into());
-        }
-        let mut message = exchange.input.clone();
+        let mut message = self.admit(exchange).await?;
         if let Some(headers) = headers {
             message.headers = headers;
         }
+        self.record(message, target);
+        self.reply(exchange)
+    }
+
+    /// The message to record, unless the test has asked for a failure.
+    pub(crate) async fn admit(&self, exchange: &Exchange) -> Result<Message, BoxError> {
+        // A stream is read now, because its file or connection may be gone when the test looks at
+        // the message. A stream that is too large to load is recorded as it is.
+        match exchange.input.body.load().await {
+            Err(CamelError::LimitExceeded(_)) => {}
+            loaded => loaded?,
+        }
+        if let Some((left @ 1.., class, error)) = &mut self.0.state.lock().failures {
+            *left -= 1;
+            let error = error.clone();
+            return Err(match class {
+                Some(class) => class.of(error).into(),
+                None => error.into(),
+            });
+        }
+        let mut message = exchange.input.clone();
+        message.body.encode()?;
+        Ok(message)
+    }
+
+    pub(crate) fn record(&self, message: Message, target: Target) {
+        let mut state = self.0.state.lock();
+        if let Some(queue) = &*self.0.queue.borrow() {
+            queue.add(message.clone(), target.key.clone());
+        }
         state.received.push(message);
         state.targets.push(target);
-        let reply = state.reply.clone();
         drop(state);
         self.0.arrived.notify_waiters();
+    }
+
+    pub(crate) fn reply(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
+        let reply = self.0.state.lock().reply.clone();
         reply.map_or(Ok(()), |reply| reply(exchange))
     }
-}
 
-impl State {
-    fn expected_counts(&self) -> impl Iterator<Item = usize> {
-        self.expected_count.into_iter().chain(self.expected_bodies.as_ref().map(Vec::len))
+    /// The queue that a stub is connected to.
+    pub(super) fn queue(&self) -> &watch::Sender<Option<StubQueue>> {
+        &self.0.queue
     }
-
-    fn has_enough(&self) -> bool {
-        self.expected_counts().all(|count| self.received.len() >= count)
-    }
-
-    fn is_satisfied(&self) -> bool {
-        let mut pairs = self.expected_bodies.iter().flatten().zip(&self.received);
-        self.expected_counts().all(|count| self.received.len() == count)
-            && pairs.all(|(expected, received)| same_content(expected, &received.body))
-    }
-
-    fn report(&self) -> String {
-        let expected = match (self.expected_count, &self.expected_bodies) {
-            (Some(count), Some(bodies)) => format!("{count} {}", list(bodies.iter())),
-            (None, Some(bodies)) => format!("{} {}", bodies.len(), list(bodies.iter())),
-            (Some(count), None) => count.to_string(),
-            (None, None) => "any number".to_owned(),
-        };
-        let received = list(self.received.iter().map(|message| &message.body));
-        format!("  expected: {expected}\n  received: {} {received}", self.received.len())
-    }
-}
-
-fn same_content(expected: &Body, received: &Body) -> bool {
-    let as_json = |body: &Body| body.to_text().ok()?.parse::<crate::Json>().ok();
-    let either_is_json = matches!(expected, Body::Json(_)) || matches!(received, Body::Json(_));
-    expected == received
-        || matches!((expected.as_slice(), received.as_slice()), (Ok(expected), Ok(received)) if expected == received)
-        || matches!((expected, received.to_text()), (Body::Text(expected), Ok(received)) if **expected == *received)
-        || (either_is_json && as_json(expected) == as_json(received))
-}
-
-fn list<'a>(mut bodies: impl Iterator<Item = &'a Body>) -> String {
-    const MAX_SHOWN: usize = 50;
-    let show = |body: &Body| {
-        crate::telemetry::logging::quoted(&String::from_utf8_lossy(body.shown_bytes()))
-    };
-    let mut shown: Vec<String> = bodies.by_ref().take(MAX_SHOWN).map(show).collect();
-    shown.extend(bodies.next().map(|_| "…".to_owned()));
-    format!("[{}]", shown.join(", "))
 }
 
 impl fmt::Debug for MockEndpoint {

@@ -5,6 +5,7 @@
 //! both as a source and as a sink gives each side its own options, and ignores the other's.
 
 mod direct;
+mod expectations;
 mod log;
 pub(crate) mod mistakes;
 pub(crate) mod mock;
@@ -14,11 +15,13 @@ mod seda;
 pub(crate) mod sink;
 pub(crate) mod source;
 pub(crate) mod stub;
+pub(crate) mod stub_queue;
 pub(crate) mod target;
 #[allow(missing_docs, reason = "`Piece` is public for generated code only")]
 #[allow(dead_code, reason = "it is for endpoints behind features")]
 pub(crate) mod template;
 mod timer;
+mod watches;
 
 pub use direct::Direct;
 pub(crate) use direct::DirectRoutes;
@@ -34,6 +37,7 @@ pub(crate) use source::AnySource;
 use source::Source;
 pub(crate) use stub::Stubs;
 pub use template::Template;
+pub(crate) use watches::Watches;
 
 #[cfg(feature = "cron")]
 pub use crate::backends::cron::Cron;

@@ -7,15 +7,18 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use super::MockEndpoint;
-use crate::setup::Resources;
+use super::stub_queue::Reader;
+use crate::setup::{Resources, RouteInfo};
 use crate::{
     Acknowledgement, BoxError, CamelError, Exchange, HandBack, Intake, Message, NamedRegistry,
+    Source, StubQueue,
 };
 
 /// Stands in for an endpoint in a test. Made by `CamelContext::stub`.
 ///
 /// Where routes send to the endpoint it is a [`MockEndpoint`], to which it derefs. Where a route
-/// reads from it, [`send`](Self::send) delivers a message.
+/// reads from it, [`send`](Self::send) delivers a message once. [`connect`](Self::connect) puts a queue
+/// between the two.
 #[derive(Clone)]
 pub struct Stub(Arc<Shared>);
 
@@ -77,6 +80,24 @@ impl Stub {
         reader.ok_or_else(|| self.unread())?.call(message, std::time::Duration::MAX).await
     }
 
+    /// Makes `queue` the endpoint's queue: what routes send to the endpoint is also added to it, and the
+    /// routes that read from the endpoint share its messages.
+    ///
+    /// # Panics
+    /// If the stub has a queue already.
+    pub fn connect(&self, queue: &StubQueue) {
+        let earlier = self.0.sink.queue().send_replace(Some(queue.clone()));
+        assert!(earlier.is_none(), "the stub `{}` is connected to a queue already", self.0.uri);
+    }
+
+    /// What runs in place of the route's source.
+    pub(crate) fn as_source(&self, route: &RouteInfo) -> impl Source + use<> {
+        let reading = route.stub_reading.clone().unwrap_or_default();
+        let reader =
+            Reader { reading, monitor: route.monitor.clone(), redelivers: route.redelivers };
+        StubSource { stub: self.clone(), reader }
+    }
+
     fn unread(&self) -> CamelError {
         CamelError::configuration(format!("no started route reads from the stub `{}`", self.0.uri))
     }
@@ -101,6 +122,23 @@ impl Deref for Stub {
 impl fmt::Debug for Stub {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Stub").field(&self.0.uri).finish()
+    }
+}
+
+struct StubSource {
+    stub: Stub,
+    reader: Reader,
+}
+
+#[diagnostic::do_not_recommend]
+impl Source for StubSource {
+    fn uri(&self) -> String {
+        self.stub.0.uri.clone()
+    }
+
+    async fn run(&self, intake: Intake) -> Result<(), BoxError> {
+        let queue = self.stub.queue().subscribe().wait_for(Option::is_some).await?.clone();
+        queue.unwrap_or_default().feed(&intake, &self.reader).await
     }
 }
 
@@ -148,6 +186,6 @@ impl Stubs {
     }
 }
 
-fn without_options(uri: &str) -> &str {
+pub(super) fn without_options(uri: &str) -> &str {
     uri.split_once('?').map_or(uri, |(address, _)| address)
 }

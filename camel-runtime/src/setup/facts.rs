@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::RouteOutline;
 use super::hazard::ServerFaults;
+use crate::endpoint::stub_queue::StubReading;
 use crate::engine::activity::Activity;
 use crate::engine::window::{Plan, Use};
 use crate::repository::{DatabaseId, RepositoryId};
@@ -57,6 +58,8 @@ pub(crate) struct RouteInfo {
     pub(crate) answers_while_suspended: bool,
     /// Where its source reports, if it has asked to.
     pub(crate) monitor: Option<SourceMonitor>,
+    /// How its source reads a queue, if it is stubbed and has said.
+    pub(crate) stub_reading: Option<StubReading>,
     pub(crate) stores: Vec<Store>,
     pub(crate) activity: Arc<Activity>,
 }
@@ -221,6 +224,7 @@ impl RouteInfo {
             source_lifecycles: 0,
             answers_while_suspended: false,
             monitor: None,
+            stub_reading: None,
             stores: Vec::new(),
             activity,
         }

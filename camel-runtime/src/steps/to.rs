@@ -1,10 +1,9 @@
-use crate::endpoint::Stubs;
+use crate::endpoint::{Stubs, Watches};
 use crate::engine::window::{Overlap, SendPlan, Shared};
 use crate::setup::{Address, Destination, Fact, Note, SendFact};
 use crate::steps::{Step, StepResult};
 use crate::typed::handover::Lent;
-use crate::{Body, CamelError, Exchange, Setup};
-use crate::{MockEndpoint, Sink};
+use crate::{Body, BoxError, CamelError, Exchange, MockEndpoint, Setup, Sink, Target};
 
 /// Sends the message to an endpoint, and goes on once it is accepted.
 ///
@@ -18,8 +17,7 @@ pub fn to<S: Sink>(sink: S) -> To<S> {
     To {
         uri: sink.uri(),
         sink,
-        stub: None,
-        only_records: false,
+        in_test: None,
         leaves_process: false,
         delivers: true,
         passing,
@@ -41,14 +39,20 @@ pub enum Passing {
 pub struct To<S> {
     sink: S,
     uri: String,
-    stub: Option<MockEndpoint>,
-    /// The stub cannot evaluate the URI, for want of a property.
-    only_records: bool,
+    in_test: Option<Box<InTest>>,
     leaves_process: bool,
     /// False for a log line or a call, after which the message has still gone nowhere.
     delivers: bool,
     passing: Passing,
     in_window: Option<SendPlan>,
+}
+
+/// What a test has put in the sink's place, or beside it.
+struct InTest {
+    stub: Option<MockEndpoint>,
+    /// The stub cannot evaluate the URI, for want of a property.
+    only_records: bool,
+    watch: Option<MockEndpoint>,
 }
 
 impl<S> To<S> {
@@ -58,21 +62,53 @@ impl<S> To<S> {
     }
 }
 
+impl<S: Sink> To<S> {
+    fn is_stubbed(&self) -> bool {
+        self.in_test.as_ref().is_some_and(|test| test.stub.is_some())
+    }
+
+    #[inline]
+    fn overlapping_plan(&self) -> Option<SendPlan> {
+        self.in_window.filter(|_| S::OVERLAP != Overlap::UserCode)
+    }
+
+    async fn send_in_test(&self, test: &InTest, exchange: &mut Exchange) -> Result<(), BoxError> {
+        // The copy is made first, since a sink may replace the message with its reply.
+        let watched = match &test.watch {
+            Some(watch) => Some((watch, watch.admit(exchange).await?)),
+            None => None,
+        };
+        match (&test.stub, self.overlapping_plan()) {
+            (Some(stub), _) if test.only_records => stub.receive(exchange).await?,
+            (Some(stub), _) => self.sink.send_to_stub(exchange, stub).await?,
+            (None, Some(plan)) => Box::pin(plan.send(&self.sink, exchange)).await?,
+            (None, None) => self.sink.send(exchange).await?,
+        }
+        let Some((watch, message)) = watched else { return Ok(()) };
+        watch.record(message, Target::default());
+        watch.reply(exchange)
+    }
+}
+
 impl<S: Sink> Step for To<S> {
     const RUNS_USER_CODE: bool = true;
     const HAS_STAGES: bool = true;
 
     fn prepare(&mut self, setup: &mut Setup) {
-        self.stub = setup.resources.shared::<Stubs>().as_sink(&self.uri);
-        let destinations = setup.prepare_endpoint(|setup| match self.stub {
+        let stub = setup.resources.shared::<Stubs>().as_sink(&self.uri);
+        let watch = setup.resources.shared::<Watches>().get(&self.uri);
+        let mut only_records = false;
+        let destinations = setup.prepare_endpoint(|setup| match stub {
             Some(_) => {
                 setup.leads_to(self.uri.clone(), Address::Inside);
-                self.only_records = !setup.prepare_stub(|setup| self.sink.prepare_stub(setup));
+                only_records = !setup.prepare_stub(|setup| self.sink.prepare_stub(setup));
                 Ok(())
             }
             None => self.sink.prepare(setup),
         });
-        self.in_window = self.stub.is_none().then(|| SendPlan::new(S::OVERLAP, setup)).flatten();
+        self.in_window = stub.is_none().then(|| SendPlan::new(S::OVERLAP, setup)).flatten();
+        let is_in_test = stub.is_some() || watch.is_some();
+        self.in_test = is_in_test.then(|| Box::new(InTest { stub, only_records, watch }));
         if !self.uri.starts_with("log:") {
             setup.uses(Shared::Destination(self.uri.clone()));
         }
@@ -114,21 +150,18 @@ impl<S: Sink> Step for To<S> {
         if self.leaves_process && exchange.trace().is_some() {
             exchange.put_trace_in_headers();
         }
-        let (mut exchange, encoded) = if self.passing == Passing::Value && self.stub.is_none() {
+        let (mut exchange, encoded) = if self.passing == Passing::Value && !self.is_stubbed() {
             (Lent::as_it_is(exchange), Ok(()))
         } else {
             Lent::of(exchange)
         };
         encoded?;
-        let sent = match &self.stub {
-            None if S::OVERLAP != Overlap::UserCode
-                && let Some(plan) = self.in_window =>
-            {
+        let sent = match &self.in_test {
+            None if let Some(plan) = self.overlapping_plan() => {
                 Box::pin(plan.send(&self.sink, &mut exchange)).await
             }
             None => self.sink.send(&mut exchange).await,
-            Some(stub) if self.only_records => Box::pin(stub.receive(&mut exchange)).await,
-            Some(stub) => Box::pin(self.sink.send_to_stub(&mut exchange, stub)).await,
+            Some(test) => Box::pin(self.send_in_test(test, &mut exchange)).await,
         };
         let sent = sent.map_err(|error| CamelError::from_endpoint(&self.uri, error));
         if sent.is_ok() && self.passing != Passing::Lent {
@@ -142,7 +175,7 @@ impl<S: Sink> Step for To<S> {
 
     #[inline]
     fn try_now(&self, exchange: &mut Exchange) -> Option<StepResult> {
-        let is_plain = self.stub.is_none() && self.in_window.is_none() && !self.leaves_process;
+        let is_plain = self.in_test.is_none() && self.in_window.is_none() && !self.leaves_process;
         if !is_plain || matches!(exchange.input.body, Body::Typed(_) | Body::Stream(_)) {
             return None;
         }

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use crate::backend::{RedeliveryDelay, resolve_prefetch};
+use crate::backend::{RedeliveryDelay, StubDelivery, StubReading, resolve_prefetch};
 use crate::endpoint::Template;
-use crate::{AckMode, BoxError, Setting, Setup};
+use crate::{AckMode, BoxError, Headers, Setting, Setup};
 
 const MAX_PREFETCH: u16 = 50_000;
 
@@ -28,6 +28,23 @@ pub struct ResolvedOptions {
     pub prefetch: u16,
     /// How long a failed message waits.
     pub redelivery_delay: RedeliveryDelay,
+}
+
+impl ResolvedOptions {
+    /// How a stubbed source with these options reads the queue `name`, which keeps no order.
+    pub fn for_stub(
+        self,
+        name: String,
+        add_headers: fn(&StubDelivery<'_>, &mut Headers),
+    ) -> StubReading {
+        StubReading {
+            name,
+            prefetch: self.prefetch.into(),
+            redelivery_delay: self.redelivery_delay,
+            keeps_keys_in_order: false,
+            add_headers,
+        }
+    }
 }
 
 impl SourceOptions {

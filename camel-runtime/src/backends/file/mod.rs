@@ -62,7 +62,8 @@ pub struct File {
     /// Set once the source is drained, to the number of files that it could not read or move.
     left_over: watch::Sender<Option<usize>>,
     inbox: Resolved<Arc<source::Inbox>>,
-    outbox: Resolved<sink::Target>,
+    outbox: Resolved<sink::Output>,
+    stubbed: Resolved<(PathBuf, sink::FileName)>,
 }
 
 uri_words! {
@@ -113,6 +114,7 @@ impl File {
             left_over: watch::Sender::new(None),
             inbox: Resolved::pending(),
             outbox: Resolved::pending(),
+            stubbed: Resolved::pending(),
         }
     }
 

@@ -8,17 +8,20 @@ use super::name::SafeName;
 use super::writing::{self, Content, Folder};
 use super::{File, IfExists, appending, blocking};
 use crate::backend::{Filled, Overlap, media_type, quoted};
-use crate::{Body, BodyStream, BoxError, CamelError, Exchange, Setup, Sink};
+use crate::{Body, BodyStream, BoxError, CamelError, Exchange, MockEndpoint, Setup, Sink, Target};
 
-pub(super) struct Target {
+pub(super) struct Output {
     uri: String,
     folder: Arc<Folder>,
-    name: Option<Filled>,
+    name: FileName,
     if_exists: IfExists,
     /// Appends queue for this lock in order, so that they do not each block a thread on the file's
     /// lock.
     append_lock: Mutex<()>,
 }
+
+/// The option `file_name`.
+pub(super) struct FileName(Option<Filled>);
 
 #[diagnostic::do_not_recommend]
 impl Sink for File {
@@ -29,6 +32,48 @@ impl Sink for File {
     }
 
     fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
+        let (name, fixed, if_exists) = self.resolve_naming(setup)?;
+        let folder = self.make_folder(setup)?;
+        let folder = writing::sweep(&folder)
+            .and_then(|()| {
+                fixed.map_or(Ok(()), |name| appending::recover(&folder.join(name.as_path())))
+            })
+            .map(|()| Folder::new(folder))
+            .map_err(|error| format!("cannot use the folder of `{}`: {error}", self.address()))?;
+        let uri = self.address();
+        let folder = folder.into();
+        let append_lock = Mutex::default();
+        self.outbox.set(Some(Output { uri, folder, name, if_exists, append_lock }));
+        Ok(())
+    }
+
+    async fn send(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
+        Ok(Box::pin(self.outbox.get()?.write(exchange)).await?)
+    }
+
+    fn prepare_stub(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
+        let (name, ..) = self.resolve_naming(setup)?;
+        self.stubbed.set(Some((self.folder.resolve_address("file", setup)?, name)));
+        Ok(())
+    }
+
+    async fn send_to_stub(
+        &self,
+        exchange: &mut Exchange,
+        stub: &MockEndpoint,
+    ) -> Result<(), BoxError> {
+        let (folder, name) = self.stubbed.get()?;
+        let name = name.of(exchange).await?.as_str().to_owned();
+        stub.receive_at(exchange, Target::named(folder.display().to_string(), Some(name))).await
+    }
+}
+
+impl File {
+    /// The second part is the name, if it is the same for every message.
+    fn resolve_naming(
+        &self,
+        setup: &mut Setup,
+    ) -> Result<(FileName, Option<SafeName>, IfExists), BoxError> {
         let name = self.file_name.as_ref().map(|name| name.resolve(setup)).transpose()?;
         let fixed = name.as_ref().and_then(Filled::fixed).map(SafeName::new).transpose();
         // The original error is dropped, since it would quote a placeholder's value, which may be
@@ -40,28 +85,26 @@ impl Sink for File {
         if if_exists == IfExists::Append && name.is_none() {
             return Err("`if_exists=append` needs a `file_name`".into());
         }
-        let folder = self.make_folder(setup)?;
-        let folder = writing::sweep(&folder)
-            .and_then(|()| {
-                fixed.map_or(Ok(()), |name| appending::recover(&folder.join(name.as_path())))
-            })
-            .map(|()| Folder::new(folder))
-            .map_err(|error| format!("cannot use the folder of `{}`: {error}", self.address()))?;
-        let uri = self.address();
-        let folder = folder.into();
-        let append_lock = Mutex::default();
-        self.outbox.set(Some(Target { uri, folder, name, if_exists, append_lock }));
-        Ok(())
-    }
-
-    async fn send(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
-        Ok(Box::pin(self.outbox.get()?.write(exchange)).await?)
+        Ok((FileName(name), fixed, if_exists))
     }
 }
 
-impl Target {
+impl FileName {
+    async fn of(&self, exchange: &Exchange) -> Result<SafeName, CamelError> {
+        let by_id = || SafeName::new(exchange.id().to_string());
+        let Some(template) = &self.0 else { return by_id() };
+        let name = template.render_loading(exchange, Filled::verbatim);
+        // A dead letter must be written even if it yields no valid name, so it falls back to its
+        // id.
+        name.await
+            .and_then(SafeName::new)
+            .or_else(|error| exchange.error().map_or(Err(error), |_| by_id()))
+    }
+}
+
+impl Output {
     async fn write(&self, exchange: &Exchange) -> Result<(), CamelError> {
-        let name = self.name_for(exchange).await?;
+        let name = self.name.of(exchange).await?;
         let shown = quoted(name.as_str());
         let content = match &exchange.input.body {
             Body::Stream(stream) => self.copy(stream).await?,
@@ -88,17 +131,6 @@ impl Target {
             }
         });
         written.await.map_err(|error| self.failure(&shown, &error))
-    }
-
-    async fn name_for(&self, exchange: &Exchange) -> Result<SafeName, CamelError> {
-        let by_id = || SafeName::new(exchange.id().to_string());
-        let Some(template) = &self.name else { return by_id() };
-        let name = template.render_loading(exchange, Filled::verbatim);
-        // A dead letter must be written even if it yields no valid name, so it falls back to its
-        // id.
-        name.await
-            .and_then(SafeName::new)
-            .or_else(|error| exchange.error().map_or(Err(error), |_| by_id()))
     }
 
     /// Copies a stream to a temporary file. The outer error is the stream's, and the inner one the

@@ -5,6 +5,7 @@ use bytes::Bytes;
 use super::destination::{Destination, Kind};
 use super::encoding::{Item, Malformed};
 use super::{CONTENT, identifiers};
+use crate::backend::StubDelivery;
 use crate::backend::broker::Content;
 use crate::backend::now;
 use crate::{Body, Headers, Message, Text, Value};
@@ -195,4 +196,15 @@ mod tests {
             decode(&[&start[..], &inside].concat().into());
         }
     }
+}
+
+pub(super) fn add_stub_headers(delivery: &StubDelivery<'_>, headers: &mut Headers) {
+    if headers.get("JMSMessageID").is_none() {
+        headers.insert("JMSMessageID", format!("ID:{}-{}", delivery.name, delivery.number));
+    }
+    if headers.get("JMSPriority").is_none() {
+        headers.insert("JMSPriority", DEFAULT_PRIORITY);
+    }
+    headers.insert("JMSRedelivered", delivery.failures > 0);
+    headers.insert("JMSXDeliveryCount", delivery.failures.saturating_add(1));
 }

@@ -62,6 +62,7 @@ pub struct Jms {
     headers: Option<Setting<String>>,
     consumer: Resolved<Arc<Consumer<subscription::Config>>>,
     publisher: Resolved<sink::Publisher>,
+    stubbed: Resolved<sink::Stubbed>,
 }
 
 impl Jms {
@@ -89,6 +90,7 @@ impl Jms {
             headers: None,
             consumer: Resolved::pending(),
             publisher: Resolved::pending(),
+            stubbed: Resolved::pending(),
         }
     }
 

@@ -12,16 +12,17 @@ pub(super) const SHARED_SUBSCRIPTIONS: &str = "SHARED-SUBS";
 const LINK_PAIRS: &str = "LINK_PAIR_V1_0";
 
 /// The brokers that do something which their capabilities do not reveal.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Product {
     Artemis,
     Classic,
     Rabbitmq,
     RabbitmqBefore4,
+    #[default]
     Unknown,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Offer {
     pub(super) product: Product,
     /// The product and its version, for messages.

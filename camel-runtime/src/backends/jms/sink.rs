@@ -4,12 +4,12 @@ use std::time::Duration;
 use super::Jms;
 use super::destination::Destination;
 use super::in_order::RoundLinks;
-use super::offer::Product;
+use super::offer::{Offer, Product};
 use super::outbound::{Outbound, SendOptions, encode};
 use super::sender::{Link, Planned, Senders, Shared};
 use crate::backend::broker::{SendFailure, append_word, open_at_start};
 use crate::backend::{Filled, Hazard, Overlap, SendTurn, SentHeaders};
-use crate::{BoxError, Exchange, Setting, Setup, Sink};
+use crate::{BoxError, Exchange, MockEndpoint, Setting, Setup, Sink, Target};
 
 pub(super) struct Publisher {
     senders: Arc<Senders>,
@@ -17,6 +17,12 @@ pub(super) struct Publisher {
     planned: Planned,
     headers: SentHeaders,
     round_links: RoundLinks,
+}
+
+pub(super) struct Stubbed {
+    name: Filled,
+    options: SendOptions,
+    headers: SentHeaders,
 }
 
 #[diagnostic::do_not_recommend]
@@ -28,25 +34,8 @@ impl Sink for Jms {
     }
 
     fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
-        let name = self.name.resolve_address("jms", setup)?;
+        let (name, options) = self.resolve_sending(setup)?;
         let fixed = name.fixed().map(|name| Destination { kind: self.kind, name });
-        if fixed.as_ref().is_some_and(|fixed| fixed.name.is_empty()) {
-            return Err("the name of the queue or topic is empty".into());
-        }
-        let duration = |given: &Option<Setting<Duration>>| {
-            given.as_ref().map(|wait| wait.resolve_duration(setup)).transpose()
-        };
-        let options = SendOptions {
-            persistent: self.persistent.resolve(setup)?,
-            delivery_delay: duration(&self.delivery_delay)?,
-            time_to_live: duration(&self.time_to_live)?,
-        };
-        if options
-            .time_to_live
-            .is_some_and(|life| life <= options.delivery_delay.unwrap_or_default())
-        {
-            return Err("every message would expire before it is delivered; `time_to_live` must be longer than zero and than `delivery_delay`".into());
-        }
         let senders = self.resolve_connection(setup)?.senders();
         let dropping_queue = Arc::new(setup.possible_hazard(Hazard::DroppingQueue));
         let planned = Planned { fixed, options, dropping_queue };
@@ -55,6 +44,26 @@ impl Sink for Jms {
         let round_links = RoundLinks::default();
         self.publisher.set(Some(Publisher { senders, name, planned, headers, round_links }));
         Ok(())
+    }
+
+    fn prepare_stub(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
+        let (name, options) = self.resolve_sending(setup)?;
+        let headers = SentHeaders::resolve(self.headers.as_ref(), setup)?;
+        self.stubbed.set(Some(Stubbed { name, options, headers }));
+        Ok(())
+    }
+
+    async fn send_to_stub(
+        &self,
+        exchange: &mut Exchange,
+        stub: &MockEndpoint,
+    ) -> Result<(), BoxError> {
+        let Stubbed { name, options, headers } = self.stubbed.get()?;
+        exchange.input.body.load().await?;
+        let to = Destination { kind: self.kind, name: name.render(exchange, append_word)? };
+        encode(exchange, &to, options, headers, &Offer::default())?;
+        let headers = headers.arriving(&exchange.input);
+        stub.receive_with(exchange, Target::named(to.name, None), Some(headers)).await
     }
 
     async fn send(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
@@ -80,6 +89,28 @@ impl Sink for Jms {
 }
 
 impl Jms {
+    fn resolve_sending(&self, setup: &mut Setup) -> Result<(Filled, SendOptions), BoxError> {
+        let name = self.name.resolve_address("jms", setup)?;
+        if name.fixed().is_some_and(|name| name.is_empty()) {
+            return Err("the name of the queue or topic is empty".into());
+        }
+        let duration = |given: &Option<Setting<Duration>>| {
+            given.as_ref().map(|wait| wait.resolve_duration(setup)).transpose()
+        };
+        let options = SendOptions {
+            persistent: self.persistent.resolve(setup)?,
+            delivery_delay: duration(&self.delivery_delay)?,
+            time_to_live: duration(&self.time_to_live)?,
+        };
+        if options
+            .time_to_live
+            .is_some_and(|life| life <= options.delivery_delay.unwrap_or_default())
+        {
+            return Err("every message would expire before it is delivered; `time_to_live` must be longer than zero and than `delivery_delay`".into());
+        }
+        Ok((name, options))
+    }
+
     async fn prepare_send(
         &self,
         publisher: &Publisher,

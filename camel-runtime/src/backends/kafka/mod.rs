@@ -59,6 +59,7 @@ pub struct Kafka {
     headers: Option<Setting<String>>,
     reader: Resolved<Arc<source::Reader>>,
     publisher: Resolved<sink::Publisher>,
+    stubbed: Resolved<sink::RecordTemplate>,
 }
 
 uri_words! {
@@ -85,6 +86,7 @@ impl Kafka {
             headers: None,
             reader: Resolved::pending(),
             publisher: Resolved::pending(),
+            stubbed: Resolved::pending(),
         }
     }
 

@@ -3,8 +3,8 @@
 use rdkafka::message::{BorrowedMessage, Header, Headers as _, Message as _, OwnedHeaders};
 
 use crate::backend::broker::Content;
-use crate::backend::catch_panic;
 use crate::backend::content_headers::ContentHeaders;
+use crate::backend::{StubDelivery, catch_panic};
 use crate::{Body, Headers, Message, Text, Value};
 
 pub(super) const KEY: &str = "CamelKafkaKey";
@@ -63,6 +63,17 @@ pub(super) fn content(record: &BorrowedMessage<'_>, topic: &Text) -> Content {
         Content::Message(message)
     } else {
         Content::Unreadable(message, "the name of one of the record's headers is not UTF-8".into())
+    }
+}
+
+/// A stub's topic has one partition.
+pub(super) fn add_stub_headers(delivery: &StubDelivery<'_>, headers: &mut Headers) {
+    headers.insert("CamelKafkaTopic", delivery.name);
+    headers.insert("CamelKafkaPartition", 0);
+    headers.insert("CamelKafkaOffset", delivery.number.cast_signed());
+    match delivery.key {
+        Some(key) => _ = headers.insert(KEY, key),
+        None => _ = headers.remove(KEY),
     }
 }
 

@@ -11,12 +11,17 @@ use super::{Kafka, records};
 use crate::backend::broker::{append_word, open_at_start};
 use crate::backend::content_headers::ContentHeaders;
 use crate::backend::{Filled, Overlap, SendTurn, SentHeaders};
-use crate::{Body, BoxError, CamelError, Exchange, Headers, Setup, Sink};
+use crate::{Body, BoxError, CamelError, Exchange, Headers, MockEndpoint, Setup, Sink, Target};
 
 pub(super) struct Publisher {
     producers: Arc<Producers>,
     /// For sends that overlap in a window.
     in_order: Option<Arc<InOrder>>,
+    template: RecordTemplate,
+}
+
+/// What makes a record of a message.
+pub(super) struct RecordTemplate {
     topic: Filled,
     /// The topic, if it is the same for every message.
     fixed_topic: Option<String>,
@@ -33,28 +38,36 @@ impl Sink for Kafka {
     }
 
     fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
-        let topic = self.topic.resolve_address("kafka", setup)?;
-        let key = self.key.as_ref().map(|key| key.resolve(setup)).transpose()?;
-        topic.fixed().as_deref().map(check_topic).transpose()?;
+        let template = self.resolve_template(setup)?;
         let producers = self.resolve_connection(setup)?.producers()?;
-        open_at_start(setup, self.address(), &producers, topic.fixed());
+        open_at_start(setup, self.address(), &producers, template.fixed_topic.clone());
         setup.let_source_commit(connection_of(&producers));
         let in_order =
             setup.overlaps_sends(Self::OVERLAP).then(|| InOrder::new(producers.settings()));
         if let Some(producer) = &in_order {
-            open_at_start(setup, self.address(), producer, topic.fixed());
+            open_at_start(setup, self.address(), producer, template.fixed_topic.clone());
         }
-        let headers = SentHeaders::resolve(self.headers.as_ref(), setup)?;
-        let fixed_topic = topic.fixed();
-        self.publisher.set(Some(Publisher {
-            producers,
-            in_order,
-            topic,
-            fixed_topic,
-            key,
-            headers,
-        }));
+        self.publisher.set(Some(Publisher { producers, in_order, template }));
         Ok(())
+    }
+
+    fn prepare_stub(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
+        self.stubbed.set(Some(self.resolve_template(setup)?));
+        Ok(())
+    }
+
+    async fn send_to_stub(
+        &self,
+        exchange: &mut Exchange,
+        stub: &MockEndpoint,
+    ) -> Result<(), BoxError> {
+        let template = self.stubbed.get()?;
+        exchange.input.body.load().await?;
+        let Outgoing { topic, key, .. } = template.outgoing(exchange)?;
+        let target =
+            Target::named(topic, key.map(|key| String::from_utf8_lossy(&key).into_owned()));
+        let headers = template.headers.arriving(&exchange.input);
+        stub.receive_with(exchange, target, Some(headers)).await
     }
 
     async fn send(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
@@ -63,10 +76,10 @@ impl Sink for Kafka {
         if let Some(held) = self.hold(publisher, exchange) {
             return held;
         }
-        let outgoing = publisher.outgoing(exchange)?;
-        Box::pin(publisher.producers.send(|| outgoing.record()))
-            .await
-            .map_err(|refusal| refusal.into_error(&self.address(), publisher.fixed_topic.is_some()))
+        let outgoing = publisher.template.outgoing(exchange)?;
+        Box::pin(publisher.producers.send(|| outgoing.record())).await.map_err(|refusal| {
+            refusal.into_error(&self.address(), publisher.template.fixed_topic.is_some())
+        })
     }
 
     async fn send_in_order(&self, exchange: &Exchange, turn: SendTurn<'_>) -> bool {
@@ -79,7 +92,7 @@ impl Sink for Kafka {
         if let Some(held) = self.hold(publisher, exchange) {
             return held.is_ok();
         }
-        let Ok(outgoing) = publisher.outgoing(exchange) else { return false };
+        let Ok(outgoing) = publisher.template.outgoing(exchange) else { return false };
         // The producer for overlapping sends lingers, and a lone record has nothing to wait for.
         if turn.keep_if_alone() {
             return Box::pin(publisher.producers.send(|| outgoing.record())).await.is_ok();
@@ -89,14 +102,23 @@ impl Sink for Kafka {
 }
 
 impl Kafka {
+    fn resolve_template(&self, setup: &mut Setup) -> Result<RecordTemplate, BoxError> {
+        let topic = self.topic.resolve_address("kafka", setup)?;
+        let key = self.key.as_ref().map(|key| key.resolve(setup)).transpose()?;
+        let fixed_topic = topic.fixed();
+        fixed_topic.as_deref().map(check_topic).transpose()?;
+        let headers = SentHeaders::resolve(self.headers.as_ref(), setup)?;
+        Ok(RecordTemplate { topic, fixed_topic, key, headers })
+    }
+
     /// Leaves the record to the exchange's source, if that has `exactly_once`.
     fn hold(&self, publisher: &Publisher, exchange: &Exchange) -> Option<Result<(), BoxError>> {
         let output = || {
-            let Outgoing { topic, key, headers, .. } = publisher.outgoing(exchange)?;
+            let Outgoing { topic, key, headers, .. } = publisher.template.outgoing(exchange)?;
             Ok(Output::new(topic.into_owned(), key, &exchange.input.body, headers.into_owned()))
         };
         Outputs::hold(exchange, connection_of(&publisher.producers), output, |refusal| {
-            refusal.into_error(&self.address(), publisher.fixed_topic.is_some())
+            refusal.into_error(&self.address(), publisher.template.fixed_topic.is_some())
         })
     }
 }
@@ -120,17 +142,17 @@ impl Outgoing<'_> {
     }
 }
 
-impl Publisher {
+impl RecordTemplate {
     /// A body that is a stream must have been loaded.
     fn outgoing<'a>(&'a self, exchange: &'a Exchange) -> Result<Outgoing<'a>, BoxError> {
-        let topic = match &self.fixed_topic {
-            Some(topic) => Cow::Borrowed(topic.as_str()),
-            None => Cow::Owned(self.topic.render(exchange, append_word)?),
+        let topic = if let Some(topic) = &self.fixed_topic {
+            Cow::Borrowed(topic.as_str())
+        } else {
+            let topic = self.topic.render(exchange, append_word)?;
+            check_topic(&topic)?;
+            Cow::Owned(topic)
         };
         let key = self.key(exchange)?;
-        if self.fixed_topic.is_none() {
-            check_topic(&topic)?;
-        }
         let body = &exchange.input.body;
         let payload = if matches!(body, Body::Empty) { None } else { Some(body.as_slice()?) };
         let mut headers = self.headers.of(&exchange.input);

@@ -12,7 +12,7 @@ use super::shared::{Config, Shared};
 use super::topics::Topics;
 use super::{Kafka, StartAt};
 use crate::backend::broker::{OffsetTracker, Record};
-use crate::backend::{BoxFuture, PartitionOrder, resolve_name};
+use crate::backend::{BoxFuture, PartitionOrder, StubReading, resolve_name};
 use crate::{AckMode, Acknowledgement, BoxError, HandBack, Intake, Setup, Source, StepLifecycle};
 
 /// The limit on leaving the group. It is shorter than the time that `stop()` gives a lifecycle to
@@ -73,6 +73,16 @@ impl Source for Kafka {
         let reader = Arc::new(Reader { uri: self.address(), config, member: Mutex::default() });
         setup.register_lifecycle(Arc::<Reader>::clone(&reader));
         self.reader.set(Some(reader));
+        Ok(())
+    }
+
+    fn prepare_stub(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
+        let (topics, options) = self.source_options.resolve(&self.topic, setup)?;
+        Topics::parse(&topics)?;
+        setup.declare_ordered_source();
+        let first = topics.split(',').next().unwrap_or_default().to_owned();
+        let reading = options.for_stub(first, super::records::add_stub_headers);
+        setup.read_stub(StubReading { keeps_keys_in_order: true, ..reading });
         Ok(())
     }
 

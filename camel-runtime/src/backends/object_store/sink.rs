@@ -7,7 +7,7 @@ use super::upload::{PART, read_part, upload};
 use super::{push_segment, without_secrets};
 use crate::backend::{Filled, Overlap, Resolved, quoted, resolve_name, uri_options};
 use crate::endpoint::Template;
-use crate::{Body, BoxError, CamelError, Exchange, Setting, Setup, Sink};
+use crate::{Body, BoxError, CamelError, Exchange, MockEndpoint, Setting, Setup, Sink, Target};
 
 const MAX_KEY: usize = 1024;
 /// The client treats a response that holds one of these words as a failure. The response to a
@@ -32,6 +32,8 @@ pub struct S3 {
     connection: Setting<String>,
     key: Option<Template>,
     target: Resolved<(AmazonS3, Option<Filled>)>,
+    /// The bucket and the key.
+    stubbed: Resolved<(String, Option<Filled>)>,
 }
 
 impl S3 {
@@ -42,6 +44,7 @@ impl S3 {
             connection: "s3".into(),
             key: None,
             target: Resolved::pending(),
+            stubbed: Resolved::pending(),
         }
     }
 
@@ -57,23 +60,17 @@ impl S3 {
         Self { key: Some(key.into()), ..self }
     }
 
+    fn resolve_key(&self, setup: &mut Setup) -> Result<Option<Filled>, BoxError> {
+        let key = self.key.as_ref().map(|key| key.resolve(setup)).transpose()?;
+        if key.as_ref().and_then(Filled::fixed).is_some_and(|key| path_of(&key).is_err()) {
+            return Err("`key` cannot name an object".into());
+        }
+        Ok(key)
+    }
+
     async fn write(&self, exchange: &Exchange) -> Result<(), CamelError> {
         let (store, key) = self.target.get()?;
-        let by_id = || Path::from(exchange.id().to_string());
-        let escape = |value: &str, key: &mut String| {
-            push_segment(value, key);
-            Ok(())
-        };
-        let path = match key {
-            None => by_id(),
-            // A dead letter must be sent even if it yields no valid key, so it falls back to its
-            // id.
-            Some(key) => key
-                .render_loading(exchange, escape)
-                .await
-                .and_then(|key| path_of(&key))
-                .or_else(|error| exchange.error().map_or(Err(error), |_| Ok(by_id())))?,
-        };
+        let path = path_for(key.as_ref(), exchange).await?;
         let can_be_in_parts = !READ_AS_ERRORS.iter().any(|word| path.as_ref().contains(word));
         let media_type = exchange.input.body.media_type().map(str::to_owned);
         let attributes = Attributes::from_iter(media_type.map(|it| (Attribute::ContentType, it)));
@@ -99,6 +96,20 @@ impl S3 {
     }
 }
 
+async fn path_for(key: Option<&Filled>, exchange: &Exchange) -> Result<Path, CamelError> {
+    let by_id = || Path::from(exchange.id().to_string());
+    let Some(key) = key else { return Ok(by_id()) };
+    let escape = |value: &str, key: &mut String| {
+        push_segment(value, key);
+        Ok(())
+    };
+    // A dead letter must be sent even if it yields no valid key, so it falls back to its id.
+    key.render_loading(exchange, escape)
+        .await
+        .and_then(|key| path_of(&key))
+        .or_else(|error| exchange.error().map_or(Err(error), |_| Ok(by_id())))
+}
+
 fn path_of(key: &str) -> Result<Path, CamelError> {
     // Stores that keep objects as files limit the length of each path segment.
     let fits = key.len() <= MAX_KEY && key.split('/').all(|part| (1..=255).contains(&part.len()));
@@ -119,10 +130,7 @@ impl Sink for S3 {
     }
 
     fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
-        let key = self.key.as_ref().map(|key| key.resolve(setup)).transpose()?;
-        if key.as_ref().and_then(Filled::fixed).is_some_and(|key| path_of(&key).is_err()) {
-            return Err("`key` cannot name an object".into());
-        }
+        let key = self.resolve_key(setup)?;
         let settings =
             setup.connection::<AmazonS3Builder>(&self.connection.resolve_text(setup)?)?;
         self.bucket.resolve_address("s3", setup)?;
@@ -133,5 +141,21 @@ impl Sink for S3 {
 
     async fn send(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
         Ok(Box::pin(self.write(exchange)).await?)
+    }
+
+    fn prepare_stub(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
+        let key = self.resolve_key(setup)?;
+        self.stubbed.set(Some((self.bucket.resolve_address("s3", setup)?, key)));
+        Ok(())
+    }
+
+    async fn send_to_stub(
+        &self,
+        exchange: &mut Exchange,
+        stub: &MockEndpoint,
+    ) -> Result<(), BoxError> {
+        let (bucket, key) = self.stubbed.get()?;
+        let path = path_for(key.as_ref(), exchange).await?;
+        stub.receive_at(exchange, Target::named(bucket, Some(path.into()))).await
     }
 }

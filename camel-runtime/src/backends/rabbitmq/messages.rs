@@ -9,9 +9,9 @@ use lapin::types::{AMQPValue, FieldTable, ShortString};
 use super::fields;
 use super::repair::UNREADABLE;
 use super::topology::short;
-use crate::backend::SentHeaders;
 use crate::backend::broker::Content;
 use crate::backend::content_headers::ContentHeaders;
+use crate::backend::{SentHeaders, StubDelivery};
 use crate::{Body, CamelError, Exchange, Headers, Message, Text, Value};
 
 type Getter = fn(&BasicProperties) -> &Option<ShortString>;
@@ -80,6 +80,13 @@ pub(super) fn content(delivery: Delivery) -> Content {
         );
     }
     Content::Message(message)
+}
+
+/// A message with no key is as one that was sent straight to the queue.
+pub(super) fn add_stub_headers(delivery: &StubDelivery<'_>, headers: &mut Headers) {
+    headers.insert("CamelRabbitmqExchange", "");
+    headers.insert("CamelRabbitmqRoutingKey", delivery.key.unwrap_or(delivery.name));
+    headers.insert("CamelRabbitmqRedelivered", delivery.is_repeated);
 }
 
 pub(super) fn properties(

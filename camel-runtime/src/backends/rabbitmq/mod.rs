@@ -57,6 +57,7 @@ pub struct Rabbitmq {
     headers: Option<Setting<String>>,
     consumer: Resolved<Arc<Consumer<source::Config>>>,
     publisher: Resolved<sink::Publisher>,
+    stubbed: Resolved<sink::PublicationTemplate>,
 }
 
 uri_words! {
@@ -99,6 +100,7 @@ impl Rabbitmq {
             headers: None,
             consumer: Resolved::pending(),
             publisher: Resolved::pending(),
+            stubbed: Resolved::pending(),
         }
     }
 

@@ -59,6 +59,12 @@ impl Source for Rabbitmq {
         Ok(())
     }
 
+    fn prepare_stub(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
+        let (name, options) = self.source_options.resolve(&self.name, setup)?;
+        setup.read_stub(options.for_stub(name, super::messages::add_stub_headers));
+        Ok(())
+    }
+
     async fn run(&self, intake: Intake) -> Result<(), BoxError> {
         self.consumer.get()?.run(intake).await
     }
