@@ -95,3 +95,11 @@ struct Rabbitmq;
 #[cfg(feature = "backends")]
 #[doc = include_str!("../../docs/http.md")]
 struct Http;
+
+#[cfg(feature = "backends")]
+#[doc = include_str!("../../docs/http-sinks.md")]
+struct HttpSinks;
+
+#[cfg(feature = "backends")]
+#[doc = include_str!("../../docs/to-url.md")]
+struct ToUrl;

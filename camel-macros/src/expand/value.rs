@@ -16,15 +16,18 @@ impl Expander {
             (Kind::Processor, Value::Rust(step)) => self.checked("step", step, step.span()),
             (Kind::ErrorHandler, Value::Rust(handler)) => borrowed(handler).into_token_stream(),
             (_, Value::Absent) => self.absent(kind),
-            (Kind::Status, _) => {
-                let private = self.private();
-                let status = self.value(value);
-                match value {
-                    Value::Expression(_) => quote!(#private::ReplyStatus::from_message(#status)),
-                    _ => quote!(#private::ReplyStatus::fixed(#status)),
-                }
-            }
+            (Kind::Status, _) => self.status(value),
             _ => self.value(value),
+        }
+    }
+
+    fn status(&self, status: &Value) -> TokenStream {
+        let private = self.private();
+        let value = self.value(status);
+        if matches!(status, Value::Expression(_)) {
+            quote!(#private::ReplyStatus::from_message(#value))
+        } else {
+            quote!(#private::ReplyStatus::fixed(#value))
         }
     }
 

@@ -8,7 +8,7 @@ pub struct Target {
     pub method: Option<String>,
     /// The URL of an HTTP request, with its query.
     pub url: Option<String>,
-    /// The headers of an HTTP request as they would be sent, by their names in lower case. The values
+    /// The headers of an HTTP request that the sink gives it, by their names in lower case. The values
     /// of one that repeats have `, ` between them.
     pub headers: std::collections::BTreeMap<String, String>,
     /// The queue, topic, exchange, outbox, bucket or folder.

@@ -3,7 +3,6 @@
 //! The sink's proxy is a server on loopback. It sees the whole URL of each request, and no name is looked
 //! up, even one that a fault let through.
 
-use axum::http::HeaderValue;
 use camel_runtime::HttpClient;
 use camel_runtime::prelude::*;
 use fastrand::Rng;
@@ -45,10 +44,23 @@ const NEAR_THE_PATH: &[&str] =
     &["/", "/shop", "/shop/v10", "/shop/v1x", "/shop/V1", "/SHOP/v1", "/shop%2fv1", "//shop/v1"];
 const SEPARATORS: &[&str] = &["/", "/", "/", "/", "\\", "%2f", "%5C", "%252F", "//", ""];
 const DOTS: &[&str] = &[
-    ".", "..", "%2e", "%2e%2E", ".%2e", "%252e%252e", "%25252e.", "..;x", "..%3b", ".\t.", ".. ",
-    "..%00", "..%20", "..%3f",
+    ".",
+    "..",
+    "%2e",
+    "%2e%2E",
+    ".%2e",
+    "%252e%252e",
+    "%25252e.",
+    "..;x",
+    "..%3b",
+    ".\t.",
+    ".. ",
+    "..%00",
+    "..%20",
+    "..%3f",
 ];
-const NAMES: &[&str] = &["a", "v1", "shop", "admin", "...", "a..b", "é", "a b", "%", "@", "?q", "#f"];
+const NAMES: &[&str] =
+    &["a", "v1", "shop", "admin", "...", "a..b", "é", "a b", "%", "@", "?q", "#f"];
 
 fn pick(random: &mut Rng, list: &[&'static str]) -> &'static str {
     list[random.usize(..list.len())]
@@ -105,12 +117,12 @@ fn stays_under(start: &str, line: &str) -> bool {
     })
 }
 
-/// Sends each text as the header `to`, and checks every request that the route makes. `fixed` is how
-/// many it makes before it uses the text.
+/// Sends each text as the header `to`, and checks every request that the route makes. With `is_redirect`
+/// the text comes back as the `Location` of the route's first request.
 async fn assert_stays_under(
     start: &str,
     route: Route,
-    fixed: usize,
+    is_redirect: bool,
     text: fn(&mut Rng) -> String,
 ) {
     let _quiet = Logs::capture();
@@ -134,15 +146,16 @@ async fn assert_stays_under(
     let mut accepted = 0;
     for seed in seeds() {
         let text = text(&mut Rng::with_seed(seed));
-        assert!(HeaderValue::from_bytes(text.as_bytes()).is_ok());
         let result = running.send(Message::default().with_header("to", &text)).await;
         let made: Vec<String> = std::iter::from_fn(|| lines.try_recv().ok()).collect();
         let case = format!("seed {seed}: {text:?} gave {made:?}");
         assert!(made.iter().all(|line| stays_under(start, line)), "{case}");
-        assert_eq!(made.len(), fixed + usize::from(result.is_ok()), "{case}");
+        // A redirect to a fragment leads back to the same request, until the sink gives up.
+        let others = made.iter().filter(|line| !line.ends_with("/redirect")).count();
+        assert_eq!(others, usize::from(result.is_ok()), "{case}");
         match result {
             Ok(_) => accepted += 1,
-            Err(CamelError::InvalidMessage(_)) if fixed == 0 => {}
+            Err(CamelError::InvalidMessage(_)) if !is_redirect => {}
             Err(error) => assert_eq!(error.find::<HttpError>().unwrap().status, 307, "{case}"),
         }
     }
@@ -153,22 +166,24 @@ async fn assert_stays_under(
 #[tokio::test]
 async fn a_url_from_the_message_stays_under_its_base() {
     let route = route! { from("direct:in").to_url("${header.to}", under = ["{{api}}"], connection = "proxy") };
-    assert_stays_under(BASE, route, 0, url).await;
+    assert_stays_under(BASE, route, false, url).await;
 }
 
 #[tokio::test]
 async fn segments_from_the_message_stay_under_the_text_before_them() {
     let start = format!("{BASE}/rest");
-    let route = route! { from("direct:in").to_url("{{api}}/rest/${*header.to}", connection = "proxy") };
-    assert_stays_under(&start, route, 0, segments).await;
-    let route = route! { from("direct:in").to_url("{{api}}/rest/${header.to}", connection = "proxy") };
-    assert_stays_under(&start, route, 0, segments).await;
+    let route =
+        route! { from("direct:in").to_url("{{api}}/rest/${*header.to}", connection = "proxy") };
+    assert_stays_under(&start, route, false, segments).await;
+    let route =
+        route! { from("direct:in").to_url("{{api}}/rest/${header.to}", connection = "proxy") };
+    assert_stays_under(&start, route, false, segments).await;
 }
 
 #[tokio::test]
 async fn a_redirect_stays_under_its_base() {
     let route = route! { from("direct:in").to_url("{{api}}/redirect", follow_redirects = true, connection = "proxy") };
-    assert_stays_under(BASE, route, 1, url).await;
+    assert_stays_under(BASE, route, true, url).await;
 }
 
 #[test]

@@ -21,7 +21,8 @@ struct SinkCase {
 }
 
 fn sink_cases() -> Vec<SinkCase> {
-    let case = |answers, outcome| SinkCase { id: "7", answers, outcome, requests: &["POST /v1/7?q=a"] };
+    let case =
+        |answers, outcome| SinkCase { id: "7", answers, outcome, requests: &["POST /v1/7?q=a"] };
     let bare = |status, outcome| case(vec![(status, &[], Vec::new())], outcome);
     let packed = &["content-encoding: gzip"];
     let redirect = |status, to, outcome, requests| SinkCase {
@@ -71,19 +72,31 @@ fn sinks() -> [(Route, &'static str); 2] {
 async fn outcome_of(running: &Running, id: &str) -> String {
     let mut message = with_id(id, "order").with_header("x-note", "mine");
     message.headers.append_secret("x-token", "secret");
-    let note = |headers: &Headers| headers.get("x-note").map(ToString::to_string).unwrap_or_default();
+    let note =
+        |headers: &Headers| headers.get("x-note").map(ToString::to_string).unwrap_or_default();
     let outcome = match running.send(message).await {
         Ok(Exchange { input, .. }) => {
             let status = input.headers.get("CamelHttpResponseCode").unwrap();
-            let body = if input.body.load().await.is_ok() { text(&input) } else { "unreadable".into() };
+            let body =
+                if input.body.load().await.is_ok() { text(&input) } else { "unreadable".into() };
             format!("{status} {} {body}", note(&input.headers))
         }
         Err(error) => {
             let answer = error.find::<HttpError>().map(|answer| {
-                format!("{} {} {}", answer.status, note(&answer.headers), answer.body.to_text().unwrap())
+                format!(
+                    "{} {} {}",
+                    answer.status,
+                    note(&answer.headers),
+                    answer.body.to_text().unwrap()
+                )
             });
             let wait = error.retry_after().map(|wait| format!("after {wait:?}"));
-            format!("{:?} {} {}", error.class(), answer.unwrap_or_default(), wait.unwrap_or_default())
+            format!(
+                "{:?} {} {}",
+                error.class(),
+                answer.unwrap_or_default(),
+                wait.unwrap_or_default()
+            )
         }
     };
     outcome.split_whitespace().collect::<Vec<_>>().join(" ")
@@ -129,10 +142,11 @@ async fn a_sink_and_its_stub_send_the_same_and_have_the_same_outcomes() {
             for (call, target) in calls.iter().zip(targets) {
                 let path = target.url.unwrap().replace(&partner.url(""), "");
                 assert_eq!(format!("{} {path}", target.method.unwrap()), call.line);
-                let of_client = ["host", "user-agent", "accept", "content-length"];
+                let only_on_the_wire =
+                    ["host", "user-agent", "accept", "content-length", "traceparent"];
                 let names = call.headers.keys().map(|name| name.as_str().to_owned());
                 let sent: BTreeMap<String, String> = names
-                    .filter(|name| !of_client.contains(&name.as_str()))
+                    .filter(|name| !only_on_the_wire.contains(&name.as_str()))
                     .map(|name| (name.clone(), call.header(&name).unwrap().to_owned()))
                     .collect();
                 assert_eq!(target.headers, sent);
@@ -174,10 +188,25 @@ fn source_cases() -> Vec<SourceCase> {
     const PROBLEM: &str = "content-type: application/problem+json";
     let packed = &["content-encoding: gzip"];
     let key = &["idempotency-key: k"];
-    let post = |body: &str, status, header| ("POST /orders/7", &[][..], body.into(), status, header, "");
+    let post =
+        |body: &str, status, header| ("POST /orders/7", &[][..], body.into(), status, header, "");
     vec![
-        ("POST /orders/a%20b?q=c+d", &["x-note: e"], b"a".into(), 201, "x-seen: a b,c d,post,e", "got a"),
-        ("POST /orders/7", &["camelhttpmethod: PUT"], b"a".into(), 201, "x-seen: 7,,post,", "got a"),
+        (
+            "POST /orders/a%20b?q=c+d",
+            &["x-note: e"],
+            b"a".into(),
+            201,
+            "x-seen: a b,c d,post,e",
+            "got a",
+        ),
+        (
+            "POST /orders/7",
+            &["camelhttpmethod: PUT"],
+            b"a".into(),
+            201,
+            "x-seen: 7,,post,",
+            "got a",
+        ),
         ("POST /orders/7", packed, gzip(b"a"), 201, "", "got a"),
         ("POST /orders/7", packed, b"damaged".into(), 400, PROBLEM, ""),
         ("POST /orders/7", packed, gzip([b'a'; 65]), 413, PROBLEM, ""),
@@ -217,7 +246,10 @@ async fn a_source_and_its_stub_give_the_same_answers() {
         let stubbed = stub.request(method, path, request).await.unwrap();
         assert_eq!((real.status, stubbed.status), (status, status), "{line}");
         assert_eq!(stubbed.body.to_text().unwrap(), real.body, "{line}");
-        assert!(real.body == answered || real.body.starts_with(r#"{"status":"#), "{line}: {real:?}");
+        assert!(
+            real.body == answered || real.body.starts_with(r#"{"status":"#),
+            "{line}: {real:?}"
+        );
         for (name, value) in stubbed.headers.iter() {
             assert_eq!(real.header(name), Some(&*value.to_string().to_lowercase()), "{line}");
         }

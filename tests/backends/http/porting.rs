@@ -2,7 +2,7 @@
 
 use camel_runtime::prelude::*;
 use camel_runtime::{HttpClient, OidcClient};
-use support::Running;
+use support::{Logs, Running};
 
 use crate::Served;
 use crate::partner::{Partner, answer};
@@ -27,6 +27,7 @@ async fn an_indexer_fetches_a_path_of_several_segments_under_a_configured_base()
 
 #[tokio::test]
 async fn a_proxy_passes_the_method_path_query_and_status_through() {
+    let _quiet = Logs::capture();
     let upstream = Partner::answering([
         answer(201, &["location: /v1/items/7", "content-type: application/json"], "{}"),
         answer(404, &[], "none"),
@@ -79,7 +80,9 @@ async fn a_partner_that_revokes_its_token_gets_the_order_with_a_new_one() {
     .await;
     let context = partner.context();
     let login = OidcClient::new(provider.url("/token"), "shop", "secret").scope("orders");
-    context.register_connection("partner", HttpClient::new().oidc(partner.url("/v1"), login)).unwrap();
+    context
+        .register_connection("partner", HttpClient::new().oidc(partner.url("/v1"), login))
+        .unwrap();
     let route = route! { from("direct:in").to_url("{{api}}/orders", connection = "partner") };
     let running = Running::on(context, [route]).await;
 

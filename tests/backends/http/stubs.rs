@@ -68,7 +68,9 @@ async fn a_stub_repeats_a_401_where_there_would_be_a_token_and_fetches_none() {
     let provider = crate::partner::Partner::answering([crate::partner::answer(500, &[], "")]).await;
     let context = provider.context();
     let login = OidcClient::new(provider.url("/token"), "shop", "secret");
-    context.register_connection("partner", HttpClient::new().oidc(provider.url("/v1"), login)).unwrap();
+    context
+        .register_connection("partner", HttpClient::new().oidc(provider.url("/v1"), login))
+        .unwrap();
     let stub = context.stub("{{api}}/a").unwrap();
     stub.answer_with([HttpAnswer::new(401), HttpAnswer::new(200).with_body("in")]);
     let route = route! { from("direct:in").to_url("{{api}}/a", connection = "partner") };

@@ -10,9 +10,11 @@ use crate::partner::{Partner, answer};
 #[tokio::test]
 async fn a_url_from_the_message_may_be_absolute_or_relative() {
     let partner = Partner::answering([answer(200, &[], "")]).await;
-    let route = route! { from("direct:in").to_url("${body.next}", under = ["{{api}}"], method = Get) };
+    let route =
+        route! { from("direct:in").to_url("${body.next}", under = ["{{api}}"], method = Get) };
     let running = Running::on(partner.context(), [route]).await;
-    let send = async |next: &str| running.send(Message::new(format!(r#"{{"next": "{next}"}}"#))).await;
+    let send =
+        async |next: &str| running.send(Message::new(format!(r#"{{"next": "{next}"}}"#))).await;
     for next in [&partner.url("/v1/a?page=2#top"), "/v1/b/../c", "d/e", "/v1"] {
         send(next).await.unwrap();
     }
@@ -57,7 +59,9 @@ async fn the_routes_own_parameters_replace_those_of_the_message_and_may_be_optio
     for message in [
         with_id("1&2", ""),
         with_id(1, "").with_header("page", "").with_header("rest", ""),
-        with_id(1, "").with_header("page", 0).with_header("rest", "x=#y z&SH%4Fp=other&sh\top=other"),
+        with_id(1, "")
+            .with_header("page", 0)
+            .with_header("rest", "x=#y z&SH%4Fp=other&sh\top=other"),
     ] {
         running.send(message).await.unwrap();
     }
@@ -128,6 +132,21 @@ async fn a_look_up_keeps_the_typed_body() {
 }
 
 #[tokio::test]
+async fn it_can_be_the_endpoint_of_a_tap_and_of_a_dead_letter() {
+    let _quiet = Logs::capture();
+    let partner = Partner::answering([answer(200, &[], "")]).await;
+    let route = route! {
+        from("direct:in").dead_letter(to_url("{{api}}/dead")).wire_tap(to_url("{{api}}/tap/${header.id}")).fail("no")
+    };
+    let running = Running::on(partner.context(), [route]).await;
+    running.send(with_id(7, "a")).await.unwrap();
+    running.stop().await.unwrap();
+    let mut lines = partner.lines();
+    lines.sort();
+    assert_eq!(lines, ["POST /v1/dead", "POST /v1/tap/7"]);
+}
+
+#[tokio::test]
 async fn a_base_may_end_with_a_slash_and_no_header_steers_the_request() {
     let partner = Partner::answering([answer(200, &[], "")]).await;
     let context = partner.context();
@@ -155,7 +174,8 @@ async fn start_refuses_a_base_that_is_no_url_and_does_not_show_it() {
     ] {
         let context = CamelContext::new();
         context.set_property("api", base);
-        let route = route! { from("direct:in").to_url("{{api}}/a", under = ["http://127.0.0.1/v1"]) };
+        let route =
+            route! { from("direct:in").to_url("{{api}}/a", under = ["http://127.0.0.1/v1"]) };
         context.add_route(route).unwrap();
         let fault = context.start().await.unwrap_err().to_string();
         assert!(fault.contains(said) && !fault.contains("secret"), "{base}: {fault}");
@@ -181,7 +201,8 @@ async fn any_takes_the_methods_that_no_other_route_does() {
 async fn a_status_from_the_message_must_be_one() {
     let _quiet = Logs::capture();
     let running = Running::route(route! { from("direct:in").reply("${body.status}", "a") }).await;
-    let send = async |status: &str| running.send(Message::new(format!(r#"{{"status": {status}}}"#))).await;
+    let send =
+        async |status: &str| running.send(Message::new(format!(r#"{{"status": {status}}}"#))).await;
     for status in ["418", "\"418\""] {
         let exchange = send(status).await.unwrap();
         let reply = exchange.reply().unwrap();

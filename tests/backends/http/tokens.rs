@@ -178,7 +178,9 @@ async fn start_refuses_a_connection_whose_tokens_are_for_another_base() {
     context.set_property("api", "http://127.0.0.1/v1");
     let client = Issuer::new(0, &[]).add_to(HttpClient::new(), "http://127.0.0.1/v2".into());
     context.register_connection("partner", client).unwrap();
-    context.add_route(route! { from("direct:in").to_url("{{api}}/a", connection = "partner") }).unwrap();
+    context
+        .add_route(route! { from("direct:in").to_url("{{api}}/a", connection = "partner") })
+        .unwrap();
     let fault = context.start().await.unwrap_err().to_string();
     assert!(fault.contains("other base URLs"), "{fault}");
 }

@@ -9,7 +9,7 @@ const ENDPOINT_TABLES: &[(&str, &str, &[&str])] = &[
     ("files.md", "Source", &["file:"]),
     ("files.md", "Sink", &["file:"]),
     ("http.md", "The source", &["http:"]),
-    ("http.md", "The sink", &["http://", "https://"]),
+    ("http-sinks.md", "HTTP sinks", &["http://", "https://"]),
     ("jms.md", "JMS", &["jms:"]),
     ("kafka.md", "Kafka", &["kafka:"]),
     ("postgres.md", "The outbox", &["outbox:"]),

@@ -82,9 +82,9 @@ impl Tokens {
         if let Some(outcome) = shared.flatten() {
             return outcome;
         }
-        let fetched =
+        let answer =
             within(limit, contain_panic(Box::pin(async { (self.callback)().await }))).await;
-        self.record(fetched)
+        self.record(answer)
     }
 
     /// Forgets a token that a server has refused, unless a later one has taken its place.

@@ -72,20 +72,8 @@ impl StubbedServer<'_> {
         self.exchange.input.headers.remove(STATUS);
         let recorded = Some(sent.headers.clone());
         let replied = self.stub.receive_with(self.exchange, target_of(&request), recorded).await;
-        let error: BoxError = match replied {
-            Err(error) => error,
-            Ok(()) => {
-                let reply = &mut self.exchange.input;
-                let status = reply.headers.parse(STATUS).unwrap_or(200);
-                if responses.statuses.accepts(status) {
-                    reply.headers.insert(STATUS, i32::from(status));
-                    self.has_replied = true;
-                    return Ok(::http::Response::new(Bytes::new()).into());
-                }
-                let mut refusal = HttpError::new(status);
-                refusal.body = reply.body.clone();
-                refusal.into()
-            }
+        let Err(error) = replied.and_then(|()| self.take_reply()) else {
+            return Ok(::http::Response::new(Bytes::new()).into());
         };
         // A request that fails leaves the message as it was.
         self.exchange.input = sent;
@@ -100,6 +88,20 @@ impl StubbedServer<'_> {
             _ => return Err(CamelError::from_endpoint(uri, error)),
         };
         response_of(&answer, request.method()).await
+    }
+
+    /// Takes the message for the response, unless the reply function has given it a status that fails.
+    fn take_reply(&mut self) -> Result<(), BoxError> {
+        let reply = &mut self.exchange.input;
+        let status = reply.headers.parse(STATUS).unwrap_or(200);
+        if !self.caller.responses.statuses.accepts(status) {
+            let mut refusal = HttpError::new(status);
+            refusal.body = reply.body.clone();
+            return Err(refusal.into());
+        }
+        reply.headers.insert(STATUS, i32::from(status));
+        self.has_replied = true;
+        Ok(())
     }
 }
 
