@@ -12,6 +12,7 @@ use crate::diagnostics::Diagnostics;
 use crate::grammar::uri::{self, Part};
 use crate::syntax::{self, Argument, Call};
 use crate::table::steps::{self, Kind, StepSpec};
+use crate::tree::TO_URL;
 
 pub(super) fn entries(files: impl Iterator<Item = String>) -> Entries {
     let mut reader = Reader { used: Entries::new(), forms: language::expression_forms() };
@@ -102,6 +103,9 @@ impl Reader {
             }
             (Kind::Source, Some(written)) => self.uri(&written, Some("source")),
             (Kind::Sink, Some(written)) => self.uri(&written, Some("sink")),
+            (Kind::Sink, None) if called == TO_URL => {
+                self.call(TO_URL, steps::find(TO_URL).unwrap(), &arguments);
+            }
             (Kind::Combine, _) if COMBINERS.contains(&called.as_str()) => {
                 self.used.insert(format!("combine {called}"));
             }
