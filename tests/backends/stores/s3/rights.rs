@@ -7,8 +7,9 @@ use camel_runtime::object_store::ObjectStoreExt;
 use camel_runtime::object_store::aws::AmazonS3;
 use camel_runtime::prelude::*;
 use serde_json::json;
-use support::servers::{S3, request};
+use support::servers::{S3, begin_request, request};
 use support::{Running, or_skip};
+use tokio::io::AsyncReadExt;
 
 use crate::{loaded, noise};
 
@@ -77,7 +78,11 @@ async fn the_sink_needs_only_to_write() {
 async fn the_repository_needs_no_other_action() {
     let port = or_skip!(S3::shared()).port;
     let bucket = new_bucket(port, "least", &NEVER_NEEDED).await;
-    assert_eq!(request(port, "GET /least/first?tagging", &[], b"").await.unwrap().status, 403);
+    // After this refusal the server keeps the connection for two minutes, so only the status is read.
+    let denied = b"GET /least/first?tagging HTTP/1.1\r\nHost: test\r\n\r\n";
+    let mut status = [0; 12];
+    begin_request(port, denied).await.unwrap().read_exact(&mut status).await.unwrap();
+    assert_eq!(&status, b"HTTP/1.1 403");
     let payloads =
         Arc::new(ObjectStoreClaimCheckRepository::connect(bucket, "shop").await.unwrap());
     payloads.set("a", Message::new("replaced")).await.unwrap();
