@@ -118,9 +118,9 @@ pub use object_store;
 #[cfg(feature = "testing")]
 pub use repository::contract;
 pub use repository::{
-    Claim, ClaimCheckRegistry, ClaimCheckRepository, IdempotentRegistry, IdempotentRepository,
-    KeyState, LeaseOwner, Leases, MemoryClaimCheckRepository, MemoryIdempotentRepository,
-    NamedRegistry, SharedClaimCheckRegistry, SharedIdempotentRegistry,
+    Claim, ClaimCheckRegistry, ClaimCheckRepository, DatabaseStub, IdempotentRegistry,
+    IdempotentRepository, KeyState, LeaseOwner, Leases, MemoryClaimCheckRepository,
+    MemoryIdempotentRepository, NamedRegistry, SharedClaimCheckRegistry, SharedIdempotentRegistry,
 };
 pub use setup::lifecycle::StepLifecycle;
 pub use setup::{Setting, Setup};

@@ -38,6 +38,7 @@ pub use crate::message::gzip::unpack;
 pub use crate::message::{Label, media_type};
 pub use crate::repository::{AbandonedCalls, Answers, Call, CallQueue, MAX_BATCH_CALLS, SendBatch};
 pub use crate::repository::{DatabaseId, Transaction, Transactions, empty_stack, no_payload};
+pub use crate::repository::{StubTransaction, check_key_count};
 pub use crate::settle::{RequestKey, RequestKeys, with_retries_if};
 pub use crate::setup::Resolved;
 pub use crate::setup::hazard::Hazard;

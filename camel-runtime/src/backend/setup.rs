@@ -10,7 +10,7 @@ use super::{DatabaseId, Hazard, IncidentLog, SourceMonitor};
 use crate::engine::window::MAX_WINDOW;
 use crate::setup::hazard::{ServerFaults, warn, wording};
 use crate::setup::{Fact, Store, look_up};
-use crate::{CamelError, ClaimCheckRepository, IdempotentRepository, Setting, Setup};
+use crate::{CamelError, ClaimCheckRepository, DatabaseStub, IdempotentRepository, Setting, Setup};
 
 impl Setup {
     /// [`Setting::resolve_text`], for an option that may have been left out.
@@ -30,6 +30,14 @@ impl Setup {
     #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
     pub(crate) fn has_connection(&self, name: &str) -> bool {
         self.resources.connections.get(name).is_some()
+    }
+
+    /// What a test has put in place of the database that is registered as `name`.
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
+    pub(crate) fn database_stub(&self, name: &str) -> Option<DatabaseStub> {
+        DatabaseStub::find(name, &self.resources)
     }
 
     /// The idempotent repository that is registered as `name`.

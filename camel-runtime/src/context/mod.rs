@@ -46,8 +46,9 @@ use crate::repository::MEMORY;
 use crate::setup::Resources;
 use crate::setup::hazard::ServerFaults;
 use crate::{
-    CamelError, ClaimCheckRepository, IdempotentRepository, Incidents, MemoryClaimCheckRepository,
-    MemoryIdempotentRepository, MockEndpoint, Sink, StepLifecycle, Stub,
+    CamelError, ClaimCheckRepository, DatabaseStub, IdempotentRepository, Incidents,
+    MemoryClaimCheckRepository, MemoryIdempotentRepository, MockEndpoint, Sink, StepLifecycle,
+    Stub,
 };
 
 /// Holds routes and what they name, and runs them. Clones share one context.
@@ -230,6 +231,22 @@ impl CamelContext {
             ));
         }
         Ok(self.0.resources.shared::<Stubs>().add(uri, &self.0.resources))
+    }
+
+    /// Replaces a `PostgresStore` for a test: the connection, the idempotent repository and the
+    /// claim-check repository of this name, whether or not they have been registered. Transactional
+    /// blocks then run in memory. Stub each `outbox:` of the database too.
+    ///
+    /// # Errors
+    /// If the context has been started.
+    pub fn stub_database(&self, name: &str) -> Result<DatabaseStub, CamelError> {
+        let registrations = self.0.registrations.lock();
+        if registrations.is_closed || !registrations.ready.is_empty() {
+            return Err(CamelError::configuration(
+                "cannot stub a database of a context that has been started",
+            ));
+        }
+        Ok(DatabaseStub::named(name, &self.0.resources))
     }
 
     /// How often something has happened that weakens a guarantee.

@@ -7,6 +7,7 @@ use tokio::sync::Notify;
 
 use super::{Sink, resolve_name};
 use crate::engine::activity::Workload;
+use crate::repository::StubTransaction;
 use crate::setup::{Address, Resolved, Resources};
 use crate::{Body, BoxError, Exchange, Headers, Message, NamedRegistry, Setting, Setup, Target};
 
@@ -201,6 +202,23 @@ impl MockEndpoint {
         target: Target,
         headers: Option<Headers>,
     ) -> Result<(), BoxError> {
+        self.receive_in(None, exchange, target, headers).await
+    }
+
+    /// As [`Self::receive_with`]. In a `transaction`, the message is recorded only when that commits.
+    ///
+    /// Unstable: part of the kit for back ends.
+    ///
+    /// # Errors
+    /// The test's failure, or that of its reply.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
+    pub(crate) async fn receive_in(
+        &self,
+        transaction: Option<&StubTransaction>,
+        exchange: &mut Exchange,
+        target: Target,
+        headers: Option<Headers>,
+    ) -> Result<(), BoxError> {
         // A stream is read now, because its file or connection may be gone when the test looks at
         // the message. A stream that is too large to load is recorded as it is.
         match exchange.input.body.load().await {
@@ -216,12 +234,22 @@ impl MockEndpoint {
         if let Some(headers) = headers {
             message.headers = headers;
         }
-        state.received.push(message);
-        state.targets.push(target);
         let reply = state.reply.clone();
         drop(state);
-        self.0.arrived.notify_waiters();
+        let mock = self.clone();
+        match transaction {
+            Some(transaction) => transaction.on_commit(move || mock.record(message, target)),
+            None => mock.record(message, target),
+        }
         reply.map_or(Ok(()), |reply| reply(exchange))
+    }
+
+    fn record(&self, message: Message, target: Target) {
+        let mut state = self.0.state.lock();
+        state.received.push(message);
+        state.targets.push(target);
+        drop(state);
+        self.0.arrived.notify_waiters();
     }
 }
 

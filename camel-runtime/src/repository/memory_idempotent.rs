@@ -113,6 +113,14 @@ impl MemoryIdempotentRepository {
         }
     }
 
+    #[inline]
+    pub(super) fn release_now(&self, key: &str, owner: LeaseOwner) -> bool {
+        // A lapsed lease is removed too, since nothing else would free its memory.
+        let (mut table, tag) = self.shards.of(key);
+        let is_owner = table.lease(key, tag).is_some_and(|held| held.owner == owner);
+        is_owner && table.take_lease(key, tag).is_some_and(|held| held.until > self.clock.now())
+    }
+
     /// Marks the key done, and returns how many other keys were evicted to make room.
     #[inline]
     fn mark_done(&self, table: &mut KeyTable, key: &str, tag: Tag, now: Moment) -> u64 {
@@ -216,10 +224,7 @@ impl Leases for MemoryIdempotentRepository {
     }
 
     async fn release(&self, key: &str, owner: LeaseOwner) -> Result<bool, CamelError> {
-        // A lapsed lease is removed too, since nothing else would free its memory.
-        let (mut table, tag) = self.shards.of(key);
-        let is_owner = table.lease(key, tag).is_some_and(|held| held.owner == owner);
-        Ok(is_owner && table.take_lease(key, tag).is_some_and(|held| held.until > self.clock.now()))
+        Ok(self.release_now(key, owner))
     }
 
     async fn revoke(&self, key: &str) -> Result<bool, CamelError> {

@@ -6,6 +6,7 @@ mod claim_check;
 mod clock;
 #[cfg(feature = "testing")]
 pub mod contract;
+mod database_stub;
 mod history;
 mod idempotent;
 mod key_hasher;
@@ -22,6 +23,7 @@ pub use batching::{AbandonedCalls, Answers, Call, CallQueue, MAX_BATCH_CALLS, Se
 pub(crate) use batching::{BatchedLeases, BatchedPayloads};
 pub use claim_check::ClaimCheckRepository;
 pub use claim_check::{empty_stack, no_payload};
+pub use database_stub::{DatabaseStub, StubTransaction};
 pub use idempotent::{Claim, IdempotentRepository, KeyState, LeaseOwner, Leases};
 pub(crate) use local_leases::LocalLeases;
 pub use memory_claim_check::MemoryClaimCheckRepository;
@@ -31,7 +33,7 @@ pub use registry::{
     SharedIdempotentRegistry,
 };
 pub(crate) use sharding::KeyHash;
-pub use transactions::{DatabaseId, Transaction, Transactions};
+pub use transactions::{DatabaseId, Transaction, Transactions, check_key_count};
 
 use std::sync::Arc;
 

@@ -60,6 +60,10 @@ impl<T: ?Sized> NamedRegistry<T> {
         self.0.lock().remove(name)
     }
 
+    pub(crate) fn replace(&self, name: &str, value: Arc<T>) {
+        self.0.lock().insert(name.to_owned(), value);
+    }
+
     pub(crate) fn get_or_register(&self, name: &str, make: impl FnOnce() -> Arc<T>) -> Arc<T> {
         Arc::clone(self.0.lock().entry(name.to_owned()).or_insert_with(make))
     }

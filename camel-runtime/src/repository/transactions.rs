@@ -22,6 +22,18 @@ impl DatabaseId {
     }
 }
 
+/// Refuses a transaction that has taken too many keys. Each is a lock on the server, whose table of
+/// locks is shared, and by default holds about 6,400.
+pub fn check_key_count(count: usize) -> Result<(), CamelError> {
+    const MAX_KEYS: usize = 1000;
+    if count <= MAX_KEYS {
+        return Ok(());
+    }
+    let limit =
+        format!("a transaction takes at most {MAX_KEYS} keys, of outboxes and inner consumers");
+    Err(CamelError::LimitExceeded(limit.into()))
+}
+
 /// What an idempotent repository needs for `transactional = true`.
 #[async_trait]
 pub trait Transactions: Send + Sync {

@@ -14,13 +14,15 @@ use super::connection::{Connection, PROMPTLY};
 use super::database::{Arguments, Database};
 use super::errors::{describe, ends_transaction};
 use super::savepoints::Savepoints;
-use crate::backend::Transaction;
+use crate::backend::{StubTransaction, Transaction, check_key_count};
 use crate::{CamelError, Exchange};
 
-/// The server's table of locks is shared, and by default holds about 6,400.
-const MAX_LOCKS: usize = 1000;
-
 pub(crate) async fn client_of(exchange: &Exchange) -> Result<&Client, CamelError> {
+    if exchange.open_transaction().is_some_and(|open| StubTransaction::of(&**open).is_some()) {
+        return Err(CamelError::configuration(
+            "the database is a stub, which runs no SQL; move this step to a `direct:` route, and stub that",
+        ));
+    }
     let open = exchange
         .open_transaction()
         .and_then(|open| (&**open as &dyn Any).downcast_ref::<OpenTransaction>());
@@ -104,14 +106,7 @@ impl OpenTransaction {
             locks.extend(lock);
             locks.len()
         };
-        if held > MAX_LOCKS {
-            return Err(CamelError::LimitExceeded(
-                format!(
-                    "a transaction takes at most {MAX_LOCKS} keys, of outboxes and inner consumers"
-                )
-                .into(),
-            ));
-        }
+        check_key_count(held)?;
         self.answer(self.client().await?.query_typed(sql, arguments)).await
     }
 

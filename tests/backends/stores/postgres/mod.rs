@@ -6,6 +6,7 @@ mod outbox;
 mod refusals;
 mod statements;
 mod storing;
+mod stubbed;
 mod transactions;
 mod urls;
 mod waiting;

@@ -9,6 +9,7 @@ mod problems;
 mod relay;
 mod rows;
 mod search;
+mod stubbed;
 mod taken;
 mod writer;
 
@@ -17,6 +18,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use relay::{Relay, RelayOptions};
+use stubbed::StubbedWriter;
 use writer::Writer;
 
 use super::PostgresStore;
@@ -26,7 +28,9 @@ use crate::backend::{
     uri_options,
 };
 use crate::endpoint::Template;
-use crate::{AckMode, BoxError, Exchange, Intake, Message, Setting, Setup, Sink, Source};
+use crate::{
+    AckMode, BoxError, Exchange, Intake, Message, MockEndpoint, Setting, Setup, Sink, Source,
+};
 
 /// `outbox:name`: a queue in a `PostgreSQL` table. Inside a `transactional` block, a send is part of
 /// its transaction. Each method is the URI option of its name.
@@ -52,8 +56,12 @@ pub struct Outbox {
     lease: Setting<Duration>,
     redelivery_delay: Setting<Duration>,
     writer: Resolved<(Writer, Option<SentHeaders>)>,
+    stubbed: Resolved<(StubbedWriter, Option<SentHeaders>)>,
     relay: Resolved<Relay>,
 }
+
+const OTHER_STORE: &str =
+    "its `connection` is not the `PostgresStore` of the block's repository, or a clone of it";
 
 #[derive(Clone)]
 struct Table {
@@ -74,6 +82,7 @@ impl Outbox {
             lease: Duration::from_secs(30).into(),
             redelivery_delay: Duration::from_secs(1).into(),
             writer: Resolved::pending(),
+            stubbed: Resolved::pending(),
             relay: Resolved::pending(),
         }
     }
@@ -102,15 +111,48 @@ impl Outbox {
         Self { key: Some(key.into()), ..self }
     }
 
-    fn table(&self, setup: &Setup) -> Result<Table, BoxError> {
+    fn checked_name(&self, setup: &Setup) -> Result<String, BoxError> {
         let name = resolve_name(&self.name, setup)?;
         if name.len() > 128 || name.contains(char::is_control) {
             return Err(
                 "the name of an outbox is at most 128 bytes, with no control characters".into()
             );
         }
-        let store = setup.connection::<PostgresStore>(&self.connection.resolve_text(setup)?)?;
+        Ok(name)
+    }
+
+    fn table(&self, setup: &Setup) -> Result<Table, BoxError> {
+        let name = self.checked_name(setup)?;
+        let connection = self.connection.resolve_text(setup)?;
+        if setup.database_stub(&connection).is_some() {
+            let uri = Sink::uri(self);
+            return Err(format!(
+                "the database `{connection}` is a stub, so this outbox must be one too; call `context.stub(\"{uri}\")`"
+            )
+            .into());
+        }
+        let store = setup.connection::<PostgresStore>(&connection)?;
         Ok(Table { database: Arc::clone(&store.database), name })
+    }
+
+    fn listed_headers(&self, setup: &Setup) -> Result<Option<SentHeaders>, BoxError> {
+        self.headers.as_ref().map(|list| SentHeaders::resolve(Some(list), setup)).transpose()
+    }
+
+    fn relay_options(&self, setup: &mut Setup) -> Result<RelayOptions, BoxError> {
+        let (prefetch, poll, lease) = (
+            resolve_prefetch(self.prefetch.as_ref(), 100, setup)?,
+            self.poll.resolve_duration(setup)?,
+            self.lease.resolve_duration(setup)?,
+        );
+        if !(1..=50_000).contains(&prefetch) || poll.min(lease) < Duration::from_millis(1) {
+            return Err(
+                "`prefetch` must be from 1 to 50000, and `poll` and `lease` at least 1ms".into()
+            );
+        }
+        setup.declare_prefetch(prefetch);
+        let redelivery_delay = RedeliveryDelay(self.redelivery_delay.resolve_duration(setup)?);
+        Ok(RelayOptions { prefetch, poll, lease, redelivery_delay })
     }
 }
 
@@ -125,10 +167,29 @@ impl Sink for Outbox {
     fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
         let (table, key) =
             (self.table(setup)?, self.key.as_ref().map(|key| key.resolve(setup)).transpose()?);
-        setup.write_to(table.database.id, "its `connection` is not the `PostgresStore` of the block's repository, or a clone of it");
-        let listed = self.headers.as_ref().map(|list| SentHeaders::resolve(Some(list), setup));
-        self.writer.set(Some((Writer::new(table, key), listed.transpose()?)));
+        setup.write_to(table.database.id, OTHER_STORE);
+        self.writer.set(Some((Writer::new(table, key), self.listed_headers(setup)?)));
         Ok(())
+    }
+
+    fn prepare_stub(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
+        if let Some(database) = setup.database_stub(&self.connection.resolve_text(setup)?) {
+            setup.write_to(database.id(), OTHER_STORE);
+        }
+        let name = self.checked_name(setup)?;
+        let key = self.key.as_ref().map(|key| key.resolve(setup)).transpose()?;
+        self.stubbed.set(Some((StubbedWriter { name, key }, self.listed_headers(setup)?)));
+        Ok(())
+    }
+
+    async fn send_to_stub(
+        &self,
+        exchange: &mut Exchange,
+        stub: &MockEndpoint,
+    ) -> Result<(), BoxError> {
+        let (writer, listed) = self.stubbed.get()?;
+        let stored = with_listed_headers(&exchange.input, listed.as_ref()).into_owned();
+        writer.insert(stored, exchange, stub).await
     }
 
     async fn send(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
@@ -161,21 +222,14 @@ impl Source for Outbox {
     }
 
     fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
-        let (prefetch, poll, lease) = (
-            resolve_prefetch(self.prefetch.as_ref(), 100, setup)?,
-            self.poll.resolve_duration(setup)?,
-            self.lease.resolve_duration(setup)?,
-        );
-        if !(1..=50_000).contains(&prefetch) || poll.min(lease) < Duration::from_millis(1) {
-            return Err(
-                "`prefetch` must be from 1 to 50000, and `poll` and `lease` at least 1ms".into()
-            );
-        }
-        setup.declare_prefetch(prefetch);
-        let redelivery_delay = RedeliveryDelay(self.redelivery_delay.resolve_duration(setup)?);
-        let options = RelayOptions { prefetch, poll, lease, redelivery_delay };
+        let options = self.relay_options(setup)?;
         self.relay.set(Some(Relay::new(self.table(setup)?, options, setup.monitor())));
         Ok(())
+    }
+
+    fn prepare_stub(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
+        self.checked_name(setup)?;
+        self.relay_options(setup).map(drop)
     }
 
     async fn run(&self, intake: Intake) -> Result<(), BoxError> {

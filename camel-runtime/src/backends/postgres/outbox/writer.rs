@@ -51,6 +51,16 @@ pub(super) struct NewRow {
     pub(super) lock: Option<i64>,
 }
 
+/// The text of the exchange's key, if the sink has the option `key`.
+pub(super) fn key_of(
+    key: Option<&Filled>,
+    exchange: &Exchange,
+) -> Result<Option<String>, CamelError> {
+    let text = key.map(|key| key.render(exchange, Filled::verbatim)).transpose();
+    // A dead letter must get out, whatever is wrong with it.
+    text.or_else(|error| exchange.error().map_or(Err(error), |_| Ok(None)))
+}
+
 impl Writer {
     pub(super) fn new(table: Table, key: Option<Filled>) -> Self {
         let count = if key.is_some() { MAX_BATCHES } else { 1 };
@@ -66,9 +76,7 @@ impl Writer {
         exchange: &Exchange,
     ) -> Result<(NewRow, Option<String>), CamelError> {
         let message = encode(message).await?;
-        let text = self.key.as_ref().map(|key| key.render(exchange, Filled::verbatim)).transpose();
-        // A dead letter must get out, whatever is wrong with it.
-        let text = text.or_else(|error| exchange.error().map_or(Err(error), |_| Ok(None)))?;
+        let text = key_of(self.key.as_ref(), exchange)?;
         let key = text.as_ref().map(|text| index_key(text));
         let lock = key.as_ref().map(|key| lock_of("outbox", &self.table.name, key));
         Ok((NewRow { key, message, lock }, text))
