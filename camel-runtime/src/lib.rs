@@ -86,6 +86,8 @@ pub use backends::object_store::{ObjectStoreBuilder, ObjectStoreClaimCheckReposi
 pub use backends::postgres::{
     PostgresBuilder, PostgresClaimCheckRepository, PostgresIdempotentRepository, PostgresStore,
 };
+#[cfg(feature = "sqlx")]
+pub use backends::postgres::{SqlxStoreBuilder, SqlxTransaction};
 #[cfg(feature = "rabbitmq")]
 pub use backends::rabbitmq::RabbitmqConnection;
 #[cfg(feature = "redb")]
@@ -124,6 +126,9 @@ pub use repository::{
 };
 pub use setup::lifecycle::StepLifecycle;
 pub use setup::{Setting, Setup};
+/// The client that [`Exchange::sqlx_transaction`] gives.
+#[cfg(feature = "sqlx")]
+pub use sqlx;
 pub use steps::claim_check::ClaimCheckFilter;
 pub use steps::custom::Processor;
 pub use steps::failure::ErrorHandler;

@@ -6,6 +6,15 @@ use support::{crash_test_size, ids_with_duplicates, or_skip, worker};
 
 #[tokio::test]
 async fn each_payment_has_one_row_in_the_ledger_and_is_relayed() {
+    pay_through_crashes(["tokio-postgres"; 2]).await;
+}
+
+#[tokio::test]
+async fn the_same_through_sqlx() {
+    pay_through_crashes(["sqlx"; 2]).await;
+}
+
+async fn pay_through_crashes(clients: [&str; 2]) {
     let (mut server, (count, kills)) = (or_skip!(Postgres::start()), crash_test_size());
     let (url, (ids, distinct)) = (server.url(), ids_with_duplicates(count));
     // No constraint, so that a repeat would show.
@@ -31,7 +40,7 @@ async fn each_payment_has_one_row_in_the_ledger_and_is_relayed() {
     Postgres::column(&url, "CHECKPOINT").await;
 
     let (mut workers, mut random) =
-        ([worker!("pay", url), worker!("pay", url)], fastrand::Rng::with_seed(2026));
+        (clients.map(|client| worker!("pay", url, client)), fastrand::Rng::with_seed(2026));
     let stretch = distinct * 7 / 10 / (kills + 1);
     for index in 0..=kills {
         let moment = index * stretch + random.usize(1..stretch);
@@ -45,9 +54,10 @@ async fn each_payment_has_one_row_in_the_ledger_and_is_relayed() {
             server.kill();
             server.revive();
         } else {
-            let victim = &mut workers[random.usize(..2)];
+            let chosen = random.usize(..2);
+            let victim = &mut workers[chosen];
             victim.kill();
-            *victim = worker!("pay", url);
+            *victim = worker!("pay", url, clients[chosen]);
             assert_eq!(victim.next_line(), "started");
         }
     }
@@ -75,7 +85,7 @@ async fn each_payment_has_one_row_in_the_ledger_and_is_relayed() {
     }
     let repeats = Postgres::count(&url, "relayed").await.saturating_sub(distinct);
     println!(
-        "{count} payments, {distinct} distinct, {kills} kills: {} ledger rows, {} relayed, {repeats} again with the same id",
+        "{clients:?}, {count} payments, {distinct} distinct, {kills} kills: {} ledger rows, {} relayed, {repeats} again with the same id",
         found[0], found[2]
     );
     assert_eq!(found, [distinct; 4]);

@@ -31,7 +31,7 @@ async fn main() {
             receive::<RabbitmqKind>(broker, store, timeout, option).await
         }
         ["copy", url, name, exactly_once] => copier::copy(url, name, exactly_once).await,
-        ["pay", url] => payments::pay(url).await,
+        ["pay", url, client] => payments::pay(url, client).await,
         ["confirm", path, first] => embedded::confirm(path, first).await,
         ["fill", path] => embedded::fill(path).await,
         ["race", port] => objects::race(port, orders).await,

@@ -1,31 +1,55 @@
 use camel_runtime::prelude::*;
+use camel_runtime::sqlx::{self, PgPool};
 
-async fn book(exchange: &mut Exchange) -> Result<(), BoxError> {
-    let payment: i64 = exchange.input.body.json()?;
-    exchange.transaction().await?.execute("INSERT INTO ledger VALUES ($1)", &[&payment]).await?;
-    exchange.input.headers.insert("account", payment % 100);
-    Ok(())
+const BOOK: &str = "INSERT INTO ledger VALUES ($1)";
+const NOTE: &str = "INSERT INTO relayed VALUES ($1, $2)";
+
+/// Each step is told whether its store is on a pool of sqlx.
+struct Book(bool);
+struct NoteRelayed(bool);
+
+impl Processor for Book {
+    async fn process(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
+        let payment: i64 = exchange.input.body.json()?;
+        if self.0 {
+            let mut transaction = exchange.sqlx_transaction().await?;
+            sqlx::query(BOOK).bind(payment).execute(&mut *transaction).await?;
+        } else {
+            exchange.transaction().await?.execute(BOOK, &[&payment]).await?;
+        }
+        exchange.input.headers.insert("account", payment % 100);
+        Ok(())
+    }
 }
 
-async fn note_relayed(exchange: &mut Exchange) -> Result<(), BoxError> {
-    let (payment, id): (i64, String) =
-        (exchange.input.body.json()?, exchange.input.headers.parse("CamelOutboxId")?);
-    exchange
-        .transaction()
-        .await?
-        .execute("INSERT INTO relayed VALUES ($1, $2)", &[&payment, &id])
-        .await?;
-    Ok(())
+impl Processor for NoteRelayed {
+    async fn process(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
+        let payment: i64 = exchange.input.body.json()?;
+        let id: String = exchange.input.headers.parse("CamelOutboxId")?;
+        if self.0 {
+            let mut transaction = exchange.sqlx_transaction().await?;
+            sqlx::query(NOTE).bind(payment).bind(id).execute(&mut *transaction).await?;
+        } else {
+            exchange.transaction().await?.execute(NOTE, &[&payment, &id]).await?;
+        }
+        Ok(())
+    }
 }
 
-pub async fn pay(url: &str) -> Result<(), BoxError> {
-    let (context, store) = (CamelContext::new(), PostgresStore::connect(url).await?);
+pub async fn pay(url: &str, client: &str) -> Result<(), BoxError> {
+    let is_on_sqlx = client == "sqlx";
+    let store = if is_on_sqlx {
+        PostgresStore::from_sqlx(PgPool::connect(url).await?).await?
+    } else {
+        PostgresStore::connect(url).await?
+    };
+    let context = CamelContext::new();
     context.register_idempotent_repository("postgres", store.idempotent_repository("crash")?)?;
     context.register_connection("postgres", store)?;
     context.add_route(route! {
         from("outbox:in?lease=2s").threads(10).dead_letter("outbox:dead")
             .idempotent_consumer(body(), repository = "postgres", transactional = true) {
-                .process(book)
+                .step(Book(is_on_sqlx))
                 .to("outbox:paid?key=${header.account}")
             }
     })?;
@@ -33,7 +57,7 @@ pub async fn pay(url: &str) -> Result<(), BoxError> {
     context.add_route(route! {
         from("outbox:paid?lease=2s").threads(10).dead_letter("outbox:dead")
             .idempotent_consumer(|_| camel_runtime::LeaseOwner::unique().to_string(), repository = "postgres", namespace = "each", transactional = true)
-            .process(note_relayed)
+            .step(NoteRelayed(is_on_sqlx))
     })?;
     context.start().await?;
     println!("started");

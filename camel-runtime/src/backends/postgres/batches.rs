@@ -6,11 +6,11 @@
 
 use std::collections::HashMap;
 
-use tokio_postgres::Row;
 use tokio_postgres::types::Type;
 
 use super::NamespaceHandle;
 use super::database::{Arguments, column};
+use super::driver::Row;
 use crate::CamelError;
 use crate::backend::Answers;
 use crate::backend::durable::index_key;

@@ -1,4 +1,5 @@
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,16 +9,14 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use super::cancel::Canceller;
 use super::connector::Connector;
 use super::database::Database;
-use super::pool::Pool;
-use super::probe::Probe;
-use super::{PostgresStore, schema, url};
-use crate::backend::DatabaseId;
+use super::driver::Driver;
+use super::{PostgresStore, url};
 use crate::backend::net::CredentialsCallback;
 use crate::{BoxError, CamelError, Tls};
 
-/// For how many timeouts a block waits for a connection while no other block ends. Blocks may be
-/// slow, so this limit is only for those that wait for each other.
-const TIMEOUTS_FOR_A_BLOCK: u32 = 30;
+pub(super) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+pub(super) const TIMEOUTS: RangeInclusive<Duration> =
+    Duration::from_millis(1)..=Duration::from_hours(24);
 
 /// The settings of a [`PostgresStore`].
 #[must_use]
@@ -39,7 +38,7 @@ impl PostgresBuilder {
             credentials_from: None,
             tls: None,
             pool_size: 16,
-            timeout: Duration::from_secs(10),
+            timeout: DEFAULT_TIMEOUT,
             create_schema: true,
         }
     }
@@ -89,18 +88,11 @@ impl PostgresBuilder {
     pub async fn connect(self) -> Result<PostgresStore, CamelError> {
         let database =
             self.database().await.map_err(|error| CamelError::configuration(error.to_string()))?;
-        schema::prepare(&database, self.create_schema).await?;
-        Ok(PostgresStore {
-            database: Arc::new(database),
-            retention: None,
-            runtime: tokio::runtime::Handle::current(),
-        })
+        PostgresStore::open(database, self.create_schema).await
     }
 
     async fn database(&self) -> Result<Database, BoxError> {
-        if !(1..=10_000).contains(&self.pool_size)
-            || !(Duration::from_millis(1)..=Duration::from_hours(24)).contains(&self.timeout)
-        {
+        if !(1..=10_000).contains(&self.pool_size) || !TIMEOUTS.contains(&self.timeout) {
             return Err(
                 "`pool_size` must be from 1 to 10,000, and `timeout` from 1ms to a day".into()
             );
@@ -118,16 +110,10 @@ impl PostgresBuilder {
         config.ssl_mode(if tls.is_some() { SslMode::Require } else { SslMode::Disable });
         let timeout = self.timeout;
         let credentials_from = self.credentials_from.clone();
-        Ok(Database {
-            id: DatabaseId::unique(),
-            name: url::name(&config),
-            statements: Pool::new(self.pool_size, timeout),
-            transactions: Pool::new(self.pool_size, timeout * TIMEOUTS_FOR_A_BLOCK),
-            probe: Probe::default(),
-            timeout,
-            canceller: Arc::new(Canceller::new(&config, tls.clone(), timeout)),
-            connector: Connector { config, tls, credentials_from, timeout },
-        })
+        let name = url::name(&config);
+        let canceller = Arc::new(Canceller::new(&config, tls.clone(), timeout));
+        let connector = Box::new(Connector { config, tls, credentials_from, timeout });
+        Ok(Database::new(name, Driver::Own(connector, canceller), self.pool_size, self.pool_size))
     }
 }
 

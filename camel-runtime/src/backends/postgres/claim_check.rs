@@ -1,16 +1,16 @@
 use async_trait::async_trait;
 use tokio_postgres::types::Type;
-use tokio_postgres::{Error, Row};
 
 use super::NamespaceHandle;
 use super::batches::{BatchKeys, MAX_BATCHES, WAITS_BRIEFLY, unlocked_rows};
 use super::connection::Connection;
 use super::database::{Arguments, column};
+use super::driver::Row;
 use super::errors::was_rolled_back;
 use crate::backend::durable::effect::without_effect;
 use crate::backend::durable::{decode, encode, index_key};
 use crate::backend::{Answers, empty_stack, no_payload};
-use crate::{CamelError, ClaimCheckRepository, Message};
+use crate::{BoxError, CamelError, ClaimCheckRepository, Message};
 
 /// The payloads of one namespace of a [`PostgresStore`](super::PostgresStore). Its calls are not part
 /// of a `transactional` block.
@@ -77,7 +77,7 @@ impl PostgresClaimCheckRepository {
         let read = |rows: &[Row]| rows.first().map(|row| decode(key, column(row, 0)?)).transpose();
         let (connection, payload) =
             self.delete_uncommitted(sql, arguments, read).await.map_err(without_effect)?;
-        self.commit(connection).await?.map_err(|error| database.statement_failure(&error))?;
+        self.commit(connection).await?.map_err(|error| database.statement_failure(&*error))?;
         Ok(payload)
     }
 
@@ -91,18 +91,18 @@ impl PostgresClaimCheckRepository {
     ) -> Result<(Connection, T), CamelError> {
         let database = &self.0.database;
         let connection = database.connection(&database.statements).await?;
-        database.answer(connection.batch_execute("BEGIN ISOLATION LEVEL READ COMMITTED")).await?;
-        let taken = read(&database.answer(connection.query_typed(sql, arguments)).await?);
+        database.answer(connection.begin_read_committed()).await?;
+        let taken = read(&database.answer(connection.query(sql, arguments)).await?);
         if taken.is_err() {
-            database.answer(connection.batch_execute("ROLLBACK")).await?;
+            database.answer(connection.script("ROLLBACK")).await?;
             connection.note_idle();
         }
         Ok((connection, taken?))
     }
 
     /// The outer error is a timeout.
-    async fn commit(&self, connection: Connection) -> Result<Result<(), Error>, CamelError> {
-        let committed = self.0.database.in_time(connection.batch_execute("COMMIT")).await?;
+    async fn commit(&self, connection: Connection) -> Result<Result<(), BoxError>, CamelError> {
+        let committed = self.0.database.in_time(connection.script("COMMIT")).await?;
         Ok(committed.inspect(|()| connection.note_idle()))
     }
 }
@@ -185,8 +185,8 @@ impl ClaimCheckRepository for PostgresClaimCheckRepository {
         };
         match self.commit(connection).await? {
             Ok(()) => Ok(payloads),
-            Err(error) if was_rolled_back(&error) => Ok(Vec::new()),
-            Err(error) => Err(self.0.database.failure(&error)),
+            Err(error) if was_rolled_back(&*error) => Ok(Vec::new()),
+            Err(error) => Err(self.0.database.failure(&*error)),
         }
     }
 

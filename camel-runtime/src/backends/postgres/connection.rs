@@ -1,15 +1,12 @@
 //! A connection from a pool, and what becomes of it when it is dropped.
 
 use std::ops::Deref;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use tokio::time::timeout;
-use tokio_postgres::Client;
 
-use super::cancel::Canceller;
-use super::connector::Session;
+use super::driver::AnySession;
 use super::pool::Turn;
 
 /// If a trivial statement takes longer than this, an abandoned statement is still running before
@@ -19,20 +16,18 @@ pub(super) const PROMPTLY: Duration = Duration::from_millis(100);
 /// A pooled connection. It goes back to the pool only if it is known to be idle. Otherwise it is
 /// closed, which makes the server roll back.
 pub(super) struct Connection {
-    session: Option<Session>,
+    session: Option<AnySession>,
     turn: Turn,
-    canceller: Arc<Canceller>,
     is_idle: AtomicBool,
     is_committing: AtomicBool,
     was_cancelled: AtomicBool,
 }
 
 impl Connection {
-    pub(super) fn new(session: Session, turn: Turn, canceller: Arc<Canceller>) -> Self {
+    pub(super) fn new(session: AnySession, turn: Turn) -> Self {
         Self {
             session: Some(session),
             turn,
-            canceller,
             is_idle: false.into(),
             is_committing: false.into(),
             was_cancelled: false.into(),
@@ -53,26 +48,26 @@ impl Connection {
     /// a later statement, so the connection is not reused.
     pub(super) async fn cancel(&self) {
         self.was_cancelled.store(true, Relaxed);
-        self.canceller.cancel(self.cancel_token()).await;
+        self.request_cancel().await;
     }
 }
 
 /// Cancels the statement of a dropped connection. The server does not notice a closed connection
 /// while it runs a statement, which would keep its locks and its connection slot, and might still
 /// commit.
-async fn end_statement(Session { client, .. }: &Session, canceller: &Canceller) {
-    let mut answer = std::pin::pin!(client.batch_execute(""));
+async fn end_statement(session: &AnySession) {
+    let mut answer = std::pin::pin!(session.ping());
     if timeout(PROMPTLY, &mut answer).await.is_err() {
-        canceller.cancel(client.cancel_token()).await;
+        session.request_cancel().await;
         _ = timeout(PROMPTLY, answer).await;
     }
 }
 
 impl Deref for Connection {
-    type Target = Client;
+    type Target = AnySession;
 
-    fn deref(&self) -> &Client {
-        &self.session.as_ref().expect("only dropping takes it").client
+    fn deref(&self) -> &AnySession {
+        self.session.as_ref().expect("only dropping takes it")
     }
 }
 
@@ -80,13 +75,13 @@ impl Drop for Connection {
     fn drop(&mut self) {
         let Some(session) = self.session.take() else { return };
         if *self.is_idle.get_mut() {
-            self.turn.finish((!*self.was_cancelled.get_mut()).then_some(session));
+            let reusable = (!*self.was_cancelled.get_mut()).then_some(session);
+            self.turn.finish(reusable.and_then(AnySession::release));
         } else if !*self.is_committing.get_mut()
             && let Ok(runtime) = tokio::runtime::Handle::try_current()
         {
-            let canceller = Arc::clone(&self.canceller);
             // The task is detached, since `drop` cannot wait. Each of its waits has a timeout.
-            runtime.spawn(async move { end_statement(&session, &canceller).await });
+            runtime.spawn(async move { end_statement(&session).await });
         }
     }
 }

@@ -28,7 +28,7 @@ pub(super) struct Session {
 
 pub(super) enum ConnectError {
     Credentials(BoxError),
-    Client(Error),
+    Client(BoxError),
     Silent(Duration),
 }
 
@@ -47,7 +47,7 @@ impl Connector {
             }
         };
         match tokio::time::timeout(self.timeout, Box::pin(opening)).await {
-            Ok(opened) => opened.map_err(ConnectError::Client),
+            Ok(opened) => opened.map_err(|error| ConnectError::Client(error.into())),
             Err(_) => Err(ConnectError::Silent(self.timeout)),
         }
     }
@@ -81,7 +81,7 @@ impl fmt::Display for ConnectError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Credentials(error) => error.fmt(f),
-            Self::Client(error) => f.write_str(&describe(error)),
+            Self::Client(error) => f.write_str(&describe(&**error)),
             Self::Silent(limit) => write!(f, "no connection within {limit:?}; the server is away"),
         }
     }

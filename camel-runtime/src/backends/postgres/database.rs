@@ -6,12 +6,10 @@ use std::time::Duration;
 
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{FromSql, ToSql, Type};
-use tokio_postgres::{Error, Row};
 
-use super::cancel::Canceller;
 use super::connection::Connection;
-use super::connector::Connector;
-use super::errors::{describe, is_conflict, was_rolled_back};
+use super::driver::{Driver, Row};
+use super::errors::{DriverError, code_of, describe, is_conflict, was_rolled_back};
 use super::pool::Pool;
 use super::probe::Probe;
 use crate::backend::DatabaseId;
@@ -19,26 +17,48 @@ use crate::backend::durable::effect::without_effect;
 use crate::backend::net::within;
 use crate::{BoxError, CamelError};
 
+/// For how many timeouts a block waits for a connection while no other block ends. Blocks may be
+/// slow, so this limit is only for those that wait for each other.
+const TIMEOUTS_FOR_A_BLOCK: u32 = 30;
+
 pub(super) type Arguments<'a> = &'a [(&'a (dyn ToSql + Sync), Type)];
 
 pub(super) struct Database {
     pub(super) id: DatabaseId,
     pub(super) name: String,
-    pub(super) connector: Connector,
+    pub(super) driver: Driver,
     pub(super) statements: Arc<Pool>,
     pub(super) transactions: Arc<Pool>,
     pub(super) probe: Probe,
     pub(super) timeout: Duration,
-    pub(super) canceller: Arc<Canceller>,
 }
 
 impl Database {
+    /// It uses at most `transactions` connections for blocks, and `statements` for all else.
+    pub(super) fn new(
+        name: String,
+        driver: Driver,
+        statements: usize,
+        transactions: usize,
+    ) -> Self {
+        let timeout = driver.timeout();
+        Self {
+            id: DatabaseId::unique(),
+            name,
+            driver,
+            statements: Pool::new(statements, timeout),
+            transactions: Pool::new(transactions, timeout * TIMEOUTS_FOR_A_BLOCK),
+            probe: Probe::default(),
+            timeout,
+        }
+    }
+
     pub(super) fn error(&self, cause: impl Into<BoxError>) -> CamelError {
         CamelError::repository(&self.name, cause)
     }
 
-    pub(super) fn failure(&self, error: &Error) -> CamelError {
-        if error.code() == Some(&SqlState::DISK_FULL) {
+    pub(super) fn failure(&self, error: &DriverError) -> CamelError {
+        if code_of(error) == Some(SqlState::DISK_FULL.code()) {
             return CamelError::RepositoryFull(
                 format!("repository `{}`: {}", self.name, describe(error)).into(),
             );
@@ -47,22 +67,22 @@ impl Database {
     }
 
     /// The error of a commit, or of a statement that ran in a transaction of its own.
-    pub(super) fn statement_failure(&self, error: &Error) -> CamelError {
+    pub(super) fn statement_failure(&self, error: &DriverError) -> CamelError {
         let failure = self.failure(error);
         if was_rolled_back(error) { without_effect(failure) } else { failure }
     }
 
     pub(super) async fn connection(&self, pool: &Arc<Pool>) -> Result<Connection, CamelError> {
-        let (session, turn) = pool.get(&self.connector).await.map_err(|cause| self.error(cause))?;
-        Ok(Connection::new(session, turn, Arc::clone(&self.canceller)))
+        let (session, turn) = pool.get(&self.driver).await.map_err(|cause| self.error(cause))?;
+        Ok(Connection::new(session, turn))
     }
 
     /// Waits for an answer within the timeout. The outer error is the timeout, and the inner one is
     /// the client's.
-    pub(super) async fn in_time<T>(
+    pub(super) async fn in_time<T, E>(
         &self,
-        answer: impl Future<Output = Result<T, Error>>,
-    ) -> Result<Result<T, Error>, CamelError> {
+        answer: impl Future<Output = Result<T, E>>,
+    ) -> Result<Result<T, E>, CamelError> {
         within(self.timeout, async { Ok::<_, BoxError>(answer.await) })
             .await
             .map_err(|error| self.error(error))
@@ -70,9 +90,9 @@ impl Database {
 
     pub(super) async fn answer<T>(
         &self,
-        answer: impl Future<Output = Result<T, Error>>,
+        answer: impl Future<Output = Result<T, BoxError>>,
     ) -> Result<T, CamelError> {
-        self.in_time(answer).await?.map_err(|error| self.failure(&error))
+        self.in_time(answer).await?.map_err(|error| self.failure(&*error))
     }
 
     /// Runs a statement in a transaction of its own.
@@ -81,7 +101,7 @@ impl Database {
         sql: &str,
         arguments: Arguments<'_>,
     ) -> Result<Vec<Row>, CamelError> {
-        self.try_run(sql, arguments).await?.map_err(|error| self.statement_failure(&error))
+        self.try_run(sql, arguments).await?.map_err(|error| self.statement_failure(&*error))
     }
 
     /// The same, but the answer is `None` if the server has refused the statement and rolled it back.
@@ -91,8 +111,8 @@ impl Database {
         arguments: Arguments<'_>,
     ) -> Result<Option<Vec<Row>>, CamelError> {
         match self.try_run(sql, arguments).await? {
-            Err(error) if was_rolled_back(&error) => Ok(None),
-            answer => answer.map(Some).map_err(|error| self.failure(&error)),
+            Err(error) if was_rolled_back(&*error) => Ok(None),
+            answer => answer.map(Some).map_err(|error| self.failure(&*error)),
         }
     }
 
@@ -101,19 +121,19 @@ impl Database {
         &self,
         sql: &str,
         arguments: Arguments<'_>,
-    ) -> Result<Result<Vec<Row>, Error>, CamelError> {
+    ) -> Result<Result<Vec<Row>, BoxError>, CamelError> {
         const DEADLOCKS: usize = 3;
         let connection = self.connection(&self.statements).await.map_err(without_effect)?;
-        let mut answer = self.in_time(connection.query_typed(sql, arguments)).await?;
+        let mut answer = self.in_time(connection.query_alone(sql, arguments)).await?;
         // At a higher isolation level a conflict is an error. The statement is then run again at
         // `READ COMMITTED`, which it was written for.
         for _ in 0..DEADLOCKS {
-            if !answer.as_ref().is_err_and(is_conflict) {
+            if !answer.as_ref().is_err_and(|error| is_conflict(&**error)) {
                 break;
             }
-            self.answer(connection.batch_execute("BEGIN ISOLATION LEVEL READ COMMITTED")).await?;
-            answer = self.in_time(connection.query_typed(sql, arguments)).await?;
-            self.answer(connection.batch_execute("COMMIT")).await?;
+            self.answer(connection.begin_read_committed()).await?;
+            answer = self.in_time(connection.query(sql, arguments)).await?;
+            self.answer(connection.script("COMMIT")).await?;
         }
         // After an error the connection is closed, since its server may have been demoted.
         Ok(answer.inspect(|_| connection.note_idle()))
@@ -121,15 +141,15 @@ impl Database {
 
     pub(super) async fn run_script(&self, sql: &str) -> Result<(), CamelError> {
         let connection = self.connection(&self.statements).await?;
-        self.answer(connection.batch_execute(sql)).await.inspect(|()| connection.note_idle())
+        self.answer(connection.script(sql)).await.inspect(|()| connection.note_idle())
     }
 }
 
 pub(super) fn column<'a, T: FromSql<'a>>(row: &'a Row, index: usize) -> Result<T, CamelError> {
-    row.try_get(index).map_err(|error| {
+    row.get(index).map_err(|error| {
         CamelError::repository(
             "postgres",
-            format!("a table is not as the schema has it: {}", describe(&error)),
+            format!("a table is not as the schema has it: {}", describe(&*error)),
         )
     })
 }

@@ -2,10 +2,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use tokio_postgres::Row;
 use tokio_postgres::types::Type;
 
 use super::database::{Arguments, column};
+use super::driver::Row;
 use super::errors::is_conflict;
 use super::transaction::OpenTransaction;
 use super::{BATCH, NamespaceHandle, key_batches, lock_of, signed_millis};
@@ -247,11 +247,11 @@ impl Transactions for PostgresIdempotentRepository {
         let begin = format!("BEGIN; SET LOCAL idle_in_transaction_session_timeout = {idle_limit}");
         let arguments = claim_arguments.arguments();
         // `BEGIN` is not pipelined with the claim: if it failed, the key would be committed alone.
-        database.answer(connection.batch_execute(&begin)).await?;
-        let rows = match database.in_time(connection.query_typed(CLAIM, &arguments)).await? {
+        database.answer(connection.begin_block(&begin)).await?;
+        let rows = match database.in_time(connection.query(CLAIM, &arguments)).await? {
             // A concurrent duplicate has just committed, and the next attempt will see its key.
-            Err(error) if is_conflict(&error) => Vec::new(),
-            answer => answer.map_err(|error| database.failure(&error))?,
+            Err(error) if is_conflict(&*error) => Vec::new(),
+            answer => answer.map_err(|error| database.failure(&*error))?,
         };
         let claim = claim_of(&rows)?;
         let process = rows.first().map_or(Ok(0), |row| column(row, 2))?;

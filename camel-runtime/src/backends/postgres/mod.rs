@@ -7,6 +7,7 @@ mod claim_check;
 mod connection;
 mod connector;
 mod database;
+mod driver;
 mod errors;
 mod idempotent;
 mod key_batches;
@@ -18,12 +19,18 @@ mod schema;
 mod tls_options;
 mod transaction;
 mod url;
+#[cfg(feature = "sqlx")]
+mod user_pool;
 
 pub use builder::PostgresBuilder;
 pub use claim_check::PostgresClaimCheckRepository;
 pub(crate) use errors::server_error_text;
 pub use idempotent::PostgresIdempotentRepository;
 pub(crate) use transaction::client_of;
+#[cfg(feature = "sqlx")]
+pub(crate) use user_pool::sqlx_transaction_of;
+#[cfg(feature = "sqlx")]
+pub use user_pool::{SqlxStoreBuilder, SqlxTransaction};
 
 use std::fmt;
 use std::sync::Arc;
@@ -104,6 +111,12 @@ impl PostgresStore {
         let namespace =
             self.namespace(namespace, PAYLOAD_RETENTION, &["camel_payloads", "camel_stacks"])?;
         Ok(Arc::new(PostgresClaimCheckRepository(namespace)))
+    }
+
+    async fn open(database: Database, create_schema: bool) -> Result<Self, CamelError> {
+        schema::prepare(&database, create_schema).await?;
+        let runtime = tokio::runtime::Handle::current();
+        Ok(Self { database: Arc::new(database), retention: None, runtime })
     }
 
     fn namespace(

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use tokio::time::Instant;
 
-use super::connector::{Connector, Session};
+use super::driver::{AnySession, Driver};
 
 pub(super) struct Pool {
     turns: Arc<Semaphore>,
@@ -23,7 +23,7 @@ pub(super) struct Pool {
 }
 
 struct State {
-    idle: VecDeque<Session>,
+    idle: VecDeque<AnySession>,
     /// When a caller last finished with a session that still answered.
     last_return: Instant,
 }
@@ -46,12 +46,12 @@ impl Pool {
 
     pub(super) async fn get(
         self: &Arc<Self>,
-        connector: &Connector,
-    ) -> Result<(Session, Turn), String> {
+        driver: &Driver,
+    ) -> Result<(AnySession, Turn), String> {
         let turn = self.turn().await?;
         let session = match self.idle_session() {
             Some(session) => session,
-            None => Box::pin(self.open(connector)).await?,
+            None => Box::pin(self.open(driver)).await?,
         };
         Ok((session, turn))
     }
@@ -83,17 +83,17 @@ impl Pool {
         ))
     }
 
-    fn idle_session(&self) -> Option<Session> {
+    fn idle_session(&self) -> Option<AnySession> {
         let mut state = self.state.lock();
-        std::iter::from_fn(|| state.idle.pop_front()).find(|session| !session.client.is_closed())
+        std::iter::from_fn(|| state.idle.pop_front()).find(|session| !session.is_closed())
     }
 
-    async fn open(&self, connector: &Connector) -> Result<Session, String> {
+    async fn open(&self, driver: &Driver) -> Result<AnySession, String> {
         let began = Instant::now();
-        connector.open().await.map_err(|error| {
+        driver.open().await.map_err(|error| {
             let cause = error.to_string();
             // Otherwise each caller in the queue would wait for a timeout of its own, in turn.
-            if began.elapsed() >= connector.timeout / 2 && self.last_return() < began {
+            if began.elapsed() >= driver.timeout() / 2 && self.last_return() < began {
                 self.outage.send_replace(cause.clone());
             }
             cause
@@ -107,7 +107,7 @@ impl Pool {
 
 impl Turn {
     /// Records that the server has answered everything, and keeps the session if it is given.
-    pub(super) fn finish(&self, reusable: Option<Session>) {
+    pub(super) fn finish(&self, reusable: Option<AnySession>) {
         let mut state = self.pool.state.lock();
         state.last_return = Instant::now();
         state.idle.extend(reusable);

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use tokio::time::Instant;
-use tokio_postgres::Row;
 
-use super::connector::{ConnectError, Connector};
+use super::connector::ConnectError;
+use super::driver::{Driver, Row};
 use super::errors::found_no_server;
 
 /// Each session, with the seconds for which it has been idle. A proxy may send the question to a
@@ -35,14 +35,14 @@ impl Probe {
     /// silent since `since`, and the server should end it once it is idle for `lease`.
     pub(super) async fn why_lost(
         &self,
-        connector: &Connector,
+        driver: &Driver,
         process: i32,
         since: Instant,
         lease: Duration,
     ) -> Option<String> {
         let mut last = self.last.lock().await;
         if last.as_ref().is_none_or(|(asked, _)| *asked < since) {
-            *last = Some((Instant::now(), ask(connector).await));
+            *last = Some((Instant::now(), ask(driver).await));
         }
         match &last.as_ref()?.1 {
             Finding::Away(cause) => Some(cause.clone()),
@@ -56,18 +56,18 @@ impl Probe {
     }
 }
 
-async fn ask(connector: &Connector) -> Finding {
-    let session = match connector.open().await {
+async fn ask(driver: &Driver) -> Finding {
+    let session = match driver.open_unpooled().await {
         Ok(session) => session,
         Err(ConnectError::Credentials(_)) => return Finding::Unknown,
-        Err(ConnectError::Client(error)) if !found_no_server(&error) => return Finding::Unknown,
+        Err(ConnectError::Client(error)) if !found_no_server(&*error) => return Finding::Unknown,
         Err(error) => return Finding::Away(error.to_string()),
     };
-    let asking = session.client.query_typed(SESSIONS, &[]);
-    let Ok(Ok(rows)) = tokio::time::timeout(connector.timeout, asking).await else {
+    let asking = session.query_alone(SESSIONS, &[]);
+    let Ok(Ok(rows)) = tokio::time::timeout(driver.timeout(), asking).await else {
         return Finding::Unknown;
     };
-    let entry = |row: &Row| Some((row.try_get(0).ok()?, row.try_get(1).unwrap_or(0.0)));
+    let entry = |row: &Row| Some((row.get(0).ok()?, row.get(1).unwrap_or(0.0)));
     let idle: HashMap<i32, f64> = rows.iter().filter_map(entry).collect();
     if idle.is_empty() { Finding::Unknown } else { Finding::Sessions(idle) }
 }

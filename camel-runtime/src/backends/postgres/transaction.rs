@@ -7,26 +7,26 @@ use std::time::Duration;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use tokio::time::Instant;
+use tokio_postgres::Client;
 use tokio_postgres::error::SqlState;
-use tokio_postgres::{Client, Error, Row};
 
 use super::connection::{Connection, PROMPTLY};
 use super::database::{Arguments, Database};
-use super::errors::{describe, ends_transaction};
+use super::driver::{AnySession, Row};
+use super::errors::{code_of, describe, ends_transaction};
 use super::savepoints::Savepoints;
 use crate::backend::{StubTransaction, Transaction, check_key_count};
-use crate::{CamelError, Exchange};
+use crate::{BoxError, CamelError, Exchange};
 
 pub(crate) async fn client_of(exchange: &Exchange) -> Result<&Client, CamelError> {
-    if exchange.open_transaction().is_some_and(|open| StubTransaction::of(&**open).is_some()) {
-        return Err(CamelError::configuration(
-            "the database is a stub, which runs no SQL; move this step to a `direct:` route, and stub that",
-        ));
-    }
-    let open = exchange
-        .open_transaction()
-        .and_then(|open| (&**open as &dyn Any).downcast_ref::<OpenTransaction>());
-    open.ok_or_else(|| CamelError::configuration("there is no transaction here; put the step inside `idempotent_consumer(.., transactional = true)`"))?.client().await
+    let open = OpenTransaction::around(exchange)?;
+    let client = open.session().client().ok_or_else(|| {
+        CamelError::configuration(
+            "this block's store is on a pool of sqlx; use `exchange.sqlx_transaction()`",
+        )
+    })?;
+    open.make_savepoints().await?;
+    Ok(client)
 }
 
 pub(super) struct OpenTransaction {
@@ -69,27 +69,42 @@ impl OpenTransaction {
             .ok_or_else(|| CamelError::configuration("the open transaction is of another store"))
     }
 
-    pub(super) async fn client(&self) -> Result<&Client, CamelError> {
-        let sql = self.savepoints.lock().due();
-        if !sql.is_empty() {
-            self.execute(&sql).await?;
+    /// The transaction in which a step's own statements run.
+    pub(super) fn around(exchange: &Exchange) -> Result<&Self, CamelError> {
+        let open = exchange.open_transaction().map(|open| &**open);
+        if open.and_then(StubTransaction::of).is_some() {
+            return Err(CamelError::configuration(
+                "the database is a stub, which runs no SQL; move this step to a `direct:` route, and stub that",
+            ));
         }
-        Ok(&self.connection)
+        open.and_then(|open| (open as &dyn Any).downcast_ref()).ok_or_else(|| {
+            CamelError::configuration(
+                "there is no transaction here; put the step inside `idempotent_consumer(.., transactional = true)`",
+            )
+        })
     }
 
-    async fn execute(&self, sql: &str) -> Result<(), CamelError> {
-        self.answer(self.connection.batch_execute(sql)).await
+    /// Call [`Self::make_savepoints`] before running a statement on it.
+    pub(super) fn session(&self) -> &AnySession {
+        &self.connection
     }
 
-    async fn undo(&self, rollback: &str) -> Result<(), CamelError> {
-        let mut undoing = pin!(self.execute(rollback));
+    /// Makes the savepoints that are due.
+    pub(super) async fn make_savepoints(&self) -> Result<(), CamelError> {
+        let sql = self.savepoints.lock().due();
+        if sql.is_empty() { Ok(()) } else { self.answer(self.connection.script(&sql)).await }
+    }
+
+    async fn undo(&self, to_savepoint: Option<&str>) -> Result<(), CamelError> {
+        let roll_back = || self.answer(self.connection.roll_back_block(to_savepoint));
+        let mut undoing = pin!(roll_back());
         if let Ok(undone) = tokio::time::timeout(PROMPTLY, &mut undoing).await {
             return undone;
         }
         self.connection.cancel().await;
         match undoing.await {
             // The cancellation may have come too late, and met the rollback.
-            Err(error) if !error.is_outage() => self.execute(rollback).await,
+            Err(error) if !error.is_outage() => roll_back().await,
             undone => undone,
         }
     }
@@ -107,33 +122,34 @@ impl OpenTransaction {
             locks.len()
         };
         check_key_count(held)?;
-        self.answer(self.client().await?.query_typed(sql, arguments)).await
+        self.make_savepoints().await?;
+        self.answer(self.connection.query(sql, arguments)).await
     }
 
     /// An outage is free of the count of attempts. A deferred constraint, say, is the message's fault.
     async fn answer<T>(
         &self,
-        answer: impl Future<Output = Result<T, Error>>,
+        answer: impl Future<Output = Result<T, BoxError>>,
     ) -> Result<T, CamelError> {
         let answer =
             self.database.in_time(answer).await.map_err(|silence| self.break_with(silence))?;
-        answer.map_err(|error| match error.code() {
-            _ if ends_transaction(&error) => self.break_with(self.database.failure(&error)),
-            Some(&SqlState::IN_FAILED_SQL_TRANSACTION) => {
+        answer.map_err(|error| match code_of(&*error) {
+            _ if ends_transaction(&*error) => self.break_with(self.database.failure(&*error)),
+            Some(code) if code == SqlState::IN_FAILED_SQL_TRANSACTION.code() => {
                 CamelError::from_processor("a statement failed earlier in the transaction, and its step did not return the error".into())
             }
-            _ => CamelError::from_processor(error.into()),
+            _ => CamelError::from_processor(error),
         })
     }
 
     /// Runs while a request is unanswered, and returns once it is clear that no answer will come.
     /// The user's statements have no time limit, so a slow one must not be taken for silence.
     async fn until_lost(&self) -> String {
-        let Database { connector, probe, timeout, .. } = &*self.database;
+        let Database { driver, probe, timeout, .. } = &*self.database;
         loop {
             let since = Instant::now();
             tokio::time::sleep(*timeout).await;
-            let asking = probe.why_lost(connector, self.process, since, self.lease);
+            let asking = probe.why_lost(driver, self.process, since, self.lease);
             if let Some(cause) = Box::pin(asking).await {
                 return format!("a transaction got no answer: {cause}");
             }
@@ -157,15 +173,18 @@ impl Transaction for OpenTransaction {
 
     async fn roll_back_to(&self, depth: usize) -> Result<(), CamelError> {
         let Some(rollback) = self.savepoints.lock().rollback_to(depth) else { return Ok(()) };
-        self.undo(&rollback).await
+        self.undo(Some(&rollback)).await
     }
 
     fn broken_by(&self, error: &CamelError) -> Option<CamelError> {
-        let outage = match error.find::<Error>().filter(|error| ends_transaction(error)) {
-            Some(cause) => self.database.failure(cause),
-            None if self.connection.is_closed() => self.database.error("the connection has closed"),
-            None => return self.outage.get().cloned(),
-        };
+        let outage =
+            match self.database.driver.error_in(error).filter(|error| ends_transaction(*error)) {
+                Some(cause) => self.database.failure(cause),
+                None if self.connection.is_closed() => {
+                    self.database.error("the connection has closed")
+                }
+                None => return self.outage.get().cloned(),
+            };
         Some(self.break_with(outage))
     }
 
@@ -175,8 +194,8 @@ impl Transaction for OpenTransaction {
             // The request queues behind the block's own statements.
             tokio::select! {
                 biased;
-                answer = self.connection.batch_execute("") => if let Err(error) = answer {
-                    break describe(&error);
+                answer = self.connection.ping() => if let Err(error) = answer {
+                    break describe(&*error);
                 },
                 cause = self.until_lost() => break cause,
             }
@@ -187,13 +206,12 @@ impl Transaction for OpenTransaction {
     async fn commit(&self) -> Result<(), CamelError> {
         self.outage.get().cloned().map_or(Ok(()), Err)?;
         self.connection.note_committing();
-        // After a statement has failed, a bare `COMMIT` rolls back and reports no error.
-        self.execute("SELECT; COMMIT").await.inspect(|()| self.connection.note_idle())
+        self.answer(self.connection.commit_block()).await.inspect(|()| self.connection.note_idle())
     }
 
     async fn roll_back(&self) {
         // Otherwise the connection is closed, which does the same.
-        if self.undo("ROLLBACK").await.is_ok() {
+        if self.undo(None).await.is_ok() {
             self.connection.note_idle();
         }
     }

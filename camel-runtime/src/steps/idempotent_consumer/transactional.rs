@@ -125,7 +125,8 @@ async fn run_in(
         lost = transaction.keep_alive() => Err(lost.into()),
     };
     let Err(error) = result else { return Ok(transaction.commit().await?) };
-    let error = transaction.broken_by(&error).map_or(error, Box::new);
+    let outage = transaction.broken_by(&error);
     transaction.roll_back().await;
-    Err(error)
+    // A step may hide why it failed, and then only the rollback finds that the connection is lost.
+    Err(outage.or_else(|| transaction.broken_by(&error)).map_or(error, Box::new))
 }

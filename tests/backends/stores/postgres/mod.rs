@@ -9,6 +9,7 @@ mod storing;
 mod stubbed;
 mod transactions;
 mod urls;
+mod user_pool;
 mod waiting;
 
 use std::time::Duration;
@@ -33,7 +34,7 @@ impl Shop {
         let url = Postgres::database().await?;
         let name = url.rsplit('/').next()?;
         Postgres::column(&url, &format!("ALTER DATABASE {name} SET default_transaction_isolation = '{level}'; CREATE TABLE ledger (entry text UNIQUE)")).await;
-        Some(Self { store: PostgresStore::connect(&url).await.unwrap(), url })
+        Some(Self { store: connect(&url, true).await, url })
     }
 
     async fn run(&self, route: Route) -> Running {
@@ -47,6 +48,17 @@ impl Shop {
     async fn count(&self, rows: &str) -> usize {
         Postgres::count(&self.url, rows).await
     }
+}
+
+/// With `POSTGRES_CLIENT=sqlx` it is on a pool of sqlx, so that the outbox's tests can run on both.
+async fn connect(url: &str, create_schema: bool) -> PostgresStore {
+    let store = if std::env::var("POSTGRES_CLIENT").is_ok_and(|client| client == "sqlx") {
+        let builder = PostgresStore::sqlx_builder(user_pool::pool(url, 16));
+        builder.create_schema(create_schema).connect().await
+    } else {
+        PostgresStore::builder(url).create_schema(create_schema).connect().await
+    };
+    store.unwrap()
 }
 
 /// A store that waits a second for each answer.
@@ -67,8 +79,11 @@ pub async fn running(store: &PostgresStore, routes: impl IntoIterator<Item = Rou
     Running::on(context(store), routes).await
 }
 
-/// Writes the body in the ledger.
+/// Writes the body in the ledger, with whichever client the store has.
 async fn book(exchange: &mut Exchange) -> Result<(), BoxError> {
+    if exchange.sqlx_transaction().await.is_ok() {
+        return user_pool::book(exchange).await;
+    }
     let entry = exchange.input.body.to_text()?;
     exchange
         .transaction()

@@ -7,7 +7,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::sleep;
-use tokio_postgres::Row;
 use tokio_postgres::types::Type;
 
 use super::Table;
@@ -16,6 +15,7 @@ use super::taken::{Outcome, Settlement};
 use crate::backend::lease::{Renew, Renewal};
 use crate::backend::settler::{Answer, Settle};
 use crate::backends::postgres::database::{Arguments, column};
+use crate::backends::postgres::driver::Row;
 use crate::backends::postgres::signed_millis;
 use crate::{BoxError, CamelError, LeaseOwner};
 

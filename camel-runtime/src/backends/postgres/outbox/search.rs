@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio_postgres::Row;
 use tokio_postgres::types::Type;
 
 use super::Table;
 use super::rows::{OUTAGES, RowId};
 use crate::CamelError;
 use crate::backends::postgres::database::{Arguments, column};
+use crate::backends::postgres::driver::Row;
 
 /// How many rows, or lanes, one statement reads.
 pub(super) const WINDOW: usize = 1000;
@@ -140,16 +140,7 @@ impl Table {
         let name: Arguments<'_> = &[(&self.name, Type::TEXT)];
         let arguments = [name, more].concat();
         let connection = self.database.connection(&self.database.statements).await?;
-        // The three requests are sent in this order, and share one round trip.
-        let requests = async {
-            tokio::try_join!(
-                biased;
-                connection.batch_execute(BEGIN),
-                connection.query_typed(sql, &arguments),
-                connection.batch_execute("COMMIT"),
-            )
-        };
-        let ((), rows, ()) = self.database.answer(requests).await?;
+        let rows = self.database.answer(connection.read_between(BEGIN, sql, &arguments)).await?;
         connection.note_idle();
         Ok(rows)
     }

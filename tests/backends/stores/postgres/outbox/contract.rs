@@ -26,7 +26,7 @@ impl Server for Outboxes {
 
     async fn context(&self, queue: &str) -> CamelContext {
         let url = format!("{}?options=-c%20role%3D{queue}", self.url);
-        let store = PostgresStore::builder(&url).create_schema(false).connect().await.unwrap();
+        let store = crate::postgres::connect(&url, false).await;
         let context = CamelContext::new();
         context.register_connection("postgres", store).unwrap();
         context
