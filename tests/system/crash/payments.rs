@@ -2,20 +2,22 @@
 
 use camel_runtime::prelude::*;
 use support::servers::{Postgres, eventually};
-use support::{crash_test_size, ids_with_duplicates, or_skip, worker};
+use support::{crash_test_size, ids_with_duplicates, is_full_size, or_skip, worker};
 
 #[tokio::test]
 async fn each_payment_has_one_row_in_the_ledger_and_is_relayed() {
-    pay_through_crashes(["tokio-postgres"; 2]).await;
+    pay_through_crashes("tokio-postgres", crash_test_size()).await;
 }
 
 #[tokio::test]
 async fn the_same_through_sqlx() {
-    pay_through_crashes(["sqlx"; 2]).await;
+    // Each payment takes more round trips, so the small size has fewer.
+    let (count, kills) = crash_test_size();
+    pay_through_crashes("sqlx", (if is_full_size() { count } else { count / 2 }, kills)).await;
 }
 
-async fn pay_through_crashes(clients: [&str; 2]) {
-    let (mut server, (count, kills)) = (or_skip!(Postgres::start()), crash_test_size());
+async fn pay_through_crashes(client: &str, (count, kills): (usize, usize)) {
+    let mut server = or_skip!(Postgres::start());
     let (url, (ids, distinct)) = (server.url(), ids_with_duplicates(count));
     // No constraint, so that a repeat would show.
     Postgres::column(
@@ -39,8 +41,10 @@ async fn pay_through_crashes(clients: [&str; 2]) {
     }
     Postgres::column(&url, "CHECKPOINT").await;
 
-    let (mut workers, mut random) =
-        (clients.map(|client| worker!("pay", url, client)), fastrand::Rng::with_seed(2026));
+    let (mut workers, mut random) = (
+        [worker!("pay", url, client), worker!("pay", url, client)],
+        fastrand::Rng::with_seed(2026),
+    );
     let stretch = distinct * 7 / 10 / (kills + 1);
     for index in 0..=kills {
         let moment = index * stretch + random.usize(1..stretch);
@@ -54,10 +58,9 @@ async fn pay_through_crashes(clients: [&str; 2]) {
             server.kill();
             server.revive();
         } else {
-            let chosen = random.usize(..2);
-            let victim = &mut workers[chosen];
+            let victim = &mut workers[random.usize(..2)];
             victim.kill();
-            *victim = worker!("pay", url, clients[chosen]);
+            *victim = worker!("pay", url, client);
             assert_eq!(victim.next_line(), "started");
         }
     }
@@ -85,7 +88,7 @@ async fn pay_through_crashes(clients: [&str; 2]) {
     }
     let repeats = Postgres::count(&url, "relayed").await.saturating_sub(distinct);
     println!(
-        "{clients:?}, {count} payments, {distinct} distinct, {kills} kills: {} ledger rows, {} relayed, {repeats} again with the same id",
+        "{client}: {count} payments, {distinct} distinct, {kills} kills: {} ledger rows, {} relayed, {repeats} again with the same id",
         found[0], found[2]
     );
     assert_eq!(found, [distinct; 4]);
