@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use camel_runtime::backend::contract::{self, Server};
-use camel_runtime::endpoint::{Jms, Kafka, Rabbitmq};
+use camel_runtime::endpoint::{Jms, Kafka, Outbox, Rabbitmq};
 use camel_runtime::prelude::*;
 use camel_runtime::{ErrorClass, Sink, Source, StubQueue, template};
 use parking_lot::Mutex;
@@ -95,6 +95,9 @@ keeps_the_contract! {
     of_kafka:
         |name, prefetch, delay| Kafka::new(name).group(name).prefetch(prefetch).redelivery_delay(delay),
         |name| Kafka::new(name).key(template!("${header.key}"));
+    of_outbox:
+        |name, prefetch, delay| Outbox::new(name).prefetch(prefetch).redelivery_delay(delay),
+        |name| Outbox::new(name).key(template!("${header.key}"));
     of_rabbitmq:
         |name, prefetch, delay| Rabbitmq::queue(name).prefetch(prefetch).redelivery_delay(delay),
         |name| Rabbitmq::queue(name);

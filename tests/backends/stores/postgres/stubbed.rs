@@ -1,7 +1,7 @@
 //! Transactional routes on a stubbed database, with no server.
 
 use camel_runtime::prelude::*;
-use camel_runtime::{DatabaseStub, ErrorClass, Stub, contract};
+use camel_runtime::{DatabaseStub, ErrorClass, Stub, StubQueue, contract};
 use support::{Latch, Running, bodies, start_faults, with_id};
 
 /// Runs the routes with the database `postgres` and the outbox `paid` stubbed.
@@ -65,6 +65,26 @@ async fn a_savepoint_undoes_its_own_sends_and_keys() {
     paid.fail_next(1, "refused");
     running.send(with_id(3, "bad\nd")).await.unwrap();
     assert_eq!(bodies(&paid), ["a", "b", "c", "d"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_relay_behind_a_queue_gets_only_what_is_committed() {
+    let pay = route! {
+        from("direct:in").idempotent_consumer(body(), repository = "postgres", transactional = true)
+            .to("outbox:paid").validate("${body} != 'bad'")
+    };
+    let relay = route! {
+        from("outbox:paid").allow(poison_message).idempotent_consumer(header("CamelOutboxId"))
+            .validate("${header.CamelOutboxFailures} > 0").to("mock:out")
+    };
+    let (running, _, paid) = stubbed([pay, relay]).await;
+    let queue = StubQueue::new();
+    paid.connect(&queue);
+    for body in ["a", "bad", "b"] {
+        assert_eq!(running.send(Message::new(body)).await.is_ok(), body != "bad");
+    }
+    queue.assert_is_drained(std::time::Duration::from_mins(1)).await;
+    assert_eq!(running.bodies("out"), ["a", "b"]);
 }
 
 #[tokio::test(start_paused = true)]

@@ -228,8 +228,10 @@ impl Source for Outbox {
     }
 
     fn prepare_stub(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
-        self.checked_name(setup)?;
-        self.relay_options(setup).map(drop)
+        let name = self.checked_name(setup)?;
+        let options = self.relay_options(setup)?;
+        setup.read_stub(stubbed::reading(name, &options));
+        Ok(())
     }
 
     async fn run(&self, intake: Intake) -> Result<(), BoxError> {

@@ -1,9 +1,24 @@
-//! A send to an outbox that a test has stubbed.
+//! Both sides of an outbox that a test has stubbed.
 
+use super::relay::RelayOptions;
 use super::writer::key_of;
 use crate::backend::durable::encode;
-use crate::backend::{Filled, StubTransaction};
+use crate::backend::{Filled, StubReading, StubTransaction};
 use crate::{BoxError, Exchange, Message, MockEndpoint, Target};
+
+pub(super) fn reading(name: String, options: &RelayOptions) -> StubReading {
+    StubReading {
+        name,
+        prefetch: options.prefetch,
+        redelivery_delay: options.redelivery_delay,
+        keeps_keys_in_order: true,
+        add_headers: |delivery, headers| {
+            let id = format!("00000000-0000-4000-8000-{:012x}", delivery.number);
+            headers.insert("CamelOutboxId", id);
+            headers.insert("CamelOutboxFailures", delivery.failures);
+        },
+    }
+}
 
 pub(super) struct StubbedWriter {
     pub(super) name: String,
