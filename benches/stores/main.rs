@@ -1,10 +1,11 @@
-//! The idempotent consumer on each durable store, and the outbox. Run it with
+//! The idempotent consumer on each durable store, the outbox, and `sql`. Run it with
 //! `scripts/bench-servers stores`; `docs/performance.md` gives the method.
 
 mod batches;
 mod embedded;
 mod one_by_one;
 mod outbox;
+mod sql;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -86,6 +87,7 @@ async fn main() -> Result<(), BoxError> {
         "embedded-single-calls",
         "transactional",
         "outbox",
+        "sql",
         "embedded-large",
     ];
     for case in rounds::chosen(&cases)? {
@@ -98,6 +100,7 @@ async fn main() -> Result<(), BoxError> {
             "embedded-single-calls" => batches::on_embedded(SingleCalls).await?,
             "transactional" => batches::in_transactions().await?,
             "outbox" => outbox::compare().await?,
+            "sql" => sql::compare().await?,
             "embedded-large" => embedded::compare().await?,
             _ => unreachable!("each of the cases has an arm"),
         }

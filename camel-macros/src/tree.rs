@@ -12,6 +12,7 @@ use crate::grammar::pattern::Pattern;
 use crate::grammar::simple::json::JsonTemplate;
 use crate::grammar::simple::predicate::Predicate;
 use crate::grammar::simple::{Function, Piece, Template};
+use crate::grammar::sql::{Rows, Statement};
 use crate::grammar::uri::Part;
 use crate::grammar::xpath::XPath;
 use crate::table::endpoints::SchemeSpec;
@@ -115,6 +116,8 @@ pub(crate) enum Name {
 pub(crate) enum Expression {
     Template(Template),
     JsonTemplate(JsonTemplate),
+    /// The statement of `sql(..)`. It has no value, but reads the message as a template does.
+    Statement(Statement),
     /// `json_path(..)`, which reads the body as JSON even if the path is only `$`.
     JsonPath(Vec<Segment>),
     /// `json_path(..)` with more than names and indexes.
@@ -173,6 +176,7 @@ pub(crate) enum Setting {
     Word(&'static Words, &'static str),
     /// Text with placeholders or `${..}`, whose value is known only at start or for each message.
     Parts(Vec<Part>),
+    Statement(Statement),
     /// The `NAME` and the value of an option such as `query.NAME`.
     Named(String, Box<Setting>),
 }
@@ -199,6 +203,19 @@ impl Step {
     pub(crate) fn option_span(&self, name: &str) -> Span {
         let index = self.options.iter().position(|(option, _)| option == name);
         index.map_or(self.span, |index| self.value_spans[self.arguments.len() + index])
+    }
+
+    /// The statement of an `sql` step.
+    pub(crate) fn statement(&self) -> Option<&Statement> {
+        match self.arguments.first()? {
+            Value::Expression(Expression::Statement(statement)) => Some(statement),
+            _ => None,
+        }
+    }
+
+    /// Whether it is an `sql` step whose rows become the body.
+    pub(crate) fn gives_rows(&self) -> bool {
+        self.statement().is_some_and(|it| it.rows == Rows::Always || self.option("into").is_some())
     }
 
     pub(crate) fn word_option(&self, name: &str) -> Option<&'static str> {
@@ -252,6 +269,7 @@ impl Expression {
         match self {
             Self::Template(template) => Some(template),
             Self::JsonTemplate(json) => Some(&json.template),
+            Self::Statement(statement) => Some(&statement.parameters),
             _ => None,
         }
     }

@@ -29,6 +29,8 @@ mod settling;
 mod simple;
 mod simple_methods;
 mod slips;
+#[cfg(feature = "backends")]
+mod sql;
 mod steps;
 mod templates;
 mod typed;

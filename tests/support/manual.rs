@@ -81,6 +81,10 @@ struct Embedded;
 struct Postgres;
 
 #[cfg(feature = "backends")]
+#[doc = include_str!("../../docs/sql.md")]
+struct Sql;
+
+#[cfg(feature = "backends")]
 #[doc = include_str!("../../docs/object-storage.md")]
 struct ObjectStorage;
 

@@ -6,7 +6,7 @@ use syn::punctuated::Punctuated;
 use syn::{Expr, Lit, Token};
 
 use super::literal::{literal, string};
-use super::{endpoint_path, endpoint_rules};
+use super::{endpoint_path, endpoint_rules, sql};
 use crate::diagnostics::{Diagnostics, refuse};
 use crate::grammar::uri::{self, Located, Part, Uri};
 use crate::grammar::{Fault, Parsed, duration, size, web};
@@ -44,6 +44,7 @@ pub(super) fn list(expr: &Expr, diagnostics: &mut Diagnostics) -> Option<Vec<End
 }
 
 fn resolve(written: &str, side: Side, span: Span) -> Parsed<Endpoint> {
+    sql::check_form(written, side)?;
     let uri = &uri::parse(written)?;
     let scheme = uri.scheme.value.as_str();
     // The table has two entries for `http:`, a source and a sink. For `endpoint!`, which could be
@@ -93,6 +94,13 @@ fn resolve(written: &str, side: Side, span: Span) -> Parsed<Endpoint> {
         }
         if name.value == "durable" && matches!(path, Some(("queue", _))) {
             faults.push(name.fault("`durable` is for a topic; a queue always keeps its messages"));
+            continue;
+        }
+        if let Some(&(known, OptionKind::Sql { is_query }, _)) =
+            spec.options.iter().find(|(known, ..)| *known == name.value)
+        {
+            let setting = sql::setting(is_query, written, value).map_err(|it| faults.extend(it));
+            options.extend(setting.map(|setting| (known, setting)));
             continue;
         }
         options.extend(option(spec, side, name, value).map_err(|fault| faults.push(fault)));
@@ -151,7 +159,7 @@ fn misplaced_functions(uri: &Uri, spec: &SchemeSpec, side: Side) -> Vec<Fault> {
     let is_fixed = |name: &str| {
         spec.options.iter().any(|(known, kind, _)| {
             (*known == name || own_name(known, name).is_some())
-                && !matches!(kind, OptionKind::Template(_))
+                && !matches!(kind, OptionKind::Template(_) | OptionKind::Sql { .. })
         })
     };
     let parts = path
@@ -228,7 +236,7 @@ fn option_value(kind: OptionKind, text: &str) -> Result<Setting, String> {
                 .ok_or_else(|| format!("expected a whole number from 1 to {max}"))
         }
         OptionKind::Text if text.trim().is_empty() => Err("expected some text".to_owned()),
-        OptionKind::Text => Ok(Setting::Text(text.to_owned())),
+        OptionKind::Text | OptionKind::Sql { .. } => Ok(Setting::Text(text.to_owned())),
         OptionKind::Checked(check) | OptionKind::Template(check) => {
             check(text).map(|()| Setting::Text(text.to_owned()))
         }

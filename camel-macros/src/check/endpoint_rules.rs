@@ -19,6 +19,9 @@ pub(super) fn conflict(
     {
         return Some(format!("`{}:` needs a `{name}`, as in `?{name}={example}`", spec.scheme));
     }
+    if spec.scheme == "sql" {
+        return super::sql::missing_option(has);
+    }
     let varies = |setting: &Setting| matches!(setting, Setting::Parts(parts) if parts.iter().any(|part| matches!(part, Part::Function(..))));
     let rules = [
         (

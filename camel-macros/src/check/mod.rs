@@ -7,7 +7,7 @@
 //! - `forms` checks the arguments that are written as calls, such as `lines()`.
 //! - `arguments` matches arguments to parameters. `expression` and `endpoint` check one kind each.
 //! - `fixed` refuses an expression where a value is fixed at the start, with the help of `unresolved`.
-//! - `closure`, `plain`, `declarations`, `endpoint_path` and `endpoint_rules` check smaller parts, and
+//! - `closure`, `plain`, `declarations`, `endpoint_path`, `endpoint_rules` and `sql` check smaller parts, and
 //!   `label` names a step for diagrams.
 //! - `literal` finds the literal in an argument.
 
@@ -28,6 +28,7 @@ mod plain;
 mod resolve;
 mod rules;
 mod slips;
+mod sql;
 mod structure;
 mod unresolved;
 mod value;

@@ -1,6 +1,7 @@
 //! Rules that relate a step's arguments to each other and to its block, which the table cannot
 //! express.
 
+use super::sql;
 use crate::diagnostics::Diagnostics;
 use crate::flow::describe::literal_count;
 use crate::grammar::simple::Function;
@@ -13,6 +14,14 @@ pub(super) fn check(step: &Step, has_braces: bool, diagnostics: &mut Diagnostics
     match step.spec.name {
         "claim_check" => claim_check(step, diagnostics),
         "idempotent_consumer" => idempotent_consumer(step, diagnostics),
+        "sql" => {
+            sql::check_feature(step, diagnostics);
+            sql::check_options(step, diagnostics);
+        }
+        "transaction" => {
+            sql::check_feature(step, diagnostics);
+            refuse_in_transaction(&step.block, "transaction", diagnostics);
+        }
         "on_exception" => on_exception(step, diagnostics),
         "remove_header" | "remove_property" => remove_one(step, diagnostics),
         "dead_letter" => dead_letter(step, diagnostics),
@@ -137,12 +146,16 @@ fn transactional(step: &Step, diagnostics: &mut Diagnostics) {
             diagnostics.error(span, format!("a transaction records its key exactly when its block succeeds, so `{flag}` cannot be false"));
         }
     }
-    refuse_in_transaction(&step.block, diagnostics);
+    refuse_in_transaction(&step.block, "transactional", diagnostics);
 }
 
-fn refuse_in_transaction(steps: &[Step], diagnostics: &mut Diagnostics) {
+/// `owner` is the word that has made a transaction of the block.
+fn refuse_in_transaction(steps: &[Step], owner: &str, diagnostics: &mut Diagnostics) {
     for step in steps {
         let problem = match (step.spec.name, step.option("transactional")) {
+            ("aggregate", _) if owner == "transaction" => {
+                "the batch would run after the commit; aggregate first, or after an `outbox:`"
+            }
             ("aggregate", _) => {
                 "the key would be done before the batch; aggregate first, or after an `outbox:`"
             }
@@ -151,15 +164,14 @@ fn refuse_in_transaction(steps: &[Step], diagnostics: &mut Diagnostics) {
             }
             // A nested transactional consumer has its block checked by its own call of this
             // function.
-            ("idempotent_consumer", Some(_)) => continue,
+            ("idempotent_consumer", Some(_)) | ("transaction", _) => continue,
             _ => {
-                refuse_in_transaction(&step.block, diagnostics);
-                refuse_in_transaction(&step.clauses, diagnostics);
+                refuse_in_transaction(&step.block, owner, diagnostics);
+                refuse_in_transaction(&step.clauses, owner, diagnostics);
                 continue;
             }
         };
-        diagnostics
-            .error(step.span, format!("this cannot be inside a `transactional` block: {problem}"));
+        diagnostics.error(step.span, format!("this cannot be inside a `{owner}` block: {problem}"));
     }
 }
 

@@ -6,11 +6,11 @@ use syn::{Expr, Lit};
 use super::literal::{literal, string};
 use super::{closure, endpoint, expression, forms, plain};
 use crate::diagnostics::{Diagnostics, refuse};
-use crate::grammar::filter;
+use crate::grammar::{filter, sql};
 use crate::syntax::unwrapped;
 use crate::table::endpoints::Side;
 use crate::table::steps::Kind;
-use crate::tree::Value;
+use crate::tree::{Expression, Value};
 
 /// Returns `None` if the argument is invalid, after reporting why.
 pub(super) fn check(
@@ -46,6 +46,10 @@ pub(super) fn check(
         Kind::Filter => {
             let text = string(&expr, "a filter", diagnostics)?;
             diagnostics.parse(text, filter::parse).map(Value::Filter)
+        }
+        Kind::Statement => {
+            let text = string(&expr, "a statement", diagnostics)?;
+            diagnostics.parse(text, sql::parse).map(Expression::Statement).map(Value::Expression)
         }
         Kind::Pattern => plain::header_pattern(&expr, diagnostics).map(Value::Pattern),
         Kind::Patterns => {

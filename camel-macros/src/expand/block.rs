@@ -118,6 +118,8 @@ impl Expander {
         match step.spec.name {
             "process" => return Built::flat(self.process(step)),
             "map_body" => return Built::flat(self.map_body(step)),
+            // The runtime lacks these steps, which has been reported.
+            "sql" | "transaction" if !cfg!(feature = "postgres") => return Built::flat(quote!(())),
             _ => {}
         }
         if let Some(code) = self.typed_step(step) {

@@ -40,6 +40,7 @@ impl Expander {
             }
             Setting::Count(count) => quote!(#count),
             Setting::Flag(flag) => quote!(#flag),
+            Setting::Statement(statement) => self.statement(statement),
             Setting::Word(words, word) => self.word(words, word, Span::call_site()),
             Setting::Duration(duration) => self.value(&Value::Duration(*duration)),
             Setting::Parts(parts)

@@ -44,6 +44,7 @@ impl Expander {
         match expression {
             Expression::Template(template) => self.template(template),
             Expression::JsonTemplate(json) => self.json_template(json),
+            Expression::Statement(statement) => self.statement(statement),
             Expression::JsonPath(path) => self.json_path(&quote!(#private::WholeBody), path),
             Expression::JsonQuery(query) => self.json_query(query),
             Expression::XPath(path) => self.xpath(path),

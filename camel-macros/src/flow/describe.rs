@@ -9,6 +9,7 @@ use super::rules::outline::{
     Outline, Pattern, Selection, Site, Usage,
 };
 use super::{claim_check, endpoints, reads};
+use crate::grammar::simple::Function;
 use crate::table::effects::Effect;
 use crate::table::steps::{Body, Place};
 use crate::tree::{self, Combine, Endpoint, Fragment, Step, Value};
@@ -164,6 +165,11 @@ impl Describer<'_> {
                     (None, None) => Merge::Reply,
                 };
                 ops = vec![Op::MayFail, Op::Enrich { send: self.sends(step), merge }];
+            }
+            Effect::RunsStatement => ops.extend(statement(step, at)),
+            Effect::Commits => {
+                let block = Op::Block(self.block(&step.block));
+                ops.extend([Op::Commits, Op::MayFail, block, Op::MayFail]);
             }
             Effect::ChecksClaim => ops.extend(claim_check::describe(step, at).map(Op::ClaimCheck)),
             Effect::SkipsDuplicates => ops.extend([Op::MayFail, self.consumer(step)]),
@@ -337,6 +343,20 @@ fn property_removal(name: Option<&Value>, at: Site) -> Vec<Op> {
     };
     let mention = Op::Read { at, name: Name::new(Kind::Property, name), usage: Usage::Mention };
     vec![mention, Op::RemoveProperty(name.clone())]
+}
+
+fn statement(step: &Step, at: Site) -> Vec<Op> {
+    let mut ops = vec![Op::MayFail];
+    // A statement that stores the whole body may store a ticket, as a sink may.
+    let is_body = |it: &Function| matches!(it, Function::Body(path) if path.is_empty());
+    if step.statement().is_some_and(|it| it.may_write && it.parameters.functions().any(is_body)) {
+        let targets = vec![outline::Target::Outside];
+        ops.push(Op::Send(outline::Send { at, targets, answer: outline::Answer::Unchanged }));
+    }
+    ops.push(Op::Set(Name::new(Kind::Header, super::rules::built_in::ROW_COUNT)));
+    let content = if step.option("into").is_some() { Content::Unknown } else { Content::Json };
+    ops.extend(step.gives_rows().then_some(Op::SetBody(content)));
+    ops
 }
 
 fn conversion(step: &Step, at: Site) -> Vec<Op> {

@@ -153,6 +153,7 @@ impl Reads<'_> {
         match expression {
             Expression::Template(template) => self.template(template),
             Expression::JsonTemplate(json) => self.template(&json.template),
+            Expression::Statement(statement) => self.template(&statement.parameters),
             Expression::JsonPath(path) => {
                 self.body(Format::Json, format!("json_path(\"${}\")", path_text(path)));
             }

@@ -15,6 +15,7 @@ pub(crate) mod pattern;
 pub(crate) mod schedule;
 pub(crate) mod simple;
 pub(crate) mod size;
+pub(crate) mod sql;
 pub(crate) mod uri;
 pub(crate) mod web;
 pub(crate) mod xpath;

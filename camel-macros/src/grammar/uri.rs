@@ -62,6 +62,10 @@ pub(crate) fn parse(text: &str) -> Parsed<Uri> {
         if name.is_empty() || !rest.eat("=") {
             faults.push(name.fault("expected an option, written `name=value`"));
             rest.take_while(|character| character != '&');
+        } else if scheme.text == "sql" {
+            // SQL has uses of its own for `%` and `&`, so it is taken as it is written.
+            let mut value = rest.take(before_next_option(rest.text));
+            options.push((located(name), parts(&mut value, None, |it| Ok(it.text.to_owned()))?));
         } else {
             options.push((located(name), parts(&mut rest, Some('&'), unescape)?));
         }
@@ -73,6 +77,15 @@ pub(crate) fn parse(text: &str) -> Parsed<Uri> {
 /// Parses one part of a URI on its own. Nothing in it ends the part, so it has no `%` escapes.
 pub(crate) fn parse_template(text: &str) -> Parsed<Vec<Part>> {
     Ok(parts(&mut Cursor::new(text), None, |text| Ok(text.text.to_owned()))?.value)
+}
+
+/// The length of what comes before the first `&name=`.
+fn before_next_option(text: &str) -> usize {
+    let starts_option = |at: &usize| {
+        let name = text[at + 1..].split_once('=').map(|(name, _)| name).unwrap_or_default();
+        !name.is_empty() && name.chars().all(|it| it.is_ascii_alphabetic() || it == '_')
+    };
+    text.match_indices('&').map(|(at, _)| at).find(starts_option).unwrap_or(text.len())
 }
 
 fn located(written: Cursor<'_>) -> Located<String> {

@@ -35,6 +35,10 @@ pub(crate) enum Effect {
     RunsFragment,
     Sends,
     Enriches,
+    /// It runs an SQL statement, whose rows become the body if it gives any.
+    RunsStatement,
+    /// Like `Limits`, and what its block has done is committed at the end.
+    Commits,
     ChecksClaim,
     SkipsDuplicates,
     /// It runs its block if its predicate holds, or the first of its branches that holds.

@@ -78,6 +78,10 @@ pub(crate) enum OptionKind {
     /// Text that the function accepts, and that may hold `${..}`. The function sees `x` in place of
     /// each.
     Template(fn(&str) -> Result<(), String>),
+    /// SQL: a query with no parameters, or else a statement whose `${..}` read a row.
+    Sql {
+        is_query: bool,
+    },
     Size,
     Duration,
     /// A duration longer than zero.
@@ -344,6 +348,22 @@ pub(crate) const SCHEMES: &[SchemeSpec] = &[
         ],
         gives: built_in::OUTBOX,
         ..in_process("outbox", "Outbox", Side::Either)
+    },
+    SchemeSpec {
+        missing_feature: if cfg!(feature = "postgres") { None } else { Some("postgres") },
+        reach: Reach::Queue,
+        options: &[
+            ("key", OptionKind::Text, Side::Source),
+            ("query", OptionKind::Sql { is_query: true }, Side::Source),
+            ("on_consume", OptionKind::Sql { is_query: false }, Side::Source),
+            ("connection", OptionKind::Text, Side::Source),
+            ("prefetch", OptionKind::Count(50_000), Side::Source),
+            ("poll", OptionKind::Period, Side::Source),
+            ("lease", OptionKind::Period, Side::Source),
+            ("redelivery_delay", OptionKind::Duration, Side::Source),
+        ],
+        origin: Origin::Source,
+        ..in_process("sql", "Sql", Side::Source)
     },
     SchemeSpec {
         missing_feature: if cfg!(feature = "object-store") { None } else { Some("object-store") },

@@ -86,6 +86,8 @@ pub(crate) enum Kind {
     Handler,
     /// A predicate that is quoted in its error.
     Assertion,
+    /// An SQL statement, as a string literal.
+    Statement,
     Sinks,
     Splitter,
     Format(&'static [StepSpec]),
@@ -443,6 +445,26 @@ pub(crate) const STEPS: &[StepSpec] = &[
     step("enrich", r#".enrich("direct:prices", combine = |original, reply| Ok(()))"#, ENDPOINT)
         .options(&[("reply", Kind::BodyType), ("combine", Kind::Rust), SETS, SETS_PROPERTIES])
         .does(Effect::Enriches),
+    step(
+        "sql",
+        r#".sql("INSERT INTO orders VALUES (${body.id})")"#,
+        &[required("a statement", Kind::Statement)],
+    )
+    .options(&[
+        ("connection", Kind::Name),
+        ("into", Kind::BodyType),
+        ("max_rows", Kind::Count),
+        ("max_size", Kind::Size),
+    ])
+    .does(Effect::RunsStatement),
+    step(
+        "transaction",
+        r#".transaction("postgres") { .. }"#,
+        &[required("a connection", Kind::Name)],
+    )
+    .options(&[("lease", Kind::Period)])
+    .body(Body::Braces)
+    .does(Effect::Commits),
     step("throttle", r#".throttle(100, per = "1s")"#, &[required("a count", Kind::Count)])
         .options(&[("per", Kind::Period)]),
     step("delay", r#".delay("1s")"#, &[required("a duration", Kind::Duration)]),

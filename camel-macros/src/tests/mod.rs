@@ -4,3 +4,4 @@ mod doc_tests;
 mod flow;
 mod never_panics;
 mod simple;
+mod sql;

@@ -146,7 +146,9 @@ fn key_of(key: &Value) -> Key {
         | Expression::Function(rust)
         | Expression::KeyArgument(rust) => return written(rust.to_token_stream().to_string()),
         Expression::JsonQuery(query) => return written(query.written.clone()),
-        Expression::XPath(_) | Expression::Digits(_) => return written(String::new()),
+        Expression::XPath(_) | Expression::Digits(_) | Expression::Statement(_) => {
+            return written(String::new());
+        }
     };
     let fixed = template.0.iter().filter_map(|piece| match piece {
         Piece::Text(text) => Some(text.as_str()),

@@ -69,6 +69,8 @@ pub(crate) enum Role {
     /// A `to` whose sink leaves the body alone.
     Lend,
     Decode(Witness),
+    /// An `sql` whose rows become a value of this type.
+    Rows(Witness),
     Map(Signature),
     Enrich {
         function: Signature,

@@ -197,6 +197,7 @@ pub(super) fn may_replace_body(step: &Step) -> bool {
         "to" => !sink_keeps_body(step),
         "split" => return step.option("collect").is_some(),
         "aggregate" => return false,
+        "sql" => step.gives_rows(),
         "set_body" | "process" | "step" | "map_body" | "marshal" | "unmarshal"
         | "recipient_list" | "enrich" | "body_as" | "map" | "claim_check" => true,
         _ => step.option("collect").is_some(),

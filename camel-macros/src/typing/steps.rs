@@ -15,6 +15,7 @@ impl Walk<'_> {
             "map" => self.map(step),
             "claim_check" => self.claim_check(step),
             "enrich" => self.enrich(step),
+            "sql" => self.sql(step),
             "to" | "step" if needs::may_have_types(step) => self.call(step),
             "to" if needs::is_rust_value(step) && !self.paths.is_untyped() => self.call(step),
             "to" if needs::sink_keeps_body(step) => {
@@ -83,6 +84,18 @@ impl Walk<'_> {
         step.typing.before.extend(check.into_iter().chain(columns));
         step.typing.role = Role::Decode(decoded);
         self.paths.set(decoded);
+    }
+
+    fn sql(&mut self, step: &mut Step) {
+        self.has_gap |= step.statement().is_none() && self.has_typed_step;
+        if let Some((_, written)) = step.option("into") {
+            let (rows, check) = self.named(Some(written), step.option_span("into"));
+            step.typing.before.extend(check);
+            step.typing.role = Role::Rows(rows);
+            self.paths.set(rows);
+        } else if step.gives_rows() {
+            self.end_stretch(step);
+        }
     }
 
     /// The type of a body that the step's function takes by value.

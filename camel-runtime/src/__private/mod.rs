@@ -14,6 +14,8 @@ pub use camel_macros::{
     steps as steps_macro, template as template_macro,
 };
 
+#[cfg(feature = "postgres")]
+pub use crate::backend::sql::{SqlParameter, SqlStatement};
 pub use crate::context::route::{allow, from, route_id, strict, threads, window};
 pub use crate::endpoint::template::{MakeField, Piece};
 pub use crate::endpoint::*;
@@ -96,10 +98,14 @@ pub use crate::steps::sequence::{Boxed, LoadBody, block};
 pub use crate::steps::set::{set_body, set_header, set_property};
 pub use crate::steps::split::items::{json_items, parts_function};
 pub use crate::steps::split::{CheckPart, split};
+#[cfg(feature = "postgres")]
+pub use crate::steps::sql::sql;
 pub use crate::steps::stop::stop;
 pub use crate::steps::throttle::throttle;
 pub use crate::steps::timeout::timeout;
 pub use crate::steps::to::{Passing, to};
+#[cfg(feature = "postgres")]
+pub use crate::steps::transaction::transaction;
 pub use crate::steps::validate::validate;
 pub use crate::steps::wire_tap::wire_tap;
 pub use crate::{AckMode, LogLevel, Setting, Text};

@@ -21,6 +21,8 @@ mod sent_headers;
 #[cfg(any(feature = "postgres", feature = "unstable-backend"))]
 pub mod settler;
 mod setup;
+#[cfg(feature = "postgres")]
+pub mod sql;
 
 pub use redelivery::RedeliveryDelay;
 pub use sent_headers::SentHeaders;

@@ -49,6 +49,8 @@ pub use crate::backends::kafka::{Kafka, StartAt};
 pub use crate::backends::object_store::sink::S3;
 #[cfg(feature = "postgres")]
 pub use crate::backends::postgres::outbox::Outbox;
+#[cfg(feature = "postgres")]
+pub use crate::backends::postgres::sql::source::Sql;
 #[cfg(feature = "rabbitmq")]
 pub use crate::backends::rabbitmq::{ExchangeType, QueueType, Rabbitmq};
 pub use crate::endpoint::timer::Timer;

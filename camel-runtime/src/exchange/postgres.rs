@@ -5,8 +5,8 @@ use tokio_postgres::Client;
 use crate::{CamelError, Exchange};
 
 impl Exchange {
-    /// The `PostgreSQL` connection of the `transactional` block that the exchange is in. What runs on
-    /// it is committed with the key, at the end of the block. Do not commit or roll back yourself.
+    /// The `PostgreSQL` connection of the `transaction` or `transactional` block that the exchange is
+    /// in. What runs on it is committed at the end of the block. Do not commit or roll back yourself.
     ///
     /// # Errors
     /// Outside such a block, or if the server is away.

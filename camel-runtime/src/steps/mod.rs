@@ -31,10 +31,14 @@ pub(crate) mod reply;
 pub(crate) mod sequence;
 pub(crate) mod set;
 pub(crate) mod split;
+#[cfg(feature = "postgres")]
+pub(crate) mod sql;
 pub(crate) mod stop;
 pub(crate) mod throttle;
 pub(crate) mod timeout;
 pub(crate) mod to;
+#[cfg(feature = "postgres")]
+pub(crate) mod transaction;
 pub(crate) mod validate;
 pub(crate) mod wire_tap;
 

@@ -41,6 +41,8 @@ fn every_step_of_the_manual_is_generated() {
         "properties",
     ];
     let mut generated = BTreeSet::from(exempt);
+    // These need PostgreSQL, and their tests run on it. A transaction is that of `transactional = true`.
+    generated.extend(["sql", "transaction"]);
     for seed in 0..2000 {
         let scenario = Scenario::from_seed(seed);
         for node in reachable_nodes(&scenario.routes) {

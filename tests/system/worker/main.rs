@@ -5,6 +5,7 @@ mod embedded;
 mod objects;
 mod payments;
 mod receiver;
+mod rows;
 
 use camel_runtime::prelude::*;
 use receiver::receive;
@@ -32,6 +33,7 @@ async fn main() {
         }
         ["copy", url, name, exactly_once] => copier::copy(url, name, exactly_once).await,
         ["pay", url] => payments::pay(url).await,
+        ["poll", url, name] => rows::poll(url, name).await,
         ["confirm", path, first] => embedded::confirm(path, first).await,
         ["fill", path] => embedded::fill(path).await,
         ["race", port] => objects::race(port, orders).await,

@@ -28,7 +28,7 @@ pub(super) fn find(visit: &Visit<'_>, scope: &Scope<'_>) -> Option<Finding> {
             step,
             "each batch goes only into this empty block, so it is dropped, and the steps after it get single messages. Move the steps for a batch into the braces",
         ),
-        "loop" | "loop_while" | "timeout" | "circuit_breaker" => (
+        "loop" | "loop_while" | "timeout" | "transaction" | "circuit_breaker" => (
             step,
             "this applies only to its block, which is empty. Move the steps that it is for into the braces",
         ),

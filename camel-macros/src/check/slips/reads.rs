@@ -256,7 +256,10 @@ pub(super) fn keeps_body(step: &Step) -> bool {
         "pipeline",
         "reply",
     ];
-    KEEPERS.contains(&step.spec.name) || is_one_way_send(step)
+    KEEPERS.contains(&step.spec.name)
+        || is_one_way_send(step)
+        || step.spec.name == "transaction"
+        || (step.statement().is_some() && !step.gives_rows())
 }
 
 pub(super) fn changes_only_body(step: &Step) -> bool {
@@ -273,8 +276,9 @@ pub(super) fn keeps_value(step: &Step, function: &Function) -> bool {
         return keeps_body(step) || (changes_only_body && !matches!(function, Function::Body(_)));
     };
     // Steps set names of their own, such as `CamelDuplicateMessage` and `Content-Type`.
-    let is_own =
-        ["camelduplicate", "content-"].iter().any(|own| name.to_lowercase().starts_with(own));
+    let is_own = ["camelduplicate", "camelsql", "content-"]
+        .iter()
+        .any(|own| name.to_lowercase().starts_with(own));
     !is_own
         && match (step.spec.name, step.arguments.first()) {
             (

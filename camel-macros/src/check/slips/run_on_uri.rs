@@ -25,6 +25,7 @@ fn in_uri(uri: Uri<'_>) -> Option<String> {
             true if written.contains('/') => &[],
             true => &['?'],
             false if name.value == "selector" && written.contains('\'') => &[],
+            false if uri.spec.scheme == "sql" && written.contains(' ') => &['?'],
             false => &['?', ';', ','],
         };
         let run_on = option_in(uri, value, separators)?;

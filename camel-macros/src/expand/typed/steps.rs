@@ -127,6 +127,10 @@ impl Expander {
         let private = self.private();
         match (step.typing.role, step.typing.read, step.arguments.first()) {
             (Role::Lend, ..) => quote!(#code.passing(#private::Passing::Lent)),
+            (Role::Rows(rows), ..) => {
+                let rows = self.witness(rows, step.option_span("into"));
+                quote!(#code.into_type(#rows))
+            }
             (Role::Children(Children { gathered: Some(item), .. }), ..) => {
                 let name = if step.spec.name == "aggregate" { "combine" } else { "collect" };
                 let option = Ident::new(name, Span::call_site());

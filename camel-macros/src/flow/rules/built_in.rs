@@ -10,6 +10,7 @@ pub(super) const CAUGHT: &str = "CamelExceptionCaught";
 pub(super) const DUPLICATE: &str = "CamelDuplicateMessage";
 pub(super) const TICKET: &str = "CamelClaimCheckTicket";
 pub(super) const RESPONSE_CODE: &str = "CamelHttpResponseCode";
+pub(crate) const ROW_COUNT: &str = "CamelSqlRowCount";
 pub(super) const BATCH: &[&str] =
     &["CamelAggregatedSize", "CamelAggregatedCorrelationKey", "CamelAggregatedCompletedBy"];
 /// Each part of `split(form_files())` has these.
@@ -84,7 +85,7 @@ pub(super) const DEAD_LETTER: Given = Given {
     ],
     sometimes: &["CamelFailureInCall"],
 };
-const STEP_HEADERS: Given = Given { sometimes: &[TICKET, RESPONSE_CODE], ..NOTHING };
+const STEP_HEADERS: Given = Given { sometimes: &[TICKET, RESPONSE_CODE, ROW_COUNT], ..NOTHING };
 
 impl Given {
     fn all(&self) -> impl Iterator<Item = &'static str> + use<> {

@@ -175,8 +175,11 @@ impl<'a> Search<'a> {
 
     fn block(&mut self, steps: &'a [Step], after: After) {
         for (index, step) in steps.iter().enumerate() {
+            let mut after = after.followed_if(index + 1 < steps.len());
+            // The keys in a transaction are done too early only if a step follows the whole of it.
+            after.commits |= !after.is_followed && step.ops.contains(&Op::Commits);
             for op in &step.ops {
-                self.op(op, step.at, after.followed_if(index + 1 < steps.len()));
+                self.op(op, step.at, after);
             }
         }
     }

@@ -82,6 +82,8 @@ pub(crate) enum Op {
     },
     ClaimCheck(ClaimCheck),
     Consumer(Consumer),
+    /// The step's block is a transaction, which commits at its end.
+    Commits,
     Stop,
     Fail,
     /// Steps that run in order.

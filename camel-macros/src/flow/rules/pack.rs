@@ -197,7 +197,7 @@ pack_enums! {
         ConstantKey(at, text), Set(name), SetOptional(name), ChangeComputed(kind), Require(name),
         Promise(at, name), Close(kind), Remove(selection), SetBody(content), MayFail, Validate, Code,
         Fragment(outline), Send(send), Enrich { send, merge }, ClaimCheck(check),
-        Consumer(consumer), Stop, Fail, Block(steps), Choice { branches, is_complete },
+        Consumer(consumer), Commits, Stop, Fail, Block(steps), Choice { branches, is_complete },
         Loop { test, steps, always_runs, repeats }, Children(children),
         Try { steps, catches, finally }, Breaker { steps, fallback },
         ReadDotted(at, text), RemoveProperty(name)

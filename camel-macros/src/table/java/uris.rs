@@ -23,7 +23,7 @@ const SCHEMES: &Table = &[
     ("file-watch", "write \"file:folder\", which polls"),
     ("stream", "write \"log:name\", or print in `.process(..)`"),
     ("bean class language", "use `.process(function)`"),
-    ("jdbc jpa mybatis sql", "run the statement in `.process(..)`"),
+    ("jdbc jpa mybatis", "run the statement in `.process(..)`"),
     (
         "redis spring-redis",
         "Redis can be the `repository` of an idempotent consumer or a claim check. For other commands, use `.process(..)`",

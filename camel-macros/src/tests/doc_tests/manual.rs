@@ -14,6 +14,7 @@ const ENDPOINT_TABLES: &[(&str, &str, &[&str])] = &[
     ("kafka.md", "Kafka", &["kafka:"]),
     ("postgres.md", "The outbox", &["outbox:"]),
     ("rabbitmq.md", "RabbitMQ", &["rabbitmq:"]),
+    ("sql.md", "The source", &["sql:"]),
     // Each row names its scheme.
     ("time.md", "Sources", &[]),
 ];
@@ -26,6 +27,7 @@ const STEP_TABLES: &[(&str, &str, &[&str])] = &[
     ("csv.md", "Writing", &["marshal(csv)"]),
     ("failure-handling.md", "`on_exception`", &["on_exception"]),
     ("idempotent-consumer.md", "Idempotent consumer", &["idempotent_consumer"]),
+    ("sql.md", "The step", &["sql"]),
     ("splitting-and-batching.md", "`split`", &["split"]),
     ("splitting-and-batching.md", "`aggregate`", &["aggregate"]),
 ];

@@ -63,9 +63,9 @@ impl PostgresBuilder {
         Self { tls: Some(tls), ..self }
     }
 
-    /// The most connections for `transactional` blocks. A second pool of this size serves all other
-    /// statements, so that a block never waits for a connection that it holds. Further blocks wait their
-    /// turn. The default is 16.
+    /// The most connections for `transactional` blocks. A second pool of this size serves `sql` outside
+    /// them, and a third all other statements, so that a block never waits for a connection that it holds.
+    /// Further blocks wait their turn. The default is 16.
     pub fn pool_size(self, pool_size: usize) -> Self {
         Self { pool_size, ..self }
     }
@@ -123,6 +123,7 @@ impl PostgresBuilder {
             name: url::name(&config),
             statements: Pool::new(self.pool_size, timeout),
             transactions: Pool::new(self.pool_size, timeout * TIMEOUTS_FOR_A_BLOCK),
+            user_statements: Pool::new(self.pool_size, timeout * TIMEOUTS_FOR_A_BLOCK),
             probe: Probe::default(),
             timeout,
             canceller: Arc::new(Canceller::new(&config, tls.clone(), timeout)),

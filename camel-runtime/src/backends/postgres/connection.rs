@@ -11,6 +11,7 @@ use tokio_postgres::Client;
 use super::cancel::Canceller;
 use super::connector::Session;
 use super::pool::Turn;
+use super::sql::Prepared;
 
 /// If a trivial statement takes longer than this, an abandoned statement is still running before
 /// it.
@@ -37,6 +38,10 @@ impl Connection {
             is_committing: false.into(),
             was_cancelled: false.into(),
         }
+    }
+
+    pub(super) fn prepared(&self) -> &Prepared {
+        &self.session.as_ref().expect("only dropping takes it").prepared
     }
 
     pub(super) fn note_idle(&self) {

@@ -9,6 +9,7 @@ use tokio_postgres::{Client, Config, Error, NoTls, Socket};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::errors::describe;
+use super::sql::Prepared;
 use crate::backend::log;
 use crate::backend::net::{Credentials, CredentialsCallback};
 use crate::{BoxError, LogLevel};
@@ -23,6 +24,7 @@ pub(super) struct Connector {
 /// An open connection. Dropping it closes its socket at once, even if the server is silent.
 pub(super) struct Session {
     pub(super) client: Client,
+    pub(super) prepared: Prepared,
     task: JoinHandle<()>,
 }
 
@@ -67,7 +69,7 @@ impl Session {
                 log(LogLevel::Warn, None, format_args!("a connection to {name} ended: {cause}"));
             }
         });
-        Ok(Self { client, task })
+        Ok(Self { client, prepared: Prepared::default(), task })
     }
 }
 

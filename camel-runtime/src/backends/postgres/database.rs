@@ -27,6 +27,8 @@ pub(super) struct Database {
     pub(super) connector: Connector,
     pub(super) statements: Arc<Pool>,
     pub(super) transactions: Arc<Pool>,
+    /// For `sql` outside a transaction. It may be slow, and must not keep a lease from being renewed.
+    pub(super) user_statements: Arc<Pool>,
     pub(super) probe: Probe,
     pub(super) timeout: Duration,
     pub(super) canceller: Arc<Canceller>,

@@ -15,6 +15,7 @@ mod pool;
 mod probe;
 mod savepoints;
 mod schema;
+pub(crate) mod sql;
 mod tls_options;
 mod transaction;
 mod url;

@@ -49,7 +49,7 @@ impl Probe {
             Finding::Sessions(idle) => match idle.get(&process) {
                 None => Some("the server no longer has its session".to_owned()),
                 Some(seconds) => (*seconds > lease.as_secs_f64())
-                    .then(|| "its session has been idle for longer than `lease`".to_owned()),
+                    .then(|| format!("its session has been idle for longer than {lease:?}")),
             },
             Finding::Unknown => None,
         }

@@ -26,7 +26,7 @@ pub(crate) async fn client_of(exchange: &Exchange) -> Result<&Client, CamelError
     let open = exchange
         .open_transaction()
         .and_then(|open| (&**open as &dyn Any).downcast_ref::<OpenTransaction>());
-    open.ok_or_else(|| CamelError::configuration("there is no transaction here; put the step inside `idempotent_consumer(.., transactional = true)`"))?.client().await
+    open.ok_or_else(|| CamelError::configuration("there is no transaction here; put the step inside `transaction(..)` or `idempotent_consumer(.., transactional = true)`"))?.client().await
 }
 
 pub(super) struct OpenTransaction {
@@ -75,6 +75,10 @@ impl OpenTransaction {
             self.execute(&sql).await?;
         }
         Ok(&self.connection)
+    }
+
+    pub(super) async fn connection(&self) -> Result<&Connection, CamelError> {
+        self.client().await.map(|_| &self.connection)
     }
 
     async fn execute(&self, sql: &str) -> Result<(), CamelError> {

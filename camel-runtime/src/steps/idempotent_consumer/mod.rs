@@ -2,7 +2,7 @@ mod gate;
 mod in_window;
 mod keys;
 mod stored_key;
-mod transactional;
+pub(super) mod transactional;
 
 pub use keys::IdempotentKeys;
 

@@ -64,12 +64,7 @@ pub(super) async fn run(
             let result = run_in(&transaction, block, &mut scope).await;
             result.inspect(|()| scope.note_committed(&gate.consumer, key))
         }
-        Entry::Joined(mark) => match contain_panic(block.run(exchange)).await {
-            Err(error) => {
-                Err(Mark::recover(mark.as_ref(), &error).await.map_or_else(Box::new, |()| error))
-            }
-            Ok(()) => Ok(()),
-        },
+        Entry::Joined(mark) => run_joined(mark, block, exchange).await,
     };
     gate.consumer.store.wake_duplicates(key);
     result.map(|()| true)
@@ -114,7 +109,18 @@ async fn enter(
     }
 }
 
-async fn run_in(
+/// Runs the block in the transaction of an enclosing one. A failure rolls back to the mark.
+pub(in crate::steps) async fn run_joined(
+    mark: Option<Mark>,
+    block: &dyn ErasedStep,
+    exchange: &mut Exchange,
+) -> StepResult {
+    let Err(error) = contain_panic(block.run(exchange)).await else { return Ok(()) };
+    Err(Mark::recover(mark.as_ref(), &error).await.map_or_else(Box::new, |()| error))
+}
+
+/// Runs the block, and then commits or rolls back.
+pub(in crate::steps) async fn run_in(
     transaction: &Arc<dyn Transaction>,
     block: &dyn ErasedStep,
     exchange: &mut Exchange,

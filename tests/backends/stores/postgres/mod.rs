@@ -4,6 +4,7 @@ mod connecting;
 mod dead_letters;
 mod outbox;
 mod refusals;
+mod sql;
 mod statements;
 mod storing;
 mod stubbed;

@@ -1,0 +1,330 @@
+//! Running one of the user's statements, in one round trip, and saying why it has failed.
+
+use std::error::Error as _;
+use std::fmt;
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::{Arc, OnceLock};
+
+use futures_core::Stream;
+use smallvec::SmallVec;
+use tokio::time::Instant;
+use tokio_postgres::error::{DbError, SqlState};
+use tokio_postgres::types::Type;
+use tokio_postgres::{Error, Row, RowStream, Statement};
+
+use super::arguments::{Bound, misfit};
+use super::columns;
+use crate::backend::Transaction;
+use crate::backend::sql::{SqlArgument, SqlRows, SqlStatement};
+use crate::backends::postgres::connection::Connection;
+use crate::backends::postgres::connector::ConnectError;
+use crate::backends::postgres::database::Database;
+use crate::backends::postgres::errors::{describe, ends_transaction, was_rolled_back};
+use crate::backends::postgres::transaction::OpenTransaction;
+use crate::{CamelError, ErrorClass};
+
+/// The name and the type of each column.
+pub(super) type Columns = Vec<(String, Type)>;
+
+type OnRow<'a> = &'a mut (dyn FnMut(&Row) -> Result<(), CamelError> + Send);
+
+pub(crate) struct Runner {
+    database: Arc<Database>,
+    text: Arc<str>,
+    /// How the route spells each parameter.
+    written: Vec<&'static str>,
+    gives_rows: bool,
+    /// The types of the parameters, as the server has inferred them at `start()`.
+    types: OnceLock<Vec<Type>>,
+}
+
+enum Failure {
+    Client(Error),
+    /// The statement was prepared before a table was changed, and has not run.
+    Stale(Error),
+    /// A row could not be taken. The rest of the answer has not been read.
+    Row(CamelError),
+}
+
+impl Runner {
+    pub(super) fn of(database: &Arc<Database>, statement: &SqlStatement) -> Self {
+        let written = statement.parameters.iter().map(|parameter| parameter.written).collect();
+        Self::new(database, statement.text, written, statement.gives_rows)
+    }
+
+    pub(super) fn new(
+        database: &Arc<Database>,
+        text: &str,
+        written: Vec<&'static str>,
+        gives_rows: bool,
+    ) -> Self {
+        let database = Arc::clone(database);
+        Self { database, text: text.into(), written, gives_rows, types: OnceLock::new() }
+    }
+
+    /// Has the server check the statement. The outer error is an outage, and the inner one says what
+    /// is wrong with the statement.
+    pub(super) async fn prepare(&self) -> Result<Result<Columns, String>, CamelError> {
+        let database = &self.database;
+        let connection = database.connection(&database.user_statements).await?;
+        let is_direct = database.answer(connection.prepared().is_direct(&connection)).await?;
+        if !is_direct {
+            // A pooler keeps one session for a transaction, so the statement is closed where it was made.
+            database.answer(connection.batch_execute("BEGIN")).await?;
+        }
+        let statement = match database.in_time(connection.prepare(&self.text)).await? {
+            Ok(statement) => statement,
+            Err(error) if ends_transaction(&error) => return Err(database.failure(&error)),
+            Err(error) => return Ok(Err(self.refusal(&error))),
+        };
+        let types = statement.params().to_vec();
+        let column = |it: &tokio_postgres::Column| (it.name().to_owned(), it.type_().clone());
+        let columns: Columns = statement.columns().iter().map(column).collect();
+        drop(statement);
+        let mut all_types = types.iter().chain(columns.iter().map(|(_, column)| column));
+        if is_direct {
+            connection.note_idle();
+        } else if all_types.all(|it| Type::from_oid(it.oid()).is_some()) {
+            // To look up any other type the client has left a statement on the session. The connection is
+            // then closed in its transaction, which makes the pooler close that session too.
+            database.answer(connection.batch_execute("ROLLBACK")).await?;
+            connection.note_idle();
+        }
+        if types.len() != self.written.len() {
+            return Ok(Err(format!("the server takes no parameters in `{}`", self.text)));
+        }
+        self.types.get_or_init(|| types);
+        let checked = if self.gives_rows { columns::check(&columns, is_direct) } else { Ok(()) };
+        Ok(checked.map(|()| columns))
+    }
+
+    fn refusal(&self, error: &Error) -> String {
+        let answer = error.as_db_error();
+        let unknown = answer
+            .filter(|answer| *answer.code() == SqlState::INDETERMINATE_DATATYPE)
+            .and_then(|answer| self.written.get(parameter_in(answer.message(), "$")?));
+        let advice = match (unknown, answer.and_then(DbError::hint)) {
+            (Some(written), _) => format!("; give it one, as in `{written}::text`"),
+            (None, Some(hint)) => format!(". {hint}"),
+            (None, None) => String::new(),
+        };
+        format!("the server refuses `{}`: {}{advice}", self.text, describe(error))
+    }
+
+    /// Runs the statement, and returns how many rows it gave or changed.
+    pub(crate) async fn run_into(
+        &self,
+        transaction: Option<&dyn Transaction>,
+        arguments: &[SqlArgument<'_>],
+        mut rows: Option<&mut SqlRows>,
+    ) -> Result<u64, CamelError> {
+        let mut on_row = |row: &Row| match &mut rows {
+            Some(rows) => rows.push(|out, as_value| {
+                if as_value {
+                    columns::write_column(row, 0, out)
+                } else {
+                    columns::write_object(row, 0, out)
+                }
+            }),
+            None => Ok(()),
+        };
+        match transaction {
+            Some(transaction) => Box::pin(self.run_in(transaction, arguments, &mut on_row)).await,
+            None => self.run_alone(arguments, &mut on_row).await,
+        }
+    }
+
+    async fn run_in(
+        &self,
+        transaction: &dyn Transaction,
+        arguments: &[SqlArgument<'_>],
+        on_row: OnRow<'_>,
+    ) -> Result<u64, CamelError> {
+        let connection = OpenTransaction::of(transaction, &self.database)?.connection().await?;
+        self.execute(connection, arguments, on_row).await.map_err(|failure| match failure {
+            Failure::Client(error) => {
+                let error = self.error_of_step(error);
+                transaction.broken_by(&error).unwrap_or(error)
+            }
+            // The error has failed the transaction, so it cannot be tried again here. The message is not
+            // at fault, and the next attempt prepares the statement anew.
+            Failure::Stale(error) => self.database.failure(&error),
+            Failure::Row(error) => error,
+        })
+    }
+
+    /// Runs the statement in a transaction of its own.
+    pub(super) async fn run_alone(
+        &self,
+        arguments: &[SqlArgument<'_>],
+        on_row: OnRow<'_>,
+    ) -> Result<u64, CamelError> {
+        let database = &self.database;
+        let connection = database.connection(&database.user_statements).await?;
+        loop {
+            let answer = tokio::select! {
+                biased;
+                answer = self.execute(&connection, arguments, &mut *on_row) => answer,
+                cause = until_lost(database, &connection) => {
+                    return Err(database.error(format!("a statement got no answer: {cause}")));
+                }
+            };
+            return match answer {
+                Ok(count) => {
+                    connection.note_idle();
+                    Ok(count)
+                }
+                // A statement that has just been prepared is never stale, so this happens once.
+                Err(Failure::Stale(_)) => continue,
+                Err(Failure::Client(error)) if ends_transaction(&error) => {
+                    Err(database.statement_failure(&error))
+                }
+                Err(Failure::Client(error)) => {
+                    if was_rolled_back(&error) || conversion_error(&error).is_some() {
+                        connection.note_idle();
+                    }
+                    Err(self.error_of_step(error))
+                }
+                Err(Failure::Row(error)) => Err(error),
+            };
+        }
+    }
+
+    async fn execute(
+        &self,
+        connection: &Connection,
+        arguments: &[SqlArgument<'_>],
+        on_row: OnRow<'_>,
+    ) -> Result<u64, Failure> {
+        let mut rows = pin!(self.send(connection, arguments).await?);
+        let mut given = 0;
+        while let Some(row) = poll_fn(|context| rows.as_mut().poll_next(context)).await {
+            on_row(&row.map_err(Failure::Client)?).map_err(Failure::Row)?;
+            given += 1;
+        }
+        // The server gives no count for `SHOW`, `EXPLAIN` and `CALL`.
+        Ok(rows.rows_affected().unwrap_or(0).max(given))
+    }
+
+    async fn send(
+        &self,
+        connection: &Connection,
+        arguments: &[SqlArgument<'_>],
+    ) -> Result<RowStream, Failure> {
+        let types = self.types.get().ok_or(Failure::Row(CamelError::NotRunning))?;
+        let mut bound = SmallVec::<[Bound<'_>; 8]>::new();
+        for ((argument, written), described) in arguments.iter().zip(&self.written).zip(types) {
+            bound.push(Bound { argument, written, described });
+        }
+        let known = connection.prepared().get(&self.text);
+        let is_old = known.is_some();
+        let statement = match known {
+            Some(statement) => Some(statement),
+            None => Box::pin(self.prepare_by_name(connection)).await.map_err(Failure::Client)?,
+        };
+        let Some(statement) = statement else {
+            // The server infers each type again, so it stays right when a table is changed.
+            let typed: Vec<_> = bound.into_iter().map(|bound| (bound, Type::UNKNOWN)).collect();
+            return Box::pin(connection.query_typed_raw(&self.text, typed))
+                .await
+                .map_err(Failure::Client);
+        };
+        connection.query_raw(&statement, bound).await.map_err(|error| {
+            let Some(code) = error.code().map(SqlState::code) else {
+                return Failure::Client(error);
+            };
+            // Its parameters keep their types for as long as it is prepared, whatever the tables have become.
+            connection.prepared().remove(&self.text);
+            let may_be_stale = code.starts_with("42") || matches!(code, "0A000" | "26000");
+            if is_old && may_be_stale { Failure::Stale(error) } else { Failure::Client(error) }
+        })
+    }
+
+    /// `None` behind a pooler.
+    async fn prepare_by_name(&self, connection: &Connection) -> Result<Option<Statement>, Error> {
+        if !connection.prepared().is_direct(connection).await? {
+            return Ok(None);
+        }
+        let statement = connection.prepare(&self.text).await?;
+        connection.prepared().insert(&self.text, &statement);
+        Ok(Some(statement))
+    }
+
+    /// An error that is no outage, with its class.
+    fn error_of_step(&self, error: Error) -> CamelError {
+        if let Some(error) = conversion_error(&error) {
+            return error.clone();
+        }
+        let Some(answer) = error.as_db_error().filter(|answer| is_about_the_data(answer)) else {
+            return CamelError::from_processor(error.into());
+        };
+        let index = answer.where_().and_then(|place| parameter_in(place, "portal parameter $"));
+        let parameter =
+            index.and_then(|index| self.written.get(index).zip(self.types.get()?.get(index)));
+        match parameter.map(|(written, wanted)| misfit(written, wanted, describe(&error))) {
+            Some(text) => ErrorClass::MessageFault.of(WrongArgument { text, error }).into(),
+            None => ErrorClass::MessageFault.of(error).into(),
+        }
+    }
+}
+
+/// Whether the same values would fail again. A missing foreign key may yet arrive.
+fn is_about_the_data(answer: &DbError) -> bool {
+    let code = answer.code();
+    ["21", "22", "23", "54"].iter().any(|class| code.code().starts_with(class))
+        && *code != SqlState::FOREIGN_KEY_VIOLATION
+}
+
+/// The error of [`Bound`], after which nothing has been sent.
+fn conversion_error(error: &Error) -> Option<&CamelError> {
+    error.source()?.downcast_ref()
+}
+
+/// The index of the parameter whose number follows `prefix` in the server's `text`.
+fn parameter_in(text: &str, prefix: &str) -> Option<usize> {
+    let (_, rest) = text.rsplit_once(prefix)?;
+    rest.split(|it: char| !it.is_ascii_digit()).next()?.parse::<usize>().ok()?.checked_sub(1)
+}
+
+/// Returns once it is clear that no answer will come. The user's statements have no time limit, so a
+/// slow one must not be taken for silence.
+async fn until_lost(database: &Database, connection: &Connection) -> String {
+    let Database { connector, probe, timeout, .. } = database;
+    loop {
+        let since = Instant::now();
+        tokio::time::sleep_until(since + *timeout).await;
+        if let Some(process) = connection.prepared().process() {
+            if let Some(cause) = Box::pin(probe.why_lost(connector, process, since, *timeout)).await
+            {
+                return cause;
+            }
+        } else if let Err(silence @ ConnectError::Silent(_)) = Box::pin(connector.open()).await {
+            return silence.to_string();
+        }
+    }
+}
+
+/// The server's error for a value that it cannot read, with the `${..}` that gave the value.
+struct WrongArgument {
+    text: String,
+    error: Error,
+}
+
+impl fmt::Display for WrongArgument {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+impl fmt::Debug for WrongArgument {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+impl std::error::Error for WrongArgument {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(&self.error)
+    }
+}
