@@ -29,12 +29,15 @@ pub(super) struct Database {
     pub(super) driver: Driver,
     pub(super) statements: Arc<Pool>,
     pub(super) transactions: Arc<Pool>,
+    /// For `sql` outside a transaction. It may be slow, and must not keep a lease from being renewed.
+    pub(super) user_statements: Arc<Pool>,
     pub(super) probe: Probe,
     pub(super) timeout: Duration,
 }
 
 impl Database {
-    /// It uses at most `transactions` connections for blocks, and `statements` for all else.
+    /// It uses at most `transactions` connections for blocks, and `statements` for all else, and as many
+    /// again for `sql`.
     pub(super) fn new(
         name: String,
         driver: Driver,
@@ -48,6 +51,7 @@ impl Database {
             driver,
             statements: Pool::new(statements, timeout),
             transactions: Pool::new(transactions, timeout * TIMEOUTS_FOR_A_BLOCK),
+            user_statements: Pool::new(statements, timeout * TIMEOUTS_FOR_A_BLOCK),
             probe: Probe::default(),
             timeout,
         }
@@ -90,9 +94,9 @@ impl Database {
 
     pub(super) async fn answer<T>(
         &self,
-        answer: impl Future<Output = Result<T, BoxError>>,
+        answer: impl Future<Output = Result<T, impl Into<BoxError>>>,
     ) -> Result<T, CamelError> {
-        self.in_time(answer).await?.map_err(|error| self.failure(&*error))
+        self.in_time(answer).await?.map_err(|error| self.failure(&*error.into()))
     }
 
     /// Runs a statement in a transaction of its own.

@@ -7,7 +7,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio_postgres::Client;
+use tokio_postgres::SimpleQueryMessage;
 use tokio_postgres::types::FromSql;
 
 use super::cancel::Canceller;
@@ -26,6 +26,7 @@ pub(super) enum Driver {
 }
 
 /// A session on the server. Dropping it closes it.
+#[allow(clippy::large_enum_variant, reason = "the large one is the usual one")]
 pub(super) enum AnySession {
     Own(Session, Arc<Canceller>),
     #[cfg(feature = "sqlx")]
@@ -85,9 +86,9 @@ impl Driver {
 impl AnySession {
     /// `None` for a session of sqlx.
     #[cfg_attr(not(feature = "sqlx"), allow(clippy::unnecessary_wraps))]
-    pub(super) fn client(&self) -> Option<&Client> {
+    pub(super) fn own(&self) -> Option<&Session> {
         match self {
-            Self::Own(session, _) => Some(&session.client),
+            Self::Own(session, _) => Some(session),
             #[cfg(feature = "sqlx")]
             Self::Sqlx(_) => None,
         }
@@ -95,7 +96,7 @@ impl AnySession {
 
     /// Whether it is known to be closed. With sqlx, only the next request finds that out.
     pub(super) fn is_closed(&self) -> bool {
-        self.client().is_some_and(Client::is_closed)
+        self.own().is_some_and(|session| session.client.is_closed())
     }
 
     /// For a session that is idle and in no transaction. It is returned if our own pool is to keep it.
@@ -190,6 +191,23 @@ impl AnySession {
     pub(super) async fn begin_block(&self, begin: &str) -> Result<(), BoxError> {
         match self {
             Self::Own(..) => self.script(begin).await,
+            #[cfg(feature = "sqlx")]
+            Self::Sqlx(session) => Ok(Box::pin(session.begin_block(begin)).await.map(drop)?),
+        }
+    }
+
+    /// As [`begin_block`](Self::begin_block), and returns the id of the server's process.
+    pub(super) async fn begin_block_and_identify(&self, begin: &str) -> Result<i32, BoxError> {
+        match self {
+            Self::Own(session, _) => {
+                let script = format!("{begin}; SELECT pg_backend_pid()");
+                let answers = session.client.simple_query(&script).await?;
+                let process = answers.iter().find_map(|answer| match answer {
+                    SimpleQueryMessage::Row(row) => row.try_get(0).ok()??.parse().ok(),
+                    _ => None,
+                });
+                Ok(process.ok_or("it did not name its process")?)
+            }
             #[cfg(feature = "sqlx")]
             Self::Sqlx(session) => Ok(Box::pin(session.begin_block(begin)).await?),
         }

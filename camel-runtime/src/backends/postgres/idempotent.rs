@@ -7,7 +7,7 @@ use tokio_postgres::types::Type;
 use super::database::{Arguments, column};
 use super::driver::Row;
 use super::errors::is_conflict;
-use super::transaction::OpenTransaction;
+use super::transaction::{OpenTransaction, begin_sql};
 use super::{BATCH, NamespaceHandle, key_batches, lock_of, signed_millis};
 use crate::backend::durable::index_key;
 use crate::backend::{Answers, DatabaseId, Transaction, Transactions};
@@ -243,11 +243,9 @@ impl Transactions for PostgresIdempotentRepository {
         let database = &self.0.database;
         let claim_arguments = self.claim_arguments(key, None);
         let connection = database.connection(&database.transactions).await?;
-        let idle_limit = signed_millis(lease).min(i32::MAX.into());
-        let begin = format!("BEGIN; SET LOCAL idle_in_transaction_session_timeout = {idle_limit}");
         let arguments = claim_arguments.arguments();
         // `BEGIN` is not pipelined with the claim: if it failed, the key would be committed alone.
-        database.answer(connection.begin_block(&begin)).await?;
+        database.answer(connection.begin_block(&begin_sql(lease))).await?;
         let rows = match database.in_time(connection.query(CLAIM, &arguments)).await? {
             // A concurrent duplicate has just committed, and the next attempt will see its key.
             Err(error) if is_conflict(&*error) => Vec::new(),

@@ -15,18 +15,25 @@ use super::database::{Arguments, Database};
 use super::driver::{AnySession, Row};
 use super::errors::{code_of, describe, ends_transaction};
 use super::savepoints::Savepoints;
+use super::signed_millis;
 use crate::backend::{StubTransaction, Transaction, check_key_count};
 use crate::{BoxError, CamelError, Exchange};
 
 pub(crate) async fn client_of(exchange: &Exchange) -> Result<&Client, CamelError> {
     let open = OpenTransaction::around(exchange)?;
-    let client = open.session().client().ok_or_else(|| {
+    let session = open.session().own().ok_or_else(|| {
         CamelError::configuration(
             "this block's store is on a pool of sqlx; use `exchange.sqlx_transaction()`",
         )
     })?;
     open.make_savepoints().await?;
-    Ok(client)
+    Ok(&session.client)
+}
+
+/// Opens a transaction that the server ends if this process is silent for `lease`.
+pub(super) fn begin_sql(lease: Duration) -> String {
+    let idle_limit = signed_millis(lease).min(i32::MAX.into());
+    format!("BEGIN; SET LOCAL idle_in_transaction_session_timeout = {idle_limit}")
 }
 
 pub(super) struct OpenTransaction {
@@ -79,7 +86,7 @@ impl OpenTransaction {
         }
         open.and_then(|open| (open as &dyn Any).downcast_ref()).ok_or_else(|| {
             CamelError::configuration(
-                "there is no transaction here; put the step inside `idempotent_consumer(.., transactional = true)`",
+                "there is no transaction here; put the step inside `transaction(..)` or `idempotent_consumer(.., transactional = true)`",
             )
         })
     }

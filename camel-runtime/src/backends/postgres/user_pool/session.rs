@@ -108,23 +108,29 @@ impl SqlxSession {
         let limit = self.pool.timeout.as_millis();
         self.open(&format!("{begin}; SET LOCAL idle_in_transaction_session_timeout = {limit}"))
             .await
+            .map(drop)
     }
 
-    pub(in crate::backends::postgres) async fn begin_block(&self, begin: &str) -> sqlx::Result<()> {
-        self.open(begin).await?;
+    /// Returns the id of the server's process.
+    pub(in crate::backends::postgres) async fn begin_block(
+        &self,
+        begin: &str,
+    ) -> sqlx::Result<i32> {
+        let process = self.open(begin).await?;
         // sqlx must count the transaction as its own. Otherwise a step's `begin()` would not make a
         // savepoint, and its `commit()` would commit the whole block.
         let nothing = Some(SqlStr::from_static(""));
-        PgTransactionManager::begin(&mut *self.connection().await, nothing).await
+        PgTransactionManager::begin(&mut *self.connection().await, nothing).await?;
+        Ok(process)
     }
 
-    async fn open(&self, begin: &str) -> sqlx::Result<()> {
+    async fn open(&self, begin: &str) -> sqlx::Result<i32> {
         let script = format!("{begin}; SELECT pg_backend_pid(), {}", micros("now()"));
         let rows = self.connection().await.fetch_all(AssertSqlSafe(script)).await?;
         let row = rows.last().ok_or(sqlx::Error::RowNotFound)?;
         let id = TransactionId { process: row.try_get(0)?, began: row.try_get(1)? };
         *self.last_transaction.lock() = Some(id);
-        Ok(())
+        Ok(id.process)
     }
 
     pub(in crate::backends::postgres) async fn commit_block(&self) -> sqlx::Result<()> {

@@ -74,6 +74,34 @@ async fn a_caught_error_or_a_timeout_goes_back_to_a_savepoint() {
     assert_is_clean(&pool).await;
 }
 
+#[tokio::test]
+async fn a_transaction_with_no_key_commits_or_rolls_back_queries_and_sends_together() {
+    let (shop, pool) = or_skip!(shop_on_pool(2).await);
+    let running = shop.run(route! {
+        from("direct:in").transaction("postgres") { .process(book).to("outbox:paid").validate("${body} == 'works'") }
+    }).await;
+    running.send(Message::new("fails")).await.unwrap_err();
+    running.send(Message::new("works")).await.unwrap();
+    assert_eq!(shop.ledger().await, ["works"]);
+    assert_eq!(shop.count("camel_outbox").await, 1);
+    assert_is_clean(&pool).await;
+}
+
+#[tokio::test]
+async fn start_refuses_the_step_sql_and_its_source() {
+    let (shop, _) = or_skip!(shop_on_pool(2).await);
+    let context = super::context(&shop.store);
+    context.add_route(route! {
+        from("sql:entries?key=entry&query=SELECT entry FROM ledger&on_consume=DELETE FROM ledger WHERE entry = ${body.entry}")
+            .allow(poison_message).sql("DELETE FROM ledger")
+    }).unwrap();
+    let Err(CamelError::Configuration(faults)) = context.start().await else {
+        panic!("it started")
+    };
+    assert_eq!(faults.len(), 2, "{faults:?}");
+    assert!(faults.iter().all(|fault| fault.contains("on a pool of sqlx")), "{faults:?}");
+}
+
 /// Of its three transactions, one is committed, one is dropped, and one is never ended.
 async fn nest(exchange: &mut Exchange) -> Result<(), BoxError> {
     let insert =
