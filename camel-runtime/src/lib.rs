@@ -88,6 +88,8 @@ pub use backends::object_store::{ObjectStoreBuilder, ObjectStoreClaimCheckReposi
 pub use backends::postgres::{
     PostgresBuilder, PostgresClaimCheckRepository, PostgresIdempotentRepository, PostgresStore,
 };
+#[cfg(feature = "sqlx")]
+pub use backends::postgres::{SqlxStoreBuilder, SqlxTransaction};
 #[cfg(feature = "rabbitmq")]
 pub use backends::rabbitmq::RabbitmqConnection;
 #[cfg(feature = "redb")]
@@ -121,12 +123,15 @@ pub use object_store;
 #[cfg(feature = "testing")]
 pub use repository::contract;
 pub use repository::{
-    Claim, ClaimCheckRegistry, ClaimCheckRepository, IdempotentRegistry, IdempotentRepository,
-    KeyState, LeaseOwner, Leases, MemoryClaimCheckRepository, MemoryIdempotentRepository,
-    NamedRegistry, SharedClaimCheckRegistry, SharedIdempotentRegistry,
+    Claim, ClaimCheckRegistry, ClaimCheckRepository, DatabaseStub, IdempotentRegistry,
+    IdempotentRepository, KeyState, LeaseOwner, Leases, MemoryClaimCheckRepository,
+    MemoryIdempotentRepository, NamedRegistry, SharedClaimCheckRegistry, SharedIdempotentRegistry,
 };
 pub use setup::lifecycle::StepLifecycle;
 pub use setup::{Setting, Setup};
+/// The client that [`Exchange::sqlx_transaction`] gives.
+#[cfg(feature = "sqlx")]
+pub use sqlx;
 pub use steps::claim_check::ClaimCheckFilter;
 pub use steps::custom::Processor;
 pub use steps::failure::ErrorHandler;

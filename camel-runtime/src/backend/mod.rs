@@ -21,6 +21,8 @@ mod sent_headers;
 #[cfg(any(feature = "postgres", feature = "unstable-backend"))]
 pub mod settler;
 mod setup;
+#[cfg(feature = "postgres")]
+pub mod sql;
 
 pub use redelivery::RedeliveryDelay;
 pub use sent_headers::SentHeaders;
@@ -39,6 +41,7 @@ pub use crate::message::gzip::unpack;
 pub use crate::message::{Label, media_type};
 pub use crate::repository::{AbandonedCalls, Answers, Call, CallQueue, MAX_BATCH_CALLS, SendBatch};
 pub use crate::repository::{DatabaseId, Transaction, Transactions, empty_stack, no_payload};
+pub use crate::repository::{StubTransaction, check_key_count};
 pub use crate::settle::{RequestKey, RequestKeys, with_retries_if};
 pub use crate::setup::Resolved;
 pub use crate::setup::hazard::Hazard;

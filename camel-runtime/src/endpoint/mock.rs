@@ -8,6 +8,7 @@ use tokio::sync::{Notify, watch};
 use super::expectations::{Expectations, HeaderValues};
 use super::{Sink, resolve_name};
 use crate::engine::activity::Workload;
+use crate::repository::StubTransaction;
 use crate::setup::{Address, Resolved, Resources};
 use crate::{
     Body, BoxError, CamelError, ErrorClass, Exchange, Headers, Message, NamedRegistry, Setting,
@@ -232,11 +233,32 @@ impl MockEndpoint {
         target: Target,
         headers: Option<Headers>,
     ) -> Result<(), BoxError> {
+        self.receive_in(None, exchange, target, headers).await
+    }
+
+    /// As [`Self::receive_with`]. In a `transaction`, the message is recorded only when that commits.
+    ///
+    /// Unstable: part of the kit for back ends.
+    ///
+    /// # Errors
+    /// The test's failure, or that of its reply.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
+    pub(crate) async fn receive_in(
+        &self,
+        transaction: Option<&StubTransaction>,
+        exchange: &mut Exchange,
+        target: Target,
+        headers: Option<Headers>,
+    ) -> Result<(), BoxError> {
         let mut message = self.admit(exchange).await?;
         if let Some(headers) = headers {
             message.headers = headers;
         }
-        self.record(message, target);
+        let mock = self.clone();
+        match transaction {
+            Some(transaction) => transaction.on_commit(move || mock.record(message, target)),
+            None => mock.record(message, target),
+        }
         self.reply(exchange)
     }
 

@@ -32,12 +32,16 @@ pub(crate) mod reply_status;
 pub(crate) mod sequence;
 pub(crate) mod set;
 pub(crate) mod split;
+#[cfg(feature = "postgres")]
+pub(crate) mod sql;
 pub(crate) mod stop;
 pub(crate) mod throttle;
 pub(crate) mod timeout;
 pub(crate) mod to;
 #[cfg(feature = "http")]
 pub(crate) mod to_url;
+#[cfg(feature = "postgres")]
+pub(crate) mod transaction;
 pub(crate) mod validate;
 pub(crate) mod wire_tap;
 

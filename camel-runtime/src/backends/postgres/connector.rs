@@ -9,6 +9,7 @@ use tokio_postgres::{Client, Config, Error, NoTls, Socket};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::errors::describe;
+use super::sql::Prepared;
 use crate::backend::log;
 use crate::backend::net::{Credentials, CredentialsCallback};
 use crate::{BoxError, LogLevel};
@@ -23,12 +24,13 @@ pub(super) struct Connector {
 /// An open connection. Dropping it closes its socket at once, even if the server is silent.
 pub(super) struct Session {
     pub(super) client: Client,
+    pub(super) prepared: Prepared,
     task: JoinHandle<()>,
 }
 
 pub(super) enum ConnectError {
     Credentials(BoxError),
-    Client(Error),
+    Client(BoxError),
     Silent(Duration),
 }
 
@@ -47,7 +49,7 @@ impl Connector {
             }
         };
         match tokio::time::timeout(self.timeout, Box::pin(opening)).await {
-            Ok(opened) => opened.map_err(ConnectError::Client),
+            Ok(opened) => opened.map_err(|error| ConnectError::Client(error.into())),
             Err(_) => Err(ConnectError::Silent(self.timeout)),
         }
     }
@@ -67,7 +69,7 @@ impl Session {
                 log(LogLevel::Warn, None, format_args!("a connection to {name} ended: {cause}"));
             }
         });
-        Ok(Self { client, task })
+        Ok(Self { client, prepared: Prepared::default(), task })
     }
 }
 
@@ -81,7 +83,7 @@ impl fmt::Display for ConnectError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Credentials(error) => error.fmt(f),
-            Self::Client(error) => f.write_str(&describe(error)),
+            Self::Client(error) => f.write_str(&describe(&**error)),
             Self::Silent(limit) => write!(f, "no connection within {limit:?}; the server is away"),
         }
     }
