@@ -26,6 +26,7 @@ mod rust_values;
 #[cfg(feature = "backends")]
 mod servers;
 mod settling;
+mod sharing;
 mod simple;
 mod simple_methods;
 mod slips;

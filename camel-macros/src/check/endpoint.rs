@@ -11,7 +11,9 @@ use crate::diagnostics::{Diagnostics, refuse};
 use crate::grammar::uri::{self, Located, Part, Uri};
 use crate::grammar::{Fault, Parsed, duration, size, web};
 use crate::suggest::{advice, normalized};
-use crate::table::endpoints::{OptionKind, PathKind, Reach, SCHEMES, SchemeSpec, Side};
+use crate::table::endpoints::{
+    OptionKind, PathKind, Reach, SCHEMES, SchemeSpec, Side, options_for_reading,
+};
 use crate::table::java;
 use crate::tree::{Endpoint, Setting};
 
@@ -67,6 +69,10 @@ fn resolve(written: &str, side: Side, span: Span) -> Parsed<Endpoint> {
             .fault(format!("unknown scheme `{scheme}`; {}", advice(scheme, schemes)))
             .into());
     };
+    if side == Side::Read && options_for_reading(spec).is_none() {
+        let advice = "`poll_enrich` reads a `file:` or `s3:` endpoint; for the reply of a `direct:` route or an HTTP service, use `enrich`";
+        return Err(uri.scheme.fault(advice).into());
+    }
     if let Some(feature) = spec.missing_feature {
         let advice = format!(
             "`{scheme}:` needs the cargo feature `{feature}`: add `features = [\"{feature}\"]` to camel-runtime in Cargo.toml"
@@ -181,6 +187,18 @@ fn option(
         return Err(name.fault(unknown_option(spec, &name.value)));
     };
     match (meant_for, side) {
+        (_, Side::Read) => {
+            let options = options_for_reading(spec).unwrap_or_default();
+            if !options.contains(&known) {
+                let options = options.join("`, `");
+                return Err(
+                    name.fault(format!("`poll_enrich` has no `{known}`; it has `{options}`"))
+                );
+            }
+        }
+        (Side::Read, Side::Source | Side::Sink) => {
+            return Err(name.fault(format!("`{known}` is for `poll_enrich`")));
+        }
         (Side::Source, Side::Sink) => {
             return Err(name.fault(format!("`{known}` is for reading, in `from(..)`")));
         }

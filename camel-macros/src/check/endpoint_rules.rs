@@ -20,10 +20,44 @@ pub(super) fn conflict(
         return Some(format!("`{}:` needs a `{name}`, as in `?{name}={example}`", spec.scheme));
     }
     let varies = |setting: &Setting| matches!(setting, Setting::Parts(parts) if parts.iter().any(|part| matches!(part, Part::Function(..))));
+    // A placeholder may stand for either value.
+    let may_be_on =
+        |flag: &str| has(flag) && !matches!(setting_of(flag), Some(Setting::Flag(false)));
+    let is_on = |flag: &str| matches!(setting_of(flag), Some(Setting::Flag(true)));
+    let is_file = spec.scheme == "file";
+    let is_s3 = spec.scheme == "s3";
     let rules = [
         (
             matches!(setting_of("delete"), Some(Setting::Flag(true))) && has("move_to"),
             "`delete=true` leaves nothing for `move_to`; choose one",
+        ),
+        (
+            is_on("keep") && (is_on("delete") || has("move_to") || has("move_failed")),
+            "`keep=true` leaves everything where it is, so nothing is deleted or moved; choose one",
+        ),
+        (
+            is_on("keep") && !has("repository"),
+            "`keep=true` needs the idempotent repository that remembers what is done, as in `repository=redis`",
+        ),
+        (
+            is_file
+                && !may_be_on("keep")
+                && (has("repository") || has("namespace") || has("lease")),
+            "`repository`, `namespace` and `lease` are for `keep=true`",
+        ),
+        (
+            is_s3
+                && side == Side::Source
+                && !(may_be_on("delete") || may_be_on("keep") || has("move_to")),
+            "say what becomes of an object that has succeeded: `delete=true`, `move_to=FOLDER` or `keep=true`",
+        ),
+        (
+            is_file && side == Side::Read && !has("file_name"),
+            "`poll_enrich` needs a `file_name`, as in `?file_name=${header.shop}.json`",
+        ),
+        (
+            is_s3 && side == Side::Read && has("key") == has("path"),
+            "`poll_enrich` needs either a `key` or a `path`, as in `?key=prices/${header.shop}.json`",
         ),
         (
             matches!(setting_of("if_exists"), Some(Setting::Word(_, "Append")))

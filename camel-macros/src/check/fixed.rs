@@ -68,7 +68,8 @@ fn certain_problem(slot: Slot<'_>, expr: &Expr) -> Option<String> {
         }
     }
     // A URI may hold both kinds of markup, and has its own checks.
-    let way = way_to_write(slot).filter(|_| !matches!(slot.kind, Kind::Source | Kind::Sink))?;
+    let way = way_to_write(slot)
+        .filter(|_| !matches!(slot.kind, Kind::Source | Kind::Sink | Kind::Readable))?;
     let text = if let Some(Lit::Str(text)) = literal(expr) { text.value() } else { String::new() };
     let reason = if closure::is_closure(expr) {
         "is fixed when the route starts, so it cannot be a closure"
@@ -108,7 +109,7 @@ fn way_to_write(slot: Slot<'_>) -> Option<&'static str> {
         }
         (_, Kind::Flag) => "write `true`, `false`, or any Rust value",
         (_, Kind::Name | Kind::Repository(_)) => "write it out, or give it as a Rust value",
-        (_, Kind::Source) => "write a URI",
+        (_, Kind::Source | Kind::Readable) => "write a URI",
         (_, Kind::Sink) => "write a URI. To pick among endpoints, use `choice` or `recipient_list`",
         _ => return None,
     })

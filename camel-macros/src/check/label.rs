@@ -12,7 +12,9 @@ pub(super) fn of(spec: &StepSpec, call: &Call) -> String {
         return String::new();
     };
     match (parameter.kind, literal(&first.value)) {
-        (Kind::Source | Kind::Sink, Some(Lit::Str(uri))) => without_secrets(&uri.value()),
+        (Kind::Source | Kind::Sink | Kind::Readable, Some(Lit::Str(uri))) => {
+            without_secrets(&uri.value())
+        }
         (_, Some(Lit::Str(text))) => text.value(),
         (_, Some(other)) => other.to_token_stream().to_string(),
         (kind, None) => name_of(&first.value, kind).replace(" :: ", "::"),
@@ -38,7 +40,9 @@ fn name_of(expr: &Expr, kind: Kind) -> String {
     match unwrapped(expr) {
         named @ (Expr::Path(_) | Expr::Verbatim(_)) => named.to_token_stream().to_string(),
         Expr::MethodCall(call) if call.method == "clone" => name_of(&call.receiver, kind),
-        Expr::Call(_) if matches!(kind, Kind::Source | Kind::Sink) => String::new(),
+        Expr::Call(_) if matches!(kind, Kind::Source | Kind::Sink | Kind::Readable) => {
+            String::new()
+        }
         Expr::Call(call) => match call.args.first().and_then(literal) {
             Some(Lit::Str(text)) => format!("{}({})", name_of(&call.func, kind), text.value()),
             _ => name_of(&call.func, kind),

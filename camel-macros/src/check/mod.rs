@@ -54,6 +54,7 @@ pub(crate) fn route(calls: Vec<Call>, diagnostics: &mut Diagnostics) -> Route {
     let steps = checker.steps(calls, 0);
     let mut route = Route { source, options, fragment: checker.finish(steps) };
     rules::window(&route.options, diagnostics);
+    rules::exclusive(&route.source, &route.options, diagnostics);
     typing::route(&mut route, diagnostics);
     route.fragment.warnings.reported =
         warnings::report(Parts::of_route(&route), "after `from(..)`", diagnostics);

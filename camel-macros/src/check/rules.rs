@@ -16,6 +16,11 @@ pub(super) fn check(step: &Step, has_braces: bool, diagnostics: &mut Diagnostics
         "on_exception" => on_exception(step, diagnostics),
         "remove_header" | "remove_property" => remove_one(step, diagnostics),
         "dead_letter" => dead_letter(step, diagnostics),
+        "exclusive" if step.option("repository").is_none() => diagnostics.error(
+            step.span,
+            "`exclusive` needs the idempotent repository that the processes share, as in `.exclusive(repository = \"redis\")`",
+        ),
+        "poll_enrich" => poll_enrich(step, diagnostics),
         "multicast" | "do_try" if has_braces && step.block.is_empty() => {
             let name = step.spec.name;
             let example = step.spec.example;
@@ -58,6 +63,26 @@ pub(super) fn window(options: &[Step], diagnostics: &mut Diagnostics) {
         diagnostics.error(span, format!("a window is at most {MAX_WINDOW}"));
     } else if let Some((threads, _)) = count("threads").filter(|(threads, _)| *threads > size) {
         diagnostics.error(span, format!("the window counts every exchange in flight, so it must be at least the {threads} of `threads`"));
+    }
+}
+
+/// Checks a route's `exclusive` against its source and its other options.
+pub(super) fn exclusive(source: &Step, options: &[Step], diagnostics: &mut Diagnostics) {
+    let find = |name: &str| options.iter().find(|option| option.spec.name == name);
+    let Some(exclusive) = find("exclusive") else { return };
+    if let Some(Value::Endpoint(Endpoint::Uri { spec, .. })) = source.arguments.first()
+        && matches!(spec.scheme, "direct" | "seda" | "http")
+    {
+        let scheme = spec.scheme;
+        diagnostics.error(exclusive.span, format!("`{scheme}:` gets only what is sent to this process, so no other could take the route over; make exclusive a route that reads a broker, a folder or a schedule"));
+    } else if find("route_id").is_none() {
+        diagnostics.error(exclusive.span, "the processes know an `exclusive` route by its id, so it needs one, as in `.route_id(\"nightly\")`");
+    }
+}
+
+fn poll_enrich(step: &Step, diagnostics: &mut Diagnostics) {
+    if let (Some((optional, _)), Some(_)) = (step.option("optional"), step.option("reply")) {
+        diagnostics.error(optional.span(), "with `reply`, `combine` needs what is read, so that cannot be `optional`; catch `io::Error` in a `do_try` instead");
     }
 }
 

@@ -62,6 +62,7 @@ pub(super) fn check(
         }
         Kind::Source => endpoint::check(expr, Side::Source, diagnostics).map(Value::Endpoint),
         Kind::Sink => endpoint::check(expr, Side::Sink, diagnostics).map(Value::Endpoint),
+        Kind::Readable => endpoint::check(expr, Side::Read, diagnostics).map(Value::Endpoint),
         Kind::Sinks => endpoint::list(&expr, diagnostics).map(Value::Endpoints),
         Kind::Assertion => {
             let written = match literal(&expr) {

@@ -42,6 +42,7 @@ impl Expander {
             Kind::Splitter => quote!(#private::lines()),
             Kind::Format(_) => quote!(#private::json()),
             Kind::Source | Kind::Sink => self.endpoint(None),
+            Kind::Readable => quote!(()),
             Kind::Processor => quote!(#private::fragment(#private::stand_in(), ())),
             _ => quote!(#private::stand_in()),
         }

@@ -165,6 +165,7 @@ impl Describer<'_> {
                 };
                 ops = vec![Op::MayFail, Op::Enrich { send: self.sends(step), merge }];
             }
+            Effect::ReadsEndpoint => ops = self.reading(step),
             Effect::ChecksClaim => ops.extend(claim_check::describe(step, at).map(Op::ClaimCheck)),
             Effect::SkipsDuplicates => ops.extend([Op::MayFail, self.consumer(step)]),
             Effect::Chooses => ops = vec![self.choice(step)],
@@ -208,6 +209,21 @@ impl Describer<'_> {
             outline::Step { at: self.at(step), ops }
         };
         sinks.map(send).collect()
+    }
+
+    /// The body is replaced as by a look-up that sends nothing.
+    fn reading(&self, step: &Step) -> Vec<Op> {
+        let mut ops = Vec::new();
+        if let Some(Value::Endpoint(endpoint)) = step.arguments.first() {
+            let at = (self.locate)(step, step.argument_span());
+            ops = reads::unless_typed(step, reads::of_endpoint(endpoint, at));
+        }
+        let runs_code = step.option("combine").is_some() && step.option("reply").is_none();
+        let merge = if runs_code { Merge::Code } else { Merge::Body };
+        ops.extend([Op::MayFail, Op::Enrich { send: Vec::new(), merge }]);
+        let found = Name::new(Kind::Property, super::rules::built_in::FOUND);
+        ops.extend(step.option("optional").map(|_| Op::Set(found)));
+        ops
     }
 
     fn branch(&self, step: &Step) -> Branch {

@@ -35,6 +35,11 @@ pub(crate) fn check_object_key(key: &str) -> Result<(), String> {
     Ok(())
 }
 
+pub(crate) fn check_object_folder(folder: &str) -> Result<(), String> {
+    check_object_key(folder.strip_suffix('/').unwrap_or(folder))
+        .map_err(|_| "expected a folder of the bucket, such as `in/orders`".to_owned())
+}
+
 pub(crate) fn check_any_text(text: &str) -> Result<(), String> {
     if text.trim().is_empty() { Err("expected some text".to_owned()) } else { Ok(()) }
 }

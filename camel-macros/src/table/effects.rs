@@ -35,6 +35,8 @@ pub(crate) enum Effect {
     RunsFragment,
     Sends,
     Enriches,
+    /// It reads a file or an object into the body.
+    ReadsEndpoint,
     ChecksClaim,
     SkipsDuplicates,
     /// It runs its block if its predicate holds, or the first of its branches that holds.

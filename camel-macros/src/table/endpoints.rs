@@ -91,6 +91,8 @@ pub(crate) enum OptionKind {
 pub(crate) enum Side {
     Source,
     Sink,
+    /// The endpoint of a `poll_enrich`.
+    Read,
     Either,
 }
 
@@ -236,6 +238,10 @@ pub(crate) const SCHEMES: &[SchemeSpec] = &[
             ("delete", OptionKind::Flag, Side::Source),
             ("move_to", OptionKind::Text, Side::Source),
             ("move_failed", OptionKind::Text, Side::Source),
+            ("keep", OptionKind::Flag, Side::Source),
+            ("repository", OptionKind::Text, Side::Source),
+            ("namespace", OptionKind::Text, Side::Source),
+            ("lease", OptionKind::Period, Side::Source),
             ("prefetch", OptionKind::Count(50_000), Side::Source),
             ("max_body", OptionKind::Size, Side::Source),
             ("max_unpacked", OptionKind::Size, Side::Source),
@@ -351,10 +357,37 @@ pub(crate) const SCHEMES: &[SchemeSpec] = &[
         options: &[
             ("connection", OptionKind::Text, Side::Either),
             ("key", OptionKind::Template(paths::check_object_key), Side::Sink),
+            ("path", OptionKind::Template(paths::check_object_key), Side::Read),
+            ("prefix", OptionKind::Checked(paths::check_object_folder), Side::Source),
+            ("suffix", OptionKind::Text, Side::Source),
+            ("recursive", OptionKind::Flag, Side::Source),
+            ("delete", OptionKind::Flag, Side::Source),
+            ("move_to", OptionKind::Checked(paths::check_object_folder), Side::Source),
+            ("keep", OptionKind::Flag, Side::Source),
+            ("repository", OptionKind::Text, Side::Source),
+            ("namespace", OptionKind::Text, Side::Source),
+            ("lease", OptionKind::Period, Side::Source),
+            ("poll", OptionKind::Period, Side::Source),
+            ("prefetch", OptionKind::Count(50_000), Side::Source),
+            ("max_body", OptionKind::Size, Side::Source),
+            ("max_unpacked", OptionKind::Size, Side::Source),
+            ("charset", CHARSET, Side::Source),
         ],
-        ..in_process("s3", "S3", Side::Sink)
+        required: Some("repository=redis"),
+        origin: Origin::Source,
+        gives: built_in::S3,
+        ..in_process("s3", "S3", Side::Either)
     },
 ];
+
+/// The options that a scheme has in a `poll_enrich`, or `None` if that cannot read it.
+pub(crate) fn options_for_reading(spec: &SchemeSpec) -> Option<&'static [&'static str]> {
+    match spec.scheme {
+        "file" => Some(&["file_name", "max_body", "max_unpacked", "charset"]),
+        "s3" => Some(&["key", "path", "connection", "max_body", "max_unpacked", "charset"]),
+        _ => None,
+    }
+}
 
 /// The `prefetch` of a source that has that option and does not give it. The builders in the runtime
 /// have the same numbers.

@@ -81,6 +81,8 @@ pub(crate) enum Kind {
     Patterns,
     Source,
     Sink,
+    /// An endpoint from which one file or object is read.
+    Readable,
     /// A repository or its name. The text names the runtime's function that converts the argument.
     Repository(&'static str),
     Handler,
@@ -146,6 +148,8 @@ pub(crate) const HAZARDS: Words = Words {
         "reordered_retry",
         "delivery_limit",
         "dropping_queue",
+        "local_lease",
+        "forgotten_file",
         "outside_transaction",
         "misspelt_name",
         "misplaced_name",
@@ -271,6 +275,12 @@ pub(crate) const STEPS: &[StepSpec] = &[
     .options(&[("ordered_by", Kind::MessageKey)])
     .at(ONCE),
     step("window", ".window(500)", &[required("a size", Kind::Count)]).at(ONCE),
+    step("exclusive", r#".exclusive(repository = "redis", lease = "30s")"#, &[])
+        .options(&[
+            ("repository", Kind::Repository("idempotent_repository")),
+            ("lease", Kind::Period),
+        ])
+        .at(ONCE),
     step("allow", ".allow(racing_duplicates)", &[required("a hazard", Kind::Word(&HAZARDS))])
         .at(Place::RouteOption { repeats: true }),
     step("strict", ".strict()", &[]).at(ONCE),
@@ -443,6 +453,13 @@ pub(crate) const STEPS: &[StepSpec] = &[
     step("enrich", r#".enrich("direct:prices", combine = |original, reply| Ok(()))"#, ENDPOINT)
         .options(&[("reply", Kind::BodyType), ("combine", Kind::Rust), SETS, SETS_PROPERTIES])
         .does(Effect::Enriches),
+    step(
+        "poll_enrich",
+        r#".poll_enrich("file:prices?file_name=${header.shop}.json")"#,
+        &[required("an endpoint", Kind::Readable)],
+    )
+    .options(&[("optional", Kind::Flag), ("reply", Kind::BodyType), ("combine", Kind::Rust)])
+    .does(Effect::ReadsEndpoint),
     step("throttle", r#".throttle(100, per = "1s")"#, &[required("a count", Kind::Count)])
         .options(&[("per", Kind::Period)]),
     step("delay", r#".delay("1s")"#, &[required("a duration", Kind::Duration)]),

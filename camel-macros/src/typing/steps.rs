@@ -15,6 +15,9 @@ impl Walk<'_> {
             "map" => self.map(step),
             "claim_check" => self.claim_check(step),
             "enrich" => self.enrich(step),
+            "poll_enrich" if step.option("reply").or(step.option("combine")).is_some() => {
+                self.enrich(step);
+            }
             "to" | "step" if needs::may_have_types(step) => self.call(step),
             "to" if needs::is_rust_value(step) && !self.paths.is_untyped() => self.call(step),
             "to" if needs::sink_keeps_body(step) => {
@@ -166,7 +169,8 @@ impl Walk<'_> {
         step.typing.before.extend(check);
         let reply = self.checked("CanBeCopied", named, reply_span, &mut step.typing.before);
         let takes = self.taken(step);
-        let endpoint = self.signature_of_endpoint(step);
+        let endpoint =
+            if step.spec.name == "poll_enrich" { None } else { self.signature_of_endpoint(step) };
         if let Some(Signature { gives, .. }) = endpoint {
             step.typing.after.push((Relation::HoldsOfBoth("IsReply", gives, reply), reply_span));
         }

@@ -14,6 +14,7 @@ pub use camel_macros::{
     steps as steps_macro, template as template_macro,
 };
 
+pub use crate::context::exclusive::exclusive;
 pub use crate::context::route::{allow, from, route_id, strict, threads, window};
 pub use crate::endpoint::template::{MakeField, Piece};
 pub use crate::endpoint::*;
@@ -85,6 +86,7 @@ pub use crate::steps::map::map;
 pub use crate::steps::map_body::{map_body, read_body};
 pub use crate::steps::marshal::{marshal, unmarshal};
 pub use crate::steps::multicast::{multicast, pipeline, recipient, recipient_list};
+pub use crate::steps::poll_enrich::{poll_enrich, read};
 pub use crate::steps::process::{
     async_closure, async_closure_with_state, finish, outcome, process, process_closure,
     process_closure_with_state, state,

@@ -11,22 +11,32 @@ pub mod contract;
 pub mod disk;
 #[cfg(feature = "codec")]
 pub mod durable;
+mod labels;
 #[cfg(any(feature = "postgres", feature = "unstable-backend"))]
 pub mod lease;
 #[cfg(feature = "__net")]
 pub mod net;
+#[cfg(any(feature = "file", feature = "object-store", feature = "unstable-backend"))]
+pub mod polling;
 mod redelivery;
 pub mod schedule;
 mod sent_headers;
-#[cfg(any(feature = "postgres", feature = "unstable-backend"))]
+#[cfg(any(
+    feature = "file",
+    feature = "object-store",
+    feature = "postgres",
+    feature = "unstable-backend"
+))]
 pub mod settler;
 mod setup;
 
+pub use labels::Labels;
 pub use redelivery::RedeliveryDelay;
 pub use sent_headers::SentHeaders;
 pub use setup::{PossibleHazard, resolve_charset, resolve_name, resolve_prefetch};
 
 pub use crate::endpoint::mistakes::refuse_markup_in_name;
+pub use crate::endpoint::readable::{Naming, Readable};
 pub use crate::endpoint::template::Filled;
 pub use crate::engine::backoff::{Backoff, Jitter};
 pub use crate::engine::task::{BoxFuture, all_at_once, catch_panic, contain_panic, spawn_cleanup};
@@ -38,7 +48,7 @@ pub use crate::message::gzip::unpack;
 pub use crate::message::{Label, media_type};
 pub use crate::repository::{AbandonedCalls, Answers, Call, CallQueue, MAX_BATCH_CALLS, SendBatch};
 pub use crate::repository::{DatabaseId, Transaction, Transactions, empty_stack, no_payload};
-pub use crate::settle::{RequestKey, RequestKeys, with_retries_if};
+pub use crate::settle::{RequestKey, RequestKeys, SourceKey, SourceKeys, with_retries_if};
 pub use crate::setup::Resolved;
 pub use crate::setup::hazard::Hazard;
 pub use crate::steps::split::SPLIT_INDEX;

@@ -101,6 +101,29 @@ impl Setup {
         }
     }
 
+    /// Raises a hazard that is known already: a fault in a strict route, and else a warning.
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
+    pub(crate) fn raise_hazard(&mut self, hazard: Hazard, finding: &str) {
+        let text = wording("hazard", hazard.name(), &format!("{finding}: {}", hazard.risk()));
+        match (self.info.allowed.contains(&hazard.name()), self.info.is_strict) {
+            (true, _) => {}
+            (false, true) => self.fault(text),
+            (false, false) => warn(&self.info.route_id, &text),
+        }
+    }
+
+    /// Raises the hazard of a repository whose leases stay in this process.
+    ///
+    /// Unstable: part of the kit for back ends.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
+    pub(crate) fn raise_local_lease(&mut self, repository: &dyn IdempotentRepository) {
+        let name = repository.name();
+        let finding = format!("no other process sees the leases of the repository `{name}`");
+        self.raise_hazard(Hazard::LocalLease, &finding);
+    }
+
     /// Declares that the source keeps an order of its own through failures, as Kafka does in a
     /// partition. Hazards depend on it.
     ///

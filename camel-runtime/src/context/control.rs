@@ -34,6 +34,8 @@ pub enum RouteState {
     Running,
     /// It takes no messages until [`CamelContext::resume_route`].
     Suspended,
+    /// It is `exclusive`, and takes no messages until this process gets its lease.
+    StandingBy,
 }
 
 enum Change {
@@ -61,7 +63,7 @@ impl Stoppers {
         Stopper(self)
     }
 
-    fn any(&self) -> bool {
+    pub(super) fn any(&self) -> bool {
         *self.0.borrow() > 0
     }
 
@@ -76,6 +78,8 @@ impl ReadyRoute {
             RouteState::Suspended
         } else if self.activity().is(Phase::Running) {
             RouteState::Running
+        } else if self.is_candidate() && !self.activity().is(Phase::Draining) {
+            RouteState::StandingBy
         } else {
             RouteState::Stopped
         }
@@ -160,7 +164,9 @@ impl CamelContext {
             }
             changed.and(operation.shut_down_all_but(&context.needed_lifecycles()).await)
         });
-        task.await.map_err(|_| CamelError::Cancelled)?
+        let changed = task.await.map_err(|_| CamelError::Cancelled)?;
+        self.until_leases_are_decided().await;
+        changed
     }
 
     async fn start_new(
@@ -192,13 +198,13 @@ impl CamelContext {
         Ok(())
     }
 
-    async fn start_prepared(
+    pub(super) async fn start_prepared(
         &self,
         route: &Arc<ReadyRoute>,
         operation: &mut Operation,
     ) -> Result<(), CamelError> {
         let faults = std::slice::from_ref(&route.info.server_faults);
-        let starting = operation.start_lifecycles(&route.info.lifecycles);
+        let starting = operation.start_lifecycles(route.lifecycles_to_start());
         tokio::select! {
             biased;
             started = ServerFaults::refuse_during(faults, starting) => started?,
@@ -253,7 +259,7 @@ impl CamelContext {
         drained
     }
 
-    async fn drain(
+    pub(super) async fn drain(
         &self,
         route: &Arc<ReadyRoute>,
         operation: &mut Operation,

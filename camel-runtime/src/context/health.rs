@@ -45,6 +45,8 @@ pub struct HealthCheck {
     /// How far behind the source is, for a broker, an outbox or a folder. A backlog does not make
     /// the source unready.
     pub backlog: Option<Backlog>,
+    /// Whether the route is `exclusive`, and waits for its lease. That is no problem.
+    pub is_standing_by: bool,
 }
 
 impl Health {
@@ -64,6 +66,7 @@ struct Probe {
     name: String,
     route_id: Option<String>,
     backlog: Option<Backlog>,
+    is_standing_by: bool,
     is_always_listed: bool,
     ask: BoxFuture<'static, Result<(), BoxError>>,
 }
@@ -82,8 +85,8 @@ impl CamelContext {
                     Err(_) => Some(format!("no answer within {MAX_CHECK:?}")),
                 };
                 let is_listed = probe.is_always_listed || problem.is_some();
-                let Probe { name, route_id, backlog, .. } = probe;
-                let check = HealthCheck { name, route_id, problem, backlog };
+                let Probe { name, route_id, backlog, is_standing_by, .. } = probe;
+                let check = HealthCheck { name, route_id, problem, backlog, is_standing_by };
                 (index, is_listed, check)
             });
         }
@@ -132,7 +135,8 @@ impl CamelContext {
 
     fn probes(&self) -> Vec<Probe> {
         let mut routes = self.ready_routes();
-        routes.retain(|route| route.state() == RouteState::Running);
+        routes
+            .retain(|route| matches!(route.state(), RouteState::Running | RouteState::StandingBy));
         let mut others = self.0.registrations.lock().lifecycles.clone();
         others.extend(routes.iter().flat_map(|route| route.lifecycles()[1]).cloned());
         let mut probes: Vec<Probe> = routes.iter().cloned().map(source_probe).collect();
@@ -156,7 +160,11 @@ fn source_probe(route: Arc<ReadyRoute>) -> Probe {
     let name = format!("source `{}` of the route `{}`", route.info.source_uri, route.info.route_id);
     let route_id = Some(route.info.route_id.clone());
     let backlog = route.backlog();
+    let is_standing_by = route.state() == RouteState::StandingBy;
     let ask = Box::pin(async move {
+        if is_standing_by {
+            return Ok(());
+        }
         if let Some(problem) = route.source.as_ref().and_then(|source| source.problem()) {
             return Err(problem.into());
         }
@@ -165,7 +173,7 @@ fn source_probe(route: Arc<ReadyRoute>) -> Probe {
         }
         Ok(())
     });
-    Probe { name, route_id, backlog, is_always_listed: true, ask }
+    Probe { name, route_id, backlog, is_standing_by, is_always_listed: true, ask }
 }
 
 fn store_probe(store: Store) -> Probe {
@@ -183,11 +191,25 @@ fn store_probe(store: Store) -> Probe {
             Err(error) => Err(error.into()),
         }
     });
-    Probe { name, route_id: None, backlog: None, is_always_listed: true, ask }
+    Probe {
+        name,
+        route_id: None,
+        backlog: None,
+        is_standing_by: false,
+        is_always_listed: true,
+        ask,
+    }
 }
 
 fn lifecycle_probe(lifecycle: Arc<dyn StepLifecycle>) -> Probe {
     let name = format!("lifecycle `{}`", lifecycle.name());
     let ask = Box::pin(async move { lifecycle.check().await });
-    Probe { name, route_id: None, backlog: None, is_always_listed: false, ask }
+    Probe {
+        name,
+        route_id: None,
+        backlog: None,
+        is_standing_by: false,
+        is_always_listed: false,
+        ask,
+    }
 }

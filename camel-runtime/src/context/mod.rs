@@ -7,6 +7,7 @@ mod checks;
 mod control;
 pub(crate) mod drawing;
 mod exactly_once;
+pub(crate) mod exclusive;
 mod health;
 mod mermaid;
 mod operation;
@@ -94,6 +95,7 @@ impl CamelContext {
             registrations: Mutex::default(),
             operation: tokio::sync::Mutex::default(),
         }))
+        .linked()
     }
 
     /// Adds a route, which runs from the next [`start`](Self::start).
@@ -268,6 +270,8 @@ impl CamelContext {
             return Err(error);
         }
         operation.start_all(self.activity(), &self.ready_routes());
+        drop(operation);
+        self.until_leases_are_decided().await;
         Ok(())
     }
 

@@ -33,7 +33,9 @@ fn open(activity: &Activity) {
     activity.cancelled.store(0, Relaxed);
     activity.is_suspended.store(false, SeqCst);
     activity.takes_from_producers.store(true, SeqCst);
-    activity.enter(Phase::Running);
+    if !activity.is_standing_by.load(SeqCst) {
+        activity.enter(Phase::Running);
+    }
 }
 
 impl Operation {
@@ -73,7 +75,7 @@ impl Operation {
         let left = self.sources.extract_if(.., |(other, _)| Arc::ptr_eq(other, route));
         left.for_each(|(_, task)| task.abort());
         open(route.activity());
-        if let Some(source) = &route.source {
+        if let Some(source) = route.source.as_ref().filter(|_| !route.is_standing_by()) {
             let task = tokio::spawn(Arc::clone(source).run(route.intake.clone()));
             self.sources.push((Arc::clone(route), task));
         }
@@ -198,7 +200,7 @@ impl StopGroup<'_> {
     }
 
     fn advance(&self, from: Phase, to: Phase) {
-        self.all().filter(|activity| activity.is(from)).for_each(|activity| activity.enter(to));
+        self.all().for_each(|activity| activity.advance(from, to));
     }
 
     async fn is_idle_within(&self, limit: Duration) -> bool {

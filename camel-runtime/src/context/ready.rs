@@ -7,6 +7,7 @@ use super::Route;
 use super::supervisor::Supervisor;
 use crate::endpoint::{DirectRoutes, Queues, RoutesById, Stubs};
 use crate::engine::activity::{Activity, Phase};
+use crate::engine::route_lease::Candidacy;
 use crate::setup::{Address, Resources, RouteInfo};
 use crate::{Backlog, Intake, StepLifecycle};
 
@@ -76,6 +77,16 @@ impl ReadyRoute {
         self.activity().is_suspended.load(SeqCst)
     }
 
+    pub(super) fn is_standing_by(&self) -> bool {
+        self.activity().is_standing_by.load(SeqCst)
+    }
+
+    /// Whether the route is exclusive, and this process asks for its lease or has it.
+    pub(super) fn is_candidate(&self) -> bool {
+        let lease = self.info.lease.as_ref();
+        lease.is_some_and(|lease| *lease.candidacy.borrow() != Candidacy::Withdrawn)
+    }
+
     /// The lifecycles of the route's source, and those of its steps.
     pub(super) fn lifecycles(&self) -> [&[Arc<dyn StepLifecycle>]; 2] {
         self.info.lifecycles.split_at(self.info.source_lifecycles).into()
@@ -83,8 +94,15 @@ impl ReadyRoute {
 
     pub(super) fn needed_lifecycles(&self) -> &[Arc<dyn StepLifecycle>] {
         if self.is_suspended() && !self.info.answers_while_suspended {
-            return self.lifecycles()[1];
+            // The last lifecycle of an exclusive route is the one that asks for the lease.
+            let of_steps = self.lifecycles()[1];
+            return &of_steps[..of_steps.len() - usize::from(self.info.lease.is_some())];
         }
-        &self.info.lifecycles
+        self.lifecycles_to_start()
+    }
+
+    /// The lifecycles that the route needs when it is not suspended.
+    pub(super) fn lifecycles_to_start(&self) -> &[Arc<dyn StepLifecycle>] {
+        if self.is_standing_by() { self.lifecycles()[1] } else { &self.info.lifecycles }
     }
 }

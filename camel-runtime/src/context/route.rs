@@ -1,6 +1,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::exclusive::Exclusive;
 use crate::endpoint::{AnySource, Stubs};
 use crate::engine::window::{self, MAX_WINDOW, Plan, Window};
 use crate::engine::{Admission, MAX_THREADS, RunningRoute};
@@ -27,6 +28,7 @@ pub struct RouteHead {
     source: Box<dyn AnySource>,
     pub(super) id: Option<Text>,
     is_named: bool,
+    pub(super) exclusive: Option<Exclusive>,
     threads: Threads,
     window: Option<(usize, &'static Location)>,
     is_strict: bool,
@@ -50,6 +52,7 @@ pub fn from(source: impl Source) -> RouteHead {
         source: Box::new(source),
         id: None,
         is_named: false,
+        exclusive: None,
         threads: Threads::default(),
         window: None,
         is_strict: false,
@@ -241,6 +244,9 @@ impl Route {
         setup.move_to(shared.unwrap_or(setup.info.source_location()));
         self.policy_slot = self.head.policy.prepare(&mut self.steps, &mut setup);
         setup.finish_outline(self.head.outline, self.head.policy.outline.zip(shared));
+        if let Some(exclusive) = &self.head.exclusive {
+            exclusive.prepare(&mut setup);
+        }
         faults.append(&mut setup.faults);
         setup.info
     }

@@ -9,6 +9,7 @@ mod log;
 pub(crate) mod mistakes;
 pub(crate) mod mock;
 mod queue;
+pub(crate) mod readable;
 mod replay;
 mod seda;
 pub(crate) mod sink;

@@ -32,6 +32,8 @@ pub(crate) struct Activity {
     /// How many exchanges wait in the route's `seda:` queue.
     backlog: Backlog,
     pub(crate) is_suspended: AtomicBool,
+    /// True for an `exclusive` route, unless this process has taken it over.
+    pub(crate) is_standing_by: AtomicBool,
     /// False before the route starts and once it is being removed.
     pub(crate) takes_from_producers: AtomicBool,
     /// Set while a route that sends to this one drains, since it may be waiting for this route's
@@ -91,6 +93,7 @@ impl Workload {
             stripes: Default::default(),
             backlog: Backlog::default(),
             is_suspended: false.into(),
+            is_standing_by: false.into(),
             takes_from_producers: false.into(),
             is_flush_requested: false.into(),
             cancelled: 0.into(),
@@ -140,6 +143,13 @@ impl Activity {
     pub(crate) fn enter(&self, phase: Phase) {
         self.phase.store(phase as u8, SeqCst);
         self.phase_changed.notify_waiters();
+    }
+
+    /// Enters the phase `to`, if it is in the phase `from`.
+    pub(crate) fn advance(&self, from: Phase, to: Phase) {
+        if self.phase.compare_exchange(from as u8, to as u8, SeqCst, SeqCst).is_ok() {
+            self.phase_changed.notify_waiters();
+        }
     }
 
     pub(crate) fn set_flush_requested(&self, is_flush_requested: bool) {

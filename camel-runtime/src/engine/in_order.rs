@@ -9,7 +9,7 @@ use super::admission::Pass;
 use super::backoff::{Backoff, MAX_RETRY_AFTER};
 use super::{Admission, RunningRoute};
 use crate::engine::activity::Phase;
-use crate::settle::{KeptReceipt, Receipt};
+use crate::settle::{Cover, KeptReceipt, Receipt};
 use crate::telemetry::logging::{LogLevel, log};
 use crate::{CamelError, ErrorClass, Exchange};
 
@@ -30,6 +30,7 @@ impl RunningRoute {
     ) {
         let receipt = KeptReceipt::new(receipt);
         let message = exchange.input.clone();
+        let cover = Cover::of(&exchange);
         let mut pass = Some(pass);
         let mut retries = 0_u32;
         let mut attempts = 0;
@@ -67,6 +68,7 @@ impl RunningRoute {
                 .await;
             exchange = Exchange::new(message.clone());
             exchange.is_redeliverable = true;
+            cover.put_on(&mut exchange);
             pass.show_to(&mut exchange);
         }
         receipt.hand_back(last_error).await;

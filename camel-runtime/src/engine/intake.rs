@@ -35,6 +35,22 @@ impl Intake {
         self.accept(Exchange::new(message), self.receipt(acknowledgement)).await
     }
 
+    /// As [`deliver`](Self::deliver), for an exchange that has been made already.
+    ///
+    /// Unstable: part of the kit for back ends.
+    ///
+    /// # Errors
+    /// As [`deliver`](Self::deliver).
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
+    #[allow(dead_code, reason = "it is for back ends")]
+    pub(crate) async fn deliver_exchange(
+        &self,
+        exchange: Exchange,
+        acknowledgement: impl Acknowledgement,
+    ) -> Result<(), CamelError> {
+        self.accept(exchange, self.receipt(acknowledgement)).await
+    }
+
     /// Hands over what could not be decoded, with its bytes as the body. No step runs: it goes to
     /// the route's `dead_letter`, or is handed back as an attempt that failed.
     ///

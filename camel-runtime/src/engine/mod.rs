@@ -7,6 +7,7 @@ mod deep_call;
 mod in_order;
 mod intake;
 mod lanes;
+pub(crate) mod route_lease;
 mod running;
 pub(crate) mod task;
 mod turn_clock;

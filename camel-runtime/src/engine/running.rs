@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use super::admission::Pass;
+use super::route_lease::RouteLease;
 use super::window::Slot;
 use super::{Admission, Observer, deep_call};
 use crate::engine::activity::{Activity, Phase, Work};
@@ -35,6 +36,7 @@ pub(crate) struct RunningRoute {
     pub(super) admission: Option<Admission>,
     pub(crate) activity: Arc<Activity>,
     context_activity: Arc<Activity>,
+    lease: Option<Arc<RouteLease>>,
     observer: Observer,
     source_location: &'static Location,
     pub(super) incidents: Arc<IncidentLog>,
@@ -61,6 +63,7 @@ impl RunningRoute {
             admission,
             activity: Arc::clone(&info.activity),
             context_activity: Arc::clone(&resources.activity),
+            lease: info.lease.clone(),
             observer: Observer::new(info, resources),
             source_location: info.source_location(),
             incidents: Arc::clone(&resources.incidents),
@@ -225,6 +228,9 @@ impl RunningRoute {
     ) -> StepResult {
         if let Some(buffer) = receipt.as_mut().and_then(Receipt::hold_sends) {
             exchange.hold_sends_in(buffer);
+        }
+        if let Some(lease) = &self.lease {
+            lease.cover(exchange);
         }
         let watch = self.observer.watch(exchange);
         let result = if exchange.is_refused() {

@@ -37,6 +37,18 @@ pub trait IdempotentRepository: Any + Send + Sync + fmt::Debug {
         None
     }
 
+    /// Whether only one process can use it. A hazard depends on this.
+    #[doc(hidden)]
+    fn is_local(&self) -> bool {
+        false
+    }
+
+    /// How long a done key lasts, through restarts, if that is known. A hazard depends on this.
+    #[doc(hidden)]
+    fn key_retention(&self) -> Option<Duration> {
+        None
+    }
+
     #[doc(hidden)]
     fn transactions(&self) -> Option<&dyn super::Transactions> {
         None

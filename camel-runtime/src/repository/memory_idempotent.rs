@@ -152,6 +152,10 @@ impl IdempotentRepository for MemoryIdempotentRepository {
         MEMORY
     }
 
+    fn is_local(&self) -> bool {
+        true
+    }
+
     async fn contains(&self, key: &str) -> Result<bool, CamelError> {
         Ok(self.inspect(key).await? != KeyState::Absent)
     }

@@ -44,8 +44,9 @@ mod transaction;
 pub(crate) use batches::{AggregatorId, BatchInputs, Batches, SharedOutcome};
 pub(crate) use children::{Children, Parent};
 pub(crate) use keys::{
-    BlockId, Consumer, Entry, KeyRules, KeyStore, KeyWaits, OpenClaim, Renewals,
+    BlockId, Consumer, Cover, Entry, KeyRules, KeyStore, KeyWaits, OpenClaim, Renewals,
 };
+pub use keys::{SourceKey, SourceKeys};
 pub(crate) use ledger::Ledger;
 pub(crate) use payloads::{OnFailure, PayloadStore};
 pub(crate) use plan::{DeadLetter, Handled, Outcome};

@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 use super::RouteOutline;
 use super::hazard::ServerFaults;
 use crate::engine::activity::Activity;
+use crate::engine::route_lease::RouteLease;
 use crate::engine::window::{Plan, Use};
 use crate::repository::{DatabaseId, RepositoryId};
 use crate::settle::OnFailure;
@@ -29,6 +30,8 @@ pub(crate) struct RouteInfo {
     /// Whether the route has an explicit `route_id`. A generated id may mean another route in the
     /// next deployment.
     pub(crate) is_named: bool,
+    /// That of its `exclusive`.
+    pub(crate) lease: Option<Arc<RouteLease>>,
     /// Whether it sends to a `Replay`.
     pub(crate) replays: bool,
     /// The most messages that its source leaves unsettled.
@@ -204,6 +207,7 @@ impl RouteInfo {
             ack_mode: None,
             has_dead_letter: false,
             is_named: false,
+            lease: None,
             replays: false,
             prefetch: None,
             threads: None,

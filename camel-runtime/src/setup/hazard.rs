@@ -1,4 +1,4 @@
-//! The hazards that only a server can reveal. The flow rules find all the others.
+//! The hazards that only a server or a repository can reveal. The flow rules find all the others.
 
 use std::sync::Arc;
 
@@ -14,6 +14,10 @@ pub enum Hazard {
     DeliveryLimit,
     /// The broker may drop messages that nobody has read.
     DroppingQueue,
+    /// Other processes cannot see the leases of a repository.
+    LocalLease,
+    /// A repository may forget a file or object that is still there.
+    ForgottenFile,
 }
 
 impl Hazard {
@@ -22,6 +26,8 @@ impl Hazard {
         match self {
             Self::DeliveryLimit => "delivery_limit",
             Self::DroppingQueue => "dropping_queue",
+            Self::LocalLease => "local_lease",
+            Self::ForgottenFile => "forgotten_file",
         }
     }
 
@@ -30,6 +36,13 @@ impl Hazard {
             Self::DeliveryLimit => {
                 "the broker may drop a message after some deliveries, and counts restarts and timeouts among them; \
                  give the queue no delivery limit, or a dead-letter destination on the broker"
+            }
+            Self::LocalLease => {
+                "several processes can do the same work at once; name a repository on Redis or PostgreSQL"
+            }
+            Self::ForgottenFile => {
+                "what is kept for longer than its key is read again, after a restart or by another process; \
+                 name a durable repository that is built with `retention(Duration::MAX)`"
             }
             Self::DroppingQueue => {
                 "the broker may drop messages that nobody has read; have the queue refuse new ones when it is full, \

@@ -78,7 +78,7 @@ pub enum RepositoryChoice<R: ?Sized> {
 impl<R: ?Sized> RepositoryChoice<R> {
     pub(super) const MEMORY: Self = Self::Named(Text::from_static(crate::repository::MEMORY));
 
-    pub(super) fn resolve(
+    pub(crate) fn resolve(
         &self,
         registry: &NamedRegistry<R>,
         kind: &str,

@@ -6,7 +6,7 @@ use crate::typed::transform::Transform;
 use crate::typed::{BodyValue, Witness};
 use crate::{BoxError, CamelError, Exchange, Message, Setup, Sink};
 
-type Merge = dyn Fn(&mut Message, Message) -> Result<(), BoxError> + Send + Sync;
+pub(super) type Merge = dyn Fn(&mut Message, Message) -> Result<(), BoxError> + Send + Sync;
 
 /// Sends a copy of the message to an endpoint, and merges what comes back into the original.
 ///

@@ -24,6 +24,7 @@ pub(crate) mod map;
 pub(crate) mod map_body;
 pub(crate) mod marshal;
 pub(crate) mod multicast;
+pub(crate) mod poll_enrich;
 pub(crate) mod process;
 pub(crate) mod remove;
 pub(crate) mod repeat;

@@ -4,3 +4,4 @@
 mod exactly_once;
 mod payments;
 mod queue;
+mod sharing;

@@ -36,6 +36,10 @@ fn every_step_of_the_manual_is_generated() {
         "marshal",
         "unmarshal",
         "reply",
+        // It reads a folder or a bucket, and changes only the body.
+        "poll_enrich",
+        // It settles nothing. `core/exclusive.rs` has its faults, and the crash test its processes.
+        "exclusive",
         "strict",
         "headers",
         "properties",

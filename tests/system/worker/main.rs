@@ -2,6 +2,7 @@
 
 mod copier;
 mod embedded;
+mod loader;
 mod objects;
 mod payments;
 mod receiver;
@@ -32,6 +33,7 @@ async fn main() {
         }
         ["copy", url, name, exactly_once] => copier::copy(url, name, exactly_once).await,
         ["pay", url] => payments::pay(url).await,
+        ["load", way, url, home, name] => loader::load(way, url, home, name).await,
         ["confirm", path, first] => embedded::confirm(path, first).await,
         ["fill", path] => embedded::fill(path).await,
         ["race", port] => objects::race(port, orders).await,

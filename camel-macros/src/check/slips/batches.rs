@@ -41,7 +41,7 @@ fn body_from(source: Uri<'_>) -> Body {
     match source.spec.scheme {
         "file" if includes_only(&[".json"]) => Body::JsonText,
         "file" if includes_only(&[".jsonl", ".ndjson"]) => Body::JsonLines,
-        "file" | "http" | "jms" | "kafka" | "rabbitmq" => Body::Text,
+        "file" | "s3" | "http" | "jms" | "kafka" | "rabbitmq" => Body::Text,
         _ => Body::Unknown,
     }
 }

@@ -122,6 +122,16 @@ pub(super) fn default_repository(visit: &Visit<'_>, scope: &Scope<'_>) -> Option
     })
 }
 
+pub(super) fn local_lease(step: &Step) -> Option<Finding> {
+    let (_, Value::Repository(_, repository)) = step.option("repository")? else { return None };
+    let is_memory = repository.to_token_stream().to_string() == r#""memory""#;
+    (step.spec.name == "exclusive" && is_memory).then(|| Finding {
+        span: step.option_span("repository"),
+        name: "local_lease",
+        message: "no other process sees this repository, so each of them runs the route. Name one on Redis or PostgreSQL".to_owned(),
+    })
+}
+
 /// The operation of a claim check that uses a repository.
 fn operation(step: &Step) -> Option<&'static str> {
     let is_shared =

@@ -11,13 +11,13 @@ pub(super) fn no_reply(step: &Step) -> Option<Finding> {
         && matches!(uri.option("if_exists"), None | Some(Setting::Word(_, "Overwrite")));
     let message = match uri.spec.scheme {
         "file" if replaces_file => {
-            "`enrich` does not read this file: it overwrites the file with the message, and gets the message back. Read the file in `.process(..)`".to_owned()
+            "`enrich` does not read this file: it overwrites the file with the message, and gets the message back. To read it, use `poll_enrich`".to_owned()
         }
         "file" => {
-            "`enrich` does not read a file: it writes the message into this folder, and gets the message back. Read the file in `.process(..)`".to_owned()
+            "`enrich` does not read a file: it writes the message into this folder, and gets the message back. To read one, use `poll_enrich`".to_owned()
         }
         "s3" => {
-            "`enrich` does not read an object: it writes the message to this key, over any object that is there, and gets the message back. Read the object in `.process(..)`".to_owned()
+            "`enrich` does not read an object: it writes the message to this key, over any object that is there, and gets the message back. To read it, use `poll_enrich`".to_owned()
         }
         scheme => format!(
             "`{scheme}:` never replies, so `enrich` gets back the message that it sent. Enrich from a `direct:` route or an HTTP service; only to send, use `.to(..)`"

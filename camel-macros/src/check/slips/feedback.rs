@@ -46,8 +46,9 @@ pub(super) fn send(steps: &[Step], scope: &Scope<'_>) -> Option<Finding> {
 /// Whether `source` surely takes, at once, whatever is sent to `sink` after any of `steps`.
 fn feeds(sink: Uri<'_>, source: Uri<'_>, steps: &[&Step]) -> bool {
     let connection = |uri: Uri<'_>| uri.option("connection").map(reads::parts);
-    let is_selective =
-        ["selector", "exclude", "ready_suffix"].iter().any(|it| source.option(it).is_some());
+    let is_selective = ["selector", "exclude", "ready_suffix", "prefix", "suffix"]
+        .iter()
+        .any(|it| source.option(it).is_some());
     let same_name = match (sink.path, source.path) {
         (Setting::Text(sent), Setting::Text(read)) if sink.spec.scheme == "kafka" => {
             read.split(',').any(|topic| topic == sent || matches_topic(topic, sent))
@@ -59,6 +60,7 @@ fn feeds(sink: Uri<'_>, source: Uri<'_>, steps: &[&Step]) -> bool {
         && connection(sink) == connection(source)
         && !is_selective
         && sink.option("delivery_delay").is_none()
+        && (sink.spec.scheme != "s3" || sink.option("key").is_none())
         && (sink.spec.scheme != "file" || takes_file(source, sink, steps))
 }
 

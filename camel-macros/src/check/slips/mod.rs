@@ -44,6 +44,7 @@ pub(super) fn find(source: Option<&Step>, options: &[Step], steps: &[Step]) -> V
         found.extend(time::date_pattern(visit.step));
         found.extend(consumers::repeated(visit));
         found.extend(consumers::default_repository(visit, &scope));
+        found.extend(consumers::local_lease(visit.step));
         found.extend(redelivery::unstable_key(visit.step, &scope));
         found.extend(dropped_result::find(visit, &scope));
         found.extend(camel_header::find(visit, &scope));

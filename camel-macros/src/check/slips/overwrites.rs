@@ -11,7 +11,9 @@ use crate::tree::Step;
 pub(super) fn find(scope: &Scope<'_>, found: &mut Vec<Finding>) {
     let in_splits: Vec<&Step> = scope.steps().flat_map(same_for_each_part).collect();
     // An `enrich` from a file has a warning of its own.
-    for step in scope.steps().filter(|step| !matches!(step.spec.name, "from" | "enrich")) {
+    for step in
+        scope.steps().filter(|step| !matches!(step.spec.name, "from" | "enrich" | "poll_enrich"))
+    {
         let is_in_split = in_splits.iter().any(|other| std::ptr::eq(*other, step));
         for sink in Uri::all_of(step) {
             let Some(name) = name_of(sink) else { continue };

@@ -223,7 +223,7 @@ pub(super) fn may_read_anything(step: &Step) -> bool {
         Endpoint::Value(_) => true,
     };
     matches!(step.spec.name, "process" | "step")
-        || (step.spec.name == "enrich" && step.option("combine").is_some())
+        || (matches!(step.spec.name, "enrich" | "poll_enrich") && step.option("combine").is_some())
         || values(step).any(|(_, value)| is_opaque(value))
         || endpoints(step).any(enters_route)
         || functions(step).contains(&Function::Headers)

@@ -4,7 +4,6 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 
 use crate::expand::Expander;
-use crate::table::steps::Kind;
 use crate::tree::{Splitter, Step, Value};
 use crate::typing::{Children, Role, Signature, Witness};
 
@@ -68,9 +67,10 @@ impl Expander {
     ) -> Option<TokenStream> {
         let span = step.argument_span();
         let sink = self.reading(step.typing.read, span, || {
-            Some(self.argument(Kind::Sink, step.arguments.first()?))
+            Some(self.argument(step.spec.parameters.first()?.kind, step.arguments.first()?))
         })?;
-        let to = self.item("to", step.punctuation);
+        let to = self
+            .item(if step.spec.name == "poll_enrich" { "read" } else { "to" }, step.punctuation);
         let send = endpoint.map_or_else(
             || quote!(#to(#sink)),
             |signature| self.callee(&sink, &Ident::new("camel_ask", span), signature, span),

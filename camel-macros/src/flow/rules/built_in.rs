@@ -7,6 +7,7 @@ pub(super) const SPLIT_LINE: &str = "CamelSplitLine";
 pub(super) const MULTICAST_INDEX: &str = "CamelMulticastIndex";
 pub(super) const LOOP_INDEX: &str = "CamelLoopIndex";
 pub(super) const CAUGHT: &str = "CamelExceptionCaught";
+pub(crate) const FOUND: &str = "CamelPollEnrichFound";
 pub(super) const DUPLICATE: &str = "CamelDuplicateMessage";
 pub(super) const TICKET: &str = "CamelClaimCheckTicket";
 pub(super) const RESPONSE_CODE: &str = "CamelHttpResponseCode";
@@ -14,7 +15,8 @@ pub(super) const BATCH: &[&str] =
     &["CamelAggregatedSize", "CamelAggregatedCorrelationKey", "CamelAggregatedCompletedBy"];
 /// Each part of `split(form_files())` has these.
 pub(crate) const FORM_FILE: &[&str] = &["CamelFormName", "CamelFormFileName", "CamelFormFields"];
-const STEP_PROPERTIES: &[&str] = &[SPLIT_INDEX, SPLIT_LINE, MULTICAST_INDEX, LOOP_INDEX, CAUGHT];
+const STEP_PROPERTIES: &[&str] =
+    &[SPLIT_INDEX, SPLIT_LINE, MULTICAST_INDEX, LOOP_INDEX, CAUGHT, FOUND];
 
 /// A retry, a replay or a trace can set these before any step.
 const ANYWHERE_PROPERTIES: &[&str] = &["CamelRedeliveryCounter", "CamelReplayed"];
@@ -31,6 +33,15 @@ pub(crate) const SCHEDULE: Given =
     Given { always: &["CamelTimerName", "CamelTimerCounter", "CamelTimerFiredTime"], ..NOTHING };
 pub(crate) const FILE: Given = Given {
     always: &["CamelFileName", "CamelFileNameOnly", "CamelFileLength", "CamelFileLastModified"],
+    ..NOTHING
+};
+pub(crate) const S3: Given = Given {
+    always: &[
+        "CamelAwsS3Key",
+        "CamelAwsS3ContentLength",
+        "CamelAwsS3LastModified",
+        "CamelAwsS3ETag",
+    ],
     ..NOTHING
 };
 pub(crate) const HTTP: Given =
@@ -103,7 +114,7 @@ pub(super) fn names(kind: Kind) -> Vec<&'static str> {
     let mut names = match kind {
         Kind::Property => [STEP_PROPERTIES, BATCH, FORM_FILE, ANYWHERE_PROPERTIES].concat(),
         Kind::Header => {
-            [SCHEDULE, FILE, HTTP, OUTBOX, KAFKA, JMS, RABBITMQ, DEAD_LETTER, STEP_HEADERS]
+            [SCHEDULE, FILE, S3, HTTP, OUTBOX, KAFKA, JMS, RABBITMQ, DEAD_LETTER, STEP_HEADERS]
                 .iter()
                 .flat_map(Given::all)
                 .collect()

@@ -19,10 +19,7 @@ const STEPS: &Table = &[
         "rollback markRollbackOnly",
         "use `.fail(\"text\")`, which rolls back and hands the message back",
     ),
-    (
-        "pollEnrich poll",
-        "no step reads from a source. Read the file or queue in `.process(..)`, or use `.enrich(..)` with a `direct:` route or an HTTP service",
-    ),
+    ("poll", "to read a file or an object, use `.poll_enrich(..)`"),
     (
         "routingSlip dynamicRouter",
         "a message can only pick among the endpoints that its route lists: use `.recipient_list(expression, [..])`, or `choice`",

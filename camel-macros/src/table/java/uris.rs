@@ -14,7 +14,7 @@ const SCHEMES: &Table = &[
         "`jms:` speaks AMQP 1.0, as in \"jms:queue:orders\"; for RabbitMQ's own protocol, write \"rabbitmq:queue:orders\"",
     ),
     ("spring-rabbitmq", "write \"rabbitmq:queue:orders\" or \"rabbitmq:exchange:events\""),
-    ("aws2-s3 aws-s3 minio", "write \"s3:bucket?key=..\", which can only be sent to"),
+    ("aws2-s3 aws-s3 minio", "write \"s3:bucket?key=..\""),
     ("quartz", "write \"cron:name?schedule=0 9 * * MON-FRI\""),
     ("scheduler", "write \"timer:name?period=1m\""),
     ("vm disruptor", "write \"seda:name\", a queue within one context"),
@@ -62,10 +62,7 @@ const CRON: &Table = &[("cron", "write `schedule=0 9 * * MON-FRI`")];
 const FILE: &Table = &[
     ("fileExist", "write `if_exists=overwrite`, `append`, `fail` or `ignore`"),
     ("move", "write `move_to=folder`"),
-    (
-        "noop idempotent",
-        "a file that has succeeded is moved or deleted, so that a restart does not take it again",
-    ),
+    ("noop idempotent", "write `keep=true&repository=NAME`"),
     (
         "readLock",
         "a file is always locked, and is taken once it has been unchanged for `stable_for`",
@@ -168,7 +165,10 @@ const S3: &Table = &[
         "accessKey secretKey region amazonS3Client uriEndpointOverride overrideEndpoint",
         "that belongs to the `AmazonS3Builder` that you register",
     ),
-    ("operation", "`s3:` only writes objects"),
+    (
+        "operation",
+        "`to` writes an object, `poll_enrich` reads one, and `from` takes those under a prefix",
+    ),
 ];
 
 pub(crate) fn scheme_advice(scheme: &str) -> Option<&'static str> {

@@ -8,10 +8,12 @@ const ENDPOINT_TABLES: &[(&str, &str, &[&str])] = &[
     ("brokers.md", "Brokers", &["jms:", "kafka:", "rabbitmq:"]),
     ("files.md", "Source", &["file:"]),
     ("files.md", "Sink", &["file:"]),
+    ("files.md", "Keeping files", &["file:"]),
     ("http.md", "The source", &["http:"]),
     ("http.md", "The sink", &["http://", "https://"]),
     ("jms.md", "JMS", &["jms:"]),
     ("kafka.md", "Kafka", &["kafka:"]),
+    ("object-storage.md", "The source", &["s3:"]),
     ("postgres.md", "The outbox", &["outbox:"]),
     ("rabbitmq.md", "RabbitMQ", &["rabbitmq:"]),
     // Each row names its scheme.

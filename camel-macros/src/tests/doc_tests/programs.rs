@@ -102,6 +102,7 @@ impl Reader {
             }
             (Kind::Source, Some(written)) => self.uri(&written, Some("source")),
             (Kind::Sink, Some(written)) => self.uri(&written, Some("sink")),
+            (Kind::Readable, Some(written)) => self.uri(&written, None),
             (Kind::Combine, _) if COMBINERS.contains(&called.as_str()) => {
                 self.used.insert(format!("combine {called}"));
             }

@@ -11,10 +11,10 @@ use std::task::{Context, Poll};
 use tokio::fs;
 use tokio::io::{AsyncRead, ReadBuf};
 
-use super::escape::escape_path;
+use super::escape::{escape, escape_path};
 use super::{Stamp, is_exhaustion, unless_gone};
-use crate::backend::quoted;
-use crate::{BodyStream, CamelError};
+use crate::backend::{Labels, quoted};
+use crate::{Body, BodyStream, CamelError, Message};
 
 /// After this many failed reads, a file fails its exchange and so is set aside.
 const MAX_READ_OUTAGES: u32 = 5;
@@ -38,7 +38,18 @@ struct Reader {
 }
 
 impl TakenFile {
-    pub(super) fn stream(self: Arc<Self>, max_body: usize) -> BodyStream {
+    pub(super) fn message(self: &Arc<Self>, max_body: usize, labels: &Labels) -> Message {
+        let Self { path, stamp, .. } = &**self;
+        let modified = stamp.modified.and_then(|time| jiff::Timestamp::try_from(time).ok());
+        let body = Body::from(Arc::clone(self).stream(max_body));
+        Message::new(body.labelled(Some(labels.of(path))))
+            .with_header("CamelFileName", escape_path(path))
+            .with_header("CamelFileNameOnly", path.file_name().map(escape))
+            .with_header("CamelFileLength", stamp.length)
+            .with_header("CamelFileLastModified", modified.map(jiff::Timestamp::as_millisecond))
+    }
+
+    fn stream(self: Arc<Self>, max_body: usize) -> BodyStream {
         let open = move || {
             let taken = Arc::clone(&self);
             async move {
@@ -90,7 +101,7 @@ impl AsyncRead for Reader {
 #[cfg(all(test, unix))]
 mod tests {
     use super::*;
-    use crate::{Body, ErrorClass};
+    use crate::ErrorClass;
 
     #[tokio::test]
     async fn a_file_that_opens_and_cannot_be_read_is_an_outage_only_at_first() {

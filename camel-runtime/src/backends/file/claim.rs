@@ -9,12 +9,11 @@ use async_trait::async_trait;
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::body::TakenFile;
-use super::escape::{escape, escape_path};
 use super::moving::Move;
 use super::source::Inbox;
 use super::tracker::Outcome;
 use super::{Stamp, blocking};
-use crate::{Acknowledgement, Body, BoxError, HandBack, Message};
+use crate::{Acknowledgement, BoxError, HandBack, Message};
 
 pub(super) struct Claim {
     inbox: Arc<Inbox>,
@@ -54,14 +53,7 @@ impl Claim {
     }
 
     pub(super) fn message(&self) -> Message {
-        let TakenFile { path, stamp, .. } = &*self.file;
-        let modified = stamp.modified.and_then(|time| jiff::Timestamp::try_from(time).ok());
-        let body = Body::from(Arc::clone(&self.file).stream(self.inbox.max_body));
-        Message::new(body.labelled(Some(self.inbox.labels.of(path))))
-            .with_header("CamelFileName", escape_path(path))
-            .with_header("CamelFileNameOnly", path.file_name().map(escape))
-            .with_header("CamelFileLength", stamp.length)
-            .with_header("CamelFileLastModified", modified.map(jiff::Timestamp::as_millisecond))
+        self.file.message(self.inbox.max_body, &self.inbox.labels)
     }
 
     async fn finish(

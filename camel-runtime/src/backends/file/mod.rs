@@ -5,9 +5,10 @@ mod body;
 mod claim;
 mod csv_header;
 mod escape;
-mod label;
+mod kept;
 mod moving;
 mod name;
+mod reading;
 mod scan;
 mod sink;
 mod source;
@@ -25,6 +26,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 
 use self::stamp::Stamp;
+use crate::backend::polling::{PollOptions, Poller};
 use crate::backend::{Resolved, uri_options, uri_words};
 use crate::endpoint::Template;
 use crate::{BoxError, CamelError, Setting, Setup};
@@ -47,13 +49,12 @@ pub struct File {
     exclude: Option<Setting<String>>,
     recursive: Setting<bool>,
     sort_by: Setting<SortBy>,
-    poll: Setting<Duration>,
+    polling: PollOptions,
     stable_for: Setting<Duration>,
     ready_suffix: Option<Setting<String>>,
     delete: Setting<bool>,
     move_to: Option<Setting<String>>,
-    move_failed: Setting<String>,
-    prefetch: Setting<usize>,
+    move_failed: Option<Setting<String>>,
     max_body: Setting<usize>,
     max_unpacked: Setting<usize>,
     charset: Option<Setting<String>>,
@@ -62,6 +63,7 @@ pub struct File {
     /// Set once the source is drained, to the number of files that it could not read or move.
     left_over: watch::Sender<Option<usize>>,
     inbox: Resolved<Arc<source::Inbox>>,
+    kept: Resolved<Poller<kept::KeptFolder>>,
     outbox: Resolved<sink::Target>,
 }
 
@@ -98,13 +100,12 @@ impl File {
             exclude: None,
             recursive: false.into(),
             sort_by: SortBy::Name.into(),
-            poll: Duration::from_millis(500).into(),
+            polling: PollOptions::polling_every(Duration::from_millis(500)),
             stable_for: Duration::from_secs(1).into(),
             ready_suffix: None,
             delete: false.into(),
             move_to: None,
-            move_failed: ".failed".into(),
-            prefetch: 100.into(),
+            move_failed: None,
             max_body: (64 << 20).into(),
             max_unpacked: (1 << 30).into(),
             charset: None,
@@ -112,6 +113,7 @@ impl File {
             if_exists: IfExists::Overwrite.into(),
             left_over: watch::Sender::new(None),
             inbox: Resolved::pending(),
+            kept: Resolved::pending(),
             outbox: Resolved::pending(),
         }
     }
@@ -128,7 +130,7 @@ impl File {
         sort_by: SortBy;
         /// Source: the wait between scans, and the first wait of a file in an outage. The default is
         /// 500 ms.
-        poll: Duration;
+        poll in polling: Duration;
         /// Source: how long a file must be seen unchanged before it is taken. The default is a second.
         stable_for: Duration;
         /// Source: takes a file only once there is one with its name and this suffix.
@@ -139,8 +141,17 @@ impl File {
         move_to: String;
         /// Source: where a file that has failed goes. The default is `.failed`, inside the folder.
         move_failed: String;
+        /// Source: whether files stay where they are, and are remembered in `repository`. The
+        /// default is false.
+        keep in polling: bool;
+        /// Source: the idempotent repository of `keep`.
+        repository in polling: String;
+        /// Source: what that repository knows the folder by. The default is its path, as it is given.
+        namespace in polling: String;
+        /// Source: how long others wait for a kept file whose process has died. The default is 30 s.
+        lease in polling: Duration;
         /// Source: the most files that are taken and not settled. The default is 100.
-        prefetch: usize;
+        prefetch in polling: usize;
         /// Source: the most bytes of a file that a step may load. The default is 64 MiB.
         max_body: usize;
         /// Source: the most bytes that a `.gz` file may unpack to. The default is 1 GiB.
@@ -161,16 +172,18 @@ impl File {
     /// settled. For a batch job, give it to [`run_until`](crate::CamelContext::run_until).
     ///
     /// # Errors
-    /// If it has had to leave files that it cannot read or move. The log names them.
+    /// If it has had to leave files that it cannot read or move, or kept files that have failed. The
+    /// log names them.
     pub fn drained(&self) -> impl Future<Output = Result<(), CamelError>> + Send + use<> {
         let mut left_over = self.left_over.subscribe();
         let uri = self.address();
+        let verb = if self.polling.repository.is_some() { "processed" } else { "moved" };
         async move {
             match left_over.wait_for(Option::is_some).await.map(|count| *count) {
                 Ok(Some(0)) => Ok(()),
                 Ok(count) => Err(CamelError::from_endpoint(
                     &uri,
-                    format!("{} files could not be read or moved", count.unwrap_or_default())
+                    format!("{} files could not be read or {verb}", count.unwrap_or_default())
                         .into(),
                 )),
                 Err(_) => Err(CamelError::NotRunning),
@@ -197,6 +210,12 @@ fn is_exhaustion(error: &io::Error) -> bool {
     const EMFILE: i32 = 24;
     error.kind() == io::ErrorKind::OutOfMemory
         || cfg!(unix) && matches!(error.raw_os_error(), Some(ENFILE | EMFILE))
+}
+
+/// Whether the entry's own mode, name or depth explains the error. Such an entry, as `lost+found`
+/// is, does not make the source unready.
+fn is_fault_of_entry(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::InvalidFilename)
 }
 
 /// Turns "not found" into `None`.

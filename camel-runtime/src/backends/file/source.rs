@@ -9,17 +9,15 @@ use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::claim::Claim;
-use super::label::Labels;
 use super::scan::{Globs, Scanner};
 use super::tracker::{Due, Tracker};
 use super::volume::Volume;
 use super::{File, Stamp, blocking, is_exhaustion};
 use crate::backend::disk::FileId;
-use crate::backend::{RedeliveryDelay, SourceMonitor, resolve_charset};
+use crate::backend::polling::PollOptions;
+use crate::backend::{Labels, RedeliveryDelay, SourceMonitor, resolve_charset};
 use crate::{BoxError, Intake, Setting, Setup, Source};
 
-/// The upper limit on `prefetch`. Each unsettled file holds a file descriptor.
-const MAX_PREFETCH: usize = 50_000;
 /// While the route is busy, the wait between scans is at least this many times as long as a scan.
 const REST_PER_SCAN: u32 = 20;
 
@@ -93,6 +91,48 @@ impl Inbox {
 
 impl File {
     fn resolve_inbox(&self, setup: &mut Setup) -> Result<Inbox, BoxError> {
+        let PollOptions { repository, namespace, lease, .. } = &self.polling;
+        if repository.is_some() || namespace.is_some() || lease.is_some() {
+            return Err("`repository`, `namespace` and `lease` are for `keep=true`".into());
+        }
+        let (poll, prefetch) = self.polling.pace(setup)?;
+        let move_to = setup.optional(self.move_to.as_ref())?;
+        let move_failed = setup.optional(self.move_failed.as_ref())?;
+        let deletes = self.delete.resolve(setup)?;
+        if deletes && move_to.is_some() {
+            return Err("`delete=true` leaves nothing for `move_to`; choose one".into());
+        }
+
+        let mut scanner = self.resolve_scanner(Self::make_folder, setup)?;
+        let folder = &scanner.folder;
+        let done = (!deletes)
+            .then(|| make_move_folder(folder, "move_to", move_to.as_deref().unwrap_or(".done")))
+            .transpose()?;
+        let failed =
+            make_move_folder(folder, "move_failed", move_failed.as_deref().unwrap_or(".failed"))?;
+        scanner.skipped = done.iter().chain([&failed]).cloned().collect();
+        let uri = Arc::from(self.address());
+        let stable_for = self.stable_for.resolve_duration(setup)?;
+        let delay = RedeliveryDelay(poll);
+        Ok(Inbox {
+            tracker: Tracker::new(Arc::clone(&uri), setup.monitor(), delay, stable_for),
+            uri,
+            scanner,
+            done,
+            failed,
+            max_body: self.max_body.resolve_size(setup)?,
+            labels: self.resolve_labels(setup)?,
+            poll,
+            room: Arc::new(Semaphore::new(prefetch)),
+        })
+    }
+
+    /// `find_folder` is called once the options have passed, since it may make the folder.
+    pub(super) fn resolve_scanner(
+        &self,
+        find_folder: impl FnOnce(&Self, &Setup) -> Result<PathBuf, BoxError>,
+        setup: &Setup,
+    ) -> Result<Scanner, BoxError> {
         let text = |given: &Option<Setting<String>>| setup.optional(given.as_ref());
         let globs = |option: &str, given| -> Result<_, BoxError> {
             let globs = text(given)?.map(|list| Globs::parse(&list)).transpose();
@@ -101,55 +141,26 @@ impl File {
         let include = globs("include", &self.include)?;
         let exclude = globs("exclude", &self.exclude)?;
         let ready_suffix = text(&self.ready_suffix)?;
-        let move_to = text(&self.move_to)?;
         if ready_suffix.as_ref().is_some_and(|end| end.is_empty() || end.contains(['/', '\\'])) {
             return Err("`ready_suffix` is the end of a name, such as `.ready`".into());
         }
-        let poll = self.poll.resolve_duration(setup)?;
-        let prefetch = self.prefetch.resolve(setup)?;
-        if poll.is_zero() {
-            return Err("`poll` must be at least 1ms".into());
-        }
-        if !(1..=MAX_PREFETCH).contains(&prefetch) {
-            return Err(format!("`prefetch` must be from 1 to {MAX_PREFETCH}").into());
-        }
-        let deletes = self.delete.resolve(setup)?;
-        if deletes && move_to.is_some() {
-            return Err("`delete=true` leaves nothing for `move_to`; choose one".into());
-        }
+        let folder = find_folder(self, setup)?;
+        Ok(Scanner {
+            volume: Volume::of(&folder),
+            folder,
+            include,
+            exclude,
+            recursive: self.recursive.resolve(setup)?,
+            sort_by: self.sort_by.resolve(setup)?,
+            ready_suffix,
+            skipped: Vec::new(),
+        })
+    }
 
-        let folder = self.make_folder(setup)?;
-        let done = (!deletes)
-            .then(|| make_move_folder(&folder, "move_to", move_to.as_deref().unwrap_or(".done")))
-            .transpose()?;
-        let failed =
-            make_move_folder(&folder, "move_failed", &self.move_failed.resolve_text(setup)?)?;
-        setup.declare_prefetch(prefetch);
-        let uri = Arc::from(self.address());
-        let stable_for = self.stable_for.resolve_duration(setup)?;
-        let delay = RedeliveryDelay(poll);
-        Ok(Inbox {
-            tracker: Tracker::new(Arc::clone(&uri), setup.monitor(), delay, stable_for),
-            uri,
-            scanner: Scanner {
-                volume: Volume::of(&folder),
-                folder,
-                include,
-                exclude,
-                recursive: self.recursive.resolve(setup)?,
-                sort_by: self.sort_by.resolve(setup)?,
-                ready_suffix,
-                skipped: done.iter().chain([&failed]).cloned().collect(),
-            },
-            done,
-            failed,
-            max_body: self.max_body.resolve_size(setup)?,
-            labels: Labels {
-                charset: resolve_charset(self.charset.as_ref(), setup)?,
-                max_unpacked: self.max_unpacked.resolve_size(setup)?,
-            },
-            poll,
-            room: Arc::new(Semaphore::new(prefetch)),
+    pub(super) fn resolve_labels(&self, setup: &Setup) -> Result<Labels, BoxError> {
+        Ok(Labels {
+            charset: resolve_charset(self.charset.as_ref(), setup)?,
+            max_unpacked: self.max_unpacked.resolve_size(setup)?,
         })
     }
 }
@@ -177,12 +188,22 @@ impl Source for File {
     }
 
     fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
+        let keeps = self.polling.keep.resolve(setup)?;
+        let kept = keeps.then(|| self.resolve_kept(setup)).transpose()?;
+        self.kept.set(kept);
+        if keeps {
+            return Ok(());
+        }
         let inbox = self.resolve_inbox(setup)?;
         self.inbox.set(Some(Arc::new(inbox)));
         Ok(())
     }
 
     async fn run(&self, intake: Intake) -> Result<(), BoxError> {
+        if let Ok(kept) = self.kept.get() {
+            kept.run(&intake, |count| _ = self.left_over.send_replace(count)).await;
+            return Ok(());
+        }
         let inbox = self.inbox.get()?;
         loop {
             // This is read before the scan, since a file that is held now may be handed back before

@@ -14,8 +14,8 @@ use tokio::time::Instant;
 use super::escape::escape_path;
 use super::moving::Move;
 use super::scan::Scan;
-use super::unfinished::Transfers;
-use super::{Stamp, is_exhaustion};
+use super::unfinished::{Transfers, log_stalled};
+use super::{Stamp, is_exhaustion, is_fault_of_entry};
 use crate::backend::{Ability, Age, RedeliveryDelay, SourceMonitor, log, quoted};
 use crate::{HandBack, LogLevel};
 
@@ -111,7 +111,7 @@ impl Tracker {
         }
         known.scan_faults = faults.into_iter().collect();
         for path in known.transfers.note_scan(unfinished, &self.monitor) {
-            self.log_stalled(&path);
+            log_stalled(&self.describe(&path));
         }
 
         let now = Instant::now();
@@ -289,15 +289,6 @@ impl Tracker {
         log(LogLevel::Error, None, text);
     }
 
-    fn log_stalled(&self, path: &Path) {
-        let name = self.describe(path);
-        let text = format_args!(
-            "{name} has the name of an unfinished transfer, and has stopped changing. It is left \
-             alone: if it is whole, rename it, or name its ending in `include`"
-        );
-        log(LogLevel::Warn, None, text);
-    }
-
     fn describe(&self, path: &Path) -> String {
         format!("{} in `{}`", quoted(&escape_path(path)), self.uri)
     }
@@ -308,10 +299,4 @@ impl Known {
         let depth = self.files.len() + self.hiding_files.len() + self.transfers.stalled();
         self.scan_failure.is_none().then_some(depth as u64)
     }
-}
-
-/// Whether the entry's own mode, name or depth explains the error. Such an entry, as `lost+found`
-/// is, does not make the source unready.
-fn is_fault_of_entry(error: &io::Error) -> bool {
-    matches!(error.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::InvalidFilename)
 }

@@ -7,7 +7,8 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::Stamp;
-use crate::backend::{Age, SourceMonitor};
+use crate::LogLevel;
+use crate::backend::{Age, SourceMonitor, log};
 
 /// What programs add to the name of a file until it is whole. Others, such as rsync, start
 /// the name with a dot instead, and no such name is ever taken.
@@ -90,4 +91,13 @@ impl Transfers {
     pub(super) fn stalled(&self) -> usize {
         self.0.values().filter(|transfer| transfer.stalled.is_some()).count()
     }
+}
+
+/// `name` says which file has stalled, and in which source.
+pub(super) fn log_stalled(name: &str) {
+    let text = format_args!(
+        "{name} has the name of an unfinished transfer, and has stopped changing. It is left \
+         alone: if it is whole, rename it, or name its ending in `include`"
+    );
+    log(LogLevel::Warn, None, text);
 }

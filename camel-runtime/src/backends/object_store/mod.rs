@@ -1,4 +1,4 @@
-//! Payloads in object storage, and the `s3:` sink. `docs/object-storage.md` gives the stored form.
+//! Payloads in object storage, and `s3:` endpoints. `docs/object-storage.md` gives the stored form.
 
 mod bodies;
 mod builder;
@@ -6,8 +6,10 @@ mod client;
 mod entry;
 mod folder;
 mod key_entries;
+mod objects;
 mod repository;
 pub(crate) mod sink;
+mod source;
 mod staged;
 mod sweep;
 mod upload;

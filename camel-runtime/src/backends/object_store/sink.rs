@@ -3,8 +3,10 @@ use object_store::path::Path;
 use object_store::{Attribute, Attributes, ObjectStore};
 
 use super::client::client_for;
+use super::source::{Reading, default_polling};
 use super::upload::{PART, read_part, upload};
 use super::{push_segment, without_secrets};
+use crate::backend::polling::PollOptions;
 use crate::backend::{Filled, Overlap, Resolved, quoted, resolve_name, uri_options};
 use crate::endpoint::Template;
 use crate::{Body, BoxError, CamelError, Exchange, Setting, Setup, Sink};
@@ -14,8 +16,8 @@ const MAX_KEY: usize = 1024;
 /// multipart upload repeats the key, so such keys cannot use one.
 const READ_AS_ERRORS: [&str; 2] = ["InternalError", "SlowDown"];
 
-/// `s3:bucket?key=..`: writes the body as an object, in place of any with that key. Each method is
-/// the URI option of its name.
+/// `s3:bucket?key=..`: writes the body as an object, in place of any with that key. As a source it
+/// takes the objects under a prefix. Each method is the URI option of its name.
 ///
 /// ```
 /// use camel_runtime::object_store::aws::AmazonS3Builder;
@@ -28,9 +30,11 @@ const READ_AS_ERRORS: [&str; 2] = ["InternalError", "SlowDown"];
 /// ```
 #[derive(Clone, Debug)]
 pub struct S3 {
-    bucket: Setting<String>,
-    connection: Setting<String>,
-    key: Option<Template>,
+    pub(super) bucket: Setting<String>,
+    pub(super) connection: Setting<String>,
+    pub(super) key: Option<Template>,
+    pub(super) reading: Reading,
+    pub(super) polling: PollOptions,
     target: Resolved<(AmazonS3, Option<Filled>)>,
 }
 
@@ -41,6 +45,8 @@ impl S3 {
             bucket: bucket.into(),
             connection: "s3".into(),
             key: None,
+            reading: Reading::default(),
+            polling: default_polling(),
             target: Resolved::pending(),
         }
     }
@@ -99,7 +105,7 @@ impl S3 {
     }
 }
 
-fn path_of(key: &str) -> Result<Path, CamelError> {
+pub(super) fn path_of(key: &str) -> Result<Path, CamelError> {
     // Stores that keep objects as files limit the length of each path segment.
     let fits = key.len() <= MAX_KEY && key.split('/').all(|part| (1..=255).contains(&part.len()));
     Path::parse(key).ok().filter(|_| fits).ok_or_else(|| {

@@ -98,6 +98,10 @@ impl IdempotentRepository for PostgresIdempotentRepository {
         &self.0.database.name
     }
 
+    fn key_retention(&self) -> Option<Duration> {
+        Some(Duration::from_millis(self.0.retention.unsigned_abs()))
+    }
+
     async fn contains(&self, key: &str) -> Result<bool, CamelError> {
         Ok(self.inspect(key).await? != KeyState::Absent)
     }

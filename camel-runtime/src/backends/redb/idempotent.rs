@@ -75,6 +75,14 @@ impl IdempotentRepository for RedbIdempotentRepository {
         &self.0.worker.name
     }
 
+    fn is_local(&self) -> bool {
+        true
+    }
+
+    fn key_retention(&self) -> Option<Duration> {
+        Some(Duration::from_millis(self.0.retention))
+    }
+
     async fn contains(&self, key: &str) -> Result<bool, CamelError> {
         Ok(self.inspect(key).await? != KeyState::Absent)
     }

@@ -134,6 +134,10 @@ impl IdempotentRepository for RedisIdempotentRepository {
         &self.client.name
     }
 
+    fn key_retention(&self) -> Option<Duration> {
+        Some(self.retention)
+    }
+
     async fn contains(&self, key: &str) -> Result<bool, CamelError> {
         Ok(self.inspect(key).await? != KeyState::Absent)
     }

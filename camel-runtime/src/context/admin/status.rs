@@ -10,7 +10,14 @@ use crate::telemetry::meter::Count;
 use crate::{CamelContext, Health, HealthCheck};
 
 pub(super) fn of_health(health: &Health) -> Value {
-    let check = |check: &HealthCheck| json!({ "name": check.name, "route": check.route_id, "up": check.problem.is_none() });
+    let check = |check: &HealthCheck| {
+        let mut shown =
+            json!({ "name": check.name, "route": check.route_id, "up": check.problem.is_none() });
+        if check.is_standing_by {
+            shown["standing_by"] = true.into();
+        }
+        shown
+    };
     let checks: Vec<Value> = health.checks.iter().map(check).collect();
     json!({ "ready": health.is_ready(), "running": health.is_running, "checks": checks })
 }
@@ -28,7 +35,7 @@ pub(super) fn of_routes(context: &CamelContext) -> Value {
         );
         Some(json!({
             "id": drawing.route_id,
-            "state": format!("{:?}", route.state()).to_lowercase(),
+            "state": format!("{:?}", route.state()).to_lowercase().replace("standingby", "standby"),
             "counts": counts,
             "steps": of_block(&drawing.nodes),
         }))

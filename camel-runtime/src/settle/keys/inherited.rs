@@ -50,6 +50,17 @@ impl Inherited {
         inherited
     }
 
+    /// One lease that a source or a route holds.
+    pub(super) fn of_lease(id: KeyId, owner: LeaseOwner, lease: LeaseWatch) -> Self {
+        let keys = vec![InheritedKey { id, owner, lease: Some(lease) }];
+        Self { state: Mutex::new(State { keys, ..State::default() }), ..Self::default() }
+    }
+
+    /// `added` must have no outer or linked keys of its own.
+    pub(super) fn of_both(outer: Arc<Self>, added: Arc<Self>) -> Self {
+        Self { outer: Some(outer), linked: vec![added], ..Self::default() }
+    }
+
     pub(in crate::settle) fn shared_by_siblings(self) -> Self {
         Self { is_shared: true, ..self }
     }

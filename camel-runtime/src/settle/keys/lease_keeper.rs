@@ -31,7 +31,7 @@ pub(crate) struct Consumer {
     pub(crate) store: Arc<KeyStore>,
     pub(crate) rules: KeyRules,
     stripes: [Arc<Stripe>; STRIPES],
-    lease: Duration,
+    pub(super) lease: Duration,
 }
 
 #[repr(align(128))]

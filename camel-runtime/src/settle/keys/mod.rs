@@ -6,6 +6,8 @@ mod held;
 mod inherited;
 mod lease_keeper;
 mod renewals;
+#[allow(dead_code, reason = "some of it is for back ends")]
+mod source_key;
 mod store;
 mod waits;
 
@@ -14,6 +16,8 @@ pub(super) use held::{HeldKey, Progress};
 pub(super) use inherited::Inherited;
 pub(crate) use lease_keeper::Consumer;
 pub(crate) use renewals::Renewals;
+pub(crate) use source_key::Cover;
+pub use source_key::{SourceKey, SourceKeys};
 pub(super) use store::KeyId;
 pub(crate) use store::KeyStore;
 pub(crate) use waits::KeyWaits;

@@ -1,6 +1,7 @@
 //! `file:` endpoints, when their process or their folder is at fault.
 
 mod contract;
+mod kept;
 mod limits;
 mod rights;
 

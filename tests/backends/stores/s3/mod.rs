@@ -1,5 +1,7 @@
+mod reading;
 mod refusals;
 mod rights;
+mod source_contract;
 
 use std::sync::Arc;
 

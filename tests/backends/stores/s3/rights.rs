@@ -28,7 +28,7 @@ const NEVER_NEEDED: [&str; 8] = [
     "Bypass*",
 ];
 
-async fn manage(port: u16, line: &str, body: &str) {
+pub async fn manage(port: u16, line: &str, body: &str) {
     let answer = request(port, line, &[], body.as_bytes()).await.unwrap();
     assert!(answer.status < 300, "{answer:?}");
 }
