@@ -14,7 +14,7 @@ use super::client::client_for;
 use super::sink::{S3, path_of};
 use super::upload::PART;
 use super::{push_segment, unless_gone, without_secrets};
-use crate::backend::{Filled, Labels, Naming, Readable, quoted, resolve_charset, resolve_name};
+use crate::backend::{Labels, Naming, Readable, quoted, resolve_charset, resolve_name};
 use crate::{Body, BodyStream, BoxError, CamelError, Message, Setup, Sink};
 
 const KEY_HEADER: &str = "CamelAwsS3Key";
@@ -107,6 +107,17 @@ impl Objects {
     }
 }
 
+/// Adds a value from the message to a `path`. Some servers take a backslash for a slash, and then
+/// follow the `..` beside it out of the folder.
+fn push_path(value: &str, path: &mut String) -> Result<(), CamelError> {
+    if value.contains('\\') {
+        let problem = format!("{} cannot be part of a `path`: it holds a backslash", quoted(value));
+        return Err(CamelError::InvalidMessage(problem.into()));
+    }
+    path.push_str(value);
+    Ok(())
+}
+
 #[diagnostic::do_not_recommend]
 impl Readable for S3 {
     type Reader = Arc<Objects>;
@@ -122,7 +133,7 @@ impl Readable for S3 {
                     push_segment(value, key);
                     Ok(())
                 }),
-                (None, Some(path)) => (path, Filled::verbatim),
+                (None, Some(path)) => (path, push_path),
                 _ => return Err("`poll_enrich` needs either a `key` or a `path`".into()),
             };
         Ok(Naming {

@@ -139,7 +139,7 @@ async fn poll_enrich_reads_what_the_sink_wrote_and_stays_in_its_folder() {
         ("../enrich-outside", ErrorClass::MessageFault),
         ("sub//a.json", ErrorClass::MessageFault),
         ("%2E%2E/enrich-outside", ErrorClass::FailedAttempt),
-        ("..\\enrich-outside", ErrorClass::FailedAttempt),
+        ("..\\enrich-outside", ErrorClass::MessageFault),
         ("missing", ErrorClass::FailedAttempt),
     ] {
         let error = running.send(with_id(id, "")).await.unwrap_err();
