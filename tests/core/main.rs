@@ -50,6 +50,7 @@ mod simple_methods;
 mod slips;
 mod split;
 mod steps;
+mod stubs;
 mod testing;
 mod threads;
 mod tickets;

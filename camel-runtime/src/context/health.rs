@@ -165,7 +165,7 @@ fn source_probe(route: Arc<ReadyRoute>) -> Probe {
         if is_standing_by {
             return Ok(());
         }
-        if let Some(problem) = route.source.as_ref().and_then(|source| source.problem()) {
+        if let Some(problem) = route.source.problem() {
             return Err(problem.into());
         }
         for lifecycle in route.lifecycles()[0] {

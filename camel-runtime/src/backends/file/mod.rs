@@ -64,7 +64,8 @@ pub struct File {
     left_over: watch::Sender<Option<usize>>,
     inbox: Resolved<Arc<source::Inbox>>,
     kept: Resolved<Poller<kept::KeptFolder>>,
-    outbox: Resolved<sink::Target>,
+    outbox: Resolved<sink::Output>,
+    stubbed: Resolved<(PathBuf, sink::FileName)>,
 }
 
 uri_words! {
@@ -115,6 +116,7 @@ impl File {
             inbox: Resolved::pending(),
             kept: Resolved::pending(),
             outbox: Resolved::pending(),
+            stubbed: Resolved::pending(),
         }
     }
 
