@@ -69,6 +69,7 @@ pub(crate) enum Value {
     Flag(Expr),
     Duration(Duration),
     ComputedDuration(Expr),
+    Placeholder(Placeholder),
     Word(&'static Words, &'static str, Span),
     Filter(Filter),
     Pattern(Pattern),
@@ -89,6 +90,15 @@ pub(crate) enum Value {
     Rust(Expr),
     /// An optional argument that was left out, or one that was wrong.
     Absent,
+}
+
+/// A number, duration, size or flag whose text has `{{placeholders}}`, which `start()` fills.
+pub(crate) struct Placeholder {
+    /// The method of the runtime's `Placeholders` that reads the value.
+    pub(crate) reader: &'static str,
+    pub(crate) parts: Vec<Part>,
+    /// The value if no property is set. `None` unless each placeholder has a default.
+    pub(crate) default: Option<Box<Value>>,
 }
 
 pub(crate) enum Splitter {

@@ -1,10 +1,11 @@
 //! Matching a call's arguments to the parameters and options in the table.
 
 use proc_macro2::{Ident, Span};
-use syn::Expr;
 use syn::spanned::Spanned;
+use syn::{Expr, Lit};
 
 use super::fixed::{self, Slot};
+use super::literal::literal;
 use super::{closure, label};
 use crate::diagnostics::Diagnostics;
 use crate::suggest::{advice, normalized};
@@ -66,7 +67,9 @@ pub(super) fn check(
     }
 
     let has_state = named.iter().any(|(name, _)| name == "state");
+    let has_max = named.iter().any(|(name, _)| name == "max");
     let mut checked = |kind: Kind, name: &str, expr: Expr, diagnostics: &mut Diagnostics| {
+        let kind = if let Kind::Wait = kind { kind_of_wait(&expr, has_max) } else { kind };
         let kept = closure::recover(&expr);
         let slot = Slot { step: spec, kind, name };
         let value = fixed::check(slot, expr, diagnostics).and_then(|expr| {
@@ -101,7 +104,7 @@ pub(super) fn check(
     }
     // An unknown option is probably the missing argument with a name put before it. That option is
     // reported below, so one error is enough.
-    let is_known = |name: &Ident| spec.options.iter().any(|(option, _)| name == option);
+    let is_known = |name: &Ident| spec.option_kind(&name.to_string()).is_some();
     if !missing.is_empty() && named.iter().all(|(name, _)| is_known(name)) {
         diagnostics.error(
             step.span,
@@ -116,11 +119,11 @@ pub(super) fn check(
 
     let mut seen: Vec<Ident> = Vec::new();
     for (name, expr) in named {
-        match spec.options.iter().find(|(option, _)| name == option) {
-            Some((_, kind)) if !seen.contains(&name) => {
+        match spec.option_kind(&name.to_string()) {
+            Some(kind) if !seen.contains(&name) => {
                 seen.push(name.clone());
                 let span = expr.span();
-                if let Some(value) = checked(*kind, &format!("`{name}`"), expr, diagnostics) {
+                if let Some(value) = checked(kind, &format!("`{name}`"), expr, diagnostics) {
                     step.options.push((name, value));
                     step.value_spans.push(span);
                 }
@@ -135,6 +138,13 @@ pub(super) fn check(
     }
     recovered.extend(unplaced.iter().filter_map(closure::recover));
     (step, diagnostics.error_count() == errors_before)
+}
+
+/// A macro cannot tell `header("wait")` from a function of the user's that returns a `Duration`, nor a
+/// function's name from a variable's. So `max`, which a wait from the message must have, decides.
+fn kind_of_wait(expr: &Expr, has_max: bool) -> Kind {
+    let is_plain_text = matches!(literal(expr), Some(Lit::Str(it)) if !it.value().contains("${"));
+    if has_max && !is_plain_text { Kind::Expression } else { Kind::Duration }
 }
 
 /// Runs `check`. The errors about a number, flag, duration or size say only what is expected, so

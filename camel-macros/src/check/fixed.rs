@@ -1,16 +1,18 @@
 //! An expression or a template where a step takes a value that is fixed when the route starts, as
-//! in `delay(header("wait"))`; and the names from Java that only rustc can tell from the user's own.
+//! in `timeout(header("wait"))`; and the names from Java that only rustc can tell from the user's own.
 
 use proc_macro2::TokenTree;
 use quote::ToTokens;
 use syn::{Expr, Lit, Member};
 
 use super::literal::literal;
-use super::{closure, expression, unresolved};
+use super::{closure, expression, placeholder, unresolved};
 use crate::diagnostics::Diagnostics;
 use crate::syntax::unwrapped;
 use crate::table::java;
 use crate::table::steps::{Kind, StepSpec};
+
+const UNLIMITED_DELAY: &str = "a `delay` that comes from the message needs a limit, so that no message can wait for ever; add one such as `max = \"1m\"`";
 
 /// An argument's place in a call.
 #[derive(Clone, Copy)]
@@ -19,6 +21,13 @@ pub(super) struct Slot<'a> {
     pub(super) kind: Kind,
     /// What an error calls the argument: "`max`", or "the count of `threads`".
     pub(super) name: &'a str,
+}
+
+impl Slot<'_> {
+    /// Whether the argument could come from the message, if the step had a `max`.
+    fn is_delay(self) -> bool {
+        matches!((self.step.name, self.kind), ("delay", Kind::Duration))
+    }
 }
 
 /// Returns the argument to check further, or `None` after reporting it.
@@ -40,6 +49,8 @@ pub(super) fn check(slot: Slot<'_>, expr: Expr, diagnostics: &mut Diagnostics) -
     };
     let note = if form == "constant" {
         format!("{} is a Rust value already, so leave out `constant(..)`", slot.name)
+    } else if slot.is_delay() {
+        UNLIMITED_DELAY.to_owned()
     } else {
         format!(
             "{} is fixed when the route starts, so it cannot come from the message; {way}",
@@ -70,12 +81,15 @@ fn certain_problem(slot: Slot<'_>, expr: &Expr) -> Option<String> {
     // A URI may hold both kinds of markup, and has its own checks.
     let way = way_to_write(slot).filter(|_| !matches!(slot.kind, Kind::Source | Kind::Sink))?;
     let text = if let Some(Lit::Str(text)) = literal(expr) { text.value() } else { String::new() };
+    if slot.is_delay() && (closure::is_closure(expr) || text.contains("${")) {
+        return Some(UNLIMITED_DELAY.to_owned());
+    }
     let reason = if closure::is_closure(expr) {
         "is fixed when the route starts, so it cannot be a closure"
     } else if text.contains("${") {
         "is fixed when the route starts, so it cannot hold `${..}`"
-    } else if text.contains("{{") {
-        "cannot hold a `{{placeholder}}`, which is for URIs"
+    } else if text.contains("{{") && placeholder::reader_of(slot.kind).is_none() {
+        "cannot hold a `{{placeholder}}`, which is for URIs, numbers, durations, sizes and flags"
     } else {
         return None;
     };
@@ -93,9 +107,6 @@ fn java_member(expr: &Expr) -> Option<(String, String)> {
 /// What to write instead, if the argument is of a kind that is fixed when the route starts.
 fn way_to_write(slot: Slot<'_>) -> Option<&'static str> {
     Some(match (slot.step.name, slot.kind) {
-        ("delay", Kind::Duration) => {
-            "write \"1s\" or a `Duration`. For a wait that differs by message, sleep in `.process(..)`"
-        }
         ("loop", Kind::Retries) => {
             "write a number. To repeat as the message says, use `loop_while`"
         }

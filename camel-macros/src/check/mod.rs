@@ -5,6 +5,7 @@
 //! - `structure` decides where each call may stand, and `warnings` reports on a tree with no errors.
 //! - `resolve` looks up a call's name, `value` checks one argument, and `rules` a whole step.
 //! - `forms` checks the arguments that are written as calls, such as `lines()`.
+//! - `placeholder` checks a `"{{name}}"` that stands for a number, duration, size or flag.
 //! - `arguments` matches arguments to parameters. `expression` and `endpoint` check one kind each.
 //! - `fixed` refuses an expression where a value is fixed at the start, with the help of `unresolved`.
 //! - `closure`, `plain`, `declarations`, `endpoint_path` and `endpoint_rules` check smaller parts, and
@@ -24,6 +25,7 @@ mod fixed;
 mod forms;
 mod label;
 mod literal;
+pub(crate) mod placeholder;
 mod plain;
 mod resolve;
 mod rules;

@@ -14,6 +14,8 @@ pub(super) fn check(step: &Step, has_braces: bool, diagnostics: &mut Diagnostics
         "claim_check" => claim_check(step, diagnostics),
         "idempotent_consumer" => idempotent_consumer(step, diagnostics),
         "on_exception" => on_exception(step, diagnostics),
+        "delay" => delay(step, diagnostics),
+        "log_fields" => log_fields(step, diagnostics),
         "remove_header" | "remove_property" => remove_one(step, diagnostics),
         "dead_letter" => dead_letter(step, diagnostics),
         "multicast" | "do_try" if has_braces && step.block.is_empty() => {
@@ -45,19 +47,47 @@ pub(super) fn check(step: &Step, has_braces: bool, diagnostics: &mut Diagnostics
     }
 }
 
-/// Checks the size of a route's `window` against its `threads`, where both are literals.
+/// Checks the size of a route's `window` against its `threads`, where both are literals or have
+/// defaults.
 pub(super) fn window(options: &[Step], diagnostics: &mut Diagnostics) {
     /// The runtime has the same limit.
     const MAX_WINDOW: usize = 50_000;
     let count = |name: &str| {
         let option = options.iter().find(|option| option.spec.name == name)?;
-        Some((literal_count(option.arguments.first()?)?, option.argument_span()))
+        let count = match option.arguments.first()? {
+            Value::Placeholder(placeholder) => placeholder.default.as_deref()?,
+            written => written,
+        };
+        Some((literal_count(count)?, option.argument_span()))
     };
     let Some((size, span)) = count("window") else { return };
     if size > MAX_WINDOW {
         diagnostics.error(span, format!("a window is at most {MAX_WINDOW}"));
     } else if let Some((threads, _)) = count("threads").filter(|(threads, _)| *threads > size) {
         diagnostics.error(span, format!("the window counts every exchange in flight, so it must be at least the {threads} of `threads`"));
+    }
+}
+
+fn delay(step: &Step, diagnostics: &mut Diagnostics) {
+    let varies = matches!(step.arguments.first(), Some(Value::Expression(it)) if !it.is_constant());
+    if let Some((option, _)) = step.option("max").filter(|_| !varies) {
+        diagnostics.error(
+            option.span(),
+            "`max` limits a wait that comes from the message, and this one is fixed; remove it",
+        );
+    }
+    if let (Some((option, _)), None) = (step.option("max_waiting"), step.option("release_thread")) {
+        diagnostics.error(option.span(), "`max_waiting` goes only with `release_thread = true`");
+    }
+}
+
+fn log_fields(step: &Step, diagnostics: &mut Diagnostics) {
+    const MAX_FIELDS: usize = 16;
+    if !(1..=MAX_FIELDS).contains(&step.options.len()) {
+        let example = step.spec.example;
+        let problem =
+            format!("`log_fields` takes from 1 to {MAX_FIELDS} fields, as in `{example}`");
+        diagnostics.error(step.span, problem);
     }
 }
 

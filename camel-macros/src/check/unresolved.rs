@@ -1,6 +1,6 @@
 //! A warning that appears only if rustc cannot resolve one of the user's names.
 //!
-//! `delay(header("wait"))` is a mistake unless the user has a function or closure called `header`,
+//! `timeout(header("wait"))` is a mistake unless the user has a function or closure called `header`,
 //! and a macro cannot see what is in scope. So the name stays as it is, and rustc reports it if it
 //! is missing. The code here then adds our explanation. It calls a method on the name's value,
 //! which settles a type variable. If the name is missing, rustc skips that call, the variable stays

@@ -4,7 +4,7 @@ use quote::ToTokens;
 use syn::{Expr, Lit};
 
 use super::literal::{literal, string};
-use super::{closure, endpoint, expression, forms, plain};
+use super::{closure, endpoint, expression, forms, placeholder, plain};
 use crate::diagnostics::{Diagnostics, refuse};
 use crate::grammar::filter;
 use crate::syntax::unwrapped;
@@ -20,6 +20,9 @@ pub(super) fn check(
     diagnostics: &mut Diagnostics,
 ) -> Option<Value> {
     let expr = unwrapped(expr).clone();
+    if let Some(text) = placeholder::find(kind, &expr) {
+        return placeholder::check(kind, text, check, diagnostics);
+    }
     match kind {
         Kind::Expression => expression::expression(expr, diagnostics).map(Value::Expression),
         Kind::MessageKey => expression::message_key(&expr, diagnostics).map(Value::Expression),
@@ -39,8 +42,8 @@ pub(super) fn check(
             None | Some(Lit::Bool(_)) => Some(Value::Flag(expr)),
             Some(_) => refuse(&expr, "expected `true` or `false`", diagnostics),
         },
-        Kind::Period | Kind::Duration => {
-            plain::time_span(expr, matches!(kind, Kind::Duration), diagnostics)
+        Kind::Period | Kind::Duration | Kind::Wait => {
+            plain::time_span(expr, !matches!(kind, Kind::Period), diagnostics)
         }
         Kind::Word(words) => plain::word(words, &expr, diagnostics),
         Kind::Filter => {

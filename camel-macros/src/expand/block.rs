@@ -97,6 +97,7 @@ impl Expander {
     pub(super) fn located_step(&self, step: &Step, guards: Guards) -> Built {
         self.record_location(step, |location| {
             let Built { mut code, height, .. } = self.step(step, location, guards);
+            code = self.with_placeholders(step, code);
             // A clause is a method call, so its checks are inside its block.
             if !matches!(step.spec.place, Place::ClauseOf(_)) {
                 code = self.with_checks(&step.typing.before, code, &step.typing.after);
@@ -117,6 +118,7 @@ impl Expander {
         let private = self.private();
         match step.spec.name {
             "process" => return Built::flat(self.process(step)),
+            "log_fields" => return Built::flat(self.log_fields(step)),
             "map_body" => return Built::flat(self.map_body(step)),
             _ => {}
         }

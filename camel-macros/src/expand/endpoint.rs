@@ -68,7 +68,7 @@ impl Expander {
         quote!(#private::Piece::Fixed(#text))
     }
 
-    fn fixed_parts(&self, parts: &[Part]) -> TokenStream {
+    pub(super) fn fixed_parts(&self, parts: &[Part]) -> TokenStream {
         let private = self.private();
         let parts = parts.iter().filter_map(|part| match part {
             Part::Text(text) => Some(quote!(Text(#text))),

@@ -7,7 +7,7 @@ use super::Expander;
 use crate::grammar::filter::{Filter, Selection};
 use crate::grammar::pattern::Pattern;
 use crate::table::steps::{Kind, Words};
-use crate::tree::{Endpoint, Name, Step, Value};
+use crate::tree::{Closure, Endpoint, Expression, Name, Step, Value};
 
 impl Expander {
     pub(super) fn argument(&self, kind: Kind, value: &Value) -> TokenStream {
@@ -15,9 +15,25 @@ impl Expander {
             (Kind::Sink, Value::Endpoint(sink)) => self.sink(sink),
             (Kind::Processor, Value::Rust(step)) => self.checked("step", step, step.span()),
             (Kind::ErrorHandler, Value::Rust(handler)) => borrowed(handler).into_token_stream(),
+            (
+                Kind::Wait,
+                Value::Expression(
+                    Expression::Closure(Closure { expression: function, .. })
+                    | Expression::Function(function),
+                ),
+            ) => self.wait_function(function),
             (_, Value::Absent) => self.absent(kind),
             _ => self.value(value),
         }
+    }
+
+    /// Unlike in any other expression, the function may return a `Duration`.
+    fn wait_function(&self, function: &Expr) -> TokenStream {
+        self.typed_expression(function).unwrap_or_else(|| {
+            let wrapper = self.item("wait_function", function.span());
+            let text = function.to_token_stream().to_string();
+            quote!(#wrapper(#function, #text))
+        })
     }
 
     fn sink(&self, sink: &Endpoint) -> TokenStream {
@@ -39,6 +55,8 @@ impl Expander {
             }
             Kind::Predicate => quote!(#private::Truthy(#private::Fixed::null())),
             Kind::Assertion => quote!((#private::Truthy(#private::Fixed::null()), "")),
+            Kind::Flag => quote!(true),
+            Kind::Wait => quote!(#private::Duration::ZERO),
             Kind::Splitter => quote!(#private::lines()),
             Kind::Format(_) => quote!(#private::json()),
             Kind::Source | Kind::Sink => self.endpoint(None),
@@ -64,6 +82,7 @@ impl Expander {
                 quote!(#private::Duration::from_millis(#millis))
             }
             Value::ComputedDuration(duration) => self.call("duration", duration),
+            Value::Placeholder(placeholder) => self.stand_in_for(placeholder),
             Value::Word(words, word, span) => self.word(words, word, *span),
             Value::Filter(filter) => self.filter(filter),
             Value::Pattern(pattern) => self.pattern(pattern),

@@ -49,7 +49,9 @@ pub(crate) fn outline(parts: Parts<'_>, locate: Locate<'_>) -> Outline {
     let describer = Describer { locate };
     let owned = |words: &[&str]| words.iter().map(ToString::to_string).collect();
     let mut entry: Vec<Op> = parts.options.iter().flat_map(declarations).collect();
-    for step in parts.source.into_iter().chain(parts.option("threads")) {
+    for step in
+        parts.source.into_iter().chain(parts.option("threads")).chain(parts.option("log_fields"))
+    {
         entry.extend(reads::of_step(step, locate).into_iter().filter(|op| *op != Op::MayFail));
     }
     let handlers = parts.options.iter().filter(|option| option.spec.selects_errors());
@@ -133,6 +135,7 @@ impl Describer<'_> {
             Effect::None | Effect::Declares(_) => ops.push(Op::Block(self.block(&step.block))),
             Effect::Logs => ops.retain(|op| *op != Op::MayFail),
             Effect::Limits => ops.extend([Op::MayFail, Op::Block(self.block(&step.block))]),
+            Effect::Waits => ops.extend(step.option("max").map(|_| Op::MayFail)),
             Effect::Validates => ops.push(Op::Validate),
             Effect::Stops => ops.push(Op::Stop),
             Effect::Fails => ops.push(Op::Fail),
@@ -228,7 +231,8 @@ impl Describer<'_> {
     }
 
     fn rounds(&self, step: &Step, test: Vec<Op>) -> Vec<Op> {
-        let is_counted = matches!(step.arguments.first(), Some(Value::Number(..)));
+        let is_counted =
+            matches!(step.arguments.first(), Some(Value::Number(..) | Value::Placeholder(_)));
         let count = step.arguments.first().and_then(literal_count);
         let rounds = Op::Loop {
             test,

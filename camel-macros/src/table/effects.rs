@@ -11,6 +11,8 @@ pub(crate) enum Effect {
     Logs,
     /// Like `None`, but it can fail at any point of its block.
     Limits,
+    /// It changes nothing, and can fail only if it takes its wait from the message.
+    Waits,
     Validates,
     Stops,
     Fails,

@@ -12,6 +12,8 @@ pub(crate) struct StepSpec {
     pub(crate) place: Place,
     pub(crate) parameters: &'static [Parameter],
     pub(crate) options: &'static [(&'static str, Kind)],
+    /// The kind of its options, if the route chooses their names.
+    pub(crate) any_option: Option<Kind>,
     pub(crate) body: Body,
     pub(crate) effect: Effect,
 }
@@ -75,6 +77,8 @@ pub(crate) enum Kind {
     /// A duration longer than zero.
     Period,
     Duration,
+    /// A duration or, if the step has the option `max`, an expression that gives one.
+    Wait,
     Word(&'static Words),
     Filter,
     Pattern,
@@ -198,6 +202,7 @@ pub(super) const fn step(
         place: Place::Step,
         parameters,
         options: &[],
+        any_option: None,
         body: Body::None,
         effect: Effect::None,
     }
@@ -216,6 +221,15 @@ impl Place {
 impl StepSpec {
     pub(crate) fn selects_errors(&self) -> bool {
         matches!(self.parameters, [Parameter { kind: Kind::ErrorType, .. }])
+    }
+
+    pub(crate) fn option_kind(&self, name: &str) -> Option<Kind> {
+        let listed = self.options.iter().find(|(option, _)| *option == name);
+        listed.map(|(_, kind)| *kind).or(self.any_option)
+    }
+
+    const fn any_option(self, kind: Kind) -> Self {
+        Self { any_option: Some(kind), ..self }
     }
 
     const fn at(self, place: Place) -> Self {
@@ -274,6 +288,10 @@ pub(crate) const STEPS: &[StepSpec] = &[
     step("allow", ".allow(racing_duplicates)", &[required("a hazard", Kind::Word(&HAZARDS))])
         .at(Place::RouteOption { repeats: true }),
     step("strict", ".strict()", &[]).at(ONCE),
+    step("suspended", ".suspended()", &[optional("a flag", Kind::Flag)]).at(ONCE),
+    step("log_fields", r#".log_fields(order = header("id"))"#, &[])
+        .any_option(Kind::Expression)
+        .at(ONCE),
     step("headers", r#".headers("id", optional = ["trace"])"#, DECLARED)
         .options(OPTIONAL)
         .at(ONCE)
@@ -445,7 +463,13 @@ pub(crate) const STEPS: &[StepSpec] = &[
         .does(Effect::Enriches),
     step("throttle", r#".throttle(100, per = "1s")"#, &[required("a count", Kind::Count)])
         .options(&[("per", Kind::Period)]),
-    step("delay", r#".delay("1s")"#, &[required("a duration", Kind::Duration)]),
+    step("delay", r#".delay("1s")"#, &[required("a duration", Kind::Wait)])
+        .options(&[
+            ("max", Kind::Period),
+            ("release_thread", Kind::Flag),
+            ("max_waiting", Kind::Count),
+        ])
+        .does(Effect::Waits),
     step("timeout", r#".timeout("5s") { .. }"#, &[required("a duration", Kind::Period)])
         .body(Body::Braces)
         .does(Effect::Limits),

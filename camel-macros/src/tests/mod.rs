@@ -3,4 +3,5 @@
 mod doc_tests;
 mod flow;
 mod never_panics;
+mod settings;
 mod simple;

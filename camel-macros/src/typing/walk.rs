@@ -227,7 +227,7 @@ impl<'d> Walk<'d> {
         let can_fail = !matches!(
             step.spec.name,
             "log" | "remove_header" | "remove_headers" | "remove_property" | "delay" | "stop"
-        );
+        ) || step.option("max").is_some();
         if can_fail {
             self.at_failure.add(&before);
         }

@@ -13,8 +13,10 @@ pub use camel_macros::{
     endpoint as endpoint_macro, error_handler as error_handler_macro, route as route_macro,
     steps as steps_macro, template as template_macro,
 };
+pub use tracing::error_span;
 
-pub use crate::context::route::{allow, from, route_id, strict, threads, window};
+pub use crate::context::placeholders::configured_option;
+pub use crate::context::route::{allow, from, route_id, strict, suspended, threads, window};
 pub use crate::endpoint::template::{MakeField, Piece};
 pub use crate::endpoint::*;
 pub use crate::engine::window::{Overlap, PartitionOrder, SendTurn};
@@ -54,7 +56,7 @@ pub use crate::format::text::{delimiter, lines};
 pub use crate::format::xml::xml;
 pub use crate::format::xml::{XPath, tree as xpath};
 pub use crate::message::json_path::Segment;
-pub use crate::setup::{Operation, PackedOutline, UriPart};
+pub use crate::setup::{Operation, PackedOutline, Placeholders, UriPart};
 pub use crate::steps::aggregate::aggregate;
 pub use crate::steps::argument::{
     claim_check_repository, count, duration, factor, idempotent_repository, name, retries,
@@ -66,9 +68,10 @@ pub use crate::steps::claim_check::filter::{BodyRule, Selection, claim_check_fil
 pub use crate::steps::claim_check::ticket::Ticket;
 pub use crate::steps::claim_check::{Scope, claim_check};
 pub use crate::steps::combine::{Combine, combine};
+pub use crate::steps::configured::configured;
 pub use crate::steps::custom::{fragment, step};
 pub use crate::steps::declared::{headers, properties, sets, sets_properties};
-pub use crate::steps::delay::delay;
+pub use crate::steps::delay::{delay, wait_function};
 pub use crate::steps::do_try::do_try;
 pub use crate::steps::enrich::enrich;
 pub use crate::steps::fail::fail;
@@ -102,6 +105,7 @@ pub use crate::steps::timeout::timeout;
 pub use crate::steps::to::{Passing, to};
 pub use crate::steps::validate::validate;
 pub use crate::steps::wire_tap::wire_tap;
+pub use crate::telemetry::log_fields::log_fields;
 pub use crate::{AckMode, LogLevel, Setting, Text};
 
 use crate::Exchange;

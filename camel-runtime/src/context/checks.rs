@@ -80,6 +80,7 @@ fn source(route: &RouteInfo, wiring: &Wiring<'_>) -> Source {
         is_concurrent: route.redelivers
             || route.ack_mode.is_some()
             || route.threads.is_some_and(|threads| threads > 1)
+            || route.max_waiting.get().is_some()
             || route.window.as_ref().is_some_and(|window| !window.keeps_order),
         redelivers: route.redelivers,
         repeats_failures: route.ack_mode == Some(AckMode::Manual) && !route.has_dead_letter,

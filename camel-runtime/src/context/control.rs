@@ -12,12 +12,12 @@ use super::ready::ReadyRoute;
 use super::registrations::Additions;
 use super::wiring::Wiring;
 use super::{CamelContext, Route};
-use crate::CamelError;
 use crate::engine::activity::Phase;
 use crate::engine::task::catch_panic;
 use crate::setup::hazard::ServerFaults;
 use crate::setup::{Address, RouteInfo, listing};
 use crate::telemetry::logging::{LogLevel, log};
+use crate::{CamelError, StepLifecycle};
 
 /// How long the lifecycles of a started or resumed route may take to start. There is a limit
 /// because other changes wait meanwhile.
@@ -175,6 +175,14 @@ impl CamelContext {
         let prepared = prepared.inspect_err(|_| self.0.registrations.lock().remove_route(&id))?;
         self.0.registrations.lock().accept(prepared);
         let route = self.0.registrations.lock().find(&id)?;
+        if route.info.starts_suspended {
+            route.set_suspended(true);
+            let started = self.start_lifecycles(&route, route.needed_lifecycles(), operation).await;
+            started.inspect_err(|_| self.forget(&route))?;
+            operation.start_suspended(&route);
+            log_change(&route, "is added, and suspended");
+            return Ok(());
+        }
         self.start_prepared(&route, operation).await.inspect_err(|_| self.forget(&route))?;
         log_change(&route, "has started");
         Ok(())
@@ -197,8 +205,19 @@ impl CamelContext {
         route: &Arc<ReadyRoute>,
         operation: &mut Operation,
     ) -> Result<(), CamelError> {
+        self.start_lifecycles(route, &route.info.lifecycles, operation).await?;
+        operation.start_route(route);
+        Ok(())
+    }
+
+    async fn start_lifecycles(
+        &self,
+        route: &ReadyRoute,
+        lifecycles: &[Arc<dyn StepLifecycle>],
+        operation: &mut Operation,
+    ) -> Result<(), CamelError> {
         let faults = std::slice::from_ref(&route.info.server_faults);
-        let starting = operation.start_lifecycles(&route.info.lifecycles);
+        let starting = operation.start_lifecycles(lifecycles);
         tokio::select! {
             biased;
             started = ServerFaults::refuse_during(faults, starting) => started?,
@@ -209,7 +228,6 @@ impl CamelContext {
                 return Err(CamelError::TimedOut(problem.into()));
             }
         }
-        operation.start_route(route);
         Ok(())
     }
 

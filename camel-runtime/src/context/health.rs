@@ -30,6 +30,9 @@ pub struct Health {
     /// One for the source of each running route and each store that one uses, and one for any
     /// other lifecycle that fails its check.
     pub checks: Vec<HealthCheck>,
+    /// The ids of the routes that are suspended. They are not checked, and do not make the context
+    /// unready.
+    pub suspended_routes: Vec<String>,
 }
 
 /// The result of checking one source, store or lifecycle.
@@ -91,7 +94,12 @@ impl CamelContext {
         answers.sort_by_key(|(index, ..)| *index);
         self.note_failures(answers.iter().map(|(.., check)| check));
         let listed = answers.into_iter().filter(|(_, is_listed, _)| *is_listed);
-        Health { is_running, checks: listed.map(|(.., check)| check).collect() }
+        let suspended = self.ready_routes().into_iter().filter(|route| route.is_suspended());
+        Health {
+            is_running,
+            checks: listed.map(|(.., check)| check).collect(),
+            suspended_routes: suspended.map(|route| route.info.route_id.clone()).collect(),
+        }
     }
 
     /// False once one check has failed in every call of [`health`](Self::health) for longer than

@@ -5,11 +5,13 @@ pub(crate) mod admin;
 mod builder;
 mod checks;
 mod control;
+mod delays;
 pub(crate) mod drawing;
 mod exactly_once;
 mod health;
 mod mermaid;
 mod operation;
+pub(crate) mod placeholders;
 mod producer;
 mod ready;
 mod registrations;
@@ -108,8 +110,8 @@ impl CamelContext {
         Ok(())
     }
 
-    /// Sets what `{{name}}` in a URI and `${properties:name}` in a template stand for. They are
-    /// read when a route first starts.
+    /// Sets what `{{name}}` in a URI or an argument, and `${properties:name}` in a template, stand
+    /// for. They are read when a route first starts.
     pub fn set_property(&self, name: impl Into<String>, value: impl fmt::Display) {
         let name = name.into();
         let value = value.to_string();
@@ -256,6 +258,7 @@ impl CamelContext {
         let started = async {
             self.prepare_additions()?;
             let routes = self.ready_routes();
+            routes.iter().for_each(|route| route.set_suspended(route.info.starts_suspended));
             let faults: Vec<_> = routes.iter().map(|it| it.info.server_faults.clone()).collect();
             let lifecycles = self.needed_lifecycles();
             ServerFaults::refuse_during(&faults, operation.start_lifecycles(&lifecycles)).await
@@ -264,6 +267,7 @@ impl CamelContext {
             // Shuts down what was started. Errors in that are only logged, since `error` is the
             // cause.
             _ = operation.shut_down_all_but(&[]).await;
+            self.ready_routes().iter().for_each(|route| route.set_suspended(false));
             self.0.registrations.lock().is_closed = false;
             return Err(error);
         }

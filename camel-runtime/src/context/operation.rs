@@ -61,9 +61,21 @@ impl Operation {
     /// closed.
     pub(super) fn start_all(&mut self, context: &Activity, routes: &[Arc<ReadyRoute>]) {
         context.workload.starts.fetch_add(1, SeqCst);
-        routes.iter().map(|route| route.activity()).chain([context]).for_each(open);
-        for route in routes {
+        let (suspended, running): (Vec<_>, Vec<_>) =
+            routes.iter().partition(|route| route.info.starts_suspended);
+        suspended.into_iter().for_each(|route| self.start_suspended(route));
+        running.iter().map(|route| route.activity()).chain([context]).for_each(open);
+        for route in running {
             self.start_route(route);
+        }
+    }
+
+    /// Leaves a route that has not run as if it had been suspended.
+    pub(super) fn start_suspended(&mut self, route: &Arc<ReadyRoute>) {
+        route.activity().takes_from_producers.store(true, SeqCst);
+        // Such a source needs its intake to learn that it must turn senders away.
+        if route.info.answers_while_suspended {
+            self.run_source(route);
         }
     }
 
@@ -73,6 +85,10 @@ impl Operation {
         let left = self.sources.extract_if(.., |(other, _)| Arc::ptr_eq(other, route));
         left.for_each(|(_, task)| task.abort());
         open(route.activity());
+        self.run_source(route);
+    }
+
+    fn run_source(&mut self, route: &Arc<ReadyRoute>) {
         if let Some(source) = &route.source {
             let task = tokio::spawn(Arc::clone(source).run(route.intake.clone()));
             self.sources.push((Arc::clone(route), task));

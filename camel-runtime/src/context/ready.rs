@@ -76,6 +76,10 @@ impl ReadyRoute {
         self.activity().is_suspended.load(SeqCst)
     }
 
+    pub(super) fn set_suspended(&self, is_suspended: bool) {
+        self.activity().is_suspended.store(is_suspended, SeqCst);
+    }
+
     /// The lifecycles of the route's source, and those of its steps.
     pub(super) fn lifecycles(&self) -> [&[Arc<dyn StepLifecycle>]; 2] {
         self.info.lifecycles.split_at(self.info.source_lifecycles).into()

@@ -1,8 +1,9 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::placeholders::{HeldOption, OptionFill};
 use crate::endpoint::{AnySource, Stubs};
-use crate::engine::window::{self, MAX_WINDOW, Plan, Window};
+use crate::engine::window::{MAX_WINDOW, Plan, Window};
 use crate::engine::{Admission, MAX_THREADS, RunningRoute};
 use crate::expression::Expression;
 use crate::setup::{Address, PackedOutline, Resources, RouteInfo};
@@ -10,6 +11,7 @@ use crate::steps::Step;
 use crate::steps::declared::{self, Declared};
 use crate::steps::failure::policy::{Policy, PolicyPart, PolicySlot};
 use crate::steps::sequence::Boxed;
+use crate::telemetry::log_fields::LogFields;
 use crate::{AckMode, Location, Setup, Source, Text};
 
 /// A route, as [`route!`](crate::route) makes it. Give it to
@@ -30,6 +32,9 @@ pub struct RouteHead {
     threads: Threads,
     window: Option<(usize, &'static Location)>,
     is_strict: bool,
+    starts_suspended: bool,
+    log_fields: Option<(&'static Location, LogFields)>,
+    pub(super) fills: Vec<OptionFill>,
     allowed: Vec<&'static str>,
     declared: Vec<(&'static Location, Declared)>,
     outline: PackedOutline,
@@ -53,6 +58,9 @@ pub fn from(source: impl Source) -> RouteHead {
         threads: Threads::default(),
         window: None,
         is_strict: false,
+        starts_suspended: false,
+        log_fields: None,
+        fills: Vec::new(),
         allowed: Vec::new(),
         declared: Vec::new(),
         outline: PackedOutline::new(&[], ""),
@@ -86,6 +94,11 @@ pub fn threads(count: usize) -> Threads {
 }
 
 impl Threads {
+    #[must_use]
+    pub fn argument(self, count: usize) -> Self {
+        Self { count: Some(count), ..self }
+    }
+
     /// Keeps exchanges with equal keys in order.
     #[must_use]
     pub fn ordered_by(self, key: impl Expression) -> Self {
@@ -99,19 +112,74 @@ impl RouteOption for Threads {
     }
 }
 
+impl HeldOption for Threads {
+    fn change(head: &mut RouteHead, change: impl FnOnce(Self) -> Self) {
+        head.threads = change(std::mem::take(&mut head.threads));
+    }
+}
+
 /// Lets up to this many exchanges be in flight, so that their calls to stores and brokers overlap. Each
 /// step still sees them in order, and your own code still runs for one at a time, or for `threads`. A
 /// crash can repeat this many messages.
 #[must_use]
-pub fn window(size: usize) -> impl RouteOption {
+pub fn window(size: usize) -> WindowSize {
     WindowSize(size)
 }
 
-struct WindowSize(usize);
+pub struct WindowSize(usize);
+
+impl WindowSize {
+    #[must_use]
+    #[allow(clippy::unused_self, reason = "the macro fills a placeholder through this method")]
+    pub fn argument(self, size: usize) -> Self {
+        Self(size)
+    }
+}
+
+impl HeldOption for WindowSize {
+    fn change(head: &mut RouteHead, change: impl FnOnce(Self) -> Self) {
+        head.window = head.window.map(|(size, location)| (change(Self(size)).0, location));
+    }
+}
 
 impl RouteOption for WindowSize {
     fn apply(self, location: &'static Location, head: &mut RouteHead) {
         head.window = Some((self.0, location));
+    }
+}
+
+/// Starts the route suspended: it takes no message until `resume_route`. With a flag, it does so only if
+/// that is true.
+#[must_use]
+pub fn suspended(is_suspended: bool) -> Suspended {
+    Suspended(is_suspended)
+}
+
+pub struct Suspended(bool);
+
+impl Suspended {
+    #[must_use]
+    #[allow(clippy::unused_self, reason = "the macro fills a placeholder through this method")]
+    pub fn argument(self, is_suspended: bool) -> Self {
+        Self(is_suspended)
+    }
+}
+
+impl RouteOption for Suspended {
+    fn apply(self, _: &'static Location, head: &mut RouteHead) {
+        head.starts_suspended = self.0;
+    }
+}
+
+impl HeldOption for Suspended {
+    fn change(head: &mut RouteHead, change: impl FnOnce(Self) -> Self) {
+        head.starts_suspended = change(Self(head.starts_suspended)).0;
+    }
+}
+
+impl RouteOption for LogFields {
+    fn apply(self, location: &'static Location, head: &mut RouteHead) {
+        head.log_fields = Some((location, self));
     }
 }
 
@@ -196,20 +264,22 @@ impl Route {
         resources: &Arc<Resources>,
         faults: &mut Vec<String>,
     ) -> RouteInfo {
-        let threads = self.head.threads.count.unwrap_or(1);
-        let keeps_order = threads == 1 && self.head.threads.ordered_by.is_none();
         let info = RouteInfo {
             locations: self.locations,
-            window: self.head.window.map(|(size, _)| Plan::new(size, keeps_order)),
             source_uri: self.head.source.uri(),
             is_named: self.head.is_named,
-            threads: self.head.threads.count,
             is_ordered: self.head.threads.ordered_by.is_some(),
             is_strict: self.head.is_strict,
             allowed: self.head.allowed.clone(),
             ..RouteInfo::new(resources.activity.workload.add(self.id()))
         };
         let mut setup = Setup::new(resources, info);
+        let has_values = self.head.fill_placeholders(&mut setup);
+        let threads = self.head.threads.count.unwrap_or(1);
+        let keeps_order = threads == 1 && self.head.threads.ordered_by.is_none();
+        setup.info.threads = self.head.threads.count;
+        setup.info.window = self.head.window.map(|(size, _)| Plan::new(size, keeps_order));
+        setup.info.starts_suspended = self.head.starts_suspended;
         if resources.shared::<Stubs>().get(&setup.info.source_uri).is_none() {
             let sources = setup.prepare_endpoint(|setup| self.head.source.prepare(setup));
             setup.info.source = sources.into_iter().flatten().next().unwrap_or_default().address;
@@ -228,12 +298,18 @@ impl Route {
             key.prepare_key(&mut setup);
         }
         if let Some((size, location)) = self.head.window
+            && has_values
             && !(threads.max(1)..=MAX_WINDOW).contains(&size)
         {
+            let source = setup.info.placeholders_at(setup.position.location);
             setup.move_to(location);
             setup.fault(format_args!(
-                "the size must be from the count of `threads`, which is {threads}, to {MAX_WINDOW}"
+                "the size must be from the count of `threads`, which is {threads}{source}, to {MAX_WINDOW}"
             ));
+        }
+        if let Some((location, fields)) = &mut self.head.log_fields {
+            setup.move_to(location);
+            fields.prepare(&mut setup);
         }
         // A shared policy's steps are written outside this route, so diagrams draw its sends at the
         // route's `.error_handler(..)`.
@@ -252,11 +328,15 @@ impl Route {
     ) -> (RunningRoute, Box<dyn AnySource>) {
         let Threads { count, ordered_by, location } = self.head.threads;
         let is_direct = matches!(info.source, Address::Direct(_));
-        let window = info.window.as_ref().map(|plan| Window::new(plan, count.unwrap_or(1)));
-        let steps = if window.is_some() { window::around(self.steps) } else { self.steps };
+        let threads = count.unwrap_or(1);
         let count =
             info.window.as_ref().map(|plan| plan.size).or(count).or((!is_direct).then_some(1));
-        let running = RunningRoute::new(
+        let window = count.and_then(|_| Window::of_route(info, threads));
+        let steps = match &window {
+            Some(window) => window.around(self.steps),
+            None => self.steps,
+        };
+        let mut running = RunningRoute::new(
             info,
             self.head.policy.install(&self.policy_slot, steps, info.replays),
             count.map(|count| {
@@ -269,6 +349,7 @@ impl Route {
             }),
             resources,
         );
+        running.observer.log_fields = self.head.log_fields.map(|(_, fields)| Box::new(fields));
         (running, self.head.source)
     }
 }

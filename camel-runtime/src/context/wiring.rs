@@ -107,6 +107,7 @@ impl<'a> Wiring<'a> {
         }
         self.check_queue_sizes(resources, &mut faults);
         self.check_namespaces(&mut faults);
+        super::delays::plan(self, &mut faults);
         super::transactions::check(self, &mut faults);
         super::exactly_once::check(self, &mut faults);
         faults
@@ -195,6 +196,15 @@ impl<'a> Wiring<'a> {
     }
 
     fn check_send(&self, sender: &RouteInfo, send: &SendFact, faults: &mut Vec<String>) {
+        if let Some(called) = self.reader_of(&send.to).filter(|it| it.starts_suspended)
+            && is_call(send)
+            && !sender.is_producer
+        {
+            let id = &called.route_id;
+            faults.push(sender.fault(send.position.location, format_args!(
+                "the route `{id}` cannot be `suspended`, because it runs in the tasks of the routes that call it; suspend those instead"
+            )));
+        }
         if let (Address::Route(id), None) = (&send.to, self.reader_of(&send.to)) {
             let routes = self.infos.iter().filter(|route| !route.is_producer);
             let known = listing(routes.map(|route| &route.route_id));

@@ -77,10 +77,13 @@ impl Admission {
         window: Option<Arc<Window>>,
         location: &'static Location,
     ) -> Self {
+        // Such a window has the real threads, and does not count the exchanges that wait.
+        let has_waiting = window.as_ref().is_some_and(|window| window.is_only_for_delays());
+        let running = if has_waiting { Semaphore::MAX_PERMITS } else { threads };
         let order = ordered_by.map(|key| Order {
             key,
             lanes: Arc::default(),
-            threads: Arc::new(Semaphore::new(threads)),
+            threads: Arc::new(Semaphore::new(running)),
         });
         let room = threads + if order.is_some() { LOOKAHEAD } else { 0 };
         Self { room: Arc::new(Semaphore::new(room)), order, window, location }
@@ -149,6 +152,10 @@ impl Admission {
         wait.await;
         if let Some(order) = &self.order {
             pass.thread = acquire(&order.threads).await.ok();
+        }
+        // In a route's own window, the first step takes a thread.
+        if let Some(slot) = pass.slot().filter(|slot| slot.is_only_for_delays()) {
+            slot.take_thread().await;
         }
     }
 

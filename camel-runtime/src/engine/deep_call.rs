@@ -11,6 +11,7 @@ use tracing::Instrument;
 use super::RunningRoute;
 use super::task::BoxFuture;
 use crate::steps::StepResult;
+use crate::telemetry::log_fields::FieldsText;
 use crate::{CamelError, Exchange, Message};
 
 /// Where the exchange is left when the call ends or is dropped.
@@ -39,7 +40,10 @@ pub(super) async fn in_new_task(route: Arc<RunningRoute>, exchange: &mut Exchang
         let lent = &mut lent;
         route.run_nested(&mut lent.exchange).await
     };
-    let call: BoxFuture<'static, StepResult> = Box::pin(call.in_current_span());
+    let call: BoxFuture<'static, StepResult> = match FieldsText::current() {
+        None => Box::pin(call.in_current_span()),
+        Some(fields) => Box::pin(fields.around(call.in_current_span())),
+    };
     let call = Arc::new(Mutex::new(Some(call)));
     let shared = Arc::clone(&call);
     let task = tokio::spawn(poll_fn(move |context| match &mut *shared.lock() {

@@ -10,8 +10,9 @@ use super::backoff::{Backoff, MAX_RETRY_AFTER};
 use super::{Admission, RunningRoute};
 use crate::engine::activity::Phase;
 use crate::settle::{KeptReceipt, Receipt};
+use crate::telemetry::log_fields::FieldValues;
 use crate::telemetry::logging::{LogLevel, log};
-use crate::{CamelError, ErrorClass, Exchange};
+use crate::{CamelError, ErrorClass, Exchange, ExchangeId};
 
 const BACKOFF: Backoff = Backoff::doubling(Duration::from_millis(100), Duration::from_secs(10));
 
@@ -53,23 +54,30 @@ impl RunningRoute {
             let asked = last_error.retry_after().unwrap_or_default();
             let wait = BACKOFF.wait(retries).max(asked.min(MAX_RETRY_AFTER));
             retries = retries.saturating_add(1);
-            log(
-                LogLevel::Warn,
-                Some(&self.id),
-                format_args!(
-                    "the message of exchange {} keeps its place under `ordered_by`, and runs again in {wait:?}",
-                    exchange.id()
-                ),
-            );
+            let failed = exchange.id();
+            exchange = Exchange::new(message.clone());
+            self.log_wait(failed, wait, &exchange);
             let stopping = self.activity.until(|now| !now.is(Phase::Running));
             admission
                 .lend_thread(pass, async { _ = tokio::time::timeout(wait, stopping).await })
                 .await;
-            exchange = Exchange::new(message.clone());
             exchange.is_redeliverable = true;
             pass.show_to(&mut exchange);
         }
         receipt.hand_back(last_error).await;
         drop(pass);
+    }
+
+    /// `again` has the message as it entered the route, and so gives the same log fields.
+    fn log_wait(&self, failed: ExchangeId, wait: Duration, again: &Exchange) {
+        let fields = self.observer.read_fields(again);
+        let _entered = fields.as_ref().map(FieldValues::enter);
+        log(
+            LogLevel::Warn,
+            Some(&self.id),
+            format_args!(
+                "the message of exchange {failed} keeps its place under `ordered_by`, and runs again in {wait:?}"
+            ),
+        );
     }
 }

@@ -35,7 +35,7 @@ pub(crate) struct RunningRoute {
     pub(super) admission: Option<Admission>,
     pub(crate) activity: Arc<Activity>,
     context_activity: Arc<Activity>,
-    observer: Observer,
+    pub(crate) observer: Observer,
     source_location: &'static Location,
     pub(super) incidents: Arc<IncidentLog>,
     pub(super) redelivers: bool,
@@ -304,7 +304,12 @@ impl RunningRoute {
 
         // An exchange in this route may be waiting for the caller's thread, so we wait without it.
         let outer = exchange.slot().cloned();
-        if let Some(outer) = &outer {
+        // A route with no `window` of its own makes the whole call on the thread of this one. In a
+        // transaction it keeps its own too, since another exchange could use that to wait for its locks.
+        let leaves_window = outer.as_ref().is_some_and(|outer| outer.is_only_for_delays());
+        if let Some(outer) = &outer
+            && !(leaves_window && exchange.open_transaction().is_some())
+        {
             outer.lend_thread();
         }
         let take_thread_again = async || {
@@ -313,12 +318,14 @@ impl RunningRoute {
             }
         };
         let pass = admission.pass(exchange).await;
-        let Ok(Some(slot)) = pass.as_ref().map(Pass::slot) else {
+        let slot = pass.as_ref().ok().and_then(Pass::slot).cloned();
+        if pass.is_err() || (slot.is_none() && !leaves_window) {
             take_thread_again().await;
             let _pass = pass?;
             return self.call_at_depth(exchange).await;
-        };
-        exchange.replace_slot(Some(Arc::clone(slot)));
+        }
+        slot.iter().for_each(|slot| slot.note_caller(outer.as_ref()));
+        exchange.replace_slot(slot);
         let visit = Visit(exchange, outer.clone());
         let result = self.call_at_depth(visit.0).await;
         drop((visit, pass));

@@ -1,4 +1,4 @@
-//! The span and the measurements of one exchange in one route.
+//! The span, the log fields and the measurements of one exchange in one route.
 
 use std::future::poll_fn;
 use std::ops::DerefMut;
@@ -13,6 +13,7 @@ use crate::Exchange;
 use crate::engine::task::catch_panic;
 use crate::exchange::TraceContext;
 use crate::setup::{Resources, RouteInfo, SpanLink};
+use crate::telemetry::log_fields::{FieldValues, LogFields};
 use crate::telemetry::meter::{Count, Listeners, Meter};
 
 /// The `tracing` target of spans. It differs from that of the logs, so that a filter can turn off
@@ -22,14 +23,16 @@ const TARGET: &str = "camel_runtime::exchange";
 pub(crate) struct Observer {
     meter: Arc<Meter>,
     link: Option<SpanLink>,
+    pub(crate) log_fields: Option<Box<LogFields>>,
 }
 
-/// Times and traces one exchange, and is empty if metrics and tracing are off. An exchange that is
-/// dropped before [`Watch::end`] counts as failed.
+/// Times and traces one exchange, and is empty if there are no metrics, spans or log fields. An
+/// exchange that is dropped before [`Watch::end`] counts as failed.
 pub(crate) struct Watch<'a>(Option<Box<Watching<'a>>>);
 
 struct Watching<'a> {
     span: Span,
+    fields: Option<FieldValues>,
     /// The listeners that were told of the exchange's start. Only they are told of its end.
     listeners: Listeners<'a>,
     began: Instant,
@@ -43,26 +46,32 @@ fn is_traced() -> bool {
 
 impl Observer {
     pub(crate) fn new(info: &RouteInfo, resources: &Resources) -> Self {
-        Self { meter: Arc::clone(&info.activity.meter), link: resources.span_link.clone() }
+        Self {
+            meter: Arc::clone(&info.activity.meter),
+            link: resources.span_link.clone(),
+            log_fields: None,
+        }
     }
 
     #[inline]
     pub(super) fn is_enabled(&self) -> bool {
-        self.meter.is_on() || is_traced()
+        self.meter.is_on() || self.log_fields.is_some() || is_traced()
     }
 
     #[inline]
     pub(super) fn watch(&self, exchange: &mut Exchange) -> Watch<'_> {
-        Watch(
-            self.is_enabled().then(|| Watching::begin(self.span(exchange), self.meter.listeners())),
-        )
+        Watch(self.is_enabled().then(|| Watching::begin(self.span(exchange), self, exchange)))
     }
 
     /// Watches a `direct:` call. The exchange keeps its trace, and the span nests in the caller's.
     pub(super) fn watch_nested(&self, exchange: &Exchange) -> Watch<'_> {
         let span = self.new_span(exchange);
         span.record("trace_id", exchange.trace().map(|trace| trace.trace_id()));
-        Watch(Some(Watching::begin(span, self.meter.listeners())))
+        Watch(Some(Watching::begin(span, self, exchange)))
+    }
+
+    pub(super) fn read_fields(&self, exchange: &Exchange) -> Option<FieldValues> {
+        self.log_fields.as_ref().map(|fields| fields.read(exchange))
     }
 
     fn new_span(&self, exchange: &Exchange) -> Span {
@@ -102,16 +111,25 @@ impl Observer {
 impl<'a> Watching<'a> {
     #[inline(never)]
     #[allow(clippy::unnecessary_box_returns, reason = "the allocation must stay out of the caller")]
-    fn begin(span: Span, listeners: Listeners<'a>) -> Box<Self> {
+    fn begin(span: Span, observer: &'a Observer, exchange: &Exchange) -> Box<Self> {
+        let fields = observer.log_fields.as_ref().map(|it| span.in_scope(|| it.read(exchange)));
+        let listeners = observer.meter.listeners();
         listeners.iter().flatten().for_each(|listener| listener.exchange_began());
-        Box::new(Self { span, listeners, began: Instant::now(), outcome: Count::Failed })
+        Box::new(Self { span, fields, listeners, began: Instant::now(), outcome: Count::Failed })
+    }
+
+    #[inline(never)]
+    fn enter(&self) -> impl Sized {
+        let span = self.span.enter();
+        // A tuple drops its items in order, so the inner span is left first.
+        (self.fields.as_ref().map(FieldValues::enter), span)
     }
 }
 
 impl Watch<'_> {
     #[inline]
     pub(super) fn in_span<T>(&self, work: impl FnOnce() -> T) -> T {
-        let _entered = self.0.as_ref().map(|watching| watching.span.enter());
+        let _entered = self.0.as_ref().map(|watching| watching.enter());
         work()
     }
 

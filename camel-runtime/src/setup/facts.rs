@@ -35,6 +35,12 @@ pub(crate) struct RouteInfo {
     pub(crate) prefetch: Option<usize>,
     pub(crate) threads: Option<usize>,
     pub(crate) window: Option<Plan>,
+    /// Each of its `delay`s with `release_thread`, and its `max_waiting`.
+    pub(crate) releasing_delays: Vec<(&'static Location, usize)>,
+    /// Set if it has such a `delay`, or calls a route that has: the highest `max_waiting` of those.
+    pub(crate) max_waiting: OnceLock<usize>,
+    /// The placeholders in the arguments of each step that has any, as a fault lists them.
+    pub(crate) placeholders: Vec<(&'static Location, String)>,
     /// What its steps use, in the order of its text.
     pub(crate) uses: Vec<Use>,
     /// Whether its `threads` has an `ordered_by`.
@@ -44,6 +50,7 @@ pub(crate) struct RouteInfo {
     /// The connection whose sends its source commits in a transaction, if it does.
     pub(crate) commits_sends_of: Option<usize>,
     pub(crate) is_strict: bool,
+    pub(crate) starts_suspended: bool,
     /// The words of its `allow(..)`.
     pub(crate) allowed: Vec<&'static str>,
     pub(crate) server_faults: ServerFaults,
@@ -208,11 +215,15 @@ impl RouteInfo {
             prefetch: None,
             threads: None,
             window: None,
+            releasing_delays: Vec::new(),
+            max_waiting: OnceLock::new(),
+            placeholders: Vec::new(),
             uses: Vec::new(),
             is_ordered: false,
             has_ordered_source: false,
             commits_sends_of: None,
             is_strict: false,
+            starts_suspended: false,
             allowed: Vec::new(),
             server_faults: ServerFaults::default(),
             outline: RouteOutline::default(),
@@ -240,7 +251,8 @@ impl RouteInfo {
         if self.is_producer {
             format!("a producer: {problem}")
         } else {
-            format!("{}: {problem}", location.in_route(&self.route_id))
+            let placeholders = self.placeholders_at(location);
+            format!("{}: {problem}{placeholders}", location.in_route(&self.route_id))
         }
     }
 

@@ -5,6 +5,7 @@ mod facts;
 pub(crate) mod hazard;
 pub(crate) mod lifecycle;
 mod outline;
+mod placeholders;
 mod resources;
 #[allow(dead_code, reason = "some of it is for endpoints behind features")]
 mod setting;
@@ -16,7 +17,9 @@ pub(crate) use facts::{
 pub use facts::{KeyShape, Operation};
 pub use outline::PackedOutline;
 pub(crate) use outline::{ConsumerOptions, Note, RouteOutline};
+pub use placeholders::{Fill, Placeholders};
 pub(crate) use resources::{Resources, SpanLink};
+pub(crate) use setting::parse_duration;
 pub use setting::{Setting, UriPart};
 
 use std::any::Any;

@@ -120,12 +120,8 @@ impl Setting<Duration> {
     /// # Errors
     /// If a property is not set, the result is not a duration, or it is longer than ten years.
     pub fn resolve_duration(&self, setup: &Setup) -> Result<Duration, CamelError> {
-        const UNITS: [(&str, u64); 5] =
-            [("d", 86_400_000), ("h", 3_600_000), ("m", 60_000), ("s", 1000), ("ms", 1)];
         let duration = self.resolve_with(setup, |text| {
-            in_units(text, &UNITS)
-                .map(Duration::from_millis)
-                .ok_or("expected a duration such as 250ms or 30s")
+            parse_duration(text).ok_or("expected a duration such as 250ms or 30s")
         })?;
         if duration > Duration::from_hours(10 * 366 * 24) {
             return Err(CamelError::configuration(
@@ -142,12 +138,7 @@ impl Setting<usize> {
     /// # Errors
     /// If a property is not set, or the result is not a size.
     pub fn resolve_size(&self, setup: &Setup) -> Result<usize, CamelError> {
-        const UNITS: [(&str, u64); 4] =
-            [("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10), ("B", 1)];
-        self.resolve_with(setup, |text| {
-            let size = in_units(text, &UNITS).and_then(|size| size.try_into().ok());
-            size.filter(|size| *size > 0).ok_or("expected a size such as 256KiB")
-        })
+        self.resolve_with(setup, |text| parse_size(text).ok_or("expected a size such as 256KiB"))
     }
 }
 
@@ -168,6 +159,18 @@ fn as_text<T: Any>(value: &T) -> Option<&str> {
     let value: &dyn Any = value;
     let text = value.downcast_ref::<String>().map(String::as_str);
     text.or_else(|| value.downcast_ref::<PathBuf>()?.to_str())
+}
+
+pub(crate) fn parse_duration(text: &str) -> Option<Duration> {
+    const UNITS: [(&str, u64); 5] =
+        [("d", 86_400_000), ("h", 3_600_000), ("m", 60_000), ("s", 1000), ("ms", 1)];
+    in_units(text, &UNITS).map(Duration::from_millis)
+}
+
+pub(super) fn parse_size(text: &str) -> Option<usize> {
+    const UNITS: [(&str, u64); 4] =
+        [("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10), ("B", 1)];
+    in_units(text, &UNITS)?.try_into().ok().filter(|size| *size > 0)
 }
 
 /// Parses text such as `1h30m` by the macro's rule: units go from large to small, once each.

@@ -58,6 +58,13 @@ impl<T: Decode> Step for BodyAs<T> {
 
 pub struct BodyInFormat<T, F>(F, PhantomData<fn() -> T>);
 
+impl<T, F> BodyInFormat<T, F> {
+    #[must_use]
+    pub fn form(self, change: impl FnOnce(F) -> F) -> Self {
+        Self(change(self.0), PhantomData)
+    }
+}
+
 impl<T: 'static, F: ReadsInto<T>> Step for BodyInFormat<T, F> {
     fn prepare(&mut self, setup: &mut Setup) {
         self.0.prepare(setup);

@@ -15,6 +15,7 @@ use crate::setup::Note;
 use crate::steps::StepResult;
 use crate::steps::failure::is_past_handling;
 use crate::steps::sequence::Boxed;
+use crate::telemetry::log_fields::FieldsText;
 use crate::{CamelError, Exchange, Message, Setup};
 
 pub(super) struct Rules {
@@ -135,7 +136,10 @@ impl<'a> FanOut<'a> {
                 let result = work.inside(Box::pin(children.run(&steps, &mut child))).await;
                 (index, child, result)
             };
-            self.running.spawn(running.in_current_span());
+            match FieldsText::current() {
+                None => self.running.spawn(running.in_current_span()),
+                Some(fields) => self.running.spawn(fields.around(running.in_current_span())),
+            };
             if self.running.len() >= self.rules.threads {
                 self.join_one().await;
             }

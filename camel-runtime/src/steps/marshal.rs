@@ -19,6 +19,13 @@ pub fn marshal<F: Writes>(format: F) -> Marshal<F> {
 
 pub struct Marshal<F>(pub(crate) F);
 
+impl<F> Marshal<F> {
+    #[must_use]
+    pub fn form(self, change: impl FnOnce(F) -> F) -> Self {
+        Self(change(self.0))
+    }
+}
+
 impl<F: Writes> Step for Marshal<F> {
     async fn run(&self, exchange: &mut Exchange) -> StepResult {
         let body = &mut exchange.input.body;
@@ -44,6 +51,13 @@ pub fn unmarshal<F: Reads>(format: F) -> Unmarshal<F> {
 }
 
 pub struct Unmarshal<F>(F);
+
+impl<F> Unmarshal<F> {
+    #[must_use]
+    pub fn form(self, change: impl FnOnce(F) -> F) -> Self {
+        Self(change(self.0))
+    }
+}
 
 impl<F: Reads> Step for Unmarshal<F> {
     fn prepare(&mut self, setup: &mut Setup) {

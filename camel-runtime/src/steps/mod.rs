@@ -1,5 +1,6 @@
 //! The steps of a route, one module each. The macro builds them with the function of the same
-//! name, and sets each option with the method of the same name.
+//! name, and sets each option with the method of the same name. To fill a placeholder it calls that method
+//! again, or `argument` for a parameter, or `form` for an option of a form such as `lines(..)`.
 
 pub(crate) mod aggregate;
 pub(crate) mod argument;
@@ -8,6 +9,7 @@ pub(crate) mod choice;
 pub(crate) mod circuit_breaker;
 pub(crate) mod claim_check;
 pub(crate) mod combine;
+pub(crate) mod configured;
 pub(crate) mod custom;
 pub(crate) mod declared;
 pub(crate) mod delay;

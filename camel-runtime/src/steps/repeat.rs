@@ -26,6 +26,13 @@ pub struct Loop<S> {
     block: S,
 }
 
+impl<S> Loop<S> {
+    #[must_use]
+    pub fn argument(self, count: u32) -> Self {
+        Self { count, ..self }
+    }
+}
+
 impl<S: Step> Step for Loop<S> {
     fn prepare(&mut self, setup: &mut Setup) {
         if self.count as usize > MAX_COUNT {

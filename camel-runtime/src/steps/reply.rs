@@ -28,6 +28,11 @@ pub struct ReplyStep<E> {
 }
 
 impl<E> ReplyStep<E> {
+    #[must_use]
+    pub fn argument(self, status: usize) -> Self {
+        Self { status: status.try_into().unwrap_or(0), ..self }
+    }
+
     /// By default it follows the kind of the body.
     #[must_use]
     pub fn content_type(self, content_type: Text) -> Self {

@@ -29,6 +29,11 @@ pub struct Throttle {
 }
 
 impl Throttle {
+    #[must_use]
+    pub fn argument(self, count: usize) -> Self {
+        Self { count, ..self }
+    }
+
     /// The period. The default is a second.
     #[must_use]
     pub fn per(self, per: Duration) -> Self {

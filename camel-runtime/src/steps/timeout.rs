@@ -22,6 +22,13 @@ pub struct Timeout<S> {
     block: S,
 }
 
+impl<S> Timeout<S> {
+    #[must_use]
+    pub fn argument(self, limit: Duration) -> Self {
+        Self { limit, ..self }
+    }
+}
+
 impl<S: Step> Step for Timeout<S> {
     const RUNS_USER_CODE: bool = true;
 
@@ -40,6 +47,10 @@ impl<S: Step> Step for Timeout<S> {
         }
         scope.abandon();
         exchange.forget_attempts();
+        // The block may have been cancelled while it had given up its thread.
+        if let Some(slot) = exchange.slot().filter(|slot| slot.has_releasing_delays()) {
+            Box::pin(slot.take_thread()).await;
+        }
         let reason = format!("the block took longer than its `timeout` of {:?}", self.limit);
         Err(CamelError::TimedOut(reason.into()).into())
     }

@@ -11,6 +11,7 @@ use crate::setup::Resolved;
 use crate::steps::sequence::Boxed;
 use crate::steps::to::to;
 use crate::steps::{Step, StepResult};
+use crate::telemetry::log_fields::FieldsText;
 use crate::telemetry::logging::{LogLevel, log};
 use crate::{CamelError, Exchange, Setup, Sink};
 
@@ -82,7 +83,10 @@ impl Step for WireTap {
             }
             drop(work);
         };
-        tokio::spawn(sending.in_current_span());
+        match FieldsText::current() {
+            None => tokio::spawn(sending.in_current_span()),
+            Some(fields) => tokio::spawn(fields.around(sending.in_current_span())),
+        };
         Ok(())
     }
 }

@@ -6,6 +6,8 @@ use std::io::Write as _;
 use tracing::Level;
 use tracing::subscriber::NoSubscriber;
 
+use super::log_fields::FieldsText;
+
 /// The most bytes of one log line; the rest is cut.
 pub(crate) const MAX_LINE: usize = 4096;
 
@@ -68,14 +70,16 @@ pub fn log(level: LogLevel, route: Option<&str>, text: fmt::Arguments<'_>) {
     } else if level >= LogLevel::Info {
         let level = format!("{level:?}").to_uppercase();
         let origin = one_line(route.unwrap_or("camel_runtime"), MAX_LINE);
+        let fields = FieldsText::current();
+        let fields = fields.as_ref().map_or("", |fields| &*fields.0);
         // A closed standard error must not fail an exchange.
-        let _ = writeln!(std::io::stderr().lock(), "{level:5} {origin}: {line}");
+        let _ = writeln!(std::io::stderr().lock(), "{level:5} {origin}{fields}: {line}");
     }
 }
 
 /// Escapes line breaks, control characters and changes of text direction, and cuts at `limit`
 /// bytes.
-fn one_line(text: &str, limit: usize) -> String {
+pub(super) fn one_line(text: &str, limit: usize) -> String {
     let mut line = String::new();
     for character in text.chars() {
         if line.len() >= limit {

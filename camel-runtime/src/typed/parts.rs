@@ -119,6 +119,11 @@ pub struct MarshalColumns<T: BodyType, Fields: 'static> {
 }
 
 impl<T: BodyType, Fields> MarshalColumns<T, Fields> {
+    #[must_use]
+    pub fn form(self, change: impl FnOnce(Csv) -> Csv) -> Self {
+        Self { untyped: self.untyped.form(change), ..self }
+    }
+
     /// `None` if the body has no type.
     fn typed_text(&self, body: &Body) -> Result<Option<String>, CamelError> {
         let Some(root) = T::root(body) else { return Ok(None) };

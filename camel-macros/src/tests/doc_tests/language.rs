@@ -107,10 +107,10 @@ fn slots(owner: &str, spec: &StepSpec) -> impl Iterator<Item = (String, Kind)> {
 pub(super) fn is_literal_or_rust(kind: Kind) -> bool {
     use Kind::{
         Count, Duration, Factor, Flag, Name, Period, Repository, Retries, Sink, Size, Source,
-        Status,
+        Status, Wait,
     };
     matches!(kind, Name | Flag | Repository(_) | Source | Sink)
-        || matches!(kind, Count | Retries | Status | Factor | Period | Duration | Size)
+        || matches!(kind, Count | Retries | Status | Factor | Period | Duration | Wait | Size)
 }
 
 /// `http:` is the source, and `http://` the sink.

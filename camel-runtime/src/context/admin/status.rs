@@ -12,7 +12,7 @@ use crate::{CamelContext, Health, HealthCheck};
 pub(super) fn of_health(health: &Health) -> Value {
     let check = |check: &HealthCheck| json!({ "name": check.name, "route": check.route_id, "up": check.problem.is_none() });
     let checks: Vec<Value> = health.checks.iter().map(check).collect();
-    json!({ "ready": health.is_ready(), "running": health.is_running, "checks": checks })
+    json!({ "ready": health.is_ready(), "running": health.is_running, "checks": checks, "suspended": health.suspended_routes })
 }
 
 pub(super) fn of_routes(context: &CamelContext) -> Value {

@@ -26,6 +26,7 @@
 //! With several `threads`, or `ordered_by`, there is no one order to keep. Only rule 3 applies, and
 //! exchanges with equal `ordered_by` keys still take turns for the whole route.
 
+mod delays;
 mod line;
 mod partition_order;
 mod payload_keys;
@@ -43,7 +44,6 @@ pub(crate) use sending::SendPlan;
 pub use sending::{Overlap, SendTurn};
 pub(crate) use sharing::apply_sharing_rules;
 pub(crate) use slot::{KeyName, Occupancy, Slot};
-pub(crate) use steps::around;
 pub(crate) use uses::{KeysUse, PayloadsUse, Shared, Use, Waiting};
 
 use std::sync::Arc;
@@ -51,6 +51,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
+use self::delays::Delays;
 use self::line::Line;
 use self::runner::Runner;
 use super::task::BoxFuture;
@@ -64,10 +65,11 @@ pub(crate) struct Window {
     rules: Arc<plan::Rules>,
     threads: Semaphore,
     runner: Arc<Runner>,
+    delays: Delays,
 }
 
 impl Window {
-    pub(crate) fn new(plan: &Plan, threads: usize) -> Arc<Self> {
+    fn new(plan: &Plan, threads: usize, delays: Delays) -> Arc<Self> {
         let last_stage = plan.stage;
         Arc::new(Self {
             line: plan.keeps_order.then(|| Mutex::new(Line::new(last_stage))),
@@ -75,6 +77,7 @@ impl Window {
             rules: Arc::clone(&plan.rules),
             threads: Semaphore::new(threads),
             runner: Arc::default(),
+            delays,
         })
     }
 

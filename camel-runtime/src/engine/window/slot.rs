@@ -1,14 +1,15 @@
 //! One exchange's place in a window.
 
 use std::future::poll_fn;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::task::Poll;
 
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 use tokio::sync::OwnedSemaphorePermit;
 
+use super::delays::Permit;
 use super::line::Line;
 use super::payload_keys::KeyUser;
 use super::plan::Rules;
@@ -21,7 +22,7 @@ use crate::{CamelError, Claim, Exchange, Text};
 pub(crate) type KeyName = (usize, Text);
 
 pub(crate) struct Slot {
-    window: Arc<Window>,
+    pub(super) window: Arc<Window>,
     pub(super) number: u64,
     order: Option<PartitionOrder>,
     /// Whether the message can be handed back, if the exchange that it duplicates fails after all.
@@ -31,6 +32,9 @@ pub(crate) struct Slot {
     has_turn: AtomicBool,
     has_thread: AtomicBool,
     claims: Mutex<Claims>,
+    /// These two are for `delays.rs`.
+    pub(super) permit: Option<Permit>,
+    pub(super) caller: OnceLock<Arc<Self>>,
 }
 
 /// What later exchanges with the same idempotent key need to know.
@@ -46,7 +50,8 @@ struct Claims {
 pub(crate) struct Occupancy(pub(crate) Arc<Slot>);
 
 impl Window {
-    /// Gives a slot at the end of the line. The line keeps `room` if there is one.
+    /// Gives a slot at the end of the line. The line keeps `room` if there is one, and the slot does if
+    /// a delay may trade it.
     pub(in crate::engine) fn admit(
         self: &Arc<Self>,
         room: &mut Option<OwnedSemaphorePermit>,
@@ -63,6 +68,8 @@ impl Window {
             has_turn: self.line.is_none().into(),
             has_thread: false.into(),
             claims: Mutex::default(),
+            permit: self.is_only_for_delays().then(|| Permit::new(room.take())),
+            caller: OnceLock::new(),
         }))
     }
 }
@@ -72,6 +79,7 @@ impl Drop for Occupancy {
         let slot = &self.0;
         slot.lend_thread();
         slot.with_line(|line| line.leave(slot.number));
+        slot.permit.iter().for_each(Permit::release);
     }
 }
 

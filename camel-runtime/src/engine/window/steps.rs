@@ -1,13 +1,18 @@
 //! The end of an exchange's steps in a window.
 
+use super::Window;
+use super::delays::ThenLendThread;
 use crate::engine::task::contain_panic;
 use crate::steps::sequence::Boxed;
 use crate::steps::{Step, StepResult};
 use crate::{CamelError, Exchange};
 
-/// Wraps all the steps of a route with a window, below its `dead_letter`.
-pub(crate) fn around(steps: Boxed) -> Boxed {
-    Boxed::new(InWindow(steps))
+impl Window {
+    /// Wraps all the steps of the route, below its `dead_letter`.
+    pub(crate) fn around(&self, steps: Boxed) -> Boxed {
+        let steps = if self.is_only_for_delays() { steps } else { Boxed::new(InWindow(steps)) };
+        if self.has_releasing_delays() { Boxed::new(ThenLendThread(steps)) } else { steps }
+    }
 }
 
 struct InWindow(Boxed);

@@ -1,8 +1,7 @@
 use super::redelivery::{Redelivery, redelivery_options};
 use super::selector::Selector;
 use crate::expression::Predicate;
-use crate::setup::Fact;
-use crate::setup::Note;
+use crate::setup::{Fact, Fill, Note};
 use crate::steps::Step;
 use crate::steps::sequence::Boxed;
 use crate::typed::handover::Lent;
@@ -27,6 +26,7 @@ pub fn on_exception(selector: Selector, block: impl Step) -> OnException {
         continued: false,
         redelivery,
         location: Location::NOWHERE,
+        fill: None,
     }
 }
 
@@ -37,6 +37,7 @@ pub struct OnException {
     pub(super) continued: bool,
     pub(super) redelivery: Redelivery,
     pub(super) location: &'static Location,
+    pub(super) fill: Option<Fill<Self>>,
 }
 
 impl OnException {
@@ -66,6 +67,13 @@ impl OnException {
             return self.selector.selects(error, exchange);
         }
         self.selector.selects(error, &mut Lent::of(exchange).0)
+    }
+
+    /// The clause with the values of its placeholders.
+    pub(super) fn filled(self, setup: &mut Setup) -> Self {
+        let Some(fill) = self.fill else { return self };
+        setup.move_to(self.location);
+        setup.fill_placeholders(|values| fill(self, values))
     }
 
     pub(super) fn prepare(&mut self, setup: &mut Setup) {

@@ -5,8 +5,9 @@ use super::dead_letter::DeadLetter;
 use super::on_exception::OnException;
 use super::redelivery::Redelivery;
 use crate::exchange::PolicyId;
-use crate::setup::PackedOutline;
+use crate::setup::{Fill, PackedOutline};
 use crate::steps::Step;
+use crate::steps::configured::Configured;
 use crate::steps::sequence::Boxed;
 use crate::{Location, Setup};
 
@@ -16,6 +17,7 @@ pub struct Policy {
     pub(super) id: PolicyId,
     pub(super) redelivery: Option<Redelivery>,
     redelivery_location: Option<&'static Location>,
+    redelivery_fill: Option<Fill<Redelivery>>,
     pub(super) clauses: Vec<OnException>,
     dead_letter: Option<(&'static Location, DeadLetter)>,
     /// The outline of the `error_handler!` that all or some of it comes from.
@@ -42,6 +44,21 @@ impl PolicyPart for OnException {
     }
 }
 
+impl PolicyPart for Configured<Redelivery> {
+    fn add_to(self, location: &'static Location, policy: &mut Policy) {
+        let (redelivery, fill) = self.into_parts();
+        redelivery.add_to(location, policy);
+        policy.redelivery_fill = Some(fill);
+    }
+}
+
+impl PolicyPart for Configured<OnException> {
+    fn add_to(self, location: &'static Location, policy: &mut Policy) {
+        let (clause, fill) = self.into_parts();
+        OnException { fill: Some(fill), ..clause }.add_to(location, policy);
+    }
+}
+
 impl PolicyPart for DeadLetter {
     fn add_to(self, location: &'static Location, policy: &mut Policy) {
         policy.dead_letter = Some((location, self));
@@ -64,10 +81,12 @@ impl Policy {
     /// This policy, with whatever it lacks taken from a shared one.
     pub(crate) fn over(mut self, shared: Self) -> Self {
         self.clauses.extend(shared.clauses);
+        let has_own = self.redelivery.is_some();
         Self {
             id: self.id,
             redelivery: self.redelivery.or(shared.redelivery),
             redelivery_location: self.redelivery_location.or(shared.redelivery_location),
+            redelivery_fill: if has_own { self.redelivery_fill } else { shared.redelivery_fill },
             clauses: self.clauses,
             dead_letter: self.dead_letter.or(shared.dead_letter),
             outline: shared.outline,
@@ -87,8 +106,12 @@ impl Policy {
     /// an error in a handler does not run the handlers again.
     pub(crate) fn prepare(&mut self, steps: &mut Boxed, setup: &mut Setup) -> Arc<PolicySlot> {
         let start = setup.position;
-        if let Some((redelivery, location)) = self.redelivery.zip(self.redelivery_location) {
+        if let Some((redelivery, location)) = self.redelivery.as_mut().zip(self.redelivery_location)
+        {
             setup.move_to(location);
+            if let Some(fill) = self.redelivery_fill {
+                *redelivery = setup.fill_placeholders(|values| fill(*redelivery, values));
+            }
             redelivery.check(setup);
         }
         setup.position = start;
@@ -102,6 +125,8 @@ impl Policy {
         }
         setup.with_stages(true, |setup| steps.prepare(setup));
         setup.policy = None;
+        let fill = |clause: OnException| clause.filled(setup);
+        self.clauses = std::mem::take(&mut self.clauses).into_iter().map(fill).collect();
         for clause in &mut self.clauses {
             setup.position = start;
             clause.prepare(setup);

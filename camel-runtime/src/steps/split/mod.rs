@@ -45,6 +45,11 @@ pub struct Split<P> {
 impl<P> Split<P> {
     fan_out_options!();
 
+    #[must_use]
+    pub fn form(self, change: impl FnOnce(P) -> P) -> Self {
+        Self { splitter: change(self.splitter), ..self }
+    }
+
     /// How many parts run at once. The default is one, in order.
     #[must_use]
     pub fn threads(mut self, threads: usize) -> Self {
