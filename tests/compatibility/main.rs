@@ -25,6 +25,7 @@ mod queues;
 mod rust_values;
 #[cfg(feature = "backends")]
 mod servers;
+mod settings;
 mod settling;
 mod simple;
 mod simple_methods;

@@ -304,9 +304,9 @@ impl RunningRoute {
 
         // An exchange in this route may be waiting for the caller's thread, so we wait without it.
         let outer = exchange.slot().cloned();
-        // A route with no `window` of its own makes the whole call on the thread of this one. In a
-        // transaction it keeps its own too, since another exchange could use that to wait for its locks.
-        let leaves_window = outer.as_ref().is_some_and(|outer| outer.is_only_for_delays());
+        let leaves_window = exchange.calls_without_thread();
+        // A transaction keeps the thread if it can, since another exchange could use that to wait for
+        // its locks.
         if let Some(outer) = &outer
             && !(leaves_window && exchange.open_transaction().is_some())
         {

@@ -129,6 +129,7 @@ impl<'a> FanOut<'a> {
             self.note(index, &mut child, result);
             tokio::task::coop::consume_budget().await;
         } else {
+            child.slot().inspect(|slot| slot.note_parallel_parts());
             let children = Arc::clone(&self.parent.children);
             let steps = Arc::clone(steps);
             let work = Work::begin(Arc::clone(self.activity));

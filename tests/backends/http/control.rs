@@ -1,6 +1,7 @@
 //! Changing the routes of a server that is running.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use camel_runtime::prelude::*;
 
@@ -38,6 +39,21 @@ async fn a_suspended_or_removed_route_answers_503_until_one_runs_on_its_path() {
     assert_eq!(served.status("POST /refunds", "").await, 404);
     context.start_route(route! { from("http:/refunds") }).await.unwrap();
     assert_eq!(served.status("POST /refunds", "").await, 204);
+}
+
+#[tokio::test]
+async fn a_route_that_starts_suspended_answers_503_without_waiting_for_room() {
+    let first = route! { from("http:/first?max_wait=1h").route_id("first").suspended() };
+    let served = with_a_neighbour(first).await;
+    let second = route! { from("http:/second?max_wait=1h").route_id("second").suspended() };
+    served.context.start_route(second).await.unwrap();
+    for id in ["first", "second"] {
+        let line = format!("POST /{id}");
+        let away = tokio::time::timeout(Duration::from_mins(1), assert_is_away(&served, &line));
+        away.await.expect("the request waits");
+        served.context.resume_route(id).await.unwrap();
+        assert_eq!(served.status(&line, "").await, 204);
+    }
 }
 
 #[tokio::test]

@@ -328,7 +328,13 @@ impl Generator {
 impl Generator {
     fn delay(&mut self, _: Place) -> Option<Node> {
         let millis = self.one_of(&[5, 40]);
-        Some(self.node(Kind::Delay(millis)))
+        let delay = self.node(Kind::Delay(millis));
+        // The scenario's few messages all fit in ten places, and not in one.
+        Some(match delay.id % 3 {
+            0 => delay,
+            1 => delay.with("release_thread", Flag(true)).with("max_waiting", Count(1)),
+            _ => delay.with("release_thread", Flag(true)).with("max_waiting", Count(10)),
+        })
     }
 
     fn throttle(&mut self, _: Place) -> Option<Node> {

@@ -39,6 +39,8 @@ fn every_step_of_the_manual_is_generated() {
         "strict",
         "headers",
         "properties",
+        "suspended",
+        "log_fields",
     ];
     let mut generated = BTreeSet::from(exempt);
     for seed in 0..2000 {

@@ -3,7 +3,7 @@ use camel_runtime::prelude::*;
 fn main() {
     let _: Route = route! {
         from("direct:in")
-            .threads("{{workers}}")
+            .route_id("{{name}}")
             .delay("${header.wait}")
             .throttle(|exchange| 5)
             .reply("${header.status}", body())

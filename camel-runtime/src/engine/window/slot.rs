@@ -1,13 +1,13 @@
 //! One exchange's place in a window.
 
 use std::future::poll_fn;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
 use std::task::Poll;
 
 use parking_lot::Mutex;
 use smallvec::SmallVec;
-use tokio::sync::OwnedSemaphorePermit;
+use tokio::sync::{Notify, OwnedSemaphorePermit};
 
 use super::delays::Permit;
 use super::line::Line;
@@ -31,6 +31,10 @@ pub(crate) struct Slot {
     stage: AtomicUsize,
     has_turn: AtomicBool,
     has_thread: AtomicBool,
+    /// How many parts of the exchange may be waiting for a thread, and what tells them that it has one.
+    thread_waiters: AtomicUsize,
+    got_thread: Notify,
+    has_had_parallel_parts: AtomicBool,
     claims: Mutex<Claims>,
     /// These two are for `delays.rs`.
     pub(super) permit: Option<Permit>,
@@ -67,6 +71,9 @@ impl Window {
             stage: 0.into(),
             has_turn: self.line.is_none().into(),
             has_thread: false.into(),
+            thread_waiters: 0.into(),
+            got_thread: Notify::new(),
+            has_had_parallel_parts: false.into(),
             claims: Mutex::default(),
             permit: self.is_only_for_delays().then(|| Permit::new(room.take())),
             caller: OnceLock::new(),
@@ -118,18 +125,38 @@ impl Slot {
     }
 
     pub(crate) async fn take_thread(&self) {
-        if !self.try_take_thread()
-            && let Ok(thread) = self.window.threads.acquire().await
-        {
-            self.keep(thread);
+        if !self.try_take_thread() {
+            Box::pin(self.wait_for_thread()).await;
         }
     }
 
-    /// Parts of one exchange may each have waited for a thread, and only one is kept.
+    /// The parts of an exchange share one thread. Once any of them has it the others must stop waiting,
+    /// or they would wait for their own exchange.
+    async fn wait_for_thread(&self) {
+        let got_thread = self.got_thread.notified();
+        self.thread_waiters.fetch_add(1, SeqCst);
+        let thread = tokio::select! {
+            biased;
+            () = std::future::ready(()), if self.has_thread.load(SeqCst) => None,
+            () = got_thread => None,
+            thread = self.window.threads.acquire() => thread.ok(),
+        };
+        self.thread_waiters.fetch_sub(1, SeqCst);
+        thread.into_iter().for_each(|thread| self.keep(thread));
+    }
+
+    /// Parts of one exchange may each have got a thread, and only one is kept.
     fn keep(&self, thread: tokio::sync::SemaphorePermit<'_>) {
-        if !self.has_thread.swap(true, Relaxed) {
+        if !self.has_thread.swap(true, SeqCst) {
             thread.forget();
+            if self.thread_waiters.load(SeqCst) > 0 {
+                self.got_thread.notify_waiters();
+            }
         }
+    }
+
+    pub(crate) fn note_parallel_parts(&self) {
+        self.has_had_parallel_parts.store(true, Relaxed);
     }
 
     /// Moves on to `stage`, and returns whether it has the turn there.
@@ -303,6 +330,16 @@ impl Slot {
 }
 
 impl Exchange {
+    /// Whether it calls a route that has `threads` on that route's thread alone. It must if the window's
+    /// thread could be kept by an exchange that waits for the called route, as when one part has taken
+    /// it while another waits, or the two would wait for each other.
+    pub(in crate::engine) fn calls_without_thread(&self) -> bool {
+        self.slot().is_some_and(|slot| {
+            slot.has_releasing_delays()
+                || (self.runs_beside_relatives && slot.has_had_parallel_parts.load(Relaxed))
+        })
+    }
+
     /// Waits for the exchange's turn in `stage`, and for a thread.
     #[inline]
     pub(crate) async fn take_turn(&mut self, stage: Stage) -> StepResult {

@@ -359,3 +359,18 @@ async fn a_step_after_the_commit_is_a_hazard_and_one_after_an_inner_consumer_is_
     shop.run(route! { from("direct:in").idempotent_consumer(body(), repository = "postgres", transactional = is_on) {}.to("mock:after") }).await;
     assert_eq!(logs.hazards(), ["early_completion"]);
 }
+
+#[tokio::test]
+async fn a_delay_cannot_release_its_thread_in_a_transaction() {
+    let shop = or_skip!(Shop::open().await);
+    let context = context(&shop.store);
+    let caller = route! {
+        from("seda:in").idempotent_consumer(body(), repository = "postgres", transactional = true) {
+            .to("direct:wait")
+        }
+    };
+    context.add_route(caller).unwrap();
+    context.add_route(route! { from("direct:wait").delay("1s", release_thread = true) }).unwrap();
+    let error = context.start().await.unwrap_err().to_string();
+    assert!(error.contains("`delay` at") && error.contains("remove `release_thread`"), "{error}");
+}

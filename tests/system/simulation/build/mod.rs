@@ -254,6 +254,15 @@ impl Builder {
             }
             Kind::Stop => fragment! { .stop() },
             Kind::Fail => fragment! { .fail("refused") },
+            // `start()` refuses the option in a window that keeps order, so there it is left out.
+            Kind::Delay(millis)
+                if node.has("release_thread")
+                    && !self.link.world.scenario.routes[route::ENTRY].has_ordered_window() =>
+            {
+                fragment! {
+                    .delay(move |_| millis, max = "1h", release_thread = true, max_waiting = node.count("max_waiting"))
+                }
+            }
             Kind::Delay(millis) => fragment! { .delay(Duration::from_millis(millis)) },
             Kind::Throttle(count) => fragment! { .throttle(count, per = node.duration("per")) },
             Kind::ClaimCheck(operation) => self.claim_check(node, operation),
