@@ -318,6 +318,24 @@ async fn a_process_whose_source_cannot_start_says_so_and_lets_another_try() {
     assert_eq!(cluster.join().await.state(), RouteState::Running);
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_route_that_starts_suspended_asks_for_its_lease_only_when_it_is_resumed() {
+    let context = CamelContext::new();
+    context.set_property("lease", "1h");
+    let route = route! {
+        from("timer:a").route_id("a").suspended().allow(local_lease).exclusive(repository = "memory", lease = "{{lease}}").stop()
+    };
+    context.add_route(route).unwrap();
+    context.start().await.unwrap();
+    let store = context.idempotent_repository("memory").unwrap();
+    let keys = IdempotentKeys::of(store).namespace("camel-exclusive").unwrap();
+    sleep(MOMENT).await;
+    assert_eq!(keys.state("a").await.unwrap(), KeyState::Absent);
+    context.resume_route("a").await.unwrap();
+    assert_eq!(context.route_state("a"), Some(RouteState::Running));
+    assert_eq!(keys.state("a").await.unwrap(), KeyState::InFlight);
+}
+
 #[tokio::test]
 async fn start_refuses_what_could_not_be_exclusive() {
     let store = Arc::new(MemoryIdempotentRepository::new());

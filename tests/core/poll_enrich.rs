@@ -59,7 +59,7 @@ async fn a_missing_file_is_an_error_that_names_it_and_a_missing_folder_an_outage
 async fn an_optional_file_may_be_missing_and_its_folder_may_not() {
     let (running, top) = reading(route! {
         from("direct:in").strict().headers("id")
-            .poll_enrich("file:{{in}}?file_name=${header.id}", optional = true)
+            .poll_enrich("file:{{in}}?file_name=${header.id}", optional = "{{optional:true}}")
             .set_body("${exchangeProperty.CamelPollEnrichFound}:${body}")
     })
     .await;

@@ -3,5 +3,6 @@
 mod doc_tests;
 mod flow;
 mod never_panics;
+mod settings;
 mod sharing;
 mod simple;

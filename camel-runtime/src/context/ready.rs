@@ -76,6 +76,10 @@ impl ReadyRoute {
         self.activity().is_suspended.load(SeqCst)
     }
 
+    pub(super) fn set_suspended(&self, is_suspended: bool) {
+        self.activity().is_suspended.store(is_suspended, SeqCst);
+    }
+
     pub(super) fn is_standing_by(&self) -> bool {
         self.activity().is_standing_by.load(SeqCst)
     }

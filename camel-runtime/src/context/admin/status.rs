@@ -19,7 +19,7 @@ pub(super) fn of_health(health: &Health) -> Value {
         shown
     };
     let checks: Vec<Value> = health.checks.iter().map(check).collect();
-    json!({ "ready": health.is_ready(), "running": health.is_running, "checks": checks })
+    json!({ "ready": health.is_ready(), "running": health.is_running, "checks": checks, "suspended": health.suspended_routes })
 }
 
 pub(super) fn of_routes(context: &CamelContext) -> Value {

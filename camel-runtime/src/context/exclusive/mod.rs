@@ -11,6 +11,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use self::candidate::Candidate;
+use super::placeholders::HeldOption;
 use super::route::{RouteHead, RouteOption};
 use super::{CamelContext, Shared};
 use crate::endpoint::Stubs;
@@ -91,6 +92,12 @@ impl Exclusive {
 impl RouteOption for Exclusive {
     fn apply(self, location: &'static Location, head: &mut RouteHead) {
         head.exclusive = Some(Self { location, ..self });
+    }
+}
+
+impl HeldOption for Exclusive {
+    fn change(head: &mut RouteHead, change: impl FnOnce(Self) -> Self) {
+        head.exclusive = head.exclusive.take().map(change);
     }
 }
 
