@@ -147,7 +147,7 @@ impl Candidate {
         let cancelling = async {
             self.until_left(Duration::ZERO).await;
             self.activity.advance(Phase::Draining, Phase::Cancelling);
-            pending().await
+            pending::<()>().await;
         };
         tokio::select! {
             biased;
