@@ -51,6 +51,7 @@ mod simple_methods;
 mod slips;
 mod split;
 mod steps;
+mod stubs;
 mod suspended;
 mod testing;
 mod threads;

@@ -89,10 +89,8 @@ impl Operation {
     }
 
     fn run_source(&mut self, route: &Arc<ReadyRoute>) {
-        if let Some(source) = &route.source {
-            let task = tokio::spawn(Arc::clone(source).run(route.intake.clone()));
-            self.sources.push((Arc::clone(route), task));
-        }
+        let task = tokio::spawn(Arc::clone(&route.source).run(route.intake.clone()));
+        self.sources.push((Arc::clone(route), task));
     }
 
     /// Resumes a suspended `seda:` route before it is stopped, so that the messages in its queue
