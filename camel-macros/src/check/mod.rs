@@ -4,6 +4,7 @@
 //!
 //! - `structure` decides where each call may stand, and `warnings` reports on a tree with no errors.
 //! - `resolve` looks up a call's name, `value` checks one argument, and `rules` a whole step.
+//! - `url` checks `to_url(..)`.
 //! - `forms` checks the arguments that are written as calls, such as `lines()`.
 //! - `placeholder` checks a `"{{name}}"` that stands for a number, duration, size or flag.
 //! - `arguments` matches arguments to parameters. `expression` and `endpoint` check one kind each.
@@ -32,6 +33,7 @@ mod rules;
 mod slips;
 mod structure;
 mod unresolved;
+mod url;
 mod value;
 mod warnings;
 

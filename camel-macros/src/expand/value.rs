@@ -23,6 +23,7 @@ impl Expander {
                 ),
             ) => self.wait_function(function),
             (_, Value::Absent) => self.absent(kind),
+            (Kind::Status, _) => self.status(value),
             _ => self.value(value),
         }
     }
@@ -34,6 +35,16 @@ impl Expander {
             let text = function.to_token_stream().to_string();
             quote!(#wrapper(#function, #text))
         })
+    }
+
+    fn status(&self, status: &Value) -> TokenStream {
+        let private = self.private();
+        let value = self.value(status);
+        if matches!(status, Value::Expression(_)) {
+            quote!(#private::ReplyStatus::from_message(#value))
+        } else {
+            quote!(#private::ReplyStatus::fixed(#value))
+        }
     }
 
     fn sink(&self, sink: &Endpoint) -> TokenStream {

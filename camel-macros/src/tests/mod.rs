@@ -6,3 +6,4 @@ mod never_panics;
 mod settings;
 mod sharing;
 mod simple;
+mod to_url;

@@ -6,6 +6,8 @@
 
 mod direct;
 mod expectations;
+#[cfg(feature = "http")]
+mod http_stub;
 mod log;
 pub(crate) mod mistakes;
 pub(crate) mod mock;

@@ -40,6 +40,8 @@ fn every_step_of_the_manual_is_generated() {
         "poll_enrich",
         // It settles nothing. `core/exclusive.rs` has its faults, and the crash test its processes.
         "exclusive",
+        // It is a `to` with an HTTP sink.
+        "to_url",
         "strict",
         "headers",
         "properties",

@@ -6,6 +6,6 @@ fn main() {
             .route_id("{{name}}")
             .delay("${header.wait}")
             .throttle(|exchange| 5)
-            .reply("${header.status}", body())
+            .reply("{{status}}", body())
     };
 }

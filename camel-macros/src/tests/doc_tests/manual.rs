@@ -10,7 +10,7 @@ const ENDPOINT_TABLES: &[(&str, &str, &[&str])] = &[
     ("files.md", "Sink", &["file:"]),
     ("files.md", "Keeping files", &["file:"]),
     ("http.md", "The source", &["http:"]),
-    ("http.md", "The sink", &["http://", "https://"]),
+    ("http-sinks.md", "HTTP sinks", &["http://", "https://"]),
     ("jms.md", "JMS", &["jms:"]),
     ("kafka.md", "Kafka", &["kafka:"]),
     ("object-storage.md", "The source", &["s3:"]),
