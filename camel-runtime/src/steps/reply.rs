@@ -26,7 +26,7 @@ pub struct ReplyStep<E> {
 impl<E> ReplyStep<E> {
     #[must_use]
     pub fn argument(self, status: usize) -> Self {
-        Self { status: status.try_into().unwrap_or(0), ..self }
+        Self { status: ReplyStatus::fixed(status), ..self }
     }
 
     /// By default it follows the kind of the body.
