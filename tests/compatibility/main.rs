@@ -25,7 +25,9 @@ mod queues;
 mod rust_values;
 #[cfg(feature = "backends")]
 mod servers;
+mod settings;
 mod settling;
+mod sharing;
 mod simple;
 mod simple_methods;
 mod slips;

@@ -13,7 +13,7 @@ pub(super) fn of(spec: &StepSpec, call: &Call) -> String {
         return String::new();
     };
     match (parameter.kind, literal(&first.value)) {
-        (Kind::Source | Kind::Sink | Kind::Url, Some(Lit::Str(uri))) => {
+        (Kind::Source | Kind::Sink | Kind::Readable | Kind::Url, Some(Lit::Str(uri))) => {
             without_secrets(&uri.value())
         }
         (_, Some(Lit::Str(text))) => text.value(),
@@ -47,7 +47,9 @@ fn name_of(expr: &Expr, kind: Kind) -> String {
         {
             without_secrets(&url.value())
         }
-        Expr::Call(_) if matches!(kind, Kind::Source | Kind::Sink) => String::new(),
+        Expr::Call(_) if matches!(kind, Kind::Source | Kind::Sink | Kind::Readable) => {
+            String::new()
+        }
         Expr::Call(call) => match call.args.first().and_then(literal) {
             Some(Lit::Str(text)) => format!("{}({})", name_of(&call.func, kind), text.value()),
             _ => name_of(&call.func, kind),

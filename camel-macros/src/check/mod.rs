@@ -6,6 +6,7 @@
 //! - `resolve` looks up a call's name, `value` checks one argument, and `rules` a whole step.
 //! - `url` checks `to_url(..)`.
 //! - `forms` checks the arguments that are written as calls, such as `lines()`.
+//! - `placeholder` checks a `"{{name}}"` that stands for a number, duration, size or flag.
 //! - `arguments` matches arguments to parameters. `expression` and `endpoint` check one kind each.
 //! - `fixed` refuses an expression where a value is fixed at the start, with the help of `unresolved`.
 //! - `closure`, `plain`, `declarations`, `endpoint_path`, `endpoint_rules` and `sql` check smaller parts, and
@@ -25,6 +26,7 @@ mod fixed;
 mod forms;
 mod label;
 mod literal;
+pub(crate) mod placeholder;
 mod plain;
 mod resolve;
 mod rules;
@@ -57,6 +59,7 @@ pub(crate) fn route(calls: Vec<Call>, diagnostics: &mut Diagnostics) -> Route {
     let steps = checker.steps(calls, 0);
     let mut route = Route { source, options, fragment: checker.finish(steps) };
     rules::window(&route.options, diagnostics);
+    rules::exclusive(&route.source, &route.options, diagnostics);
     typing::route(&mut route, diagnostics);
     route.fragment.warnings.reported =
         warnings::report(Parts::of_route(&route), "after `from(..)`", diagnostics);

@@ -23,8 +23,15 @@ pub(super) fn check(step: &Step, has_braces: bool, diagnostics: &mut Diagnostics
             refuse_in_transaction(&step.block, "transaction", diagnostics);
         }
         "on_exception" => on_exception(step, diagnostics),
+        "delay" => delay(step, diagnostics),
+        "log_fields" => log_fields(step, diagnostics),
         "remove_header" | "remove_property" => remove_one(step, diagnostics),
         "dead_letter" => dead_letter(step, diagnostics),
+        "exclusive" if step.option("repository").is_none() => diagnostics.error(
+            step.span,
+            "`exclusive` needs the idempotent repository that the processes share, as in `.exclusive(repository = \"redis\")`",
+        ),
+        "poll_enrich" => poll_enrich(step, diagnostics),
         "multicast" | "do_try" if has_braces && step.block.is_empty() => {
             let name = step.spec.name;
             let example = step.spec.example;
@@ -54,19 +61,67 @@ pub(super) fn check(step: &Step, has_braces: bool, diagnostics: &mut Diagnostics
     }
 }
 
-/// Checks the size of a route's `window` against its `threads`, where both are literals.
+/// Checks the size of a route's `window` against its `threads`, where both are literals or have
+/// defaults.
 pub(super) fn window(options: &[Step], diagnostics: &mut Diagnostics) {
     /// The runtime has the same limit.
     const MAX_WINDOW: usize = 50_000;
     let count = |name: &str| {
         let option = options.iter().find(|option| option.spec.name == name)?;
-        Some((literal_count(option.arguments.first()?)?, option.argument_span()))
+        let count = match option.arguments.first()? {
+            Value::Placeholder(placeholder) => placeholder.default.as_deref()?,
+            written => written,
+        };
+        Some((literal_count(count)?, option.argument_span()))
     };
     let Some((size, span)) = count("window") else { return };
     if size > MAX_WINDOW {
         diagnostics.error(span, format!("a window is at most {MAX_WINDOW}"));
     } else if let Some((threads, _)) = count("threads").filter(|(threads, _)| *threads > size) {
         diagnostics.error(span, format!("the window counts every exchange in flight, so it must be at least the {threads} of `threads`"));
+    }
+}
+
+/// Checks a route's `exclusive` against its source and its other options.
+pub(super) fn exclusive(source: &Step, options: &[Step], diagnostics: &mut Diagnostics) {
+    let find = |name: &str| options.iter().find(|option| option.spec.name == name);
+    let Some(exclusive) = find("exclusive") else { return };
+    if let Some(Value::Endpoint(Endpoint::Uri { spec, .. })) = source.arguments.first()
+        && matches!(spec.scheme, "direct" | "seda" | "http")
+    {
+        let scheme = spec.scheme;
+        diagnostics.error(exclusive.span, format!("`{scheme}:` gets only what is sent to this process, so no other could take the route over; make exclusive a route that reads a broker, a folder or a schedule"));
+    } else if find("route_id").is_none() {
+        diagnostics.error(exclusive.span, "the processes know an `exclusive` route by its id, so it needs one, as in `.route_id(\"nightly\")`");
+    }
+}
+
+fn poll_enrich(step: &Step, diagnostics: &mut Diagnostics) {
+    if let (Some((optional, _)), Some(_)) = (step.option("optional"), step.option("reply")) {
+        diagnostics.error(optional.span(), "with `reply`, `combine` needs what is read, so that cannot be `optional`; catch `io::Error` in a `do_try` instead");
+    }
+}
+
+fn delay(step: &Step, diagnostics: &mut Diagnostics) {
+    let varies = matches!(step.arguments.first(), Some(Value::Expression(it)) if !it.is_constant());
+    if let Some((option, _)) = step.option("max").filter(|_| !varies) {
+        diagnostics.error(
+            option.span(),
+            "`max` limits a wait that comes from the message, and this one is fixed; remove it",
+        );
+    }
+    if let (Some((option, _)), None) = (step.option("max_waiting"), step.option("release_thread")) {
+        diagnostics.error(option.span(), "`max_waiting` goes only with `release_thread = true`");
+    }
+}
+
+fn log_fields(step: &Step, diagnostics: &mut Diagnostics) {
+    const MAX_FIELDS: usize = 16;
+    if !(1..=MAX_FIELDS).contains(&step.options.len()) {
+        let example = step.spec.example;
+        let problem =
+            format!("`log_fields` takes from 1 to {MAX_FIELDS} fields, as in `{example}`");
+        diagnostics.error(step.span, problem);
     }
 }
 

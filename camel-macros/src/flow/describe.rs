@@ -50,7 +50,9 @@ pub(crate) fn outline(parts: Parts<'_>, locate: Locate<'_>) -> Outline {
     let describer = Describer { locate };
     let owned = |words: &[&str]| words.iter().map(ToString::to_string).collect();
     let mut entry: Vec<Op> = parts.options.iter().flat_map(declarations).collect();
-    for step in parts.source.into_iter().chain(parts.option("threads")) {
+    for step in
+        parts.source.into_iter().chain(parts.option("threads")).chain(parts.option("log_fields"))
+    {
         entry.extend(reads::of_step(step, locate).into_iter().filter(|op| *op != Op::MayFail));
     }
     let handlers = parts.options.iter().filter(|option| option.spec.selects_errors());
@@ -134,6 +136,7 @@ impl Describer<'_> {
             Effect::None | Effect::Declares(_) => ops.push(Op::Block(self.block(&step.block))),
             Effect::Logs => ops.retain(|op| *op != Op::MayFail),
             Effect::Limits => ops.extend([Op::MayFail, Op::Block(self.block(&step.block))]),
+            Effect::Waits => ops.extend(step.option("max").map(|_| Op::MayFail)),
             Effect::Validates => ops.push(Op::Validate),
             Effect::Stops => ops.push(Op::Stop),
             Effect::Fails => ops.push(Op::Fail),
@@ -171,6 +174,7 @@ impl Describer<'_> {
                 let block = Op::Block(self.block(&step.block));
                 ops.extend([Op::Commits, Op::MayFail, block, Op::MayFail]);
             }
+            Effect::ReadsEndpoint => ops = self.reading(step),
             Effect::ChecksClaim => ops.extend(claim_check::describe(step, at).map(Op::ClaimCheck)),
             Effect::SkipsDuplicates => ops.extend([Op::MayFail, self.consumer(step)]),
             Effect::Chooses => ops = vec![self.choice(step)],
@@ -219,6 +223,21 @@ impl Describer<'_> {
         sinks.map(send).collect()
     }
 
+    /// The body is replaced as by a look-up that sends nothing.
+    fn reading(&self, step: &Step) -> Vec<Op> {
+        let mut ops = Vec::new();
+        if let Some(Value::Endpoint(endpoint)) = step.arguments.first() {
+            let at = (self.locate)(step, step.argument_span());
+            ops = reads::unless_typed(step, reads::of_endpoint(endpoint, at));
+        }
+        let runs_code = step.option("combine").is_some() && step.option("reply").is_none();
+        let merge = if runs_code { Merge::Code } else { Merge::Body };
+        ops.extend([Op::MayFail, Op::Enrich { send: Vec::new(), merge }]);
+        let found = Name::new(Kind::Property, super::rules::built_in::FOUND);
+        ops.extend(step.option("optional").map(|_| Op::Set(found)));
+        ops
+    }
+
     fn branch(&self, step: &Step) -> Branch {
         Branch { test: reads::of_step(step, self.locate), steps: self.block(&step.block) }
     }
@@ -237,7 +256,8 @@ impl Describer<'_> {
     }
 
     fn rounds(&self, step: &Step, test: Vec<Op>) -> Vec<Op> {
-        let is_counted = matches!(step.arguments.first(), Some(Value::Number(..)));
+        let is_counted =
+            matches!(step.arguments.first(), Some(Value::Number(..) | Value::Placeholder(_)));
         let count = step.arguments.first().and_then(literal_count);
         let rounds = Op::Loop {
             test,

@@ -11,6 +11,8 @@ pub(crate) enum Effect {
     Logs,
     /// Like `None`, but it can fail at any point of its block.
     Limits,
+    /// It changes nothing, and can fail only if it takes its wait from the message.
+    Waits,
     Validates,
     Stops,
     Fails,
@@ -39,6 +41,8 @@ pub(crate) enum Effect {
     RunsStatement,
     /// Like `Limits`, and what its block has done is committed at the end.
     Commits,
+    /// It reads a file or an object into the body.
+    ReadsEndpoint,
     ChecksClaim,
     SkipsDuplicates,
     /// It runs its block if its predicate holds, or the first of its branches that holds.

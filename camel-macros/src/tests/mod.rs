@@ -3,6 +3,8 @@
 mod doc_tests;
 mod flow;
 mod never_panics;
+mod settings;
+mod sharing;
 mod simple;
 mod to_url;
 mod sql;

@@ -13,10 +13,13 @@ pub use camel_macros::{
     endpoint as endpoint_macro, error_handler as error_handler_macro, route as route_macro,
     steps as steps_macro, template as template_macro,
 };
+pub use tracing::error_span;
 
 #[cfg(feature = "postgres")]
 pub use crate::backend::sql::{SqlParameter, SqlStatement};
-pub use crate::context::route::{allow, from, route_id, strict, threads, window};
+pub use crate::context::exclusive::exclusive;
+pub use crate::context::placeholders::configured_option;
+pub use crate::context::route::{allow, from, route_id, strict, suspended, threads, window};
 pub use crate::endpoint::template::{MakeField, Piece};
 pub use crate::endpoint::*;
 pub use crate::engine::window::{Overlap, PartitionOrder, SendTurn};
@@ -56,7 +59,7 @@ pub use crate::format::text::{delimiter, lines};
 pub use crate::format::xml::xml;
 pub use crate::format::xml::{XPath, tree as xpath};
 pub use crate::message::json_path::Segment;
-pub use crate::setup::{Operation, PackedOutline, UriPart};
+pub use crate::setup::{Operation, PackedOutline, Placeholders, UriPart};
 pub use crate::steps::aggregate::aggregate;
 pub use crate::steps::argument::{
     claim_check_repository, count, duration, factor, idempotent_repository, name, retries,
@@ -68,9 +71,10 @@ pub use crate::steps::claim_check::filter::{BodyRule, Selection, claim_check_fil
 pub use crate::steps::claim_check::ticket::Ticket;
 pub use crate::steps::claim_check::{Scope, claim_check};
 pub use crate::steps::combine::{Combine, combine};
+pub use crate::steps::configured::configured;
 pub use crate::steps::custom::{fragment, step};
 pub use crate::steps::declared::{headers, properties, sets, sets_properties};
-pub use crate::steps::delay::delay;
+pub use crate::steps::delay::{delay, wait_function};
 pub use crate::steps::do_try::do_try;
 pub use crate::steps::enrich::enrich;
 pub use crate::steps::fail::fail;
@@ -87,6 +91,7 @@ pub use crate::steps::map::map;
 pub use crate::steps::map_body::{map_body, read_body};
 pub use crate::steps::marshal::{marshal, unmarshal};
 pub use crate::steps::multicast::{multicast, pipeline, recipient, recipient_list};
+pub use crate::steps::poll_enrich::{poll_enrich, read};
 pub use crate::steps::process::{
     async_closure, async_closure_with_state, finish, outcome, process, process_closure,
     process_closure_with_state, state,
@@ -111,6 +116,7 @@ pub use crate::steps::to_url::to_url;
 pub use crate::steps::transaction::transaction;
 pub use crate::steps::validate::validate;
 pub use crate::steps::wire_tap::wire_tap;
+pub use crate::telemetry::log_fields::log_fields;
 pub use crate::{AckMode, LogLevel, Setting, Text};
 
 use crate::Exchange;

@@ -11,24 +11,34 @@ pub mod contract;
 pub mod disk;
 #[cfg(feature = "codec")]
 pub mod durable;
+mod labels;
 #[cfg(any(feature = "postgres", feature = "unstable-backend"))]
 pub mod lease;
 #[cfg(feature = "__net")]
 pub mod net;
+#[cfg(any(feature = "file", feature = "object-store", feature = "unstable-backend"))]
+pub mod polling;
 mod redelivery;
 pub mod schedule;
 mod sent_headers;
-#[cfg(any(feature = "postgres", feature = "unstable-backend"))]
+#[cfg(any(
+    feature = "file",
+    feature = "object-store",
+    feature = "postgres",
+    feature = "unstable-backend"
+))]
 pub mod settler;
 mod setup;
 #[cfg(feature = "postgres")]
 pub mod sql;
 
+pub use labels::Labels;
 pub use redelivery::RedeliveryDelay;
 pub use sent_headers::SentHeaders;
 pub use setup::{PossibleHazard, resolve_charset, resolve_name, resolve_prefetch};
 
 pub use crate::endpoint::mistakes::refuse_markup_in_name;
+pub use crate::endpoint::readable::{Naming, Readable};
 pub use crate::endpoint::stub_queue::{StubDelivery, StubReading};
 pub use crate::endpoint::template::Filled;
 pub use crate::engine::backoff::{Backoff, Jitter};
@@ -42,7 +52,7 @@ pub use crate::message::{Label, media_type};
 pub use crate::repository::{AbandonedCalls, Answers, Call, CallQueue, MAX_BATCH_CALLS, SendBatch};
 pub use crate::repository::{DatabaseId, Transaction, Transactions, empty_stack, no_payload};
 pub use crate::repository::{StubTransaction, check_key_count};
-pub use crate::settle::{RequestKey, RequestKeys, with_retries_if};
+pub use crate::settle::{RequestKey, RequestKeys, SourceKey, SourceKeys, with_retries_if};
 pub use crate::setup::Resolved;
 pub use crate::setup::hazard::Hazard;
 pub use crate::steps::split::SPLIT_INDEX;

@@ -12,12 +12,12 @@ use super::ready::ReadyRoute;
 use super::registrations::Additions;
 use super::wiring::Wiring;
 use super::{CamelContext, Route};
-use crate::CamelError;
 use crate::engine::activity::Phase;
 use crate::engine::task::catch_panic;
 use crate::setup::hazard::ServerFaults;
 use crate::setup::{Address, RouteInfo, listing};
 use crate::telemetry::logging::{LogLevel, log};
+use crate::{CamelError, StepLifecycle};
 
 /// How long the lifecycles of a started or resumed route may take to start. There is a limit
 /// because other changes wait meanwhile.
@@ -34,6 +34,8 @@ pub enum RouteState {
     Running,
     /// It takes no messages until [`CamelContext::resume_route`].
     Suspended,
+    /// It is `exclusive`, and takes no messages until this process gets its lease.
+    StandingBy,
 }
 
 enum Change {
@@ -61,7 +63,7 @@ impl Stoppers {
         Stopper(self)
     }
 
-    fn any(&self) -> bool {
+    pub(super) fn any(&self) -> bool {
         *self.0.borrow() > 0
     }
 
@@ -76,6 +78,8 @@ impl ReadyRoute {
             RouteState::Suspended
         } else if self.activity().is(Phase::Running) {
             RouteState::Running
+        } else if self.is_candidate() && !self.activity().is(Phase::Draining) {
+            RouteState::StandingBy
         } else {
             RouteState::Stopped
         }
@@ -160,7 +164,9 @@ impl CamelContext {
             }
             changed.and(operation.shut_down_all_but(&context.needed_lifecycles()).await)
         });
-        task.await.map_err(|_| CamelError::Cancelled)?
+        let changed = task.await.map_err(|_| CamelError::Cancelled)?;
+        self.until_leases_are_decided().await;
+        changed
     }
 
     async fn start_new(
@@ -175,6 +181,14 @@ impl CamelContext {
         let prepared = prepared.inspect_err(|_| self.0.registrations.lock().remove_route(&id))?;
         self.0.registrations.lock().accept(prepared);
         let route = self.0.registrations.lock().find(&id)?;
+        if route.info.starts_suspended {
+            route.set_suspended(true);
+            let started = self.start_lifecycles(&route, route.needed_lifecycles(), operation).await;
+            started.inspect_err(|_| self.forget(&route))?;
+            operation.start_suspended(&route);
+            log_change(&route, "is added, and suspended");
+            return Ok(());
+        }
         self.start_prepared(&route, operation).await.inspect_err(|_| self.forget(&route))?;
         log_change(&route, "has started");
         Ok(())
@@ -192,13 +206,24 @@ impl CamelContext {
         Ok(())
     }
 
-    async fn start_prepared(
+    pub(super) async fn start_prepared(
         &self,
         route: &Arc<ReadyRoute>,
         operation: &mut Operation,
     ) -> Result<(), CamelError> {
+        self.start_lifecycles(route, route.lifecycles_to_start(), operation).await?;
+        operation.start_route(route);
+        Ok(())
+    }
+
+    async fn start_lifecycles(
+        &self,
+        route: &ReadyRoute,
+        lifecycles: &[Arc<dyn StepLifecycle>],
+        operation: &mut Operation,
+    ) -> Result<(), CamelError> {
         let faults = std::slice::from_ref(&route.info.server_faults);
-        let starting = operation.start_lifecycles(&route.info.lifecycles);
+        let starting = operation.start_lifecycles(lifecycles);
         tokio::select! {
             biased;
             started = ServerFaults::refuse_during(faults, starting) => started?,
@@ -209,7 +234,6 @@ impl CamelContext {
                 return Err(CamelError::TimedOut(problem.into()));
             }
         }
-        operation.start_route(route);
         Ok(())
     }
 
@@ -253,7 +277,7 @@ impl CamelContext {
         drained
     }
 
-    async fn drain(
+    pub(super) async fn drain(
         &self,
         route: &Arc<ReadyRoute>,
         operation: &mut Operation,

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use super::admission::Pass;
+use super::route_lease::RouteLease;
 use super::window::Slot;
 use super::{Admission, Observer, deep_call};
 use crate::engine::activity::{Activity, Phase, Work};
@@ -35,7 +36,8 @@ pub(crate) struct RunningRoute {
     pub(super) admission: Option<Admission>,
     pub(crate) activity: Arc<Activity>,
     context_activity: Arc<Activity>,
-    observer: Observer,
+    lease: Option<Arc<RouteLease>>,
+    pub(crate) observer: Observer,
     source_location: &'static Location,
     pub(super) incidents: Arc<IncidentLog>,
     pub(super) redelivers: bool,
@@ -61,6 +63,7 @@ impl RunningRoute {
             admission,
             activity: Arc::clone(&info.activity),
             context_activity: Arc::clone(&resources.activity),
+            lease: info.lease.clone(),
             observer: Observer::new(info, resources),
             source_location: info.source_location(),
             incidents: Arc::clone(&resources.incidents),
@@ -226,6 +229,9 @@ impl RunningRoute {
         if let Some(buffer) = receipt.as_mut().and_then(Receipt::hold_sends) {
             exchange.hold_sends_in(buffer);
         }
+        if let Some(lease) = &self.lease {
+            lease.cover(exchange);
+        }
         let watch = self.observer.watch(exchange);
         let result = if exchange.is_refused() {
             watch.around(self.refuse(exchange, receipt)).await
@@ -304,7 +310,12 @@ impl RunningRoute {
 
         // An exchange in this route may be waiting for the caller's thread, so we wait without it.
         let outer = exchange.slot().cloned();
-        if let Some(outer) = &outer {
+        let leaves_window = exchange.calls_without_thread();
+        // A transaction keeps the thread if it can, since another exchange could use that to wait for
+        // its locks.
+        if let Some(outer) = &outer
+            && !(leaves_window && exchange.open_transaction().is_some())
+        {
             outer.lend_thread();
         }
         let take_thread_again = async || {
@@ -313,12 +324,14 @@ impl RunningRoute {
             }
         };
         let pass = admission.pass(exchange).await;
-        let Ok(Some(slot)) = pass.as_ref().map(Pass::slot) else {
+        let slot = pass.as_ref().ok().and_then(Pass::slot).cloned();
+        if pass.is_err() || (slot.is_none() && !leaves_window) {
             take_thread_again().await;
             let _pass = pass?;
             return self.call_at_depth(exchange).await;
-        };
-        exchange.replace_slot(Some(Arc::clone(slot)));
+        }
+        slot.iter().for_each(|slot| slot.note_caller(outer.as_ref()));
+        exchange.replace_slot(slot);
         let visit = Visit(exchange, outer.clone());
         let result = self.call_at_depth(visit.0).await;
         drop((visit, pass));

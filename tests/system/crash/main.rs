@@ -5,3 +5,4 @@ mod exactly_once;
 mod payments;
 mod queue;
 mod rows;
+mod sharing;

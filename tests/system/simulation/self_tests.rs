@@ -36,11 +36,17 @@ fn every_step_of_the_manual_is_generated() {
         "marshal",
         "unmarshal",
         "reply",
+        // It reads a folder or a bucket, and changes only the body.
+        "poll_enrich",
+        // It settles nothing. `core/exclusive.rs` has its faults, and the crash test its processes.
+        "exclusive",
         // It is a `to` with an HTTP sink.
         "to_url",
         "strict",
         "headers",
         "properties",
+        "suspended",
+        "log_fields",
     ];
     let mut generated = BTreeSet::from(exempt);
     // These need PostgreSQL, and their tests run on it. A transaction is that of `transactional = true`.

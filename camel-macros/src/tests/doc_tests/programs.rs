@@ -103,6 +103,7 @@ impl Reader {
             }
             (Kind::Source, Some(written)) => self.uri(&written, Some("source")),
             (Kind::Sink, Some(written)) => self.uri(&written, Some("sink")),
+            (Kind::Readable, Some(written)) => self.uri(&written, None),
             (Kind::Sink, None) if called == TO_URL => {
                 self.call(TO_URL, steps::find(TO_URL).unwrap(), &arguments);
             }
