@@ -201,6 +201,11 @@ impl Step {
         index.map_or(self.span, |index| self.value_spans[self.arguments.len() + index])
     }
 
+    /// Whether it is a `reply` with no status, which is the form that a broker sends.
+    pub(crate) fn is_reply_without_status(&self) -> bool {
+        self.spec.name == "reply" && matches!(self.arguments.first(), Some(Value::Absent))
+    }
+
     pub(crate) fn word_option(&self, name: &str) -> Option<&'static str> {
         self.option(name)?.1.as_word()
     }

@@ -22,6 +22,8 @@ mod macros;
 mod program;
 #[cfg(feature = "backends")]
 mod queues;
+#[cfg(feature = "backends")]
+mod request_reply;
 mod rust_values;
 #[cfg(feature = "backends")]
 mod servers;

@@ -89,6 +89,10 @@ struct ObjectStorage;
 struct Kafka;
 
 #[cfg(feature = "backends")]
+#[doc = include_str!("../../docs/request-and-reply.md")]
+struct RequestAndReply;
+
+#[cfg(feature = "backends")]
 #[doc = include_str!("../../docs/rabbitmq.md")]
 struct Rabbitmq;
 

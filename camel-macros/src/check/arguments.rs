@@ -1,10 +1,11 @@
 //! Matching a call's arguments to the parameters and options in the table.
 
 use proc_macro2::{Ident, Span};
-use syn::Expr;
 use syn::spanned::Spanned;
+use syn::{Expr, Lit};
 
 use super::fixed::{self, Slot};
+use super::literal::literal;
 use super::{closure, label};
 use crate::diagnostics::Diagnostics;
 use crate::suggest::{advice, normalized};
@@ -85,8 +86,12 @@ pub(super) fn check(
     let mut missing = Vec::new();
     let slots = step.arguments.iter_mut().zip(&mut step.value_spans);
     for (parameter, (slot, span)) in spec.parameters.iter().zip(slots) {
-        let is_supplied =
-            |next: &Expr| !parameter.is_optional || spare > 0 || is_word_for(parameter, next);
+        let is_supplied = |next: &Expr| {
+            !parameter.is_optional
+                || spare > 0
+                || is_word_for(parameter, next)
+                || is_status_for(parameter, next)
+        };
         match positional.next_if(is_supplied) {
             Some(expr) => {
                 spare = spare.saturating_sub(parameter.is_optional.into());
@@ -165,6 +170,11 @@ fn is_word_for(parameter: &Parameter, expr: &Expr) -> bool {
         return false;
     };
     words.names.iter().any(|word| path.path.is_ident(word))
+}
+
+/// This lets `reply(204)` be read as a status with its body missing, and not as the body `204`.
+fn is_status_for(parameter: &Parameter, expr: &Expr) -> bool {
+    matches!((parameter.kind, literal(expr)), (Kind::Status, Some(Lit::Int(_))))
 }
 
 fn unknown_option(spec: &StepSpec, name: &str) -> String {

@@ -16,6 +16,7 @@ pub(super) fn check(step: &Step, has_braces: bool, diagnostics: &mut Diagnostics
         "on_exception" => on_exception(step, diagnostics),
         "remove_header" | "remove_property" => remove_one(step, diagnostics),
         "dead_letter" => dead_letter(step, diagnostics),
+        "request" => request(step, diagnostics),
         "multicast" | "do_try" if has_braces && step.block.is_empty() => {
             let name = step.spec.name;
             let example = step.spec.example;
@@ -204,6 +205,21 @@ fn dead_letter(step: &Step, diagnostics: &mut Diagnostics) {
     {
         diagnostics.error(*span, "a dead letter cannot go where its message says, since that message is faulty; take out the `${..}`");
     }
+}
+
+fn request(step: &Step, diagnostics: &mut Diagnostics) {
+    let [Value::Endpoint(Endpoint::Uri { spec, span, .. })] = step.arguments.as_slice() else {
+        return;
+    };
+    let scheme = spec.scheme;
+    let problem = match scheme {
+        _ if spec.has_reply_addresses() => return,
+        "direct" | "http" | "https" | "mock" => {
+            format!("`.to(..)` already waits for the answer of `{scheme}:`, so use that")
+        }
+        _ => format!("`{scheme}:` cannot answer. Only to send, use `.to(..)`"),
+    };
+    diagnostics.error(*span, format!("a `request` goes to `jms:` or `rabbitmq:`; {problem}"));
 }
 
 fn choice(step: &Step, diagnostics: &mut Diagnostics) {

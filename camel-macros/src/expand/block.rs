@@ -117,6 +117,7 @@ impl Expander {
         let private = self.private();
         match step.spec.name {
             "process" => return Built::flat(self.process(step)),
+            "request" => return Built::flat(self.request(step)),
             "map_body" => return Built::flat(self.map_body(step)),
             _ => {}
         }
@@ -167,6 +168,9 @@ impl Expander {
         let mut code = quote_spanned!(step.span=> #function(#(#arguments),*));
         code.extend(self.options(step));
         code = self.typed_options(step, code);
+        if step.is_reply_without_status() {
+            code = quote!(#private::without_status(#code));
+        }
         for clause in step
             .clauses
             .iter()

@@ -9,6 +9,7 @@ mod json_query;
 mod location;
 mod outline;
 mod process;
+mod request;
 mod typed;
 mod value;
 mod xpath;

@@ -5,8 +5,8 @@ use quote::ToTokens;
 use syn::{Expr, ExprLit, Lit};
 
 use super::rules::outline::{
-    self, Branch, ChildKind, Children, Consumer, Content, Format, Handler, Kind, Merge, Name, Op,
-    Outline, Pattern, Selection, Site, Usage,
+    self, Answer, Branch, ChildKind, Children, Consumer, Content, Format, Handler, Kind, Merge,
+    Name, Op, Outline, Pattern, Selection, Site, Usage,
 };
 use super::{claim_check, endpoints, reads};
 use crate::table::effects::Effect;
@@ -153,10 +153,17 @@ impl Describer<'_> {
                 let headers = patterns(value_of(step, "headers"));
                 ops.extend(mentions(&headers, Usage::Value, at));
                 ops.push(Op::ReadAnything);
+                ops.extend(step.is_reply_without_status().then_some(Op::Reply(at)));
             }
             Effect::RunsCode => ops.push(Op::Code),
             Effect::RunsFragment => ops.push(Op::Fragment(None)),
             Effect::Sends => ops = self.sends(step).into_iter().flat_map(|it| it.ops).collect(),
+            Effect::Requests => {
+                ops = self.sends(step).into_iter().flat_map(|it| it.ops).collect();
+                if let Some(Op::Send(send)) = ops.last_mut() {
+                    send.answer = Answer::Reply;
+                }
+            }
             Effect::Enriches => {
                 let merge = match (step.option("reply"), step.option("combine")) {
                     (Some(_), _) => Merge::Body,

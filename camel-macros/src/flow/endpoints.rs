@@ -110,6 +110,7 @@ pub(crate) fn source(parts: Parts<'_>, locate: Locate<'_>) -> Source {
         is_concurrent: is_outside || unknown.is_concurrent,
         redelivers,
         repeats_failures: is_queue && redelivers && !unknown.has_dead_letter,
+        is_acknowledged_queue: is_queue && redelivers,
         acks_on_receipt: is_queue && ack == Some("Auto"),
         ordered_by: ordered_by.filter(|_| is_queue && redelivers),
         ..unknown

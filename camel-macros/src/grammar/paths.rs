@@ -39,6 +39,15 @@ pub(crate) fn check_any_text(text: &str) -> Result<(), String> {
     if text.trim().is_empty() { Err("expected some text".to_owned()) } else { Ok(()) }
 }
 
+pub(crate) fn check_reply_addresses(list: &str) -> Result<(), String> {
+    let is_invalid =
+        |name: &str| name.is_empty() || name.strip_suffix('*').unwrap_or(name).contains('*');
+    if list.split(',').map(str::trim).any(is_invalid) {
+        return Err("expected names with commas between, as in `quotes.reply,answers.*`; a `*` may only end a name".to_owned());
+    }
+    Ok(())
+}
+
 pub(crate) fn check_routing_key(key: &str) -> Result<(), String> {
     if key.len() > 255 { Err("expected at most 255 bytes".to_owned()) } else { Ok(()) }
 }

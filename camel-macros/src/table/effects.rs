@@ -35,6 +35,8 @@ pub(crate) enum Effect {
     RunsFragment,
     Sends,
     Enriches,
+    /// It sends, and goes on with the reply.
+    Requests,
     ChecksClaim,
     SkipsDuplicates,
     /// It runs its block if its predicate holds, or the first of its branches that holds.

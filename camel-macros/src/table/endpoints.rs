@@ -44,6 +44,13 @@ pub(crate) struct SchemeSpec {
     pub(crate) answer: Answer,
 }
 
+impl SchemeSpec {
+    /// Whether its messages can have a reply address, which `request` sets and `reply` answers to.
+    pub(crate) fn has_reply_addresses(&self) -> bool {
+        self.options.iter().any(|(name, ..)| *name == REPLY_ADDRESSES.0)
+    }
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum PathKind {
     Name,
@@ -118,6 +125,8 @@ const METHODS: Words = Words {
 
 const HEADERS: (&str, OptionKind, Side) =
     ("headers", OptionKind::Checked(web::check_header_list), Side::Sink);
+const REPLY_ADDRESSES: (&str, OptionKind, Side) =
+    ("reply_addresses", OptionKind::Checked(paths::check_reply_addresses), Side::Source);
 const CHARSET: OptionKind = OptionKind::Checked(web::check_charset);
 const STATUSES: OptionKind = OptionKind::Checked(web::check_statuses);
 
@@ -258,6 +267,7 @@ pub(crate) const SCHEMES: &[SchemeSpec] = &[
             ("redelivery_delay", OptionKind::Duration, Side::Source),
             ("selector", OptionKind::Text, Side::Source),
             ("durable", OptionKind::Text, Side::Source),
+            REPLY_ADDRESSES,
             ("persistent", OptionKind::Flag, Side::Sink),
             ("delivery_delay", OptionKind::Duration, Side::Sink),
             ("time_to_live", OptionKind::Duration, Side::Sink),
@@ -298,6 +308,7 @@ pub(crate) const SCHEMES: &[SchemeSpec] = &[
             ("argument.", OptionKind::Text, Side::Either),
             ("bind", OptionKind::Text, Side::Source),
             ("binding_keys", OptionKind::Text, Side::Source),
+            REPLY_ADDRESSES,
             ("exchange_type", OptionKind::Word(&EXCHANGE_TYPES), Side::Either),
             ("routing_key", OptionKind::Template(paths::check_routing_key), Side::Sink),
             ("persistent", OptionKind::Flag, Side::Sink),

@@ -443,6 +443,9 @@ pub(crate) const STEPS: &[StepSpec] = &[
     step("enrich", r#".enrich("direct:prices", combine = |original, reply| Ok(()))"#, ENDPOINT)
         .options(&[("reply", Kind::BodyType), ("combine", Kind::Rust), SETS, SETS_PROPERTIES])
         .does(Effect::Enriches),
+    step("request", r#".request("jms:queue:quotes", timeout = "5s")"#, ENDPOINT)
+        .options(&[("timeout", Kind::Period), SETS])
+        .does(Effect::Requests),
     step("throttle", r#".throttle(100, per = "1s")"#, &[required("a count", Kind::Count)])
         .options(&[("per", Kind::Period)]),
     step("delay", r#".delay("1s")"#, &[required("a duration", Kind::Duration)]),
@@ -489,7 +492,7 @@ pub(crate) const STEPS: &[StepSpec] = &[
     step(
         "reply",
         r#".reply(201, "created ${header.id}")"#,
-        &[required("a status", Kind::Status), required("a body", Kind::Expression)],
+        &[optional("a status", Kind::Status), required("a body", Kind::Expression)],
     )
     .options(&[("content_type", Kind::Name), ("headers", Kind::Patterns)])
     .does(Effect::Replies),

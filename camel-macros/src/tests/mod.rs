@@ -3,4 +3,6 @@
 mod doc_tests;
 mod flow;
 mod never_panics;
+#[cfg(all(feature = "http", feature = "jms", feature = "kafka", feature = "rabbitmq"))]
+mod request_reply;
 mod simple;

@@ -198,7 +198,7 @@ pub(super) fn may_replace_body(step: &Step) -> bool {
         "split" => return step.option("collect").is_some(),
         "aggregate" => return false,
         "set_body" | "process" | "step" | "map_body" | "marshal" | "unmarshal"
-        | "recipient_list" | "enrich" | "body_as" | "map" | "claim_check" => true,
+        | "recipient_list" | "enrich" | "request" | "body_as" | "map" | "claim_check" => true,
         _ => step.option("collect").is_some(),
     };
     replaces || step.block.iter().chain(&step.clauses).any(may_replace_body)

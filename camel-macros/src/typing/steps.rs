@@ -40,7 +40,7 @@ impl Walk<'_> {
     }
 
     fn end_stretch(&mut self, step: &mut Step) {
-        if matches!(step.spec.name, "to" | "recipient_list") {
+        if matches!(step.spec.name, "to" | "request" | "recipient_list") {
             self.check_sending(step);
         }
         self.paths.set(Witness::UNTYPED);

@@ -9,6 +9,7 @@ use std::marker::PhantomData;
 use crate::expression::Output;
 use crate::expression::function::{ExpressionFn, KeyArgument, PredicateFn};
 use crate::steps::process::{ProcessorFn, StatefulFn};
+use crate::steps::request::TakesRequests;
 use crate::{Exchange, Processor, Sink};
 
 /// The bound of each check's second impl. Nothing implements it, so that impl never applies.
@@ -43,6 +44,13 @@ checks! {
         note = "for a name that is known only at run time, use a builder such as `endpoint::Seda::new(name)`, or a `{{{{placeholder}}}}` in the URI"
     )]
     IsSink<> where Sink;
+
+    #[diagnostic::on_unimplemented(
+        message = "`{Self}` cannot answer a `request`",
+        label = "expected a `jms:` or `rabbitmq:` endpoint",
+        note = "`.to(..)` sends to any sink, and waits for the answer of a `direct:` route or an HTTP service"
+    )]
+    IsRequested<> where TakesRequests;
 
     #[diagnostic::on_unimplemented(
         message = "this is not a step",
@@ -97,6 +105,10 @@ checks! {
 }
 
 pub fn sink<T: IsSink<T, Out>, Out>(value: T) -> Out {
+    T::pass(value)
+}
+
+pub fn requested<T: IsRequested<T, Out>, Out>(value: T) -> Out {
     T::pass(value)
 }
 

@@ -19,6 +19,7 @@ pub use crate::endpoint::template::{MakeField, Piece};
 pub use crate::endpoint::*;
 pub use crate::engine::window::{Overlap, PartitionOrder, SendTurn};
 pub use crate::error::location::{Location, Shape};
+pub use crate::exchange::ReplyTo;
 #[cfg(feature = "testing")]
 pub use crate::exchange::{StepAttempt, held_sends};
 pub use crate::expression::compare::{Compare, OneOf, Operator, Within};
@@ -91,7 +92,8 @@ pub use crate::steps::process::{
 };
 pub use crate::steps::remove::{remove_header, remove_headers, remove_property};
 pub use crate::steps::repeat::{r#loop, loop_while};
-pub use crate::steps::reply::reply;
+pub use crate::steps::reply::{reply, without_status};
+pub use crate::steps::request::request;
 pub use crate::steps::sequence::{Boxed, LoadBody, block};
 pub use crate::steps::set::{set_body, set_header, set_property};
 pub use crate::steps::split::items::{json_items, parts_function};

@@ -16,6 +16,7 @@ pub mod lease;
 #[cfg(feature = "__net")]
 pub mod net;
 mod redelivery;
+mod reply_headers;
 pub mod schedule;
 mod sent_headers;
 #[cfg(any(feature = "postgres", feature = "unstable-backend"))]
@@ -23,6 +24,7 @@ pub mod settler;
 mod setup;
 
 pub use redelivery::RedeliveryDelay;
+pub use reply_headers::ReplyHeaders;
 pub use sent_headers::SentHeaders;
 pub use setup::{PossibleHazard, resolve_charset, resolve_name, resolve_prefetch};
 
@@ -41,6 +43,7 @@ pub use crate::repository::{DatabaseId, Transaction, Transactions, empty_stack, 
 pub use crate::settle::{RequestKey, RequestKeys, with_retries_if};
 pub use crate::setup::Resolved;
 pub use crate::setup::hazard::Hazard;
+pub use crate::steps::request::{ExpectedReply, TakesRequests};
 pub use crate::steps::split::SPLIT_INDEX;
 pub use crate::telemetry::incidents::IncidentLog;
 pub use crate::telemetry::logging::{cut, log, quoted, suggests_secret};

@@ -83,6 +83,7 @@ fn source(route: &RouteInfo, wiring: &Wiring<'_>) -> Source {
             || route.window.as_ref().is_some_and(|window| !window.keeps_order),
         redelivers: route.redelivers,
         repeats_failures: route.ack_mode == Some(AckMode::Manual) && !route.has_dead_letter,
+        is_acknowledged_queue: route.ack_mode == Some(AckMode::Manual),
         acks_on_receipt: route.ack_mode == Some(AckMode::Auto),
         ordered_by: keeps_order.then_some(at),
         has_own_order: route.has_ordered_source,

@@ -119,6 +119,10 @@ impl MockEndpoint {
         self.0.state.lock().reply = Some(Arc::new(reply));
     }
 
+    pub(crate) fn has_reply(&self) -> bool {
+        self.0.state.lock().reply.is_some()
+    }
+
     /// The messages so far, in the order of their arrival.
     #[must_use]
     pub fn received(&self) -> Vec<Message> {

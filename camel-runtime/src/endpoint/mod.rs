@@ -14,6 +14,7 @@ mod seda;
 pub(crate) mod sink;
 pub(crate) mod source;
 pub(crate) mod stub;
+mod stub_request;
 pub(crate) mod target;
 #[allow(missing_docs, reason = "`Piece` is public for generated code only")]
 #[allow(dead_code, reason = "it is for endpoints behind features")]

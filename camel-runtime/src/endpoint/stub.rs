@@ -73,8 +73,11 @@ impl Stub {
     /// # Errors
     /// Whatever failed the exchange, or as [`send`](Self::send).
     pub async fn call(&self, message: Message) -> Result<Exchange, CamelError> {
-        let reader = self.0.readers.lock().first().cloned();
-        reader.ok_or_else(|| self.unread())?.call(message, std::time::Duration::MAX).await
+        self.first_reader()?.call(message, std::time::Duration::MAX).await
+    }
+
+    pub(super) fn first_reader(&self) -> Result<Intake, CamelError> {
+        self.0.readers.lock().first().cloned().ok_or_else(|| self.unread())
     }
 
     fn unread(&self) -> CamelError {

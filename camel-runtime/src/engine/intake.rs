@@ -225,13 +225,13 @@ impl Intake {
     ) {
         let route = Arc::clone(&self.0);
         let life = async move {
-            if let Some(receipt) =
-                receipt.take_if(|_| route.ack_mode == Some(AckMode::Auto) && !exchange.is_refused())
-            {
+            let is_auto = route.ack_mode == Some(AckMode::Auto) && !exchange.is_refused();
+            if let Some(taken) = receipt.take_if(|_| is_auto) {
                 exchange.is_redeliverable = false;
-                receipt.acknowledge().await;
+                receipt = Box::pin(taken.acknowledge_on_receipt()).await;
             }
-            let consequence = if receipt.is_some() { "is handed back" } else { DROPPED };
+            let consequence =
+                if receipt.is_some() && !is_auto { "is handed back" } else { DROPPED };
             let pass = match (&route.admission, place) {
                 (Some(admission), Some(place)) => admission.await_turn(place).await.map(Some),
                 _ => Ok(None),

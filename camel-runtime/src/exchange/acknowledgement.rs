@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use crate::{BoxError, CamelError};
+use crate::engine::task::BoxFuture;
+use crate::{BoxError, CamelError, Message};
 
 /// A source's handle on one delivered message. The runtime acknowledges or hands back, once,
 /// after the exchange's payloads and keys have settled.
@@ -46,11 +47,24 @@ pub trait Acknowledgement: Send + 'static {
         None
     }
 
+    /// For a source that answers requests: where the reply to this message goes, if it has an address.
+    #[doc(hidden)]
+    fn reply_to(&self) -> Option<Arc<dyn ReplyTo>> {
+        None
+    }
+
     /// For a source whose acknowledgements take effect later: a future that says whether this one
     /// did. The runtime calls this before `acknowledge`, if it has payloads to delete afterwards.
     fn commit(&mut self) -> Option<Pin<Box<dyn Future<Output = bool> + Send>>> {
         None
     }
+}
+
+/// The way back to the sender of one request.
+pub trait ReplyTo: Send + Sync + 'static {
+    /// Succeeds once the reply is safe, or nobody is left to read it. Its body is neither a value nor
+    /// a stream that has yet to be loaded.
+    fn send(&self, reply: Message) -> BoxFuture<'_, Result<(), CamelError>>;
 }
 
 /// When the message of a queue or topic is acknowledged.

@@ -30,11 +30,11 @@ pub(crate) struct FailureState {
     pub(crate) ending: Option<Handled>,
     /// Whether the `on_exception` that handled the error has replaced the body, and so given an answer.
     pub(crate) has_answer: bool,
-    /// Makes a dead letter of an aggregator's input, if its batch fails after its steps have ended.
-    pub(crate) on_batch_failure: Option<OnBatchFailure>,
+    /// Makes a dead letter of the message, if its batch or its reply fails after its steps have ended.
+    pub(crate) on_late_failure: Option<OnLateFailure>,
 }
 
-type OnBatchFailure = Box<dyn FnOnce(&CamelError, &mut Exchange) + Send + Sync>;
+type OnLateFailure = Box<dyn FnOnce(&CamelError, &mut Exchange) + Send + Sync>;
 
 /// What has been tried for the error that is unwinding, so that nothing is tried twice.
 #[derive(Clone, Copy, Default)]

@@ -10,7 +10,7 @@ mod reply;
 mod snapshot;
 mod trace;
 
-pub use acknowledgement::{AckMode, Acknowledgement, HandBack};
+pub use acknowledgement::{AckMode, Acknowledgement, HandBack, ReplyTo};
 pub(crate) use extras::Extras;
 pub(crate) use failure::{
     Attempts, FAILURE_IN_CALL, FAILURE_PREFIX, FAILURE_ROUTE, FAILURE_STEP, FailureState, PolicyId,

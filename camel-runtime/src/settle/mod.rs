@@ -34,6 +34,7 @@ mod ledger;
 mod payloads;
 mod plan;
 mod receipt;
+mod reply;
 #[allow(dead_code, reason = "it is for back ends")]
 mod request;
 mod retry;

@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use crate::engine::task::{BoxFuture, contain_panic, spawn_cleanup};
 use crate::engine::window::PartitionOrder;
 use crate::error::WithCauses;
+use crate::exchange::ReplyTo;
 use crate::telemetry::incidents::IncidentLog;
 use crate::{Acknowledgement, BoxError, CamelError, HandBack};
 
@@ -34,6 +35,18 @@ impl Receipt {
 
     pub(crate) fn hold_sends(&mut self) -> Option<Arc<dyn Any + Send + Sync>> {
         self.handle.as_mut()?.hold_sends()
+    }
+
+    pub(super) fn reply_to(&self) -> Option<Arc<dyn ReplyTo>> {
+        self.handle.as_ref()?.reply_to()
+    }
+
+    /// Acknowledges a message whose steps have yet to run. If it is a request, the result is a receipt
+    /// that serves only to send the reply.
+    pub(crate) async fn acknowledge_on_receipt(self) -> Option<Self> {
+        let request = self.reply_to().map(|to| (to, Arc::clone(&self.incidents)));
+        self.acknowledge().await;
+        request.map(|(to, incidents)| Self::new(Box::new(AcknowledgedRequest(to)), &incidents))
     }
 
     pub(super) fn set_aside(&mut self) {
@@ -90,6 +103,24 @@ fn accepted(answer: Result<(), BoxError>, action: &str, incidents: &IncidentLog)
     false
 }
 
+/// The handle of a request that its source has already forgotten.
+struct AcknowledgedRequest(Arc<dyn ReplyTo>);
+
+#[async_trait]
+impl Acknowledgement for AcknowledgedRequest {
+    async fn acknowledge(self: Box<Self>) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    async fn hand_back(self: Box<Self>, _: HandBack) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    fn reply_to(&self) -> Option<Arc<dyn ReplyTo>> {
+        Some(Arc::clone(&self.0))
+    }
+}
+
 /// A receipt for a message that may be tried again before its source hears of a failure.
 pub(crate) struct KeptReceipt {
     receipt: Arc<Mutex<Receipt>>,
@@ -143,6 +174,10 @@ impl Acknowledgement for Attempt {
 
     fn hold_sends(&mut self) -> Option<Arc<dyn Any + Send + Sync>> {
         self.0.lock().hold_sends()
+    }
+
+    fn reply_to(&self) -> Option<Arc<dyn ReplyTo>> {
+        self.0.lock().reply_to()
     }
 
     fn commit(&mut self) -> Option<BoxFuture<'static, bool>> {

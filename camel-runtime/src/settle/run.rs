@@ -8,12 +8,12 @@ use std::task::{Context, Poll};
 use super::batches::{BatchOutcome, WaitingKeys};
 use super::executor::{Settlement, Stage, settle_keys_in_memory};
 use super::ledger::{Next, Pending};
-use super::{Children, Handled, Outcome, Receipt};
+use super::{Children, Handled, Outcome, Receipt, reply};
 use crate::engine::activity::{Activity, Phase, Work};
 use crate::engine::task::{BoxFuture, catch_panic, spawn_cleanup};
 use crate::steps::sequence::Boxed;
 use crate::steps::{Begun, Step, StepResult};
-use crate::{CamelError, Exchange};
+use crate::{CamelError, Exchange, Location};
 
 /// `free_thread` is called if the exchange has to wait for a batch or a commit. Otherwise it is
 /// dropped once the exchange has settled.
@@ -56,6 +56,10 @@ pub(crate) async fn run_and_settle(
     if is_held {
         result = unsettled.await_batches().await;
     }
+    if unsettled.must_reply(&result) {
+        result =
+            reply::send(unsettled.exchange, unsettled.receipt.as_ref(), activity, result).await;
+    }
     match unsettled.begin_settling(&result) {
         Some(settling) => settling.run(free_thread).await,
         None => result,
@@ -86,13 +90,8 @@ async fn share_outcome(exchange: &mut Exchange) -> StepResult {
         BatchOutcome::Handled if exchange.is_handled() => {}
         BatchOutcome::Handled => exchange.end(Handled::default()),
         BatchOutcome::Failed(error, location) => {
-            exchange.forget_attempts();
-            exchange.location = location;
             // Its message is in the batch, whatever a policy made of a later error.
-            exchange.failure().ending = None;
-            if let Some(on_batch_failure) = exchange.failure().on_batch_failure.take() {
-                on_batch_failure(&error, exchange);
-            }
+            exchange.fail_after_steps(&error, location);
             return Err(error.into());
         }
     }
@@ -174,6 +173,14 @@ impl<'a> Unsettled<'a> {
     #[inline]
     pub(crate) fn is_held(&self, result: &StepResult) -> bool {
         self.exchange.awaits_batches() && (result.is_ok() || self.exchange.is_handled())
+    }
+
+    /// Whether it is about to be acknowledged, and has a reply to send first.
+    #[inline]
+    fn must_reply(&self, result: &StepResult) -> bool {
+        self.receipt.is_some()
+            && self.exchange.reply_for_broker().is_some()
+            && (result.is_ok() || (self.exchange.is_handled() && !self.exchange.awaits_batches()))
     }
 
     /// Whether it has payloads to delete, and must first hear that its acknowledgement has taken effect.
@@ -303,5 +310,16 @@ impl Exchange {
     #[inline]
     pub(crate) fn awaits_batches(&self) -> bool {
         self.ledger.get().is_some_and(Pending::may_be_in_batch)
+    }
+
+    /// Fails an exchange whose steps have ended, whatever a policy made of an earlier error. It becomes
+    /// a dead letter if its route has those.
+    pub(super) fn fail_after_steps(&mut self, error: &CamelError, location: &'static Location) {
+        self.forget_attempts();
+        self.location = location;
+        self.failure().ending = None;
+        if let Some(on_late_failure) = self.failure().on_late_failure.take() {
+            on_late_failure(error, self);
+        }
     }
 }

@@ -28,6 +28,7 @@ pub(crate) mod process;
 pub(crate) mod remove;
 pub(crate) mod repeat;
 pub(crate) mod reply;
+pub(crate) mod request;
 pub(crate) mod sequence;
 pub(crate) mod set;
 pub(crate) mod split;

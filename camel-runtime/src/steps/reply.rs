@@ -3,7 +3,8 @@ use crate::expression::Expression;
 use crate::expression::pattern::Pattern;
 use crate::{Exchange, Message, Reply, Setup, Text};
 
-/// Chooses what an `http:` source answers if the exchange succeeds. The route goes on.
+/// Chooses what the source answers if the exchange succeeds. The route goes on. With a status it is
+/// for `http:` alone, and with none also for `jms:` and `rabbitmq:`.
 ///
 /// ```
 /// # camel_runtime::doc_route! { "a" => "a",
@@ -65,6 +66,27 @@ impl<E: Expression> Step for ReplyStep<E> {
             message.headers.insert("content-type", content_type.clone());
         }
         exchange.set_reply(Reply { status: self.status, message });
+        Ok(())
+    }
+}
+
+/// Wraps a `reply` that is written with no status, which a broker sends too.
+pub fn without_status<S: Step>(reply: S) -> WithoutStatus<S> {
+    WithoutStatus(reply)
+}
+
+pub struct WithoutStatus<S>(S);
+
+impl<S: Step> Step for WithoutStatus<S> {
+    const NEVER_WAITS: bool = true;
+
+    fn prepare(&mut self, setup: &mut Setup) {
+        self.0.prepare(setup);
+    }
+
+    fn run_now(&self, exchange: &mut Exchange) -> StepResult {
+        self.0.run_now(exchange)?;
+        exchange.offer_reply_to_broker();
         Ok(())
     }
 }

@@ -56,6 +56,10 @@ impl<S> To<S> {
     pub fn passing(self, passing: Passing) -> Self {
         Self { passing, ..self }
     }
+
+    pub(super) fn sink_mut(&mut self) -> &mut S {
+        &mut self.sink
+    }
 }
 
 impl<S: Sink> Step for To<S> {

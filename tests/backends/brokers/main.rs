@@ -8,6 +8,7 @@ mod kafka;
 mod kit;
 mod operating;
 mod rabbitmq;
+mod request_reply;
 mod window;
 
 mod jms {

@@ -5,6 +5,9 @@ mod connecting;
 mod flags;
 mod messages;
 mod options;
+mod replies;
+#[path = "../brokers/request_reply.rs"]
+mod request_reply;
 mod settling;
 mod traps;
 

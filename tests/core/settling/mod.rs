@@ -7,6 +7,7 @@ mod hazards;
 mod keys;
 mod order;
 mod payloads;
+mod replies;
 mod scopes;
 mod store_batches;
 

@@ -2,10 +2,11 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt, copy};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 
-/// Passes connections on to a port, until it is told to swallow or hold the answers.
+/// Passes connections on to a port, until it is told to swallow or hold the answers, or to cut them.
 pub struct Proxy {
     pub port: u16,
     silences: watch::Sender<()>,
+    cuts: watch::Sender<()>,
     is_holding: watch::Sender<bool>,
 }
 
@@ -15,13 +16,22 @@ impl Proxy {
         let proxy = Self {
             port: listener.local_addr().unwrap().port(),
             silences: watch::Sender::new(()),
+            cuts: watch::Sender::new(()),
             is_holding: watch::Sender::new(false),
         };
         let silences = proxy.silences.clone();
+        let cuts = proxy.cuts.clone();
         let is_holding = proxy.is_holding.clone();
         tokio::spawn(async move {
             while let Ok((client, _)) = listener.accept().await {
-                tokio::spawn(relay(client, target, silences.subscribe(), is_holding.subscribe()));
+                let relaying = relay(client, target, silences.subscribe(), is_holding.subscribe());
+                let mut cut = cuts.subscribe();
+                tokio::spawn(async move {
+                    tokio::select! {
+                        _ = relaying => {}
+                        Ok(()) = cut.changed() => {}
+                    }
+                });
             }
         });
         proxy
@@ -30,6 +40,11 @@ impl Proxy {
     /// The connections that are open stay open, and answer nothing more. New ones work.
     pub fn go_silent(&self) {
         self.silences.send_replace(());
+    }
+
+    /// Closes the connections that are open. New ones work.
+    pub fn cut(&self) {
+        self.cuts.send_replace(());
     }
 
     /// While this is set, every connection's answers wait.

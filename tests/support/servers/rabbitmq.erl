@@ -36,6 +36,7 @@ Anyway = fun
     %% A quorum queue whose name has not yet been written to the disk is not recovered after a kill.
     ("sync", _) -> [dets:sync(Table) || Table <- dets:all()], 0;
     ("grant", User) -> Permit(list_to_binary(User), <<"^amq\\.default$">>, list_to_binary(["^", User, "$"]));
+    ("grant_read", User) -> Permit(list_to_binary(User), <<"^$">>, list_to_binary(["^", User, "$"]));
     ("revoke", User) -> Permit(list_to_binary(User), <<"^$">>, <<"^$">>), CutOff(list_to_binary(User));
     ("rotate", User) ->
         ok = rabbit_auth_backend_internal:change_password(list_to_binary(User), <<"rotated">>, <<"test">>),

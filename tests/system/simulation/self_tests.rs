@@ -26,7 +26,8 @@ fn one_seed_gives_one_run() {
 #[test]
 fn every_step_of_the_manual_is_generated() {
     // The first four are parts of every route or of a step that is generated. The rest touch no
-    // store, sink or scope, and need bodies or sources that the simulation does not have.
+    // store, sink or scope, and need bodies or sources that the simulation does not have. A `request`
+    // settles as the `to` that it is built from.
     let exempt = [
         "route_id",
         "error_handler",
@@ -36,6 +37,7 @@ fn every_step_of_the_manual_is_generated() {
         "marshal",
         "unmarshal",
         "reply",
+        "request",
         "strict",
         "headers",
         "properties",

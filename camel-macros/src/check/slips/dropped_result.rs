@@ -76,7 +76,7 @@ fn uncollected_answer(visit: &Visit<'_>) -> Option<Finding> {
     let last = visit.step.block.last().filter(|_| visit.step.option("collect").is_none())?;
     let has_result = match last.spec.name {
         "to" => Uri::of(last).is_none_or(|sink| !sink.is_one_way()),
-        name => matches!(name, "enrich" | "map" | "map_body"),
+        name => matches!(name, "enrich" | "request" | "map" | "map_body"),
     };
     let reply = visit.rest().first().filter(|next| next.spec.name == "reply")?;
     (has_result && reads::functions(reply) == [Function::Body(Vec::new())]).then(|| {

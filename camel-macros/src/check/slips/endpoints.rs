@@ -19,6 +19,9 @@ pub(super) fn no_reply(step: &Step) -> Option<Finding> {
         "s3" => {
             "`enrich` does not read an object: it writes the message to this key, over any object that is there, and gets the message back. Read the object in `.process(..)`".to_owned()
         }
+        scheme if uri.spec.has_reply_addresses() => format!(
+            "a send to `{scheme}:` waits for no reply, so `enrich` gets back the message that it sent. Use `.request(..)`, or enrich from a `direct:` route that does; only to send, use `.to(..)`"
+        ),
         scheme => format!(
             "`{scheme}:` never replies, so `enrich` gets back the message that it sent. Enrich from a `direct:` route or an HTTP service; only to send, use `.to(..)`"
         ),

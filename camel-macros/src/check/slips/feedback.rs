@@ -75,7 +75,7 @@ fn takes_file(source: Uri<'_>, sink: Uri<'_>, steps: &[&Step]) -> bool {
     let may_rename = steps.iter().any(|step| match (step.spec.name, step.arguments.first()) {
         ("set_header", Some(Value::Name(Name::Literal(name)))) => names_file(name),
         (name, _) => {
-            matches!(name, "set_header" | "process" | "step" | "to" | "enrich")
+            matches!(name, "set_header" | "process" | "step" | "to" | "enrich" | "request")
                 && !reads::is_one_way_send(step)
         }
     });

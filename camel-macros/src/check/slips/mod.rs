@@ -57,6 +57,7 @@ pub(super) fn find(source: Option<&Step>, options: &[Step], steps: &[Step]) -> V
         found.extend(conditions::failed_status(visit, &scope));
         found.extend(conditions::repeated_code(visit.step, &scope));
         found.extend(recipients::unlisted(visit, &scope));
+        found.extend(replies::unsent(visit.step, &scope));
         found.extend(replies::replaced(visit, &scope));
         found.extend(unused_change::set_again(visit, &scope));
         found.extend(time::delay_past_timeout(visit.step, &scope));

@@ -1,9 +1,26 @@
-//! A `reply` that a later one always replaces.
+//! A `reply` that is never sent: its source does not send it, or a later one always replaces it.
 
 use super::reads::{self, Uri};
 use super::walk::{self, Scope, Visit};
 use crate::check::finding::Finding;
+use crate::table::endpoints::{PathKind, Reach};
 use crate::tree::Step;
+
+pub(super) fn unsent(step: &Step, scope: &Scope<'_>) -> Option<Finding> {
+    let source = scope.source.filter(|_| step.spec.name == "reply")?.spec;
+    let scheme = source.scheme;
+    let never_answers = source.reach != Reach::Process && source.path != PathKind::Served;
+    let message = match (source.has_reply_addresses(), step.is_reply_without_status()) {
+        (true, false) => format!(
+            "a `reply` with a status is for `http:`, so `{scheme}:` does not send it. To answer the request, take the status out"
+        ),
+        (false, true) if never_answers => format!(
+            "`{scheme}:` has nobody to answer, so this reply is never sent. Send the answer with `.to(..)`"
+        ),
+        _ => return None,
+    };
+    Some(Finding { span: step.span, name: "no_reply", message })
+}
 
 pub(super) fn replaced(visit: &Visit<'_>, scope: &Scope<'_>) -> Option<Finding> {
     // Where an error can be caught, as by the caller of a `direct:` route, the first reply may stand.

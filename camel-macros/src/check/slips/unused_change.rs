@@ -41,6 +41,9 @@ pub(super) fn set_too_late(steps: &[Step], scope: &Scope<'_>) -> Option<Finding>
     let step = last_steps.into_iter().rev().find(is_unused)?;
     let cure = match source.spec.path {
         PathKind::Served => "Name it in `reply(.., headers = [..])`, or move it before the send",
+        _ if source.spec.has_reply_addresses() && scope.has("reply") => {
+            "Name it in `reply(.., headers = [..])`"
+        }
         _ => "Move it before the send",
     };
     Some(Finding {

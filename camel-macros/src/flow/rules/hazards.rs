@@ -37,6 +37,11 @@ const EARLY_CHILD: Hazard = (
      the redelivery skips the block and goes on without that result. Give the `split` or `multicast` the option \
      `settle_with_parent = true`",
 );
+const UNANSWERED_REDELIVERY: Hazard = (
+    "early_completion",
+    "the key is done at the end of the block, before this reply is sent. If sending fails, the request comes again \
+     as a duplicate and is never answered. Give the consumer an `.on_duplicate() { .reply(..) }`",
+);
 const SWALLOWED_OUTAGE: Hazard = (
     "swallowed_outage",
     "this also goes on after an outage, so every message is acknowledged with its work undone. Add \
@@ -108,18 +113,34 @@ pub(crate) fn find(program: &Program<'_>, entry: usize) -> Vec<Finding> {
 
 /// What happens after a step.
 #[derive(Clone, Copy, Default, PartialEq)]
+#[allow(clippy::struct_excessive_bools)]
 struct After {
     is_followed: bool,
     /// Whether the step is in a part or branch whose keys are confirmed before its result is used.
     is_result_at_risk: bool,
     /// Whether a transaction that is open around the step commits.
     commits: bool,
+    /// Whether a key around the step is done before a reply is sent, and its duplicates get none.
+    is_reply_at_risk: bool,
 }
 
 impl After {
     fn followed_if(self, is_followed: bool) -> Self {
         Self { is_followed: self.is_followed || is_followed, ..self }
     }
+}
+
+/// Whether one of these steps is a reply, or may lead to one.
+fn may_reply(steps: &[Step]) -> bool {
+    steps.iter().flat_map(|step| &step.ops).any(|op| match op {
+        Op::Reply(_) | Op::Fragment(_) | Op::Try { .. } | Op::Breaker { .. } => true,
+        Op::Send(send) => {
+            send.targets.iter().any(|target| matches!(target, Target::Direct(_) | Target::Unknown))
+        }
+        Op::Block(steps) => may_reply(steps),
+        Op::Choice { branches, .. } => branches.iter().any(|branch| may_reply(&branch.steps)),
+        _ => false,
+    })
 }
 
 struct Search<'a> {
@@ -191,6 +212,10 @@ impl<'a> Search<'a> {
     fn op(&mut self, op: &'a Op, at: Site, after: After) {
         match op {
             Op::Send(send) => self.send(send, after),
+            Op::Reply(at) => {
+                let applies = after.is_reply_at_risk && self.source.is_acknowledged_queue;
+                self.raise(Some(*at), applies, UNANSWERED_REDELIVERY);
+            }
             Op::ClaimCheck(check) => self.claim_check(check),
             Op::Consumer(consumer) => self.consumer(consumer, at, after),
             Op::Children(children) => self.children(children, at, after),
@@ -275,7 +300,11 @@ impl<'a> Search<'a> {
         self.raise(consumer.transactional, after.is_followed && !after.commits, EARLY_COMMIT);
         self.raise(consumer.discards_retries, redelivers, DISCARDED_RETRY);
         let commits = after.commits || consumer.transactional.is_some();
-        self.branch(&consumer.steps, After { commits, ..after });
+        let is_reply_at_risk = after.is_reply_at_risk
+            || (consumer.completion_eager.or(consumer.transactional).is_some()
+                && consumer.skips_duplicates == Some(true)
+                && !may_reply(&consumer.on_duplicate));
+        self.branch(&consumer.steps, After { commits, is_reply_at_risk, ..after });
         self.branch(&consumer.on_duplicate, after);
     }
 

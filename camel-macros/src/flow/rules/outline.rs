@@ -76,6 +76,8 @@ pub(crate) enum Op {
     /// A `.step(..)`. Only `start()` can see inside it.
     Fragment(Option<Box<Outline>>),
     Send(Send),
+    /// Chooses a reply that a broker sends once the steps have ended.
+    Reply(Site),
     Enrich {
         send: Vec<Step>,
         merge: Merge,
@@ -190,6 +192,8 @@ pub(crate) enum Answer {
     Unchanged,
     /// An HTTP response replaces the body, and adds headers.
     Response,
+    /// The reply to a `request` replaces the body, and adds headers.
+    Reply,
     Unknown,
 }
 
@@ -324,6 +328,8 @@ pub(crate) struct Source {
     pub(crate) redelivers: bool,
     /// Whether it is a queue or topic that hands a failed message back, and has no dead letter.
     pub(crate) repeats_failures: bool,
+    /// Whether it is a queue or topic that keeps a message until its exchange has succeeded.
+    pub(crate) is_acknowledged_queue: bool,
     pub(crate) acks_on_receipt: bool,
     /// The route's `ordered_by`, if that order has to last through the source's redeliveries.
     pub(crate) ordered_by: Option<Site>,

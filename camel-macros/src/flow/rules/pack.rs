@@ -197,7 +197,7 @@ pack_enums! {
         ConstantKey(at, text), Set(name), SetOptional(name), ChangeComputed(kind), Require(name),
         Promise(at, name), Close(kind), Remove(selection), SetBody(content), MayFail, Validate, Code,
         Fragment(outline), Send(send), Enrich { send, merge }, ClaimCheck(check),
-        Consumer(consumer), Stop, Fail, Block(steps), Choice { branches, is_complete },
+        Consumer(consumer), Reply(at), Stop, Fail, Block(steps), Choice { branches, is_complete },
         Loop { test, steps, always_runs, repeats }, Children(children),
         Try { steps, catches, finally }, Breaker { steps, fallback },
         ReadDotted(at, text), RemoveProperty(name)
@@ -208,7 +208,7 @@ pack_enums! {
     Content { Unknown, Text, Json, Xml }
     Pattern { Exact(name), Prefix(prefix), Regex(regex) }
     Target { Unknown, Direct(name), Seda, Inside, Outside }
-    Answer { Logged, Unchanged, Response, Unknown }
+    Answer { Logged, Unchanged, Response, Reply, Unknown }
     Merge { Reply, Body, Code }
     Action { Store, Read, Take }
     BodyRule { Restore, Keep, Remove }

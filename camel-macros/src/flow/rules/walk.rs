@@ -308,10 +308,12 @@ impl<'a> Walk<'a> {
         match send.answer {
             Answer::Logged => Exits::next(state),
             Answer::Unchanged => failure.or(Exits::next(state)),
-            Answer::Response => {
+            Answer::Response | Answer::Reply => {
                 self.unseen += 1;
                 state.forget_message();
-                state.names_mut(Kind::Header).set(built_in::RESPONSE_CODE);
+                if send.answer == Answer::Response {
+                    state.names_mut(Kind::Header).set(built_in::RESPONSE_CODE);
+                }
                 failure.or(Exits::next(state))
             }
             Answer::Unknown => self.unseen_step(state, scope),

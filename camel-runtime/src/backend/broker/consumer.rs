@@ -73,7 +73,8 @@ impl<B: Subscribe> Consumer<B> {
         *self.problem.lock() = None;
         self.monitor.recovered(Ability::Receive);
         let leftovers = std::mem::take(&mut *self.leftovers.lock());
-        Ok(Link::new(subscription, self.options, self.monitor.clone(), leftovers))
+        let responder = self.broker.responder().cloned();
+        Ok(Link::new(subscription, self.options, self.monitor.clone(), responder, leftovers))
     }
 
     fn note_failure(&self, error: &BoxError) {
@@ -100,6 +101,9 @@ impl<B: Subscribe> StepLifecycle for Consumer<B> {
 
     async fn shutdown(&self) -> Result<(), BoxError> {
         *self.leftovers.lock() = Leftovers::default();
+        if let Some(responder) = self.broker.responder() {
+            responder.disconnect();
+        }
         let Some(mut link) = self.link.lock().await.take() else { return Ok(()) };
         *self.problem.lock() = Some(NOT_CONNECTED.into());
         let handed_back = link.hand_back_all().await;

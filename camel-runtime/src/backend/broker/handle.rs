@@ -1,9 +1,12 @@
 //! The acknowledgement of one broker message, which passes its outcome to the consumer.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::oneshot;
 
+use crate::exchange::ReplyTo;
 use crate::{Acknowledgement, BoxError, CamelError, HandBack};
 
 /// What a handle asks its consumer to do. Each unsettled message makes one request, so the prefetch
@@ -17,11 +20,16 @@ pub(super) enum Request<T> {
 pub(super) struct Handle<T> {
     tag: Option<T>,
     requests: UnboundedSender<Request<T>>,
+    reply_to: Option<Arc<dyn ReplyTo>>,
 }
 
 impl<T> Handle<T> {
-    pub(super) fn new(tag: T, requests: &UnboundedSender<Request<T>>) -> Self {
-        Self { tag: Some(tag), requests: requests.clone() }
+    pub(super) fn new(
+        tag: T,
+        requests: &UnboundedSender<Request<T>>,
+        reply_to: Option<Arc<dyn ReplyTo>>,
+    ) -> Self {
+        Self { tag: Some(tag), requests: requests.clone(), reply_to }
     }
 
     /// Sends the handle's one request. If that fails the subscription has closed, and the broker
@@ -51,6 +59,10 @@ impl<T: Send + 'static> Acknowledgement for Handle<T> {
 
     fn is_withdrawn(&self) -> bool {
         self.requests.is_closed()
+    }
+
+    fn reply_to(&self) -> Option<Arc<dyn ReplyTo>> {
+        self.reply_to.clone()
     }
 }
 

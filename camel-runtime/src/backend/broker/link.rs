@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, VecDeque};
 use std::convert::Infallible;
 use std::future::pending;
 use std::pin::pin;
+use std::sync::Arc;
 
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::handle::{Handle, Request};
 use super::returned::{History, Returned};
-use super::{Content, Disposition, ResolvedOptions, Subscription};
+use super::{Content, Disposition, ResolvedOptions, Responder, Subscription};
 use crate::backend::{Ability, Age, BoxFuture, SourceMonitor, WithCauses};
 use crate::{Body, BoxError, HandBack, Intake};
 
@@ -40,6 +41,7 @@ pub(super) struct Link<S: Subscription> {
     subscription: S,
     options: ResolvedOptions,
     monitor: SourceMonitor,
+    responder: Option<Arc<Responder>>,
     requests: UnboundedReceiver<Request<Unsettled<S>>>,
     requester: UnboundedSender<Request<Unsettled<S>>>,
     /// Messages that have been received, and not yet offered to the route.
@@ -73,6 +75,7 @@ impl<S: Subscription> Link<S> {
         subscription: S,
         options: ResolvedOptions,
         monitor: SourceMonitor,
+        responder: Option<Arc<Responder>>,
         leftovers: Leftovers,
     ) -> Self {
         let (requester, requests) = unbounded_channel();
@@ -80,6 +83,7 @@ impl<S: Subscription> Link<S> {
             subscription,
             options,
             monitor,
+            responder,
             requests,
             requester,
             backlog: VecDeque::new(),
@@ -166,7 +170,11 @@ impl<S: Subscription> Link<S> {
     fn offer_next<'a>(&mut self, intake: &'a Intake) -> Option<BoxFuture<'a, ()>> {
         let (mut message, content) = self.backlog.pop_front()?;
         message.copy = self.subscription.counts_releases().then(|| content.clone());
-        Some(Box::pin(content.offer(intake, Handle::new(message, &self.requester))))
+        let (content, reply_to) = match &self.responder {
+            Some(responder) => responder.admit(content),
+            None => (content, None),
+        };
+        Some(Box::pin(content.offer(intake, Handle::new(message, &self.requester, reply_to))))
     }
 
     /// Carries out `first` and every request queued behind it, so that acknowledgements are sent

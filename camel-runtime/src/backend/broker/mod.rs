@@ -1,5 +1,5 @@
-//! What brokers share: source options, prefetch, settling, delayed hand-backs, stopping and errors
-//! of sending.
+//! What brokers share: source options, prefetch, settling, delayed hand-backs, stopping, errors
+//! of sending, and request and reply.
 //!
 //! A broker with queues implements [`Subscription`], and one with a log uses an [`OffsetTracker`].
 //! None reconnects its own source: the context restarts any source that fails, with backoff.
@@ -9,6 +9,8 @@ mod handle;
 mod link;
 mod offsets;
 mod presence;
+mod replies;
+mod responder;
 mod returned;
 mod sending;
 mod source_options;
@@ -16,8 +18,12 @@ mod source_options;
 pub use consumer::Consumer;
 pub use offsets::{Fetched, OffsetTracker, PartitionId, Record, RecordId};
 pub use presence::Presence;
+pub use replies::{OpenReplyQueue, Replies, ReplyQueue};
+pub use responder::{Replied, Responder, SendReply};
 pub use sending::{SendFailure, SinkConnection, append_word, open_at_start};
 pub use source_options::{ResolvedOptions, SourceOptions};
+
+use std::sync::Arc;
 
 use crate::backend::BoxFuture;
 use crate::{Acknowledgement, BoxError, Intake, Message};
@@ -30,6 +36,11 @@ pub trait Subscribe: Send + Sync + 'static {
     /// Connects and subscribes, in bounded time. Nothing is delivered until
     /// [`Subscription::allow`].
     fn subscribe(&self) -> impl Future<Output = Result<Self::Subscription, BoxError>> + Send;
+
+    /// What answers the queue's requests, if the broker has reply addresses.
+    fn responder(&self) -> Option<&Arc<Responder>> {
+        None
+    }
 }
 
 /// One live link to a queue. After any error it is closed, and the broker takes back whatever is

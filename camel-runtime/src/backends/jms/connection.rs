@@ -8,8 +8,10 @@ use fe2o3_amqp::{Connection, Session};
 
 use super::errors;
 use super::offer::Offer;
+use super::reply_queue::Opener;
 use super::sender::Senders;
 use super::wire::{Notes, Wire};
+use crate::backend::broker::Replies;
 use crate::backend::net::{Credentials, Dialer, Host, Socket, dialer_settings};
 use crate::{BoxError, CamelError, LeaseOwner};
 
@@ -19,6 +21,7 @@ use crate::{BoxError, CamelError, LeaseOwner};
 pub struct JmsConnection {
     dialer: Dialer,
     senders: OnceLock<Arc<Senders>>,
+    replies: OnceLock<Arc<Replies<Opener>>>,
 }
 
 dialer_settings!(JmsConnection);
@@ -35,7 +38,7 @@ impl JmsConnection {
         if !dialer.url.path.is_empty() {
             return Err(CamelError::configuration("the URL of a JMS broker has no path"));
         }
-        Ok(Self { dialer, senders: OnceLock::new() })
+        Ok(Self { dialer, senders: OnceLock::new(), replies: OnceLock::new() })
     }
 
     pub(super) fn dialer(&self) -> Dialer {
@@ -44,6 +47,10 @@ impl JmsConnection {
 
     pub(super) fn senders(&self) -> Arc<Senders> {
         Arc::clone(self.senders.get_or_init(|| Arc::new(Senders::new(self.dialer()))))
+    }
+
+    pub(super) fn replies(&self) -> Arc<Replies<Opener>> {
+        Arc::clone(self.replies.get_or_init(|| Arc::new(Replies::new(Opener(self.dialer())))))
     }
 }
 

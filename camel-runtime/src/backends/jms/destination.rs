@@ -1,3 +1,5 @@
+use std::fmt;
+
 use fe2o3_amqp::types::primitives::Symbol;
 
 /// The numbers are those of the annotations `x-opt-jms-dest` and `x-opt-jms-reply-to`.
@@ -26,7 +28,11 @@ impl Kind {
     /// The link capability for this kind. Without one, Artemis creates every new address as a
     /// topic.
     pub(super) fn capability(self) -> Symbol {
-        self.word().into()
+        ["queue", "topic", "temporary-queue", "temporary-topic"][self as usize].into()
+    }
+
+    pub(super) fn is_temporary(self) -> bool {
+        matches!(self, Self::TemporaryQueue | Self::TemporaryTopic)
     }
 }
 
@@ -39,5 +45,12 @@ impl Destination {
         });
         let (kind, name) = with_kind.unwrap_or((otherwise, text));
         Self { kind, name: name.to_owned() }
+    }
+}
+
+/// The form that the header `JMSReplyTo` has.
+impl fmt::Display for Destination {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.kind.word(), self.name)
     }
 }

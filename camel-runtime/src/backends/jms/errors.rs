@@ -1,6 +1,8 @@
 //! The client's errors, in words that an operator can use. Each is a refusal by the broker of one
 //! destination, or else an outage.
 
+use std::fmt;
+
 use fe2o3_amqp::connection::ConnectionStopReason;
 use fe2o3_amqp::link::{
     LinkStateError, ReceiverAttachError, RecvError, SendError, SenderAttachError, SessionStopReason,
@@ -12,12 +14,26 @@ use crate::BoxError;
 use crate::backend::WithCauses;
 use crate::backend::broker::SendFailure;
 
+/// The cause of a refusal that says that the destination does not exist.
+#[derive(Debug)]
+pub(super) struct NoSuchDestination(String);
+
+impl fmt::Display for NoSuchDestination {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for NoSuchDestination {}
+
 pub(super) fn reason(error: &Error) -> String {
     error.description.clone().unwrap_or_else(|| format!("{:?}", error.condition))
 }
 
 fn refusal(error: &Error) -> SendFailure {
-    SendFailure::Destination(format!("the broker refused: {}", reason(error)).into())
+    let text = format!("the broker refused: {}", reason(error));
+    let is_missing = error.condition == AmqpError::NotFound.into();
+    SendFailure::Destination(if is_missing { NoSuchDestination(text).into() } else { text.into() })
 }
 
 fn is_forbidden(error: &Error) -> bool {
@@ -72,7 +88,8 @@ pub(super) fn of_destination(error: SenderAttachError) -> SendFailure {
         SenderAttachError::RemoteClosedWithError(error) => Some(refusal(error)),
         SenderAttachError::SessionStopped(stop) => of_stop(stop),
         SenderAttachError::IncomingTargetIsNone => {
-            Some(SendFailure::Destination("the broker has no such destination".into()))
+            let cause = NoSuchDestination("the broker has no such destination".into());
+            Some(SendFailure::Destination(cause.into()))
         }
         _ => None,
     }

@@ -143,9 +143,7 @@ impl<'a> Sections<'a> {
             }
             Ok(())
         })?;
-        let Destination { kind, name } =
-            Destination::parse(address.text()?, noted.unwrap_or(Kind::Queue));
-        Ok(Some(format!("{}:{name}", kind.word())))
+        Ok(Some(Destination::parse(address.text()?, noted.unwrap_or(Kind::Queue)).to_string()))
     }
 }
 

@@ -12,6 +12,8 @@ mod node;
 mod offer;
 mod outbound;
 mod rabbitmq;
+mod reply_queue;
+mod responder;
 mod scheduler;
 mod sender;
 mod sink;
@@ -26,7 +28,7 @@ use std::time::Duration;
 
 use destination::Kind;
 
-use crate::backend::broker::{Consumer, SourceOptions};
+use crate::backend::broker::{Consumer, Replies, SourceOptions};
 use crate::backend::content_headers::ContentHeaders;
 use crate::backend::{Resolved, uri_options};
 use crate::endpoint::Template;
@@ -56,10 +58,12 @@ pub struct Jms {
     source_options: SourceOptions,
     selector: Option<Setting<String>>,
     durable: Option<Setting<String>>,
+    reply_addresses: Option<Setting<String>>,
     persistent: Setting<bool>,
     delivery_delay: Option<Setting<Duration>>,
     time_to_live: Option<Setting<Duration>>,
     headers: Option<Setting<String>>,
+    replies: Resolved<Arc<Replies<reply_queue::Opener>>>,
     consumer: Resolved<Arc<Consumer<subscription::Config>>>,
     publisher: Resolved<sink::Publisher>,
 }
@@ -83,10 +87,12 @@ impl Jms {
             source_options: SourceOptions::new(100),
             selector: None,
             durable: None,
+            reply_addresses: None,
             persistent: true.into(),
             delivery_delay: None,
             time_to_live: None,
             headers: None,
+            replies: Resolved::pending(),
             consumer: Resolved::pending(),
             publisher: Resolved::pending(),
         }
@@ -106,6 +112,9 @@ impl Jms {
         /// Source, of a topic: names a subscription that keeps messages while nobody reads it. All
         /// who give the name share its messages, if the broker lets more than one read it.
         durable: String;
+        /// Source: the reply addresses that a request may have, with commas between; a `*` may end a
+        /// name. By default it may have any.
+        reply_addresses: String;
         /// Sink: whether the broker stores the message before it confirms. The default is true.
         persistent: bool;
         /// Sink: how long the broker holds the message before it delivers it.

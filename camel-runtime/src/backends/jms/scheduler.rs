@@ -3,13 +3,13 @@
 
 use std::time::Duration;
 
-use fe2o3_amqp::types::messaging::{Message, MessageAnnotations, Source};
-use fe2o3_amqp::types::primitives::Symbol;
+use fe2o3_amqp::types::messaging::{Message, MessageAnnotations};
 use fe2o3_amqp::{Receiver, Sender};
 use tokio::time::Instant;
 
 use super::connection::{Connected, Role, dial};
 use super::errors;
+use super::reply_queue::temporary_queue;
 use crate::backend::broker::SendFailure;
 use crate::backend::net::{Dialer, Host, within};
 use crate::backend::{WithCauses, log};
@@ -33,7 +33,7 @@ pub(super) async fn is_off(dialer: &Dialer, host: &Host) -> Result<bool, BoxErro
     let trial = async {
         let mut broker = dial(&dialer, Role::Sink).await?;
         let is_on = match temporary_queue(&mut broker).await {
-            Ok(receiver) => is_on(&mut broker, receiver).await,
+            Ok((address, receiver)) => is_on(&mut broker, address, receiver).await,
             Err(refusal) => {
                 warn_of_untried(host, &refusal);
                 Ok(true)
@@ -61,20 +61,12 @@ fn warn_of_untried(host: &Host, refusal: &BoxError) {
     );
 }
 
-async fn temporary_queue(broker: &mut Connected) -> Result<Receiver, BoxError> {
-    let temporary = Source {
-        dynamic: true,
-        capabilities: Some(vec![Symbol::from("temporary-queue")].into()),
-        ..Source::default()
-    };
-    let attaching = Receiver::builder().name("in").source(temporary).attach(&mut broker.session);
-    attaching.await.map_err(|error| errors::of_subscribing(error).cause())
-}
-
 /// Sends a delayed message to the receiver's queue, and sees whether the next one overtakes it.
-async fn is_on(broker: &mut Connected, mut receiver: Receiver) -> Result<bool, BoxError> {
-    let address = receiver.source().as_ref().and_then(|source| source.address.clone());
-    let address = address.ok_or("the broker did not name the queue")?;
+async fn is_on(
+    broker: &mut Connected,
+    address: String,
+    mut receiver: Receiver,
+) -> Result<bool, BoxError> {
     let attaching = Sender::attach(&mut broker.session, "out", address);
     let mut sender = attaching.await.map_err(|error| errors::of_destination(error).cause())?;
 

@@ -178,7 +178,7 @@ impl Senders {
         Ok(())
     }
 
-    async fn link(
+    pub(super) async fn link(
         &self,
         shared: &Arc<Shared>,
         destination: &Destination,

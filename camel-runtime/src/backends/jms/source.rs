@@ -4,9 +4,11 @@ use parking_lot::Mutex;
 
 use super::Jms;
 use super::destination::{Destination, Kind};
+use super::responder::ReplySender;
+use super::sender::Senders;
 use super::subscription::Config;
 use crate::backend::Hazard;
-use crate::backend::broker::Consumer;
+use crate::backend::broker::{Consumer, Responder};
 use crate::{AckMode, BoxError, Intake, Setting, Setup, Source};
 
 /// The topic and selector of each durable subscription, by connection and durable name.
@@ -50,8 +52,15 @@ impl Source for Jms {
             }
         }
         let dialer = self.resolve_connection(setup)?.dialer();
+        let sender = ReplySender(Senders::new(dialer.clone()));
         let config = Config {
             dialer,
+            responder: Responder::new(
+                setup,
+                self.address(),
+                self.reply_addresses.as_ref(),
+                sender,
+            )?,
             destination: Destination { kind: self.kind, name },
             selector,
             durable,

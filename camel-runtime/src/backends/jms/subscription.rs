@@ -18,9 +18,10 @@ use super::destination::Destination;
 use super::management::Management;
 use super::node::Node;
 use super::offer::{Product, SHARED_SUBSCRIPTIONS};
+use super::wire::Notes;
 use super::{errors, inbound};
 use crate::backend::broker::{
-    Content, Disposition, Presence, SendFailure, Subscribe, Subscription,
+    Content, Disposition, Presence, Responder, SendFailure, Subscribe, Subscription,
 };
 use crate::backend::net::{Dialer, within};
 use crate::backend::{BoxFuture, PossibleHazard};
@@ -37,6 +38,7 @@ pub(super) struct Config {
     pub(super) destination: Destination,
     pub(super) selector: Option<String>,
     pub(super) durable: Option<String>,
+    pub(super) responder: Arc<Responder>,
     pub(super) delivery_limit: PossibleHazard,
     pub(super) dropping_queue: PossibleHazard,
 }
@@ -145,6 +147,10 @@ impl Config {
 impl Subscribe for Config {
     type Subscription = Link;
 
+    fn responder(&self) -> Option<&Arc<Responder>> {
+        Some(&self.responder)
+    }
+
     async fn subscribe(&self) -> Result<Link, BoxError> {
         let broker = Box::pin(self.connect()).await?;
         let attaching = Box::pin(async { self.attach(broker).await.map_err(SendFailure::cause) });
@@ -202,15 +208,7 @@ impl Subscription for Link {
     }
 
     async fn receive(&mut self) -> Result<(DeliveryInfo, Content), BoxError> {
-        // `Wire` has removed the message's bytes from its frames, so it does not matter whether the
-        // client could decode them.
-        let tag = match self.receiver.recv::<Body<Value>>().await {
-            Ok(delivery) => delivery.into_parts().0,
-            Err(RecvError::MessageDecode(error)) => error.info,
-            Err(error) => return Err(errors::of_receiving(error).cause()),
-        };
-        let encoded = self.broker.notes.take_delivery(tag.delivery_id());
-        Ok((tag, inbound::decode(&encoded.ok_or("a message came without its bytes")?.into())))
+        next_message(&mut self.receiver, &self.broker.notes).await
     }
 
     async fn settle(
@@ -252,4 +250,20 @@ impl Subscription for Link {
         let closed = within(CLOSE_TIMEOUT / 2, broker.connection.close()).await;
         detached.map(drop).or(closed)
     }
+}
+
+/// Waits for the next message of the one receiver of a source's connection.
+pub(super) async fn next_message(
+    receiver: &mut Receiver,
+    notes: &Notes,
+) -> Result<(DeliveryInfo, Content), BoxError> {
+    // `Wire` has removed the message's bytes from its frames, so it does not matter whether the
+    // client could decode them.
+    let tag = match receiver.recv::<Body<Value>>().await {
+        Ok(delivery) => delivery.into_parts().0,
+        Err(RecvError::MessageDecode(error)) => error.info,
+        Err(error) => return Err(errors::of_receiving(error).cause()),
+    };
+    let encoded = notes.take_delivery(tag.delivery_id());
+    Ok((tag, inbound::decode(&encoded.ok_or("a message came without its bytes")?.into())))
 }

@@ -82,7 +82,7 @@ impl Channels {
         topology: &Topology,
     ) -> Result<(), SendFailure> {
         let is_exchange_fixed = publication.is_exchange_fixed;
-        let sent = self.with_room(async |pool| pool.publish(publication).await).await;
+        let sent = self.publish(publication).await;
         let Err(SendFailure::Destination(cause)) = sent else { return sent };
         _ = self.open(Some(topology)).await;
         Err(if is_exchange_fixed && is_about_the_exchange(&cause) {
@@ -90,6 +90,11 @@ impl Channels {
         } else {
             SendFailure::Destination(cause)
         })
+    }
+
+    /// Returns once a queue has taken the message.
+    pub(super) async fn publish(&self, publication: Publication<'_>) -> Result<(), SendFailure> {
+        self.with_room(async |pool| pool.publish(publication).await).await
     }
 
     async fn with_room(

@@ -8,7 +8,9 @@ use parking_lot::Mutex;
 
 use super::channels::Channels;
 use super::notices::Notices;
+use super::reply_queue::Opener;
 use super::wire;
+use crate::backend::broker::Replies;
 use crate::backend::net::{Credentials, Dialer, dialer_settings};
 use crate::{BoxError, CamelError};
 
@@ -21,6 +23,7 @@ const GRACE: Duration = Duration::from_secs(3);
 pub struct RabbitmqConnection {
     pub(super) dialer: Dialer,
     channels: OnceLock<Arc<Channels>>,
+    replies: OnceLock<Arc<Replies<Opener>>>,
 }
 
 dialer_settings!(RabbitmqConnection);
@@ -45,11 +48,15 @@ impl RabbitmqConnection {
                 "the name of a virtual host has at most 255 bytes",
             ));
         }
-        Ok(Self { dialer, channels: OnceLock::new() })
+        Ok(Self { dialer, channels: OnceLock::new(), replies: OnceLock::new() })
     }
 
     pub(super) fn channels(&self) -> Arc<Channels> {
         Arc::clone(self.channels.get_or_init(|| Arc::new(Channels::new(self.dialer.clone()))))
+    }
+
+    pub(super) fn replies(&self) -> Arc<Replies<Opener>> {
+        Arc::clone(self.replies.get_or_init(|| Arc::new(Replies::new(Opener(self.dialer.clone())))))
     }
 }
 

@@ -9,9 +9,9 @@ use lapin::types::{AMQPValue, FieldTable, ShortString};
 use super::fields;
 use super::repair::UNREADABLE;
 use super::topology::short;
-use crate::backend::SentHeaders;
 use crate::backend::broker::Content;
 use crate::backend::content_headers::ContentHeaders;
+use crate::backend::{ReplyHeaders, SentHeaders};
 use crate::{Body, CamelError, Exchange, Headers, Message, Text, Value};
 
 type Getter = fn(&BasicProperties) -> &Option<ShortString>;
@@ -22,6 +22,16 @@ const CONTENT: ContentHeaders = ContentHeaders {
     encoding: "CamelRabbitmqContentEncoding",
 };
 const EXPIRATION: &str = "CamelRabbitmqExpiration";
+pub(super) const REPLY_HEADERS: ReplyHeaders = ReplyHeaders {
+    prefix: "CamelRabbitmq",
+    address: "CamelRabbitmqReplyTo",
+    correlation_id: "CamelRabbitmqCorrelationId",
+    message_id: "CamelRabbitmqMessageId",
+    kind: "CamelRabbitmqType",
+    expiry: EXPIRATION,
+    expiry_after: |life| life.as_millis().to_string().into(),
+    content: CONTENT,
+};
 const PRIORITY: &str = "CamelRabbitmqPriority";
 const TIMESTAMP: &str = "CamelRabbitmqTimestamp";
 /// Headers that are never sent. `CC` and `BCC` would let a message choose more queues, and the
@@ -31,13 +41,13 @@ const TEXT_PROPERTIES: [(&str, Getter, Setter); 8] = [
     (CONTENT.media_type, BasicProperties::content_type, BasicProperties::with_content_type),
     (CONTENT.encoding, BasicProperties::content_encoding, BasicProperties::with_content_encoding),
     (
-        "CamelRabbitmqCorrelationId",
+        REPLY_HEADERS.correlation_id,
         BasicProperties::correlation_id,
         BasicProperties::with_correlation_id,
     ),
-    ("CamelRabbitmqReplyTo", BasicProperties::reply_to, BasicProperties::with_reply_to),
-    ("CamelRabbitmqMessageId", BasicProperties::message_id, BasicProperties::with_message_id),
-    ("CamelRabbitmqType", BasicProperties::kind, BasicProperties::with_type),
+    (REPLY_HEADERS.address, BasicProperties::reply_to, BasicProperties::with_reply_to),
+    (REPLY_HEADERS.message_id, BasicProperties::message_id, BasicProperties::with_message_id),
+    (REPLY_HEADERS.kind, BasicProperties::kind, BasicProperties::with_type),
     ("CamelRabbitmqAppId", BasicProperties::app_id, BasicProperties::with_app_id),
     (EXPIRATION, BasicProperties::expiration, BasicProperties::with_expiration),
 ];

@@ -10,6 +10,8 @@ mod notices;
 mod probe;
 mod refusal;
 mod repair;
+mod reply_queue;
+mod responder;
 mod sink;
 mod source;
 mod topology;
@@ -21,7 +23,7 @@ pub use connection::RabbitmqConnection;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::backend::broker::{Consumer, SourceOptions};
+use crate::backend::broker::{Consumer, Replies, SourceOptions};
 use crate::backend::{Resolved, uri_options, uri_words};
 use crate::endpoint::Template;
 use crate::{AckMode, CamelError, Setting, Setup};
@@ -51,10 +53,12 @@ pub struct Rabbitmq {
     arguments: Vec<(String, Setting<String>)>,
     bind: Option<Setting<String>>,
     binding_keys: Option<Setting<String>>,
+    reply_addresses: Option<Setting<String>>,
     exchange_type: Option<Setting<ExchangeType>>,
     routing_key: Option<Template>,
     persistent: Setting<bool>,
     headers: Option<Setting<String>>,
+    replies: Resolved<Arc<Replies<reply_queue::Opener>>>,
     consumer: Resolved<Arc<Consumer<source::Config>>>,
     publisher: Resolved<sink::Publisher>,
 }
@@ -93,10 +97,12 @@ impl Rabbitmq {
             arguments: Vec::new(),
             bind: None,
             binding_keys: None,
+            reply_addresses: None,
             exchange_type: None,
             routing_key: None,
             persistent: true.into(),
             headers: None,
+            replies: Resolved::pending(),
             consumer: Resolved::pending(),
             publisher: Resolved::pending(),
         }
@@ -122,6 +128,9 @@ impl Rabbitmq {
         bind: String;
         /// Source: the keys for `bind`, with commas between. The default is the empty key.
         binding_keys: String;
+        /// Source: the reply addresses that a request may have, with commas between; a `*` may end a
+        /// name. By default it may have any.
+        reply_addresses: String;
         /// Declares the exchange that is sent to, or that `bind` names. By default it must exist.
         exchange_type: ExchangeType;
         /// Sink: whether the broker stores the message before it confirms. The default is true.

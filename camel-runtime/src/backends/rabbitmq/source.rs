@@ -12,12 +12,14 @@ use lapin::types::{FieldTable, ShortString};
 use lapin::{Channel, Connection};
 use tokio::time::{Instant, sleep_until};
 
+use super::channels::Channels;
 use super::connection::dial;
 use super::notices::Notices;
 use super::probe::{Kind, Probe, kind_of};
+use super::responder::ReplySender;
 use super::topology::{AfterManyDeliveries, Topology, short};
 use super::{Rabbitmq, messages};
-use crate::backend::broker::{Consumer, Content, Disposition, Subscribe, Subscription};
+use crate::backend::broker::{Consumer, Content, Disposition, Responder, Subscribe, Subscription};
 use crate::backend::net::{Dialer, within};
 use crate::backend::{BoxFuture, Hazard, PossibleHazard};
 use crate::{AckMode, BoxError, Intake, Setup, Source};
@@ -48,8 +50,16 @@ impl Source for Rabbitmq {
             );
         }
         let (name, options) = self.source_options.resolve(&self.name, setup)?;
+        let dialer = self.resolve_connection(setup)?.dialer.clone();
+        let sender = ReplySender(Channels::new(dialer.clone()));
         let config = Config {
-            dialer: self.resolve_connection(setup)?.dialer.clone(),
+            dialer,
+            responder: Responder::new(
+                setup,
+                self.address(),
+                self.reply_addresses.as_ref(),
+                sender,
+            )?,
             queue: short(name.as_str(), "the queue's name")?,
             topology: Topology::of(self, Some(name), setup)?,
             prefetch: options.prefetch,
@@ -66,6 +76,7 @@ impl Source for Rabbitmq {
 
 pub(super) struct Config {
     dialer: Dialer,
+    responder: Arc<Responder>,
     queue: ShortString,
     topology: Topology,
     prefetch: u16,
@@ -123,6 +134,10 @@ impl Config {
 
 impl Subscribe for Config {
     type Subscription = Link;
+
+    fn responder(&self) -> Option<&Arc<Responder>> {
+        Some(&self.responder)
+    }
 
     async fn subscribe(&self) -> Result<Link, BoxError> {
         let (connection, notices) = dial(&self.dialer).await?;

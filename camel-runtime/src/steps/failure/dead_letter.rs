@@ -133,11 +133,14 @@ impl Step for WithDeadLetter {
             let outage = exchange.open_transaction().and_then(|open| open.broken_by(&error));
             outage.map_or(error, Box::new)
         });
-        // The batch may fail later, whatever has become of the steps after the aggregator.
-        if entry.has_joined_batch(exchange) && exchange.failure().on_batch_failure.is_none() {
+        // A batch may fail later, whatever has become of the steps after the aggregator. So may the
+        // reply, which is the business of the route that the request entered.
+        let may_fail_later = entry.has_joined_batch(exchange)
+            || (exchange.reply_for_broker().is_some() && entry.depth == 0);
+        if may_fail_later && exchange.failure().on_late_failure.is_none() {
             let sender = Arc::clone(&self.sender);
             let entry = entry.clone();
-            exchange.failure().on_batch_failure =
+            exchange.failure().on_late_failure =
                 Some(Box::new(move |error, exchange| sender.take(entry, error, exchange)));
         }
         if let Err(error) = &result {

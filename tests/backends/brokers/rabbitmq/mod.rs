@@ -1,6 +1,7 @@
 mod contract;
 mod operating_faults;
 mod queues;
+mod replies;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -327,7 +327,7 @@ fn an_endpoint_that_cannot_serve_its_step() {
         "no_reply",
         r#"
         .enrich("seda:prices")
-        .enrich("jms:queue:prices", combine = merge) => `jms:` never replies
+        .enrich("jms:queue:prices", combine = merge) => `.request(..)`
         .enrich("file:prices?file_name=today.csv") => overwrites the file
         .enrich("file:prices") => writes the message
         "#,

@@ -1,0 +1,57 @@
+//! A request that a test delivers through a stubbed source, as a broker would.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
+
+use crate::engine::task::BoxFuture;
+use crate::exchange::ReplyTo;
+use crate::{Acknowledgement, BoxError, CamelError, HandBack, Message, Stub};
+
+impl Stub {
+    /// Delivers a request, as `jms:` and `rabbitmq:` do, to the first route that reads from the
+    /// endpoint, and waits until it has settled. The result is the reply that the route has sent, if
+    /// any. The message needs no reply address.
+    ///
+    /// # Errors
+    /// The error with which the request was handed back, or as [`send`](Self::send).
+    pub async fn request(&self, message: Message) -> Result<Option<Message>, CamelError> {
+        let (requester, mut heard) = unbounded_channel();
+        self.first_reader()?.deliver(message, Requester(requester)).await?;
+        let mut reply = None;
+        // Under `ack=auto` the reply follows the acknowledgement, so this waits for the channel to close.
+        while let Some(news) = heard.recv().await {
+            reply = Some(news?);
+        }
+        Ok(reply)
+    }
+}
+
+/// It passes on each reply, and the error of a hand-back. A send fails only if the test has stopped
+/// waiting, which is not an error.
+#[derive(Clone)]
+struct Requester(UnboundedSender<Result<Message, CamelError>>);
+
+#[async_trait]
+impl Acknowledgement for Requester {
+    async fn acknowledge(self: Box<Self>) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    async fn hand_back(self: Box<Self>, reason: HandBack) -> Result<(), BoxError> {
+        _ = self.0.send(Err(reason.0));
+        Ok(())
+    }
+
+    fn reply_to(&self) -> Option<Arc<dyn ReplyTo>> {
+        Some(Arc::new(self.clone()))
+    }
+}
+
+impl ReplyTo for Requester {
+    fn send(&self, reply: Message) -> BoxFuture<'_, Result<(), CamelError>> {
+        _ = self.0.send(Ok(reply));
+        Box::pin(std::future::ready(Ok(())))
+    }
+}
