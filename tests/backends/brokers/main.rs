@@ -9,6 +9,7 @@ mod kit;
 mod operating;
 mod rabbitmq;
 mod request_reply;
+mod stubs;
 mod window;
 
 mod jms {

@@ -66,6 +66,7 @@ pub struct Jms {
     replies: Resolved<Arc<Replies<reply_queue::Opener>>>,
     consumer: Resolved<Arc<Consumer<subscription::Config>>>,
     publisher: Resolved<sink::Publisher>,
+    stubbed: Resolved<sink::Stubbed>,
 }
 
 impl Jms {
@@ -95,6 +96,7 @@ impl Jms {
             replies: Resolved::pending(),
             consumer: Resolved::pending(),
             publisher: Resolved::pending(),
+            stubbed: Resolved::pending(),
         }
     }
 

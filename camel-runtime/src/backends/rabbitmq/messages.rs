@@ -11,7 +11,7 @@ use super::repair::UNREADABLE;
 use super::topology::short;
 use crate::backend::broker::Content;
 use crate::backend::content_headers::ContentHeaders;
-use crate::backend::{ReplyHeaders, SentHeaders};
+use crate::backend::{ReplyHeaders, SentHeaders, StubDelivery};
 use crate::{Body, CamelError, Exchange, Headers, Message, Text, Value};
 
 type Getter = fn(&BasicProperties) -> &Option<ShortString>;
@@ -90,6 +90,13 @@ pub(super) fn content(delivery: Delivery) -> Content {
         );
     }
     Content::Message(message)
+}
+
+/// A message with no key is as one that was sent straight to the queue.
+pub(super) fn add_stub_headers(delivery: &StubDelivery<'_>, headers: &mut Headers) {
+    headers.insert("CamelRabbitmqExchange", "");
+    headers.insert("CamelRabbitmqRoutingKey", delivery.key.unwrap_or(delivery.name));
+    headers.insert("CamelRabbitmqRedelivered", delivery.is_repeated);
 }
 
 pub(super) fn properties(

@@ -61,6 +61,7 @@ pub struct Rabbitmq {
     replies: Resolved<Arc<Replies<reply_queue::Opener>>>,
     consumer: Resolved<Arc<Consumer<source::Config>>>,
     publisher: Resolved<sink::Publisher>,
+    stubbed: Resolved<sink::PublicationTemplate>,
 }
 
 uri_words! {
@@ -105,6 +106,7 @@ impl Rabbitmq {
             replies: Resolved::pending(),
             consumer: Resolved::pending(),
             publisher: Resolved::pending(),
+            stubbed: Resolved::pending(),
         }
     }
 
