@@ -75,3 +75,16 @@ async fn a_broker_sends_only_a_reply_with_no_status() {
     assert_eq!(orders.request(order(7, "tea")).await.unwrap(), None);
     assert_eq!(web.call(Message::default()).await.unwrap().reply().unwrap().status, 200);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_route_answers_a_request_through_a_stub_queue() {
+    let routes = vec![
+        route! { from("direct:in").request("jms:queue:quotes") },
+        route! { from("jms:queue:quotes").dead_letter("mock:dead").reply("a quote for ${body}") },
+    ];
+    let context = CamelContext::new();
+    context.stub("jms:queue:quotes").unwrap().connect(&camel_runtime::StubQueue::new());
+    let program = Program::on(context, routes).await;
+    let both = tokio::join!(program.answer(order(1, "tea")), program.answer(order(2, "milk")));
+    assert_eq!([both.0, both.1], ["a quote for tea", "a quote for milk"]);
+}

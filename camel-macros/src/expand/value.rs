@@ -39,7 +39,7 @@ impl Expander {
             }
             Kind::Predicate => quote!(#private::Truthy(#private::Fixed::null())),
             Kind::Assertion => quote!((#private::Truthy(#private::Fixed::null()), "")),
-            Kind::Status => quote!(200),
+            Kind::Status => self.argument(kind, &Value::Number("count", syn::parse_quote!(200))),
             Kind::Splitter => quote!(#private::lines()),
             Kind::Format(_) => quote!(#private::json()),
             Kind::Source | Kind::Sink => self.endpoint(None),

@@ -150,6 +150,11 @@ impl MockEndpoint {
         self.0.state.lock().reply.is_some()
     }
 
+    /// The replies that routes send to `address`, if they read from a queue behind this stub.
+    pub(crate) fn replies_to(&self, address: &str) -> Option<super::stub_request::Replies> {
+        self.0.queue.borrow().as_ref()?.replies_to(address)
+    }
+
     /// The messages so far, in the order of their arrival.
     #[must_use]
     pub fn received(&self) -> Vec<Message> {

@@ -9,7 +9,9 @@ use async_trait::async_trait;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use tokio::time::{Instant, sleep_until, timeout};
 
+use super::stub_request::{Replies, Requesters};
 use crate::backend::RedeliveryDelay;
+use crate::exchange::ReplyTo;
 use crate::telemetry::monitor::{Age, SourceMonitor};
 use crate::{Acknowledgement, BoxError, CamelError, HandBack, Headers, Intake, Message};
 
@@ -27,6 +29,7 @@ struct State {
     /// By their numbers, which count from zero.
     entries: BTreeMap<u64, Entry>,
     next_number: u64,
+    requesters: Requesters,
 }
 
 struct Entry {
@@ -133,6 +136,13 @@ impl StubQueue {
             state.entries.insert(state.next_number, entry);
             state.next_number += 1;
         });
+    }
+
+    /// The replies that this queue's readers send to `address`.
+    pub(crate) fn replies_to(&self, address: &str) -> Option<Replies> {
+        let mut replies = None;
+        self.0.send_modify(|state| replies = Some(state.requesters.add(address)));
+        replies
     }
 
     /// Delivers messages to `intake` until its route stops.
@@ -288,6 +298,11 @@ impl Acknowledgement for Delivery {
             });
         });
         Ok(())
+    }
+
+    fn reply_to(&self) -> Option<Arc<dyn ReplyTo>> {
+        let state = self.queue.as_ref()?.0.borrow();
+        state.requesters.of(&state.entries.get(&self.number)?.message)
     }
 
     fn set_aside(&mut self) {

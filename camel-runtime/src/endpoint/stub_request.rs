@@ -1,9 +1,10 @@
-//! A request that a test delivers through a stubbed source, as a broker would.
+//! Requests that come through a stubbed source: from a test, or from a `request` on the same queue.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use crate::engine::task::BoxFuture;
 use crate::exchange::ReplyTo;
@@ -25,6 +26,27 @@ impl Stub {
             reply = Some(news?);
         }
         Ok(reply)
+    }
+}
+
+/// What a requester hears: a reply, or the error with which its request was handed back.
+pub(crate) type Replies = UnboundedReceiver<Result<Message, CamelError>>;
+
+/// The `request` steps that wait for a reply through one `StubQueue`, by their reply addresses.
+#[derive(Default)]
+pub(super) struct Requesters(HashMap<String, Requester>);
+
+impl Requesters {
+    pub(super) fn add(&mut self, address: &str) -> Replies {
+        self.0.retain(|_, requester| !requester.0.is_closed());
+        let (requester, replies) = unbounded_channel();
+        self.0.insert(address.to_owned(), Requester(requester));
+        replies
+    }
+
+    /// The queue does not know which header holds a reply address, but no other could have this value.
+    pub(super) fn of(&self, request: &Message) -> Option<Arc<dyn ReplyTo>> {
+        request.headers.iter().find_map(|(_, value)| self.0.get(value.as_str()?))?.reply_to()
     }
 }
 

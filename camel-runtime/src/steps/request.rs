@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::{Instant, timeout, timeout_at};
 
 use super::to::{To, to};
 use crate::backend::ReplyHeaders;
@@ -11,8 +11,6 @@ use crate::{Setup, Sink};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_TIMEOUT: Duration = Duration::from_hours(24);
-/// The reply address that a stub's requests have.
-const STUB_ADDRESS: &str = "stub.replies";
 
 /// Sends the message to a broker as a request, and waits for the reply. The reply's body becomes the
 /// body, and its headers are added.
@@ -154,15 +152,23 @@ impl<S: TakesRequests> Sink for Request<S> {
     ) -> Result<(), BoxError> {
         let is_answered = stub.has_reply();
         let request = exchange.input.body.clone();
-        let marked = self.mark(exchange, &new_id(), STUB_ADDRESS);
+        let id = new_id();
+        let address = format!("stub.replies.{id}");
+        let mut replies = stub.replies_to(&address);
+        let marked = self.mark(exchange, &id, &address);
         let sent = self.endpoint.send_to_stub(marked.exchange, stub).await;
-        // The test's function has made the reply in place of the request.
-        let reply = std::mem::replace(&mut marked.exchange.input, Message::new(request));
+        // If the test has given a function, that has made the reply in place of the request.
+        let mut reply = std::mem::replace(&mut marked.exchange.input, Message::new(request));
         drop(marked);
         sent?;
         if !is_answered {
-            sleep(self.timeout).await;
-            return Err(self.unanswered().into());
+            let from_route = async {
+                match async { replies.as_mut()?.recv().await }.await {
+                    Some(reply) => reply,
+                    None => std::future::pending().await,
+                }
+            };
+            reply = timeout(self.timeout, from_route).await.map_err(|_| self.unanswered())??;
         }
         S::HEADERS.take_reply(reply, &mut exchange.input);
         Ok(())

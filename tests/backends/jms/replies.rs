@@ -96,6 +96,15 @@ async fn a_reply_to_a_queue_that_the_broker_does_not_make_is_dropped() {
 }
 
 #[tokio::test]
+async fn a_reply_expires_in_the_queue_that_artemis_makes_for_a_temporary_one_that_has_gone() {
+    let broker = or_skip!(Artemis::shared());
+    let _context = broker.run([responder("rr.orphans")]).await;
+    broker.send("rr.orphans", [request("temp-queue:rr.orphaned")]).await;
+    broker.until_holding("rr.orphaned", 1).await;
+    assert!(broker.drain("rr.orphaned").await[0].headers.get("JMSExpiration").is_some());
+}
+
+#[tokio::test]
 async fn a_correlation_id_keeps_its_amqp_type() {
     let broker = or_skip!(Artemis::shared());
     let _context = broker.run([responder("rr.typed")]).await;

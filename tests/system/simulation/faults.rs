@@ -26,6 +26,8 @@ pub enum Site {
     RestorePayload,
     RemovePayload,
     Acknowledge,
+    /// Sending the reply to an input that is a request.
+    Reply,
     Caller,
 }
 
@@ -165,6 +167,13 @@ pub fn faults(rng: &mut Rng, routes: &[Route], has_callers: bool) -> Vec<Fault> 
     faults
 }
 
+/// For one scenario in four, a fault of its replies. That makes its inputs requests.
+pub fn of_replies(rng: &mut Rng) -> Option<Fault> {
+    let site = Site::Reply;
+    let (after, times) = (rng.u32(..3), rng.u32(1..=2));
+    (rng.u8(..4) == 0).then(|| Fault { site, after, times, effect: effect(rng, site) })
+}
+
 /// The sinks and functions that a step reaches.
 fn calls_within(node: &Node, routes: &[Route]) -> Vec<NodeId> {
     if matches!(node.kind, Kind::To | Kind::Process) {
@@ -179,7 +188,7 @@ fn effect(rng: &mut Rng, site: Site) -> Effect {
     let millis = [40, 400, 400, 1500][rng.usize(..4)];
     let failures: &[Failure] = match site {
         Site::Caller => return Effect::HangsUp(rng.u64(..120)),
-        Site::Step(_) => &[
+        Site::Step(_) | Site::Reply => &[
             Failure::Outage,
             Failure::WrappedOutage,
             Failure::InvalidMessage,

@@ -33,6 +33,8 @@ pub enum Event {
     /// The runtime asked for the acknowledgement, whether or not the broker then took it.
     Acknowledging(Delivery),
     Acknowledged(Delivery),
+    /// The broker took the reply to a request.
+    Replied(Delivery),
     HandedBack(Delivery),
     /// The broker took the message back unasked, from a worker that was dead, frozen or silent.
     Reclaimed(Delivery),

@@ -15,6 +15,9 @@ impl Display for Scenario {
                 Some(_) => writeln!(f, "route! {{ from(\"direct:r{id}\")")?,
             }
             write_nodes(f, &self.routes[id].options, 1)?;
+            if sender.is_none() && self.has_requests() {
+                writeln!(f, "    .reply(\"done\")")?;
+            }
             write_nodes(f, &self.routes[id].steps, 1)?;
             writeln!(f, "}}")?;
         }

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use crate::faults::{self, Disruption, Fault};
+use crate::faults::{self, Disruption, Fault, Site};
 use crate::route::{ENTRY, Route};
 use crate::{body, generate};
 
@@ -53,7 +53,8 @@ impl Scenario {
         // has been used.
         let needs_order = routes[ENTRY].is_ordered() || routes[ENTRY].reads_partition();
         let has_callers = rng.u8(..6) == 0 && !inputs_are_tickets && !needs_order;
-        Self {
+        let can_reply = !has_callers && !routes[ENTRY].reads_partition();
+        let mut scenario = Self {
             seed,
             inputs: inputs(&mut rng),
             inputs_are_tickets,
@@ -66,7 +67,14 @@ impl Scenario {
             disruptions: faults::disruptions(&mut rng),
             max_store_batches: [0, 0, 1, 4][rng.usize(..4)],
             routes,
-        }
+        };
+        scenario.faults.extend(faults::of_replies(&mut rng).filter(|_| can_reply));
+        scenario
+    }
+
+    /// Whether the inputs have reply addresses, and the first route starts with a `reply`.
+    pub fn has_requests(&self) -> bool {
+        self.faults.iter().any(|fault| fault.site == Site::Reply)
     }
 
     /// The same routes with no fault and no duplicate, on one worker.

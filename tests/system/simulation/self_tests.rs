@@ -27,7 +27,7 @@ fn one_seed_gives_one_run() {
 fn every_step_of_the_manual_is_generated() {
     // The first four are parts of every route or of a step that is generated. The rest touch no
     // store, sink or scope, and need bodies or sources that the simulation does not have. A `request`
-    // settles as the `to` that it is built from.
+    // settles as the `to` that it is built from, and a `reply` comes with the scenario and not the tree.
     let exempt = [
         "route_id",
         "error_handler",

@@ -19,8 +19,8 @@ use crate::{BoxError, Exchange};
 /// How RabbitMQ's address of a queue starts.
 const QUEUES: &str = "/queues/";
 const MAX_NAME: usize = 1024;
-/// Artemis makes a lasting queue for a reply whose temporary queue has gone. It deletes that queue
-/// again once the reply has expired.
+/// Artemis makes a lasting queue for a reply whose temporary queue has gone, and would keep the reply
+/// there for ever.
 const TEMPORARY_REPLY_LIFE: Duration = Duration::from_hours(1);
 
 pub(super) struct ReplySender(pub(super) Senders);
@@ -42,15 +42,9 @@ impl SendReply for ReplySender {
         Box::pin(async move {
             let destination = Destination::parse(address, Kind::Queue);
             check_name(&destination.name).map_err(|why| SendFailure::Destination(why.into()))?;
-            let is_temporary = destination.kind.is_temporary();
-            match self.send_to(destination, reply).await {
+            match self.send_to(destination.clone(), reply).await {
                 Ok(()) => Ok(Replied::Confirmed),
-                Err(SendFailure::Destination(cause)) if cause.is::<NoSuchDestination>() => {
-                    Ok(Replied::NoSuchAddress)
-                }
-                Err(SendFailure::Message(cause))
-                    if is_temporary && is_missing_on_classic(&cause) =>
-                {
+                Err(SendFailure::Destination(cause)) if is_missing(&destination, &cause) => {
                     Ok(Replied::NoSuchAddress)
                 }
                 Err(failure) => Err(failure),
@@ -85,10 +79,12 @@ impl ReplySender {
     }
 }
 
-/// Classic attaches a link to a temporary queue that has gone, and then rejects the message with a
-/// condition that it gives for every failure.
-fn is_missing_on_classic(rejection: &BoxError) -> bool {
-    rejection.to_string().contains("does not exist")
+/// Classic refuses a temporary queue that has gone with the condition that it gives for every failure,
+/// and with the queue's address as the whole reason.
+fn is_missing(Destination { kind, name }: &Destination, refusal: &BoxError) -> bool {
+    let on_classic = || format!("refused: {}://{name}", kind.word());
+    refusal.is::<NoSuchDestination>()
+        || (kind.is_temporary() && refusal.to_string().ends_with(&on_classic()))
 }
 
 /// Refuses a name that a broker would take for more than one queue or topic: a list, a pattern, options,

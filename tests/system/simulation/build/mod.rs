@@ -144,7 +144,10 @@ struct Builder {
 impl Builder {
     fn route(&self, id: RouteId, source: impl Source, tree: &route::Route) -> Route {
         let name = route_name(id);
-        let steps = self.block(&tree.steps);
+        let mut steps = self.block(&tree.steps);
+        if id == route::ENTRY && self.link.world.scenario.has_requests() {
+            steps = then(fragment!(.reply("done")), steps);
+        }
         let policy = self.policy(tree);
         let (threads, window) = (tree.threads(), tree.window());
         macro_rules! make {

@@ -95,6 +95,26 @@ impl Audit<'_> {
         }
     }
 
+    /// A request is acknowledged only after its reply, unless a handler or dead letter may have taken it.
+    pub(super) fn check_replies(&mut self) {
+        if !self.scenario.has_requests() {
+            return;
+        }
+        let mut answered = BTreeSet::new();
+        for event in self.events() {
+            match event {
+                Event::HandlerBegan { .. } | Event::DeadLetter { .. } => return,
+                Event::Replied(delivery) => _ = answered.insert(delivery),
+                Event::Acknowledging(delivery) if !answered.contains(delivery) => {
+                    let detail =
+                        format!("input {} was acknowledged before its reply", delivery.input);
+                    self.report(Rule::Unanswered, detail);
+                }
+                _ => {}
+            }
+        }
+    }
+
     fn read_reference(&self, history: &History) -> Reference {
         let inputs = self.scenario.reference_inputs();
         let mut progress = Progress::default();

@@ -21,6 +21,7 @@ use crate::scenario::Scenario;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rule {
     AcknowledgedTooSoon,
+    Unanswered,
     LostBehindSeda,
     DroppedByBroker,
     OutageMadeDeadLetter,
@@ -39,6 +40,7 @@ impl Rule {
     fn invariant(self) -> u8 {
         match self {
             Self::AcknowledgedTooSoon
+            | Self::Unanswered
             | Self::LostBehindSeda
             | Self::DroppedByBroker
             | Self::OutageMadeDeadLetter => 1,
@@ -93,6 +95,7 @@ pub fn check(scenario: &Scenario, history: &History, reference: &History) -> Vec
         Audit { scenario, history, subject, possible, placement, violations: Vec::new() };
     audit.check_sends();
     audit.check_acknowledgements(reference);
+    audit.check_replies();
     audit.check_failures();
     audit.check_tickets();
     audit.check_unknown_outcomes();

@@ -1,15 +1,18 @@
 //! The source of the inputs, which delivers each until it is acknowledged.
 
+use std::pin::Pin;
+use std::sync::Arc;
 use std::time::Duration;
 
-use camel_runtime::__private::PartitionOrder;
+use camel_runtime::__private::{PartitionOrder, ReplyTo};
 use camel_runtime::{
-    AckMode, Acknowledgement, BoxError, Exchange, HandBack, Intake, Message, Source, async_trait,
+    AckMode, Acknowledgement, BoxError, CamelError, Exchange, HandBack, Intake, Message, Source,
+    async_trait,
 };
 use tokio::time::{timeout, timeout_at};
 
 use super::{Link, World};
-use crate::faults::{Effect, Failure, Site};
+use crate::faults::{Effect, Failure, OUTAGE, Site};
 use crate::history::{Delivery, Event};
 use crate::route::ENTRY;
 use crate::scenario::Scenario;
@@ -259,6 +262,10 @@ impl Acknowledgement for Receipt {
         self.order.clone()
     }
 
+    fn reply_to(&self) -> Option<Arc<dyn ReplyTo>> {
+        Some(Arc::new(Requester(self.link.clone(), self.delivery)))
+    }
+
     fn is_withdrawn(&self) -> bool {
         self.order.as_ref().is_some_and(PartitionOrder::is_behind_failure)
     }
@@ -272,5 +279,25 @@ impl Acknowledgement for Receipt {
 impl Drop for Receipt {
     fn drop(&mut self) {
         self.link.world.reclaim(self.link.worker, self.delivery);
+    }
+}
+
+struct Requester(Link, Delivery);
+
+impl ReplyTo for Requester {
+    fn send(
+        &self,
+        _: Message,
+    ) -> Pin<Box<dyn Future<Output = Result<(), CamelError>> + Send + '_>> {
+        let Self(link, delivery) = self;
+        Box::pin(async move {
+            let millis = link.world.scenario.sink_millis;
+            let sent = link.call(Site::Reply, millis, || link.record(Event::Replied(*delivery)));
+            sent.await.map_err(|failure| match failure {
+                Failure::InvalidMessage => CamelError::InvalidMessage("injected bad reply".into()),
+                Failure::FailedAttempt => CamelError::Failed("injected failure".into()),
+                _ => CamelError::unavailable("broker", OUTAGE),
+            })
+        })
     }
 }
