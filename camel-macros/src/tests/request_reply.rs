@@ -63,9 +63,9 @@ fn a_reply_must_be_one_that_its_source_sends() {
 #[test]
 fn a_key_that_is_done_before_the_reply_needs_a_reply_for_its_duplicates() {
     expect! { "rabbitmq:queue:a":
-        "" { .idempotent_consumer(header("id")) { .reply("booked") } }
+        "" { .idempotent_consumer(header("id"), repository = "memory") { .reply("booked") } }
         "never answered" {
-            .idempotent_consumer(header("id"), completion_eager = true) { .reply("booked") }
+            .idempotent_consumer(header("id"), repository = "memory", completion_eager = true) { .reply("booked") }
         }
         "never answered" {
             .idempotent_consumer(header("id"), repository = "postgres", transactional = true) { .reply("booked") }

@@ -11,6 +11,6 @@ fn main() {
     let _: Route = route! { from("jms:queue:quotes").dead_letter("log:dead").reply(200, body()) };
     let _: Route = route! {
         from("jms:queue:quotes").dead_letter("log:dead")
-            .idempotent_consumer(header("id"), completion_eager = true) { .reply("booked") }
+            .idempotent_consumer(header("id"), repository = "memory", completion_eager = true) { .reply("booked") }
     };
 }
