@@ -33,4 +33,6 @@ mod simple_methods;
 mod slips;
 mod steps;
 mod templates;
+#[cfg(feature = "backends")]
+mod to_url;
 mod typed;

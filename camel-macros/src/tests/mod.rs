@@ -6,3 +6,4 @@ mod never_panics;
 #[cfg(all(feature = "http", feature = "jms", feature = "kafka", feature = "rabbitmq"))]
 mod request_reply;
 mod simple;
+mod to_url;

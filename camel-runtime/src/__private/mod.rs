@@ -93,6 +93,7 @@ pub use crate::steps::process::{
 pub use crate::steps::remove::{remove_header, remove_headers, remove_property};
 pub use crate::steps::repeat::{r#loop, loop_while};
 pub use crate::steps::reply::{reply, without_status};
+pub use crate::steps::reply_status::ReplyStatus;
 pub use crate::steps::request::request;
 pub use crate::steps::sequence::{Boxed, LoadBody, block};
 pub use crate::steps::set::{set_body, set_header, set_property};
@@ -102,6 +103,8 @@ pub use crate::steps::stop::stop;
 pub use crate::steps::throttle::throttle;
 pub use crate::steps::timeout::timeout;
 pub use crate::steps::to::{Passing, to};
+#[cfg(feature = "http")]
+pub use crate::steps::to_url::to_url;
 pub use crate::steps::validate::validate;
 pub use crate::steps::wire_tap::wire_tap;
 pub use crate::{AckMode, LogLevel, Setting, Text};

@@ -38,6 +38,8 @@ fn every_step_of_the_manual_is_generated() {
         "unmarshal",
         "reply",
         "request",
+        // It is a `to` with an HTTP sink.
+        "to_url",
         "strict",
         "headers",
         "properties",
