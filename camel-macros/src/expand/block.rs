@@ -119,6 +119,7 @@ impl Expander {
         match step.spec.name {
             "process" => return Built::flat(self.process(step)),
             "log_fields" => return Built::flat(self.log_fields(step)),
+            "request" => return Built::flat(self.request(step)),
             "map_body" => return Built::flat(self.map_body(step)),
             // The runtime lacks these steps, which has been reported.
             "sql" | "transaction" if !cfg!(feature = "postgres") => return Built::flat(quote!(())),
@@ -172,6 +173,9 @@ impl Expander {
         let mut code = quote_spanned!(step.span=> #function(#(#arguments),*));
         code.extend(self.options(step));
         code = self.typed_options(step, code);
+        if step.is_reply_without_status() {
+            code = quote!(#private::without_status(#code));
+        }
         for clause in step
             .clauses
             .iter()

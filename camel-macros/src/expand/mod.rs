@@ -12,6 +12,7 @@ mod outline;
 mod placeholder;
 mod process;
 mod sql;
+mod request;
 mod typed;
 mod value;
 mod xpath;

@@ -68,6 +68,7 @@ impl Expander {
             Kind::Assertion => quote!((#private::Truthy(#private::Fixed::null()), "")),
             Kind::Flag => quote!(true),
             Kind::Wait => quote!(#private::Duration::ZERO),
+            Kind::Status => self.argument(kind, &Value::Number("count", syn::parse_quote!(200))),
             Kind::Splitter => quote!(#private::lines()),
             Kind::Format(_) => quote!(#private::json()),
             Kind::Source | Kind::Sink => self.endpoint(None),

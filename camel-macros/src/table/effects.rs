@@ -43,6 +43,8 @@ pub(crate) enum Effect {
     Commits,
     /// It reads a file or an object into the body.
     ReadsEndpoint,
+    /// It sends, and goes on with the reply.
+    Requests,
     ChecksClaim,
     SkipsDuplicates,
     /// It runs its block if its predicate holds, or the first of its branches that holds.

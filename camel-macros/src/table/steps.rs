@@ -527,6 +527,9 @@ pub(crate) const STEPS: &[StepSpec] = &[
     .options(&[("lease", Kind::Period)])
     .body(Body::Braces)
     .does(Effect::Commits),
+    step("request", r#".request("jms:queue:quotes", timeout = "5s")"#, ENDPOINT)
+        .options(&[("timeout", Kind::Period), SETS])
+        .does(Effect::Requests),
     step("throttle", r#".throttle(100, per = "1s")"#, &[required("a count", Kind::Count)])
         .options(&[("per", Kind::Period)]),
     step("delay", r#".delay("1s")"#, &[required("a duration", Kind::Wait)])
@@ -579,7 +582,7 @@ pub(crate) const STEPS: &[StepSpec] = &[
     step(
         "reply",
         r#".reply(201, "created ${header.id}")"#,
-        &[required("a status", Kind::Status), required("a body", Kind::Expression)],
+        &[optional("a status", Kind::Status), required("a body", Kind::Expression)],
     )
     .options(&[("content_type", Kind::Name), ("headers", Kind::Patterns)])
     .does(Effect::Replies),

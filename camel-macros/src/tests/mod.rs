@@ -5,6 +5,8 @@ mod flow;
 mod never_panics;
 mod settings;
 mod sharing;
+#[cfg(all(feature = "http", feature = "jms", feature = "kafka", feature = "rabbitmq"))]
+mod request_reply;
 mod simple;
 mod to_url;
 mod sql;

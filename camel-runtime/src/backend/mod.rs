@@ -19,6 +19,7 @@ pub mod net;
 #[cfg(any(feature = "file", feature = "object-store", feature = "unstable-backend"))]
 pub mod polling;
 mod redelivery;
+mod reply_headers;
 pub mod schedule;
 mod sent_headers;
 #[cfg(any(
@@ -34,6 +35,7 @@ pub mod sql;
 
 pub use labels::Labels;
 pub use redelivery::RedeliveryDelay;
+pub use reply_headers::ReplyHeaders;
 pub use sent_headers::SentHeaders;
 pub use setup::{PossibleHazard, resolve_charset, resolve_name, resolve_prefetch};
 
@@ -55,6 +57,7 @@ pub use crate::repository::{StubTransaction, check_key_count};
 pub use crate::settle::{RequestKey, RequestKeys, SourceKey, SourceKeys, with_retries_if};
 pub use crate::setup::Resolved;
 pub use crate::setup::hazard::Hazard;
+pub use crate::steps::request::{ExpectedReply, TakesRequests};
 pub use crate::steps::split::SPLIT_INDEX;
 pub use crate::telemetry::incidents::IncidentLog;
 pub use crate::telemetry::logging::{cut, log, quoted, suggests_secret};

@@ -32,6 +32,7 @@ pub(crate) mod remove;
 pub(crate) mod repeat;
 pub(crate) mod reply;
 pub(crate) mod reply_status;
+pub(crate) mod request;
 pub(crate) mod sequence;
 pub(crate) mod set;
 pub(crate) mod split;

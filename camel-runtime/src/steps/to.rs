@@ -60,6 +60,10 @@ impl<S> To<S> {
     pub fn passing(self, passing: Passing) -> Self {
         Self { passing, ..self }
     }
+
+    pub(super) fn sink_mut(&mut self) -> &mut S {
+        &mut self.sink
+    }
 }
 
 impl<S: Sink> To<S> {
