@@ -50,6 +50,10 @@ struct Files;
 struct BackEndKit;
 
 #[cfg(feature = "backends")]
+#[doc = include_str!("../../docs/recipes.md")]
+struct Recipes;
+
+#[cfg(feature = "backends")]
 #[doc = include_str!("../../docs/operating.md")]
 struct Operating;
 

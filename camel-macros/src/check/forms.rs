@@ -10,6 +10,7 @@ use crate::grammar::json_query::{self, JsonPath};
 use crate::suggest::{advice, nearest};
 use crate::syntax::{Argument, Call, unwrapped};
 use crate::table::forms::{SPLITTERS, missing_feature};
+use crate::table::java;
 use crate::table::steps::StepSpec;
 use crate::tree::{Combine, Expression, Splitter, Step, Value};
 
@@ -45,6 +46,12 @@ pub(super) fn form(
         return refuse(expr, format!("expected `{}`", examples.join("` or `")), diagnostics);
     };
     let Some(spec) = forms.iter().find(|form| call.name == form.name) else {
+        // The advice names formats, so it would not help with a splitter.
+        let is_format = forms.iter().any(|form| form.name == "json");
+        if let Some(advice) = java::format_advice(&call.name.to_string()).filter(|_| is_format) {
+            let message = format!("there is no format `{}`: {advice}", call.name);
+            return refuse(&call.name, message, diagnostics);
+        }
         let advice = advice(&call.name.to_string(), forms.iter().map(|form| form.name));
         return refuse(&call.name, format!("unknown form `{}`; {advice}", call.name), diagnostics);
     };

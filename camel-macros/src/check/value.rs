@@ -99,6 +99,11 @@ pub(super) fn check(
         Kind::Handler if literal(&expr).is_some() => {
             refuse(&expr, "expected a function or closure over `&mut Exchange`", diagnostics)
         }
+        Kind::Processor if matches!(literal(&expr), Some(Lit::Str(_))) => refuse(
+            &expr,
+            "`step` runs a `steps!` fragment or a `Processor`, and takes no name. To group steps, write `.pipeline() { .. }`",
+            diagnostics,
+        ),
         Kind::Handler
         | Kind::Processor
         | Kind::ErrorHandler

@@ -2,5 +2,6 @@
 
 mod doc_tests;
 mod flow;
+mod habits;
 mod never_panics;
 mod simple;

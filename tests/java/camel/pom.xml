@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Only a list of jars: Apache Camel, its reader of routes in XML, and two formats. -->
+<!-- Only a list of jars: Apache Camel, its reader of routes in XML, its catalogue, and two formats. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>camel-runtime</groupId>
@@ -16,6 +16,17 @@
       <groupId>org.apache.camel</groupId>
       <artifactId>camel-xml-io</artifactId>
       <version>4.22.3</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.camel</groupId>
+      <artifactId>camel-catalog</artifactId>
+      <version>4.22.3</version>
+      <exclusions>
+        <exclusion>
+          <groupId>*</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
     </dependency>
     <dependency>
       <groupId>org.apache.camel</groupId>

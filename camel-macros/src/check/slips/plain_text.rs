@@ -12,6 +12,7 @@ use crate::grammar::pattern::Pattern;
 use crate::grammar::simple::{self, Function, Piece, Template};
 use crate::grammar::uri::Part;
 use crate::table::endpoints::{OptionKind, PathKind, Reach};
+use crate::table::java;
 use crate::tree::{Expression, Name, Step, Value};
 
 /// A header or property with one of these in its name may well hold a path as its value.
@@ -22,6 +23,7 @@ pub(super) fn find(step: &Step, scope: &Scope<'_>) -> Vec<Finding> {
     let in_values = reads::values(step).filter_map(|(span, value)| {
         let message = in_whole_text(step, value)
             .or_else(|| in_templates(value))
+            .or_else(|| in_chains(value))
             .or_else(|| in_patterns(value))
             .or_else(|| in_constant(value).filter(|_| scope.is_strict))?;
         Some((span, message))
@@ -40,6 +42,20 @@ fn in_templates(value: &Value) -> Option<String> {
     pieces.find_map(|piece| {
         let Piece::Text(text) = piece else { return None };
         lookalike::function_in(text).map(explain)
+    })
+}
+
+/// In `${a} ~> ${body.trim()}` Camel gives the left value to the right function as its body. Before
+/// any other function, a plain `~>` may well be an arrow in a line of a log.
+fn in_chains(value: &Value) -> Option<String> {
+    let mut triples = reads::templates(value).into_iter().flat_map(|it| it.0.windows(3));
+    triples.find_map(|pieces| {
+        let [_, Piece::Text(text), Piece::Function(right)] = pieces else { return None };
+        let calls_on_body = matches!(right, Function::Derived(derived) if derived.source == Function::Body(Vec::new()));
+        let is_chain = text == " ?~> " || (text == " ~> " && calls_on_body);
+        let operator = text.trim();
+        let advice = java::operator_advice(operator).filter(|_| is_chain)?;
+        Some(format!("`{operator}` is plain text here, and no operator as it is in Camel: {advice}"))
     })
 }
 

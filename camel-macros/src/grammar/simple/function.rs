@@ -1,11 +1,10 @@
 //! What stands between `${` and `}`.
 
 use super::method::{self, Operation};
-use super::{exception, file};
+use super::{camel, exception, file};
 use crate::grammar::json_path::{self, Dialect, Segment};
 use crate::grammar::{Cursor, Fault, date, is_name_character, is_property_name};
 use crate::suggest::nearest;
-use crate::table::java;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Function {
@@ -109,6 +108,9 @@ pub(crate) fn before_size(path: &[Segment]) -> Option<&[Segment]> {
 pub(in crate::grammar) fn take(rest: &mut Cursor<'_>) -> Result<Function, Fault> {
     let opening = *rest;
     rest.eat("${");
+    if let Some(fault) = camel::take_missing_function(rest) {
+        return Err(fault);
+    }
     let Some(inside) = closing_brace(rest.text).map(|length| rest.take(length)) else {
         rest.take(rest.text.len());
         return Err(opening.fault("this `${` is never closed; add `}`"));
@@ -119,7 +121,7 @@ pub(in crate::grammar) fn take(rest: &mut Cursor<'_>) -> Result<Function, Fault>
             .since(opening)
             .fault("one `${..}` cannot hold another; is a `}` missing?"));
     }
-    parse(inside.trimmed())
+    parse(inside.trimmed()).map_err(|fault| camel::operator_within(inside).unwrap_or(fault))
 }
 
 /// Where the function at the start of `text` ends. A brace in a method's quoted argument does not
@@ -288,8 +290,8 @@ fn unknown(whole: Cursor<'_>, name: Cursor<'_>, rest: Cursor<'_>) -> Fault {
     if whole.is_empty() {
         return whole.fault("this `${}` is empty");
     }
-    if let Some(advice) = java::function_advice(name.text) {
-        return whole.fault(format!("there is no `${{{}}}`: {advice}", whole.text));
+    if let Some(fault) = camel::missing_function(whole, name.text) {
+        return fault;
     }
     if let Some(path) = whole.text.strip_prefix('$').filter(|path| path.starts_with(['.', '['])) {
         return whole

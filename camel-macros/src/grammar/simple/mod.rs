@@ -1,6 +1,7 @@
 //! Camel's Simple language: templates here, what stands in `${..}` in `function`, and conditions
 //! in `predicate`.
 
+mod camel;
 mod exception;
 mod file;
 mod function;
@@ -56,7 +57,7 @@ fn template(mut rest: Cursor<'_>) -> Parsed<Template> {
         if !text.is_empty() {
             faults.extend(misspelt_function(text));
             if !pieces.is_empty() {
-                faults.extend(operator_after_function(text, rest.is_empty()));
+                faults.extend(camel::operator_after_function(text, rest.is_empty()));
             }
             pieces.push(Piece::Text(text.text.to_owned()));
         }
@@ -68,21 +69,6 @@ fn template(mut rest: Cursor<'_>) -> Parsed<Template> {
         }
     }
     unless_faulty(Template(pieces), faults)
-}
-
-/// Refuses `${a}++` and `${a} ?: 'b'`. Camel evaluates those operators, and here they would
-/// silently be plain text.
-fn operator_after_function(mut text: Cursor<'_>, is_last: bool) -> Option<Fault> {
-    let is_spaced = text.eat(" ");
-    let operator = text.take_while(|character| !character.is_whitespace());
-    let stands_alone = is_last || !text.is_empty();
-    let is_operator = matches!((is_spaced, operator.text), (false, "++" | "--") | (true, "?:"));
-    (is_operator && stands_alone).then(|| {
-        operator.fault(format!(
-            "`{}` is not an operator here, as it is in Camel; use a closure, `|exchange| ..`",
-            operator.text
-        ))
-    })
 }
 
 /// Refuses `$simple{..}` and `{{name}}`. Camel fills those in, and here they would silently be

@@ -1,6 +1,6 @@
 //! Simple predicates: `${header.total} > 100 && ${header.tier} in 'gold,silver'`.
 
-use super::{Function, Piece, Template, function, template};
+use super::{Function, Piece, Template, camel, function, template};
 use crate::grammar::pattern::whole_match;
 use crate::grammar::{Cursor, Fault, Parsed, lookalike, unless_faulty};
 use crate::suggest::{nearest, one_of};
@@ -117,6 +117,9 @@ impl<'a> Parser<'a> {
     fn connective(&mut self) -> Result<Cursor<'a>, Fault> {
         if self.rest.text.starts_with("&&") || self.rest.text.starts_with("||") {
             return Ok(self.rest.take(2));
+        }
+        if let Some(fault) = camel::operator_at(self.rest) {
+            return Err(fault);
         }
         let word = self.word();
         Err(word.fault(match word.text {
@@ -242,7 +245,9 @@ impl<'a> Parser<'a> {
             "!=~" | "!~~" => find(&SYMBOLS, &symbols[1..]).map(|name| (true, name)),
             _ => find(&SYMBOLS, symbols).map(|name| (false, name)),
         };
-        found.ok_or_else(|| self.unknown_operator(written, word))
+        found.ok_or_else(|| {
+            camel::operator_at(beginning).unwrap_or_else(|| self.unknown_operator(written, word))
+        })
     }
 
     fn unknown_operator(&mut self, written: Cursor<'a>, word: &str) -> Fault {

@@ -2,7 +2,7 @@
 
 use super::{Table, look_up};
 
-const ERRORS: &Table = &[
+pub(super) const ERRORS: &Table = &[
     (
         "Exception Throwable RuntimeException CamelException RuntimeCamelException CamelExecutionException CamelExchangeException",
         "`CamelError` selects every error",

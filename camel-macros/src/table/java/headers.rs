@@ -20,17 +20,30 @@ const S3: Steered = Steered::Sink(&["s3"]);
 
 /// The names, with spaces between; what they steer; and our way.
 const HEADERS: &[(&str, Steered, &str)] = &[
-    ("CamelHttpResponseCode", Steered::Reply, "Write `.reply(201, body())`"),
-    ("CamelHttpMethod", HTTP, "Write `?method=PUT` in the URI"),
     (
-        "CamelHttpPath CamelHttpUri CamelHttpUrl CamelRestHttpUri",
+        "CamelHttpResponseCode",
+        Steered::Reply,
+        "Write `.reply(201, body())`, or `.reply(\"${header.CamelHttpResponseCode}\", body())`",
+    ),
+    (
+        "CamelHttpMethod",
         HTTP,
-        "Write the path in the URI, as in \"https://host/orders/${header.id}\"",
+        "Write `?method=PUT` in the URI, or `.to_url(\"{{api}}/orders\", method = \"${header.CamelHttpMethod}\")`",
+    ),
+    (
+        "CamelHttpPath",
+        HTTP,
+        "Write the path in the URI, as in \"https://host/orders/${header.id}\", or `.to_url(\"{{api}}/${*header.path}\")` for several segments",
+    ),
+    (
+        "CamelHttpUri CamelHttpUrl CamelRestHttpUri",
+        HTTP,
+        "Write `.to_url(\"${header.CamelHttpUri}\", under = [\"{{api}}\"])`",
     ),
     (
         "CamelHttpQuery CamelHttpRawQuery CamelRestHttpQuery",
         HTTP,
-        "Write `?query.NAME=${header.id}` in the URI",
+        "Write `?query.NAME=${header.id}` in the URI, or `.to_url(\"{{api}}/orders\", query = \"${header.CamelHttpQuery}\")`",
     ),
     ("CamelFileName CamelOverruleFileName", FILE, "Write `?file_name=${header.id}.txt` in the URI"),
     (
@@ -82,4 +95,9 @@ const HEADERS: &[(&str, Steered, &str)] = &[
 pub(crate) fn steering(name: &str) -> Option<(Steered, &'static str)> {
     let lists = |names: &str| names.split(' ').any(|known| known.eq_ignore_ascii_case(name));
     HEADERS.iter().find(|(names, ..)| lists(names)).map(|(_, steered, way)| (*steered, *way))
+}
+
+#[cfg(test)]
+pub(crate) fn answers() -> impl Iterator<Item = &'static str> {
+    HEADERS.iter().map(|(.., way)| *way)
 }

@@ -16,12 +16,12 @@ type Entries = BTreeSet<String>;
 
 /// The repository's root, or `None` in the published crate, which has neither the manual nor the
 /// programs.
-fn repository() -> Option<PathBuf> {
+pub(super) fn repository() -> Option<PathBuf> {
     let package = Path::new(env!("CARGO_MANIFEST_DIR"));
     (!package.join("Cargo.toml.orig").exists()).then(|| package.join(".."))
 }
 
-fn read(path: &Path) -> String {
+pub(super) fn read(path: &Path) -> String {
     fs::read_to_string(path).unwrap_or_else(|error| panic!("{}: {error}", path.display()))
 }
 

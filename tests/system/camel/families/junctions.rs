@@ -76,7 +76,7 @@ const REFUSED: &[(&str, Id, &str)] = &[
     ("${header.n > 5}", "simple-spelling", "goes outside the braces"),
     ("'a'", "simple-mistakes", "the same for every message"),
     ("${header.n} range '9..2'", "simple-mistakes", "this range is empty"),
-    ("${header.tier} is 'String'", "simple-functions", "unknown operator `is`"),
+    ("${header.tier} is 'String'", "simple-functions", "is not an operator here"),
     ("${body} regex '${header.tier}.*'", "simple-regex", "checked at compile time"),
     ("${body} regex '(?!gold).*'", "simple-regex", "look-around"),
 ];

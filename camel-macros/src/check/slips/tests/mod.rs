@@ -41,6 +41,8 @@ fn text_that_was_meant_as_an_expression() {
         .validate("${body}", message = "#{header.id} is empty")
         .filter("${header.a} == '{header.b}'") { .stop() }
         .idempotent_consumer("${header.shop}-{header.id}") { .stop() }
+        .set_body("${header.name} ~> ${body.trim()}") => chain methods
+        .set_body("${header.name} ?~> ${body}") => chain methods
         .set_header("id", "$.id") => `json_path("$.id")`
         .set_header("ids", "$.items[*].id") => `json_path("$.items[*].id")`
         .set_property("id", "/order/@id") => `xpath("/order/@id")`
@@ -51,6 +53,7 @@ fn text_that_was_meant_as_an_expression() {
         "##,
         r#"
         .set_body(constant("${header.id} and {header.id}"))
+        .log("${header.from} ~> ${header.to.trim()} ~> ${body}")
         .set_header("jsonPath", "$.id")
         .set_header("Location", "/users/@me")
         .set_header("folder", "/data/in")
