@@ -65,7 +65,7 @@ pub(super) const SCHEMES: &Table = &[
     ),
     (
         "ftp ftps sftp scp smb smtp smtps imap imaps pop3 pop3s mqtt paho* nats pulsar aws* azure-* google-* mongodb* cql elasticsearch* opensearch solr infinispan* hazelcast-* caffeine-* ldap salesforce slack telegram graphql grpc netty mina mllp websocket vertx*",
-        "it is not built in. Implement `Source` or `Sink` over a client of your own, as the manual's recipes do",
+        "it is not built in. Implement `Source` or `Sink` over a client of your own; the manual's recipes have such a sink",
     ),
 ];
 

@@ -19,7 +19,7 @@ pub(super) const STEPS: &Table = &[
     ),
     (
         "rollback markRollbackOnly markRollbackOnlyLast",
-        "use `.fail(\"text\")`, which rolls back and hands the message back",
+        "use `.fail(\"text\")`, which rolls back. The message comes again, unless a handler or the dead letter takes it",
     ),
     (
         "poll",
@@ -80,7 +80,7 @@ pub(super) const STEPS: &Table = &[
     ),
     (
         "pausable",
-        "call `context.suspend_route(id)` and `context.resume_route(id)`. While a `circuit_breaker` is open, a source keeps its messages",
+        "call `context.suspend_route(id)` and `context.resume_route(id)`. While a `circuit_breaker` is open, messages go back to a source that can keep them",
     ),
     (
         "resumable",
@@ -140,7 +140,7 @@ pub(super) const ROUTES: &Table = &[
         "mdc useMdcLogging setUseMDCLogging useBreadcrumb",
         "write `.log_fields(order = header(\"id\"))` after the source, and every line for the exchange has that field",
     ),
-    ("logMask", "secret headers are always left out of logs, and a body is never masked"),
+    ("logMask", "secret headers are left out of `${headers}` and of `log:`, and nothing masks a body"),
     ("delayer", "write `.delay(\"1s\")` where the route should wait"),
     (
         "inputType outputType inputTypeWithValidate outputTypeWithValidate",

@@ -80,15 +80,15 @@ const FILE: &Table = &[
     ),
     (
         "readLock*",
-        "a file is always locked, and is taken once it has been unchanged for `stable_for`",
+        "a file is taken by one process at a time, once it has been unchanged for `stable_for`",
     ),
     ("doneFileName", "write `ready_suffix=.ready`"),
     ("antInclude includeExt filter filterFile", "write `include=*.csv`"),
     ("antExclude excludeExt", "write `exclude=*.tmp`"),
-    ("tempPrefix tempFileName", "a file is always written under a hidden name first"),
+    ("tempPrefix tempFileName", "a file is written under a hidden name first, unless it is appended to"),
     ("delay initialDelay scheduler*", "write `poll=500ms`"),
     ("maxMessagesPerPoll", "write `prefetch=100`"),
-    ("autoCreate", "a missing folder is always made"),
+    ("autoCreate", "a missing folder is made, except for a source with `keep`"),
     ("flatten", "write `file_name=${file:onlyname}`"),
 ];
 
