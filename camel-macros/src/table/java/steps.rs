@@ -117,7 +117,7 @@ pub(super) const ROUTES: &Table = &[
     ("precondition", "call `context.add_route(route)` inside an `if`"),
     (
         "routePolicy routePolicyRef",
-        "to run a route in one process at a time, write `.exclusive(repository = \"redis\")`. To pause it, call `context.suspend_route(id)`",
+        "to run a route in one process at a time, write `.route_id(\"name\").exclusive(repository = \"redis\")`. To pause it, call `context.suspend_route(id)`",
     ),
     ("deadLetterChannel", "use `.dead_letter(endpoint)`"),
     (
@@ -140,7 +140,10 @@ pub(super) const ROUTES: &Table = &[
         "mdc useMdcLogging setUseMDCLogging useBreadcrumb",
         "write `.log_fields(order = header(\"id\"))` after the source, and every line for the exchange has that field",
     ),
-    ("logMask", "secret headers are left out of `${headers}` and of `log:`, and nothing masks a body"),
+    (
+        "logMask",
+        "secret headers are left out of `${headers}` and of `log:`, and nothing masks a body",
+    ),
     ("delayer", "write `.delay(\"1s\")` where the route should wait"),
     (
         "inputType outputType inputTypeWithValidate outputTypeWithValidate",

@@ -85,7 +85,10 @@ const FILE: &Table = &[
     ("doneFileName", "write `ready_suffix=.ready`"),
     ("antInclude includeExt filter filterFile", "write `include=*.csv`"),
     ("antExclude excludeExt", "write `exclude=*.tmp`"),
-    ("tempPrefix tempFileName", "a file is written under a hidden name first, unless it is appended to"),
+    (
+        "tempPrefix tempFileName",
+        "a file is written under a hidden name first, unless it is appended to",
+    ),
     ("delay initialDelay scheduler*", "write `poll=500ms`"),
     ("maxMessagesPerPoll", "write `prefetch=100`"),
     ("autoCreate", "a missing folder is made, except for a source with `keep`"),

@@ -68,9 +68,10 @@ fn routes(scheme: Option<&str>, form: &str) -> Vec<String> {
         [b'?', ..] => routes_with_option(scheme, &form[1..]),
         [b'.', ..] => {
             let method = format!(".log({:?})", format!("${{body{form}}}"));
-            // A `reply` needs a source that can be answered.
+            // A `reply` needs a source that can be answered, and `exclusive` one that is not called.
             let served = format!(r#"from("http:/a"){form}"#);
-            vec![form, served, method]
+            let timed = format!(r#"from("timer:a"){form}"#);
+            vec![form, served, timed, method]
         }
         _ if form.starts_with("from(") => vec![form],
         _ if form.starts_with("${") && form.ends_with('}') => vec![format!(".log({form:?})")],

@@ -35,7 +35,12 @@ const PLACES_OF_OPTIONS: &[(&str, &[&str])] = &[
             r#".to("s3:a?OPTION")"#,
         ],
     ),
-    ("sql:", &[r#"from("sql:a?key=id&query=SELECT id FROM a&on_consume=DELETE FROM a&OPTION")"#]),
+    (
+        "sql:",
+        &[
+            r#"from("sql:a?key=id&query=SELECT id FROM a&on_consume=DELETE FROM a WHERE id = ${body.id}&OPTION")"#,
+        ],
+    ),
 ];
 
 /// The routes of [`PLACES_OF_OPTIONS`] for one scheme, or for all.
