@@ -5,3 +5,4 @@ mod flow;
 mod habits;
 mod never_panics;
 mod simple;
+mod to_url;
