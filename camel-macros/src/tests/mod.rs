@@ -2,11 +2,12 @@
 
 mod doc_tests;
 mod flow;
+mod habits;
 mod never_panics;
-mod settings;
-mod sharing;
 #[cfg(all(feature = "http", feature = "jms", feature = "kafka", feature = "rabbitmq"))]
 mod request_reply;
+mod settings;
+mod sharing;
 mod simple;
-mod to_url;
 mod sql;
+mod to_url;
