@@ -70,9 +70,9 @@ async fn a_broker_sends_only_a_reply_with_no_status() {
     let [quotes, orders, web] = ["jms:queue:quotes", "rabbitmq:queue:orders", "http:/quotes"]
         .map(|uri| context.stub(uri).unwrap());
     start(&context, routes).await;
-    let quote = quotes.request(order(7, "tea")).await.unwrap().unwrap();
+    let quote = quotes.ask(order(7, "tea")).await.unwrap().unwrap();
     assert_eq!((text(&quote), headers(&quote)), ("a quote for tea".into(), "id=7".into()));
-    assert_eq!(orders.request(order(7, "tea")).await.unwrap(), None);
+    assert_eq!(orders.ask(order(7, "tea")).await.unwrap(), None);
     assert_eq!(web.call(Message::default()).await.unwrap().reply().unwrap().status, 200);
 }
 

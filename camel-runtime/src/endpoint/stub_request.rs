@@ -17,7 +17,7 @@ impl Stub {
     ///
     /// # Errors
     /// The error with which the request was handed back, or as [`send`](Self::send).
-    pub async fn request(&self, message: Message) -> Result<Option<Message>, CamelError> {
+    pub async fn ask(&self, message: Message) -> Result<Option<Message>, CamelError> {
         let (requester, mut heard) = unbounded_channel();
         self.first_reader()?.deliver(message, Requester(requester)).await?;
         let mut reply = None;
