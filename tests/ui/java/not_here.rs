@@ -6,7 +6,7 @@ fn main() {
             .on_exception(Exception.class) { .stop() }
             .on_exception(java.io.IOException.class, maximumRedeliveries = 3) { .stop() }
             .transacted()
-            .pollEnrich("file:prices")
+            .poll("file:prices")
             .set_header(Exchange.HTTP_METHOD, "PUT")
             .log("${file:parent} of ${bodyAs(String)} at ${$.id}")
             .toD("direct:${header.next}")
