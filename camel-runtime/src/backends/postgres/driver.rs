@@ -40,6 +40,14 @@ pub(super) enum Row {
 }
 
 impl Driver {
+    pub(super) fn is_own(&self) -> bool {
+        match self {
+            Self::Own(..) => true,
+            #[cfg(feature = "sqlx")]
+            Self::Sqlx(_) => false,
+        }
+    }
+
     pub(super) fn timeout(&self) -> Duration {
         match self {
             Self::Own(connector, _) => connector.timeout,

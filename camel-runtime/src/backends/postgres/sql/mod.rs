@@ -16,7 +16,6 @@ pub(super) use session::Prepared;
 
 use super::PostgresStore;
 use super::database::Database;
-use super::driver::Driver;
 use super::transaction::{OpenTransaction, begin_sql};
 use crate::backend::sql::SqlStatement;
 use crate::backend::{DatabaseId, Transaction};
@@ -27,8 +26,7 @@ const NOT_ON_SQLX: &str = "`sql` and `sql:` cannot run on a store that is on a p
     use `exchange.sqlx_transaction()` in a `process`, or give them a `connection` from `PostgresStore::connect`";
 
 fn refuse_sqlx(database: &Database) -> Result<(), CamelError> {
-    let is_own = matches!(database.driver, Driver::Own(..));
-    if is_own { Ok(()) } else { Err(CamelError::configuration(NOT_ON_SQLX)) }
+    if database.driver.is_own() { Ok(()) } else { Err(CamelError::configuration(NOT_ON_SQLX)) }
 }
 
 /// A registered [`PostgresStore`], as a step uses it.
