@@ -10,6 +10,7 @@ use super::executor::Settlement;
 use super::keys::{Inherited, Keys, Progress};
 use super::payloads::Payloads;
 use super::plan::Outcome;
+use super::transaction::HandlerRules;
 use crate::CamelError;
 use crate::engine::task::spawn_cleanup;
 use crate::repository::Transaction;
@@ -26,6 +27,7 @@ pub(super) struct Pending {
     pub(super) batches: Joined,
     /// That of the `transactional` block that the exchange is in. The block commits it.
     pub(super) transaction: Option<Arc<dyn Transaction>>,
+    pub(super) handlers: HandlerRules,
     /// For each fan-out that was cancelled: what its children leave, once they have all settled.
     pub(super) cancelled_children: Vec<oneshot::Receiver<Ledger>>,
     /// What new entries are stamped with.
@@ -107,6 +109,7 @@ impl Pending {
         self.payloads.reset();
         self.batches.reset();
         self.transaction = None;
+        self.handlers = HandlerRules::default();
         self.has_abandoned = false;
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::Handled;
 use super::keys::Consumer;
 use super::ledger::{Next, Pending, Stamp};
-use super::transaction::Mark;
+use super::transaction::{HandlerRules, Mark};
 use crate::exchange::{Attempts, Snapshot, StepAttempts};
 use crate::repository::Transaction;
 use crate::{CamelError, Exchange, Location, Message, Text};
@@ -70,7 +70,7 @@ struct OutsideFinally {
     failure: Option<(&'static Location, Option<Handled>)>,
 }
 
-struct OuterTransaction(Option<Arc<dyn Transaction>>);
+struct OuterTransaction(Option<Arc<dyn Transaction>>, HandlerRules);
 
 impl<'a> Scope<'a> {
     #[inline(always)]
@@ -213,9 +213,21 @@ impl<'a> Scope<'a> {
 
     /// The block runs in this transaction, or in none.
     pub(crate) fn in_transaction(mut self, transaction: Option<Arc<dyn Transaction>>) -> Self {
-        let outer = std::mem::replace(&mut self.exchange.ledger.open().transaction, transaction);
-        self.rare().transaction = Some(OuterTransaction(outer));
+        let pending = self.exchange.ledger.open();
+        let outer = std::mem::replace(&mut pending.transaction, transaction);
+        let rules = pending.handlers;
+        let holds_up_transaction = rules.holds_up_transaction || outer.is_some();
+        pending.handlers = HandlerRules { deferred_at: None, holds_up_transaction };
+        self.rare().transaction = Some(OuterTransaction(outer, rules));
         self
+    }
+
+    /// As [`Self::in_transaction`], for a block that [defers its handlers](Exchange::defers_handlers).
+    #[cfg(feature = "postgres")]
+    pub(crate) fn in_transaction_before_handlers(self, transaction: Arc<dyn Transaction>) -> Self {
+        let scope = self.in_transaction(Some(transaction));
+        scope.exchange.ledger.open().handlers.deferred_at = Some(scope.exchange.depth);
+        scope
     }
 
     /// The block's transaction has been committed with this key, so the block will not run again.
@@ -263,8 +275,10 @@ impl RarelyChanged {
             Some(OutsideFinally { stopped, failure: None }) => exchange.stopped |= stopped,
             None => {}
         }
-        if let Some(OuterTransaction(transaction)) = self.transaction {
-            exchange.ledger.open().transaction = transaction;
+        if let Some(OuterTransaction(transaction, rules)) = self.transaction {
+            let pending = exchange.ledger.open();
+            pending.transaction = transaction;
+            pending.handlers = rules;
         }
     }
 }

@@ -5,6 +5,16 @@ use std::sync::Arc;
 use crate::repository::Transaction;
 use crate::{CamelError, Exchange};
 
+/// A clause of `on_exception` that does not continue runs outside the transaction. If that is still open,
+/// the clause could wait for ever for one of its locks. These say how that is avoided.
+#[derive(Clone, Copy, Default)]
+pub(super) struct HandlerRules {
+    /// The depth of calls at which a `transaction` step has opened the transaction.
+    pub(super) deferred_at: Option<u8>,
+    /// Whether a transaction of this exchange stays open until the present block has ended.
+    pub(super) holds_up_transaction: bool,
+}
+
 /// A place in the transaction that a failed step can go back to. It costs nothing unless the
 /// transaction is used while it lives.
 pub(crate) struct Mark {
@@ -42,6 +52,18 @@ impl Exchange {
     #[inline]
     pub(crate) fn open_transaction(&self) -> Option<&Arc<dyn Transaction>> {
         self.ledger.get()?.transaction.as_ref()
+    }
+
+    /// Whether a clause that does not continue is left to the `transaction` step, which runs it after the
+    /// rollback. A part or a called route runs its own, since the transaction may go on after those.
+    pub(crate) fn defers_handlers(&self) -> bool {
+        self.ledger.get().is_some_and(|pending| pending.handlers.deferred_at == Some(self.depth))
+    }
+
+    /// Whether it is in a handler that runs while its transaction is still open.
+    #[cfg(feature = "postgres")]
+    pub(crate) fn holds_up_transaction(&self) -> bool {
+        self.ledger.get().is_some_and(|pending| pending.handlers.holds_up_transaction)
     }
 
     /// `None` outside a transaction.

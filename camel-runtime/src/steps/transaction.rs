@@ -85,7 +85,7 @@ impl<S: Step> InTransaction<S> {
         }
         let transaction = self.database.get()?.begin(self.lease).await?;
         let scope = Scope::open(exchange, Restore::Nothing);
-        let mut scope = scope.in_transaction(Some(Arc::clone(&transaction)));
+        let mut scope = scope.in_transaction_before_handlers(Arc::clone(&transaction));
         run_in(&transaction, &self.block, &mut scope).await
     }
 }

@@ -133,13 +133,15 @@ impl Guard<'_> {
             return scope.begin_step(self.location).err().map(Err);
         }
 
+        let is_deferred = clause.is_some_and(|clause| !clause.continued) && scope.defers_handlers();
+        let clause = clause.filter(|_| !is_deferred);
         scope.failure().attempts = Attempts {
             location: attempts.location.or(Some(scope.location)),
             retries: attempts.retries.max(retries),
             retries_are_over: attempts.retries_are_over || redelivery.is_some(),
             is_final_in_route: attempts.is_final_in_route,
             a_clause_ran: clause.is_some(),
-            seen_by: Some(policy.id),
+            seen_by: (!is_deferred).then_some(policy.id),
         };
         match clause {
             Some(clause) => Some(run_clause(clause, error, self, scope).await),

@@ -19,6 +19,9 @@ use crate::typed::{BodyValue, Witness};
 use crate::{Body, CamelError, Exchange, Json, MockEndpoint, Setup, Text};
 
 const ROW_COUNT: &str = "CamelSqlRowCount";
+const HELD_UP: &str = "a handler's statement took longer than the store's `timeout`. It may have waited for a \
+    row that the failed block has locked, whose transaction is still open; put a `do_try` around that block, \
+    and the statement in its `do_catch`";
 const OTHER_STORE: &str =
     "its `connection` is not the `PostgresStore` of the block, or a clone of it";
 
@@ -105,7 +108,7 @@ impl SqlStep {
         }
         let database = SqlDatabase::find(&self.connection, setup)?;
         setup.write_to(database.id(), OTHER_STORE);
-        let place = setup.position.location.in_route(setup.route_id()).to_string();
+        let place = setup.position.location.in_route(setup.route_id());
         let row_type = self.row_type;
         let check = move |columns: &[&str]| row_type.map_or(Ok(()), |it| it.check(columns));
         Ok(Server::Postgres(database.prepare_at_start(&self.statement, place, check, setup)))
@@ -121,6 +124,12 @@ impl SqlStep {
             let arguments = self.statement.arguments(exchange)?;
             let transaction = exchange.open_transaction().map(|open| &**open);
             match self.server.get()? {
+                Server::Postgres(runner) if exchange.holds_up_transaction() => {
+                    let running = runner.run_into(transaction, &arguments, rows.as_mut());
+                    Box::pin(tokio::time::timeout(runner.timeout(), running))
+                        .await
+                        .map_err(|_| CamelError::TimedOut(HELD_UP.into()))??
+                }
                 Server::Postgres(runner) => {
                     runner.run_into(transaction, &arguments, rows.as_mut()).await?
                 }

@@ -52,7 +52,7 @@ impl Bound<'_> {
             (Form::Bytes, Value::Bytes(bytes)) => out.put_slice(bytes),
             // This is how serde writes a `Vec<u8>`.
             (Form::Bytes, Value::Json(json)) if !is_whole => {
-                out.put_slice(&bytes_of(json.as_str())?)
+                out.put_slice(&bytes_of(json.as_str())?);
             }
             (Form::Json, Value::Text(text)) if !is_whole => {
                 serde_json::to_writer(out.writer(), text.as_str())?;

@@ -5,6 +5,7 @@ use std::fmt;
 use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use futures_core::Stream;
 use smallvec::SmallVec;
@@ -97,6 +98,11 @@ impl Runner {
         self.types.get_or_init(|| types);
         let checked = if self.gives_rows { columns::check(&columns, is_direct) } else { Ok(()) };
         Ok(checked.map(|()| columns))
+    }
+
+    /// That of the store.
+    pub(crate) fn timeout(&self) -> Duration {
+        self.database.timeout
     }
 
     fn refusal(&self, error: &Error) -> String {
@@ -212,9 +218,9 @@ impl Runner {
         connection: &Connection,
         arguments: &[SqlArgument<'_>],
     ) -> Result<RowStream, Failure> {
-        let types = self.types.get().ok_or(Failure::Row(CamelError::NotRunning))?;
+        let inferred = self.types.get().ok_or(Failure::Row(CamelError::NotRunning))?;
         let mut bound = SmallVec::<[Bound<'_>; 8]>::new();
-        for ((argument, written), described) in arguments.iter().zip(&self.written).zip(types) {
+        for ((argument, written), described) in arguments.iter().zip(&self.written).zip(inferred) {
             bound.push(Bound { argument, written, described });
         }
         let known = connection.prepared().get(&self.text);
@@ -262,10 +268,11 @@ impl Runner {
         let index = answer.where_().and_then(|place| parameter_in(place, "portal parameter $"));
         let parameter =
             index.and_then(|index| self.written.get(index).zip(self.types.get()?.get(index)));
-        match parameter.map(|(written, wanted)| misfit(written, wanted, describe(&error))) {
-            Some(text) => ErrorClass::MessageFault.of(WrongArgument { text, error }).into(),
-            None => ErrorClass::MessageFault.of(error).into(),
+        let mut text = crate::backends::postgres::server_error_text(&error).unwrap_or_default();
+        if let Some((written, wanted)) = parameter {
+            text = misfit(written, wanted, text);
         }
+        ErrorClass::MessageFault.of(WrongData { text, error }).into()
     }
 }
 
@@ -305,25 +312,26 @@ async fn until_lost(database: &Database, connection: &Connection) -> String {
     }
 }
 
-/// The server's error for a value that it cannot read, with the `${..}` that gave the value.
-struct WrongArgument {
+/// The server's error about a value, with the `${..}` that gave the value if that is known. The client's
+/// own text is only "db error".
+struct WrongData {
     text: String,
     error: Error,
 }
 
-impl fmt::Display for WrongArgument {
+impl fmt::Display for WrongData {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.text)
     }
 }
 
-impl fmt::Debug for WrongArgument {
+impl fmt::Debug for WrongData {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.text)
     }
 }
 
-impl std::error::Error for WrongArgument {
+impl std::error::Error for WrongData {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
         Some(&self.error)
     }

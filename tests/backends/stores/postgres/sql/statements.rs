@@ -148,6 +148,7 @@ async fn an_error_has_the_class_of_its_cause() {
     send(1, 1).await.unwrap();
     let duplicate = send(1, 1).await.unwrap_err();
     assert_eq!(duplicate.class(), ErrorClass::MessageFault);
+    assert_says(&duplicate, "violates unique constraint");
     assert_eq!(duplicate.find::<tokio_postgres::Error>().unwrap().code().unwrap().code(), "23505");
     assert_eq!(send(2, 3).await.unwrap_err().class(), ErrorClass::FailedAttempt);
     assert_eq!(send(9, 1).await.unwrap_err().class(), ErrorClass::Outage);

@@ -97,24 +97,22 @@ async fn start_names_the_stub_that_is_missing() {
 
 #[tokio::test]
 async fn a_statement_that_writes_is_outside_a_kafka_transaction() {
+    // The hazard ends `start()` before anything connects.
     let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let start = async |called: Route| {
-        let context = CamelContext::new();
-        context.stub("sql:postgres").unwrap();
-        let kafka =
-            KafkaConnection::new(&format!("kafka://{}", silent.local_addr().unwrap())).unwrap();
-        context.register_connection("kafka", kafka).unwrap();
-        context.add_route(called).unwrap();
-        // The route that nobody reads ends `start()` before anything connects.
-        context.add_route(route! {
-            from("kafka:a?group=b&exactly_once=true").strict().allow(poison_message).to("direct:sql").to("direct:unread")
-        }).unwrap();
-        context.start().await.unwrap_err().to_string()
-    };
-    assert_says(
-        &start(route! { from("direct:sql").sql("DELETE FROM jobs") }).await,
-        "outside_transaction",
-    );
-    let of_query = start(route! { from("direct:sql").sql("SELECT id FROM jobs") }).await;
-    assert!(!of_query.contains("outside_transaction"), "{of_query}");
+    let kafka = KafkaConnection::new(&format!("kafka://{}", silent.local_addr().unwrap()));
+    let context = CamelContext::new();
+    context.register_connection("kafka", kafka.unwrap()).unwrap();
+    for uri in ["sql:reads", "sql:writes"] {
+        context.stub(uri).unwrap();
+    }
+    context
+        .add_route(route! {
+            from("kafka:a?group=b&exactly_once=true").strict().allow(poison_message)
+                .sql("SELECT id FROM jobs", connection = "reads")
+                .sql("DELETE FROM jobs", connection = "writes")
+        })
+        .unwrap();
+    let refusal = context.start().await.unwrap_err().to_string();
+    assert_says(&refusal, "`sql:writes` is outside the source's transaction");
+    assert!(!refusal.contains("sql:reads"), "{refusal}");
 }

@@ -2,7 +2,7 @@ use camel_runtime::prelude::*;
 use support::servers::eventually;
 use support::{Latch, or_skip, with_id};
 
-use super::super::{Shop, book, context};
+use super::super::{Shop, book, context, impatient, running};
 use super::{assert_says, refusal};
 
 #[tokio::test]
@@ -69,6 +69,45 @@ async fn a_conflict_runs_the_whole_block_again_and_a_handler_writes_outside_it()
         running.send(Message::new(body)).await.unwrap();
     }
     assert_eq!(shop.ledger().await, ["a2", "failed b"]);
+}
+
+#[tokio::test]
+async fn a_handler_runs_once_after_the_retries_and_the_rollback() {
+    let shop = or_skip!(Shop::open().await);
+    let running = shop.run(route! {
+        from("direct:in")
+            .redelivery(max = 2, delay = "1ms")
+            .on_exception(CamelError, when = "${body} == 'skipped'", continued = true) {}
+            .on_exception(CamelError, handled = true) { .sql("INSERT INTO ledger VALUES (${body})").to("mock:handled") }
+            .transaction("postgres") {
+                .sql("INSERT INTO ledger VALUES (${body})")
+                .filter("${body} != 'whole'") { .to("mock:failing") }
+                .filter("${body} == 'whole'") { .set_body("part").split(lines()) { .to("mock:failing") } }
+            }
+    }).await;
+    running.mock("failing").reply_with(|_| Err("no".into()));
+    for body in ["failed", "skipped", "whole"] {
+        running.send(Message::new(body)).await.unwrap();
+    }
+    // A part's handler ends only that part, so the rest of its transaction commits.
+    assert_eq!(shop.ledger().await, ["failed", "part", "skipped", "whole"]);
+    assert_eq!(running.bodies("handled"), ["failed", "part"]);
+    assert_eq!(running.bodies("failing").len(), 9);
+}
+
+#[tokio::test]
+async fn a_handler_that_waits_for_a_lock_of_its_own_transaction_fails() {
+    let shop = or_skip!(Shop::open().await);
+    let route = route! {
+        from("direct:in")
+            .on_exception(CamelError, handled = true) { .sql("INSERT INTO ledger VALUES (${body})") }
+            .idempotent_consumer(body(), repository = "postgres", transactional = true) {
+                .sql("INSERT INTO ledger VALUES (${body})")
+                .fail("no")
+            }
+    };
+    let running = running(&impatient(&shop.url).await, [route]).await;
+    assert!(matches!(running.send(Message::new("a")).await, Err(CamelError::Failed(_))));
 }
 
 #[tokio::test]

@@ -59,7 +59,10 @@ async fn a_value_that_does_not_fit_is_the_fault_of_the_message_and_is_named() {
         from("direct:in").sql("SELECT ${body.a}::int2 a, ${body.b}::int[] b, ${body.c}::text c, ${body.d}::bytea d, ${body.e}::date e")
     }).await;
     for (body, said) in [
-        (json!({"a": "x"}), "`${body.a}` does not fit the SQL type int2: invalid input syntax"),
+        (
+            json!({"a": "x"}),
+            "`${body.a}` does not fit the SQL type int2: db error: invalid input syntax",
+        ),
         (json!({"a": 1.5}), "`${body.a}`"),
         (json!({"a": 70_000}), "out of range"),
         (json!({"b": "[1]"}), "`${body.b}` does not fit the SQL type _int4: expected a JSON array"),

@@ -191,14 +191,14 @@ impl Poller {
     /// If one row makes the query fail, as by a cast, the others are still found.
     async fn read(&self, keys: &[&str]) -> Result<Vec<Found>, CamelError> {
         match self.query.read(keys).await {
-            Err(error) if !error.is_outage() => {}
+            Err(error) if may_be_about_a_row(&error) => {}
             answer => return answer,
         }
         let mut found = Vec::new();
         for key in keys {
             match self.query.read(&[key]).await {
                 Ok(rows) => found.extend(rows),
-                Err(error) if error.is_outage() => return Err(error),
+                Err(error) if !may_be_about_a_row(&error) => return Err(error),
                 Err(error) => found.push(((*key).to_owned(), Err(error))),
             }
         }
@@ -226,7 +226,9 @@ impl Poller {
             self.log(LogLevel::Error, format_args!("the row {key} is left where it is: {problem}"));
             taken.settle(Outcome::Failed(UNREADABLE_WAIT));
         }
-        taken.into_values().for_each(|taken| taken.settle(Outcome::Gone));
+        for taken in taken.into_values() {
+            taken.settle(Outcome::Gone);
+        }
         rows
     }
 
@@ -298,4 +300,10 @@ impl Poller {
             sleep(SourceMonitor::SAMPLE_INTERVAL).await;
         }
     }
+}
+
+/// An outage is not, and nor is a missing table, column or right, whose codes start with 42.
+fn may_be_about_a_row(error: &CamelError) -> bool {
+    let code = error.find::<tokio_postgres::Error>().and_then(tokio_postgres::Error::code);
+    !error.is_outage() && !code.is_some_and(|code| code.code().starts_with("42"))
 }

@@ -57,7 +57,9 @@ impl Taken {
 impl Drop for Taken {
     fn drop(&mut self) {
         // If the source has stopped, the lease lapses.
-        _ = self.held.take().map(|held| self.settled.send(held));
+        if let Some(held) = self.held.take() {
+            _ = self.settled.send(held);
+        }
     }
 }
 
