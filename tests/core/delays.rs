@@ -227,6 +227,7 @@ async fn parallel_parts_that_call_a_route_with_one_thread_do_not_deadlock() {
             .split(lines(), threads = 3) {
                 .delay(body(), max = "1s", release_thread = releases).to("direct:narrow")
             }
+            .to("direct:narrow")
         }
     };
     for (has_window, releases) in [(false, true), (true, true), (true, false)] {
@@ -239,7 +240,7 @@ async fn parallel_parts_that_call_a_route_with_one_thread_do_not_deadlock() {
             vec![caller, route! { from("direct:narrow").threads(1).delay("1s") }]
         })
         .await;
-        assert_eq!(seconds_to_drain(&broker).await, 12);
+        assert_eq!(seconds_to_drain(&broker).await, 16);
     }
 }
 

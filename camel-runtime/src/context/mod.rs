@@ -275,7 +275,9 @@ impl CamelContext {
         let started = async {
             self.prepare_additions()?;
             let routes = self.ready_routes();
-            routes.iter().for_each(|route| route.set_suspended(route.info.starts_suspended));
+            for route in &routes {
+                route.set_suspended(route.info.starts_suspended);
+            }
             let faults: Vec<_> = routes.iter().map(|it| it.info.server_faults.clone()).collect();
             let lifecycles = self.needed_lifecycles();
             ServerFaults::refuse_during(&faults, operation.start_lifecycles(&lifecycles)).await

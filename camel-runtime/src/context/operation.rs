@@ -63,7 +63,9 @@ impl Operation {
         context.workload.starts.fetch_add(1, SeqCst);
         let (suspended, running): (Vec<_>, Vec<_>) =
             routes.iter().partition(|route| route.info.starts_suspended);
-        suspended.into_iter().for_each(|route| self.start_suspended(route));
+        for route in suspended {
+            self.start_suspended(route);
+        }
         running.iter().map(|route| route.activity()).chain([context]).for_each(open);
         for route in running {
             self.start_route(route);

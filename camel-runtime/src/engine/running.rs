@@ -304,9 +304,10 @@ impl RunningRoute {
 
         // An exchange in this route may be waiting for the caller's thread, so we wait without it.
         let outer = exchange.slot().cloned();
-        let leaves_window = exchange.calls_without_thread();
-        // A transaction keeps the thread if it can, since another exchange could use that to wait for
-        // its locks.
+        // A caller with delays that release their thread needs none of its own during the call. It can
+        // then keep the one that it has in a transaction, whose locks another exchange could wait for.
+        let leaves_window = outer.as_ref().is_some_and(|outer| outer.has_releasing_delays());
+        let waiting = outer.as_ref().map(|outer| outer.note_wait_for_route());
         if let Some(outer) = &outer
             && !(leaves_window && exchange.open_transaction().is_some())
         {
@@ -318,13 +319,16 @@ impl RunningRoute {
             }
         };
         let pass = admission.pass(exchange).await;
+        drop(waiting);
         let slot = pass.as_ref().ok().and_then(Pass::slot).cloned();
         if pass.is_err() || (slot.is_none() && !leaves_window) {
             take_thread_again().await;
             let _pass = pass?;
             return self.call_at_depth(exchange).await;
         }
-        slot.iter().for_each(|slot| slot.note_caller(outer.as_ref()));
+        if let Some(slot) = &slot {
+            slot.note_caller(outer.as_ref());
+        }
         exchange.replace_slot(slot);
         let visit = Visit(exchange, outer.clone());
         let result = self.call_at_depth(visit.0).await;

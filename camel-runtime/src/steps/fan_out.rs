@@ -129,12 +129,12 @@ impl<'a> FanOut<'a> {
             self.note(index, &mut child, result);
             tokio::task::coop::consume_budget().await;
         } else {
-            child.slot().inspect(|slot| slot.note_parallel_parts());
             let children = Arc::clone(&self.parent.children);
             let steps = Arc::clone(steps);
             let work = Work::begin(Arc::clone(self.activity));
             let running = async move {
                 let result = work.inside(Box::pin(children.run(&steps, &mut child))).await;
+                child.slot().inspect(|slot| slot.lend_thread_if_a_part_waits());
                 (index, child, result)
             };
             match FieldsText::current() {
@@ -197,6 +197,11 @@ impl<'a> FanOut<'a> {
     pub(super) async fn finish(mut self) -> StepResult {
         while !self.running.is_empty() {
             self.join_one().await;
+        }
+        if self.rules.threads > 1
+            && let Some(slot) = self.parent.scope.slot()
+        {
+            slot.take_thread().await;
         }
         let result = match self.failure.take() {
             Some((_, error)) => Err(error),

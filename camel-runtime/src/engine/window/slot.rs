@@ -34,7 +34,8 @@ pub(crate) struct Slot {
     /// How many parts of the exchange may be waiting for a thread, and what tells them that it has one.
     thread_waiters: AtomicUsize,
     got_thread: Notify,
-    has_had_parallel_parts: AtomicBool,
+    /// How many parts wait for a thread of a route that they call.
+    route_waiters: AtomicUsize,
     claims: Mutex<Claims>,
     /// These two are for `delays.rs`.
     pub(super) permit: Option<Permit>,
@@ -73,7 +74,7 @@ impl Window {
             has_thread: false.into(),
             thread_waiters: 0.into(),
             got_thread: Notify::new(),
-            has_had_parallel_parts: false.into(),
+            route_waiters: 0.into(),
             claims: Mutex::default(),
             permit: self.is_only_for_delays().then(|| Permit::new(room.take())),
             caller: OnceLock::new(),
@@ -142,7 +143,9 @@ impl Slot {
             thread = self.window.threads.acquire() => thread.ok(),
         };
         self.thread_waiters.fetch_sub(1, SeqCst);
-        thread.into_iter().for_each(|thread| self.keep(thread));
+        if let Some(thread) = thread {
+            self.keep(thread);
+        }
     }
 
     /// Parts of one exchange may each have got a thread, and only one is kept.
@@ -155,8 +158,25 @@ impl Slot {
         }
     }
 
-    pub(crate) fn note_parallel_parts(&self) {
-        self.has_had_parallel_parts.store(true, Relaxed);
+    /// Notes, until the result is dropped, that the exchange or a part of it waits to enter a route.
+    pub(in crate::engine) fn note_wait_for_route(&self) -> impl Drop {
+        struct Waiter<'a>(&'a AtomicUsize);
+        impl Drop for Waiter<'_> {
+            fn drop(&mut self) {
+                self.0.fetch_sub(1, SeqCst);
+            }
+        }
+
+        self.route_waiters.fetch_add(1, SeqCst);
+        Waiter(&self.route_waiters)
+    }
+
+    /// For a parallel part that has ended, and may have taken the thread that a sibling had lent. The
+    /// route that the sibling waits for may be held by an exchange that needs this thread.
+    pub(crate) fn lend_thread_if_a_part_waits(&self) {
+        if self.route_waiters.load(SeqCst) > 0 {
+            self.lend_thread();
+        }
     }
 
     /// Moves on to `stage`, and returns whether it has the turn there.
@@ -330,16 +350,6 @@ impl Slot {
 }
 
 impl Exchange {
-    /// Whether it calls a route that has `threads` on that route's thread alone. It must if the window's
-    /// thread could be kept by an exchange that waits for the called route, as when one part has taken
-    /// it while another waits, or the two would wait for each other.
-    pub(in crate::engine) fn calls_without_thread(&self) -> bool {
-        self.slot().is_some_and(|slot| {
-            slot.has_releasing_delays()
-                || (self.runs_beside_relatives && slot.has_had_parallel_parts.load(Relaxed))
-        })
-    }
-
     /// Waits for the exchange's turn in `stage`, and for a thread.
     #[inline]
     pub(crate) async fn take_turn(&mut self, stage: Stage) -> StepResult {
