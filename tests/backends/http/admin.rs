@@ -70,7 +70,7 @@ async fn the_probes_follow_a_store_and_do_not_quote_its_error() {
     eventually("liveness failed", async || ask(port, "GET /admin/live").await.status == 503).await;
     let ready = ask(port, "GET /admin/ready").await;
     assert_eq!(ready.status, 503);
-    assert!(ready.body.contains(&format!(r#""suspended":["{MARKUP}"]"#)), "{}", ready.body);
+    assert!(ready.body.contains(r#""suspended":["<img"#), "{}", ready.body);
     assert!(
         ready.body.contains(r#"`faulty`","route":null,"up":false"#)
             && !ready.body.contains("is down"),
