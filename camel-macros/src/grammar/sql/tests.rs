@@ -38,6 +38,8 @@ fn a_mistake_is_refused_with_its_fix() {
         SELECT '${body}' => needs no quotes
         SELECT 1 WHERE a LIKE E'\'%${body}%' => `LIKE '%' || ${body.name} || '%'`
         DO $$ BEGIN PERFORM ${body}; END $$ => inside an SQL string
+        SELECT $$a$${body} => inside an SQL string
+        SELECT $${body}$$ => inside an SQL string
         SELECT "${header.column}" => cannot name a table
         INSERT INTO ${header.table} VALUES (1) => cannot name a table
         SELECT * FROM orders_${header.year} => part of a name
@@ -119,7 +121,7 @@ proptest! {
     ) {
         _ = (parse_query(&text), parse_on_consume(&text));
         match parse(&text) {
-            Ok(statement) => prop_assert!(!statement.text.contains("${body}")),
+            Ok(statement) => prop_assert_eq!(statement.text.find("${body}"), None),
             Err(faults) => prop_assert!(faults.iter().all(|it| text.get(it.range.clone()).is_some())),
         }
     }

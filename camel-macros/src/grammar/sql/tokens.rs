@@ -160,10 +160,12 @@ fn after_dollar(rest: &mut Cursor<'_>, start: Cursor<'_>) -> Result<Kind, Fault>
         return Err(rest.since(start).fault(advice));
     }
     let opening = rest.since(start);
-    let inside = rest.take_until(opening.text).ok_or_else(|| {
+    rest.take_until(opening.text).ok_or_else(|| {
         opening.fault(format!("this quote is never closed; add `{}`", opening.text))
     })?;
-    refuse_function(inside, IN_STRING).map(|()| Kind::Quoted)
+    // The last `$` of either quote may have been meant to start a `${..}`.
+    rest.eat("{");
+    refuse_function(rest.since(start), IN_STRING).map(|()| Kind::Quoted)
 }
 
 /// Moves past a comment, and returns whether there was one.
