@@ -53,7 +53,9 @@ async fn a_stubbed_outage_is_handed_back_and_makes_no_dead_letter() {
 #[tokio::test(start_paused = true)]
 async fn a_queue_carries_what_one_route_sends_to_the_route_that_reads() {
     let (context, queue, _quiet) = (CamelContext::new(), StubQueue::new(), Logs::capture());
-    context.add_route(route! { from("direct:in").to("file:spool") }).unwrap();
+    context
+        .add_route(route! { from("direct:in").to("file:spool?file_name=new/${body}.txt") })
+        .unwrap();
     context.add_route(route! { from("file:spool").allow(poison_message).to("mock:out") }).unwrap();
     context.stub("file:spool").unwrap().connect(&queue);
     let input = context.producer(endpoint!("direct:in")).unwrap();
@@ -62,7 +64,12 @@ async fn a_queue_carries_what_one_route_sends_to_the_route_that_reads() {
 
     input.send(Message::new("order")).await.unwrap();
     queue.assert_is_drained(PATIENCE).await;
-    assert_eq!(texts(&context.mock("out").received()), ["order"]);
+    let out = context.mock("out");
+    out.expected_bodies_received(["order"]);
+    out.expected_header_received("CamelFileName", "new/order.txt");
+    out.expected_header_received("CamelFileNameOnly", "order.txt");
+    out.expected_header_received("CamelFileLength", 5);
+    out.assert_is_satisfied().await;
     context.stop().await.unwrap();
 }
 

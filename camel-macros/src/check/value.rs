@@ -58,18 +58,7 @@ pub(super) fn check(
             diagnostics.parse(text, sql::parse).map(Expression::Statement).map(Value::Expression)
         }
         Kind::Pattern => plain::header_pattern(&expr, diagnostics).map(Value::Pattern),
-        Kind::Patterns => {
-            let Expr::Array(list) = &expr else {
-                return refuse(
-                    &expr,
-                    "expected a list of patterns, as in `[\"id\", \"x-*\"]`",
-                    diagnostics,
-                );
-            };
-            let patterns: Vec<_> =
-                list.elems.iter().map(|item| plain::header_pattern(item, diagnostics)).collect();
-            patterns.into_iter().collect::<Option<_>>().map(Value::Patterns)
-        }
+        Kind::Patterns => header_patterns(&expr, diagnostics),
         Kind::Source => endpoint::check(expr, Side::Source, diagnostics).map(Value::Endpoint),
         Kind::Sink if let Some(call) = url::as_form(&expr) => {
             url::form(call, check, diagnostics).map(Value::Endpoint)
@@ -127,4 +116,13 @@ pub(super) fn check(
         | Kind::Url
         | Kind::Rust => Some(Value::Rust(expr)),
     }
+}
+
+fn header_patterns(expr: &Expr, diagnostics: &mut Diagnostics) -> Option<Value> {
+    let Expr::Array(list) = expr else {
+        return refuse(expr, "expected a list of patterns, as in `[\"id\", \"x-*\"]`", diagnostics);
+    };
+    let patterns: Vec<_> =
+        list.elems.iter().map(|item| plain::header_pattern(item, diagnostics)).collect();
+    patterns.into_iter().collect::<Option<_>>().map(Value::Patterns)
 }

@@ -41,7 +41,7 @@ pub use setup::{PossibleHazard, resolve_charset, resolve_name, resolve_prefetch}
 
 pub use crate::endpoint::mistakes::refuse_markup_in_name;
 pub use crate::endpoint::readable::{Naming, Readable};
-pub use crate::endpoint::stub_queue::{StubDelivery, StubReading};
+pub use crate::endpoint::stub_queue::{StubDelivery, StubReading, add_missing};
 pub use crate::endpoint::template::Filled;
 pub use crate::engine::backoff::{Backoff, Jitter};
 pub use crate::engine::task::{BoxFuture, all_at_once, catch_panic, contain_panic, spawn_cleanup};

@@ -13,7 +13,7 @@ use super::stub_request::{Replies, Requesters};
 use crate::backend::RedeliveryDelay;
 use crate::exchange::ReplyTo;
 use crate::telemetry::monitor::{Age, SourceMonitor};
-use crate::{Acknowledgement, BoxError, CamelError, HandBack, Headers, Intake, Message};
+use crate::{Acknowledgement, BoxError, CamelError, HandBack, Headers, Intake, Message, Value};
 
 /// Stands in for the queue, topic or outbox behind a [`Stub`](crate::Stub) that is
 /// [connected](crate::Stub::connect) to it.
@@ -76,10 +76,28 @@ pub struct StubDelivery<'a> {
     pub number: u64,
     /// The key that it was sent with.
     pub key: Option<&'a str>,
+    /// The size of its body, in bytes.
+    pub length: u64,
     /// Whether it has been delivered before.
     pub is_repeated: bool,
     /// How many of its attempts have failed. An outage counts as none.
     pub failures: u32,
+}
+
+#[allow(dead_code, reason = "it is for endpoints behind features")]
+impl StubDelivery<'_> {
+    /// A name for it as a file or an object.
+    pub fn key_or_number(&self) -> String {
+        self.key.map_or_else(|| self.number.to_string(), str::to_owned)
+    }
+}
+
+/// For [`StubReading::add_headers`]: sets a header, unless the test or the sender has.
+#[allow(dead_code, reason = "it is for endpoints behind features")]
+pub fn add_missing(headers: &mut Headers, name: &'static str, value: impl Into<Value>) {
+    if headers.get(name).is_none() {
+        headers.insert(name, value);
+    }
 }
 
 impl Default for StubReading {
@@ -106,7 +124,8 @@ impl StubQueue {
         self.add(message, None);
     }
 
-    /// Adds a message with a key. `kafka:` and `outbox:` keep messages with equal keys in order.
+    /// Adds a message with a key. `kafka:` and `outbox:` keep messages with equal keys in order,
+    /// and `file:` and `s3:` take the key as the name of the file or object.
     pub fn push_with_key(&self, key: impl Into<String>, message: Message) {
         self.add(message, Some(key.into()));
     }
@@ -230,6 +249,7 @@ impl State {
             name: &reading.name,
             number,
             key: entry.key.as_deref(),
+            length: entry.message.body.as_slice().map_or(0, <[u8]>::len) as u64,
             is_repeated: entry.deliveries > 0,
             failures: entry.failures,
         };

@@ -8,7 +8,7 @@ use tokio::sync::Semaphore;
 use super::items::Items;
 use super::{Polled, Poller, Shared};
 use crate::backend::settler::Settler;
-use crate::backend::{Hazard, SourceKeys, hex_digest};
+use crate::backend::{Hazard, RedeliveryDelay, SourceKeys, StubReading, hex_digest};
 use crate::{BoxError, IdempotentRepository, Setting, Setup};
 
 const MAX_PREFETCH: usize = 50_000;
@@ -61,6 +61,19 @@ impl PollOptions {
         }
         setup.declare_prefetch(prefetch);
         Ok((poll, prefetch))
+    }
+
+    /// For the source's `prepare_stub`: a failed item comes again at the next poll.
+    ///
+    /// # Errors
+    /// As [`pace`](Self::pace).
+    pub fn for_stub(&self, setup: &mut Setup) -> Result<StubReading, BoxError> {
+        let (poll, prefetch) = self.pace(setup)?;
+        Ok(StubReading {
+            prefetch,
+            redelivery_delay: RedeliveryDelay(poll),
+            ..StubReading::default()
+        })
     }
 
     /// For the source's `prepare`. `address` names what is polled, alike in every process. An item is

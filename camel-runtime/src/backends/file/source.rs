@@ -15,8 +15,11 @@ use super::volume::Volume;
 use super::{File, Stamp, blocking, is_exhaustion};
 use crate::backend::disk::FileId;
 use crate::backend::polling::PollOptions;
-use crate::backend::{Labels, RedeliveryDelay, SourceMonitor, resolve_charset};
-use crate::{BoxError, Intake, Setting, Setup, Source};
+use crate::backend::{
+    Labels, RedeliveryDelay, SourceMonitor, StubDelivery, StubReading, add_missing, now,
+    resolve_charset,
+};
+use crate::{BoxError, Headers, Intake, Setting, Setup, Source};
 
 /// While the route is busy, the wait between scans is at least this many times as long as a scan.
 const REST_PER_SCAN: u32 = 20;
@@ -199,6 +202,12 @@ impl Source for File {
         Ok(())
     }
 
+    fn prepare_stub(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
+        let reading = self.polling.for_stub(setup)?;
+        setup.read_stub(StubReading { add_headers: add_stub_headers, ..reading });
+        Ok(())
+    }
+
     async fn run(&self, intake: Intake) -> Result<(), BoxError> {
         if let Ok(kept) = self.kept.get() {
             kept.run(&intake, |count| _ = self.left_over.send_replace(count)).await;
@@ -228,4 +237,13 @@ impl Source for File {
             }
         }
     }
+}
+
+/// The headers that the test has not given are those of a file that was written just now.
+fn add_stub_headers(delivery: &StubDelivery<'_>, headers: &mut Headers) {
+    let name = headers.parse("CamelFileName").unwrap_or_else(|_| delivery.key_or_number());
+    add_missing(headers, "CamelFileNameOnly", name.rsplit('/').next());
+    add_missing(headers, "CamelFileName", name);
+    add_missing(headers, "CamelFileLength", delivery.length);
+    add_missing(headers, "CamelFileLastModified", now().ok().map(jiff::Timestamp::as_millisecond));
 }

@@ -5,9 +5,9 @@ use bytes::Bytes;
 use super::destination::{Destination, Kind};
 use super::encoding::{Item, Malformed};
 use super::{CONTENT, identifiers};
-use crate::backend::StubDelivery;
 use crate::backend::broker::Content;
 use crate::backend::now;
+use crate::backend::{StubDelivery, add_missing};
 use crate::{Body, Headers, Message, Text, Value};
 
 const DEFAULT_PRIORITY: i64 = 4;
@@ -166,6 +166,13 @@ fn body(parts: &[Item<'_>], encoded: &Bytes) -> Result<Body, (Body, &'static str
     }
 }
 
+pub(super) fn add_stub_headers(delivery: &StubDelivery<'_>, headers: &mut Headers) {
+    add_missing(headers, "JMSMessageID", format!("ID:{}-{}", delivery.name, delivery.number));
+    add_missing(headers, "JMSPriority", DEFAULT_PRIORITY);
+    headers.insert("JMSRedelivered", delivery.failures > 0);
+    headers.insert("JMSXDeliveryCount", delivery.failures.saturating_add(1));
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -194,15 +201,4 @@ mod tests {
             decode(&[&start[..], &inside].concat().into());
         }
     }
-}
-
-pub(super) fn add_stub_headers(delivery: &StubDelivery<'_>, headers: &mut Headers) {
-    if headers.get("JMSMessageID").is_none() {
-        headers.insert("JMSMessageID", format!("ID:{}-{}", delivery.name, delivery.number));
-    }
-    if headers.get("JMSPriority").is_none() {
-        headers.insert("JMSPriority", DEFAULT_PRIORITY);
-    }
-    headers.insert("JMSRedelivered", delivery.failures > 0);
-    headers.insert("JMSXDeliveryCount", delivery.failures.saturating_add(1));
 }

@@ -14,10 +14,20 @@ use super::client::client_for;
 use super::sink::{S3, path_of};
 use super::upload::PART;
 use super::{push_segment, unless_gone, without_secrets};
-use crate::backend::{Labels, Naming, Readable, quoted, resolve_charset, resolve_name};
-use crate::{Body, BodyStream, BoxError, CamelError, Message, Setup, Sink};
+use crate::backend::{
+    Labels, Naming, Readable, StubDelivery, add_missing, now, quoted, resolve_charset, resolve_name,
+};
+use crate::{Body, BodyStream, BoxError, CamelError, Headers, Message, Setup};
 
 const KEY_HEADER: &str = "CamelAwsS3Key";
+
+/// The headers that the test has not given are those of an object that was written just now.
+pub(super) fn add_stub_headers(delivery: &StubDelivery<'_>, headers: &mut Headers) {
+    add_missing(headers, KEY_HEADER, delivery.key_or_number());
+    add_missing(headers, "CamelAwsS3ContentLength", delivery.length);
+    add_missing(headers, "CamelAwsS3LastModified", now().ok().map(jiff::Timestamp::as_millisecond));
+    add_missing(headers, "CamelAwsS3ETag", format!("\"{}\"", delivery.number));
+}
 
 /// A bucket that is read from.
 #[doc(hidden)]

@@ -11,7 +11,7 @@ use super::objects::Objects;
 use super::sink::{S3, path_of};
 use super::{unless_gone, without_secrets};
 use crate::backend::polling::{Listed, Listing, Opening, PollOptions, Polled, Poller};
-use crate::backend::{Resolved, WithCauses, quoted, resolve_name, uri_options};
+use crate::backend::{Resolved, StubReading, WithCauses, quoted, resolve_name, uri_options};
 use crate::endpoint::Template;
 use crate::{BoxError, Intake, Setting, Setup, Sink, Source};
 
@@ -119,6 +119,20 @@ impl S3 {
     }
 }
 
+/// A program that has both traits in scope and calls these on an `S3` means those of `Sink`. Without
+/// them its call would be ambiguous.
+#[doc(hidden)]
+impl S3 {
+    #[must_use]
+    pub fn uri(&self) -> String {
+        Sink::uri(self)
+    }
+
+    pub fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
+        Sink::prepare(self, setup)
+    }
+}
+
 #[diagnostic::do_not_recommend]
 impl Source for S3 {
     fn uri(&self) -> String {
@@ -135,7 +149,9 @@ impl Source for S3 {
     }
 
     fn prepare_stub(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
-        self.polling.pace(setup).map(drop)
+        let reading = self.polling.for_stub(setup)?;
+        setup.read_stub(StubReading { add_headers: super::objects::add_stub_headers, ..reading });
+        Ok(())
     }
 
     async fn run(&self, intake: Intake) -> Result<(), BoxError> {
