@@ -148,13 +148,44 @@ async fn a_watched_endpoint_goes_on_working() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn watching_what_nothing_sends_to_fails_the_start() {
-    let context = CamelContext::new();
-    context.add_route(route! { from("seda:in").to("log:out") }).unwrap();
-    context.watch("log:uot").unwrap();
-    let fault = context.start().await.unwrap_err().to_string();
-    assert!(
-        fault.contains("`log:uot` is watched, but nothing sends to it; there is `log:out`"),
-        "{fault}"
-    );
+async fn watching_what_is_no_sink_fails_the_start() {
+    for uri in ["log:uot", "seda:in", "file:prices"] {
+        let context = CamelContext::new();
+        let route = route! { from("seda:in").poll_enrich("file:prices?file_name=a").to("log:out") };
+        context.add_route(route).unwrap();
+        context.stub("file:prices").unwrap();
+        context.watch(uri).unwrap();
+        let fault = context.start().await.unwrap_err().to_string();
+        assert!(fault.contains(&format!("`{uri}` is watched, but it is no sink")), "{fault}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stubbed_folder_keeps_no_headers_and_gives_streams() {
+    let (context, queue) = (CamelContext::new(), StubQueue::new());
+    let note_stream = |exchange: &Exchange| matches!(exchange.input.body, Body::Stream(_));
+    let reader = route! {
+        from("file:spool")
+            .allow(poison_message)
+            .set_header("was-stream", note_stream)
+            .to("mock:out")
+            .poll_enrich("file:prices?file_name=a")
+            .set_header("was-stream", note_stream)
+            .to("mock:out")
+    };
+    context.add_route(reader).unwrap();
+    context.stub("file:spool").unwrap().connect(&queue);
+    context.stub("file:prices").unwrap().reply_with(|read| {
+        read.input.body = "prices".into();
+        Ok(())
+    });
+    let spool = context.producer(endpoint!("file:spool")).unwrap();
+    context.start().await.unwrap();
+
+    spool.send(Message::new("order").with_header("shop", "bonn")).await.unwrap();
+    let out = context.mock("out");
+    out.expected_bodies_received(["order", "prices"]);
+    out.expected_header_received("shop", Value::Null);
+    out.expected_header_received("was-stream", true);
+    out.assert_is_satisfied().await;
 }

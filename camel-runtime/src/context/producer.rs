@@ -83,7 +83,7 @@ impl NewProducer {
     pub(super) fn connect(self, info: &RouteInfo, resources: &Resources) {
         // A producer for `direct:` calls the target route itself, with no `to` step around it. That
         // route is then the outermost one, which settles the exchange.
-        let is_watched = resources.shared::<Watches>().get(&self.handle.0.uri).is_some();
+        let is_watched = resources.shared::<Watches>().has(&self.handle.0.uri);
         let called = info.sends().find_map(|send| match &send.to {
             Address::Direct(name) if self.is_direct && !is_watched => {
                 resources.shared::<DirectRoutes>().slot(name).get().cloned()

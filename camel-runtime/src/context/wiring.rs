@@ -119,18 +119,18 @@ impl<'a> Wiring<'a> {
             .iter()
             .filter(|info| !info.is_producer)
             .map(|route| route.source_uri.as_str());
-        let sends = self.infos.iter().flat_map(|info| info.sends());
-        let mut sinks: Vec<&str> = sends.map(|send| send.uri.as_str()).collect();
-        let mut endpoints: Vec<&str> = sources.chain(sinks.iter().copied()).collect();
-        for uris in [&mut sinks, &mut endpoints] {
-            uris.sort_unstable();
-            uris.dedup();
-        }
+        let sinks = self.infos.iter().flat_map(|info| info.sends()).map(|send| send.uri.as_str());
+        let mut endpoints: Vec<&str> = sources.chain(sinks).collect();
+        endpoints.sort_unstable();
+        endpoints.dedup();
         let stubs = resources.shared::<Stubs>().unmatched(&endpoints).into_iter().map(|uri| {
             format!("the stub `{uri}` matches no endpoint; there is {}", listing(&endpoints))
         });
-        let watches = resources.shared::<Watches>().unmatched(&sinks).into_iter().map(|uri| {
-            format!("`{uri}` is watched, but nothing sends to it; there is {}", listing(&sinks))
+        let watches = resources.shared::<Watches>().unattached().into_iter().map(|uri| {
+            format!(
+                "`{uri}` is watched, but it is no sink; the endpoints are {}",
+                listing(&endpoints)
+            )
         });
         stubs.chain(watches).collect()
     }

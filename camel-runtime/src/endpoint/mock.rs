@@ -271,6 +271,25 @@ impl MockEndpoint {
         self.reply(exchange)
     }
 
+    /// As [`Self::receive_at`], for a sink that stores only the body. The test still sees the headers, but
+    /// the stub's queue does not get them.
+    ///
+    /// Unstable: part of the kit for back ends.
+    ///
+    /// # Errors
+    /// The test's failure, or that of its reply.
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
+    #[allow(dead_code, reason = "it is for endpoints behind features")]
+    pub(crate) async fn receive_body(
+        &self,
+        exchange: &mut Exchange,
+        target: Target,
+    ) -> Result<(), BoxError> {
+        let message = self.admit(exchange).await?;
+        self.record_as(&Message::new(message.body.clone()), message, target);
+        self.reply(exchange)
+    }
+
     /// The message to record, unless the test has asked for a failure.
     pub(crate) async fn admit(&self, exchange: &Exchange) -> Result<Message, BoxError> {
         // A stream is read now, because its file or connection may be gone when the test looks at
@@ -293,9 +312,13 @@ impl MockEndpoint {
     }
 
     pub(crate) fn record(&self, message: Message, target: Target) {
+        self.record_as(&message.clone(), message, target);
+    }
+
+    fn record_as(&self, queued: &Message, message: Message, target: Target) {
         let mut state = self.0.state.lock();
         if let Some(queue) = &*self.0.queue.borrow() {
-            queue.add(message.clone(), target.key.clone());
+            queue.add(queued.clone(), target.key.clone());
         }
         state.received.push(message);
         state.targets.push(target);

@@ -13,7 +13,10 @@ use super::stub_request::{Replies, Requesters};
 use crate::backend::RedeliveryDelay;
 use crate::exchange::ReplyTo;
 use crate::telemetry::monitor::{Age, SourceMonitor};
-use crate::{Acknowledgement, BoxError, CamelError, HandBack, Headers, Intake, Message, Value};
+use crate::{
+    Acknowledgement, Body, BodyStream, BoxError, CamelError, HandBack, Headers, Intake, Message,
+    Value,
+};
 
 /// Stands in for the queue, topic or outbox behind a [`Stub`](crate::Stub) that is
 /// [connected](crate::Stub::connect) to it.
@@ -63,6 +66,8 @@ pub struct StubReading {
     pub redelivery_delay: RedeliveryDelay,
     /// Whether a message waits until the earlier ones with its key are acknowledged.
     pub keeps_keys_in_order: bool,
+    /// Whether the source gives each body as a stream.
+    pub gives_streams: bool,
     /// Adds the headers that the source gives to every message.
     pub add_headers: fn(&StubDelivery<'_>, &mut Headers),
 }
@@ -100,6 +105,14 @@ pub fn add_missing(headers: &mut Headers, name: &'static str, value: impl Into<V
     }
 }
 
+/// The body as a file or an object would come, so that Rust code which forgets to load it fails.
+pub(crate) fn as_stream(body: Body) -> Body {
+    let Ok(bytes) = body.to_bytes() else { return body };
+    let length = bytes.len();
+    let open = move || std::future::ready(Ok(std::io::Cursor::new(bytes.clone())));
+    Body::from(BodyStream::reopening(open, length)).labelled(body.label().cloned())
+}
+
 impl Default for StubReading {
     fn default() -> Self {
         Self {
@@ -107,6 +120,7 @@ impl Default for StubReading {
             prefetch: 100,
             redelivery_delay: RedeliveryDelay(Duration::from_secs(1)),
             keeps_keys_in_order: false,
+            gives_streams: false,
             add_headers: |_, _| {},
         }
     }
@@ -254,6 +268,9 @@ impl State {
             failures: entry.failures,
         };
         let mut message = entry.message.clone();
+        if reading.gives_streams {
+            message.body = as_stream(message.body);
+        }
         (reading.add_headers)(&delivery, &mut message.headers);
         let first_seen = entry.age.as_ref().map_or(now, Age::since);
         entry.age = monitor.as_ref().map(|monitor| monitor.unsettled_since(first_seen));

@@ -105,6 +105,11 @@ impl Filled {
         self.0.iter().map_while(|piece| piece.as_deref().ok()).collect()
     }
 
+    /// The text outside every `${..}`.
+    pub fn fixed_parts(&self) -> String {
+        self.0.iter().filter_map(|piece| piece.as_deref().ok()).collect()
+    }
+
     /// The value, of any type, if the template is one `${..}` and no more.
     pub fn whole_value(&self, exchange: &Exchange) -> Result<Option<Value>, CamelError> {
         let [Err(function)] = self.0.as_slice() else { return Ok(None) };

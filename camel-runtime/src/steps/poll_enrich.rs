@@ -2,6 +2,7 @@ use std::io;
 
 use crate::endpoint::Stubs;
 use crate::endpoint::readable::{Naming, Readable};
+use crate::endpoint::stub_queue::as_stream;
 use crate::engine::window::Shared;
 use crate::setup::{Address, Fact, Resolved, SendFact};
 use crate::steps::enrich::Merge;
@@ -123,7 +124,8 @@ impl<E: Readable> Read<E> {
         }
         let answered = stub.receive_at(&mut request, target).await;
         answered.map_err(|error| CamelError::from_endpoint(&self.uri, error))?;
-        Ok(Some(std::mem::take(&mut request.input)).filter(|it| !matches!(it.body, Body::Empty)))
+        let Message { body, headers, .. } = std::mem::take(&mut request.input);
+        Ok((!matches!(body, Body::Empty)).then(|| Message::from_parts(as_stream(body), headers)))
     }
 
     fn resolve(&mut self, setup: &mut Setup) -> Result<Origin<E::Reader>, BoxError> {

@@ -100,7 +100,7 @@ impl<S: Sink> Step for To<S> {
 
     fn prepare(&mut self, setup: &mut Setup) {
         let stub = setup.resources.shared::<Stubs>().as_sink(&self.uri);
-        let watch = setup.resources.shared::<Watches>().get(&self.uri);
+        let watch = setup.resources.shared::<Watches>().attach(&self.uri);
         let mut only_records = false;
         let destinations = setup.prepare_endpoint(|setup| match stub {
             Some(_) => {

@@ -8,6 +8,24 @@ use crate::Served;
 use crate::partner::{Partner, answer};
 
 #[tokio::test]
+async fn a_configured_header_that_no_request_could_carry_fails_the_start() {
+    let routes = [
+        route! { from("direct:in").to_url("http://127.0.0.1:1/x", request_headers = [("X-Key", "${body} {{key}}")]) },
+        route! { from("direct:in").to("http://127.0.0.1:1/x?header.X-Key={{key}}") },
+    ];
+    for route in routes {
+        let context = CamelContext::new();
+        context.set_property("key", "hunter2\n");
+        context.add_route(route).unwrap();
+        let fault = context.start().await.unwrap_err().to_string();
+        assert!(
+            fault.contains("holds a control character") && !fault.contains("hunter2"),
+            "{fault}"
+        );
+    }
+}
+
+#[tokio::test]
 async fn a_url_from_the_message_may_be_absolute_or_relative() {
     let partner = Partner::answering([answer(200, &[], "")]).await;
     let route =

@@ -24,6 +24,7 @@ fn each_function_becomes_a_numbered_parameter() {
         ("SELECT /* ' /* ; */ \" */ ${body}", "SELECT /* ' /* ; */ \" */ $1"),
         ("SELECT '{{1}}', größe ? ${body.replace('}', ';')}", "SELECT '{{1}}', größe ? $1"),
         ("SELECT 1 ORDER BY ${body} <-> place", "SELECT 1 ORDER BY $1 <-> place"),
+        ("SELECT '{{a,b},{c,d}}', '{{a},{b}}'", "SELECT '{{a,b},{c,d}}', '{{a},{b}}'"),
         ("SET LOCAL lock_timeout = 5", "SET LOCAL lock_timeout = 5"),
     ] {
         assert_eq!(parse(written).unwrap().text, sent);
@@ -49,6 +50,8 @@ fn a_mistake_is_refused_with_its_fix() {
         SELECT $1 => `${body.id}`
         SELECT :#id => no `:#`
         SELECT {{limit}} => `${properties:name}`
+        SELECT 1 WHERE shop = 'eu-{{shop:bonn}}' => `${properties:name}`, with no quotes
+        SELECT "{{column}}" => has no `{{placeholders}}`
         SELECT ${bodi} => body
         SELECT 1; SELECT 2 => its own `.sql(..)`
         begin => `.transaction("postgres")

@@ -147,6 +147,7 @@ fn quoted(
         if mark == "\\" {
             rest.take(rest.text.ceil_char_boundary(1));
         } else if !rest.eat(mark) {
+            refuse_placeholder(rest.since(start))?;
             return refuse_function(rest.since(start), advice).map(|()| Kind::Quoted);
         }
     }
@@ -190,6 +191,24 @@ fn skip_comment(rest: &mut Cursor<'_>) -> Result<bool, Fault> {
         }
     }
     Ok(true)
+}
+
+/// The text of an array of arrays also starts with `{{`, but nearly always with a digit, or has a comma or a quote.
+fn refuse_placeholder(mut text: Cursor<'_>) -> Result<(), Fault> {
+    let is_placeholder = |inside: &str| {
+        inside.starts_with(|first: char| first.is_ascii_alphabetic())
+            && !inside.contains([',', '"', '{', '}'])
+    };
+    let found = text.text.match_indices("{{").find_map(|(at, _)| {
+        let (inside, _) = text.text[at + 2..].split_once("}}")?;
+        is_placeholder(inside).then_some((at, inside.len() + 4))
+    });
+    let Some((at, length)) = found else { return Ok(()) };
+    text.take(at);
+    Err(text.take(length).fault(
+        "a statement has no `{{placeholders}}`, so this would be plain text. For a value write \
+         `${properties:name}`, with no quotes. For the characters themselves, write `'{' || '{name}}'`",
+    ))
 }
 
 fn refuse_function(mut text: Cursor<'_>, advice: &str) -> Result<(), Fault> {

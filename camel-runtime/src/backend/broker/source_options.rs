@@ -41,8 +41,8 @@ impl ResolvedOptions {
             name,
             prefetch: self.prefetch.into(),
             redelivery_delay: self.redelivery_delay,
-            keeps_keys_in_order: false,
             add_headers,
+            ..StubReading::default()
         }
     }
 }

@@ -72,6 +72,7 @@ impl PollOptions {
         Ok(StubReading {
             prefetch,
             redelivery_delay: RedeliveryDelay(poll),
+            gives_streams: true,
             ..StubReading::default()
         })
     }

@@ -64,7 +64,7 @@ impl Sink for File {
     ) -> Result<(), BoxError> {
         let (folder, name) = self.stubbed.get()?;
         let name = name.of(exchange).await?.as_str().to_owned();
-        stub.receive_at(exchange, Target::named(folder.display().to_string(), Some(name))).await
+        stub.receive_body(exchange, Target::named(folder.display().to_string(), Some(name))).await
     }
 }
 

@@ -136,7 +136,12 @@ impl HttpSink {
         let headers = self
             .own_headers
             .iter()
-            .map(|(name, value)| Ok((name.parse()?, value.resolve(setup)?)))
+            .map(|(name, value)| {
+                let value = value.resolve(setup)?;
+                // A key that is read from a file often ends in a line break, and would fail every message.
+                super::headers::header_value(name, value.fixed_parts().as_bytes())?;
+                Ok((name.parse()?, value))
+            })
             .collect::<Result<_, BoxError>>()?;
         let timeout = self.timeout.resolve_duration(setup)?;
         if timeout.is_zero() {

@@ -162,6 +162,6 @@ impl Sink for S3 {
     ) -> Result<(), BoxError> {
         let (bucket, key) = self.stubbed.get()?;
         let path = path_for(key.as_ref(), exchange).await?;
-        stub.receive_at(exchange, Target::named(bucket, Some(path.into()))).await
+        stub.receive_body(exchange, Target::named(bucket, Some(path.into()))).await
     }
 }

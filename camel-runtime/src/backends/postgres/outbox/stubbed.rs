@@ -12,6 +12,7 @@ pub(super) fn reading(name: String, options: &RelayOptions) -> StubReading {
         prefetch: options.prefetch,
         redelivery_delay: options.redelivery_delay,
         keeps_keys_in_order: true,
+        gives_streams: false,
         add_headers: |delivery, headers| {
             let id = format!("00000000-0000-4000-8000-{:012x}", delivery.number);
             headers.insert("CamelOutboxId", id);
