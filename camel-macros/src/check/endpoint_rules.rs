@@ -20,7 +20,8 @@ pub(super) fn conflict(
         return Some(format!("`{}:` needs a `{name}`, as in `?{name}={example}`", spec.scheme));
     }
     if spec.scheme == "sql" {
-        return super::sql::missing_option(has);
+        return super::sql::missing_option(has)
+            .or_else(|| super::sql::unused_key(setting_of("key")?, setting_of("on_consume")?));
     }
     let varies = |setting: &Setting| matches!(setting, Setting::Parts(parts) if parts.iter().any(|part| matches!(part, Part::Function(..))));
     // A placeholder may stand for either value.

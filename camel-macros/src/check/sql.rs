@@ -49,6 +49,16 @@ pub(super) fn missing_option(has: impl Fn(&str) -> bool) -> Option<String> {
     Some(format!("`sql:` needs `{missing}`, as in {EXAMPLE}"))
 }
 
+/// Refuses an `on_consume` that picks its rows by something else than the `key`.
+pub(super) fn unused_key(key: &Setting, on_consume: &Setting) -> Option<String> {
+    let (Setting::Text(key), Setting::Statement(on_consume)) = (key, on_consume) else {
+        return None;
+    };
+    (!on_consume.picks_rows_by(key)).then(|| format!(
+        "`on_consume` does not pick its row by the `key`, so it could consume rows that have not been read; compare `${{body.{key}}}` in its `WHERE`"
+    ))
+}
+
 /// Answers the ways in which Camel writes `sql:`, before the URI is parsed.
 pub(super) fn check_form(uri: &str, side: Side) -> Result<(), Fault> {
     let Some(rest) = uri.strip_prefix("sql:") else { return Ok(()) };

@@ -6,23 +6,23 @@ use quote::quote;
 use super::Expander;
 use super::function::Place;
 use super::value::optional;
-use crate::grammar::json_path::Segment;
 use crate::grammar::simple::Function;
-use crate::grammar::sql::{Rows, Statement};
+use crate::grammar::sql::{Rows, Statement, first_field};
 
 impl Expander {
     pub(super) fn statement(&self, statement: &Statement) -> TokenStream {
         let private = self.private();
         let functions = statement.parameters.functions();
-        let parameters = functions.zip(&statement.written).map(|(function, written)| {
+        let parameters = functions.zip(&statement.written).zip(&statement.picks_rows);
+        let parameters = parameters.map(|((function, written), picks_rows)| {
             let value = self.function(function, Place::Step);
             let is_whole = is_whole(function);
             let field = optional(first_field(function));
-            quote!(#private::SqlParameter::new(#value, #written, #is_whole, #field))
+            quote!(#private::SqlParameter::new(#value, #written, #is_whole, #field, #picks_rows))
         });
-        let Statement { text, may_write, .. } = statement;
+        let Statement { text, may_write, needs_transaction, .. } = statement;
         let gives_rows = statement.rows == Rows::Always;
-        quote!(#private::SqlStatement::new(#text, #private::list([#(#parameters),*]), #gives_rows, #may_write))
+        quote!(#private::SqlStatement::new(#text, #private::list([#(#parameters),*]), #gives_rows, #may_write, #needs_transaction))
     }
 }
 
@@ -33,10 +33,4 @@ fn is_whole(function: &Function) -> bool {
         Function::Header(_) | Function::Setting { .. } | Function::Environment(_) => true,
         _ => false,
     }
-}
-
-/// The `a` of `${body.a.b}`.
-fn first_field(function: &Function) -> Option<&String> {
-    let Function::Body(path) = function.source() else { return None };
-    if let Segment::Field(name) = path.first()? { Some(&name.text) } else { None }
 }

@@ -42,6 +42,10 @@ fn a_misused_source_is_explained() {
         r#"from("sql:a?key=id&query=SELECT 1 LIMIT 1&on_consume=CALL a(${body})")"#,
         "`prefetch`",
     );
+    assert_refused(
+        r#"from("sql:a?key=id&query=SELECT 1&on_consume=DELETE FROM a WHERE b = ${body.b}")"#,
+        "compare `${body.id}` in its `WHERE`",
+    );
 }
 
 #[cfg(feature = "postgres")]

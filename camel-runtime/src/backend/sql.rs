@@ -1,7 +1,7 @@
 //! An SQL statement as the macro has built it, the values of its parameters, and its rows.
 
 use std::borrow::Cow;
-use std::fmt;
+use std::{fmt, io};
 
 use smallvec::SmallVec;
 
@@ -20,6 +20,8 @@ pub struct SqlStatement {
     pub gives_rows: bool,
     /// False for a query that only reads tables, as far as its text shows.
     pub may_write: bool,
+    /// Whether all that it does ends with its transaction, as with `SET LOCAL`.
+    pub needs_transaction: bool,
 }
 
 /// One `${..}` of a statement.
@@ -31,6 +33,8 @@ pub struct SqlParameter {
     pub written: &'static str,
     /// The `a` of `${body.a.b}`.
     pub field: Option<&'static str>,
+    /// Whether it reads the body, in a place that decides which rows are changed.
+    pub picks_rows: bool,
 }
 
 /// The value of a parameter for one message.
@@ -50,8 +54,9 @@ impl SqlStatement {
         parameters: Vec<SqlParameter>,
         gives_rows: bool,
         may_write: bool,
+        needs_transaction: bool,
     ) -> Self {
-        Self { text, parameters, gives_rows, may_write }
+        Self { text, parameters, gives_rows, may_write, needs_transaction }
     }
 
     /// Resolves what the parameters name.
@@ -89,15 +94,60 @@ impl SqlParameter {
         written: &'static str,
         is_whole: bool,
         field: Option<&'static str>,
+        picks_rows: bool,
     ) -> Self {
-        Self { value: Box::new(value), is_whole, is_body: false, written, field }
+        Self { value: Box::new(value), is_whole, is_body: false, written, field, picks_rows }
+    }
+}
+
+/// JSON that is being written. It refuses what would pass its limit, since a value of a few bytes can
+/// have a very long text.
+#[derive(Debug)]
+pub struct JsonBuffer {
+    bytes: Vec<u8>,
+    limit: usize,
+    is_full: bool,
+}
+
+impl JsonBuffer {
+    /// It takes at most `limit` bytes.
+    #[must_use]
+    pub fn new(limit: usize) -> Self {
+        Self { bytes: Vec::with_capacity(256), limit, is_full: false }
+    }
+
+    /// What has been written, or `None` if something was refused.
+    #[must_use]
+    pub fn written(&self) -> Option<&[u8]> {
+        (!self.is_full).then_some(&self.bytes)
+    }
+
+    /// Makes it as new, but keeps its memory.
+    pub fn clear(&mut self) {
+        self.bytes.clear();
+        self.is_full = false;
+    }
+}
+
+impl io::Write for JsonBuffer {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.is_full |= self.bytes.len() + bytes.len() > self.limit;
+        if self.is_full {
+            return Err(io::ErrorKind::StorageFull.into());
+        }
+        self.bytes.extend_from_slice(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 
 /// The rows of one statement, as JSON with commas between them.
 #[derive(Debug)]
 pub struct SqlRows {
-    json: Vec<u8>,
+    json: JsonBuffer,
     count: usize,
     limits: RowLimits,
 }
@@ -117,8 +167,9 @@ impl SqlRows {
     /// No rows.
     #[must_use]
     pub fn new(limits: RowLimits) -> Self {
-        let mut json = Vec::with_capacity(256);
-        json.push(b'[');
+        // One byte is kept for the closing bracket.
+        let mut json = JsonBuffer::new(limits.max_size.saturating_sub(1));
+        json.bytes.push(b'[');
         Self { json, count: 0, limits }
     }
 
@@ -128,7 +179,7 @@ impl SqlRows {
     /// Those of `write`, or if a limit is passed.
     pub fn push(
         &mut self,
-        write: impl FnOnce(&mut Vec<u8>, bool) -> Result<(), CamelError>,
+        write: impl FnOnce(&mut JsonBuffer, bool) -> Result<(), CamelError>,
     ) -> Result<(), CamelError> {
         let RowLimits { max_rows, max_size, as_values } = self.limits;
         let too_much = |problem: String| Err(CamelError::LimitExceeded(problem.into()));
@@ -138,16 +189,16 @@ impl SqlRows {
             ));
         }
         if self.count > 0 {
-            self.json.push(b',');
+            self.json.bytes.push(b',');
         }
         self.count += 1;
-        write(&mut self.json, as_values)?;
-        if self.json.len() >= max_size {
+        let written = write(&mut self.json, as_values);
+        if self.json.is_full {
             return too_much(format!(
                 "the statement's rows have more than {max_size} bytes as JSON; select less, or raise `max_size`"
             ));
         }
-        Ok(())
+        written
     }
 
     pub(crate) fn count(&self) -> usize {
@@ -155,8 +206,8 @@ impl SqlRows {
     }
 
     pub(crate) fn into_array(mut self) -> Result<String, CamelError> {
-        self.json.push(b']');
-        String::from_utf8(self.json)
+        self.json.bytes.push(b']');
+        String::from_utf8(self.json.bytes)
             .map_err(|_| CamelError::InvalidMessage("a row has text that is not UTF-8".into()))
     }
 }

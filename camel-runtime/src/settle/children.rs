@@ -27,6 +27,7 @@ pub(crate) struct Children {
     activity: Arc<Activity>,
     keys: Option<Arc<Inherited>>,
     transaction: Option<Arc<dyn Transaction>>,
+    holds_up_transaction: bool,
     aggregator: Option<AggregatorId>,
     /// Whether the parent takes over the children's keys too.
     settle_with_parent: bool,
@@ -77,6 +78,7 @@ impl<'a> Parent<'a> {
             activity: Arc::clone(activity),
             keys,
             transaction: pending.and_then(|pending| pending.transaction.clone()),
+            holds_up_transaction: pending.is_some_and(|it| it.handlers.holds_up_transaction),
             aggregator: pending.and_then(|pending| pending.batches.aggregator),
             settle_with_parent,
             may_delete: pending.is_some_and(|pending| pending.payloads.may_delete()).into(),
@@ -89,13 +91,20 @@ impl<'a> Parent<'a> {
     #[inline]
     pub(crate) fn child(&self, message: Message) -> Exchange {
         let mut child = self.scope.child(message);
-        let Children { keys, transaction, aggregator, may_delete, .. } = &*self.children;
+        let Children { keys, transaction, holds_up_transaction, aggregator, may_delete, .. } =
+            &*self.children;
         let may_delete = may_delete.load(Relaxed);
         child.runs_beside_relatives |= self.children.has_batches.load(Relaxed);
-        if keys.is_some() || transaction.is_some() || aggregator.is_some() || may_delete {
+        if keys.is_some()
+            || transaction.is_some()
+            || *holds_up_transaction
+            || aggregator.is_some()
+            || may_delete
+        {
             let pending = child.ledger.open();
             pending.keys.inherited.clone_from(keys);
             pending.transaction.clone_from(transaction);
+            pending.handlers.holds_up_transaction = *holds_up_transaction;
             pending.batches.aggregator = *aggregator;
             if may_delete {
                 pending.payloads.note_relative_read();
@@ -269,11 +278,13 @@ impl Children {
 
 impl Exchange {
     /// Makes this new exchange work under the parents' keys of `failed`, whose dead letter it is.
-    /// Those parents wait for it, so it must not wait for them.
+    /// Those parents wait for it, so it must not wait for them, nor without limit for their transaction.
     pub(crate) fn stand_in_for(&mut self, failed: &Self) {
         if let Some(failed) = failed.ledger.get() {
             let pending = self.ledger.open();
             pending.keys.inherited.clone_from(&failed.keys.inherited);
+            pending.handlers.holds_up_transaction =
+                failed.handlers.holds_up_transaction || failed.transaction.is_some();
             pending.batches.aggregator = failed.batches.aggregator;
         }
     }

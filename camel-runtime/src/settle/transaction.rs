@@ -11,7 +11,7 @@ use crate::{CamelError, Exchange};
 pub(super) struct HandlerRules {
     /// The depth of calls at which a `transaction` step has opened the transaction.
     pub(super) deferred_at: Option<u8>,
-    /// Whether a transaction of this exchange stays open until the present block has ended.
+    /// Whether a transaction of this exchange, or of one that waits for it, stays open until the present block has ended.
     pub(super) holds_up_transaction: bool,
 }
 
@@ -60,8 +60,11 @@ impl Exchange {
         self.ledger.get().is_some_and(|pending| pending.handlers.deferred_at == Some(self.depth))
     }
 
-    /// Whether it is in a handler that runs while its transaction is still open.
+    /// Whether it is in a handler or a dead letter, or in a part of one, that an open transaction waits for.
+    ///
+    /// Unstable: part of the kit for back ends.
     #[cfg(feature = "postgres")]
+    #[cfg_attr(feature = "unstable-backend", visibility::make(pub))]
     pub(crate) fn holds_up_transaction(&self) -> bool {
         self.ledger.get().is_some_and(|pending| pending.handlers.holds_up_transaction)
     }

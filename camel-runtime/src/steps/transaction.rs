@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::idempotent_consumer::transactional::{run_in, run_joined};
 use super::{Step, StepResult};
-use crate::backends::postgres::sql::SqlDatabase;
+use crate::backends::postgres::sql::{SqlDatabase, uri_of};
 use crate::endpoint::Stubs;
 use crate::repository::{DatabaseId, Transaction};
 use crate::settle::{Restore, Scope};
@@ -47,7 +47,7 @@ impl Database {
         if let Some(stub) = setup.database_stub(name) {
             return Ok(Self::Stub(stub));
         }
-        let statements = setup.resources.shared::<Stubs>().get(&super::sql::uri_of(name));
+        let statements = setup.resources.shared::<Stubs>().get(&uri_of(name));
         if statements.is_some() && !setup.has_connection(name) {
             return Err(CamelError::configuration(format!(
                 "the statements of `{name}` are stubbed, but a transaction needs a database; call `context.stub_database(\"{name}\")` too"

@@ -3,14 +3,16 @@
 //! The server checks the grammar, at `start()`. This finds what the server would accept and the
 //! author cannot have meant, and what the statement does to the body.
 
+mod clauses;
 #[cfg(test)]
 mod tests;
 mod tokens;
 
 use std::fmt::Write;
 
-use tokens::{Kind, Token};
+use tokens::{IN_NAME, Kind, Token};
 
+use super::json_path::Segment;
 use super::simple::{Function, Piece, Template};
 use super::{Cursor, Fault, Parsed, unless_faulty};
 
@@ -25,6 +27,24 @@ pub(crate) struct Statement {
     pub(crate) rows: Rows,
     /// False for a query that only reads tables, as far as its text shows.
     pub(crate) may_write: bool,
+    /// Whether all that it does ends with its transaction, as with `SET LOCAL`.
+    pub(crate) needs_transaction: bool,
+    /// For each parameter, whether it reads the body in a place that decides which rows are changed.
+    pub(crate) picks_rows: Vec<bool>,
+}
+
+impl Statement {
+    /// Whether this field of the body, or the whole body, decides which rows are changed.
+    pub(crate) fn picks_rows_by(&self, key: &str) -> bool {
+        let mut parameters = self.parameters.functions().zip(&self.picks_rows);
+        parameters.any(|(it, picks)| *picks && first_field(it).is_none_or(|field| field == key))
+    }
+}
+
+/// The `a` of `${body.a.b}`.
+pub(crate) fn first_field(function: &Function) -> Option<&String> {
+    let Function::Body(path) = function.source() else { return None };
+    if let Segment::Field(name) = path.first()? { Some(&name.text) } else { None }
 }
 
 /// Whether a statement gives rows.
@@ -93,7 +113,7 @@ pub(crate) fn parse_on_consume(text: &str) -> Parsed<Statement> {
             ));
         }
     }
-    if !statement.parameters.sources().any(|function| matches!(function, Function::Body(_))) {
+    if !statement.picks_rows.contains(&true) || clauses::conditions(&tokens).contains(&None) {
         faults.push(Cursor::new(text).fault(
             "this would do the same for every row, also to rows that have not been read; add `WHERE id = ${body.id}`",
         ));
@@ -159,14 +179,21 @@ fn statement(text: &str, tokens: &[Token<'_>]) -> Parsed<Statement> {
         written: Vec::new(),
         rows: rows(tokens),
         may_write: may_write(tokens),
+        needs_transaction: needs_transaction(tokens),
+        picks_rows: Vec::new(),
     };
-    let mut faults = Vec::new();
+    let mut faults: Vec<Fault> =
+        (0..tokens.len()).filter_map(|index| change_of_session(tokens, index)).collect();
+    let conditions = clauses::conditions(tokens);
     let mut copied = tokens.first().map_or(0, |first| first.written.start);
     for (index, token) in tokens.iter().enumerate() {
         let Kind::Parameter(function) = &token.kind else { continue };
         faults.extend(misplaced(tokens, index).map(|problem| token.written.fault(problem)));
         statement.parameters.0.push(Piece::Function(function.clone()));
         statement.written.push(token.written.text.to_owned());
+        let decides =
+            conditions.is_empty() || conditions.iter().flatten().any(|it| it.contains(&index));
+        statement.picks_rows.push(decides && matches!(function.source(), Function::Body(_)));
         let before = &text[copied..token.written.start];
         _ = write!(statement.text, "{before}${}", statement.written.len());
         copied = token.written.range().end;
@@ -174,6 +201,39 @@ fn statement(text: &str, tokens: &[Token<'_>]) -> Parsed<Statement> {
     let end = tokens.last().map_or(copied, |last| last.written.range().end);
     statement.text.push_str(&text[copied..end]);
     unless_faulty(statement, faults)
+}
+
+/// Refuses a call, at `index`, whose effect would stay on the connection for other messages.
+fn change_of_session(tokens: &[Token<'_>], index: usize) -> Option<Fault> {
+    const LOCKS: &[&str] = &[
+        "pg_advisory_lock",
+        "pg_advisory_lock_shared",
+        "pg_try_advisory_lock",
+        "pg_try_advisory_lock_shared",
+    ];
+    let name = &tokens[index];
+    let is_local = || {
+        let arguments = clauses::arguments(tokens, index);
+        matches!(arguments, [.., before, last] if before.is_any(&[",", ">", "="]) && last.is("true"))
+    };
+    let problem = if !tokens.get(index + 1)?.is("(") {
+        return None;
+    } else if name.is("set_config") && !is_local() {
+        "this setting would stay on a connection that other messages share. End it with `true`, as in `.transaction(\"postgres\") { .sql(\"SELECT set_config('app.tenant', ${header.tenant}, true)\") .. }`"
+    } else if name.is_any(LOCKS) {
+        "this lock would stay on a connection that other messages share. Call `pg_advisory_xact_lock` inside `.transaction(\"postgres\") { .. }`"
+    } else {
+        return None;
+    };
+    Some(name.written.fault(problem))
+}
+
+/// Whether it is a `SET`, or a `SELECT` of nothing but `set_config`.
+fn needs_transaction(tokens: &[Token<'_>]) -> bool {
+    let mut calls =
+        tokens.windows(2).filter(|pair| pair[0].depth == 0 && pair[1].is("(")).peekable();
+    let only_sets = calls.peek().is_some() && calls.all(|pair| pair[0].is("set_config"));
+    tokens[0].is("set") || (tokens[0].is("select") && only_sets && !has_clause(tokens, "from"))
 }
 
 /// Why the parameter at `index` cannot do what it seems to.
@@ -187,7 +247,6 @@ fn misplaced(tokens: &[Token<'_>], index: usize) -> Option<&'static str> {
     let takes_parameters = first.is_any(QUERIES)
         || first.is_any(CHANGES)
         || first.is_any(&["with", "call", "explain", "("]);
-    let ends_term = |next: &Token<'_>| matches!(next.kind, Kind::Word) || next.is_any(&[",", ")"]);
     if index == 0 {
         Some(
             "a message cannot supply the statement. Write it out, and use `choice` to pick among statements",
@@ -200,14 +259,12 @@ fn misplaced(tokens: &[Token<'_>], index: usize) -> Option<&'static str> {
         Some(
             "a parameter is one value, so a list would match nothing here. Write `= ANY(${..})` for a list, or `= ${..}`",
         )
-    } else if follows(&["order", "by"]) && next.is_none_or(ends_term) {
+    } else if clauses::is_sort_term(tokens, index) {
         Some(
             "a `${..}` is a value, the same for every row, so this would not sort. Write `ORDER BY CASE ${..} WHEN 'name' THEN name END`, or use `choice`",
         )
     } else if ["into", "update", "join", "table", "."].iter().any(|word| follows(&[word])) {
-        Some(
-            "a `${..}` is a value, so it cannot name a table or a column. Write the name out, and use `choice` to pick among statements",
-        )
+        Some(IN_NAME)
     } else {
         None
     }

@@ -61,12 +61,62 @@ fn a_mistake_is_refused_with_its_fix() {
         NOTIFY jobs, ${body} => pg_notify
         SELECT 1 WHERE a NOT IN (${body.ids}) => `= ANY(${..})`
         SELECT 1 ORDER BY ${header.sort} DESC => would not sort
+        SELECT 1 ORDER BY a[1], f(b, c), ${header.sort} => would not sort
+        SELECT 1 ORDER BY ${header.sort}::text, a => would not sort
+        SELECT 1 ORDER BY (${header.sort})::varchar(9) LIMIT 1 + 1 => would not sort
+        SELECT rank() OVER (ORDER BY a, CAST(${header.sort} AS text)) + 1 => would not sort
+        SELECT set_config('a', ${body}, false) => ${header.tenant}, true)
+        SELECT pg_catalog.set_config('a', f(1, true), ${body}) => would stay on a connection
+        SELECT pg_advisory_lock(${body}) => `pg_advisory_xact_lock`
         SELECT 'a => never closed
         SELECT (1 => never closed
         SELECT 1) => closes nothing
         ; => expected an SQL statement
         "#,
     );
+}
+
+#[test]
+fn a_parameter_may_be_part_of_what_is_sorted_by() {
+    for order in [
+        "a, ${body}::vector <-> place",
+        "${body} IN (a, b) DESC",
+        "coalesce(a, ${body}), ARRAY[a, ${body}, b]",
+        "(${body}::int[])[a]",
+        "a LIMIT ${body}",
+        "a RETURNING a, ${body}",
+    ] {
+        parse(&format!("INSERT INTO u SELECT a, ${{body}} FROM t ORDER BY {order}")).expect(order);
+    }
+}
+
+#[test]
+fn a_statement_that_only_makes_a_setting_needs_a_transaction() {
+    for (text, needs_transaction) in [
+        ("SET LOCAL lock_timeout = 5", true),
+        ("SET CONSTRAINTS ALL DEFERRED", true),
+        ("SELECT set_config('a', lower(${body}), true) AS a", true),
+        ("SELECT set_config('a', ${body}, true), book(1)", false),
+        ("UPDATE t SET a = 1", false),
+        ("SELECT 1", false),
+    ] {
+        assert_eq!(parse(text).unwrap().needs_transaction, needs_transaction, "{text}");
+    }
+}
+
+#[test]
+fn on_consume_picks_its_row_only_by_what_is_in_a_where() {
+    for (text, picks_by_id) in [
+        ("UPDATE t SET a = ${body.a} WHERE id = ${body.id} AND b = ${body.b}", true),
+        ("WITH d AS (DELETE FROM t WHERE id = ${body.id} RETURNING *) INSERT INTO u TABLE d", true),
+        ("INSERT INTO done VALUES (${body.id}) ON CONFLICT (id) DO UPDATE SET n = 1", true),
+        ("CALL finish(${body})", true),
+        ("CALL finish(${body.customer})", false),
+        ("DELETE FROM t WHERE customer = ${body.customer} RETURNING ${body.id}", false),
+        ("UPDATE t SET last = ${body.id} WHERE customer = ${body.customer}", false),
+    ] {
+        assert_eq!(parse_on_consume(text).unwrap().picks_rows_by("id"), picks_by_id, "{text}");
+    }
 }
 
 #[test]
@@ -107,6 +157,10 @@ fn a_source_refuses_what_would_hide_or_lose_rows() {
         parse_on_consume,
         "
         DELETE FROM t => `WHERE id = ${body.id}`
+        UPDATE t SET done = true, result = ${body.url} => for every row
+        UPDATE t SET result = ${body.id} WHERE NOT done => for every row
+        UPDATE t SET a = (SELECT a FROM u WHERE id = ${body.id}) => for every row
+        WITH d AS (DELETE FROM t) DELETE FROM u WHERE id = ${body.id} => for every row
         DELETE FROM t WHERE id = ${header.id} => only the row
         ",
     );
@@ -117,7 +171,7 @@ proptest! {
 
     #[test]
     fn no_text_panics_or_leaves_a_function_in_the_statement(
-        text in r#"(SELECT )?(\$\{body\}|\$\{|\$\$|\$a\$|--|/\*|\*/|E'|WITH |[ '"\\$;()a1é\n]){0,12}"#,
+        text in r#"(SELECT )?(\$\{body\}|\$\{|\$\$|\$a\$|--|/\*|\*/|E'|WITH |UPDATE |WHERE |ORDER BY |set_config|[ '"\\$;()a1é\n]){0,12}"#,
     ) {
         _ = (parse_query(&text), parse_on_consume(&text));
         match parse(&text) {

@@ -23,7 +23,7 @@ pub(super) enum Kind {
 const IN_STRING: &str = "inside an SQL string a `${..}` would be plain text. A parameter needs no \
     quotes: write `= ${body.name}`, or join it to text, as in `LIKE '%' || ${body.name} || '%'`. \
     For the characters themselves, write `'$' || '{'`";
-const IN_NAME: &str = "a `${..}` is a value, so it cannot name a table or a column. Write the name \
+pub(super) const IN_NAME: &str = "a `${..}` is a value, so it cannot name a table or a column. Write the name \
     out, and use `choice` to pick among statements";
 const IN_COMMENT: &str =
     "inside a comment a `${..}` would be plain text. Move it out, or take away its `$`";

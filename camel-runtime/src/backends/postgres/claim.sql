@@ -9,4 +9,4 @@ WITH held AS (
   WHERE held.expires_at <= statement_timestamp() OR held.owner = $3
   RETURNING 1
 )
-SELECT EXISTS (SELECT FROM taken), EXISTS (SELECT FROM held WHERE owner IS NULL), pg_backend_pid()
+SELECT EXISTS (SELECT FROM taken), EXISTS (SELECT FROM held WHERE owner IS NULL)

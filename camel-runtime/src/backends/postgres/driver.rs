@@ -194,18 +194,9 @@ impl AnySession {
         }
     }
 
-    /// Opens the transaction of a block with the script `begin`. It is ended by
-    /// [`commit_block`](Self::commit_block) or [`roll_back_block`](Self::roll_back_block).
-    pub(super) async fn begin_block(&self, begin: &str) -> Result<(), BoxError> {
-        match self {
-            Self::Own(..) => self.script(begin).await,
-            #[cfg(feature = "sqlx")]
-            Self::Sqlx(session) => Ok(Box::pin(session.begin_block(begin)).await.map(drop)?),
-        }
-    }
-
-    /// As [`begin_block`](Self::begin_block), and returns the id of the server's process.
-    pub(super) async fn begin_block_and_identify(&self, begin: &str) -> Result<i32, BoxError> {
+    /// Opens the transaction of a block with the script `begin`, and returns the id of the server's process.
+    /// It is ended by [`commit_block`](Self::commit_block) or [`roll_back_block`](Self::roll_back_block).
+    pub(super) async fn begin_block(&self, begin: &str) -> Result<i32, BoxError> {
         match self {
             Self::Own(session, _) => {
                 let script = format!("{begin}; SELECT pg_backend_pid()");

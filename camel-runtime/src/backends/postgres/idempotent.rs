@@ -249,14 +249,13 @@ impl Transactions for PostgresIdempotentRepository {
         let connection = database.connection(&database.transactions).await?;
         let arguments = claim_arguments.arguments();
         // `BEGIN` is not pipelined with the claim: if it failed, the key would be committed alone.
-        database.answer(connection.begin_block(&begin_sql(lease))).await?;
+        let process = database.answer(connection.begin_block(&begin_sql(lease))).await?;
         let rows = match database.in_time(connection.query(CLAIM, &arguments)).await? {
             // A concurrent duplicate has just committed, and the next attempt will see its key.
             Err(error) if is_conflict(&*error) => Vec::new(),
             answer => answer.map_err(|error| database.failure(&*error))?,
         };
         let claim = claim_of(&rows)?;
-        let process = rows.first().map_or(Ok(0), |row| column(row, 2))?;
         let transaction = OpenTransaction::new(Arc::clone(database), connection, process, lease);
         if claim == Claim::Acquired {
             return Ok(Ok(Arc::new(transaction)));

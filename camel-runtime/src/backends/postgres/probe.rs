@@ -31,9 +31,33 @@ enum Finding {
 }
 
 impl Probe {
+    /// Runs while a request is unanswered, and returns once it is clear that no answer will come. The
+    /// user's statements have no time limit, so a slow one must not be taken for silence. Without the id
+    /// of the session's `process`, as behind a pooler, only a silent server is noticed.
+    pub(super) async fn until_lost(
+        &self,
+        driver: &Driver,
+        process: impl Fn() -> Option<i32>,
+        lease: Duration,
+    ) -> String {
+        loop {
+            let since = Instant::now();
+            tokio::time::sleep(driver.timeout()).await;
+            if let Some(process) = process() {
+                if let Some(cause) = Box::pin(self.why_lost(driver, process, since, lease)).await {
+                    return cause;
+                }
+            } else if let Err(silence @ ConnectError::Silent(_)) =
+                Box::pin(driver.open_unpooled()).await
+            {
+                return silence.to_string();
+            }
+        }
+    }
+
     /// Why the session of `process` will never answer, or `None` if it still may. It has been
     /// silent since `since`, and the server should end it once it is idle for `lease`.
-    pub(super) async fn why_lost(
+    async fn why_lost(
         &self,
         driver: &Driver,
         process: i32,

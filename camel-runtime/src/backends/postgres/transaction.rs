@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use tokio::time::Instant;
 use tokio_postgres::Client;
 use tokio_postgres::error::SqlState;
 
@@ -26,7 +25,7 @@ pub(crate) async fn client_of(exchange: &Exchange) -> Result<&Client, CamelError
             "this block's store is on a pool of sqlx; use `exchange.sqlx_transaction()`",
         )
     })?;
-    open.make_savepoints().await?;
+    open.prepare_for(exchange).await?;
     Ok(&session.client)
 }
 
@@ -96,6 +95,20 @@ impl OpenTransaction {
         &self.connection
     }
 
+    /// Readies it for the statements that a step runs with a client of its own. A handler may wait for a
+    /// row of the transaction that waits for the handler, which the server cannot see as a deadlock.
+    pub(super) async fn prepare_for(&self, exchange: &Exchange) -> Result<(), CamelError> {
+        self.make_savepoints().await?;
+        if !exchange.holds_up_transaction() {
+            return Ok(());
+        }
+        let limit = signed_millis(self.database.timeout).clamp(1, i32::MAX.into());
+        let sql = format!(
+            "SELECT set_config('lock_timeout', '{limit}', true) WHERE current_setting('lock_timeout') = '0'"
+        );
+        self.answer(self.connection.script(&sql)).await
+    }
+
     /// Makes the savepoints that are due.
     pub(super) async fn make_savepoints(&self) -> Result<(), CamelError> {
         let sql = self.savepoints.lock().due();
@@ -149,20 +162,6 @@ impl OpenTransaction {
         })
     }
 
-    /// Runs while a request is unanswered, and returns once it is clear that no answer will come.
-    /// The user's statements have no time limit, so a slow one must not be taken for silence.
-    async fn until_lost(&self) -> String {
-        let Database { driver, probe, timeout, .. } = &*self.database;
-        loop {
-            let since = Instant::now();
-            tokio::time::sleep(*timeout).await;
-            let asking = probe.why_lost(driver, self.process, since, self.lease);
-            if let Some(cause) = Box::pin(asking).await {
-                return format!("a transaction got no answer: {cause}");
-            }
-        }
-    }
-
     fn break_with(&self, outage: CamelError) -> CamelError {
         self.outage.get_or_init(|| outage).clone()
     }
@@ -196,6 +195,7 @@ impl Transaction for OpenTransaction {
     }
 
     async fn keep_alive(&self) -> CamelError {
+        let Database { driver, probe, .. } = &*self.database;
         let cause = loop {
             tokio::time::sleep(self.database.timeout.min(self.lease / 4)).await;
             // The request queues behind the block's own statements.
@@ -204,7 +204,9 @@ impl Transaction for OpenTransaction {
                 answer = self.connection.ping() => if let Err(error) = answer {
                     break describe(&*error);
                 },
-                cause = self.until_lost() => break cause,
+                cause = probe.until_lost(driver, || Some(self.process), self.lease) => {
+                    break format!("a transaction got no answer: {cause}");
+                }
             }
         };
         self.database.error(cause)

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 
 use super::{Step, StepResult};
 use crate::backend::sql::{RowLimits, SqlRows, SqlStatement};
-use crate::backends::postgres::sql::{Runner, SqlDatabase};
+use crate::backends::postgres::sql::{Runner, SqlDatabase, uri_of};
 use crate::endpoint::Stubs;
 use crate::engine::window::Shared;
 use crate::message::HeaderName;
@@ -19,9 +19,11 @@ use crate::typed::{BodyValue, Witness};
 use crate::{Body, CamelError, Exchange, Json, MockEndpoint, Setup, Text};
 
 const ROW_COUNT: &str = "CamelSqlRowCount";
-const HELD_UP: &str = "a handler's statement took longer than the store's `timeout`. It may have waited for a \
+const HELD_UP: &str = "the statement of a handler or a dead letter took longer than the store's `timeout`. It may have waited for a \
     row that the failed block has locked, whose transaction is still open; put a `do_try` around that block, \
     and the statement in its `do_catch`";
+const NO_TRANSACTION: &str = "this statement makes a setting that ends with its transaction, so here it would do \
+    nothing; put it inside `.transaction(\"postgres\") { .. }`, with the statements that need it";
 const OTHER_STORE: &str =
     "its `connection` is not the `PostgresStore` of the block, or a clone of it";
 
@@ -57,11 +59,6 @@ pub struct SqlStep {
 enum Server {
     Postgres(Arc<Runner>),
     Stub(MockEndpoint),
-}
-
-/// What stubs, errors and diagrams call the statements on a connection.
-pub(super) fn uri_of(connection: &str) -> String {
-    format!("sql:{connection}")
 }
 
 impl SqlStep {
@@ -115,6 +112,9 @@ impl SqlStep {
     }
 
     async fn execute(&self, exchange: &mut Exchange) -> Result<(), CamelError> {
+        if self.statement.needs_transaction && exchange.open_transaction().is_none() {
+            return Err(CamelError::configuration(NO_TRANSACTION));
+        }
         if self.statement.may_write {
             exchange.note_send_in_replay();
         }

@@ -4,11 +4,12 @@
 //! replacing that body.
 
 use std::collections::BTreeMap;
+use std::io::Write;
 
 use serde_json::value::RawValue;
 
 use super::{ROW_COUNT, SqlStep, uri_of};
-use crate::backend::sql::{SqlArgument, SqlRows};
+use crate::backend::sql::{JsonBuffer, SqlArgument, SqlRows};
 use crate::repository::{StubTransaction, Transaction};
 use crate::{Body, CamelError, Exchange, Json, Message, MockEndpoint, Target, Value};
 
@@ -75,11 +76,10 @@ fn as_json(argument: &SqlArgument<'_>) -> Result<Json, CamelError> {
     }
 }
 
-fn write_row(row: &RawValue, as_value: bool, out: &mut Vec<u8>) -> Option<()> {
+fn write_row(row: &RawValue, as_value: bool, out: &mut JsonBuffer) -> Option<()> {
     let columns: BTreeMap<String, &RawValue> = serde_json::from_str(row.get()).ok()?;
     let json = if as_value { columns.values().next().filter(|_| columns.len() == 1)? } else { row };
-    out.extend_from_slice(json.get().as_bytes());
-    Some(())
+    out.write_all(json.get().as_bytes()).ok()
 }
 
 fn wrong_answer(statement: &str) -> CamelError {

@@ -7,13 +7,14 @@ use jiff::civil::DateTime;
 use tokio_postgres::Row;
 use tokio_postgres::types::{FromSql, Kind, Type};
 
+use crate::backend::sql::JsonBuffer;
 use crate::{BoxError, CamelError};
 
 /// The server counts days and microseconds from here.
 const EPOCH: DateTime = jiff::civil::datetime(2000, 1, 1, 0, 0, 0, 0);
 
-/// Appends the JSON of a value. `None` means that it has none.
-type WriteValue = fn(&[u8], &mut Vec<u8>) -> Option<()>;
+/// Appends the JSON of a value. `None` means that it has none, or that the buffer is full.
+type WriteValue = fn(&[u8], &mut JsonBuffer) -> Option<()>;
 
 enum Form<'t> {
     Plain(WriteValue),
@@ -88,22 +89,30 @@ impl<'a> FromSql<'a> for Raw<'a> {
     }
 }
 
-/// Writes the columns from `first` on as an object.
-pub(super) fn write_object(row: &Row, first: usize, out: &mut Vec<u8>) -> Result<(), CamelError> {
-    out.push(b'{');
+/// Writes the columns from `first` on as an object. The caller asks `out` whether all has fitted.
+pub(super) fn write_object(
+    row: &Row,
+    first: usize,
+    out: &mut JsonBuffer,
+) -> Result<(), CamelError> {
+    mark(b'{', out);
     for (index, column) in row.columns().iter().enumerate().skip(first) {
         if index > first {
-            out.push(b',');
+            mark(b',', out);
         }
         json(column.name(), out);
-        out.push(b':');
+        mark(b':', out);
         write_column(row, index, out)?;
     }
-    out.push(b'}');
+    mark(b'}', out);
     Ok(())
 }
 
-pub(super) fn write_column(row: &Row, index: usize, out: &mut Vec<u8>) -> Result<(), CamelError> {
+pub(super) fn write_column(
+    row: &Row,
+    index: usize,
+    out: &mut JsonBuffer,
+) -> Result<(), CamelError> {
     let Some(column) = row.columns().get(index) else {
         return Err(CamelError::InvalidMessage("the statement gave a row with no column".into()));
     };
@@ -118,7 +127,7 @@ pub(super) fn write_column(row: &Row, index: usize, out: &mut Vec<u8>) -> Result
     })
 }
 
-fn write_value(column: &Type, raw: Option<&[u8]>, out: &mut Vec<u8>) -> Option<()> {
+fn write_value(column: &Type, raw: Option<&[u8]>, out: &mut JsonBuffer) -> Option<()> {
     let Some(mut raw) = raw else { return json(&(), out) };
     match form_of(column)? {
         Form::Plain(write) => write(raw, out),
@@ -135,12 +144,12 @@ fn write_value(column: &Type, raw: Option<&[u8]>, out: &mut Vec<u8>) -> Option<(
 }
 
 /// Writes one dimension of an array, whose length is the first of `lengths`.
-fn write_items(item: &Type, lengths: &[i32], rest: &mut &[u8], out: &mut Vec<u8>) -> Option<()> {
+fn write_items(item: &Type, lengths: &[i32], rest: &mut &[u8], out: &mut JsonBuffer) -> Option<()> {
     let (length, inner) = lengths.split_first().unwrap_or((&0, &[]));
-    out.push(b'[');
+    mark(b'[', out)?;
     for index in 0..*length {
         if index > 0 {
-            out.push(b',');
+            mark(b',', out)?;
         }
         if inner.is_empty() {
             // A negative length stands for null.
@@ -153,35 +162,38 @@ fn write_items(item: &Type, lengths: &[i32], rest: &mut &[u8], out: &mut Vec<u8>
             write_items(item, inner, rest, out)?;
         }
     }
-    out.push(b']');
-    Some(())
+    mark(b']', out)
 }
 
 fn take_i32(rest: &mut &[u8]) -> Option<i32> {
     Some(i32::from_be_bytes(rest.split_off(..4)?.try_into().ok()?))
 }
 
-fn json<T: serde::Serialize + ?Sized>(value: &T, out: &mut Vec<u8>) -> Option<()> {
+fn mark(mark: u8, out: &mut JsonBuffer) -> Option<()> {
+    out.write_all(&[mark]).ok()
+}
+
+fn json<T: serde::Serialize + ?Sized>(value: &T, out: &mut JsonBuffer) -> Option<()> {
     serde_json::to_writer(out, value).ok()
 }
 
-fn text(raw: &[u8], out: &mut Vec<u8>) -> Option<()> {
+fn text(raw: &[u8], out: &mut JsonBuffer) -> Option<()> {
     json(str::from_utf8(raw).ok()?, out)
 }
 
 /// JSON has no such numbers, so they are strings, spelt as the server reads them.
-fn not_finite(float: f64, out: &mut Vec<u8>) -> Option<()> {
+fn not_finite(float: f64, out: &mut JsonBuffer) -> Option<()> {
     let infinity = if float > 0.0 { "Infinity" } else { "-Infinity" };
     json(if float.is_nan() { "NaN" } else { infinity }, out)
 }
 
 /// The server sends groups of four decimal digits, the power of 10,000 of the first group, a sign,
 /// and how many digits follow the point.
-fn numeric(raw: &[u8], out: &mut Vec<u8>) -> Option<()> {
+fn numeric(raw: &[u8], out: &mut JsonBuffer) -> Option<()> {
     let ([_count, weight, sign, scale], groups) = raw.as_chunks::<2>().0.split_first_chunk()?;
     match u16::from_be_bytes(*sign) {
         0 => {}
-        0x4000 => out.push(b'-'),
+        0x4000 => mark(b'-', out)?,
         0xd000 => return not_finite(f64::INFINITY, out),
         0xf000 => return not_finite(f64::NEG_INFINITY, out),
         _ => return not_finite(f64::NAN, out),
@@ -196,21 +208,22 @@ fn numeric(raw: &[u8], out: &mut Vec<u8>) -> Option<()> {
     (0..highest).rev().try_for_each(|power| write!(out, "{:04}", group(power))).ok()?;
     let scale = u16::from_be_bytes(*scale);
     if scale > 0 {
-        out.push(b'.');
-        let end = out.len() + usize::from(scale);
-        let places = 1..=i32::from(scale.div_ceil(4));
-        places.into_iter().try_for_each(|place| write!(out, "{:04}", group(-place))).ok()?;
-        out.truncate(end);
+        mark(b'.', out)?;
+    }
+    for place in 1..=scale.div_ceil(4) {
+        let digits = (scale - (place - 1) * 4).min(4);
+        let shown = group(-i32::from(place)) / 10_u16.pow(u32::from(4 - digits));
+        write!(out, "{shown:0width$}", width = usize::from(digits)).ok()?;
     }
     Some(())
 }
 
-fn uuid(raw: &[u8], out: &mut Vec<u8>) -> Option<()> {
+fn uuid(raw: &[u8], out: &mut JsonBuffer) -> Option<()> {
     let hex = format!("{:032x}", u128::from_be_bytes(raw.try_into().ok()?));
     json(&[&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-"), out)
 }
 
-fn date(raw: &[u8], out: &mut Vec<u8>) -> Option<()> {
+fn date(raw: &[u8], out: &mut JsonBuffer) -> Option<()> {
     match i32::from_be_bytes(raw.try_into().ok()?) {
         i32::MAX => json("infinity", out),
         i32::MIN => json("-infinity", out),
@@ -222,7 +235,7 @@ fn date(raw: &[u8], out: &mut Vec<u8>) -> Option<()> {
     }
 }
 
-fn time(raw: &[u8], out: &mut Vec<u8>) -> Option<()> {
+fn time(raw: &[u8], out: &mut JsonBuffer) -> Option<()> {
     let since_midnight = SignedDuration::from_micros(i64::from_be_bytes(raw.try_into().ok()?));
     if since_midnight == SignedDuration::from_hours(24) {
         return json("24:00:00", out);
@@ -230,7 +243,7 @@ fn time(raw: &[u8], out: &mut Vec<u8>) -> Option<()> {
     write!(out, "\"{}\"", EPOCH.checked_add(since_midnight).ok()?.time()).ok()
 }
 
-fn timestamp(raw: &[u8], zone: &str, out: &mut Vec<u8>) -> Option<()> {
+fn timestamp(raw: &[u8], zone: &str, out: &mut JsonBuffer) -> Option<()> {
     match i64::from_be_bytes(raw.try_into().ok()?) {
         i64::MAX => json("infinity", out),
         i64::MIN => json("-infinity", out),

@@ -25,6 +25,11 @@ use crate::{BoxError, CamelError, Setup, StepLifecycle};
 const NOT_ON_SQLX: &str = "`sql` and `sql:` cannot run on a store that is on a pool of sqlx; \
     use `exchange.sqlx_transaction()` in a `process`, or give them a `connection` from `PostgresStore::connect`";
 
+/// What stubs, errors and diagrams call the statements on a connection.
+pub(crate) fn uri_of(connection: &str) -> String {
+    format!("sql:{connection}")
+}
+
 fn refuse_sqlx(database: &Database) -> Result<(), CamelError> {
     if database.driver.is_own() { Ok(()) } else { Err(CamelError::configuration(NOT_ON_SQLX)) }
 }
@@ -43,8 +48,7 @@ struct InUse(Mutex<Vec<Arc<SqlDatabase>>>);
 impl SqlDatabase {
     pub(crate) fn find(connection: &str, setup: &mut Setup) -> Result<Self, CamelError> {
         let store = setup.connection::<PostgresStore>(connection)?;
-        let make =
-            || Self { database: Arc::clone(&store.database), uri: format!("sql:{connection}") };
+        let make = || Self { database: Arc::clone(&store.database), uri: uri_of(connection) };
         let in_use = setup.shared::<InUse>();
         let mut in_use = in_use.0.lock();
         let known = in_use.iter().find(|known| known.id() == store.database.id).cloned();
@@ -89,8 +93,7 @@ impl SqlDatabase {
     pub(crate) async fn begin(&self, lease: Duration) -> Result<Arc<dyn Transaction>, CamelError> {
         let database = &self.database;
         let connection = database.connection(&database.transactions).await?;
-        let process =
-            database.answer(connection.begin_block_and_identify(&begin_sql(lease))).await?;
+        let process = database.answer(connection.begin_block(&begin_sql(lease))).await?;
         Ok(Arc::new(OpenTransaction::new(Arc::clone(database), connection, process, lease)))
     }
 }

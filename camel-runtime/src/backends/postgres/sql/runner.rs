@@ -9,8 +9,7 @@ use std::time::Duration;
 
 use futures_core::Stream;
 use smallvec::SmallVec;
-use tokio::time::Instant;
-use tokio_postgres::error::{DbError, SqlState};
+use tokio_postgres::error::{DbError, ErrorPosition, SqlState};
 use tokio_postgres::types::Type;
 use tokio_postgres::{Error, Row, RowStream, Statement};
 
@@ -18,7 +17,8 @@ use super::arguments::{Bound, misfit};
 use super::{NOT_ON_SQLX, columns};
 use crate::backend::Transaction;
 use crate::backend::sql::{SqlArgument, SqlRows, SqlStatement};
-use crate::backends::postgres::connector::{ConnectError, Session};
+use crate::backends::postgres::connection::Connection;
+use crate::backends::postgres::connector::Session;
 use crate::backends::postgres::database::Database;
 use crate::backends::postgres::driver::AnySession;
 use crate::backends::postgres::errors::{describe, ends_transaction, was_rolled_back};
@@ -42,8 +42,8 @@ pub(crate) struct Runner {
 
 enum Failure {
     Client(Error),
-    /// The statement was prepared before a table was changed, and has not run.
-    Stale(Error),
+    /// The statement has not run. It was prepared earlier, so a table may have been changed since.
+    MayBeStale(Error),
     /// A row could not be taken. The rest of the answer has not been read.
     Row(CamelError),
 }
@@ -138,7 +138,10 @@ impl Runner {
         };
         match transaction {
             Some(transaction) => Box::pin(self.run_in(transaction, arguments, &mut on_row)).await,
-            None => self.run_alone(arguments, &mut on_row).await,
+            None => {
+                let connection = self.database.connection(&self.database.user_statements).await?;
+                self.run_alone(&connection, arguments, &mut on_row).await
+            }
         }
     }
 
@@ -152,31 +155,46 @@ impl Runner {
         open.make_savepoints().await?;
         self.execute(own(open.session())?, arguments, on_row).await.map_err(|failure| match failure
         {
-            Failure::Client(error) => {
+            // The error has failed the transaction, so it cannot be tried again here. The message is not
+            // at fault, and the next attempt prepares the statement anew.
+            Failure::MayBeStale(error) if error.as_db_error().is_some_and(proves_stale) => {
+                self.database.failure(&error)
+            }
+            Failure::Client(error) | Failure::MayBeStale(error) => {
                 let error = self.error_of_step(error);
                 transaction.broken_by(&error).unwrap_or(error)
             }
-            // The error has failed the transaction, so it cannot be tried again here. The message is not
-            // at fault, and the next attempt prepares the statement anew.
-            Failure::Stale(error) => self.database.failure(&error),
             Failure::Row(error) => error,
         })
     }
 
-    /// Runs the statement in a transaction of its own.
-    pub(super) async fn run_alone(
+    /// Runs a query of our own, which must be answered within the store's timeout. The wait for a
+    /// connection does not count, since the user's slow statements may have them all.
+    pub(super) async fn read_in_time(
         &self,
         arguments: &[SqlArgument<'_>],
         on_row: OnRow<'_>,
     ) -> Result<u64, CamelError> {
         let database = &self.database;
         let connection = database.connection(&database.user_statements).await?;
-        let session = own(&connection)?;
+        database.in_time(self.run_alone(&connection, arguments, on_row)).await?
+    }
+
+    /// Runs the statement in a transaction of its own.
+    async fn run_alone(
+        &self,
+        connection: &Connection,
+        arguments: &[SqlArgument<'_>],
+        on_row: OnRow<'_>,
+    ) -> Result<u64, CamelError> {
+        let database = &self.database;
+        let session = own(connection)?;
+        let process = || session.prepared.process();
         loop {
             let answer = tokio::select! {
                 biased;
                 answer = self.execute(session, arguments, &mut *on_row) => answer,
-                cause = until_lost(database, session) => {
+                cause = database.probe.until_lost(&database.driver, process, database.timeout) => {
                     return Err(database.error(format!("a statement got no answer: {cause}")));
                 }
             };
@@ -186,7 +204,7 @@ impl Runner {
                     Ok(count)
                 }
                 // A statement that has just been prepared is never stale, so this happens once.
-                Err(Failure::Stale(_)) => continue,
+                Err(Failure::MayBeStale(_)) => continue,
                 Err(Failure::Client(error)) if ends_transaction(&error) => {
                     Err(database.statement_failure(&error))
                 }
@@ -241,13 +259,16 @@ impl Runner {
                 .map_err(Failure::Client);
         };
         session.client.query_raw(&statement, bound).await.map_err(|error| {
-            let Some(code) = error.code().map(SqlState::code) else {
+            // The server gives these errors as it reads the values and plans, before the statement runs.
+            let may_be_stale = conversion_error(&error).is_some()
+                || error
+                    .as_db_error()
+                    .is_some_and(|answer| is_in(answer, &["0A", "22", "26", "42"]));
+            if !may_be_stale {
                 return Failure::Client(error);
-            };
-            // Its parameters keep their types for as long as it is prepared, whatever the tables have become.
+            }
             session.prepared.remove(&self.text);
-            let may_be_stale = code.starts_with("42") || matches!(code, "0A000" | "26000");
-            if is_old && may_be_stale { Failure::Stale(error) } else { Failure::Client(error) }
+            if is_old { Failure::MayBeStale(error) } else { Failure::Client(error) }
         })
     }
 
@@ -269,9 +290,8 @@ impl Runner {
         let Some(answer) = error.as_db_error().filter(|answer| is_about_the_data(answer)) else {
             return CamelError::from_processor(error.into());
         };
-        let index = answer.where_().and_then(|place| parameter_in(place, "portal parameter $"));
-        let parameter =
-            index.and_then(|index| self.written.get(index).zip(self.types.get()?.get(index)));
+        let parameter = unread_parameter(answer)
+            .and_then(|index| self.written.get(index).zip(self.types.get()?.get(index)));
         let mut text = crate::backends::postgres::server_error_text(&error).unwrap_or_default();
         if let Some((written, wanted)) = parameter {
             text = misfit(written, wanted, text);
@@ -285,11 +305,30 @@ fn own(session: &AnySession) -> Result<&Session, CamelError> {
     session.own().ok_or_else(|| CamelError::configuration(NOT_ON_SQLX))
 }
 
+fn is_in(answer: &DbError, classes: &[&str]) -> bool {
+    classes.iter().any(|class| answer.code().code().starts_with(class))
+}
+
+/// The index of the parameter whose text the server could not read as its type. Types such as `tsquery`
+/// and `regclass` say so with the codes of a wrong statement. A statement may also be cancelled there.
+fn unread_parameter(answer: &DbError) -> Option<usize> {
+    parameter_in(answer.where_()?, "portal parameter $").filter(|_| !is_in(answer, &["57"]))
+}
+
 /// Whether the same values would fail again. A missing foreign key may yet arrive.
 fn is_about_the_data(answer: &DbError) -> bool {
-    let code = answer.code();
-    ["21", "22", "23", "54"].iter().any(|class| code.code().starts_with(class))
-        && *code != SqlState::FOREIGN_KEY_VIOLATION
+    unread_parameter(answer).is_some()
+        || (is_in(answer, &["21", "22", "23", "54"])
+            && *answer.code() != SqlState::FOREIGN_KEY_VIOLATION)
+}
+
+/// Whether no value can have caused this error of a prepared statement. Only an error in the statement's
+/// own text has a position, and the server reads that text again only after a table has been changed.
+fn proves_stale(answer: &DbError) -> bool {
+    let is_in_the_text = matches!(answer.position(), Some(ErrorPosition::Original(_)));
+    *answer.code() == SqlState::INVALID_SQL_STATEMENT_NAME
+        || answer.routine() == Some("RevalidateCachedQuery")
+        || (is_in_the_text && answer.where_().is_none())
 }
 
 /// The error of [`Bound`], after which nothing has been sent.
@@ -301,25 +340,6 @@ fn conversion_error(error: &Error) -> Option<&CamelError> {
 fn parameter_in(text: &str, prefix: &str) -> Option<usize> {
     let (_, rest) = text.rsplit_once(prefix)?;
     rest.split(|it: char| !it.is_ascii_digit()).next()?.parse::<usize>().ok()?.checked_sub(1)
-}
-
-/// Returns once it is clear that no answer will come. The user's statements have no time limit, so a
-/// slow one must not be taken for silence.
-async fn until_lost(database: &Database, session: &Session) -> String {
-    let Database { driver, probe, timeout, .. } = database;
-    loop {
-        let since = Instant::now();
-        tokio::time::sleep_until(since + *timeout).await;
-        if let Some(process) = session.prepared.process() {
-            if let Some(cause) = Box::pin(probe.why_lost(driver, process, since, *timeout)).await {
-                return cause;
-            }
-        } else if let Err(silence @ ConnectError::Silent(_)) =
-            Box::pin(driver.open_unpooled()).await
-        {
-            return silence.to_string();
-        }
-    }
 }
 
 /// The server's error about a value, with the `${..}` that gave the value if that is known. The client's

@@ -11,18 +11,23 @@ use std::io;
 use std::pin::Pin;
 use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll};
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio_postgres::tls::{ChannelBinding, TlsConnect, TlsStream};
 use tokio_postgres::{Client, Error, Statement};
 
+/// A parameter keeps its type for as long as its statement is prepared, and the server casts it without
+/// a word: after a `date` column has become a `timestamptz`, each value would still be cut to midnight.
+const MAX_AGE: Duration = Duration::from_secs(1);
+
 #[derive(Default)]
 pub(in crate::backends::postgres) struct Prepared {
     /// The id of the server's process, or `None` behind a pooler.
     process: OnceLock<Option<i32>>,
-    /// By their text, so there are no more than the program has.
-    statements: Mutex<HashMap<Arc<str>, Statement>>,
+    /// By their text, so there are no more than the program has. Each has the time at which it expires.
+    statements: Mutex<HashMap<Arc<str>, (Statement, Instant)>>,
 }
 
 impl Prepared {
@@ -44,11 +49,15 @@ impl Prepared {
     }
 
     pub(super) fn get(&self, text: &str) -> Option<Statement> {
-        self.statements.lock().get(text).cloned()
+        let statements = self.statements.lock();
+        let (statement, expires_at) = statements.get(text)?;
+        (Instant::now() < *expires_at).then(|| statement.clone())
     }
 
     pub(super) fn insert(&self, text: &Arc<str>, statement: &Statement) {
-        self.statements.lock().insert(Arc::clone(text), statement.clone());
+        self.statements
+            .lock()
+            .insert(Arc::clone(text), (statement.clone(), Instant::now() + MAX_AGE));
     }
 
     pub(super) fn remove(&self, text: &str) {

@@ -39,7 +39,7 @@ pub(crate) async fn sqlx_transaction_of(
         ));
     }
     let loan = Loan(&session.is_lent);
-    open.make_savepoints().await?;
+    open.prepare_for(exchange).await?;
     Ok(SqlxTransaction { connection: session.connection().await, _loan: loan })
 }
 

@@ -3,7 +3,7 @@ use camel_runtime::prelude::*;
 use support::servers::{Pooler, arrived, eventually};
 use support::{Latch, bodies, or_skip};
 
-use super::super::{Shop, context};
+use super::super::{Shop, context, impatient};
 use super::{assert_says, refusal};
 
 async fn with_jobs(count: usize) -> Option<Shop> {
@@ -108,6 +108,49 @@ async fn a_row_that_cannot_be_delivered_stays_and_holds_up_no_others() {
 }
 
 #[tokio::test]
+async fn equal_numbers_are_one_key_and_a_huge_row_is_not_written_out() {
+    let shop = or_skip!(
+        Shop::with(
+            "CREATE TABLE notes (id numeric, n int);
+         INSERT INTO notes VALUES (1.0, 1), (1.00, 1), (2, 100000), (100, 0), (10.50, 0), (0.0, 0)"
+        )
+        .await
+    );
+    let context = start(&shop.store, route! {
+        from("sql:notes?key=id&prefetch=1&query=SELECT id, array_fill(1e131071, ARRAY[n]) FROM notes\
+              &on_consume=DELETE FROM notes WHERE id = ${body.id}")
+            .allow(poison_message).to("mock:notes")
+    }).await;
+    arrived(&context, "notes", 3).await;
+    context.stop().await.unwrap();
+    assert_eq!(shop.column("SELECT id::text FROM notes ORDER BY 1").await, ["1.0", "1.00", "2"]);
+}
+
+#[tokio::test]
+async fn the_source_is_unready_while_its_rows_are_not_read_in_time() {
+    // Taking a lease reads only the key, so it does not call the function.
+    let shop = or_skip!(with_jobs(1).await);
+    shop.column(
+        "INSERT INTO ledger VALUES ('slow');
+         CREATE FUNCTION slow(int) RETURNS int STABLE LANGUAGE plpgsql
+         AS 'BEGIN PERFORM pg_sleep(600) FROM ledger; RETURN 1; END'",
+    )
+    .await;
+    let context = start(&impatient(&shop.url).await, route! {
+        from("sql:jobs?key=id&query=SELECT id, slow(id) FROM jobs&on_consume=DELETE FROM jobs WHERE id = ${body.id}")
+            .allow(poison_message).to("mock:jobs")
+    }).await;
+    eventually("it could not read", async || {
+        let health = context.health().await;
+        health.checks[0].problem.as_ref().is_some_and(|it| it.contains("cannot receive"))
+    })
+    .await;
+    shop.column("DELETE FROM ledger").await;
+    until_none_is_new(&shop).await;
+    context.stop().await.unwrap();
+}
+
+#[tokio::test]
 async fn steps_and_handlers_may_change_the_row_and_a_dead_letter_consumes_it() {
     let shop = or_skip!(with_jobs(3).await);
     let context = start(
@@ -195,7 +238,13 @@ async fn the_source_is_unready_while_it_cannot_read_or_consume() {
 async fn start_refuses_a_source_that_can_never_work() {
     let shop = or_skip!(with_jobs(0).await);
     for (source, said) in [
-        (jobs().key("number"), "the `key` is `number`, and the query gives `id`"),
+        (jobs().key("state"), "compare `${body.state}` in its `WHERE`"),
+        (
+            endpoint!(
+                "sql:a?key=number&query=SELECT id FROM jobs&on_consume=SELECT ${body.number}"
+            ),
+            "the `key` is `number`, and the query gives `id`",
+        ),
         (
             endpoint!("sql:a?key=id&query=SELECT * FROM job&on_consume=SELECT ${body.id}"),
             "does not exist",
@@ -205,7 +254,9 @@ async fn start_refuses_a_source_that_can_never_work() {
             "has the type timestamptz",
         ),
         (
-            endpoint!("sql:a?key=id&query=SELECT * FROM jobs&on_consume=SELECT ${body.ld}"),
+            endpoint!(
+                "sql:a?key=id&query=SELECT * FROM jobs&on_consume=SELECT ${body.id}, ${body.ld}"
+            ),
             "reads `${body.ld}`",
         ),
         (

@@ -100,14 +100,53 @@ async fn a_handler_that_waits_for_a_lock_of_its_own_transaction_fails() {
     let shop = or_skip!(Shop::open().await);
     let route = route! {
         from("direct:in")
-            .on_exception(CamelError, handled = true) { .sql("INSERT INTO ledger VALUES (${body})") }
+            .on_exception(CamelError, handled = true) {
+                .filter("${body} == 'plain'") { .sql("INSERT INTO ledger VALUES (${body})") }
+                .filter("${body} == 'split'") { .split(lines()) { .sql("INSERT INTO ledger VALUES (${body})") } }
+                .filter("${body} == 'client'") { .transaction("postgres") { .process(book) } }
+            }
             .idempotent_consumer(body(), repository = "postgres", transactional = true) {
                 .sql("INSERT INTO ledger VALUES (${body})")
                 .fail("no")
             }
     };
     let running = running(&impatient(&shop.url).await, [route]).await;
-    assert!(matches!(running.send(Message::new("a")).await, Err(CamelError::Failed(_))));
+    for sent in ["plain", "split", "client"].map(|body| running.spawn(Message::new(body))) {
+        assert!(matches!(sent.await.unwrap(), Err(CamelError::Failed(_))));
+    }
+}
+
+#[tokio::test]
+async fn a_dead_letter_that_waits_for_a_lock_of_its_parents_transaction_fails() {
+    let shop = or_skip!(Shop::open().await);
+    let routes = [
+        route! {
+            from("direct:in").transaction("postgres") {
+                .sql("INSERT INTO ledger VALUES (${body})")
+                .split(lines()) { .to("direct:part") }
+            }
+        },
+        route! { from("direct:part").dead_letter("direct:dead").fail("no") },
+        route! { from("direct:dead").sql("INSERT INTO ledger VALUES (${body})") },
+    ];
+    let running = running(&impatient(&shop.url).await, routes).await;
+    let error = running.send(Message::new("a")).await.unwrap_err();
+    assert_says(&error.with_causes(), "whose transaction is still open");
+}
+
+#[tokio::test]
+async fn a_local_setting_holds_in_its_transaction_and_is_an_error_outside_one() {
+    let shop = or_skip!(Shop::open().await);
+    let inside = shop.run(route! {
+        from("direct:in").transaction("postgres") {
+            .sql("SELECT set_config('app.tenant', ${body}, true)")
+            .sql("SET LOCAL lock_timeout = 5")
+            .sql("SELECT current_setting('app.tenant') || current_setting('lock_timeout')", into = String)
+        }
+    }).await;
+    assert_eq!(inside.reply(Message::new("a")).await, "a5ms");
+    let outside = shop.run(route! { from("direct:in").sql("SET LOCAL lock_timeout = 5") }).await;
+    assert_says(&outside.send(Message::new("")).await.unwrap_err(), "would do nothing");
 }
 
 #[tokio::test]

@@ -26,6 +26,8 @@ use crate::{AckMode, BoxError, Intake, Setting, Setup, Source};
 /// A shorter lease could end before a row has crossed from the server, and none would start.
 const MIN_LEASE: Duration = Duration::from_secs(1);
 
+const INCOMPLETE: &str = "`sql:` needs `key`, `query` and `on_consume`";
+
 /// `sql:name`: polls a query on `PostgreSQL`, and runs a statement for each row that has been dealt
 /// with. Its statements are checked at compile time, so it is made from a URI, in a route or by
 /// [`endpoint!`](crate::endpoint!). Each method is the URI option of its name.
@@ -98,6 +100,19 @@ impl Sql {
         redelivery_delay: Duration;
     }
 
+    /// The macro checks the same, but cannot see a key from a placeholder or from [`Self::key`].
+    fn checked_key(&self, setup: &mut Setup) -> Result<String, BoxError> {
+        let key: String = setup.optional(self.key.as_ref())?.ok_or(INCOMPLETE)?;
+        let mut parameters = self.on_consume.as_ref().ok_or(INCOMPLETE)?.parameters.iter();
+        if parameters.any(|it| it.picks_rows && it.field.is_none_or(|field| field == key)) {
+            return Ok(key);
+        }
+        Err(format!(
+            "`on_consume` does not pick its row by the `key`, so it could consume rows that have not been read; compare `${{body.{key}}}` in its `WHERE`"
+        )
+        .into())
+    }
+
     fn options(&self, setup: &mut Setup) -> Result<PollerOptions, BoxError> {
         let prefetch = resolve_prefetch(self.prefetch.as_ref(), 100, setup)?;
         let poll = self.poll.resolve_duration(setup)?;
@@ -126,7 +141,6 @@ impl Source for Sql {
     }
 
     fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
-        const INCOMPLETE: &str = "`sql:` needs `key`, `query` and `on_consume`";
         let options = self.options(setup)?;
         let name = resolve_name(&self.name, setup)?;
         if name.len() > 124 || name.contains(char::is_control) {
@@ -134,7 +148,7 @@ impl Source for Sql {
                 "the name of a source is at most 124 bytes, with no control characters".into()
             );
         }
-        let key = setup.optional(self.key.as_ref())?.ok_or(INCOMPLETE)?;
+        let key = self.checked_key(setup)?;
         let text = self.query.as_ref().ok_or(INCOMPLETE)?.resolve(setup)?;
         // The poller of a `start()` that has failed still shares the statement.
         self.poller.set(None);
@@ -153,7 +167,8 @@ impl Source for Sql {
     }
 
     fn prepare_stub(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
-        self.options(setup).map(drop)
+        self.options(setup)?;
+        self.checked_key(setup).map(drop)
     }
 
     async fn run(&self, intake: Intake) -> Result<(), BoxError> {

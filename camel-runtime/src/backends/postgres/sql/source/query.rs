@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use tokio_postgres::Row;
 use tokio_postgres::types::Type;
 
-use crate::backend::sql::{SqlArgument, SqlStatement};
+use crate::backend::sql::{JsonBuffer, SqlArgument, SqlStatement};
 use crate::backends::postgres::database::{Database, column};
 use crate::backends::postgres::sql::runner::Columns;
 use crate::backends::postgres::sql::{Runner, columns};
@@ -60,15 +60,20 @@ impl Query {
     ) -> Self {
         let rows = format!("({text}) AS polled");
         let column = format!("polled.\"{}\"", key.replace('"', "\"\""));
-        let by_keys =
-            format!("SELECT {column}::text, polled.* FROM {rows} WHERE {column} = ANY ($1)");
+        // The `numeric` values 1.0 and 1.00 are equal, so they must have one lease. The key's type is not
+        // known yet, and `trim_scale` would be refused for text.
+        let key_text = format!(
+            "CASE WHEN pg_typeof({column}) = 'numeric'::regtype AND strpos({column}::text, '.') > 0
+             THEN rtrim(rtrim({column}::text, '0'), '.') ELSE {column}::text END"
+        );
+        let by_keys = format!("SELECT {key_text}, polled.* FROM {rows} WHERE {column} = ANY ($1)");
         let parameters = on_consume.parameters.iter();
         Self {
             database: Arc::clone(database),
             uri,
             key,
             rows,
-            key_bytes: format!("convert_to({column}::text, 'UTF8')"),
+            key_bytes: format!("convert_to({key_text}, 'UTF8')"),
             as_written: Runner::new(database, text, Vec::new(), true),
             // Its columns are checked as those of the query.
             by_keys: Runner::new(database, &by_keys, vec!["key"], false),
@@ -81,13 +86,13 @@ impl Query {
     pub(super) async fn read(&self, keys: &[&str]) -> Result<Vec<Found>, CamelError> {
         let value = Cow::Owned(serde_json::Value::from(keys).into());
         let mut found = Vec::new();
-        let mut buffer = Vec::new();
+        let mut buffer = JsonBuffer::new(MAX_ROW);
         let mut on_row = |row: &Row| {
             let key = row.try_get(0).map_err(|error| self.database.failure(&error))?;
             found.push((key, as_json(row, &mut buffer)));
             Ok(())
         };
-        self.by_keys.run_alone(&[SqlArgument { value, is_whole: false }], &mut on_row).await?;
+        self.by_keys.read_in_time(&[SqlArgument { value, is_whole: false }], &mut on_row).await?;
         Ok(found)
     }
 
@@ -125,14 +130,15 @@ impl Query {
     }
 }
 
-fn as_json(row: &Row, buffer: &mut Vec<u8>) -> Result<Json, CamelError> {
+fn as_json(row: &Row, buffer: &mut JsonBuffer) -> Result<Json, CamelError> {
     buffer.clear();
-    columns::write_object(row, 1, buffer)?;
-    if buffer.len() > MAX_ROW {
+    let result = columns::write_object(row, 1, buffer);
+    let Some(written) = buffer.written() else {
         let problem = format!("it has more than {} MiB as JSON", MAX_ROW >> 20);
         return Err(CamelError::LimitExceeded(problem.into()));
-    }
-    let text = str::from_utf8(buffer);
+    };
+    result?;
+    let text = str::from_utf8(written);
     Ok(Json::from_valid(text.map_err(|_| CamelError::InvalidMessage("it is not UTF-8".into()))?))
 }
 
