@@ -136,13 +136,11 @@ impl Runner {
             }),
             None => Ok(()),
         };
-        match transaction {
-            Some(transaction) => Box::pin(self.run_in(transaction, arguments, &mut on_row)).await,
-            None => {
-                let connection = self.database.connection(&self.database.user_statements).await?;
-                self.run_alone(&connection, arguments, &mut on_row).await
-            }
+        if let Some(transaction) = transaction {
+            return Box::pin(self.run_in(transaction, arguments, &mut on_row)).await;
         }
+        let connection = self.database.connection(&self.database.user_statements).await?;
+        self.run_alone(&connection, arguments, &mut on_row).await
     }
 
     async fn run_in(
