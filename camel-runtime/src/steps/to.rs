@@ -2,6 +2,7 @@ use crate::endpoint::{Stubs, Watches};
 use crate::engine::window::{Overlap, SendPlan, Shared};
 use crate::setup::{Address, Destination, Fact, Note, SendFact};
 use crate::steps::{Step, StepResult};
+use crate::telemetry::logging::{LogLevel, log};
 use crate::typed::handover::Lent;
 use crate::{Body, BoxError, CamelError, Exchange, MockEndpoint, Setup, Sink, Target};
 
@@ -102,6 +103,7 @@ impl<S: Sink> Step for To<S> {
         let stub = setup.resources.shared::<Stubs>().as_sink(&self.uri);
         let watch = setup.resources.shared::<Watches>().get(&self.uri);
         let mut only_records = false;
+        let faults = setup.faults.len();
         let destinations = setup.prepare_endpoint(|setup| match stub {
             Some(_) => {
                 setup.leads_to(self.uri.clone(), Address::Inside);
@@ -110,6 +112,13 @@ impl<S: Sink> Step for To<S> {
             }
             None => self.sink.prepare(setup),
         });
+        if only_records && setup.faults.len() == faults {
+            let uri = &self.uri;
+            let text = format_args!(
+                "the stub of `{uri}` only records, and checks no message, since a property that the endpoint needs is not set"
+            );
+            log(LogLevel::Warn, Some(setup.route_id()), text);
+        }
         self.in_window = stub.is_none().then(|| SendPlan::new(S::OVERLAP, setup)).flatten();
         let is_in_test = stub.is_some() || watch.is_some();
         self.in_test = is_in_test.then(|| Box::new(InTest { stub, only_records, watch }));

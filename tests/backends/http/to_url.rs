@@ -50,6 +50,58 @@ async fn a_location_is_relative_to_the_request_that_it_answered() {
 }
 
 #[tokio::test]
+async fn no_value_takes_away_a_part_of_the_path() {
+    let partner = Partner::answering([answer(200, &[], "")]).await;
+    let cancel = route! { from("direct:in").to_url("${header.id}/cancel", under = ["{{api}}"]) };
+    let delete =
+        route! { from("direct:in").to_url("{{api}}/items/${*header.id}", method = Delete) };
+    for (route, refused, good) in
+        [(cancel, ["/v1/jobs/7#", "/v1/jobs/7?sig=a"], "/v1/jobs/7"), (delete, ["/", "//"], "/7")]
+    {
+        let running = Running::on(partner.context(), [route]).await;
+        for value in refused {
+            let error = running.send(with_id(value, "a")).await.unwrap_err();
+            assert!(matches!(error, CamelError::InvalidMessage(_)), "{value}: {error}");
+        }
+        running.send(with_id(good, "a")).await.unwrap();
+    }
+    assert_eq!(partner.lines(), ["POST /v1/jobs/7/cancel", "DELETE /v1/items/7"]);
+}
+
+#[tokio::test]
+async fn the_callers_location_is_not_taken_for_the_servers() {
+    let partner = Partner::answering([answer(200, &[], "")]).await;
+    let stubbed = partner.context();
+    stubbed.stub("{{api}}/jobs").unwrap();
+    for context in [partner.context(), stubbed] {
+        let route = route! {
+            from("direct:in").to_url("{{api}}/jobs").to_url("${header.Location}", under = ["{{api}}"], method = Get)
+        };
+        let message = Message::new("a").with_header("Location", "/v1/other");
+        Running::on(context, [route]).await.send(message).await.unwrap_err();
+    }
+    assert_eq!(partner.lines(), ["POST /v1/jobs"]);
+}
+
+#[tokio::test]
+async fn a_proxy_that_lists_the_conditions_of_a_request_passes_them_on() {
+    let partner = Partner::answering([answer(412, &["etag: 2"], "")]).await;
+    let route = route! {
+        from("http:/shop/{*path}?method=any")
+            .to_url("{{api}}/${*header.path}", method = "${header.CamelHttpMethod}", accept_status = "300-599",
+                headers = ["if-match", "if-none-match", "if-unmodified-since", "*"])
+            .reply("${header.CamelHttpResponseCode}", body(), headers = ["Location", "ETag", "Last-Modified"])
+    };
+    let served = Served::on(partner.context(), [route]).await;
+    let conditions = ["if-match: 1", "if-none-match: *", "if-unmodified-since: today"];
+    let answered = served.ask("PUT /shop/7", &conditions, "a").await;
+    assert_eq!((answered.status, answered.header("etag")), (412, Some("2")));
+    for (name, value) in conditions.map(|it| it.split_once(": ").unwrap()) {
+        assert_eq!(partner.calls()[0].header(name), Some(value));
+    }
+}
+
+#[tokio::test]
 async fn the_routes_own_parameters_replace_those_of_the_message_and_may_be_optional() {
     let partner = Partner::answering([answer(200, &[], "")]).await;
     let route = route! {

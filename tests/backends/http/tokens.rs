@@ -109,6 +109,54 @@ async fn a_fetch_that_is_cancelled_is_taken_over() {
 }
 
 #[tokio::test]
+async fn a_request_waits_for_anothers_fetch_no_longer_than_its_own_timeout() {
+    let _quiet = Logs::capture();
+    let partner = Partner::answering([answer(200, &[], "")]).await;
+    let issuer = Issuer::new(0, &[]);
+    let context = partner.context();
+    context.set_property("t", "50ms");
+    context
+        .register_connection("partner", issuer.add_to(HttpClient::new(), partner.url("/v1")))
+        .unwrap();
+    let route = route! {
+        from("direct:in")
+            .filter("${body} == 'hasty'") { .to_url("{{api}}/a", connection = "partner", timeout = "{{t}}") }
+            .to_url("{{api}}/b", connection = "partner")
+    };
+    let running = Running::on(context, [route]).await;
+    let patient = running.spawn(Message::new("patient"));
+    issuer.until_called(1).await;
+    let error = running.send(Message::new("hasty")).await.unwrap_err();
+    assert_eq!(error.class(), ErrorClass::Outage);
+    assert!(error.with_causes().to_string().contains("within 50ms"), "{error}");
+    issuer.permits.add_permits(1);
+    patient.await.unwrap().unwrap();
+}
+
+#[tokio::test]
+async fn fetching_tokens_uses_up_none_of_the_time_for_redirects() {
+    let redirect = answer(307, &["location: /v1/b"], "");
+    let partner = Partner::answering([answer(401, &[], ""), redirect, answer(200, &[], "")]).await;
+    let issuer = Issuer::new(0, &[]);
+    let context = partner.context();
+    context
+        .register_connection("partner", issuer.add_to(HttpClient::new(), partner.url("/v1")))
+        .unwrap();
+    let route = route! {
+        from("direct:in").to_url("{{api}}/a", connection = "partner", follow_redirects = true, timeout = "100s")
+    };
+    let running = Running::on(context, [route]).await;
+    let sending = running.spawn(Message::new("a"));
+    for fetch in 1..=2 {
+        issuer.until_called(fetch).await;
+        skip(Duration::from_mins(1)).await;
+        issuer.permits.add_permits(1);
+    }
+    sending.await.unwrap().unwrap();
+    assert_eq!(tokens(&partner), ["t1", "t2", "t2"]);
+}
+
+#[tokio::test]
 async fn a_token_is_replaced_before_it_expires_and_serves_until_then() {
     let logs = Logs::capture();
     let partner = Partner::answering([answer(200, &[], "")]).await;

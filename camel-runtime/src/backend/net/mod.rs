@@ -13,6 +13,8 @@ mod verifier;
 pub use crate::__dialer_settings as dialer_settings;
 pub use credentials::{Credentials, CredentialsCallback};
 pub use dialer::{Dialer, Socket};
+#[cfg(feature = "http")]
+pub use oidc::{ESCAPED_IN_URL, MAX_TOKEN_LIFETIME};
 #[cfg(any(feature = "http", feature = "kafka"))]
 pub use oidc::{OidcClient, TokenCallback, TokenSource};
 pub use reconnecting::{Connect, Reconnecting};

@@ -15,8 +15,11 @@ use crate::{BoxError, Tls};
 const MAX_ANSWER: usize = 1 << 20;
 /// For a provider that does not say how long its token lasts.
 const DEFAULT_LIFETIME: Duration = Duration::from_mins(5);
-const MAX_LIFETIME: Duration = Duration::from_hours(24);
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+/// A token that is said to last longer is fetched again as if it lasted this long.
+pub const MAX_TOKEN_LIFETIME: Duration = Duration::from_hours(24);
+/// All but the characters that mean the same in every part of a URL or form.
+pub const ESCAPED_IN_URL: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 /// Gives a token, and the time when it expires.
 pub type TokenCallback =
@@ -109,7 +112,7 @@ impl OidcClient {
             http = http.proxy(proxy);
         }
         let http = http.build()?;
-        let encode = |text: &str| utf8_percent_encode(text, RESERVED).to_string();
+        let encode = |text: &str| utf8_percent_encode(text, ESCAPED_IN_URL).to_string();
         let field =
             |(name, value): &(String, String)| format!("{}={}", encode(name), encode(value));
         let form = self.parameters.iter().map(field).collect::<Vec<_>>().join("&");
@@ -147,7 +150,7 @@ async fn ask(request: RequestBuilder) -> Result<(String, SystemTime), BoxError> 
     // Some providers send the number as text.
     let expires_in = &answer["expires_in"];
     let seconds = expires_in.as_u64().or_else(|| expires_in.as_str()?.parse().ok());
-    let lifetime = seconds.map_or(DEFAULT_LIFETIME, Duration::from_secs).min(MAX_LIFETIME);
+    let lifetime = seconds.map_or(DEFAULT_LIFETIME, Duration::from_secs).min(MAX_TOKEN_LIFETIME);
     Ok((token.to_owned(), asked_at + lifetime))
 }
 

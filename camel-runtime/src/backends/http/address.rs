@@ -1,16 +1,16 @@
 //! The URL of a request, without its query: that of an `http://` sink, or of `to_url`.
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::utf8_percent_encode;
 use reqwest::Url;
 
 use super::base::{Base, has_dot_segment};
 use crate::backend::Filled;
+use crate::backend::net::ESCAPED_IN_URL;
 use crate::endpoint::Template;
 use crate::{BoxError, CamelError, Exchange, Setup};
 
 /// The client takes no longer URL.
-pub(super) const MAX_URL: usize = (64 << 10) - 2;
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+const MAX_URL: usize = (64 << 10) - 2;
 
 type Append = fn(&str, &mut String) -> Result<(), CamelError>;
 
@@ -86,6 +86,11 @@ impl Address {
         self.bases.iter().any(|base| base.contains(url))
     }
 
+    /// Whether this is the URL of a `to_url` that starts with the route's own base.
+    pub(super) fn has_configured_start(&self) -> bool {
+        matches!(self.form, Form::Parts(Start::Configured(_), _))
+    }
+
     /// Whether a request to this URL gets the headers and the query that the route gives. With several
     /// bases, nothing says which of them a credential is meant for, so only the first gets any.
     pub(super) fn is_trusted(&self, url: &Url) -> bool {
@@ -111,8 +116,12 @@ impl Address {
             piece.load_body(exchange).await?;
             piece.render_onto(exchange, *append, &mut text)?;
         }
-        if text.len() > MAX_URL {
-            return Err(invalid("the URL is over 64 KiB"));
+        check_length(&text)?;
+        // The path would become a part of that query or fragment, and the request go to another resource.
+        if text.len() > path_start && text[..path_start].contains(['?', '#']) {
+            return Err(invalid(
+                "the URL from the message has a query or a fragment, so no path can follow it",
+            ));
         }
         if has_dot_segment(&text[path_start..]) {
             return Err(dot_segment());
@@ -148,6 +157,10 @@ impl Address {
     }
 }
 
+pub(super) fn check_length(url: &str) -> Result<(), CamelError> {
+    if url.len() > MAX_URL { Err(invalid("the URL is over 64 KiB")) } else { Ok(()) }
+}
+
 fn invalid(problem: &str) -> CamelError {
     CamelError::InvalidMessage(problem.to_owned().into())
 }
@@ -166,12 +179,16 @@ fn append_segment(value: &str, url: &mut String) -> Result<(), CamelError> {
 
 #[allow(clippy::unnecessary_wraps, reason = "it is passed to `render`")]
 fn append_escaped(value: &str, url: &mut String) -> Result<(), CamelError> {
-    url.extend(utf8_percent_encode(value, ESCAPED));
+    url.extend(utf8_percent_encode(value, ESCAPED_IN_URL));
     Ok(())
 }
 
 fn append_segments(value: &str, url: &mut String) -> Result<(), CamelError> {
     let value = if url.ends_with('/') { value.trim_start_matches('/') } else { value };
+    // The request would go to the collection, and not to one of its items.
+    if value.is_empty() {
+        return Err(invalid("a value for the URL's path has nothing but slashes"));
+    }
     for (index, segment) in value.split('/').enumerate() {
         if index > 0 {
             url.push('/');

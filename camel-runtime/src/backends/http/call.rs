@@ -1,11 +1,12 @@
 //! Sends a sink's request, with its token and through its redirects, to the network or to a stub.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::Duration;
 
 use ::http::StatusCode;
 use ::http::header::{AUTHORIZATION, LOCATION};
 use reqwest::{Client, Request, Response, Url};
+use tokio::time::Instant;
 
 use super::redirects::{MAX_REDIRECTS, location, next_request};
 use super::request::Plan;
@@ -54,25 +55,25 @@ impl Transport<'_, '_> {
 
 impl Caller {
     /// Sends the request and, if the sink does so, follows its redirects within the request's timeout.
+    /// The time that it takes to get a token does not count.
     pub(super) async fn follow(
         &self,
         transport: &mut Transport<'_, '_>,
         mut request: Request,
     ) -> Followed {
-        let began = Instant::now();
+        let mut time_left = self.plan.timeout;
         let mut is_done = false;
         let mut redirects_left = if self.follows_redirects { MAX_REDIRECTS } else { 0 };
         loop {
             // The copy has no token, since the next URL may lie under another base.
             let copy = (redirects_left > 0).then(|| request.try_clone()).flatten();
             let is_safe = request.method().is_safe();
-            let response = self.send_with_token(transport, request).await;
+            let response = self.send_with_token(transport, request, &mut time_left).await;
             let redirected = response.as_ref().ok().zip(copy);
             let next = redirected.and_then(|(it, copy)| next_request(copy, it, &self.plan.address));
             let Some(next) = next else { return Followed { response, is_done } };
             is_done |= !is_safe && next.method().is_safe();
             request = next;
-            *request.timeout_mut() = Some(self.plan.timeout.saturating_sub(began.elapsed()));
             redirects_left -= 1;
         }
     }
@@ -82,9 +83,10 @@ impl Caller {
         &self,
         transport: &mut Transport<'_, '_>,
         mut request: Request,
+        time_left: &mut Duration,
     ) -> Result<Response, Failure> {
         let Some(tokens) = self.tokens.iter().find(|it| it.base.contains(request.url())) else {
-            return self.send(transport, request).await;
+            return self.send(transport, request, time_left).await;
         };
         let mut repeat = request.try_clone();
         loop {
@@ -99,7 +101,7 @@ impl Caller {
             };
             request.headers_mut().remove(AUTHORIZATION);
             request.headers_mut().extend(token.iter().map(|it| (AUTHORIZATION, it.header.clone())));
-            let response = self.send(transport, request).await?;
+            let response = self.send(transport, request, time_left).await?;
             match repeat.take().filter(|_| response.status() == StatusCode::UNAUTHORIZED) {
                 Some(again) => request = again,
                 None => return Ok(response),
@@ -113,10 +115,14 @@ impl Caller {
     async fn send(
         &self,
         transport: &mut Transport<'_, '_>,
-        request: Request,
+        mut request: Request,
+        time_left: &mut Duration,
     ) -> Result<Response, Failure> {
         let url: Url = request.url().clone();
+        *request.timeout_mut() = Some(*time_left);
+        let began = Instant::now();
         let mut response = transport.execute(request).await?;
+        *time_left = time_left.saturating_sub(began.elapsed());
         let resolved =
             location(&response).and_then(|it| self.plan.address.resolved_location(&url, it));
         if let Some(resolved) = resolved.and_then(|it| it.try_into().ok()) {

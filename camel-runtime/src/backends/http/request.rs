@@ -6,7 +6,7 @@ use ::http::header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_
 use ::http::{HeaderName, Method};
 use reqwest::Request;
 
-use super::address::{Address, MAX_URL};
+use super::address::{Address, check_length};
 use super::query::Query;
 use super::{HttpMethod, headers};
 use crate::backend::content_headers::type_to_send;
@@ -67,13 +67,10 @@ impl Plan {
         } else {
             headers::keep_harmless(&mut all);
         }
-        if url.as_str().len() > MAX_URL {
-            return Err(CamelError::InvalidMessage("the URL is over 64 KiB".into()));
-        }
+        check_length(url.as_str())?;
 
         let mut request = Request::new(method, url);
         *request.headers_mut() = all;
-        *request.timeout_mut() = Some(self.timeout);
         *request.body_mut() = has_body.then(|| bytes.into());
         Ok(request)
     }

@@ -29,6 +29,9 @@ pub(super) struct Unread {
 pub(super) struct Responses {
     pub(super) reading: Reading,
     pub(super) statuses: Statuses,
+    /// Whether a response with no `Location` leaves the message with none. The earlier one may be from
+    /// the route's caller, and a later step would follow it as if this server had given it.
+    pub(super) clears_location: bool,
 }
 
 /// Why there is no body.
@@ -122,8 +125,15 @@ impl Responses {
         }
     }
 
+    pub(super) fn clear_location(&self, headers: &mut Headers) {
+        if self.clears_location {
+            headers.remove("location");
+        }
+    }
+
     fn put(&self, head: &HeaderMap, status: u16, read: Read, message: &mut Message) {
         message.body = read.body;
+        self.clear_location(&mut message.headers);
         overlay(head, &mut message.headers);
         self.reading.label(message, read.was_unpacked);
         message.headers.insert(STATUS, i32::from(status));

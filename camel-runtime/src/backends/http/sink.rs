@@ -145,6 +145,7 @@ impl HttpSink {
         Ok(Caller {
             uri: self.uri(),
             tokens: client.tokens_for(&address.bases)?,
+            responses: self.resolve_responses(&address, setup)?,
             plan: Plan {
                 address,
                 method: self.resolve_method(setup)?,
@@ -154,7 +155,6 @@ impl HttpSink {
                 sent: SentHeaders::resolve(self.headers.as_ref(), setup)?,
             },
             follows_redirects: self.follow_redirects.resolve(setup)?,
-            responses: self.resolve_responses(setup)?,
         })
     }
 
@@ -175,7 +175,7 @@ impl HttpSink {
         Ok(MethodChoice::Fixed(method.get().ok_or("the method `any` is for a source")?))
     }
 
-    fn resolve_responses(&self, setup: &Setup) -> Result<Responses, BoxError> {
+    fn resolve_responses(&self, address: &Address, setup: &Setup) -> Result<Responses, BoxError> {
         let list = |option, given: &Option<_>| StatusList::resolve(option, given.as_ref(), setup);
         Ok(Responses {
             reading: Reading {
@@ -188,6 +188,7 @@ impl HttpSink {
                 retried: list("retry_status", &self.retry_status)?,
                 outages: list("outage_status", &self.outage_status)?,
             },
+            clears_location: address.has_configured_start(),
         })
     }
 }

@@ -4,15 +4,12 @@ use std::time::{Duration, SystemTime};
 
 use ::http::HeaderValue;
 use parking_lot::Mutex;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 use super::base::Base;
-use crate::backend::net::{TokenCallback, within};
+use crate::backend::net::{MAX_TOKEN_LIFETIME, TokenCallback, within};
 use crate::backend::{WithCauses, contain_panic, log};
 use crate::{BoxError, LogLevel};
-
-/// A token that is said to last longer is fetched again as if it lasted this long.
-const MAX_LIFETIME: Duration = Duration::from_hours(24);
 
 pub(super) struct Tokens {
     pub(super) base: Base,
@@ -61,14 +58,17 @@ impl Tokens {
         Self { base, callback, state: Mutex::default(), fetching: tokio::sync::Mutex::new(()) }
     }
 
-    /// The token to send. A fetch may take as long as `limit`.
+    /// The token to send. A fetch may take as long as `limit`, and so may the wait for another
+    /// request's, which can have a longer limit.
     pub(super) async fn get(&self, limit: Duration) -> Result<Token, String> {
         let (held, fetches) = {
             let state = self.state.lock();
             (state.unexpired(), state.fetches)
         };
         let _fetching = match held {
-            None => self.fetching.lock().await,
+            None => timeout(limit, self.fetching.lock())
+                .await
+                .map_err(|_| format!("cannot get a token: no answer within {limit:?}"))?,
             Some(token) if Instant::now() < token.refresh_at => return Ok(token),
             // While one request fetches the next token, the others use this one.
             Some(token) => match self.fetching.try_lock() {
@@ -120,7 +120,8 @@ fn token(text: &str, expiry: SystemTime, fetch: u64) -> Result<Token, BoxError> 
         .filter(|_| !text.trim().is_empty())
         .ok_or("it is empty, or holds a control character")?;
     header.set_sensitive(true);
-    let lifetime = expiry.duration_since(SystemTime::now()).unwrap_or_default().min(MAX_LIFETIME);
+    let lifetime =
+        expiry.duration_since(SystemTime::now()).unwrap_or_default().min(MAX_TOKEN_LIFETIME);
     let now = Instant::now();
     Ok(Token { header, fetch, refresh_at: now + lifetime * 4 / 5, expires_at: now + lifetime })
 }

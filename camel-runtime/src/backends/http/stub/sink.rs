@@ -10,7 +10,7 @@ use reqwest::{Request, Response};
 use super::super::call::{Caller, Transport};
 use super::super::response::STATUS;
 use super::{HttpAnswer, on_the_wire};
-use crate::{BoxError, CamelError, Exchange, HttpError, MockEndpoint, Target};
+use crate::{BoxError, CamelError, Exchange, Headers, HttpError, MockEndpoint, Target};
 
 /// Carries an answer out of a stub's reply function, which can return nothing but an error. So a test
 /// sees it only from a stub that is not prepared to take it.
@@ -70,16 +70,21 @@ impl StubbedServer<'_> {
         let sent = self.exchange.input.clone();
         // The status of an earlier call must not be taken for one that the reply function has set.
         self.exchange.input.headers.remove(STATUS);
+        responses.clear_location(&mut self.exchange.input.headers);
+        let given = self.exchange.input.headers.clone();
         let recorded = Some(sent.headers.clone());
         let replied = self.stub.receive_with(self.exchange, target_of(&request), recorded).await;
-        let Err(error) = replied.and_then(|()| self.take_reply()) else {
+        let Err(error) = replied.and_then(|()| self.take_reply(&given)) else {
             return Ok(::http::Response::new(Bytes::new()).into());
         };
         // A request that fails leaves the message as it was.
         self.exchange.input = sent;
+        // With these statuses the sink may go on, to a fresh token or to another URL.
+        let goes_on =
+            |status| responses.statuses.accepts(status) || matches!(status, 300..400 | 401);
         let answer = match (error.downcast_ref::<Scripted>(), error.downcast_ref::<HttpError>()) {
             (Some(Scripted(Some(answer))), _) => answer.clone(),
-            (_, Some(error)) if responses.statuses.accepts(error.status) => HttpAnswer {
+            (_, Some(error)) if goes_on(error.status) => HttpAnswer {
                 status: error.status,
                 headers: error.headers.clone(),
                 body: error.body.clone(),
@@ -91,13 +96,15 @@ impl StubbedServer<'_> {
     }
 
     /// Takes the message for the response, unless the reply function has given it a status that fails.
-    fn take_reply(&mut self) -> Result<(), BoxError> {
+    /// The answer then has the headers that the function has added to those it was `given`.
+    fn take_reply(&mut self, given: &Headers) -> Result<(), BoxError> {
         let reply = &mut self.exchange.input;
         let status = reply.headers.parse(STATUS).unwrap_or(200);
         if !self.caller.responses.statuses.accepts(status) {
-            let mut refusal = HttpError::new(status);
-            refusal.body = reply.body.clone();
-            return Err(refusal.into());
+            let mut headers = reply.headers.clone();
+            headers.retain(|name, value| given.get_all(name).all(|earlier| earlier != value));
+            let answer = HttpAnswer { status, headers, body: reply.body.clone() };
+            return Err(Scripted(Some(answer)).into());
         }
         reply.headers.insert(STATUS, i32::from(status));
         self.has_replied = true;
