@@ -1,14 +1,16 @@
 //! The headers with which a broker's protocol ties a reply to its request.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use super::content_headers::ContentHeaders;
+use crate::steps::claim_check::ticket::TICKET;
 use crate::{Headers, Message, Text, Value};
 
 /// The names that one protocol has for them.
 pub struct ReplyHeaders {
-    /// How the names of the protocol's own headers start.
-    pub prefix: &'static str,
+    /// How the address of a requester's own reply queue starts, for a stub to make one up.
+    pub temporary_prefix: &'static str,
     /// Where the reply is to go.
     pub address: &'static str,
     /// What a reply repeats of its request.
@@ -41,17 +43,47 @@ impl ReplyHeaders {
         headers.insert(Text::from_static(self.expiry), (self.expiry_after)(timeout));
     }
 
-    /// Gives `message` the body and the headers of its reply. Of the protocol's own headers it takes
-    /// only those that describe the body, so that the message keeps its id and its own reply address.
+    /// Gives `message` the body and the headers of its reply. Of those that have a meaning to this
+    /// library or to JMS it takes only the ones that describe the body, and a ticket. So the message
+    /// keeps its id and its own reply address, whichever source it came from.
     pub(crate) fn take_reply(&self, reply: Message, message: &mut Message) {
         let http = ContentHeaders::HTTP;
         let about_body = [self.kind, self.content.media_type, self.content.encoding];
         for name in about_body.into_iter().chain([http.media_type, http.encoding]) {
             message.headers.remove(name);
         }
-        let is_taken = |name: &str| !name.starts_with(self.prefix) || about_body.contains(&name);
+        let is_taken = |name: &str| {
+            let starts_with = |prefix: &str| {
+                name.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix))
+            };
+            !["jms", "camel"].into_iter().any(starts_with)
+                || about_body.into_iter().chain([TICKET]).any(|it| it.eq_ignore_ascii_case(name))
+        };
         message.headers.overlay(&reply.headers, is_taken);
         message.body = reply.body;
+    }
+
+    /// Makes secrets of a request's reply address and expiry, so that its responder can read them and
+    /// passes neither on. What it sends would otherwise expire after the requester has been told that it
+    /// is accepted, or be answered first by another route.
+    pub(crate) fn withhold(&self, request: &mut Headers) {
+        for name in [self.address, self.expiry] {
+            if let Some(value) = request.remove(name) {
+                request.append_secret(Text::from_static(name), value);
+            }
+        }
+    }
+
+    /// For a sink: removes a reply address or an expiry that is secret. A sink reads these two by name,
+    /// which finds secrets too.
+    pub fn remove_withheld(&self, headers: &mut Cow<'_, Headers>) {
+        for name in [self.address, self.expiry] {
+            if headers.get(name).is_some()
+                && headers.iter().all(|(ordinary, _)| !ordinary.eq_ignore_ascii_case(name))
+            {
+                headers.to_mut().remove(name);
+            }
+        }
     }
 
     /// The reply address of a message, if it is a request.

@@ -135,7 +135,8 @@ impl<'a> Wiring<'a> {
         stubs.chain(watches).collect()
     }
 
-    /// Sizes the queues, and tells each sender whether it is in a cycle.
+    /// Sizes the queues, and tells each sender whether it is in a cycle and each source whether its route
+    /// replies.
     pub(super) fn open_queues(&self, resources: &Resources) {
         let queues = resources.shared::<Queues>();
         for &info in &self.infos {
@@ -146,6 +147,8 @@ impl<'a> Wiring<'a> {
             for send in info.sends() {
                 send.in_cycle.store(self.leads_back(send, info, |_| true), Relaxed);
             }
+            let replies = self.called_by(info).iter().any(|route| route.has_broker_reply);
+            info.is_responder.store(replies, Relaxed);
         }
     }
 

@@ -1,3 +1,4 @@
+use std::collections::HashMap;
 use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
@@ -7,7 +8,7 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use super::MockEndpoint;
-use super::stub_queue::Reader;
+use super::stub_queue::{Admit, Reader, deliver_admitted};
 use crate::setup::{Resources, RouteInfo};
 use crate::{
     Acknowledgement, BoxError, CamelError, Exchange, HandBack, Intake, Message, NamedRegistry,
@@ -27,6 +28,8 @@ struct Shared {
     sink: MockEndpoint,
     /// The routes that read from the endpoint. A topic can have several.
     readers: Mutex<Vec<Intake>>,
+    /// How the source of each of those routes admits a message, by the route's id.
+    admissions: Mutex<HashMap<String, Option<Admit>>>,
     #[cfg(feature = "http")]
     http_sources: Arc<crate::backends::http::stub::StubbedSources>,
 }
@@ -63,7 +66,7 @@ impl Stub {
         let mut overall = Settlement::Acknowledged;
         for intake in readers {
             let (report, settled) = oneshot::channel();
-            intake.deliver(message.clone(), Report(report)).await?;
+            self.deliver(&intake, message.clone(), Report(report)).await?;
             let settlement = settled.await.map_err(|_| CamelError::Cancelled)?;
             if overall.is_acknowledged() {
                 overall = settlement;
@@ -79,6 +82,16 @@ impl Stub {
     /// Whatever failed the exchange, or as [`send`](Self::send).
     pub async fn call(&self, message: Message) -> Result<Exchange, CamelError> {
         self.first_reader()?.call(message, std::time::Duration::MAX).await
+    }
+
+    pub(super) async fn deliver(
+        &self,
+        reader: &Intake,
+        message: Message,
+        acknowledgement: impl Acknowledgement,
+    ) -> Result<(), CamelError> {
+        let admit = self.0.admissions.lock().get(reader.0.id.as_str()).cloned().flatten();
+        deliver_admitted(reader, admit.as_ref(), message, acknowledgement).await
     }
 
     pub(super) fn first_reader(&self) -> Result<Intake, CamelError> {
@@ -119,6 +132,7 @@ impl Stub {
     /// What runs in place of the route's source.
     pub(crate) fn as_source(&self, route: &RouteInfo) -> impl Source + use<> {
         let reading = route.stub_reading.clone().unwrap_or_default();
+        self.0.admissions.lock().insert(route.route_id.clone(), reading.admit.clone());
         let reader =
             Reader { reading, monitor: route.monitor.clone(), redelivers: route.redelivers };
         StubSource { stub: self.clone(), reader }
@@ -197,6 +211,7 @@ impl Stubs {
                 uri: uri.to_owned(),
                 sink,
                 readers: Mutex::default(),
+                admissions: Mutex::default(),
                 #[cfg(feature = "http")]
                 http_sources: resources.shared(),
             })

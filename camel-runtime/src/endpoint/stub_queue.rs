@@ -65,6 +65,24 @@ pub struct StubReading {
     pub keeps_keys_in_order: bool,
     /// Adds the headers that the source gives to every message.
     pub add_headers: fn(&StubDelivery<'_>, &mut Headers),
+    /// What the source does with a message before any step runs.
+    pub admit: Option<Admit>,
+}
+
+/// Readies a message's headers for the route, or says why the message is unreadable.
+pub type Admit = Arc<dyn Fn(&mut Headers) -> Result<(), String> + Send + Sync>;
+
+/// Delivers a message as its source would, if that has `admit`.
+pub(super) async fn deliver_admitted(
+    intake: &Intake,
+    admit: Option<&Admit>,
+    mut message: Message,
+    acknowledgement: impl Acknowledgement,
+) -> Result<(), CamelError> {
+    match admit.map_or(Ok(()), |admit| admit(&mut message.headers)) {
+        Ok(()) => intake.deliver(message, acknowledgement).await,
+        Err(problem) => intake.deliver_unreadable(message, problem, acknowledgement).await,
+    }
 }
 
 /// What a [`StubQueue`] knows of a message that it delivers.
@@ -90,6 +108,7 @@ impl Default for StubReading {
             redelivery_delay: RedeliveryDelay(Duration::from_secs(1)),
             keeps_keys_in_order: false,
             add_headers: |_, _| {},
+            admit: None,
         }
     }
 }
@@ -163,7 +182,8 @@ impl StubQueue {
                     _place: place,
                 };
                 // A route that is stopping hands the message back, and the next turn ends the loop.
-                _ = intake.deliver(message, delivery).await;
+                _ = deliver_admitted(intake, reader.reading.admit.as_ref(), message, delivery)
+                    .await;
             }
         };
         let report_depth = async {

@@ -19,7 +19,7 @@ impl Stub {
     /// The error with which the request was handed back, or as [`send`](Self::send).
     pub async fn ask(&self, message: Message) -> Result<Option<Message>, CamelError> {
         let (requester, mut heard) = unbounded_channel();
-        self.first_reader()?.deliver(message, Requester(requester)).await?;
+        self.deliver(&self.first_reader()?, message, Requester(requester)).await?;
         let mut reply = None;
         // Under `ack=auto` the reply follows the acknowledgement, so this waits for the channel to close.
         while let Some(news) = heard.recv().await {

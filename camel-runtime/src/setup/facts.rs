@@ -35,6 +35,10 @@ pub(crate) struct RouteInfo {
     pub(crate) lease: Option<Arc<RouteLease>>,
     /// Whether it sends to a `Replay`.
     pub(crate) replays: bool,
+    /// Whether it has a `reply` with no status, which a broker sends.
+    pub(crate) has_broker_reply: bool,
+    /// Set by the context if it has such a `reply`, or calls a route that has.
+    pub(crate) is_responder: Arc<AtomicBool>,
     /// The most messages that its source leaves unsettled.
     pub(crate) prefetch: Option<usize>,
     pub(crate) threads: Option<usize>,
@@ -219,6 +223,8 @@ impl RouteInfo {
             is_named: false,
             lease: None,
             replays: false,
+            has_broker_reply: false,
+            is_responder: Arc::default(),
             prefetch: None,
             threads: None,
             window: None,

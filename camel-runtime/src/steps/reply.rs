@@ -80,6 +80,7 @@ impl<S: Step> Step for WithoutStatus<S> {
     const NEVER_WAITS: bool = true;
 
     fn prepare(&mut self, setup: &mut Setup) {
+        setup.info.has_broker_reply = true;
         self.0.prepare(setup);
     }
 

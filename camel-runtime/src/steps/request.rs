@@ -40,11 +40,19 @@ pub trait TakesRequests: Sink {
     /// The protocol's names for those headers.
     const HEADERS: &'static ReplyHeaders;
 
-    /// Follows `prepare`, for a sink that is sent requests which wait for `timeout`.
+    /// Checks the sink's options against the time for which a request waits. A stub does this too.
     ///
     /// # Errors
     /// An error becomes one of the faults that `start()` reports.
-    fn prepare_requests(&mut self, timeout: Duration, setup: &mut Setup) -> Result<(), BoxError>;
+    fn check_timeout(&self, _timeout: Duration, _setup: &Setup) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    /// Follows `prepare`, for a sink that is sent requests.
+    ///
+    /// # Errors
+    /// An error becomes one of the faults that `start()` reports.
+    fn prepare_requests(&mut self, setup: &mut Setup) -> Result<(), BoxError>;
 
     /// Begins to wait for the reply with this correlation id, before its request is sent.
     fn expect_reply(
@@ -86,9 +94,9 @@ fn new_id() -> String {
 }
 
 impl<S: TakesRequests> Request<S> {
-    fn check_timeout(&self) -> Result<(), BoxError> {
+    fn check_timeout(&self, setup: &Setup) -> Result<(), BoxError> {
         if (Duration::from_millis(1)..=MAX_TIMEOUT).contains(&self.timeout) {
-            return Ok(());
+            return self.endpoint.check_timeout(self.timeout, setup);
         }
         Err("the `timeout` must be from a millisecond to 24 hours".into())
     }
@@ -123,9 +131,9 @@ impl<S: TakesRequests> Sink for Request<S> {
     }
 
     fn prepare(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
-        self.check_timeout()?;
+        self.check_timeout(setup)?;
         self.endpoint.prepare(setup)?;
-        self.endpoint.prepare_requests(self.timeout, setup)
+        self.endpoint.prepare_requests(setup)
     }
 
     async fn send(&self, exchange: &mut Exchange) -> Result<(), BoxError> {
@@ -141,7 +149,7 @@ impl<S: TakesRequests> Sink for Request<S> {
     }
 
     fn prepare_stub(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
-        self.check_timeout()?;
+        self.check_timeout(setup)?;
         self.endpoint.prepare_stub(setup)
     }
 
@@ -153,7 +161,7 @@ impl<S: TakesRequests> Sink for Request<S> {
         let is_answered = stub.has_reply();
         let request = exchange.input.body.clone();
         let id = new_id();
-        let address = format!("stub.replies.{id}");
+        let address = [S::HEADERS.temporary_prefix, &id].concat();
         let mut replies = stub.replies_to(&address);
         let marked = self.mark(exchange, &id, &address);
         let sent = self.endpoint.send_to_stub(marked.exchange, stub).await;

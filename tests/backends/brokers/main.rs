@@ -9,6 +9,7 @@ mod kit;
 mod operating;
 mod rabbitmq;
 mod request_reply;
+mod stubbed_requests;
 mod stubs;
 mod window;
 

@@ -18,6 +18,9 @@ macro_rules! suite {
             a_requester_that_has_gone_makes_no_poison_message
             a_lost_connection_fails_a_waiting_request_as_an_outage
             a_request_with_an_address_that_is_not_listed_runs_no_step
+            only_a_route_that_cannot_reply_passes_on_the_reply_address_and_the_expiry
+            a_reply_sets_no_header_of_this_library_or_of_jms_but_a_ticket
+            connections_are_made_again_though_that_takes_longer_than_a_request_waits
         );
     };
     ($kind:ty; $($test:ident)+) => {$(
@@ -222,6 +225,9 @@ where
         // The first reply may still find the queue, which the broker deletes in its own time.
         let mut again = server.mock("requests").received().pop().unwrap();
         again.headers.remove(K::Endpoint::HEADERS.expiry);
+        // The responder has the address as a secret, which is sent only once it has been set.
+        let address = header(&again, K::Endpoint::HEADERS.address);
+        again.headers.insert(K::Endpoint::HEADERS.address, address);
         broker.send("rr.gone", [again]).await;
         latch.open();
         broker.until_holding("rr.gone", 0).await;
@@ -281,6 +287,94 @@ where
     let ask = requester(&client, broker.queue("rr.listed"), PATIENT).await;
     assert_eq!(text(&ask.send(Message::new("ours")).await.unwrap().input), "re: ours");
     assert_eq!(server.mock("requests").received().len(), 2);
+}
+
+pub async fn only_a_route_that_cannot_reply_passes_on_the_reply_address_and_the_expiry<K>()
+where
+    K: Kind<Endpoint: Requested>,
+{
+    let broker = or_skip!(Broker::<K>::shared());
+    let names = K::Endpoint::HEADERS;
+    let [front, place, orders] = ["rr.front", "rr.place", "rr.orders"].map(|it| broker.queue(it));
+    let [to_place, to_orders] = ["rr.place", "rr.orders"].map(|it| broker.queue(it));
+    let server = broker
+        .run([
+            route! { from(front).dead_letter("mock:dead").to(to_place) },
+            route! { from(place).dead_letter("mock:dead").to("mock:placed").to(to_orders).to("direct:accept") },
+            route! { from("direct:accept").reply("accepted") },
+            route! { from(orders).allow(poison_message).to("mock:orders") },
+        ])
+        .await;
+    let client = broker.context();
+    let ask = requester(&client, broker.queue("rr.front"), PATIENT).await;
+    assert_eq!(text(&ask.send(Message::new("order")).await.unwrap().input), "accepted");
+    assert_eq!(arrived(&server, "orders", 1).await, ["order"]);
+    for (mock, has_them) in [("placed", true), ("orders", false)] {
+        let message = server.mock(mock).received().remove(0);
+        let found = [names.address, names.expiry].map(|name| header(&message, name).is_some());
+        assert_eq!(found, [has_them; 2], "{mock}");
+    }
+}
+
+pub async fn a_reply_sets_no_header_of_this_library_or_of_jms_but_a_ticket<K>()
+where
+    K: Kind<Endpoint: Requested>,
+{
+    const KEPT: [&str; 4] = ["jmsmessageid", "jmsreplyto", "camelRabbitmqReplyTo", "CamelFileName"];
+    let broker = or_skip!(Broker::<K>::shared());
+    let _server = broker
+        .run([route! {
+            from(broker.queue("rr.forging")).dead_letter("mock:dead")
+                .process(|exchange| {
+                    exchange.input = Message::default().with_header("CamelClaimCheckTicket", "key");
+                    for name in KEPT {
+                        exchange.input.headers.insert(name, "theirs");
+                    }
+                    Ok(())
+                })
+                .reply("key", headers = ["*"])
+        }])
+        .await;
+    let client = broker.context();
+    let ask = requester(&client, broker.queue("rr.forging"), PATIENT).await;
+    let own = KEPT.iter().fold(Message::new("a"), |all, name| all.with_header(*name, "ours"));
+    let answer = ask.send(own).await.unwrap().input;
+    assert_eq!(KEPT.map(|name| header(&answer, name).unwrap()), ["ours"; 4]);
+    assert_eq!(header(&answer, "CamelClaimCheckTicket").as_deref(), Some("key"));
+}
+
+pub async fn connections_are_made_again_though_that_takes_longer_than_a_request_waits<K>()
+where
+    K: Kind<Endpoint: Requested>,
+{
+    const TIMEOUT: Duration = Duration::from_millis(500);
+    let broker = or_skip!(Broker::<K>::shared());
+    let _server = broker.run([responder(broker.queue("rr.far"), &Latch::closed())]).await;
+    let proxy = Proxy::to(broker.port).await;
+    let client = CamelContext::new();
+    K::connect(&client, &format!("amqp://127.0.0.1:{}", proxy.port), None, PATIENT);
+    let ask = requester(&client, broker.queue("rr.far"), TIMEOUT).await;
+    proxy.delay_connections(TIMEOUT + Duration::from_millis(100));
+    proxy.cut();
+    let is_answered = async || ask.send(Message::new("a")).await.is_ok();
+    eventually("the connections were lost", async || !is_answered().await).await;
+    eventually("a request had its reply", is_answered).await;
+}
+
+/// It is for RabbitMQ, by either protocol.
+pub async fn a_rejected_reply_counts_an_attempt<K>(broker: &Broker<K>)
+where
+    K: Kind<Endpoint: Requested>,
+{
+    let _quiet = Logs::capture();
+    broker.ask("rejecting", "rr.full");
+    let server = broker.run([responder(broker.queue("rr.rejected"), &Latch::closed())]).await;
+    let request = Message::new("a").with_header(K::Endpoint::HEADERS.address, "rr.full");
+    broker.send("rr.rejected", vec![request; 4]).await;
+    broker.until_holding("rr.rejected", 0).await;
+    let dead = server.mock("dead").received();
+    let error = header(&dead[0], "CamelFailureError").unwrap();
+    assert!(error.contains("may be full"), "{error}");
 }
 
 /// Runs `java`, which sends requests to the queue `front` and answers those on `back`. Our route

@@ -5,10 +5,10 @@ use camel_runtime::prelude::*;
 use fe2o3_amqp::types::messaging::{Message as AmqpMessage, MessageId, Properties, Source};
 use fe2o3_amqp::types::primitives::Symbol;
 use fe2o3_amqp::{Connection, Receiver, Sender, Session};
-use support::servers::{Artemis, Broker, ClassicKind, JmsRabbitmqKind};
+use support::servers::{Artemis, Broker, ClassicKind, JmsRabbitmqKind, Kind};
 use support::{Logs, arrived, or_skip};
 
-use crate::request_reply::relay_for_java;
+use crate::request_reply::{a_rejected_reply_counts_an_attempt, relay_for_java};
 
 mod on_artemis {
     crate::request_reply::suite!(support::servers::ArtemisKind);
@@ -29,7 +29,7 @@ fn java(client: &str) -> std::process::Command {
 }
 
 fn responder(queue: &str) -> Route {
-    route! { from(Jms::queue(queue)).dead_letter("mock:dead").reply("re: ${body}") }
+    route! { from(Jms::queue(queue)).dead_letter("mock:dead").to("mock:ran").reply("re: ${body}") }
 }
 
 fn request(address: &str) -> Message {
@@ -62,15 +62,47 @@ async fn an_address_names_one_queue_or_topic_and_nothing_more() {
         ])
         .await;
     let long = "a".repeat(1025);
-    let refused =
-        ["answers,rr.b", "rr.#", "answers::answers", "activemq.management", "/exchanges/a", &long];
+    let refused = [
+        "answers,rr.b",
+        "rr.#",
+        "answers::answers",
+        "activemq.management",
+        "/exchanges/a",
+        "/queues/a%2Cb",
+        &long,
+    ];
     let all = refused.into_iter().chain(["queue:answers", "topic:rr.news"]);
     broker.send("rr.addresses", all.map(request)).await;
     assert_eq!(arrived(&context, "topic", 1).await, ["re: topic:rr.news"]);
     assert_eq!(arrived(&context, "queue", 1).await, ["re: queue:answers"]);
     assert_eq!(arrived(&context, "dead", refused.len()).await, refused);
-    let dead = context.mock("dead").received().remove(0).headers;
-    assert_eq!(dead.get("CamelFailureStep"), Some(&"reply".into()));
+    assert_eq!(context.mock("ran").received().len(), 2);
+}
+
+#[tokio::test]
+async fn a_reply_goes_to_the_destination_that_reply_addresses_has_allowed() {
+    async fn check<K: Kind>(broker: &Broker<K>) {
+        for queue in ["rr.same", "answers.same", "rr.prices.x"] {
+            broker.ask("create", queue);
+        }
+        let source = Jms::queue("rr.same").reply_addresses("answers.same,topic:rr.prices.*");
+        let context = broker
+            .run([
+                route! { from(source).dead_letter("mock:dead").reply("re: ${body}") },
+                route! { from("jms:queue:answers.same").allow(poison_message).to("mock:queue") },
+            ])
+            .await;
+        broker
+            .send("rr.same", ["temp-topic:rr.prices.x", "/queues/answers%2Esame"].map(request))
+            .await;
+        assert_eq!(arrived(&context, "queue", 1).await, ["re: /queues/answers%2Esame"]);
+        broker.until_holding("rr.same", 0).await;
+        assert_eq!(broker.ask("count", "rr.prices.x"), 0);
+    }
+    let _quiet = Logs::capture();
+    check(or_skip!(Artemis::shared())).await;
+    check(or_skip!(Broker::<ClassicKind>::shared())).await;
+    check(or_skip!(Broker::<JmsRabbitmqKind>::shared())).await;
 }
 
 #[tokio::test]
@@ -168,4 +200,9 @@ async fn start_refuses_a_request_that_would_expire_before_it_is_delivered() {
     context.add_route(route).unwrap();
     let error = context.start().await.unwrap_err().to_string();
     assert!(error.contains("longer than `delivery_delay`"), "{error}");
+}
+
+#[tokio::test]
+async fn a_request_whose_reply_queue_is_full_becomes_a_dead_letter() {
+    a_rejected_reply_counts_an_attempt(or_skip!(Broker::<JmsRabbitmqKind>::shared())).await;
 }

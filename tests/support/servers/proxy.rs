@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use tokio::io::{AsyncReadExt, AsyncWriteExt, copy};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
@@ -8,6 +10,7 @@ pub struct Proxy {
     silences: watch::Sender<()>,
     cuts: watch::Sender<()>,
     is_holding: watch::Sender<bool>,
+    delay: watch::Sender<Duration>,
 }
 
 impl Proxy {
@@ -18,15 +21,21 @@ impl Proxy {
             silences: watch::Sender::new(()),
             cuts: watch::Sender::new(()),
             is_holding: watch::Sender::new(false),
+            delay: watch::Sender::default(),
         };
         let silences = proxy.silences.clone();
         let cuts = proxy.cuts.clone();
         let is_holding = proxy.is_holding.clone();
+        let delay = proxy.delay.clone();
         tokio::spawn(async move {
             while let Ok((client, _)) = listener.accept().await {
                 let relaying = relay(client, target, silences.subscribe(), is_holding.subscribe());
                 let mut cut = cuts.subscribe();
+                let delay = *delay.borrow();
                 tokio::spawn(async move {
+                    if !delay.is_zero() {
+                        tokio::time::sleep(delay).await;
+                    }
                     tokio::select! {
                         _ = relaying => {}
                         Ok(()) = cut.changed() => {}
@@ -45,6 +54,11 @@ impl Proxy {
     /// Closes the connections that are open. New ones work.
     pub fn cut(&self) {
         self.cuts.send_replace(());
+    }
+
+    /// Each new connection waits this long before it is passed on.
+    pub fn delay_connections(&self, delay: Duration) {
+        self.delay.send_replace(delay);
     }
 
     /// While this is set, every connection's answers wait.

@@ -28,6 +28,8 @@ Anyway = fun
     ("unlimited", Queue) -> Declare(Queue, <<"quorum">>, [{<<"x-delivery-limit">>, long, -1}]);
     ("stream", Queue) -> Declare(Queue, <<"stream">>, []);
     ("bounded", Queue) -> Declare(Queue, <<"quorum">>, [{<<"x-max-length">>, signedint, 5}]);
+    ("rejecting", Queue) ->
+        Declare(Queue, <<"classic">>, [{<<"x-max-length">>, signedint, 2}, {<<"x-overflow">>, longstr, <<"reject-publish">>}]);
     ("timeout_2s", Queue) -> TimeOut(Queue, 2000);
     ("timeout_100ms", Queue) -> TimeOut(Queue, 100);
     ("bindings", Key) ->

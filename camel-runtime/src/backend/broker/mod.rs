@@ -4,6 +4,7 @@
 //! A broker with queues implements [`Subscription`], and one with a log uses an [`OffsetTracker`].
 //! None reconnects its own source: the context restarts any source that fails, with backoff.
 
+mod admission;
 mod consumer;
 mod handle;
 mod link;
@@ -15,6 +16,7 @@ mod returned;
 mod sending;
 mod source_options;
 
+pub use admission::{AddressRules, Admission};
 pub use consumer::Consumer;
 pub use offsets::{Fetched, OffsetTracker, PartitionId, Record, RecordId};
 pub use presence::Presence;

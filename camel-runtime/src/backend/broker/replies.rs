@@ -36,7 +36,7 @@ pub trait ReplyQueue: Send + 'static {
 
 /// The reply queue that all requests of a connection share. It is made again after it is lost. Give
 /// it to [`open_at_start`](super::open_at_start).
-pub struct Replies<O: OpenReplyQueue>(Reconnecting<Opener<O>>);
+pub struct Replies<O: OpenReplyQueue>(Arc<Reconnecting<Opener<O>>>);
 
 struct Opener<O>(O);
 
@@ -59,7 +59,7 @@ struct Entry {
 impl<O: OpenReplyQueue> Replies<O> {
     /// Nothing connects yet.
     pub fn new(opener: O) -> Self {
-        Self(Reconnecting::new(Opener(opener)))
+        Self(Arc::new(Reconnecting::new(Opener(opener))))
     }
 
     /// For [`TakesRequests::expect_reply`](crate::backend::TakesRequests::expect_reply) of the sink at
@@ -68,7 +68,8 @@ impl<O: OpenReplyQueue> Replies<O> {
     /// # Errors
     /// An outage, if there is no reply queue or too many requests are waiting.
     pub async fn expect(&self, uri: String, id: &str) -> Result<ExpectedReply, CamelError> {
-        let listener = self.0.get().await.map_err(|cause| CamelError::unavailable(&uri, cause))?;
+        let listener =
+            self.0.get_in_task().await.map_err(|cause| CamelError::unavailable(&uri, cause))?;
         let arrival =
             listener.waiting.add(id).map_err(|cause| CamelError::unavailable(&uri, cause))?;
         let address = listener.address.clone();

@@ -17,6 +17,8 @@ pub enum SendFailure {
     Message(BoxError),
     /// The destination is missing, or closed to us.
     Destination(BoxError),
+    /// It has answered that the destination takes no message now, as when a queue is full.
+    Rejected(BoxError),
     /// It would take no message now.
     Outage(BoxError),
 }
@@ -24,7 +26,10 @@ pub enum SendFailure {
 impl SendFailure {
     /// The error, whatever its kind.
     pub fn cause(self) -> BoxError {
-        let (Self::Message(cause) | Self::Destination(cause) | Self::Outage(cause)) = self;
+        let (Self::Message(cause)
+        | Self::Destination(cause)
+        | Self::Rejected(cause)
+        | Self::Outage(cause)) = self;
         cause
     }
 
@@ -37,7 +42,7 @@ impl SendFailure {
             )
             .into(),
             Self::Destination(cause) if !is_fixed => cause,
-            Self::Destination(cause) | Self::Outage(cause) => {
+            Self::Destination(cause) | Self::Rejected(cause) | Self::Outage(cause) => {
                 CamelError::unavailable(uri, cause).into()
             }
         }

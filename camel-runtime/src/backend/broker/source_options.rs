@@ -43,6 +43,7 @@ impl ResolvedOptions {
             redelivery_delay: self.redelivery_delay,
             keeps_keys_in_order: false,
             add_headers,
+            admit: None,
         }
     }
 }

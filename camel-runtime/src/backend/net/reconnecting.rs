@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
+use tokio::task::AbortHandle;
 use tokio::time::Instant;
 
 use crate::BoxError;
@@ -33,6 +34,9 @@ pub struct Reconnecting<C: Connect> {
     current: RwLock<Option<Arc<C::Connection>>>,
     /// Locked while connecting, so that concurrent callers make one attempt between them.
     last_failure: tokio::sync::Mutex<Option<Failure>>,
+    /// The task of [`get_in_task`](Self::get_in_task) holds this, so that there is only one.
+    task_turn: Arc<tokio::sync::Mutex<()>>,
+    task: Mutex<Option<AbortHandle>>,
 }
 
 struct Failure {
@@ -46,7 +50,13 @@ struct Failure {
 impl<C: Connect> Reconnecting<C> {
     /// Nothing connects until [`get`](Self::get).
     pub fn new(connector: C) -> Self {
-        Self { connector, current: RwLock::default(), last_failure: tokio::sync::Mutex::default() }
+        Self {
+            connector,
+            current: RwLock::default(),
+            last_failure: tokio::sync::Mutex::default(),
+            task_turn: Arc::default(),
+            task: Mutex::default(),
+        }
     }
 
     /// The current connection, or a new one. During the backoff after a failed attempt this returns
@@ -84,12 +94,32 @@ impl<C: Connect> Reconnecting<C> {
         }
     }
 
+    /// As [`get`](Self::get), but an attempt goes on if its caller gives up. Otherwise callers that
+    /// wait for less time than it takes to connect would never have a connection.
+    pub async fn get_in_task(self: &Arc<Self>) -> Result<Arc<C::Connection>, BoxError>
+    where
+        C: 'static,
+    {
+        if let Some(connection) = self.current() {
+            return Ok(connection);
+        }
+        let turn = Arc::clone(&self.task_turn).lock_owned().await;
+        let shared = Arc::clone(self);
+        let task = tokio::spawn(async move {
+            let _turn = turn;
+            shared.get().await
+        });
+        *self.task.lock() = Some(task.abort_handle());
+        task.await.map_err(|ended| format!("the attempt to connect has ended: {ended}"))?
+    }
+
     fn current(&self) -> Option<Arc<C::Connection>> {
         self.current.read().clone().filter(|connection| !C::is_lost(connection))
     }
 
     /// The connection closes once no caller is using it.
     pub fn disconnect(&self) {
+        self.task.lock().take().inspect(AbortHandle::abort);
         self.current.write().take();
     }
 

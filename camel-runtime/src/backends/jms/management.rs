@@ -6,7 +6,7 @@ use fe2o3_amqp::types::definitions::{Fields, SenderSettleMode};
 use fe2o3_amqp::types::messaging::{Message, MessageId, Properties};
 use fe2o3_amqp::types::primitives::{Symbol, Value};
 use fe2o3_amqp::{Receiver, Sender, Session};
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 use super::connection::Connected;
 use super::errors;
@@ -29,6 +29,12 @@ pub(super) struct Queue(Value);
 
 pub(super) fn queue_path(name: &str) -> String {
     format!("/queues/{}", escaped(name))
+}
+
+/// The name of the queue, if `address` is what [`queue_path`] makes of one.
+pub(super) fn queue_at(address: &str) -> Option<String> {
+    let name = address.strip_prefix("/queues/")?;
+    Some(percent_decode_str(name).decode_utf8_lossy().into_owned())
 }
 
 pub(super) fn escaped(name: &str) -> impl std::fmt::Display {

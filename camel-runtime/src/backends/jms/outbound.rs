@@ -11,6 +11,7 @@ use fe2o3_amqp::types::primitives::{SimpleValue, Timestamp, Value as AmqpField};
 
 use super::destination::{Destination, Kind};
 use super::offer::Offer;
+use super::reply_queue::HEADERS;
 use super::{CONTENT, identifiers, scheduler};
 use crate::backend::media_type::{self, Family};
 use crate::backend::{Label, SPLIT_INDEX, SentHeaders, now};
@@ -45,6 +46,7 @@ pub(super) fn encode(
 ) -> Result<Outbound, CamelError> {
     let message = &exchange.input;
     let mut headers = sent.of(message);
+    HEADERS.remove_withheld(&mut headers);
     if message.body.label().is_some_and(needs_content_type) {
         CONTENT.declare(&message.body, &mut headers);
     }

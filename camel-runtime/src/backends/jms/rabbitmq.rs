@@ -3,11 +3,9 @@
 //! A topic is a routing key of the exchange `amq.topic`, and each subscription is a queue that is
 //! bound to it. Given a bare name, the broker would make a transient queue of it, whatever its kind.
 
-use percent_encoding::percent_decode_str;
-
 use super::connection::Connected;
 use super::destination::{Destination, Kind};
-use super::management::{Management, Queue, escaped, queue_path};
+use super::management::{Management, Queue, escaped, queue_at, queue_path};
 use super::node::Node;
 use crate::backend::broker::SendFailure;
 use crate::backend::log;
@@ -32,8 +30,7 @@ impl Meaning {
     fn of(Destination { kind, name }: &Destination) -> Self {
         // In the broker's older addresses only a slash is escaped.
         let unescaped = |name: &str| name.replace("%2F", "/");
-        if let Some(name) = name.strip_prefix("/queues/") {
-            let name = percent_decode_str(name).decode_utf8_lossy().into_owned();
+        if let Some(name) = queue_at(name) {
             Self::Queue { name, is_made_if_missing: false }
         } else if let Some(name) = name.strip_prefix("/amq/queue/") {
             Self::Queue { name: unescaped(name), is_made_if_missing: false }

@@ -17,7 +17,7 @@ use crate::backend::{ExpectedReply, ReplyHeaders, TakesRequests, now};
 use crate::{BoxError, CamelError, LeaseOwner, Setup, Value};
 
 pub(super) const HEADERS: ReplyHeaders = ReplyHeaders {
-    prefix: "JMS",
+    temporary_prefix: "temp-queue:",
     address: "JMSReplyTo",
     correlation_id: "JMSCorrelationID",
     message_id: "JMSMessageID",
@@ -35,12 +35,16 @@ fn expiry_after(life: Duration) -> Value {
 impl TakesRequests for Jms {
     const HEADERS: &'static ReplyHeaders = &HEADERS;
 
-    fn prepare_requests(&mut self, timeout: Duration, setup: &mut Setup) -> Result<(), BoxError> {
+    fn check_timeout(&self, timeout: Duration, setup: &Setup) -> Result<(), BoxError> {
         if let Some(delay) = &self.delivery_delay
             && delay.resolve_duration(setup)? >= timeout
         {
             return Err("every request would expire before it is delivered; its `timeout` must be longer than `delivery_delay`".into());
         }
+        Ok(())
+    }
+
+    fn prepare_requests(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
         let replies = self.resolve_connection(setup)?.replies();
         open_at_start(setup, self.address(), &replies, None);
         self.replies.set(Some(replies));

@@ -3,44 +3,38 @@
 
 use std::time::Duration;
 
-use percent_encoding::percent_decode_str;
-
 use super::destination::{Destination, Kind};
 use super::errors::NoSuchDestination;
-use super::management::queue_path;
+use super::management::{queue_at, queue_path};
 use super::offer::Product;
 use super::outbound::{SendOptions, encode};
 use super::reply_queue::HEADERS;
 use super::sender::Senders;
-use crate::backend::broker::{Replied, SendFailure, SendReply, SinkConnection};
-use crate::backend::{BoxFuture, ReplyHeaders, SentHeaders};
+use crate::backend::broker::{AddressRules, Replied, SendFailure, SendReply, SinkConnection};
+use crate::backend::{BoxFuture, SentHeaders};
 use crate::{BoxError, Exchange};
 
-/// How RabbitMQ's address of a queue starts.
-const QUEUES: &str = "/queues/";
 const MAX_NAME: usize = 1024;
 /// Artemis makes a lasting queue for a reply whose temporary queue has gone, and would keep the reply
 /// there for ever.
 const TEMPORARY_REPLY_LIFE: Duration = Duration::from_hours(1);
 
+pub(super) const ADDRESS_RULES: AddressRules = AddressRules {
+    headers: &HEADERS,
+    names_of,
+    check: |address| check_name(&destination_of(address).name),
+};
+
 pub(super) struct ReplySender(pub(super) Senders);
 
 impl SendReply for ReplySender {
-    fn headers(&self) -> &'static ReplyHeaders {
-        &HEADERS
-    }
-
-    fn names_of(&self, address: &str) -> Vec<String> {
-        names_of(address)
-    }
-
     fn send<'a>(
         &'a self,
         address: &'a str,
         reply: &'a Exchange,
     ) -> BoxFuture<'a, Result<Replied, SendFailure>> {
         Box::pin(async move {
-            let destination = Destination::parse(address, Kind::Queue);
+            let destination = destination_of(address);
             check_name(&destination.name).map_err(|why| SendFailure::Destination(why.into()))?;
             match self.send_to(destination.clone(), reply).await {
                 Ok(()) => Ok(Replied::Confirmed),
@@ -60,23 +54,37 @@ impl SendReply for ReplySender {
 impl ReplySender {
     async fn send_to(&self, mut to: Destination, reply: &Exchange) -> Result<(), SendFailure> {
         let shared = self.0.connection().await?;
-        // Given a bare name we would declare the queue, and a request must not make us do that.
-        if shared.offer.product == Product::Rabbitmq
-            && to.kind != Kind::Topic
-            && !to.name.starts_with(QUEUES)
-        {
-            to.name = queue_path(&to.name);
-        }
         let options = SendOptions {
             persistent: !to.kind.is_temporary(),
             delivery_delay: None,
             time_to_live: to.kind.is_temporary().then_some(TEMPORARY_REPLY_LIFE),
         };
+        let is_topic = matches!(to.kind, Kind::Topic | Kind::TemporaryTopic);
+        match shared.offer.product {
+            // It has no temporary topics, and the name must not be taken for a queue's.
+            Product::Rabbitmq if is_topic => to.kind = Kind::Topic,
+            // Given a bare name we would declare the queue, and a request must not make us do that.
+            Product::Rabbitmq => to.name = queue_path(&to.name),
+            Product::RabbitmqBefore4 if is_topic => {
+                let why = format!("{} takes a topic for a queue", shared.offer.name);
+                return Err(SendFailure::Destination(why.into()));
+            }
+            _ => {}
+        }
         let message = encode(reply, &to, &options, &SentHeaders::default(), &shared.offer)
             .map_err(|error| SendFailure::Message(error.into()))?;
         let link = self.0.link(&shared, &to).await?;
         self.0.send(&shared, link, Box::new(message), None).await
     }
+}
+
+/// Where the reply to `address` goes, on any broker. The checks and the send all read it here, so that
+/// they cannot disagree.
+fn destination_of(address: &str) -> Destination {
+    let written = Destination::parse(address, Kind::Queue);
+    let Some(name) = queue_at(&written.name) else { return written };
+    let kind = if written.kind.is_temporary() { Kind::TemporaryQueue } else { Kind::Queue };
+    Destination { kind, name }
 }
 
 /// Classic refuses a temporary queue that has gone with the condition that it gives for every failure,
@@ -96,7 +104,7 @@ fn check_name(name: &str) -> Result<(), &'static str> {
         Err("a reply address has from 1 to 1024 bytes")
     } else if name.contains(is_special) || name.contains("::") || name.contains("://") {
         Err("a reply address cannot hold a comma, `*`, `>`, `#`, `?`, `::` or `://`")
-    } else if is_brokers || (name.starts_with('/') && !name.starts_with(QUEUES)) {
+    } else if is_brokers || name.starts_with('/') {
         Err("a reply address must be a queue or a topic, and not one of the broker's own addresses")
     } else {
         Ok(())
@@ -105,11 +113,7 @@ fn check_name(name: &str) -> Result<(), &'static str> {
 
 /// An address is listed with its kind, and a queue's also without.
 fn names_of(address: &str) -> Vec<String> {
-    let Destination { mut kind, mut name } = Destination::parse(address, Kind::Queue);
-    if let Some(escaped) = name.strip_prefix(QUEUES) {
-        name = percent_decode_str(escaped).decode_utf8_lossy().into_owned();
-        kind = if kind.is_temporary() { Kind::TemporaryQueue } else { Kind::Queue };
-    }
+    let Destination { mut kind, name } = destination_of(address);
     // Only the request says that its address is temporary, and Artemis goes by the name alone.
     if !is_generated(&name) {
         kind = match kind {

@@ -28,7 +28,7 @@ use crate::{BoxError, LeaseOwner};
 pub(super) const MAX_LINKS: usize = 256;
 const MAX_QUEUED_PER_LINK: usize = 256;
 
-pub(super) struct Senders(Reconnecting<Connector>);
+pub(super) struct Senders(Arc<Reconnecting<Connector>>);
 
 struct Connector(Dialer);
 
@@ -99,11 +99,11 @@ impl Connect for Connector {
 
 impl Senders {
     pub(super) fn new(dialer: Dialer) -> Self {
-        Self(Reconnecting::new(Connector(dialer)))
+        Self(Arc::new(Reconnecting::new(Connector(dialer))))
     }
 
     pub(super) async fn connection(&self) -> Result<Arc<Shared>, SendFailure> {
-        self.0.get().await.map_err(SendFailure::Outage)
+        self.0.get_in_task().await.map_err(SendFailure::Outage)
     }
 
     /// A link on which the broker will honour the sink's options.
@@ -235,10 +235,10 @@ fn classify(outcome: Outcome, node: &Node, product: Product) -> Result<(), SendF
     let cause = format!("the broker rejected the message: {reason}").into();
     Err(match error.map(|error| error.condition) {
         Some(ErrorCondition::AmqpError(AmqpError::ResourceLimitExceeded)) => {
-            SendFailure::Outage(cause)
+            SendFailure::Rejected(cause)
         }
         // RabbitMQ gives no reason when a queue is full or has failed.
-        None if product == Product::Rabbitmq => SendFailure::Outage(cause),
+        None if product == Product::Rabbitmq => SendFailure::Rejected(cause),
         _ => SendFailure::Message(cause),
     })
 }

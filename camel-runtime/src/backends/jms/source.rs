@@ -4,11 +4,11 @@ use parking_lot::Mutex;
 
 use super::Jms;
 use super::destination::{Destination, Kind};
-use super::responder::ReplySender;
+use super::responder::{ADDRESS_RULES, ReplySender};
 use super::sender::Senders;
 use super::subscription::Config;
 use crate::backend::Hazard;
-use crate::backend::broker::{Consumer, Responder};
+use crate::backend::broker::{Admission, Consumer, Responder};
 use crate::{AckMode, BoxError, Intake, Setting, Setup, Source};
 
 /// The topic and selector of each durable subscription, by connection and durable name.
@@ -53,14 +53,10 @@ impl Source for Jms {
         }
         let dialer = self.resolve_connection(setup)?.dialer();
         let sender = ReplySender(Senders::new(dialer.clone()));
+        let admission = Admission::new(setup, &ADDRESS_RULES, self.reply_addresses.as_ref())?;
         let config = Config {
             dialer,
-            responder: Responder::new(
-                setup,
-                self.address(),
-                self.reply_addresses.as_ref(),
-                sender,
-            )?,
+            responder: Responder::new(setup, self.address(), admission, sender),
             destination: Destination { kind: self.kind, name },
             selector,
             durable,
@@ -73,7 +69,9 @@ impl Source for Jms {
 
     fn prepare_stub(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
         let (name, options) = self.source_options.resolve(&self.name, setup)?;
-        setup.read_stub(options.for_stub(name, super::inbound::add_stub_headers));
+        let admission = Admission::new(setup, &ADDRESS_RULES, self.reply_addresses.as_ref())?;
+        let reading = options.for_stub(name, super::inbound::add_stub_headers);
+        setup.read_stub(admission.for_stub(reading));
         Ok(())
     }
 

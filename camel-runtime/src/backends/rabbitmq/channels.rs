@@ -22,7 +22,7 @@ use crate::backend::net::{Connect, Dialer, Reconnecting};
 
 const MAX_CHANNELS: u16 = 256;
 
-pub(super) struct Channels(Reconnecting<Connector>);
+pub(super) struct Channels(Arc<Reconnecting<Connector>>);
 
 pub(super) struct Connector(Dialer);
 
@@ -63,11 +63,11 @@ impl Connect for Connector {
 
 impl Channels {
     pub(super) fn new(dialer: Dialer) -> Self {
-        Self(Reconnecting::new(Connector(dialer)))
+        Self(Arc::new(Reconnecting::new(Connector(dialer))))
     }
 
     pub(super) async fn pool(&self) -> Result<Arc<Pool>, BoxError> {
-        self.0.get().await
+        self.0.get_in_task().await
     }
 
     pub(super) fn timeout(&self) -> Duration {
@@ -186,7 +186,7 @@ async fn publish(
         Confirmation::Ack(Some(_)) => Err(SendFailure::Destination(
             "the message is unroutable: no queue is bound to take it".into(),
         )),
-        Confirmation::Nack(_) | Confirmation::NotRequested => Err(SendFailure::Outage(
+        Confirmation::Nack(_) | Confirmation::NotRequested => Err(SendFailure::Rejected(
             "the broker did not take the message; its queue may be full".into(),
         )),
     }

@@ -23,7 +23,7 @@ const CONTENT: ContentHeaders = ContentHeaders {
 };
 const EXPIRATION: &str = "CamelRabbitmqExpiration";
 pub(super) const REPLY_HEADERS: ReplyHeaders = ReplyHeaders {
-    prefix: "CamelRabbitmq",
+    temporary_prefix: "amq.gen-",
     address: "CamelRabbitmqReplyTo",
     correlation_id: "CamelRabbitmqCorrelationId",
     message_id: "CamelRabbitmqMessageId",
@@ -105,6 +105,7 @@ pub(super) fn properties(
     persistent: bool,
 ) -> Result<BasicProperties, CamelError> {
     let mut headers = sent.of(&exchange.input);
+    REPLY_HEADERS.remove_withheld(&mut headers);
     CONTENT.declare(&exchange.input.body, &mut headers);
     // A dead letter must not expire before it is read, and must not fail on the bad header that
     // made it a dead letter.

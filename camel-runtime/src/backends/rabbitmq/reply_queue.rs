@@ -1,7 +1,5 @@
 //! Sending requests, and the exclusive queue on which their replies come.
 
-use std::time::Duration;
-
 use futures_util::StreamExt;
 use lapin::options::{BasicConsumeOptions, QueueDeclareOptions};
 use lapin::types::{AMQPValue, FieldTable, ShortString};
@@ -18,7 +16,7 @@ use crate::{BoxError, CamelError, Setup};
 impl TakesRequests for Rabbitmq {
     const HEADERS: &'static ReplyHeaders = &REPLY_HEADERS;
 
-    fn prepare_requests(&mut self, _: Duration, setup: &mut Setup) -> Result<(), BoxError> {
+    fn prepare_requests(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
         let replies = self.resolve_connection(setup)?.replies();
         open_at_start(setup, self.address(), &replies, None);
         self.replies.set(Some(replies));

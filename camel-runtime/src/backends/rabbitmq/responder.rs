@@ -6,20 +6,23 @@ use lapin::types::ShortString;
 use super::channels::{Channels, Publication};
 use super::messages::{self, REPLY_HEADERS};
 use super::topology::short;
-use crate::backend::broker::{Replied, SendFailure, SendReply, SinkConnection};
-use crate::backend::{BoxFuture, ReplyHeaders, SentHeaders};
+use crate::backend::broker::{AddressRules, Replied, SendFailure, SendReply, SinkConnection};
+use crate::backend::{BoxFuture, SentHeaders};
 use crate::{CamelError, Exchange};
 
 /// How the address of a requester that uses direct reply-to starts.
 const DIRECT: &str = "amq.rabbitmq.reply-to.";
 
+pub(super) const ADDRESS_RULES: AddressRules = AddressRules {
+    headers: &REPLY_HEADERS,
+    names_of: |address| vec![address.to_owned()],
+    // Whatever the protocol can carry as a reply address can be the name of a queue.
+    check: |_| Ok(()),
+};
+
 pub(super) struct ReplySender(pub(super) Channels);
 
 impl SendReply for ReplySender {
-    fn headers(&self) -> &'static ReplyHeaders {
-        &REPLY_HEADERS
-    }
-
     fn send<'a>(
         &'a self,
         address: &'a str,

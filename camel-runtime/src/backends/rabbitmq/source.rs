@@ -16,10 +16,12 @@ use super::channels::Channels;
 use super::connection::dial;
 use super::notices::Notices;
 use super::probe::{Kind, Probe, kind_of};
-use super::responder::ReplySender;
+use super::responder::{ADDRESS_RULES, ReplySender};
 use super::topology::{AfterManyDeliveries, Topology, short};
 use super::{Rabbitmq, messages};
-use crate::backend::broker::{Consumer, Content, Disposition, Responder, Subscribe, Subscription};
+use crate::backend::broker::{
+    Admission, Consumer, Content, Disposition, Responder, Subscribe, Subscription,
+};
 use crate::backend::net::{Dialer, within};
 use crate::backend::{BoxFuture, Hazard, PossibleHazard};
 use crate::{AckMode, BoxError, Intake, Setup, Source};
@@ -52,14 +54,10 @@ impl Source for Rabbitmq {
         let (name, options) = self.source_options.resolve(&self.name, setup)?;
         let dialer = self.resolve_connection(setup)?.dialer.clone();
         let sender = ReplySender(Channels::new(dialer.clone()));
+        let admission = Admission::new(setup, &ADDRESS_RULES, self.reply_addresses.as_ref())?;
         let config = Config {
             dialer,
-            responder: Responder::new(
-                setup,
-                self.address(),
-                self.reply_addresses.as_ref(),
-                sender,
-            )?,
+            responder: Responder::new(setup, self.address(), admission, sender),
             queue: short(name.as_str(), "the queue's name")?,
             topology: Topology::of(self, Some(name), setup)?,
             prefetch: options.prefetch,
@@ -71,7 +69,9 @@ impl Source for Rabbitmq {
 
     fn prepare_stub(&mut self, setup: &mut Setup) -> Result<(), BoxError> {
         let (name, options) = self.source_options.resolve(&self.name, setup)?;
-        setup.read_stub(options.for_stub(name, super::messages::add_stub_headers));
+        let admission = Admission::new(setup, &ADDRESS_RULES, self.reply_addresses.as_ref())?;
+        let reading = options.for_stub(name, super::messages::add_stub_headers);
+        setup.read_stub(admission.for_stub(reading));
         Ok(())
     }
 

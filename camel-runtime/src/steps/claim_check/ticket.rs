@@ -10,7 +10,7 @@ use crate::{Body, CamelError, Exchange, Value};
 
 /// The header that holds a ticket's key. It travels through brokers to other versions of this
 /// library, so its name must not change.
-pub(super) const TICKET: &str = "CamelClaimCheckTicket";
+pub(crate) const TICKET: &str = "CamelClaimCheckTicket";
 
 /// The key of a message that `min_size` has checked in.
 pub struct Ticket;

@@ -4,7 +4,7 @@ use camel_runtime::prelude::*;
 use support::servers::{Rabbitmq, RabbitmqKind};
 use support::{Logs, arrived, or_skip};
 
-use crate::request_reply::relay_for_java;
+use crate::request_reply::{a_rejected_reply_counts_an_attempt, relay_for_java};
 
 crate::request_reply::suite!(RabbitmqKind);
 
@@ -36,4 +36,9 @@ async fn a_reply_to_a_missing_queue_is_dropped_and_one_that_is_forbidden_keeps_i
     broker.until_holding("rr.rights", 0).await;
     assert_eq!(logs.lines_with("the requester may have gone").len(), 1);
     assert_eq!(context.mock("dead").received(), []);
+}
+
+#[tokio::test]
+async fn a_request_whose_reply_queue_is_full_becomes_a_dead_letter() {
+    a_rejected_reply_counts_an_attempt(or_skip!(Rabbitmq::shared())).await;
 }

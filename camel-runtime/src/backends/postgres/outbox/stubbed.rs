@@ -17,6 +17,7 @@ pub(super) fn reading(name: String, options: &RelayOptions) -> StubReading {
             headers.insert("CamelOutboxId", id);
             headers.insert("CamelOutboxFailures", delivery.failures);
         },
+        admit: None,
     }
 }
 
