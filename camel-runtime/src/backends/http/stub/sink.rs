@@ -81,7 +81,7 @@ impl StubbedServer<'_> {
         self.exchange.input = sent;
         // With these statuses the sink may go on, to a fresh token or to another URL.
         let goes_on =
-            |status| responses.statuses.accepts(status) || matches!(status, 300..400 | 401);
+            |status| responses.statuses.accepts(status) || matches!(status, 300..=399 | 401);
         let answer = match (error.downcast_ref::<Scripted>(), error.downcast_ref::<HttpError>()) {
             (Some(Scripted(Some(answer))), _) => answer.clone(),
             (_, Some(error)) if goes_on(error.status) => HttpAnswer {
