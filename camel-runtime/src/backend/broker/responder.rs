@@ -1,11 +1,17 @@
 //! The responder's side of request and reply: where a reply may go, and what it means if it cannot.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::{Admission, Content, SendFailure};
 use crate::backend::{BoxFuture, WithCauses, log, quoted};
 use crate::exchange::ReplyTo;
 use crate::{BoxError, CamelError, ErrorClass, Exchange, LogLevel, Message, Setup, Value};
+
+/// The waits before a rejected reply is sent again. RabbitMQ also rejects what reaches a queue while
+/// that is being deleted, and only a later try shows that the requester has gone.
+const WAITS_AFTER_REJECTION: [Duration; 2] =
+    [Duration::from_millis(100), Duration::from_millis(400)];
 
 /// How a source sends replies. It connects at its first reply, since most sources send none.
 pub trait SendReply: Send + Sync + 'static {
@@ -88,7 +94,15 @@ impl ReplyTo for Request {
             format!("cannot reply to {}: {}", quoted(&self.address), WithCauses(&*cause))
         };
         Box::pin(async move {
-            match sender.send(&self.address, &Exchange::new(reply)).await {
+            let reply = Exchange::new(reply);
+            let mut waits = WAITS_AFTER_REJECTION.into_iter();
+            let sent = loop {
+                match (sender.send(&self.address, &reply).await, waits.next()) {
+                    (Err(SendFailure::Rejected(_)), Some(wait)) => tokio::time::sleep(wait).await,
+                    (sent, _) => break sent,
+                }
+            };
+            match sent {
                 Ok(Replied::Confirmed) => Ok(()),
                 // Nobody waits for the reply, so running the request again would help no one.
                 Ok(Replied::NoSuchAddress) => {
