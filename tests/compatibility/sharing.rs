@@ -77,11 +77,13 @@ async fn objects_are_polled_and_read() {
     let routes = vec![
         route! {
             from("s3:moved?prefix=in/&suffix=.csv&recursive=true&move_to=done&repository=redis&lease=1m&poll=10s&prefetch=5")
+                .allow(replaced_object)
                 .poll_enrich("s3:prices?key=list/${body}")
                 .to("mock:out")
         },
         route! {
             from("s3:deleted?delete=true&repository=memory&max_body=1MiB&max_unpacked=8MiB&charset=utf-8")
+                .allow(replaced_object)
                 .poll_enrich("s3:prices?path=list/${body}")
                 .to("mock:out")
         },

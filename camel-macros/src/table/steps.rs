@@ -158,6 +158,7 @@ pub(crate) const HAZARDS: Words = Words {
         "dropping_queue",
         "local_lease",
         "forgotten_file",
+        "replaced_object",
         "outside_transaction",
         "misspelt_name",
         "misplaced_name",

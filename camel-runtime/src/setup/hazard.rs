@@ -18,6 +18,8 @@ pub enum Hazard {
     LocalLease,
     /// A repository may forget a file or object that is still there.
     ForgottenFile,
+    /// An object may be deleted unread, if it replaces another just as that one is deleted.
+    ReplacedObject,
 }
 
 impl Hazard {
@@ -28,6 +30,7 @@ impl Hazard {
             Self::DroppingQueue => "dropping_queue",
             Self::LocalLease => "local_lease",
             Self::ForgottenFile => "forgotten_file",
+            Self::ReplacedObject => "replaced_object",
         }
     }
 
@@ -43,6 +46,10 @@ impl Hazard {
             Self::ForgottenFile => {
                 "what is kept for longer than its key is read again, after a restart or by another process; \
                  name a durable repository that is built with `retention(Duration::MAX)`"
+            }
+            Self::ReplacedObject => {
+                "an object that replaces another just as that one is deleted is lost unread; \
+                 if writers reuse keys, use `keep=true`"
             }
             Self::DroppingQueue => {
                 "the broker may drop messages that nobody has read; have the queue refuse new ones when it is full, \

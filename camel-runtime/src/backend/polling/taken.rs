@@ -72,6 +72,9 @@ impl<P: Polled> Shared<P> {
         let outcome = if self.keeps {
             self.keys.leases().confirm(&self.done_key(&taken.due)).await?;
             Outcome::Remembered
+        } else if taken.key.time_left().is_zero() {
+            // Another process may be removing the item, and a writer may then reuse its name.
+            Outcome::Dropped
         } else {
             self.polled.remove(&taken.opened).await?;
             Outcome::Removed

@@ -26,10 +26,16 @@ pub struct Objects {
     pub(super) store: AmazonS3,
     max_body: usize,
     labels: Labels,
+    /// Whether messages choose the keys that are read.
+    is_key_chosen: bool,
 }
 
 impl S3 {
-    pub(super) fn resolve_objects(&self, setup: &Setup) -> Result<Arc<Objects>, BoxError> {
+    pub(super) fn resolve_objects(
+        &self,
+        is_key_chosen: bool,
+        setup: &Setup,
+    ) -> Result<Arc<Objects>, BoxError> {
         let settings =
             setup.connection::<AmazonS3Builder>(&self.connection.resolve_text(setup)?)?;
         self.bucket.resolve_address("s3", setup)?;
@@ -41,6 +47,7 @@ impl S3 {
                 charset: resolve_charset(self.reading.charset.as_ref(), setup)?,
                 max_unpacked: self.reading.max_unpacked.resolve_size(setup)?,
             },
+            is_key_chosen,
         }))
     }
 }
@@ -81,22 +88,35 @@ impl Objects {
         BodyStream::reopening(open, max_body)
     }
 
-    /// A failure says nothing about the message, so it is an outage.
     async fn read_part(&self, object: &ObjectMeta, start: u64) -> io::Result<Bytes> {
         let end = object.size.min(start.saturating_add(PART as u64));
         let options =
             GetOptions::new().with_range(Some(start..end)).with_if_match(object.e_tag.clone());
         let read = async { self.store.get_opts(&object.location, options).await?.bytes().await };
-        let cause: BoxError = match unless_gone(read.await) {
+        let error = match unless_gone(read.await) {
             Ok(Some(part)) if part.len() as u64 == end - start => return Ok(part),
-            Ok(_) | Err(object_store::Error::Precondition { .. }) => format!(
-                "{} has changed or gone while it was read",
-                quoted(object.location.as_ref())
-            )
-            .into(),
-            Err(error) => without_secrets(error),
+            Ok(_) | Err(object_store::Error::Precondition { .. }) => {
+                let key = quoted(object.location.as_ref());
+                let cause = format!("{key} has changed or gone while it was read");
+                CamelError::unavailable(&self.uri, cause)
+            }
+            Err(error) => self.failure(&object.location, error).await,
         };
-        Err(io::Error::other(CamelError::unavailable(&self.uri, cause)))
+        Err(io::Error::other(error))
+    }
+
+    /// An error of the server is an outage, since any other message would fail too. The exception is
+    /// a key that a message chose and that is forbidden, while the bucket can be listed: as an outage,
+    /// that message would hold its route up for ever.
+    async fn failure(&self, path: &Path, error: object_store::Error) -> CamelError {
+        let is_fault_of_key = self.is_key_chosen
+            && matches!(error, object_store::Error::PermissionDenied { .. })
+            && self.store.list(Some(path)).next().await.transpose().is_ok();
+        if is_fault_of_key {
+            CamelError::from_endpoint(&self.uri, without_secrets(error))
+        } else {
+            CamelError::unavailable(&self.uri, without_secrets(error))
+        }
     }
 
     /// Fails if the bucket has gone. The answer to a `HEAD` has no body, so it does not tell that
@@ -146,7 +166,8 @@ impl Readable for S3 {
     }
 
     fn reader(&self, setup: &mut Setup) -> Result<Arc<Objects>, BoxError> {
-        self.resolve_objects(setup)
+        let is_key_chosen = self.naming(setup)?.template.fixed().is_none();
+        self.resolve_objects(is_key_chosen, setup)
     }
 
     async fn read(objects: &Arc<Objects>, key: &str) -> Result<Option<Message>, CamelError> {
@@ -155,8 +176,9 @@ impl Readable for S3 {
             Ok(None) => objects.check_bucket(&path).await.map(|()| None),
             found => found,
         };
-        // The key is valid, so the fault is the server's and any other message would fail too.
-        let outage = |error| CamelError::unavailable(&objects.uri, without_secrets(error));
-        Ok(found.map_err(outage)?.map(|(message, _)| message))
+        match found {
+            Ok(found) => Ok(found.map(|(message, _)| message)),
+            Err(error) => Err(objects.failure(&path, error).await),
+        }
     }
 }

@@ -11,7 +11,7 @@ use super::objects::Objects;
 use super::sink::{S3, path_of};
 use super::{unless_gone, without_secrets};
 use crate::backend::polling::{Listed, Listing, Opening, PollOptions, Polled, Poller};
-use crate::backend::{Resolved, WithCauses, quoted, resolve_name, uri_options};
+use crate::backend::{Hazard, Resolved, WithCauses, quoted, resolve_name, uri_options};
 use crate::endpoint::Template;
 use crate::{BoxError, Intake, Setting, Setup, Sink, Source};
 
@@ -110,7 +110,7 @@ impl S3 {
             return Err("`move_to` cannot be the `prefix`, or a folder above it".into());
         }
         Ok(Prefix {
-            objects: self.resolve_objects(setup)?,
+            objects: self.resolve_objects(false, setup)?,
             folder: prefix,
             suffix: setup.optional(suffix.as_ref())?.unwrap_or_default(),
             is_recursive: recursive.resolve(setup)?,
@@ -130,6 +130,10 @@ impl Source for S3 {
         let address = format!("s3:{}", resolve_name(&self.bucket, setup)?);
         // An object is whole from the moment that it is listed.
         let poller = self.polling.poller(prefix, &address, Duration::ZERO, setup)?;
+        if !self.polling.keep.resolve(setup)? {
+            let finding = "the source checks an object and deletes it in separate requests";
+            setup.raise_hazard(Hazard::ReplacedObject, finding);
+        }
         self.reading.poller.set(Some(poller));
         Ok(())
     }

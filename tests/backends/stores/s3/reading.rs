@@ -6,10 +6,12 @@ use camel_runtime::ErrorClass;
 use camel_runtime::object_store::path::Path;
 use camel_runtime::object_store::{ObjectStore, ObjectStoreExt};
 use camel_runtime::prelude::*;
+use serde_json::json;
 use support::servers::{S3, arrived, eventually};
-use support::{Running, bodies, or_skip, with_id};
+use support::{Fault, Faulty, Logs, Running, bodies, or_skip, with_id};
 use tokio_stream::StreamExt;
 
+use super::rights::manage;
 use crate::{loaded, noise};
 
 async fn put(port: u16, key: &str, body: impl Into<Vec<u8>>) {
@@ -53,6 +55,7 @@ async fn objects_that_succeed_are_moved_and_the_others_stay() {
     put(port, "moving-not/d.csv", "d").await;
     let route = route! {
         from("s3:camel?prefix=moving/&suffix=.csv&recursive=true&move_to=moving/done&repository=keys&poll=20ms")
+            .allow(replaced_object)
             .validate("${body} != 'bad.csv'")
             .set_body("${header.CamelAwsS3Key} ${header.CamelAwsS3ContentLength} ${body}")
             .to("mock:out")
@@ -108,12 +111,81 @@ async fn an_object_that_is_replaced_during_its_exchange_is_not_deleted_unread() 
     put(port, "replaced/a", "old").await;
     let route = route! {
         from("s3:camel?prefix=replaced&delete=true&repository=keys&poll=20ms")
+            .allow(replaced_object)
             .to("mock:out")
             .filter("${body} == 'old'") { .set_body("new").to("s3:camel?key=replaced/a") }
     };
     let context = start(port, &Arc::default(), route).await;
     assert_eq!(arrived(&context, "out", 2).await, ["old", "new"]);
     eventually("it was deleted", async || keys_under(port, "replaced").await.is_empty()).await;
+}
+
+#[tokio::test]
+async fn deleting_or_moving_is_a_hazard_and_keeping_is_not() {
+    let port = or_skip!(S3::shared()).port;
+    let source = || endpoint::S3::new("camel").prefix("never-filled").repository("keys");
+    for (source, hazard) in [
+        (source().delete(true), "replaced_object"),
+        (source().move_to("done"), "replaced_object"),
+        (source().keep(true), "forgotten_file"),
+    ] {
+        let logs = Logs::capture();
+        let route = route! { from(source).dead_letter("log:failed").stop() };
+        start(port, &Arc::default(), route).await.stop().await.unwrap();
+        assert_eq!(logs.hazards(), [hazard]);
+    }
+}
+
+#[tokio::test]
+async fn an_object_whose_lease_may_have_lapsed_is_not_deleted() {
+    let port = or_skip!(S3::shared()).port;
+    put(port, "lapsed/a", "a").await;
+    let keys = Faulty::over(MemoryIdempotentRepository::new());
+    keys.fail("renew", Fault::Outage, usize::MAX);
+    let context = connected(port);
+    context.register_idempotent_repository("keys", keys).unwrap();
+    let route = route! {
+        from("s3:camel?prefix=lapsed&delete=true&repository=keys&poll=20ms&lease=300ms")
+            .allow(replaced_object)
+            .to("mock:out")
+            .delay("310ms")
+    };
+    context.add_route(route).unwrap();
+    context.start().await.unwrap();
+    let out = context.mock("out");
+    eventually("it was taken again", async || bodies(&out).len() > 1).await;
+    context.stop().await.unwrap();
+    assert_eq!(keys_under(port, "lapsed").await, ["lapsed/a"]);
+}
+
+#[tokio::test]
+async fn a_forbidden_key_counts_an_attempt_if_the_message_chose_it_and_the_bucket_is_fine() {
+    let port = or_skip!(S3::shared()).port;
+    let statement = json!({
+        "Effect": "Deny",
+        "Principal": "*",
+        "Action": ["s3:GetObject"],
+        "Resource": ["arn:aws:s3:::one-denied/secret"],
+    });
+    let policy = json!({ "Version": "2012-10-17", "Statement": [statement] });
+    manage(port, "PUT /one-denied", "").await;
+    manage(port, "PUT /one-denied?policy", &policy.to_string()).await;
+
+    let chosen = || route! { from("direct:in").poll_enrich("s3:one-denied?key=${header.id}") };
+    let fixed = route! { from("direct:in").poll_enrich("s3:one-denied?key=secret") };
+    let wrong_key = S3::settings(port).with_secret_access_key("wrong");
+    for (settings, route, class) in [
+        (S3::settings(port), chosen(), ErrorClass::FailedAttempt),
+        (S3::settings(port), fixed, ErrorClass::Outage),
+        (wrong_key, chosen(), ErrorClass::Outage),
+    ] {
+        let context = CamelContext::new();
+        context.register_connection("s3", settings).unwrap();
+        let running = Running::on(context, [route]).await;
+        let error = running.send(with_id("secret", "")).await.unwrap_err();
+        assert!(format!("{error:?}").contains("403"), "{error:?}");
+        assert_eq!(error.class(), class, "{error}");
+    }
 }
 
 #[tokio::test]
