@@ -199,6 +199,25 @@ async fn a_repository_that_forgets_is_a_hazard() {
 }
 
 #[tokio::test]
+async fn two_routes_that_remember_one_folder_in_one_repository_need_a_namespace() {
+    let [folder, other] = [folder_with(&["a"]), folder_with(&[])];
+    let source = |folder| kept(folder).repository("memory");
+    let route = |source: File| route! { from(source).allow(forgotten_file).to("mock:out") };
+    let faults = start_faults([route(source(&folder)), route(source(&folder))]).await;
+    assert!(faults.len() == 1 && faults[0].contains("give one a `namespace`"), "{faults:?}");
+
+    let context = CamelContext::new();
+    for source in [source(&folder), source(&folder).namespace("audit"), source(&other)] {
+        context.add_route(route(source)).unwrap();
+    }
+    context.start().await.unwrap();
+    expect(&context, &["a", "a"]).await;
+    let error = context.start_route(route(source(&folder))).await.unwrap_err().to_string();
+    assert!(error.contains("give one a `namespace`"), "{error}");
+    context.start_route(route(source(&folder).namespace("audit"))).await.unwrap();
+}
+
+#[tokio::test]
 async fn start_refuses_options_that_do_not_fit() {
     let folder = folder_with(&[]);
     let source = || kept(&folder).repository("memory");

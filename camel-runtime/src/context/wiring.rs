@@ -107,6 +107,7 @@ impl<'a> Wiring<'a> {
         }
         self.check_queue_sizes(resources, &mut faults);
         self.check_namespaces(&mut faults);
+        self.check_keeping_sources(&mut faults);
         super::delays::plan(self, &mut faults);
         super::transactions::check(self, &mut faults);
         super::exactly_once::check(self, &mut faults);
@@ -256,6 +257,22 @@ impl<'a> Wiring<'a> {
                 *agreed.entry(queue).or_insert_with(|| queues.queue(queue).size().unwrap_or(size));
             if first != size {
                 faults.push(format!("`{uri}` is given the sizes {first} and {size}; give it one"));
+            }
+        }
+    }
+
+    fn check_keeping_sources(&self, faults: &mut Vec<String>) {
+        let keeping: Vec<_> = self.infos.iter().filter(|it| it.remembers_in.is_some()).collect();
+        for (index, route) in keeping.iter().enumerate() {
+            if let Some(first) =
+                keeping[..index].iter().find(|it| it.remembers_in == route.remembers_in)
+            {
+                let problem = format!(
+                    "the route `{}` remembers what it has read from `{}` in the same repository, so each would skip \
+                     what the other has read; give one a `namespace`, or give both the same one to share the work on purpose",
+                    first.route_id, route.source_uri
+                );
+                faults.push(route.fault(route.source_location(), problem));
             }
         }
     }

@@ -33,6 +33,9 @@ pub(crate) struct RouteInfo {
     pub(crate) is_named: bool,
     /// That of its `exclusive`.
     pub(crate) lease: Option<Arc<RouteLease>>,
+    /// Where its source remembers the files or objects that it keeps, if it names no `namespace`: the
+    /// repository, and what that knows the folder or bucket by.
+    pub(crate) remembers_in: Option<(RepositoryId, String)>,
     /// Whether it sends to a `Replay`.
     pub(crate) replays: bool,
     /// The most messages that its source leaves unsettled.
@@ -218,6 +221,7 @@ impl RouteInfo {
             has_dead_letter: false,
             is_named: false,
             lease: None,
+            remembers_in: None,
             replays: false,
             prefetch: None,
             threads: None,

@@ -9,6 +9,7 @@ use super::items::Items;
 use super::{Polled, Poller, Shared};
 use crate::backend::settler::Settler;
 use crate::backend::{Hazard, SourceKeys, hex_digest};
+use crate::repository::RepositoryId;
 use crate::{BoxError, IdempotentRepository, Setting, Setup};
 
 const MAX_PREFETCH: usize = 50_000;
@@ -93,6 +94,9 @@ impl PollOptions {
         // The address is not stored as it is, since keys are logged and it may hold a secret.
         let mut scope = hex_digest(namespace.as_deref().unwrap_or(address).as_bytes());
         scope.truncate(32);
+        if keeps && namespace.is_none() {
+            setup.info.remembers_in = Some((RepositoryId::of(&repository), scope.clone()));
+        }
         let items = Arc::new(Items::new(setup.monitor(), poll, stable_for));
         let shared = Arc::new(Shared { polled, items, keys, scope, keeps });
         let settler = Settler::new(Arc::clone(&shared));
