@@ -8,7 +8,7 @@ use camel_runtime::prelude::*;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use serde::{Deserialize, Serialize};
-use support::{Running, text, with_id};
+use support::{Running, start_faults, text, with_id};
 use tempfile::TempDir;
 
 /// The folder `in` of the result has `a.json` and `sub/b.txt`. Beside it lies `outside`.
@@ -67,6 +67,16 @@ async fn an_optional_file_may_be_missing_and_its_folder_may_not() {
     assert_eq!(running.reply(with_id("c", "request")).await, "false:");
     fs::remove_dir_all(top.path().join("in")).unwrap();
     running.send(with_id("c", "")).await.unwrap_err();
+}
+
+#[tokio::test]
+async fn start_refuses_a_folder_that_is_missing_and_does_not_make_it() {
+    let top = TempDir::new().unwrap();
+    let missing = endpoint::File::new(top.path().join("typo")).file_name("a");
+    let route = route! { from("direct:in").poll_enrich(missing, optional = true) };
+    let faults = start_faults([route]).await;
+    assert!(faults[0].contains("cannot use the folder"), "{faults:?}");
+    assert_eq!(fs::read_dir(&top).unwrap().count(), 0);
 }
 
 #[tokio::test]

@@ -2,16 +2,18 @@
 //! outage. Only a file that opens and then keeps failing is taken to be damaged.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 
 use tokio::fs;
 use tokio::io::{AsyncRead, ReadBuf};
+use tokio::task::{JoinHandle, spawn_blocking};
 
 use super::escape::{escape, escape_path};
+use super::read_folder::ReadFolder;
 use super::{Stamp, is_exhaustion, unless_gone};
 use crate::backend::{Labels, quoted};
 use crate::{Body, BodyStream, CamelError, Message};
@@ -19,7 +21,7 @@ use crate::{Body, BodyStream, CamelError, Message};
 /// After this many failed reads, a file fails its exchange and so is set aside.
 const MAX_READ_OUTAGES: u32 = 5;
 
-/// The version of a file that a source has taken.
+/// The version of a file that a source or a `poll_enrich` has taken.
 pub(super) struct TakenFile {
     pub(super) uri: Arc<str>,
     pub(super) full_path: PathBuf,
@@ -28,16 +30,37 @@ pub(super) struct TakenFile {
     pub(super) stamp: Stamp,
     /// Set once a reader has found that this version is no longer there.
     pub(super) is_outdated: AtomicBool,
-    /// How often reading this version has failed, over all its exchanges.
-    pub(super) read_failures: Arc<AtomicU32>,
+    taker: Taker,
+}
+
+/// What has taken a file, with what it needs to tell a damaged file from an outage.
+pub(super) enum Taker {
+    /// It has how often reading this version has failed, over all its exchanges.
+    Source(Arc<AtomicU32>),
+    /// It remembers nothing of a file between attempts, so it looks at the folder instead.
+    PollEnrich(Arc<ReadFolder>),
 }
 
 struct Reader {
     file: fs::File,
     taken: Arc<TakenFile>,
+    /// After a read has failed, the task that finds out whether that is an outage.
+    failure: Option<JoinHandle<io::Error>>,
 }
 
 impl TakenFile {
+    pub(super) fn new(
+        uri: &Arc<str>,
+        folder: &Path,
+        path: PathBuf,
+        stamp: Stamp,
+        taker: Taker,
+    ) -> Arc<Self> {
+        let uri = Arc::clone(uri);
+        let full_path = folder.join(&path);
+        Arc::new(Self { uri, full_path, path, stamp, is_outdated: false.into(), taker })
+    }
+
     pub(super) fn message(self: &Arc<Self>, max_body: usize, labels: &Labels) -> Message {
         let Self { path, stamp, .. } = &**self;
         let modified = stamp.modified.and_then(|time| jiff::Timestamp::try_from(time).ok());
@@ -54,7 +77,7 @@ impl TakenFile {
             let taken = Arc::clone(&self);
             async move {
                 let file = taken.open().await.map_err(|error| taken.outage(&error))?;
-                Ok(Reader { file, taken })
+                Ok(Reader { file, taken, failure: None })
             }
         };
         BodyStream::reopening(open, max_body)
@@ -79,11 +102,17 @@ impl TakenFile {
         io::Error::new(error.kind(), CamelError::unavailable(&self.uri, self.describe(error)))
     }
 
+    /// It blocks.
     fn read_failure(&self, error: &io::Error) -> io::Error {
-        if is_exhaustion(error) || self.read_failures.fetch_add(1, Relaxed) < MAX_READ_OUTAGES {
-            return self.outage(error);
-        }
-        self.describe(error)
+        let is_outage = match &self.taker {
+            Taker::Source(failures) => {
+                is_exhaustion(error) || failures.fetch_add(1, Relaxed) < MAX_READ_OUTAGES
+            }
+            Taker::PollEnrich(folder) => {
+                folder.fails_every_message(error) || folder.check().is_err()
+            }
+        };
+        if is_outage { self.outage(error) } else { self.describe(error) }
     }
 }
 
@@ -93,8 +122,18 @@ impl AsyncRead for Reader {
         context: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        let read = Pin::new(&mut self.file).poll_read(context, buffer);
-        read.map_err(|error| self.taken.read_failure(&error))
+        loop {
+            if let Some(failure) = &mut self.failure {
+                let error = ready!(Pin::new(failure).poll(context)).unwrap_or_else(io::Error::from);
+                self.failure = None;
+                return Poll::Ready(Err(error));
+            }
+            let Err(error) = ready!(Pin::new(&mut self.file).poll_read(context, buffer)) else {
+                return Poll::Ready(Ok(()));
+            };
+            let taken = Arc::clone(&self.taken);
+            self.failure = Some(spawn_blocking(move || taken.read_failure(&error)));
+        }
     }
 }
 
@@ -103,21 +142,33 @@ mod tests {
     use super::*;
     use crate::ErrorClass;
 
+    /// The class of the error of reading a folder, which can be opened and not read.
+    async fn class_of_damage(taker: Taker) -> ErrorClass {
+        let folder = tempfile::tempdir().unwrap();
+        let stamp = Stamp::from(&folder.path().metadata().unwrap());
+        let damaged = TakenFile::new(&"file:in".into(), folder.path(), ".".into(), stamp, taker);
+        Body::from(damaged.stream(100)).load().await.unwrap_err().class()
+    }
+
     #[tokio::test]
     async fn a_file_that_opens_and_cannot_be_read_is_an_outage_only_at_first() {
-        // A folder can be opened, and not read.
-        let folder = tempfile::tempdir().unwrap();
-        let damaged = Arc::new(TakenFile {
-            uri: "file:in".into(),
-            full_path: folder.path().to_owned(),
-            path: "a".into(),
-            stamp: Stamp::from(&folder.path().metadata().unwrap()),
-            is_outdated: false.into(),
-            read_failures: Arc::default(),
-        });
+        let failures = Arc::default();
         for attempt in 1..=6 {
-            let error = Body::from(Arc::clone(&damaged).stream(100)).load().await.unwrap_err();
-            assert_eq!(error.class() == ErrorClass::Outage, attempt <= 5, "{error}");
+            let class = class_of_damage(Taker::Source(Arc::clone(&failures))).await;
+            assert_eq!(class == ErrorClass::Outage, attempt <= 5, "{attempt}");
+        }
+    }
+
+    #[tokio::test]
+    async fn a_damaged_file_that_a_message_chose_counts_an_attempt_while_its_folder_is_there() {
+        let top = tempfile::tempdir().unwrap();
+        for (folder, is_name_fixed, class) in [
+            (".", false, ErrorClass::FailedAttempt),
+            (".", true, ErrorClass::Outage),
+            ("gone", false, ErrorClass::Outage),
+        ] {
+            let folder = ReadFolder::new(top.path().join(folder), is_name_fixed);
+            assert_eq!(class_of_damage(Taker::PollEnrich(Arc::new(folder))).await, class);
         }
     }
 }

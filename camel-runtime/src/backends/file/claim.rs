@@ -8,7 +8,7 @@ use std::{fs, io};
 use async_trait::async_trait;
 use tokio::sync::OwnedSemaphorePermit;
 
-use super::body::TakenFile;
+use super::body::{TakenFile, Taker};
 use super::moving::Move;
 use super::source::Inbox;
 use super::tracker::Outcome;
@@ -45,10 +45,8 @@ impl Claim {
         if !inbox.tracker.is_idle() {
             leave_spare_descriptors(&lock)?;
         }
-        let read_failures = inbox.tracker.note_taken(&path, stamp);
-        let uri = Arc::clone(&inbox.uri);
-        let is_outdated = false.into();
-        let file = Arc::new(TakenFile { uri, full_path, path, stamp, is_outdated, read_failures });
+        let taker = Taker::Source(inbox.tracker.note_taken(&path, stamp));
+        let file = TakenFile::new(&inbox.uri, &inbox.scanner.folder, path, stamp, taker);
         Ok(Some(Self { inbox, file, outcome: Outcome::Dropped, _lock: lock, _room: room }))
     }
 

@@ -9,14 +9,15 @@ use std::{fs, io};
 
 use parking_lot::Mutex;
 
-use super::body::TakenFile;
+use super::body::{TakenFile, Taker};
+use super::entry::{describe, log_unreadable};
 use super::escape::escape_path;
 use super::scan::{Scan, Scanner};
 use super::unfinished::{Transfers, log_stalled};
 use super::{File, Stamp, blocking, is_exhaustion, is_fault_of_entry, unless_gone};
 use crate::backend::polling::{Listed, Listing, Opening, Polled, Poller};
-use crate::backend::{Labels, SourceMonitor, log, quoted};
-use crate::{BoxError, LogLevel, Setup};
+use crate::backend::{Labels, SourceMonitor};
+use crate::{BoxError, Setup};
 
 pub(super) struct KeptFolder {
     uri: Arc<str>,
@@ -42,14 +43,10 @@ impl File {
                 "`keep=true` leaves every file where it is, so it takes no `delete`, `move_to` or `move_failed`".into(),
             );
         }
-        // The folder is somebody else's, so one that is missing is not made.
         let given = self.folder.resolve_address("file", setup)?;
-        let folder = given
-            .canonicalize()
-            .map_err(|error| format!("cannot use the folder of `{}`: {error}", self.address()))?;
         let kept = KeptFolder {
             uri: self.address().into(),
-            scanner: Arc::new(self.resolve_scanner(|_, _| Ok(folder), setup)?),
+            scanner: Arc::new(self.resolve_scanner(Self::find_folder, setup)?),
             max_body: self.max_body.resolve_size(setup)?,
             labels: self.resolve_labels(setup)?,
             monitor: setup.monitor(),
@@ -73,17 +70,11 @@ fn version_of(stamp: Stamp) -> String {
 }
 
 impl KeptFolder {
-    fn describe(&self, path: &std::path::Path) -> String {
-        format!("{} in `{}`", quoted(&escape_path(path)), self.uri)
-    }
-
     /// Logs the faults that are new, and returns how many may hide files.
     fn note_faults(&self, faults: Vec<(PathBuf, io::Error)>) -> usize {
         let mut logged = self.faults.lock();
         for (path, error) in faults.iter().filter(|(path, _)| !logged.contains(path)) {
-            let name = self.describe(path);
-            let text = format_args!("cannot read {name}, and will keep trying: {error}");
-            log(LogLevel::Error, None, text);
+            log_unreadable(&self.uri, path, error);
         }
         *logged = faults.into_iter().map(|(path, _)| path).collect();
         logged.iter().filter(|path| !path.ends_with("lost+found")).count()
@@ -101,7 +92,7 @@ impl Polled for KeptFolder {
             .map_err(|error| format!("cannot list `{}`: {error}", self.uri))?;
         let mut transfers = self.transfers.lock();
         for path in transfers.note_scan(unfinished, &self.monitor) {
-            log_stalled(&self.describe(&path));
+            log_stalled(&describe(&self.uri, &path));
         }
         let listed = |(path, stamp): (PathBuf, Stamp)| Listed {
             name: escape_path(&path),
@@ -116,8 +107,7 @@ impl Polled for KeptFolder {
     }
 
     async fn open(&self, file: &KeptFile) -> Result<Opening<()>, BoxError> {
-        let full_path = self.scanner.folder.join(&file.path);
-        let path = full_path.clone();
+        let path = self.scanner.folder.join(&file.path);
         let found = blocking(move || {
             let found = fs::symlink_metadata(&path)?;
             found.is_file().then(|| fs::File::open(&path).map(|_| Stamp::from(&found))).transpose()
@@ -126,7 +116,7 @@ impl Polled for KeptFolder {
             Ok(Some(stamp)) if version_of(stamp) == version_of(file.stamp) => stamp,
             Ok(_) => return Ok(Opening::Missing),
             Err(error) => {
-                let problem = format!("cannot read {}: {error}", self.describe(&file.path));
+                let problem = format!("cannot read {}: {error}", describe(&self.uri, &file.path));
                 return match &error {
                     error if is_exhaustion(error) => Err(problem.into()),
                     error if is_fault_of_entry(error) => Ok(Opening::Unreadable(problem)),
@@ -134,14 +124,10 @@ impl Polled for KeptFolder {
                 };
             }
         };
-        let taken = Arc::new(TakenFile {
-            uri: Arc::clone(&self.uri),
-            full_path,
-            path: file.path.clone(),
-            stamp,
-            is_outdated: false.into(),
-            read_failures: Arc::clone(file.read_failures.get_or_init(Arc::default)),
-        });
+        let failures = Arc::clone(file.read_failures.get_or_init(Arc::default));
+        let taker = Taker::Source(failures);
+        let taken =
+            TakenFile::new(&self.uri, &self.scanner.folder, file.path.clone(), stamp, taker);
         Ok(Opening::Message(taken.message(self.max_body, &self.labels), ()))
     }
 

@@ -4,10 +4,12 @@ mod appending;
 mod body;
 mod claim;
 mod csv_header;
+mod entry;
 mod escape;
 mod kept;
 mod moving;
 mod name;
+mod read_folder;
 mod reading;
 mod scan;
 mod sink;
@@ -93,7 +95,8 @@ uri_words! {
 }
 
 impl File {
-    /// The endpoint `file:folder`. `start()` makes the folder if it is missing.
+    /// The endpoint `file:folder`. `start()` makes the folder if it is missing, except for
+    /// `keep` and `poll_enrich`, which only read.
     pub fn new(folder: impl Into<Setting<PathBuf>>) -> Self {
         Self {
             folder: folder.into(),
@@ -195,9 +198,19 @@ impl File {
 
     fn make_folder(&self, setup: &Setup) -> Result<PathBuf, BoxError> {
         let folder = self.folder.resolve_address("file", setup)?;
-        let made = std::fs::create_dir_all(&folder).and_then(|()| folder.canonicalize());
-        Ok(made
-            .map_err(|error| format!("cannot use the folder of `{}`: {error}", self.address()))?)
+        std::fs::create_dir_all(folder).map_err(|error| self.unusable_folder(&error))?;
+        self.find_folder(setup)
+    }
+
+    /// For an endpoint that only reads. If it made the folder, a misspelt path or a volume that is
+    /// not mounted would look like a folder with no files.
+    fn find_folder(&self, setup: &Setup) -> Result<PathBuf, BoxError> {
+        let folder = self.folder.resolve_address("file", setup)?;
+        folder.canonicalize().map_err(|error| self.unusable_folder(&error))
+    }
+
+    fn unusable_folder(&self, error: &io::Error) -> BoxError {
+        format!("cannot use the folder of `{}`: {error}", self.address()).into()
     }
 
     fn address(&self) -> String {

@@ -2,13 +2,13 @@
 
 use std::fs;
 use std::io::{self, ErrorKind};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
-use super::body::TakenFile;
+use super::body::{TakenFile, Taker};
 use super::name::SafeName;
-use super::volume::Volume;
-use super::{File, Stamp, blocking};
+use super::read_folder::ReadFolder;
+use super::{File, Stamp, blocking, unless_gone};
 use crate::backend::{Filled, Labels, Naming, Readable, quoted};
 use crate::{BoxError, CamelError, Message, Setup};
 
@@ -16,8 +16,7 @@ use crate::{BoxError, CamelError, Message, Setup};
 #[doc(hidden)]
 pub struct FolderReader {
     uri: Arc<str>,
-    folder: PathBuf,
-    volume: Volume,
+    folder: Arc<ReadFolder>,
     max_body: usize,
     labels: Labels,
 }
@@ -42,11 +41,10 @@ impl Readable for File {
     }
 
     fn reader(&self, setup: &mut Setup) -> Result<Arc<FolderReader>, BoxError> {
-        let folder = self.make_folder(setup)?;
+        let is_name_fixed = self.naming(setup)?.template.fixed().is_some();
         Ok(Arc::new(FolderReader {
             uri: self.address().into(),
-            volume: Volume::of(&folder),
-            folder,
+            folder: Arc::new(ReadFolder::new(self.find_folder(setup)?, is_name_fixed)),
             max_body: self.max_body.resolve_size(setup)?,
             labels: self.resolve_labels(setup)?,
         }))
@@ -56,36 +54,35 @@ impl Readable for File {
         let path = SafeName::new(name.to_owned())?.as_path().to_owned();
         let shared = Arc::clone(reader);
         let within = path.clone();
-        let found = blocking(move || shared.find(&within)).await.map_err(|error| {
-            let cause =
-                io::Error::new(error.kind(), format!("cannot read {}: {error}", quoted(name)));
-            match error.kind() {
-                // The name explains these. After any other, the next message would fail too.
-                ErrorKind::InvalidInput | ErrorKind::InvalidFilename => {
-                    CamelError::from_endpoint(&reader.uri, cause.into())
-                }
-                _ => CamelError::unavailable(&reader.uri, cause),
+        let described = |error: io::Error| {
+            io::Error::new(error.kind(), format!("cannot read {}: {error}", quoted(name)))
+        };
+        let outage = |error| CamelError::unavailable(&reader.uri, described(error));
+        let found = blocking(move || match shared.find(&within) {
+            found @ Ok(Some(_)) => Ok(found),
+            not_found => shared.folder.check().map(|()| not_found),
+        });
+        let found = found.await.map_err(outage)?.map_err(|error| {
+            let is_bad_name =
+                matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::InvalidFilename);
+            if !is_bad_name && reader.folder.fails_every_message(&error) {
+                return outage(error);
             }
+            CamelError::from_endpoint(&reader.uri, described(error).into())
         })?;
         Ok(found.map(|stamp| {
-            let file = Arc::new(TakenFile {
-                uri: Arc::clone(&reader.uri),
-                full_path: reader.folder.join(&path),
-                path,
-                stamp,
-                is_outdated: false.into(),
-                read_failures: Arc::default(),
-            });
+            let taker = Taker::PollEnrich(Arc::clone(&reader.folder));
+            let file = TakenFile::new(&reader.uri, &reader.folder.path, path, stamp, taker);
             file.message(reader.max_body, &reader.labels)
         }))
     }
 }
 
 impl FolderReader {
-    /// The version of the file, or `None` if the folder is there and the file is not. No link is followed.
+    /// The version of the file, or `None` if there is none. No link is followed.
     fn find(&self, within: &Path) -> io::Result<Option<Stamp>> {
         let refusal = |problem| Err(io::Error::new(ErrorKind::InvalidInput, problem));
-        let mut path = self.folder.clone();
+        let mut path = self.folder.path.clone();
         let mut last = None;
         for part in within {
             path.push(part);
@@ -95,21 +92,15 @@ impl FolderReader {
                 Err(error)
                     if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
                 {
-                    return self.check_folder().map(|()| None);
+                    return Ok(None);
                 }
                 Err(error) => return Err(error),
             }
         }
-        match last.filter(fs::Metadata::is_file) {
-            Some(file) => Ok(Some(Stamp::from(&file))),
-            None => refusal("it is not a plain file"),
-        }
-    }
-
-    fn check_folder(&self) -> io::Result<()> {
-        self.volume.check_mounted()?;
-        // The kind is changed, so that no handler takes this for a file that is missing.
-        let away = |error| io::Error::other(format!("its folder is away: {error}"));
-        fs::metadata(self.folder.join(".")).map(drop).map_err(away)
+        let Some(file) = last.filter(fs::Metadata::is_file) else {
+            return refusal("it is not a plain file");
+        };
+        // The body opens the file again, and takes any failure to do so for an outage.
+        Ok(unless_gone(fs::File::open(&path))?.map(|_| Stamp::from(&file)))
     }
 }

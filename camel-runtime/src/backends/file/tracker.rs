@@ -11,13 +11,13 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use super::escape::escape_path;
+use super::entry::{describe, log_unreadable};
 use super::moving::Move;
 use super::scan::Scan;
 use super::unfinished::{Transfers, log_stalled};
 use super::{Stamp, is_exhaustion, is_fault_of_entry};
-use crate::backend::{Ability, Age, RedeliveryDelay, SourceMonitor, log, quoted};
-use crate::{HandBack, LogLevel};
+use crate::HandBack;
+use crate::backend::{Ability, Age, RedeliveryDelay, SourceMonitor};
 
 pub(super) struct Tracker {
     uri: Arc<str>,
@@ -106,12 +106,12 @@ impl Tracker {
         known.scan_failure = None;
         for (path, error) in &faults {
             if !known.scan_faults.contains_key(path) {
-                self.log_unreadable(path, error);
+                log_unreadable(&self.uri, path, error);
             }
         }
         known.scan_faults = faults.into_iter().collect();
         for path in known.transfers.note_scan(unfinished, &self.monitor) {
-            log_stalled(&self.describe(&path));
+            log_stalled(&describe(&self.uri, &path));
         }
 
         let now = Instant::now();
@@ -175,7 +175,7 @@ impl Tracker {
             (State::Unreadable(_), None) => *state = State::New(Instant::now()),
             (_, Some(error)) => {
                 if !is_exhaustion(&error) {
-                    self.log_unreadable(path, &error);
+                    log_unreadable(&self.uri, path, &error);
                 }
                 *state = State::Unreadable(error);
             }
@@ -263,7 +263,7 @@ impl Tracker {
             let problem = format_args!("cannot list `{}`: {error}", self.uri);
             self.monitor.failed(Ability::Receive, problem);
         } else if let Some((path, error)) = faults.find(|(_, error)| !is_fault_of_entry(error)) {
-            let problem = format_args!("cannot read {}: {error}", self.describe(path));
+            let problem = format_args!("cannot read {}: {error}", describe(&self.uri, path));
             self.monitor.failed(Ability::Receive, problem);
         } else {
             self.monitor.recovered(Ability::Receive);
@@ -280,17 +280,7 @@ impl Tracker {
     }
 
     pub(super) fn describe_unmoved(&self, path: &Path, error: &io::Error) -> String {
-        format!("cannot move or delete {}: {error}", self.describe(path))
-    }
-
-    fn log_unreadable(&self, path: &Path, error: &io::Error) {
-        let name = self.describe(path);
-        let text = format_args!("cannot read {name}, and will keep trying: {error}");
-        log(LogLevel::Error, None, text);
-    }
-
-    fn describe(&self, path: &Path) -> String {
-        format!("{} in `{}`", quoted(&escape_path(path)), self.uri)
+        format!("cannot move or delete {}: {error}", describe(&self.uri, path))
     }
 }
 

@@ -3,8 +3,9 @@
 use std::fs;
 use std::time::Duration;
 
+use camel_runtime::ErrorClass;
 use camel_runtime::prelude::*;
-use support::bodies;
+use support::{Running, bodies, with_id};
 use tempfile::TempDir;
 
 use super::set_mode;
@@ -55,5 +56,37 @@ async fn a_loader_reads_a_folder_that_it_does_not_own() {
 
     let error = load(&theirs, &home, Duration::from_hours(24)).await.unwrap_err().to_string();
     assert!(error.contains("hazard `forgotten_file`"), "{error}");
+    set_mode(&theirs, 0o700);
+}
+
+#[tokio::test]
+async fn a_forbidden_file_counts_an_attempt_if_the_message_chose_it_and_the_folder_is_fine() {
+    if !child::is_ordinary_user() {
+        return;
+    }
+    let theirs = TempDir::new().unwrap();
+    let [file, subfolder] = ["secret", "closed"].map(|name| theirs.path().join(name));
+    fs::write(&file, "a").unwrap();
+    fs::create_dir(&subfolder).unwrap();
+    set_mode(&file, 0);
+    set_mode(&subfolder, 0o600);
+    let run = async |route: Route| {
+        let context = CamelContext::new();
+        context.set_property("in", theirs.path().display());
+        Running::on(context, [route]).await
+    };
+    let chosen = run(route! {
+        from("direct:in").poll_enrich("file:{{in}}?file_name=${header.id}", optional = true).to("mock:out")
+    })
+    .await;
+    let fixed = run(route! { from("direct:in").poll_enrich("file:{{in}}?file_name=secret") }).await;
+    let class = async |running: &Running, name: &str| {
+        running.send(with_id(name, "")).await.unwrap_err().class()
+    };
+    assert_eq!(class(&chosen, "secret").await, ErrorClass::FailedAttempt);
+    assert_eq!(class(&chosen, "closed/a").await, ErrorClass::FailedAttempt);
+    assert_eq!(class(&fixed, "").await, ErrorClass::Outage);
+    set_mode(&theirs, 0o600);
+    assert_eq!(class(&chosen, "secret").await, ErrorClass::Outage);
     set_mode(&theirs, 0o700);
 }
