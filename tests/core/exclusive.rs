@@ -8,7 +8,7 @@ use camel_runtime::prelude::*;
 use camel_runtime::{Claim, IdempotentKeys, Intake, KeyState, LeaseOwner, Leases, RouteState};
 use camel_runtime::{Setup, Source};
 use support::{Fault, Faults, Logs, MemoryBroker, bodies, start_faults};
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 const LEASE: Duration = Duration::from_secs(8);
 /// Longer than the wait between the claims of a process that stands by.
@@ -141,10 +141,15 @@ impl Cluster {
         }
     }
 
-    async fn join_with(&self, faults: Arc<Faults>) -> Process {
+    fn connect(&self, faults: &Arc<Faults>) -> CamelContext {
         let context = CamelContext::new();
-        let connection = Connection { store: Arc::clone(&self.store), faults: Arc::clone(&faults) };
+        let connection = Connection { store: Arc::clone(&self.store), faults: Arc::clone(faults) };
         context.register_idempotent_repository("shared", Arc::new(connection)).unwrap();
+        context
+    }
+
+    async fn join_with(&self, faults: Arc<Faults>) -> Process {
+        let context = self.connect(&faults);
         context.add_route(self.route(&faults)).unwrap();
         context.start().await.unwrap();
         Process { context, faults }
@@ -264,6 +269,57 @@ async fn a_holder_that_wakes_after_its_lease_starts_no_step() {
     assert_eq!([frozen.got("begun"), frozen.got("done")], [vec!["slow"], vec![]]);
     assert!(cluster.broker.handed_back().iter().all(|(_, is_attempt)| !is_attempt));
     assert_eq!(frozen.context.incidents().lost_leases, 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_batch_in_a_called_route_starts_no_step_after_a_lost_lease_is_given_up() {
+    let cluster = Cluster::default();
+    let faults = Arc::default();
+    let first = Process { context: cluster.connect(&faults), faults };
+    let calling = route! {
+        from(cluster.broker.clone()).route_id("only").exclusive(repository = "shared", lease = LEASE).to("direct:batch")
+    };
+    let called = route! {
+        from("direct:batch")
+            .aggregate("all", completion_size = 2, completion_timeout = "1s") {
+                .to("mock:begun").delay(LEASE * 20).to("mock:done")
+            }
+    };
+    first.context.add_route(calling).unwrap();
+    first.context.add_route(called).unwrap();
+    first.context.start().await.unwrap();
+    cluster.publish("a").await;
+    first.cut_off(usize::MAX);
+    sleep(LEASE * 19).await;
+    assert_eq!(first.state(), RouteState::StandingBy);
+    sleep(LEASE * 2).await;
+    assert_eq!([first.got("begun").len(), first.got("done").len()], [1, 0]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_repository_that_does_not_answer_holds_up_a_start_briefly_and_a_suspension_not_at_all() {
+    let cluster = Cluster::default();
+    let faults = Arc::<Faults>::default();
+    faults.fail("claim", Fault::Silence, usize::MAX);
+    let only = timeout(Duration::from_mins(1), cluster.join_with(faults)).await.unwrap();
+    assert_eq!(only.state(), RouteState::StandingBy);
+    let health = only.context.health().await;
+    let problem = health.checks.iter().find_map(|check| check.problem.as_deref()).unwrap();
+    assert!(problem.contains("did not answer"), "{problem}");
+
+    let context = &only.context;
+    context.start_route(route! { from("seda:other").route_id("other").stop() }).await.unwrap();
+    context.suspend_route("only").await.unwrap();
+    let (resumed, suspended) = tokio::join!(context.resume_route("only"), async {
+        sleep(MOMENT).await;
+        timeout(MOMENT, context.suspend_route("other")).await
+    });
+    resumed.unwrap();
+    suspended.unwrap().unwrap();
+
+    only.cut_off(0);
+    sleep(LEASE * 3).await;
+    assert_eq!(only.state(), RouteState::Running);
 }
 
 #[tokio::test(start_paused = true)]

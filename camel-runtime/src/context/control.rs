@@ -144,6 +144,7 @@ impl CamelContext {
     /// may be, leaves nothing half done.
     async fn change(&self, change: Change) -> Result<(), CamelError> {
         self.refuse_call_from_step("a change of routes, which could wait for that step")?;
+        let starts_source = matches!(change, Change::Start(_) | Change::Resume(_));
         let context = self.clone();
         let task = tokio::spawn(async move {
             let operation = &mut *context.0.operation.lock().await;
@@ -165,7 +166,9 @@ impl CamelContext {
             changed.and(operation.shut_down_all_but(&context.needed_lifecycles()).await)
         });
         let changed = task.await.map_err(|_| CamelError::Cancelled)?;
-        self.until_leases_are_decided().await;
+        if starts_source && changed.is_ok() {
+            self.until_leases_are_decided().await;
+        }
         changed
     }
 

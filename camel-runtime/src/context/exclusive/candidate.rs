@@ -22,7 +22,7 @@ use crate::context::CamelContext;
 use crate::context::ready::ReadyRoute;
 use crate::engine::activity::{Activity, Phase};
 use crate::engine::route_lease::{Candidacy, RouteLease};
-use crate::settle::SourceKeys;
+use crate::settle::{SourceKey, SourceKeys};
 use crate::telemetry::logging::{LogLevel, log};
 use crate::{BoxError, CamelError, Setup, StepLifecycle};
 
@@ -32,6 +32,8 @@ const KEY_PREFIX: &str = "camel-exclusive\u{1f}";
 const MAX_INTERVAL: Duration = Duration::from_millis(500);
 /// A process whose source has failed to start waits this many intervals, so that another gets a turn.
 const INTERVALS_AFTER_FAILURE: u32 = 10;
+/// How long the repository may take over a claim. `start()` waits for the first one.
+const MAX_CLAIM: Duration = Duration::from_secs(10);
 /// It is less than the time that a lifecycle gets to shut down.
 const MAX_RELEASE: Duration = Duration::from_secs(5);
 
@@ -82,7 +84,7 @@ impl Candidate {
         loop {
             let mut wait = self.interval;
             if let Ok(route) = self.route(&context) {
-                match self.keys.claim(format!("{KEY_PREFIX}{}", self.route_id).into()).await {
+                match self.claim().await {
                     Ok(Some(key)) => {
                         *self.lease.held.lock() = Some(key);
                         is_announced = false;
@@ -103,6 +105,15 @@ impl Candidate {
             self.lease.candidacy.send_replace(Candidacy::Decided);
             sleep(wait).await;
         }
+    }
+
+    /// A claim that is given up releases whatever it has taken.
+    async fn claim(&self) -> Result<Option<SourceKey>, CamelError> {
+        let claiming = self.keys.claim(format!("{KEY_PREFIX}{}", self.route_id).into());
+        timeout(MAX_CLAIM, claiming).await.unwrap_or_else(|_| {
+            let problem = format!("the repository did not answer within {MAX_CLAIM:?}");
+            Err(CamelError::TimedOut(problem.into()))
+        })
     }
 
     /// The route, unless it or the context is meant not to run.

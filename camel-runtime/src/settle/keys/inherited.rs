@@ -5,6 +5,7 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 use tokio::time::Instant;
@@ -41,6 +42,9 @@ struct InheritedKey {
     id: KeyId,
     owner: LeaseOwner,
     lease: Option<LeaseWatch>,
+    /// For the lease of a source or a route: set if it was lost when it was given up. Its watch would
+    /// then take it for a key that has been settled.
+    was_lost: Option<Arc<AtomicBool>>,
 }
 
 impl Inherited {
@@ -51,8 +55,13 @@ impl Inherited {
     }
 
     /// One lease that a source or a route holds.
-    pub(super) fn of_lease(id: KeyId, owner: LeaseOwner, lease: LeaseWatch) -> Self {
-        let keys = vec![InheritedKey { id, owner, lease: Some(lease) }];
+    pub(super) fn of_lease(
+        id: KeyId,
+        owner: LeaseOwner,
+        lease: LeaseWatch,
+        was_lost: Arc<AtomicBool>,
+    ) -> Self {
+        let keys = vec![InheritedKey { id, owner, lease: Some(lease), was_lost: Some(was_lost) }];
         Self { state: Mutex::new(State { keys, ..State::default() }), ..Self::default() }
     }
 
@@ -76,7 +85,7 @@ impl Inherited {
         let mut state = self.state.lock();
         for held in keys.iter().filter(|held| !held.is_given_up()) {
             let lease = held.is_active().then(|| held.lease.watch());
-            let key = InheritedKey { id: held.id(), owner: held.owner, lease };
+            let key = InheritedKey { id: held.id(), owner: held.owner, lease, was_lost: None };
             // A parent may take over a key from each of its parts, so the others are not looked at.
             if let Some(validity) = &mut state.validity {
                 validity.limit_to(key.lease.as_ref().and_then(LeaseWatch::valid_until_so_far));
@@ -147,9 +156,13 @@ impl State {
             return Ok(validity);
         }
         let mut validity = Validity::unlimited();
-        for InheritedKey { id, owner, lease } in &self.keys {
+        for InheritedKey { id, owner, lease, was_lost } in &self.keys {
             if let Some(lease) = lease {
                 validity.limit_to(lease.valid_until(&id.key, *owner, now)?);
+            }
+            // This is set before the lease's slot is freed, so it must be read after the slot.
+            if was_lost.as_ref().is_some_and(|was_lost| was_lost.load(Relaxed)) {
+                return Err(CamelError::LeaseLost(id.key.to_string().into()));
             }
         }
         self.validity = Some(validity);

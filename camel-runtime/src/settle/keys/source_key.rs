@@ -30,6 +30,8 @@ pub struct SourceKey {
     cover: Cover,
     /// Whether the store may have the lease under this owner.
     may_be_held: AtomicBool,
+    /// Tells the work that outlives this, such as a batch in a called route, that the lease was lost.
+    was_lost: Arc<AtomicBool>,
 }
 
 /// The leases, other than its own, that an exchange works under.
@@ -78,6 +80,7 @@ impl SourceKeys {
             lease: self.0.handle(),
             cover: Cover::default(),
             may_be_held: true.into(),
+            was_lost: Arc::default(),
         };
         let asked = Instant::now();
         let claim = contain_panic(self.leases().claim(&held.key, held.owner, self.0.lease)).await?;
@@ -94,7 +97,9 @@ impl SourceKeys {
         }
         held.lease.keep(held.key.clone(), held.owner, self.0.lease_ends(asked));
         let id = self.0.store.id_of(&held.key);
-        held.cover = Cover(Some(Arc::new(Inherited::of_lease(id, held.owner, held.lease.watch()))));
+        let was_lost = Arc::clone(&held.was_lost);
+        let inherited = Inherited::of_lease(id, held.owner, held.lease.watch(), was_lost);
+        held.cover = Cover(Some(Arc::new(inherited)));
         Ok(Some(held))
     }
 }
@@ -133,6 +138,7 @@ impl SourceKey {
 
 impl Drop for SourceKey {
     fn drop(&mut self) {
+        self.was_lost.store(self.lease.is_lost(), Relaxed);
         if *self.may_be_held.get_mut() {
             let store = Arc::clone(self.lease.store());
             let key = self.key.clone();
