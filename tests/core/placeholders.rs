@@ -179,6 +179,22 @@ async fn a_value_raises_the_hazards_of_a_literal() {
     }
 }
 
+#[tokio::test]
+async fn a_value_makes_the_mistakes_of_a_literal() {
+    for removes in ["false", "true"] {
+        let context = context_with(&[("removes", removes)]);
+        let route = route! {
+            from("seda:in").strict()
+                .claim_check(Get, ticket(), filter = "headers", remove_on_success = "{{removes}}")
+                .to("mock:out")
+        };
+        context.add_route(route).unwrap();
+        let fault = context.start().await.err().map(|error| error.to_string());
+        let is_refused = fault.as_ref().map(|fault| fault.contains("`ticket_left`"));
+        assert_eq!(is_refused, (removes == "true").then_some(true), "{fault:?}");
+    }
+}
+
 #[tokio::test(start_paused = true)]
 async fn a_window_and_a_batch_have_the_size_that_is_given() {
     let broker = MemoryBroker::default();

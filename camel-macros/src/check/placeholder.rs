@@ -39,6 +39,11 @@ pub(super) fn check(
     diagnostics: &mut Diagnostics,
 ) -> Option<Value> {
     let parts = diagnostics.parse(text, uri::parse_template)?;
+    if parts.iter().any(|part| matches!(part, Part::Function(..))) {
+        let problem = "a `{{placeholder}}` fixes it when the route starts, so it cannot hold `${..}` too; in a template, write `${properties:name}` for the property";
+        diagnostics.error(text.span(), problem);
+        return None;
+    }
     let default_of = |part: &Part| match part {
         Part::Text(text) => Some(text.clone()),
         Part::Placeholder { default, .. } => default.clone(),

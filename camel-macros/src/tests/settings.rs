@@ -50,6 +50,22 @@ fn a_default_is_checked_as_a_literal_is() {
     assert_eq!(findings(&right), (vec![], vec![]));
 }
 
+#[test]
+fn no_argument_mixes_a_placeholder_with_a_value_from_the_message() {
+    for steps in [
+        quote!(.reply("{{ok:200}}${header.x}", "a")),
+        quote!(.reply("${header.x}{{ok}}", "a")),
+        quote!(.threads("{{n:2}}${header.x}")),
+        quote!(.suspended("{{off:true}}${header.x}")),
+        quote!(.throttle(1, per = "{{n:2}}${header.x}")),
+        quote!(.split(lines(max_length = "{{n:2}}${header.x}")).log("a")),
+    ] {
+        assert_refused(&steps, "cannot hold `${..}`");
+    }
+    let wait = quote!(.delay("{{n:2}}${header.x}", max = "1m"));
+    assert_refused(&wait, "is for URIs, numbers, durations, sizes and flags");
+}
+
 /// A clause is a method of its step, so the expander has no value to fill placeholders in.
 #[test]
 fn no_clause_has_an_argument_that_takes_placeholders() {

@@ -41,6 +41,7 @@ pub(crate) enum Note {
     ClaimCheck {
         repository: RepositoryId,
         is_in_memory: bool,
+        removes_on_success: bool,
         key: KeyShape,
     },
     Consumer(ConsumerOptions),
@@ -243,8 +244,12 @@ fn apply(note: Note, op: &mut Op, at: Site) {
         (Note::Send(addresses), Op::Send(send)) => {
             send.targets = addresses.into_iter().map(target).collect();
         }
-        (Note::ClaimCheck { repository, is_in_memory, key }, Op::ClaimCheck(check)) => {
+        (
+            Note::ClaimCheck { repository, is_in_memory, removes_on_success, key },
+            Op::ClaimCheck(check),
+        ) => {
             check.is_in_memory = is_in_memory;
+            check.removes_on_success = removes_on_success;
             resolve_slot(check, repository, &key);
         }
         (Note::Consumer(options), Op::Consumer(consumer)) => {

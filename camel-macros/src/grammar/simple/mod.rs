@@ -89,7 +89,7 @@ fn misspelt_function(text: Cursor<'_>) -> Option<Fault> {
         {
             let property = inside.text;
             return Some(inside.fault(format!(
-                "`{{{{..}}}}` is for URIs; write `${{properties:{property}}}` for the property, or use `constant(..)` for the text itself"
+                "`{{{{..}}}}` is for URIs, numbers, durations, sizes and flags; write `${{properties:{property}}}` for the property, or use `constant(..)` for the text itself"
             )));
         }
     }

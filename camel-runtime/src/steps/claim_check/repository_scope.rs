@@ -42,6 +42,7 @@ impl InRepository {
         setup.describe(Note::ClaimCheck {
             repository: RepositoryId::of(&repository),
             is_in_memory: repository.name() == MEMORY,
+            removes_on_success: remove_on_success,
             key: key.clone(),
         });
         let id = RepositoryId::of(&repository);
