@@ -25,18 +25,14 @@ fn one_seed_gives_one_run() {
 
 #[test]
 fn every_step_of_the_manual_is_generated() {
-    // The first four are parts of every route or of a step that is generated. The rest touch no
-    // store, sink or scope, and need bodies or sources that the simulation does not have. A `request`
-    // settles as the `to` that it is built from, and a `reply` comes with the scenario and not the tree.
+    // These are parts of every route, of a step that is generated, or of the scenario.
+    let implied = ["route_id", "error_handler", "step", "when", "reply"];
+    // Most of these touch no store, sink or scope, and need bodies or sources that the simulation
+    // does not have. A `request` settles as the `to` that it is built from.
     let exempt = [
-        "route_id",
-        "error_handler",
-        "step",
-        "when",
         "allow",
         "marshal",
         "unmarshal",
-        "reply",
         // It reads a folder or a bucket, and changes only the body.
         "poll_enrich",
         // It settles nothing. `core/exclusive.rs` has its faults, and the crash test its processes.
@@ -49,10 +45,16 @@ fn every_step_of_the_manual_is_generated() {
         "properties",
         "suspended",
         "log_fields",
+        // These need PostgreSQL, and their tests run on it. A transaction is that of `transactional = true`.
+        "sql",
+        "transaction",
     ];
-    let mut generated = BTreeSet::from(exempt);
-    // These need PostgreSQL, and their tests run on it. A transaction is that of `transactional = true`.
-    generated.extend(["sql", "transaction"]);
+    let (_, listed) =
+        include_str!("../../../docs/testing.md").split_once("Nor does it generate").unwrap();
+    let (listed, _) = listed.split_once('.').unwrap();
+    let mut generated: BTreeSet<&str> = listed.split('`').skip(1).step_by(2).collect();
+    assert_eq!(generated, BTreeSet::from(exempt), "the manual must list what is left out");
+    generated.extend(implied);
     for seed in 0..2000 {
         let scenario = Scenario::from_seed(seed);
         for node in reachable_nodes(&scenario.routes) {
