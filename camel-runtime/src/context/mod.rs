@@ -228,7 +228,9 @@ impl CamelContext {
     /// # Errors
     /// If the context has been started.
     pub fn stub(&self, uri: &str) -> Result<Stub, CamelError> {
-        self.before_start("stub", |resources| resources.shared::<Stubs>().add(uri, resources))
+        self.before_start("stub an endpoint", |resources| {
+            resources.shared::<Stubs>().add(uri, resources)
+        })
     }
 
     /// Records, for a test, each message that routes and producers send to an endpoint and that the
@@ -237,18 +239,20 @@ impl CamelContext {
     /// # Errors
     /// If the context has been started.
     pub fn watch(&self, uri: &str) -> Result<MockEndpoint, CamelError> {
-        self.before_start("watch", |resources| resources.shared::<Watches>().add(uri, resources))
+        self.before_start("watch an endpoint", |resources| {
+            resources.shared::<Watches>().add(uri, resources)
+        })
     }
 
     fn before_start<T>(
         &self,
-        verb: &str,
+        action: &str,
         add: impl FnOnce(&Resources) -> T,
     ) -> Result<T, CamelError> {
         let registrations = self.0.registrations.lock();
         if registrations.is_closed || !registrations.ready.is_empty() {
             return Err(CamelError::configuration(format!(
-                "cannot {verb} an endpoint of a context that has been started"
+                "cannot {action} of a context that has been started"
             )));
         }
         Ok(add(&self.0.resources))
@@ -261,13 +265,7 @@ impl CamelContext {
     /// # Errors
     /// If the context has been started.
     pub fn stub_database(&self, name: &str) -> Result<DatabaseStub, CamelError> {
-        let registrations = self.0.registrations.lock();
-        if registrations.is_closed || !registrations.ready.is_empty() {
-            return Err(CamelError::configuration(
-                "cannot stub a database of a context that has been started",
-            ));
-        }
-        Ok(DatabaseStub::named(name, &self.0.resources))
+        self.before_start("stub a database", |resources| DatabaseStub::named(name, resources))
     }
 
     /// How often something has happened that weakens a guarantee.

@@ -6,12 +6,11 @@ use std::task::Poll;
 
 use parking_lot::Mutex;
 use tokio::task::JoinHandle;
-use tracing::Instrument;
 
 use super::RunningRoute;
 use super::task::BoxFuture;
 use crate::steps::StepResult;
-use crate::telemetry::log_fields::FieldsText;
+use crate::telemetry::log_fields::with_log_fields;
 use crate::{CamelError, Exchange, Message};
 
 /// Where the exchange is left when the call ends or is dropped.
@@ -40,10 +39,7 @@ pub(super) async fn in_new_task(route: Arc<RunningRoute>, exchange: &mut Exchang
         let lent = &mut lent;
         route.run_nested(&mut lent.exchange).await
     };
-    let call: BoxFuture<'static, StepResult> = match FieldsText::current() {
-        None => Box::pin(call.in_current_span()),
-        Some(fields) => Box::pin(fields.around(call.in_current_span())),
-    };
+    let call: BoxFuture<'static, StepResult> = with_log_fields!(call => Box::pin(call));
     let call = Arc::new(Mutex::new(Some(call)));
     let shared = Arc::clone(&call);
     let task = tokio::spawn(poll_fn(move |context| match &mut *shared.lock() {

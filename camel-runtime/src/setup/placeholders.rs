@@ -12,6 +12,7 @@ use std::time::Duration;
 use super::setting::{parse_duration, parse_size};
 use super::{RouteInfo, Setting, Setup, listing};
 use crate::Location;
+use crate::steps::reply_status::STATUSES;
 
 /// The macro has the same limit for a literal.
 const MAX_COUNT: u32 = 1_000_000;
@@ -46,7 +47,7 @@ impl Placeholders<'_> {
     }
 
     pub fn status(&mut self, what: &str, text: &Setting<String>) -> usize {
-        self.whole_number(what, text, &(200..=599)).unwrap_or(Self::STATUS)
+        self.whole_number(what, text, &STATUSES).map_or(Self::STATUS, usize::from)
     }
 
     pub fn factor(&mut self, what: &str, text: &Setting<String>) -> f64 {

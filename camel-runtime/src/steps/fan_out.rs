@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use tokio::task::JoinSet;
-use tracing::Instrument;
 
 use super::combine::{Combine, Combiner, MAX_BYTES, MAX_MESSAGES};
 use crate::engine::activity::{Activity, Work};
@@ -15,7 +14,7 @@ use crate::setup::Note;
 use crate::steps::StepResult;
 use crate::steps::failure::is_past_handling;
 use crate::steps::sequence::Boxed;
-use crate::telemetry::log_fields::FieldsText;
+use crate::telemetry::log_fields::with_log_fields;
 use crate::{CamelError, Exchange, Message, Setup};
 
 pub(super) struct Rules {
@@ -137,10 +136,7 @@ impl<'a> FanOut<'a> {
                 child.slot().inspect(|slot| slot.lend_thread_if_a_part_waits());
                 (index, child, result)
             };
-            match FieldsText::current() {
-                None => self.running.spawn(running.in_current_span()),
-                Some(fields) => self.running.spawn(fields.around(running.in_current_span())),
-            };
+            with_log_fields!(running => self.running.spawn(running));
             if self.running.len() >= self.rules.threads {
                 self.join_one().await;
             }

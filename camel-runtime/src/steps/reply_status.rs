@@ -1,12 +1,12 @@
 //! The status of a `reply`.
 
-use std::ops::Range;
+use std::ops::RangeInclusive;
 
 use crate::expression::Expression;
 use crate::telemetry::logging::quoted;
 use crate::{CamelError, Exchange, Setup};
 
-const STATUSES: Range<u16> = 200..600;
+pub(crate) const STATUSES: RangeInclusive<u16> = 200..=599;
 
 pub enum ReplyStatus {
     Fixed(u16),

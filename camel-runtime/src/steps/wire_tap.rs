@@ -1,7 +1,6 @@
 use std::sync::Arc;
 
 use tokio::sync::Semaphore;
-use tracing::Instrument;
 
 use super::limits::{MAX_COUNT, check_count, prepare_shared};
 use crate::engine::activity::{Activity, Work};
@@ -11,7 +10,7 @@ use crate::setup::Resolved;
 use crate::steps::sequence::Boxed;
 use crate::steps::to::to;
 use crate::steps::{Step, StepResult};
-use crate::telemetry::log_fields::FieldsText;
+use crate::telemetry::log_fields::with_log_fields;
 use crate::telemetry::logging::{LogLevel, log};
 use crate::{CamelError, Exchange, Setup, Sink};
 
@@ -83,10 +82,7 @@ impl Step for WireTap {
             }
             drop(work);
         };
-        match FieldsText::current() {
-            None => tokio::spawn(sending.in_current_span()),
-            Some(fields) => tokio::spawn(fields.around(sending.in_current_span())),
-        };
+        with_log_fields!(sending => tokio::spawn(sending));
         Ok(())
     }
 }

@@ -115,6 +115,22 @@ impl FieldsText {
     }
 }
 
+/// Evaluates `$start` with the future `$work` put inside the span and the fields of the exchange that
+/// this thread is running. It is a macro so that a route with no fields pays for no wrapper.
+macro_rules! with_log_fields {
+    ($work:ident => $start:expr) => {{
+        let $work = tracing::Instrument::in_current_span($work);
+        match $crate::telemetry::log_fields::FieldsText::current() {
+            None => $start,
+            Some(fields) => {
+                let $work = fields.around($work);
+                $start
+            }
+        }
+    }};
+}
+pub(crate) use with_log_fields;
+
 /// Dropping it gives the thread back the fields that it had.
 pub(crate) struct OuterFields(Option<FieldsText>);
 
