@@ -125,9 +125,9 @@ impl Polled for KeptFolder {
             }
         };
         let failures = Arc::clone(file.read_failures.get_or_init(Arc::default));
-        let taker = Taker::Source(failures);
+        let source = Taker::Source(failures);
         let taken =
-            TakenFile::new(&self.uri, &self.scanner.folder, file.path.clone(), stamp, taker);
+            TakenFile::new(&self.uri, &self.scanner.folder, file.path.clone(), stamp, source);
         Ok(Opening::Message(taken.message(self.max_body, &self.labels), ()))
     }
 
