@@ -8,6 +8,6 @@ fn main() {
             .set_header("name", "${uppercase(${body})}")
             .set_header("size", "${header.total > 100 ? 'large' : 'small'}")
             .filter("${header.name} is 'String'") { .step("pricing") }
-            .to("jms:queue:quotes?exchangePattern=InOut")
+            .to("seda:quotes?exchangePattern=InOut")
     };
 }
